@@ -1,0 +1,76 @@
+/* Linear systems on a box of grid points, with the walls already folded into the coefficients. */
+#ifndef TW_SOLVE_SOLVE_H
+#define TW_SOLVE_SOLVE_H
+
+#include "base/array.h"
+#include "base/error.h"
+
+/* Row i of the matrix holds coefficient[i] in column i + offset. */
+typedef struct tw_band {
+    int offset[TW_AXES];
+    tw_array coefficient; /* f32 or f64; its stride is 0 along each axis on which it does not vary */
+} tw_band;
+
+/* The sum of its bands. An offset may occur several times, so a Laplacian with walls is a few 1-D tables. Columns wrap
+ * round on a periodic axis; on any other, a coefficient whose column lies outside the box is 0. */
+typedef struct tw_matrix {
+    int rank;
+    int64_t shape[TW_AXES];
+    bool periodic[TW_AXES];
+    bool half_ends[TW_AXES]; /* both end points lie on walls, and have half weight in an integral */
+    int band_count;
+    const tw_band *bands;
+} tw_matrix;
+
+typedef enum tw_solver_kind {
+    TW_SOLVER_AUTO,
+    TW_SOLVER_TRIDIAGONAL,
+    TW_SOLVER_DIRECT,
+    TW_SOLVER_MULTIGRID,
+    TW_SOLVER_SOR,
+    TW_SOLVER_JACOBI,
+    TW_SOLVER_ASYNC,
+    TW_SOLVER_KINDS
+} tw_solver_kind;
+
+typedef struct tw_solver_options {
+    tw_solver_kind kind;
+    tw_type type; /* of the right-hand side and the solution: f32 or f64 */
+    double tolerance;
+    bool tolerance_is_default; /* so reaching rounding level also ends a solve */
+    bool matrix_changes;       /* between most solves, so that nothing is gained by storing factors */
+    int threads;
+} tw_solver_options;
+
+typedef struct tw_solve_result {
+    int64_t iterations; /* 0 for a solver that does not iterate */
+    double residual;    /* 2-norm, relative to the right-hand side; NaN if it was not computed */
+} tw_solve_result;
+
+typedef struct tw_solver tw_solver;
+
+/* Chooses a solver from the matrix's values, or refuses one that does not fit (TW_INPUT), naming one that does.
+ * Set-up waits for the first solve. The matrix and its arrays are borrowed until the solver is destroyed. */
+tw_status tw_solver_create(const tw_matrix *matrix, const tw_solver_options *options, tw_solver **solver,
+                           tw_error *error);
+void tw_solver_destroy(tw_solver *solver);
+
+tw_solver_kind tw_solver_chosen(const tw_solver *solver);
+const char *tw_solver_reason(const tw_solver *solver);
+
+/* Says that the coefficients' values, or their addresses, have changed. */
+void tw_solver_invalidate(tw_solver *solver);
+
+/* Solves A x = b, starting from x. It may overwrite b. TW_DIVERGED says how far it got, or names a zero pivot. */
+tw_status tw_solver_solve(tw_solver *solver, const tw_array *b, const tw_array *x, tw_solve_result *result,
+                          tw_error *error);
+
+/* The residual of a solve that did not compute one, given the original b. */
+double tw_solver_residual(const tw_solver *solver, const tw_array *b, const tw_array *x);
+
+/* One step of ADI: solves with each of `count` tridiagonal solvers in turn, in place in `increment`, and adds the
+ * result to `u`. Passes over memory are shared where the axes allow. */
+tw_status tw_solver_alternate(tw_solver *const *solvers, int count, const tw_array *increment, const tw_array *u,
+                              tw_error *error);
+
+#endif

@@ -1,0 +1,20 @@
+find_library(CMOCKA cmocka)
+if(NOT CMOCKA)
+  message(STATUS "No unit tests: they need libcmocka-dev")
+  return()
+endif()
+
+# tilewave_test(NAME LIBRARY [SOURCES...]) builds and registers test_NAME.c.
+function(tilewave_test name library)
+  add_executable(test_${name} test_${name}.c ${ARGN})
+  target_link_libraries(test_${name} PRIVATE ${library} ${CMOCKA})
+  target_include_directories(test_${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+  add_test(NAME ${name} COMMAND test_${name})
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/cache)
+endfunction()
+
+foreach(part io solve engine)
+  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${part}/CMakeLists.txt)
+    add_subdirectory(${part})
+  endif()
+endforeach()
