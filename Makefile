@@ -1,0 +1,64 @@
+# A thin layer over CMake. `make` installs nothing; the other targets first install what they lack (scripts/setup).
+JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
+TOOLS := .venv/bin
+C_FILES = $(shell find include src tests bench -name '*.[ch]')
+MAKEFLAGS += --no-print-directory
+
+.NOTPARALLEL:
+.PHONY: all demo test test-release test-sanitize lint format bench bench-solvers clean
+
+all:
+	@scripts/setup --report build
+	cmake -S . -B build -DCMAKE_BUILD_TYPE=Release
+	cmake --build build --parallel $(JOBS) --target tilewave
+
+demo:
+	@scripts/setup build
+	@$(MAKE) all
+	build/tilewave run examples/spiral.pde
+
+# $(call run_tests,FOLDER,CMAKE OPTIONS,PYTEST OPTIONS)
+define run_tests
+	@scripts/setup build test
+	cmake -S . -B $(1) $(2)
+	cmake --build $(1) --parallel $(JOBS)
+	cd $(1) && OMP_WAIT_POLICY=passive ctest --parallel $(JOBS) --output-on-failure --no-tests=error
+	TILEWAVE=$(1)/tilewave $(TOOLS)/pytest --numprocesses $(JOBS) $(3)
+endef
+
+test: test-release test-sanitize
+
+test-release:
+	$(call run_tests,build,-DCMAKE_BUILD_TYPE=Release)
+
+test-sanitize:
+	$(call run_tests,build/sanitize,-DCMAKE_BUILD_TYPE=RelWithDebInfo -DTILEWAVE_SANITIZE=ON,-m 'not slow')
+
+lint:
+	@scripts/setup build test lint
+	@$(TOOLS)/clang-format --dry-run --Werror $(C_FILES)
+	$(TOOLS)/ruff format --check
+	$(TOOLS)/ruff check
+	$(TOOLS)/mypy
+	cmake -S . -B build/lint -DTILEWAVE_WERROR=ON
+	cmake --build build/lint --parallel $(JOBS) --target tilewave
+	$(TOOLS)/python scripts/tidy.py build/lint --jobs $(JOBS)
+
+format:
+	@scripts/setup lint
+	@$(TOOLS)/clang-format -i $(C_FILES)
+	$(TOOLS)/ruff format
+
+# For example: make bench ARGS='heat2d swe --threads 4 --rounds 5'
+bench:
+	@scripts/setup build bench
+	@$(MAKE) all
+	python3 bench/run.py $(ARGS)
+
+bench-solvers:
+	@scripts/setup build solvers
+	@$(MAKE) all
+	.venv-solvers/bin/python bench/solvers.py $(ARGS)
+
+clean:
+	rm -rf build
