@@ -1,0 +1,1 @@
+tilewave_test(machine tw_machine)
