@@ -1,0 +1,20 @@
+"""Models that check themselves with `expect`."""
+
+import pytest
+
+from harness import assert_same_bits, models_in
+
+
+@pytest.mark.parametrize("model", models_in("tests/cases/explicit"))
+def test_explicit_case_passes_with_the_same_bits_on_both_backends(tilewave, model):
+    assert_same_bits(tilewave.arrays(model, "--backend", "cpu"), tilewave.arrays(model, "--backend", "reference"))
+
+
+@pytest.mark.parametrize("model", models_in("tests/cases/solve", slow=["lid-driven-cavity"]))
+def test_solve_case_passes(tilewave, model, backend):
+    assert tilewave.run(model, "--backend", backend).json["backend"] == backend
+
+
+@pytest.mark.parametrize("model", models_in("tests/cases/typed"))
+def test_typed_case_passes(tilewave, model, backend):
+    assert tilewave.run(model, "--backend", backend).json["backend"] == backend

@@ -1,0 +1,23 @@
+"""Results do not depend on the threads or the tiles."""
+
+import pytest
+
+from harness import ROOT, assert_same_bits
+
+SIDES = {"heat2d": 67, "aliev": 61, "swe": 53, "heat3d": 23, "wave3d": 21}
+SIDES |= {"heat2d_periodic": 45, "heat3d_periodic": 19, "shot": 59}
+
+# TILEWAVE_TILE is STEPS,ROWS,WIDTH. None of these divides the grid or the 23 steps, and the last outgrows both.
+PLANS = [(1, "off"), (3, "off"), (1, "4,8,16"), (2, "4,8,16"), (3, "7,5,33"), (7, "3,2,8"), (2, "32,100,100")]
+
+
+@pytest.mark.parametrize("precision", ["f32", "f64", "bf16", "f16"])
+@pytest.mark.parametrize("name", SIDES)
+def test_every_plan_gives_the_bits_of_the_reference(tilewave, name, precision):
+    run = [ROOT / f"bench/{name}.pde", "--set", f"n={SIDES[name]}", "--steps", 23, "--precision", precision]
+    expected = tilewave.arrays(*run, "--backend", "reference")
+    for threads in (1, 2, 3, 7):
+        assert_same_bits(tilewave.arrays(*run, "--threads", threads), expected, f"on {threads} threads")
+    for threads, tile in PLANS:
+        actual = tilewave.arrays(*run, "--threads", threads, env={"TILEWAVE_TILE": tile})
+        assert_same_bits(actual, expected, f"on {threads} threads with tile {tile}")
