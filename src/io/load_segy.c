@@ -1,0 +1,83 @@
+/* SEG-Y as (traces, samples), in file order. Sizes come from the binary header: trace headers are often stale. */
+#include <segyio/segy.h>
+#include <stdlib.h>
+
+#include "base/library.h"
+#include "io/reader.h"
+
+#define FUNCTIONS(F)                                                                                                   \
+    F(segy_open)                                                                                                       \
+    F(segy_close) F(segy_binheader) F(segy_format) F(segy_set_format) F(segy_samples) F(segy_trace0) F(segy_trsize)    \
+        F(segy_traces) F(segy_readtrace) F(segy_to_native)
+
+typedef struct survey {
+    FUNCTIONS(TW_FUNCTION_POINTER)
+    const tw_source *source;
+    segy_file *file;
+    int format, samples, traces, trace_bytes;
+    long first_trace;
+} survey;
+
+static bool is_known(int format) {
+    return format == SEGY_IBM_FLOAT_4_BYTE || format == SEGY_IEEE_FLOAT_4_BYTE ||
+           format == SEGY_SIGNED_INTEGER_4_BYTE || format == SEGY_SIGNED_SHORT_2_BYTE ||
+           format == SEGY_SIGNED_CHAR_1_BYTE;
+}
+
+static tw_status read_header(survey *s) {
+    char header[SEGY_BINARY_HEADER_SIZE];
+    if (s->segy_binheader(s->file, header) != SEGY_OK) return tw_refuse(s->source, "it is too short to be SEG-Y");
+    int code = s->segy_format(header);
+    bool little_endian = code % 256 == 0; /* every format code fits one byte */
+    s->format = little_endian ? code / 256 : code;
+    if (!is_known(s->format))
+        return tw_refuse(s->source, "its SEG-Y sample format is %d, and load reads 1, 2, 3, 5 and 8", s->format);
+    if (s->segy_set_format(s->file, s->format | (little_endian ? SEGY_LSB : SEGY_MSB)) != SEGY_OK ||
+        s->segy_binheader(s->file, header) != SEGY_OK)
+        return tw_refuse(s->source, "its SEG-Y header cannot be read");
+    s->samples = (uint16_t)s->segy_samples(header);
+    s->first_trace = s->segy_trace0(header);
+    if (!s->samples || s->first_trace < SEGY_TEXT_HEADER_SIZE + SEGY_BINARY_HEADER_SIZE)
+        return tw_refuse(s->source, "its SEG-Y header lacks the number of samples or of text headers");
+    s->trace_bytes = s->segy_trsize(s->format, s->samples);
+    if (s->segy_traces(s->file, &s->traces, s->first_trace, s->trace_bytes) != SEGY_OK)
+        return tw_refuse(s->source, "it is cut short, or its traces do not all have %d samples", s->samples);
+    return TW_OK;
+}
+
+static double sample(const void *trace, int format, int index) {
+    switch (format) {
+    case SEGY_SIGNED_INTEGER_4_BYTE: return ((const int32_t *)trace)[index];
+    case SEGY_SIGNED_SHORT_2_BYTE: return ((const int16_t *)trace)[index];
+    case SEGY_SIGNED_CHAR_1_BYTE: return ((const int8_t *)trace)[index];
+    default: return ((const float *)trace)[index];
+    }
+}
+
+static tw_status read_traces(const survey *s, tw_array *array) {
+    tw_type type = s->format == SEGY_SIGNED_INTEGER_4_BYTE ? TW_F64 : TW_F32;
+    TW_TRY(tw_source_allocate(s->source, type, 2, (int64_t[]){s->traces, s->samples}, array));
+    void *trace = malloc((size_t)s->trace_bytes);
+    if (!trace) return tw_fail_memory(s->source->error);
+    int done = 0;
+    for (; done < s->traces; done++) {
+        if (s->segy_readtrace(s->file, done, trace, s->first_trace, s->trace_bytes) != SEGY_OK) break;
+        s->segy_to_native(s->format, s->samples, trace);
+        for (int j = 0; j < s->samples; j++)
+            tw_encode(type, &(double){sample(trace, s->format, j)}, tw_array_at(array, (int64_t[]){done, j, 0}), 1);
+    }
+    free(trace);
+    return done == s->traces ? TW_OK : tw_refuse(s->source, "trace %d cannot be read", done + 1);
+}
+
+tw_status tw_read_segy(const tw_source *source, tw_array *array) {
+    static const char *const names[] = {FUNCTIONS(TW_FUNCTION_NAME) NULL};
+    survey s = {.source = source};
+    TW_TRY(tw_library_open(TW_SEGYIO_SONAME, "libsegyio-dev", names, &s, source->error));
+    s.file = s.segy_open(source->path, "rb");
+    if (!s.file) return tw_refuse(source, "it cannot be opened");
+    tw_status status = read_header(&s);
+    if (status == TW_OK) status = read_traces(&s, array);
+    s.segy_close(s.file);
+    return status;
+}

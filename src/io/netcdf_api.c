@@ -1,0 +1,55 @@
+#include "io/netcdf_api.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+tw_status tw_netcdf_load(tw_netcdf *nc, tw_error *error) {
+    static const char *const names[] = {TW_NETCDF_FUNCTIONS(TW_FUNCTION_NAME) NULL};
+    return tw_library_open(TW_NETCDF_SONAME, "libnetcdf-dev", names, nc, error);
+}
+
+tw_netcdf_alias tw_netcdf_alias_of(FILE *file) {
+    tw_netcdf_alias alias;
+    snprintf(alias.path, sizeof alias.path, "/proc/self/fd/%d", fileno(file));
+    return alias;
+}
+
+char *tw_netcdf_text(const tw_netcdf *nc, int file, int variable, const char *name) {
+    nc_type type = NC_NAT;
+    size_t length = 0;
+    if (nc->nc_inq_att(file, variable, name, &type, &length) != NC_NOERR || type != NC_CHAR) return NULL;
+    char *text = calloc(length + 1, 1);
+    if (text) nc->nc_get_att_text(file, variable, name, text);
+    return text;
+}
+
+bool tw_netcdf_text_is(const tw_netcdf *nc, int file, int variable, const char *name, const char *text) {
+    char *found = tw_netcdf_text(nc, file, variable, name);
+    bool same = found && strcmp(found, text) == 0;
+    free(found);
+    return same;
+}
+
+size_t tw_netcdf_numbers(const tw_netcdf *nc, int file, int variable, const char *name, double *values,
+                         size_t capacity) {
+    size_t length = 0;
+    if (nc->nc_inq_att(file, variable, name, NULL, &length) != NC_NOERR || length > capacity) return 0;
+    return nc->nc_get_att_double(file, variable, name, values) == NC_NOERR ? length : 0;
+}
+
+int tw_netcdf_describe(const tw_netcdf *nc, int file, int id, tw_netcdf_variable *variable) {
+    *variable = (tw_netcdf_variable){.id = id};
+    TW_NETCDF_TRY(nc->nc_inq_var(file, id, variable->name, &variable->type, &variable->rank, variable->dimensions,
+                                 &variable->attribute_count));
+    for (int axis = 0; axis < variable->rank; axis++)
+        TW_NETCDF_TRY(nc->nc_inq_dim(file, variable->dimensions[axis], NULL, &variable->shape[axis]));
+    return NC_NOERR;
+}
+
+int tw_netcdf_find_role(const tw_netcdf *nc, int file, const char *role) {
+    int count = 0;
+    nc->nc_inq(file, NULL, &count, NULL, NULL);
+    for (int id = 0; id < count; id++)
+        if (tw_netcdf_text_is(nc, file, id, TW_NETCDF_ROLE, role)) return id;
+    return -1;
+}

@@ -1,0 +1,211 @@
+/* Every variable is laid out as ([sweep,] [time,] its own dimensions). The members of a sweep differ in their times,
+ * so there time is an auxiliary coordinate over (sweep, frame): CF's incomplete multidimensional array. */
+#include "io/netcdf_layout.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "io/names.h"
+#include "io/writer.h"
+
+/* A variable's dimensions, and the size of its chunks along each. */
+typedef struct extent {
+    int rank, dimensions[TW_RESULT_RANK];
+    size_t chunk[TW_RESULT_RANK];
+} extent;
+
+typedef struct clock_axis {
+    int dimension, variable;
+    tw_name name;
+} clock_axis;
+
+typedef struct grid_axis {
+    const tw_dimension *points;
+    int dimension, variable;
+} grid_axis;
+
+typedef struct layout {
+    tw_result *result;
+    const tw_netcdf *nc;
+    const tw_dataset *dataset;
+    int file, sweep, axis_count;
+    extent members; /* the sweep's dimension, or none */
+    clock_axis frames;
+    grid_axis axes[2 * TW_AXES];
+} layout;
+
+static extent extended(extent shape, int dimension, int64_t chunk) {
+    shape.dimensions[shape.rank] = dimension;
+    shape.chunk[shape.rank++] = (size_t)chunk;
+    return shape;
+}
+
+static tw_name unused_name(const layout *l, const char *stem, const char *suffix) {
+    for (int attempt = 0, id = 0;; attempt++) {
+        tw_name name = tw_name_candidate(stem, suffix, attempt);
+        if (!tw_name_is_declared(l->dataset, name.text) && l->nc->nc_inq_dimid(l->file, name.text, &id) != NC_NOERR &&
+            l->nc->nc_inq_varid(l->file, name.text, &id) != NC_NOERR)
+            return name;
+    }
+}
+
+static int put_text(const layout *l, int variable, const char *name, const char *text) {
+    return text ? l->nc->nc_put_att_text(l->file, variable, name, strlen(text), text) : NC_NOERR;
+}
+
+static int define_attributes(const layout *l) {
+    const tw_dataset_setting texts[] = {
+        {"Conventions", "CF-1.8"},
+        {"title", l->dataset->title},
+        {"source", "Tilewave"},
+        {"tilewave_version", l->dataset->version},
+        {"model", l->dataset->model_text},
+        {"settings", l->result->settings},
+        {"params", l->result->params},
+    };
+    for (int i = 0; i < TW_COUNT(texts); i++) TW_NETCDF_TRY(put_text(l, NC_GLOBAL, texts[i].name, texts[i].value));
+    return l->nc->nc_put_att_int(l->file, NC_GLOBAL, TW_NETCDF_FORMAT, NC_INT, 1, &(int){TW_NETCDF_VERSION});
+}
+
+static int define_coordinate(const layout *l, const char *name, int64_t count, int *dimension, int *variable) {
+    TW_NETCDF_TRY(l->nc->nc_def_dim(l->file, name, (size_t)count, dimension));
+    TW_NETCDF_TRY(l->nc->nc_def_var(l->file, name, NC_DOUBLE, 1, dimension, variable));
+    return put_text(l, *variable, "long_name", name);
+}
+
+static int define_sweep(layout *l) {
+    int dimension = 0;
+    TW_NETCDF_TRY(define_coordinate(l, unused_name(l, l->dataset->sweep_name, "").text, l->dataset->member_count,
+                                    &dimension, &l->sweep));
+    l->members = extended(l->members, dimension, 1);
+    return put_text(l, l->sweep, TW_NETCDF_ROLE, "sweep");
+}
+
+/* What is never written reads as NaN. Chunks are written whole or synced at once, so a cache would only hold memory. */
+static int define_variable(const layout *l, const char *name, tw_type type, const extent *shape, bool filled, int *id) {
+    TW_NETCDF_TRY(
+        l->nc->nc_def_var(l->file, name, type == TW_F64 ? NC_DOUBLE : NC_FLOAT, shape->rank, shape->dimensions, id));
+    if (shape->rank) {
+        TW_NETCDF_TRY(l->nc->nc_def_var_chunking(l->file, *id, NC_CHUNKED, shape->chunk));
+        TW_NETCDF_TRY(l->nc->nc_set_var_chunk_cache(l->file, *id, 1, 1, 1));
+    }
+    const void *fill = type == TW_F64 ? (const void *)&(double){NAN} : &(float){NAN};
+    if (filled) TW_NETCDF_TRY(l->nc->nc_def_var_fill(l->file, *id, NC_FILL, fill));
+    return put_text(l, *id, "long_name", name);
+}
+
+static int64_t records_per_chunk(int64_t width) {
+    return tw_max(1, tw_min(128, 8192 / width));
+}
+
+/* `measure` is null for the clock of the frames. */
+static int define_clock(const layout *l, const char *measure, clock_axis *clock) {
+    bool sweep = l->dataset->sweep_name;
+    clock->name = measure ? unused_name(l, measure, "_time") : unused_name(l, "time", "");
+    tw_name dimension = !sweep    ? clock->name
+                        : measure ? unused_name(l, measure, "_record")
+                                  : unused_name(l, "frame", "");
+    TW_NETCDF_TRY(l->nc->nc_def_dim(l->file, dimension.text, NC_UNLIMITED, &clock->dimension));
+    extent shape = extended(l->members, clock->dimension, records_per_chunk(1));
+    TW_NETCDF_TRY(define_variable(l, clock->name.text, TW_F64, &shape, sweep, &clock->variable));
+    return measure ? NC_NOERR : put_text(l, clock->variable, TW_NETCDF_ROLE, "time");
+}
+
+static int label(const layout *l, int variable, const char *role, const clock_axis *clock) {
+    if (clock && l->dataset->sweep_name) TW_NETCDF_TRY(put_text(l, variable, "coordinates", clock->name.text));
+    return put_text(l, variable, TW_NETCDF_ROLE, role);
+}
+
+/* Defines the axis unless an earlier field has. */
+static int find_axis(layout *l, const tw_dimension *points, int *dimension) {
+    for (int i = 0; i < l->axis_count; i++) {
+        *dimension = l->axes[i].dimension;
+        if (strcmp(l->axes[i].points->axis, points->axis) == 0 && l->axes[i].points->staggered == points->staggered)
+            return NC_NOERR;
+    }
+    if (l->axis_count == TW_COUNT(l->axes)) return NC_EMAXDIMS;
+    grid_axis *axis = &l->axes[l->axis_count++];
+    tw_name name =
+        points->staggered ? unused_name(l, points->axis, "_staggered") : tw_name_candidate(points->axis, "", 0);
+    TW_NETCDF_TRY(define_coordinate(l, name.text, points->count, dimension, &axis->variable));
+    axis->points = points, axis->dimension = *dimension;
+    return NC_NOERR;
+}
+
+static int define_field(layout *l, const tw_dataset_field *field, int *id) {
+    extent shape = field->fixed ? l->members : extended(l->members, l->frames.dimension, 1);
+    tw_slab slab = tw_slabs_of(field);
+    for (int axis = 0, dimension = 0; axis < field->rank; axis++) {
+        TW_NETCDF_TRY(find_axis(l, &field->dimensions[axis], &dimension));
+        shape = extended(shape, dimension, slab.whole[axis]);
+    }
+    TW_NETCDF_TRY(define_variable(l, field->name, tw_stored_type(field->type), &shape, true, id));
+    return label(l, *id, "field", field->fixed ? NULL : &l->frames);
+}
+
+static int define_measure(const layout *l, const tw_dataset_measure *measure, bool own_clock, tw_result_measure *ids) {
+    clock_axis clock = l->frames;
+    if (own_clock) TW_NETCDF_TRY(define_clock(l, measure->name, &clock));
+    ids->time = own_clock ? clock.variable : -1;
+    extent shape = extended(l->members, clock.dimension, records_per_chunk(tw_measure_width(measure)));
+    if (measure->length) {
+        int dimension = 0;
+        TW_NETCDF_TRY(l->nc->nc_def_dim(l->file, unused_name(l, measure->name, "_point").text, (size_t)measure->length,
+                                        &dimension));
+        shape = extended(shape, dimension, tw_min(measure->length, TW_SLAB_BYTES / sizeof(double)));
+    }
+    TW_NETCDF_TRY(define_variable(l, measure->name, TW_F64, &shape, true, &ids->values));
+    return label(l, ids->values, "measure", &clock);
+}
+
+static int write_axis(const layout *l, const grid_axis *axis) {
+    double *values = (double *)l->result->buffer;
+    for (size_t start = 0, count = 0; start < (size_t)axis->points->count; start += count) {
+        count = (size_t)tw_min(TW_SLAB_BYTES / sizeof *values, axis->points->count - (int64_t)start);
+        for (size_t i = 0; i < count; i++)
+            values[i] = axis->points->first + (double)(start + i) * axis->points->spacing;
+        TW_NETCDF_TRY(l->nc->nc_put_vara_double(l->file, axis->variable, &start, &count, values));
+    }
+    return NC_NOERR;
+}
+
+int tw_result_define(tw_result *result, bool all_frames) {
+    const tw_dataset *dataset = result->dataset;
+    layout l = {.result = result, .nc = &result->nc, .dataset = dataset, .file = result->file};
+    TW_NETCDF_TRY(define_attributes(&l));
+    if (dataset->sweep_name) TW_NETCDF_TRY(define_sweep(&l));
+    TW_NETCDF_TRY(define_clock(&l, NULL, &l.frames));
+    result->time = l.frames.variable;
+    for (int i = 0; i < dataset->field_count; i++)
+        TW_NETCDF_TRY(define_field(&l, &dataset->fields[i], &result->fields[i]));
+    for (int i = 0; i < dataset->measure_count; i++)
+        TW_NETCDF_TRY(define_measure(&l, &dataset->measures[i], dataset->measures[i].own_clock || !all_frames,
+                                     &result->measures[i]));
+    TW_NETCDF_TRY(l.nc->nc_enddef(l.file));
+    for (int i = 0; i < l.axis_count; i++) TW_NETCDF_TRY(write_axis(&l, &l.axes[i]));
+    if (!dataset->sweep_name) return NC_NOERR;
+    return l.nc->nc_put_vara_double(l.file, l.sweep, &(size_t){0}, &(size_t){(size_t)dataset->member_count},
+                                    dataset->sweep_values);
+}
+
+static void span(tw_result_place *place, int64_t start, int64_t count) {
+    place->start[place->rank] = (size_t)start;
+    place->count[place->rank++] = (size_t)count;
+}
+
+tw_result_place tw_result_place_slab(const tw_result *result, int member, int64_t frame, const tw_slab *slab) {
+    tw_result_place place = {0};
+    if (result->dataset->sweep_name) span(&place, member, 1);
+    if (!slab->field->fixed) span(&place, frame, 1);
+    for (int axis = 0; axis < slab->field->rank; axis++) span(&place, slab->lo[axis], slab->shape[axis]);
+    return place;
+}
+
+int tw_result_put_records(const tw_result *result, int variable, int member, int64_t first, int64_t end, int64_t length,
+                          const double *values) {
+    tw_result_place place = {0};
+    if (result->dataset->sweep_name) span(&place, member, 1);
+    span(&place, first, end - first);
+    if (length) span(&place, 0, length);
+    return result->nc.nc_put_vara_double(result->file, variable, place.start, place.count, values);
+}

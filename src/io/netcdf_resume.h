@@ -1,0 +1,24 @@
+/* The frames that a resumed run keeps from its earlier result file. That file may go on past the checkpoint, and NetCDF
+ * cannot shorten a dimension, so they are copied into the new file. */
+#ifndef TW_IO_NETCDF_RESUME_H
+#define TW_IO_NETCDF_RESUME_H
+
+#include "io/netcdf_layout.h"
+
+typedef struct tw_earlier {
+    FILE *stream;    /* null if there is no file to keep frames from */
+    bool unreadable; /* there is a file, but it is locked, damaged or not NetCDF */
+    int file, time;
+    int64_t frames;
+    double last_time;
+} tw_earlier;
+
+/* Finds no frames unless the file is a result of the same model, params and fields. */
+tw_earlier tw_earlier_open(const tw_result *result, const char *path);
+
+/* Copies one frame, with the fixed fields left out. Returns the library's status. */
+int tw_earlier_copy(const tw_earlier *earlier, int64_t frame, tw_result *result);
+
+void tw_earlier_close(const tw_result *result, tw_earlier *earlier);
+
+#endif

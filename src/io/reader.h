@@ -1,0 +1,28 @@
+/* What the readers of all formats share. */
+#ifndef TW_IO_READER_H
+#define TW_IO_READER_H
+
+#include <stdio.h>
+
+#include "io/load.h"
+
+/* A regular file that is not empty, open at its start. */
+typedef struct tw_source {
+    const char *path, *variable;
+    FILE *file;
+    int64_t size;
+    const tw_notes *notes;
+    tw_error *error;
+} tw_source;
+
+/* Yields TW_INPUT, with a message that starts with the file's name. */
+#define tw_refuse(source, format, ...) tw_fail((source)->error, TW_INPUT, "%s: " format, (source)->path, ##__VA_ARGS__)
+
+/* Allocates the result. A shape of more than three dimensions loses those of length 1. */
+tw_status tw_source_allocate(const tw_source *source, tw_type type, int rank, const int64_t *shape, tw_array *array);
+
+/* A reader that fails may leave the array allocated. */
+typedef tw_status tw_reader(const tw_source *source, tw_array *array);
+tw_reader tw_read_npy, tw_read_table, tw_read_netcdf, tw_read_png, tw_read_jpeg, tw_read_segy;
+
+#endif

@@ -1,0 +1,117 @@
+#include "io/table_cells.h"
+
+#include <math.h>
+#include <string.h>
+#include <strings.h>
+
+#include "base/text.h"
+
+#define DIGITS "0123456789"
+#define MINUS "\u2212"
+
+static bool starts_with(const char *text, const char *prefix) {
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+/* Spreadsheets write a failed formula as #N/A, #DIV/0! or #NAME?. Taken for a comment, it would hide a row. */
+static bool is_formula_error(const char *hash) {
+    size_t length = strspn(hash + 1, "ABCDEFGHIJKLMNOPQRSTUVWXYZ/0");
+    char after = hash[1 + length];
+    return (length > 2 && (after == '!' || after == '?')) || starts_with(hash, "#N/A") ||
+           (length == 2 && starts_with(hash, "#NV"));
+}
+
+static const char *comment_start(const char *start, const char *end) {
+    bool quoted = false;
+    for (const char *at = start; at < end; at++) {
+        quoted ^= *at == '"';
+        bool in_number = at > start && at[-1] == '.'; /* 1.#INF */
+        if (*at == '#' && !quoted && !in_number && !is_formula_error(at)) return at;
+    }
+    return end;
+}
+
+bool tw_line_next(tw_line *line) {
+    const char *start = line->next, *end = start + strcspn(start, "\r\n");
+    if (!*start) return false;
+    const char *feed = end + strspn(end, "\r");
+    *line = (tw_line){start, comment_start(start, end), *feed == '\n' ? feed + 1 : feed, line->number + 1};
+    return true;
+}
+
+/* The bytes of the blank at `text`, or 0. */
+static size_t blank_length(const char *text) {
+    if (*text == ' ' || *text == '\t') return 1;
+    if (starts_with(text, "\u00a0")) return 2;
+    return starts_with(text, "\u202f") || starts_with(text, "\u200b") || starts_with(text, "\ufeff") ? 3 : 0;
+}
+
+static void trim(tw_cell *cell) {
+    const char *first = NULL, *last = cell->start;
+    for (const char *at = cell->start; at < cell->end;) {
+        size_t blank = blank_length(at);
+        if (!blank && !first) first = at;
+        at += blank ? blank : 1;
+        if (!blank) last = at;
+    }
+    cell->start = first ? first : last, cell->end = last;
+}
+
+static bool is_missing_value(const char *text) {
+    static const char *const words[] = {"", "nan", "inf", "infinity", "na", "n/a", "null", "none"};
+    for (int i = 0; i < TW_COUNT(words); i++)
+        if (strcasecmp(text, words[i]) == 0) return true;
+    return false;
+}
+
+/* number = digits [mark digits] [(e | d) [sign] digits], with a digit on some side of the mark. */
+static bool parse_unsigned(char *text, tw_cell *cell) {
+    size_t whole = strspn(text, DIGITS), fraction = 0;
+    char *at = text + whole;
+    if (*at == '.' || *at == ',') {
+        cell->mark = *at;
+        *at++ = '.';
+        at += fraction = strspn(at, DIGITS);
+    }
+    cell->grouped = fraction == 3 && whole >= 1 && whole <= 3 && *text != '0' && !*at;
+    if (whole + fraction == 0) return false;
+    if (*at == 'd' || *at == 'D') *at = 'e'; /* Fortran's double precision */
+    const char *end = NULL;
+    cell->value = tw_parse_number(text, &end);
+    return (!*at || *at == 'e' || *at == 'E') && !*end && isfinite(cell->value);
+}
+
+static tw_cell_kind classify(tw_cell *cell) {
+    char copy[512];
+    size_t length = (size_t)(cell->end - cell->start);
+    if (length == 0) return TW_CELL_EMPTY;
+    if (length >= sizeof copy) return TW_CELL_TEXT;
+    memcpy(copy, cell->start, length);
+    copy[length] = 0;
+    char *text = copy + (starts_with(copy, MINUS) ? strlen(MINUS) : *copy == '-' || *copy == '+');
+    if (!parse_unsigned(text, cell))
+        return is_missing_value(text) || strchr(DIGITS ".#", *text) ? TW_CELL_SPOILT : TW_CELL_TEXT;
+    if (text > copy && *copy != '+') cell->value = -cell->value;
+    return TW_CELL_NUMBER;
+}
+
+bool tw_cell_next(tw_line *line, char separator, tw_cell *cell) {
+    const char *at = line->start;
+    if (separator == ' ')
+        while (at < line->end && (*at == ' ' || *at == '\t')) at++;
+    if (at >= line->end) return false;
+    *cell = (tw_cell){.start = at};
+    for (bool quoted = false; at < line->end; at++) {
+        quoted ^= *at == '"';
+        if (!quoted && (*at == separator || (separator == ' ' && *at == '\t'))) break;
+    }
+    cell->end = at;
+    line->start = at + (at < line->end);
+    trim(cell);
+    if (cell->end - cell->start >= 2 && *cell->start == '"' && cell->end[-1] == '"') {
+        cell->start++, cell->end--;
+        trim(cell);
+    }
+    cell->kind = classify(cell);
+    return true;
+}

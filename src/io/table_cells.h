@@ -1,0 +1,35 @@
+/* The lines and cells of a text table. */
+#ifndef TW_IO_TABLE_CELLS_H
+#define TW_IO_TABLE_CELLS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef struct tw_line {
+    const char *start, *end; /* without its comment */
+    const char *next;
+    int64_t number; /* from 1 */
+} tw_line;
+
+typedef enum tw_cell_kind {
+    TW_CELL_EMPTY,
+    TW_CELL_NUMBER,
+    TW_CELL_SPOILT, /* stands where a number should: 2O8, 12%, NaN, #DIV/0! */
+    TW_CELL_TEXT
+} tw_cell_kind;
+
+typedef struct tw_cell {
+    tw_cell_kind kind;
+    const char *start, *end; /* without blanks and quotes */
+    double value;
+    char mark;    /* the decimal mark: a point, a comma or 0 */
+    bool grouped; /* the mark could also separate thousands, as in 12,345 */
+} tw_cell;
+
+/* Steps to the next line of a text that ends in a zero byte. Start from {.next = text}. */
+bool tw_line_next(tw_line *line);
+
+/* Takes the first cell off a line. A space as separator stands for any run of blanks. */
+bool tw_cell_next(tw_line *line, char separator, tw_cell *cell);
+
+#endif
