@@ -9,8 +9,8 @@
 
 #define FUNCTIONS(F)                                                                                                   \
     F(jpeg_std_error)                                                                                                  \
-    F(jpeg_CreateDecompress) F(jpeg_stdio_src) F(jpeg_read_header) F(jpeg_start_decompress) F(jpeg_read_scanlines)     \
-        F(jpeg_destroy_decompress)
+    F(jpeg_CreateDecompress)                                                                                           \
+    F(jpeg_stdio_src) F(jpeg_read_header) F(jpeg_start_decompress) F(jpeg_read_scanlines) F(jpeg_destroy_decompress)
 
 typedef struct decoder {
     FUNCTIONS(TW_FUNCTION_POINTER)
