@@ -1,0 +1,3 @@
+add_library(tw_ir STATIC
+  arithmetic.c buffers.c builder.c calculus.c formula.c functions.c graph.c hoist.c ops.c patches.c program.c stage.c)
+target_link_libraries(tw_ir PUBLIC tw_base)

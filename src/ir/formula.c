@@ -1,0 +1,43 @@
+#include "ir/formula.h"
+
+#include "ir/philox.h"
+
+tw_formula tw_formula_make(tw_graph *graph, const tw_nodes *roots, bool (*is_leaf)(const tw_node *)) {
+    tw_nodes order = tw_collect(graph, roots->items, roots->count, is_leaf);
+    tw_formula formula = {.count = order.count,
+                          .root_count = roots->count,
+                          .code = TW_NEW(graph->unit, tw_instruction, order.count),
+                          .roots = TW_NEW(graph->unit, int, roots->count)};
+    tw_table places = {0};
+    for (int i = 0; i < order.count; i++) {
+        const tw_node *node = formula.code[i].node = order.items[i];
+        *tw_memo(graph, &places, node) = &formula.code[i];
+        if (is_leaf && is_leaf(node)) continue;
+        for (int k = 0; k < node->count; k++)
+            formula.code[i].args[k] = (int)((const tw_instruction *)*tw_memo(graph, &places, node->args[k]) - formula.code);
+    }
+    for (int i = 0; i < roots->count; i++) {
+        formula.roots[i] = (int)((const tw_instruction *)*tw_memo(graph, &places, roots->items[i]) - formula.code);
+        formula.traits |= roots->items[i]->traits;
+    }
+    return formula;
+}
+
+void tw_formula_evaluate(const tw_formula *formula, const double *slots, int64_t element, double *scratch,
+                         double *results) {
+    for (int i = 0; i < formula->count; i++) {
+        const tw_node *node = formula->code[i].node;
+        const int *args = formula->code[i].args;
+        switch (node->op) {
+        case TW_CONSTANT: scratch[i] = node->value; break;
+        case TW_SLOT: scratch[i] = slots[node->id + (node->length ? element : 0)]; break;
+        case TW_SEQUENCE: scratch[i] = ((const double *)node->payload)[element]; break;
+        case TW_RANDOM:
+            scratch[i] = tw_random_f64(
+                tw_random_bits((long long)slots[TW_SLOT_SEED], (long long)slots[TW_SLOT_STEP], node->id, 0, 0, 0));
+            break;
+        default: scratch[i] = tw_op_apply(node->op, scratch[args[0]], scratch[args[1]], scratch[args[2]]);
+        }
+    }
+    for (int i = 0; i < formula->root_count; i++) results[i] = scratch[formula->roots[i]];
+}

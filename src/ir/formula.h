@@ -1,0 +1,30 @@
+/* An expression graph as a list of instructions: the form that back ends print or interpret. */
+#ifndef TW_IR_FORMULA_H
+#define TW_IR_FORMULA_H
+
+#include "ir/graph.h"
+
+typedef struct tw_instruction {
+    const tw_node *node;
+    int args[3]; /* earlier instructions */
+    int source;  /* in a task's formula: which of its uniforms this is, or which of its accesses it loads through */
+} tw_instruction;
+
+typedef struct tw_formula {
+    int count, root_count;
+    tw_instruction *code;
+    int *roots;
+    unsigned traits;
+} tw_formula;
+
+/* Nodes that `is_leaf` accepts get an instruction without arguments. */
+tw_formula tw_formula_make(tw_graph *graph, const tw_nodes *roots, bool (*is_leaf)(const tw_node *));
+
+/* The host's numbers that every program has. */
+enum { TW_SLOT_TIME, TW_SLOT_DT, TW_SLOT_STEP, TW_SLOT_SEED, TW_FIXED_SLOTS };
+
+/* Evaluates one element of a uniform formula in double. `scratch` holds a number for each instruction. */
+void tw_formula_evaluate(const tw_formula *formula, const double *slots, int64_t element, double *scratch,
+                         double *results);
+
+#endif

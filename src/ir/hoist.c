@@ -1,0 +1,75 @@
+/* What does not change in time is computed once, in double, into a table along its own axes. Kernels have no loop
+ * index, so every formula of the coordinates ends here. */
+#include "ir/builder.h"
+
+enum { WORTH_A_FIELD = 8, WORTH_A_PLANE = 2 }; /* operations saved, against one more array to stream */
+
+typedef struct hoister {
+    tw_builder *builder;
+    tw_place place;
+    const tw_box *box;
+    bool few_points; /* so only a decision is worth a new field */
+} hoister;
+
+static bool is_worth_storing(const hoister *h, const tw_node *node, const tw_nodes *parts, bool is_stored) {
+    unsigned axes = node->traits & TW_VARIES;
+    int rank = __builtin_popcount(axes), cost = 0;
+    bool whole = rank == h->builder->program->domain.rank;
+    if (rank == 1 && (!whole || node->traits & TW_INDEXED)) return true;
+    TW_EACH (each, *parts) {
+        const tw_node *part = *each;
+        if ((part->traits & TW_VARIES) != axes || !part->count) continue;
+        /* An outline must fall on the same points at every precision, and as it did in the initial values. */
+        if (tw_op_is_logical(part->op) && part->traits & TW_INDEXED) return true;
+        cost += part->op == TW_DIVIDE && tw_is_uniform(part->args[1]) ? 1 : tw_ops[part->op].cost;
+    }
+    return h->builder->optimise && (is_stored || (!h->few_points && cost >= (whole ? WORTH_A_FIELD : WORTH_A_PLANE)));
+}
+
+/* Translates of one formula share a table, except along a periodic axis whose coordinate they read: it does not wrap. */
+static void find_shift(const tw_domain *domain, const tw_node *node, const tw_nodes *parts, int64_t shift[TW_AXES]) {
+    for (int axis = 0; axis < domain->rank; axis++) {
+        if (domain->periodic[axis] && node->traits >> (3 + axis) & 1) continue;
+        TW_EACH (part, *parts)
+            if ((*part)->traits >> axis & 1) {
+                shift[axis] = (*part)->offset[axis];
+                break;
+            }
+    }
+}
+
+static const tw_node *hoist(tw_rewriter *rewriter, const tw_node *node) {
+    hoister *h = rewriter->context;
+    tw_builder *builder = h->builder;
+    tw_program *program = builder->program;
+    if (tw_is_uniform(node) || node->op == TW_LOAD) return node;
+    if (node->traits & TW_UNSTEADY) return NULL;
+
+    tw_nodes parts = tw_collect(builder->graph, &node, 1, tw_is_uniform);
+    int64_t shift[TW_AXES] = {0};
+    find_shift(&program->domain, node, &parts, shift);
+    const tw_node *formula = tw_translate(builder->graph, node, (int64_t[]){-shift[0], -shift[1], -shift[2]});
+    const void **table = tw_memo(builder->graph, &builder->hoisted, formula);
+    if (!is_worth_storing(h, node, &parts, *table != NULL)) return NULL;
+
+    unsigned traits = node->traits & (TW_VARIES | TW_TIMED);
+    if (!*table) {
+        int value = tw_add_value(builder, (tw_buffer){"table", program->type, traits, TW_NO_FAMILY, NULL}, &(tw_box){0});
+        *table = tw_load_value(builder, value, NULL);
+    }
+    int value = ((const tw_node *)*table)->id;
+    tw_box *extent = &program->values.items[value].extent, needed = tw_shifted_box(&program->domain, h->box, shift, traits);
+    tw_task task = {.kind = TW_TASK_UPDATE, .label = "table", .box = tw_box_hull(extent, &needed)};
+    if (tw_box_count(&task.box) > tw_box_count(extent)) {
+        *extent = task.box;
+        tw_task_store(builder, &task, (tw_store){.value = value}, formula);
+        tw_add_task(builder, tw_place_for(builder, h->place, traits), task);
+    }
+    return tw_load_value(builder, value, shift);
+}
+
+void tw_hoist_steady(tw_builder *builder, tw_place place, tw_task *task, int variant) {
+    hoister h = {builder, place, &task->box, variant == TW_PATCH || task->on_wall || task->kind == TW_TASK_SAMPLE};
+    tw_rewriter rewriter = {.graph = builder->graph, .rule = hoist, .context = &h};
+    TW_EACH (root, task->roots[variant]) *root = tw_rewrite(&rewriter, *root);
+}

@@ -1,0 +1,92 @@
+/* Regions mark the few points where a formula is special: sources, and one-sided differences on walls. Splitting
+ * gives the rest of the box a formula without them, so that they cost it nothing. */
+#include "ir/builder.h"
+
+static const int64_t far_away = (int64_t)1 << 60;
+
+const tw_node *tw_region(tw_builder *builder, const tw_box *box, const tw_box *within) {
+    tw_box clipped = tw_box_intersect(box, within);
+    if (tw_box_is_empty(&clipped)) return tw_constant(builder->graph, 0);
+    tw_node region = {.op = TW_REGION, .traits = TW_PATCHED};
+    for (int axis = 0; axis < TW_AXES; axis++) {
+        if (clipped.lo[axis] > within->lo[axis] || clipped.hi[axis] < within->hi[axis]) region.traits |= 1U << axis;
+        else clipped.lo[axis] = -far_away, clipped.hi[axis] = far_away;
+    }
+    if (!(region.traits & TW_VARIES)) return tw_constant(builder->graph, 1);
+    region.payload = tw_table_intern(builder->graph->unit, &builder->regions, &clipped, sizeof clipped);
+    return tw_node_make(builder->graph, region, 0);
+}
+
+static const tw_node *region_as_zero(tw_rewriter *rewriter, const tw_node *node) {
+    if (!(node->traits & TW_PATCHED)) return node;
+    return node->op == TW_REGION ? tw_constant(rewriter->graph, 0) : NULL;
+}
+
+const tw_node *tw_without_regions(tw_graph *graph, const tw_node *node) {
+    tw_rewriter rewriter = {.graph = graph, .rule = region_as_zero};
+    return tw_rewrite(&rewriter, node);
+}
+
+/* A product of one test an axis. Hoisting makes each a table, so a kernel does not depend on where the region lies. */
+static const tw_node *region_as_tests(tw_rewriter *rewriter, const tw_node *node) {
+    tw_graph *graph = rewriter->graph;
+    if (!(node->traits & TW_PATCHED)) return node;
+    if (node->op != TW_REGION) return NULL;
+    const tw_box *box = node->payload;
+    const tw_node *product = tw_constant(graph, 1);
+    for (int axis = 0; axis < TW_AXES; axis++) {
+        if (!(node->traits >> axis & 1)) continue;
+        const tw_node *index = tw_index_node(graph, axis, 0);
+        const tw_node *below = tw_compare(graph, TW_LESS, index, (double)box->hi[axis]);
+        product = tw_multiply(graph, tw_subtract(graph, below, tw_compare(graph, TW_LESS, index, (double)box->lo[axis])),
+                              product);
+    }
+    return product;
+}
+
+/* The patched formula holds everywhere, so neighbouring patches may merge into their hull. */
+static void add_patch(tw_unit *unit, tw_task *task, tw_box patch) {
+    if (tw_box_is_empty(&patch)) return;
+    TW_EACH (other, task->patches) {
+        tw_box hull = tw_box_hull(other, &patch);
+        if (tw_box_count(&hull) > 2 * (tw_box_count(other) + tw_box_count(&patch))) continue;
+        *other = hull;
+        return;
+    }
+    TW_PUSH(unit, task->patches, patch);
+}
+
+/* Tiles compute points beyond a periodic axis's ends too, and those need the patches of the points they stand for. */
+static void add_images(tw_unit *unit, const tw_domain *domain, tw_task *task) {
+    for (int axis = 0; axis < domain->rank; axis++) {
+        int64_t n = domain->intervals[axis];
+        for (int i = task->patches.count - 1; i >= 0 && domain->periodic[axis]; i--) {
+            tw_box *patch = &task->patches.items[i], image = *patch;
+            if (patch->hi[axis] - patch->lo[axis] >= n) {
+                patch->lo[axis] = -n, patch->hi[axis] = 2 * n;
+                continue;
+            }
+            image.lo[axis] -= n, image.hi[axis] -= n;
+            TW_PUSH(unit, task->patches, image);
+            image.lo[axis] += 2 * n, image.hi[axis] += 2 * n;
+            TW_PUSH(unit, task->patches, image);
+        }
+    }
+}
+
+void tw_split_patches(tw_builder *builder, tw_task *task) {
+    tw_graph *graph = builder->graph;
+    tw_nodes *plain = &task->roots[TW_PLAIN], nodes = tw_collect(graph, plain->items, plain->count, tw_is_uniform);
+    TW_EACH (node, nodes)
+        if ((*node)->op == TW_REGION) add_patch(graph->unit, task, tw_box_intersect((*node)->payload, &task->box));
+    bool everywhere = !builder->optimise || task->kind == TW_TASK_SAMPLE;
+    TW_EACH (patch, task->patches) everywhere |= tw_box_count(patch) == tw_box_count(&task->box);
+    if (everywhere) task->patches.count = 0;
+    add_images(graph->unit, &builder->program->domain, task);
+
+    tw_rewriter as_tests = {.graph = graph, .rule = region_as_tests}, as_zero = {.graph = graph, .rule = region_as_zero};
+    TW_EACH (root, *plain) {
+        if (task->patches.count) TW_PUSH(graph->unit, task->roots[TW_PATCH], tw_rewrite(&as_tests, *root));
+        *root = tw_rewrite(everywhere ? &as_tests : &as_zero, *root);
+    }
+}

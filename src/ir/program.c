@@ -1,0 +1,151 @@
+/* The last pass: from graphs over values to formulas over buffers. */
+#include "ir/program.h"
+
+static tw_nodes both_variants(tw_graph *graph, const tw_task *task) {
+    tw_nodes roots = {0};
+    for (int variant = 0; variant < TW_VARIANTS; variant++)
+        TW_EACH (root, task->roots[variant]) TW_PUSH(graph->unit, roots, *root);
+    return tw_collect(graph, roots.items, roots.count, tw_is_uniform);
+}
+
+tw_nodes tw_task_loads(tw_graph *graph, const tw_task *task) {
+    tw_nodes nodes = both_variants(graph, task), loads = {0};
+    TW_EACH (node, nodes)
+        if ((*node)->op == TW_LOAD) TW_PUSH(graph->unit, loads, *node);
+    return loads;
+}
+
+static int touch(tw_unit *unit, tw_program *program, tw_task *task, int value, const int64_t offset[TW_AXES]) {
+    int buffer = program->values.items[value].buffer, index = 0;
+    while (index < task->accesses.count && task->accesses.items[index].buffer != buffer) index++;
+    if (index == task->accesses.count) TW_APPEND(unit, task->accesses)->buffer = buffer;
+    tw_access *access = &task->accesses.items[index];
+    for (int axis = 0; axis < program->domain.rank; axis++) {
+        if (!(program->buffers.items[buffer].traits >> axis & 1)) continue;
+        int64_t first = task->box.lo[axis] + offset[axis], last = task->box.hi[axis] - 1 + offset[axis];
+        int64_t beyond = tw_max(-first, last + 1 - program->domain.intervals[axis]);
+        program->halo[axis] = tw_max(program->halo[axis], beyond);
+        if (task->on_wall && task->axis == axis) {
+            program->margin[axis] = tw_max(program->margin[axis], tw_max(offset[axis], -offset[axis]) + 2);
+        } else {
+            access->lo[axis] = tw_min(access->lo[axis], offset[axis]);
+            access->hi[axis] = tw_max(access->hi[axis], offset[axis]);
+        }
+    }
+    return index;
+}
+
+static void link_sources(tw_graph *graph, tw_program *program, tw_task *task) {
+    tw_nodes uniforms = {0};
+    tw_table sources = {0};
+    for (int variant = 0; variant < TW_VARIANTS; variant++) {
+        tw_formula *formula = &task->formulas[variant];
+        *formula = tw_formula_make(graph, &task->roots[variant], tw_is_uniform);
+        for (tw_instruction *step = formula->code; step < formula->code + formula->count; step++) {
+            if (step->node->op == TW_LOAD) {
+                step->source = touch(graph->unit, program, task, step->node->id, step->node->offset);
+                task->accesses.items[step->source].reads = true;
+            } else if (tw_is_uniform(step->node)) {
+                const void **first = tw_memo(graph, &sources, step->node);
+                step->source = *first ? ((const tw_instruction *)*first)->source : uniforms.count;
+                if (!*first) TW_PUSH(graph->unit, uniforms, step->node);
+                *first = step;
+            }
+        }
+    }
+    task->uniforms = tw_formula_make(graph, &uniforms, NULL);
+}
+
+static void finish_task(tw_graph *graph, tw_program *program, tw_task *task) {
+    link_sources(graph, program, task);
+    TW_EACH (store, task->stores) {
+        store->access = touch(graph->unit, program, task, store->value, store->offset);
+        tw_access *access = &task->accesses.items[store->access];
+        access->writes = true;
+        access->reads |= task->kind == TW_TASK_WRAP;
+        access->defines = store->defines && !access->reads;
+    }
+    if (task->kind == TW_TASK_WRAP) program->halo[task->axis] = tw_max(program->halo[task->axis], task->depth);
+    task->host_formula = tw_formula_make(graph, &task->host, NULL);
+    task->length = 1;
+    TW_EACH (node, task->host) task->length = tw_max(task->length, (*node)->length);
+    program->longest_formula =
+        (int)tw_max(program->longest_formula, tw_max(task->uniforms.count, task->host_formula.count));
+    task->index = program->tasks.count;
+    TW_PUSH(graph->unit, program->tasks, task);
+}
+
+static bool reads_slots_of(const tw_formula *formula, const tw_task *sample) {
+    for (int i = 0; i < formula->count; i++)
+        if (formula->code[i].node->op == TW_SLOT && formula->code[i].node->id == sample->slot) return true;
+    return false;
+}
+
+static bool is_deferrable(const tw_routine *routine) {
+    TW_EACH (task, routine->tasks) {
+        if ((*task)->exact || (*task)->kind > TW_TASK_SAMPLE || (*task)->host_formula.traits & TW_UNSTEADY) return false;
+        if ((*task)->kind != TW_TASK_SAMPLE) continue;
+        TW_EACH (other, routine->tasks)
+            if (reads_slots_of(&(*other)->uniforms, *task)) return false;
+    }
+    return true;
+}
+
+/* Starting from no movement, each handover exchanges two buffers of one family. */
+static int *make_rotation(tw_unit *unit, const tw_program *program, const tw_routine *routine) {
+    int *rotation = TW_NEW(unit, int, program->buffers.count);
+    bool moves = false;
+    for (int b = 0; b < program->buffers.count; b++) rotation[b] = b;
+    TW_EACH (handover, routine->handovers) {
+        int home = program->values.items[handover->home].buffer, source = program->values.items[handover->value].buffer;
+        int other = 0;
+        while (rotation[other] != source) other++;
+        rotation[other] = rotation[home];
+        rotation[home] = source;
+        moves |= home != source;
+    }
+    return moves ? rotation : NULL;
+}
+
+void tw_program_finish(tw_graph *graph, tw_program *program) {
+    TW_EACH (routine, program->routines) tw_routine_assign_buffers(graph, program, *routine);
+    TW_EACH (each, program->routines) {
+        tw_routine *routine = *each;
+        TW_EACH (task, routine->tasks) finish_task(graph, program, *task);
+        routine->results = tw_formula_make(graph, &routine->outputs, NULL);
+        routine->rotation = routine->handovers.count ? make_rotation(graph->unit, program, routine) : NULL;
+        routine->deferrable = is_deferrable(routine);
+        program->longest_formula = (int)tw_max(program->longest_formula, routine->results.count);
+    }
+}
+
+double tw_routine_flops(const tw_routine *routine) {
+    double flops = 0;
+    TW_EACH (task, routine->tasks) {
+        const tw_formula *formula = &(*task)->formulas[TW_PLAIN];
+        for (int i = 0; i < formula->count; i++)
+            if (!tw_is_uniform(formula->code[i].node))
+                flops += tw_ops[formula->code[i].node->op].flops * (double)tw_box_count(&(*task)->box);
+    }
+    return flops;
+}
+
+static bool is_touched(const tw_routine *routine, int buffer) {
+    TW_EACH (task, routine->tasks)
+        TW_EACH (access, (*task)->accesses)
+            if (access->buffer == buffer) return true;
+    return false;
+}
+
+double tw_routine_traffic(const tw_program *program, const tw_routine *routine) {
+    double bytes = 0;
+    for (int v = 0; v < program->values.count; v++) {
+        const tw_value *value = &program->values.items[v];
+        if (!value->settled || !is_touched(routine, value->buffer)) continue;
+        int trips = 1;
+        TW_EACH (handover, routine->handovers)
+            trips += handover->home == v && !program->values.items[handover->value].settled;
+        bytes += trips * (double)tw_box_count(&value->extent) * (double)tw_type_size(value->form.type);
+    }
+    return bytes;
+}

@@ -1,0 +1,162 @@
+/* A program: routines of tasks over arrays. Back ends see nothing of derivatives, integrators or staggering. */
+#ifndef TW_IR_PROGRAM_H
+#define TW_IR_PROGRAM_H
+
+#include "ir/formula.h"
+
+typedef struct tw_domain {
+    int rank;
+    int64_t intervals[TW_AXES]; /* an array has this many points, or one more if they include the walls */
+    bool periodic[TW_AXES];
+} tw_domain;
+
+/* Memory that holds one value after another. Buffers of one family are alike, and trade places between steps. */
+typedef struct tw_buffer {
+    const char *name;
+    tw_type type;
+    unsigned traits; /* TW_VARIES gives its axes */
+    int family;
+    const tw_array *external; /* a file's contents, read where they lie */
+} tw_buffer;
+
+enum { TW_NO_FAMILY = -1, TW_SCRATCH_FAMILY = -2 };
+
+/* An array that one task defines. Later tasks may fill its walls and ghosts. */
+typedef struct tw_value {
+    tw_buffer form;
+    tw_box extent; /* outside it lie ghosts */
+    int buffer;    /* -1 until assigned */
+    bool settled;  /* it has a buffer of its own between routines */
+} tw_value;
+
+typedef enum tw_task_kind {
+    /* Local tasks, which a back end may tile. */
+    TW_TASK_UPDATE, /* each store = its root, over the box */
+    TW_TASK_WRAP,   /* fills `depth` ghosts along the periodic `axis`, over the box's cross-section */
+    TW_TASK_SAMPLE, /* slots = the root, interpolated at the fractional indices in `host` */
+    /* The host waits for these. */
+    TW_TASK_REDUCE, /* slot = a reduction of the root over the box */
+    TW_TASK_FOLD,   /* slot = a reduction of the vector in `host` */
+    TW_TASK_GUARD,  /* fails with `label` unless `host` holds */
+    TW_TASK_ACCEPT, /* abandons the step if the error ratio in `host` is above 1 */
+    TW_TASK_SOLVE,  /* solves `systems`: one, or in turn those of ADI */
+    TW_TASK_PROBE   /* its roots are read by whoever asked for it */
+} tw_task_kind;
+
+typedef enum tw_reduction { TW_SUM, TW_MEAN, TW_INTEGRAL, TW_MINIMUM, TW_MAXIMUM } tw_reduction;
+
+typedef struct tw_store {
+    int value;
+    int64_t offset[TW_AXES];
+    int watched; /* 1 + the variable to blame if what is stored is not finite, or 0 */
+    bool defines; /* it is the value's first */
+    int access;
+} tw_store;
+
+/* How a task touches one buffer. */
+typedef struct tw_access {
+    int buffer;
+    bool reads, writes;
+    bool defines;                     /* nothing that the buffer held before matters */
+    int64_t lo[TW_AXES], hi[TW_AXES]; /* the range of offsets, 0 included */
+} tw_access;
+
+typedef struct tw_system_band {
+    int offset[TW_AXES];
+    int value;
+} tw_system_band;
+
+/* A matrix over the task's box. */
+typedef struct tw_system {
+    int index; /* among the program's systems */
+    int solver;
+    bool steady, half_ends[TW_AXES];
+    TW_LIST(tw_system_band) bands;
+} tw_system;
+
+/* Points in a patch take the patched formula, which holds everywhere; the others take the cheaper plain one. */
+enum { TW_PLAIN, TW_PATCH, TW_VARIANTS };
+
+typedef struct tw_task {
+    tw_task_kind kind;
+    const char *at, *label;
+    tw_box box;
+    bool exact;   /* interpreted in double: for work that is done once, or seldom */
+    bool on_wall; /* its offsets along `axis` stay within the program's margin of a wall */
+    int axis;
+    int64_t depth;
+    TW_LIST(tw_store) stores;
+    TW_LIST(int) uses; /* values that it needs, other than through loads; a solve's first is the right-hand side */
+    TW_LIST(tw_box) patches;
+    TW_LIST(tw_system) systems;
+    tw_nodes roots[TW_VARIANTS], host;
+    int slot;
+    tw_reduction reduction;
+    bool half_ends[TW_AXES]; /* of an integral */
+
+    /* Set by tw_program_finish. */
+    int index; /* among the program's tasks */
+    int64_t length; /* the elements of `host` */
+    tw_formula formulas[TW_VARIANTS], uniforms, host_formula;
+    TW_LIST(tw_access) accesses;
+} tw_task;
+
+/* At the routine's end, the home's buffer is to hold the value. */
+typedef struct tw_handover {
+    int home, value;
+} tw_handover;
+
+typedef struct tw_routine {
+    const char *name;
+    bool exact; /* all its tasks are */
+    TW_LIST(tw_task *) tasks;
+    TW_LIST(tw_handover) handovers;
+    tw_nodes outputs; /* uniform, and evaluated at the end */
+
+    /* Set by tw_program_finish. */
+    tw_formula results;
+    int *rotation;   /* at the end, buffer b takes the memory that buffer rotation[b] had; null if none moves */
+    bool deferrable; /* no task waits for the host, so its results can be collected later */
+} tw_routine;
+
+/* Points that keep their values for the whole run. They are copied once into each buffer of the home's family. */
+typedef struct tw_rim {
+    int home;
+    tw_box box;
+} tw_rim;
+
+typedef struct tw_program {
+    tw_domain domain;
+    tw_type type; /* of arithmetic in tasks that are not exact */
+    TW_LIST(tw_value) values;
+    TW_LIST(tw_buffer) buffers;
+    TW_LIST(tw_routine *) routines;
+    TW_LIST(tw_rim) rims;
+    int slot_count, system_count;
+
+    /* Set by tw_program_finish. */
+    TW_LIST(tw_task *) tasks;
+    int64_t halo[TW_AXES];   /* how far any task reaches beyond the domain */
+    int64_t margin[TW_AXES]; /* how far into it a task on a wall reaches */
+    int longest_formula;
+} tw_program;
+
+/* Gives the value a buffer that it keeps between routines. */
+void tw_value_settle(tw_unit *unit, tw_program *program, int value);
+
+/* Gives every other value a buffer, in place where that is safe. */
+void tw_routine_assign_buffers(tw_graph *graph, tw_program *program, tw_routine *routine);
+
+/* Assigns buffers, and derives all that back ends need. */
+void tw_program_finish(tw_graph *graph, tw_program *program);
+
+/* Every load in either variant, once. */
+tw_nodes tw_task_loads(tw_graph *graph, const tw_task *task);
+
+/* Floating-point operations in one pass of the routine. */
+double tw_routine_flops(const tw_routine *routine);
+
+/* Bytes to and from memory in one pass, if each array that outlives it moved once each way. */
+double tw_routine_traffic(const tw_program *program, const tw_routine *routine);
+
+#endif

@@ -1,0 +1,146 @@
+/* Staging. A flux that a stencil reads at eight offsets appears eight times in the graph, as translates of one shape.
+ * Where it saves work, the shape is computed once a point, into a temporary over a widened box. */
+#include <string.h>
+
+#include "base/hash.h"
+#include "ir/builder.h"
+
+enum {
+    COST_OF_A_PASS = 14,   /* a store, the loop, and the array's share of the cache */
+    MOST_VISITS = 4000000  /* bounds the search in a huge formula */
+};
+
+/* Translates have one hash, and anchors that differ by the translation. */
+typedef struct shape {
+    uint64_t hash;
+    int64_t anchor[TW_AXES];
+    int instruction;
+} shape;
+
+typedef struct search {
+    tw_formula formula;
+    shape *shapes; /* by instruction */
+    bool *needed;
+} search;
+
+static void find_shape(const search *s, int i) {
+    const tw_instruction *step = &s->formula.code[i];
+    const tw_node *node = step->node;
+    shape *own = &s->shapes[i];
+    own->instruction = i;
+    own->hash = tw_is_uniform(node) ? (uintptr_t)node : tw_hash_word((uint64_t)node->op, (uint64_t)node->id);
+    if (tw_is_uniform(node)) return;
+    memcpy(own->anchor, node->offset, sizeof own->anchor);
+    unsigned anchored = 0;
+    for (int k = 0; k < node->count; k++) {
+        const shape *arg = &s->shapes[step->args[k]];
+        own->hash = tw_hash_word(own->hash, arg->hash);
+        for (int axis = 0; axis < TW_AXES; axis++) {
+            if (!(node->args[k]->traits >> axis & 1)) continue;
+            if (!(anchored >> axis & 1)) own->anchor[axis] = arg->anchor[axis];
+            own->hash = tw_hash_word(own->hash, (uint64_t)(arg->anchor[axis] - own->anchor[axis]));
+        }
+        anchored |= node->args[k]->traits;
+    }
+}
+
+/* The cost of some instructions, if those of shape `stored` were loads. */
+static int64_t cost_of(const search *s, const int *roots, int count, const shape *stored) {
+    memset(s->needed, 0, (size_t)s->formula.count * sizeof *s->needed);
+    for (int i = 0; i < count; i++) s->needed[roots[i]] = true;
+    int64_t cost = 0;
+    for (int i = s->formula.count - 1; i >= 0; i--) {
+        const tw_instruction *step = &s->formula.code[i];
+        if (!s->needed[i] || tw_is_uniform(step->node)) continue;
+        bool loaded = stored && s->shapes[i].hash == stored->hash;
+        cost += tw_ops[loaded ? TW_LOAD : step->node->op].cost;
+        for (int k = 0; k < step->node->count && !loaded; k++) s->needed[step->args[k]] = true;
+    }
+    return cost;
+}
+
+/* The first instruction of each shape that occurs more than once. */
+static int find_candidates(tw_unit *unit, const search *s, int *candidates) {
+    tw_table firsts = {0}, listed = {0};
+    int count = 0;
+    for (int i = 0; i < s->formula.count; i++) {
+        const tw_node *node = s->formula.code[i].node;
+        if (tw_is_uniform(node) || node->op == TW_LOAD) continue;
+        const void **first = tw_table_slot(unit, &firsts, &s->shapes[i].hash, sizeof(uint64_t));
+        const void **again = *first ? tw_table_slot(unit, &listed, &s->shapes[i].hash, sizeof(uint64_t)) : NULL;
+        if (again && !*again) candidates[count++] = ((const shape *)(*again = *first))->instruction;
+        if (!*first) *first = &s->shapes[i];
+    }
+    return count;
+}
+
+static const shape *best_to_store(tw_unit *unit, const search *s) {
+    int *candidates = TW_NEW(unit, int, s->formula.count), count = find_candidates(unit, s, candidates);
+    int64_t least = cost_of(s, s->formula.roots, s->formula.root_count, NULL);
+    const shape *best = NULL;
+    for (int64_t i = 0; i < count; i += 1 + (int64_t)count * s->formula.count / MOST_VISITS) {
+        const shape *candidate = &s->shapes[candidates[i]];
+        int64_t cost = cost_of(s, s->formula.roots, s->formula.root_count, candidate) +
+                       cost_of(s, &candidates[i], 1, NULL) + COST_OF_A_PASS;
+        if (cost < least) least = cost, best = candidate;
+    }
+    return best;
+}
+
+/* The temporary that holds `formula` over `box`: one from earlier in the same place, or a new one. */
+static int temporary(tw_builder *builder, tw_place place, const tw_node *formula, const tw_box *box) {
+    const void *key[] = {formula, place.routine, place.moment};
+    const void **known = tw_table_slot(builder->graph->unit, &builder->staged, key, sizeof key);
+    if (*known) {
+        int value = ((const tw_node *)*known)->id;
+        tw_box covered = tw_box_intersect(box, &builder->program->values.items[value].extent);
+        if (tw_box_count(&covered) == tw_box_count(box)) return value;
+    }
+    int value = tw_add_scratch(builder, "shared", box);
+    tw_task task = {.kind = TW_TASK_UPDATE, .label = "shared terms", .box = *box};
+    tw_task_store(builder, &task, (tw_store){.value = value}, formula);
+    tw_add_task(builder, place, task);
+    *known = tw_load_value(builder, value, NULL);
+    return value;
+}
+
+static const tw_node *keep_uniform(tw_rewriter *rewriter, const tw_node *node) {
+    (void)rewriter;
+    return tw_is_uniform(node) ? node : NULL;
+}
+
+static void store_shape(tw_builder *builder, tw_place place, tw_task *task, const search *s, const shape *stored) {
+    tw_graph *graph = builder->graph;
+    const int64_t *origin = stored->anchor;
+    const tw_node *formula = tw_translate(graph, s->formula.code[stored->instruction].node,
+                                          (int64_t[]){-origin[0], -origin[1], -origin[2]});
+    tw_box box = {0};
+    TW_LIST(const shape *) members = {0};
+    for (const shape *member = s->shapes; member < s->shapes + s->formula.count; member++) {
+        if (member->hash != stored->hash) continue;
+        tw_box read = tw_shifted_box(&builder->program->domain, &task->box, member->anchor, TW_VARIES);
+        box = tw_box_hull(&box, &read);
+        TW_PUSH(graph->unit, members, member);
+    }
+    int value = temporary(builder, place, formula, &box);
+    /* The memo is keyed by the exact translate, so two shapes with one hash could not be confused. */
+    tw_rewriter rewriter = {.graph = graph, .rule = keep_uniform};
+    TW_EACH (member, members)
+        *tw_memo(graph, &rewriter.memo, tw_translate(graph, formula, (*member)->anchor)) =
+            tw_load_value(builder, value, (*member)->anchor);
+    TW_EACH (root, task->roots[TW_PLAIN]) *root = tw_rewrite(&rewriter, *root);
+}
+
+void tw_stage_shifted(tw_builder *builder, tw_place place, tw_task *task) {
+    enum { MOST_TEMPORARIES = 32 };
+    tw_unit *unit = builder->graph->unit;
+    for (int round = 0; round < MOST_TEMPORARIES; round++) {
+        search s = {.formula = tw_formula_make(builder->graph, &task->roots[TW_PLAIN], tw_is_uniform)};
+        s.shapes = TW_NEW(unit, shape, s.formula.count);
+        s.needed = TW_NEW(unit, bool, s.formula.count);
+        for (int i = 0; i < s.formula.count; i++) find_shape(&s, i);
+        const shape *stored = best_to_store(unit, &s);
+        if (!stored) return;
+        store_shape(builder, place, task, &s, stored);
+    }
+}
