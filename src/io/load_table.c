@@ -52,7 +52,8 @@ static bool is_numeric(const census *line) {
     return line->count[TW_CELL_NUMBER] && !line->count[TW_CELL_TEXT] && !line->count[TW_CELL_SPOILT];
 }
 
-/* The separator that turns the most of the first lines into numbers and, among those, finds the most numbers. */
+/* The separator that turns the most of the first lines into numbers and, among those, finds the most numbers.
+ * Tabs come before spaces, which would close up an empty cell. */
 static char choose_separator(const char *text) {
     enum { SAMPLE_BYTES = 1 << 18, SAMPLE_LINES = 32 };
     int64_t best_lines = -1, best_numbers = 0;
@@ -62,7 +63,7 @@ static char choose_separator(const char *text) {
         tw_line line = {.next = text};
         while ((line.next - text < SAMPLE_BYTES || sampled < SAMPLE_LINES) && tw_line_next(&line)) {
             census found = take_census(line, *separator);
-            lines += is_numeric(&found) && found.first != TW_CELL_EMPTY;
+            lines += is_numeric(&found);
             numbers += found.count[TW_CELL_NUMBER];
             sampled += line.end > line.start;
         }
@@ -147,8 +148,9 @@ static tw_status read_row(table *t, tw_line line, double *values) {
             continue;
         }
         if (gap.line) return refuse_cell(t, &gap, "is empty");
-        if (here.cell.kind != TW_CELL_NUMBER)
-            return refuse_cell(t, &here, t->rows ? "is not a number" : "is not a number (a # starts a comment)");
+        if (here.cell.kind == TW_CELL_TEXT && !t->rows)
+            return refuse_cell(t, &here, "is not a number: remove row labels, or put # before a heading");
+        if (here.cell.kind != TW_CELL_NUMBER) return refuse_cell(t, &here, "is not a plain, finite number");
         record_spelling(t, &here);
         if (width < t->columns) values[t->rows * t->columns + width] = here.cell.value;
         width++;

@@ -40,6 +40,8 @@ static tw_status open_spool(movie *m, tw_error *error) {
 static tw_status movie_open(void *state, const tw_target *target, tw_error *error) {
     movie *m = state;
     m->target = target;
+    if (target->dataset->kept_frames > 0)
+        tw_note(&target->notes, "%s will show only the resumed part of the run", target->path);
     TW_TRY(tw_figure_create(target->dataset, &m->figure, error));
     TW_TRY(tw_encoder_start(&m->encoder, target->path, tw_figure_size(m->figure), error));
     return target->dataset->sweep_name ? open_spool(m, error) : TW_OK;

@@ -57,11 +57,13 @@ static void trim(tw_cell *cell) {
     cell->start = first ? first : last, cell->end = last;
 }
 
-static bool is_missing_value(const char *text) {
-    static const char *const words[] = {"", "nan", "inf", "infinity", "na", "n/a", "null", "none"};
+/* Whether text that is no number was meant as one. Full-width digits start with the bytes EF BC 9x. */
+static bool is_spoilt(const char *text) {
+    static const char *const words[] = {"nan", "inf", "infinity", "na", "n/a", "null", "none"};
     for (int i = 0; i < TW_COUNT(words); i++)
         if (strcasecmp(text, words[i]) == 0) return true;
-    return false;
+    bool full_width = starts_with(text, "\xef\xbc") && (text[2] & 0xf0) == 0x90;
+    return full_width || strspn(text + (*text == '('), DIGITS ".#") > 0;
 }
 
 /* number = digits [mark digits] [(e | d) [sign] digits], with a digit on some side of the mark. */
@@ -89,8 +91,7 @@ static tw_cell_kind classify(tw_cell *cell) {
     memcpy(copy, cell->start, length);
     copy[length] = 0;
     char *text = copy + (starts_with(copy, MINUS) ? strlen(MINUS) : *copy == '-' || *copy == '+');
-    if (!parse_unsigned(text, cell))
-        return is_missing_value(text) || strchr(DIGITS ".#", *text) ? TW_CELL_SPOILT : TW_CELL_TEXT;
+    if (!parse_unsigned(text, cell)) return is_spoilt(text) ? TW_CELL_SPOILT : TW_CELL_TEXT;
     if (text > copy && *copy != '+') cell->value = -cell->value;
     return TW_CELL_NUMBER;
 }

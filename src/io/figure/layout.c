@@ -47,11 +47,15 @@ static int add_fields(tw_figure *figure, bool fixed, int most) {
     return left_out;
 }
 
+static bool is_vector(const tw_dataset_measure *measure) {
+    return measure->length > 1;
+}
+
 static int add_vector_measures(tw_figure *figure, int most) {
     int left_out = 0;
     for (int i = 0; i < figure->dataset->measure_count; i++) {
         const tw_dataset_measure *measure = &figure->dataset->measures[i];
-        if (measure->length < 2) continue;
+        if (!is_vector(measure)) continue;
         if (figure->subject_count < most)
             figure->subjects[figure->subject_count++] = (tw_subject){.name = measure->name, .index = i, .rank = 2};
         else
@@ -64,7 +68,9 @@ static void choose_subjects(tw_figure *figure) {
     bool solid = false;
     for (int i = 0; i < figure->dataset->field_count; i++) solid |= figure->dataset->fields[i].rank == 3;
     int most = solid ? 4 : TW_MOST_SUBJECTS, roomy = solid ? 2 : 4;
-    int measures = (int)tw_min(add_vector_measures(figure, 0), solid ? 1 : 2);
+    int measures = 0; /* that are sure of a place */
+    for (int i = 0; i < figure->dataset->measure_count; i++) measures += is_vector(&figure->dataset->measures[i]);
+    measures = (int)tw_min(measures, solid ? 1 : 2);
     int left_out = add_fields(figure, false, most - measures);
     left_out += add_fields(figure, true, (figure->subject_count ? roomy : most) - measures);
     left_out += add_vector_measures(figure, most);
