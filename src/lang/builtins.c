@@ -1,0 +1,273 @@
+/* The built-in functions. */
+#include <limits.h>
+#include <math.h>
+#include <string.h>
+
+#include "ir/program.h"
+#include "lang/parser.h"
+
+enum { LONGEST_VECTOR = 10000000, HIGHEST_DEGREE = 8 };
+
+typedef struct builtin {
+    const char *name;
+    int fewest, most;
+    const tw_node *(*make)(tw_parser *p, const tw_invocation *call);
+    int code; /* for makers that serve several functions */
+    bool takes_strings;
+} builtin;
+
+static const builtin *find(const char *name);
+
+const tw_node *tw_derivative_term(tw_graph *graph, const tw_node *operand, int axis, int degree) {
+    return tw_node_make(
+        graph, (tw_node){.op = TW_TERM_DERIVATIVE, .id = axis, .count = 1, .args = {operand}, .offset = {degree}}, 0);
+}
+
+const tw_node *tw_unknown_term(tw_graph *graph, const tw_node *variable) {
+    tw_node unknown = *variable;
+    unknown.traits |= TW_UNKNOWN;
+    return tw_node_make(graph, unknown, 0);
+}
+
+static const tw_node *binary(tw_parser *p, tw_op op, const tw_node *a, const tw_node *b) {
+    return tw_literal(p->graph, op, a, b, NULL);
+}
+
+static int axis_argument(const tw_parser *p, const tw_invocation *call, int i) {
+    if (call->args.items[i]->op != TW_TERM_COORDINATE)
+        tw_reject(p->unit, call->places.items[i], "'%s' needs the name of an axis here", call->name);
+    return call->args.items[i]->id;
+}
+
+static const tw_node *grid_argument(const tw_parser *p, const tw_invocation *call, int i) {
+    return tw_require_value(p, call->args.items[i], call->places.items[i], ~(unsigned)(TW_VECTOR | TW_HAS_GRADIENT));
+}
+
+static const tw_node *pointwise(tw_parser *p, const tw_invocation *call) {
+    const tw_node *args[3] = {0};
+    for (int i = 0; i < call->args.count; i++) args[i] = call->args.items[i];
+    return tw_literal(p->graph, (tw_op)find(call->name)->code, args[0], args[1], args[2]);
+}
+
+static const tw_node *modulo(tw_parser *p, const tw_invocation *call) {
+    return tw_modulo(p->graph, call->args.items[0], call->args.items[1]);
+}
+
+static const tw_node *clamp(tw_parser *p, const tw_invocation *call) {
+    return binary(p, TW_MIN, binary(p, TW_MAX, call->args.items[0], call->args.items[1]), call->args.items[2]);
+}
+
+static const tw_node *reduction(tw_parser *p, const tw_invocation *call) {
+    int kind = find(call->name)->code;
+    const tw_node *operand = call->args.items[0];
+    for (int i = 1; i < call->args.count; i++)
+        operand = binary(p, kind == TW_MINIMUM ? TW_MIN : TW_MAX, operand, call->args.items[i]);
+    if (call->args.count > 1) return operand;
+    if (operand->traits & TW_VECTOR && (kind == TW_INTEGRAL || !tw_is_uniform(operand)))
+        tw_reject(p->unit, call->at, "a vector of values has no place on the grid, so this is not defined");
+    if (operand->traits & TW_HAS_RATE) tw_require_value(p, operand, call->at, 0);
+    return tw_foreign(p, (tw_node){.op = TW_TERM_REDUCE, .id = kind, .count = 1, .args = {operand}, .at = call->at},
+                      TW_VARIES | TW_VECTOR);
+}
+
+static const tw_node *count(tw_parser *p, const tw_invocation *call) {
+    return tw_constant(p->graph, (double)p->pde->axes[axis_argument(p, call, 0)].count);
+}
+
+static const tw_node *grid_index(tw_parser *p, const tw_invocation *call) {
+    int axis = axis_argument(p, call, 0);
+    return tw_foreign(p, (tw_node){.op = TW_TERM_INDEX, .id = axis, .traits = 1U << axis}, 0);
+}
+
+static const tw_node *derivative(tw_parser *p, const tw_invocation *call) {
+    const tw_node *operand = grid_argument(p, call, 0);
+    if (call->args.count == 2 && call->args.items[1]->op == TW_TERM_TIME && operand->op == TW_TERM_VARIABLE)
+        return tw_foreign(p, (tw_node){.op = TW_TERM_RATE, .id = operand->id, .traits = operand->traits | TW_HAS_RATE}, 0);
+    int degrees[TW_AXES] = {0};
+    for (int i = 1; i < call->args.count; i++)
+        if (++degrees[axis_argument(p, call, i)] > HIGHEST_DEGREE)
+            tw_reject(p->unit, call->at, "a derivative's degree along one axis is limited to %d", HIGHEST_DEGREE);
+    for (int axis = 0; axis < TW_AXES; axis++)
+        if (degrees[axis]) operand = tw_derivative_term(p->graph, operand, axis, degrees[axis]);
+    return operand;
+}
+
+static const tw_node *wrapper(tw_parser *p, const tw_invocation *call) {
+    tw_node node = {.op = find(call->name)->code, .count = 1, .args = {call->args.items[0]}, .at = call->at};
+    if (node.op == TW_TERM_PREVIOUS) node.traits = TW_UNSTEADY | TW_HAS_PREVIOUS;
+    else grid_argument(p, call, 0);
+    if (node.op == TW_TERM_PREVIOUS && node.args[0]->traits & TW_HAS_PREVIOUS)
+        tw_reject(p->unit, call->at, "previous(...) goes back one step only: keep older values in a field, with `next`");
+    if (node.op == TW_TERM_GRADIENT) node.traits = TW_HAS_GRADIENT;
+    if (node.op == TW_TERM_OUTWARD) node.traits = TW_HAS_OUTWARD;
+    return tw_foreign(p, node, 0);
+}
+
+typedef struct component {
+    const tw_parser *parser;
+    const char *at;
+    int axis;
+} component;
+
+static const tw_node *take_component(tw_rewriter *rewriter, const tw_node *node) {
+    const component *c = rewriter->context;
+    if (!(node->traits & TW_HAS_GRADIENT)) return node;
+    if (node->op == TW_TERM_GRADIENT) return tw_derivative_term(rewriter->graph, node->args[0], c->axis, 1);
+    unsigned vectors = 0;
+    for (int i = 0; i < node->count; i++) vectors |= node->args[i]->traits & TW_HAS_GRADIENT ? 1U << i : 0;
+    bool linear = node->op == TW_ADD || node->op == TW_SUBTRACT ? vectors == 3
+                  : node->op == TW_MULTIPLY                     ? vectors != 3
+                  : node->op == TW_WHERE                        ? vectors == 6
+                                                                : (node->op == TW_DIVIDE || node->op == TW_NEGATE) && vectors == 1;
+    if (!linear) tw_reject(c->parser->unit, c->at, "this must be a sum of terms such as k*grad(f)");
+    return NULL;
+}
+
+static const tw_node *component_of(tw_parser *p, const tw_invocation *call, int i, int axis) {
+    component c = {p, call->places.items[i], axis};
+    tw_rewriter rewriter = {.graph = p->graph, .rule = take_component, .context = &c, .literal = true};
+    if (!(call->args.items[i]->traits & TW_HAS_GRADIENT))
+        tw_reject(p->unit, c.at, "'%s' needs a gradient here, such as k*grad(f)", call->name);
+    return tw_rewrite(&rewriter, call->args.items[i]);
+}
+
+/* div(F) and dot(F, G): sums over the axes. */
+static const tw_node *contraction(tw_parser *p, const tw_invocation *call) {
+    const tw_node *sum = NULL;
+    for (int axis = 0; axis < p->pde->rank; axis++) {
+        const tw_node *part = component_of(p, call, 0, axis);
+        part = call->args.count == 2 ? binary(p, TW_MULTIPLY, part, component_of(p, call, 1, axis))
+                                     : tw_derivative_term(p->graph, part, axis, 1);
+        sum = sum ? binary(p, TW_ADD, sum, part) : part;
+    }
+    return sum;
+}
+
+static const tw_node *advect(tw_parser *p, const tw_invocation *call) {
+    tw_node node = {.op = TW_TERM_ADVECT, .id = axis_argument(p, call, 2), .count = 2, .at = call->at};
+    node.args[0] = grid_argument(p, call, 0);
+    node.args[1] = grid_argument(p, call, 1);
+    return tw_foreign(p, node, 0);
+}
+
+/* Each place in the file has two streams. */
+static const tw_node *draw(tw_parser *p, const tw_invocation *call, int which) {
+    uintptr_t place = (uintptr_t)call->at;
+    const void **first = tw_table_slot(p->unit, &p->draws, &place, sizeof place);
+    tw_node node = {.op = TW_TERM_DRAW, .id = 2 * (int)(p->draws.count - 1), .traits = TW_DRAWN | TW_UNSTEADY};
+    if (!*first) *first = tw_foreign(p, node, 0);
+    node.id = ((const tw_node *)*first)->id + which;
+    return tw_foreign(p, node, 0);
+}
+
+static const tw_node *uniform(tw_parser *p, const tw_invocation *call) {
+    return draw(p, call, 0);
+}
+
+/* Box and Muller. */
+static const tw_node *normal(tw_parser *p, const tw_invocation *call) {
+    tw_graph *graph = p->graph;
+    const tw_node *radius = tw_unary(graph, TW_SQRT, tw_scale(graph, -2, tw_unary(graph, TW_LOG, draw(p, call, 0))));
+    return tw_multiply(graph, radius, tw_unary(graph, TW_COS, tw_scale(graph, 2 * M_PI, draw(p, call, 1))));
+}
+
+static const tw_node *noise(tw_parser *p, const tw_invocation *call) {
+    const tw_node *volume = tw_foreign(p, (tw_node){.op = TW_TERM_VOLUME, .traits = TW_HAS_NOISE}, 0);
+    const tw_node *product = tw_multiply(p->graph, tw_find_symbol(p, "dt")->term, volume);
+    return tw_multiply(p->graph, binary(p, TW_POW, product, tw_constant(p->graph, -0.5)), normal(p, call));
+}
+
+static const tw_node *linspace(tw_parser *p, const tw_invocation *call) {
+    int64_t n = tw_require_whole(p, call->args.items[2], call->places.items[2], "the number of points");
+    if (n < 1 || n > LONGEST_VECTOR)
+        tw_reject(p->unit, call->places.items[2], "the number of points must be from 1 to %d", LONGEST_VECTOR);
+    double *fractions = TW_NEW(p->unit, double, n);
+    for (int64_t i = 1; i < n; i++) fractions[i] = (double)i / (double)(n - 1);
+    const tw_node *first = call->args.items[0], *span = binary(p, TW_SUBTRACT, call->args.items[1], first);
+    const tw_node *ramp = tw_foreign(p, (tw_node){.op = TW_SEQUENCE, .traits = TW_VECTOR, .payload = fractions, .length = n}, 0);
+    return binary(p, TW_ADD, first, binary(p, TW_MULTIPLY, span, ramp));
+}
+
+static const tw_node *delta(tw_parser *p, const tw_invocation *call) {
+    tw_reject(p->unit, call->at, "a point source names its coordinates, as in delta(x=0.5)");
+}
+
+static const builtin builtins[] = {
+    {"abs", 1, 1, pointwise, TW_ABS, false},
+    {"sign", 1, 1, pointwise, TW_SIGN, false},
+    {"sqrt", 1, 1, pointwise, TW_SQRT, false},
+    {"exp", 1, 1, pointwise, TW_EXP, false},
+    {"log", 1, 1, pointwise, TW_LOG, false},
+    {"log10", 1, 1, pointwise, TW_LOG10, false},
+    {"sin", 1, 1, pointwise, TW_SIN, false},
+    {"cos", 1, 1, pointwise, TW_COS, false},
+    {"tan", 1, 1, pointwise, TW_TAN, false},
+    {"asin", 1, 1, pointwise, TW_ASIN, false},
+    {"acos", 1, 1, pointwise, TW_ACOS, false},
+    {"atan", 1, 1, pointwise, TW_ATAN, false},
+    {"sinh", 1, 1, pointwise, TW_SINH, false},
+    {"cosh", 1, 1, pointwise, TW_COSH, false},
+    {"tanh", 1, 1, pointwise, TW_TANH, false},
+    {"erf", 1, 1, pointwise, TW_ERF, false},
+    {"erfc", 1, 1, pointwise, TW_ERFC, false},
+    {"floor", 1, 1, pointwise, TW_FLOOR, false},
+    {"ceil", 1, 1, pointwise, TW_CEIL, false},
+    {"round", 1, 1, pointwise, TW_ROUND, false},
+    {"atan2", 2, 2, pointwise, TW_ATAN2, false},
+    {"pow", 2, 2, pointwise, TW_POW, false},
+    {"where", 3, 3, pointwise, TW_WHERE, false},
+    {"mod", 2, 2, modulo, 0, false},
+    {"clamp", 3, 3, clamp, 0, false},
+    {"min", 1, INT_MAX, reduction, TW_MINIMUM, false},
+    {"max", 1, INT_MAX, reduction, TW_MAXIMUM, false},
+    {"sum", 1, 1, reduction, TW_SUM, false},
+    {"mean", 1, 1, reduction, TW_MEAN, false},
+    {"integral", 1, 1, reduction, TW_INTEGRAL, false},
+    {"count", 1, 1, count, 0, false},
+    {"index", 1, 1, grid_index, 0, false},
+    {"d", 2, INT_MAX, derivative, 0, false},
+    {"dn", 1, 1, wrapper, TW_TERM_OUTWARD, false},
+    {"laplace", 1, 1, wrapper, TW_TERM_LAPLACE, false},
+    {"grad", 1, 1, wrapper, TW_TERM_GRADIENT, false},
+    {"harmonic", 1, 1, wrapper, TW_TERM_HARMONIC, false},
+    {"previous", 1, 1, wrapper, TW_TERM_PREVIOUS, false},
+    {"div", 1, 1, contraction, 0, false},
+    {"dot", 2, 2, contraction, 0, false},
+    {"advect", 3, 3, advect, 0, false},
+    {"uniform", 0, 0, uniform, 0, false},
+    {"normal", 0, 0, normal, 0, false},
+    {"noise", 0, 0, noise, 0, false},
+    {"linspace", 3, 3, linspace, 0, false},
+    {"delta", 0, INT_MAX, delta, 0, false},
+    {"load", 1, 2, tw_builtin_load, 0, true},
+    {"size", 2, 3, tw_builtin_size, 0, true},
+    {"resample", 1, 1, tw_builtin_resample, 0, false},
+};
+
+static const builtin *find(const char *name) {
+    for (int i = 0; i < TW_COUNT(builtins); i++)
+        if (!strcmp(builtins[i].name, name)) return &builtins[i];
+    return NULL;
+}
+
+bool tw_is_builtin(const char *name) {
+    return find(name) != NULL;
+}
+
+void tw_list_builtins(tw_parser *p) {
+    for (int i = 0; i < TW_COUNT(builtins); i++) TW_PUSH(p->unit, p->function_names, builtins[i].name);
+}
+
+const tw_node *tw_builtin(tw_parser *p, const tw_invocation *call) {
+    const builtin *function = find(call->name);
+    int given = call->args.count, wanted = given < function->fewest ? function->fewest : function->most;
+    if (given < function->fewest || given > function->most)
+        tw_reject(p->unit, call->at, "'%s' takes %s%d argument%s, not %d", call->name,
+                  function->fewest == function->most ? "" : given < wanted ? "at least " : "at most ", wanted,
+                  wanted == 1 ? "" : "s", given);
+    TW_EACH (arg, call->args)
+        if ((*arg)->traits & TW_HAS_PLACEHOLDER) return *arg;
+    for (int i = 0; i < given && !function->takes_strings; i++)
+        tw_require_value(p, call->args.items[i], call->places.items[i], ~0U);
+    return function->make(p, call);
+}

@@ -1,0 +1,155 @@
+/* A checked model. Its expressions are *terms*: graph nodes in which params and lets are already substituted, and
+ * which speak of continuous space through the operations below. */
+#ifndef TW_LANG_MODEL_H
+#define TW_LANG_MODEL_H
+
+#include "ir/graph.h"
+#include "lang/settings.h"
+
+enum {
+    TW_TERM_VARIABLE = TW_OPS, /* field or scalar `id`; with TW_UNKNOWN, the one being solved for */
+    TW_TERM_COORDINATE,        /* along axis `id` */
+    TW_TERM_INDEX,
+    TW_TERM_TIME,
+    TW_TERM_DT,
+    TW_TERM_STEP,
+    TW_TERM_DRAW,       /* uniform, from stream `id` */
+    TW_TERM_VOLUME,     /* a point's weight in an integral */
+    TW_TERM_SHIFT,      /* by `offset` half spacings */
+    TW_TERM_DERIVATIVE, /* of degree offset[0] along axis `id` */
+    TW_TERM_LAPLACE,
+    TW_TERM_ADVECT, /* (v, f) along axis `id` */
+    TW_TERM_HARMONIC,
+    TW_TERM_REDUCE, /* the tw_reduction `id` */
+    TW_TERM_SAMPLE, /* (coordinates..., f); `id` has a bit for each axis that has a coordinate */
+    TW_TERM_DELTA,  /* (coordinates...), likewise */
+    TW_TERM_PREVIOUS,
+    TW_TERM_RATE, /* d(variable `id`, t), in that variable's second-order equation */
+    /* These do not outlive the parser. */
+    TW_TERM_STRING, /* at `payload`; `id` is 1 if it came from outside the model file */
+    TW_TERM_FILE,   /* the tw_file at `payload`; `id` is 1 if it is resampled */
+    TW_TERM_GRADIENT,
+    TW_TERM_OUTWARD,
+    TW_TERM_PLACEHOLDER /* for a function's argument, while its definition is checked */
+};
+
+enum {
+    TW_HAS_RATE = TW_FIRST_FOREIGN_TRAIT,
+    TW_HAS_FILE = TW_HAS_RATE << 1,
+    TW_HAS_GRADIENT = TW_HAS_RATE << 2,
+    TW_HAS_OUTWARD = TW_HAS_RATE << 3,
+    TW_HAS_PLACEHOLDER = TW_HAS_RATE << 4,
+    TW_HAS_NOISE = TW_HAS_RATE << 5,
+    TW_HAS_PREVIOUS = TW_HAS_RATE << 6
+};
+
+/* Positions along an axis count half spacings from its start. A point on a wall has an even one. */
+typedef struct tw_axis {
+    const char *name;
+    int64_t count, intervals;
+    bool cells, periodic;
+    double start, spacing;
+} tw_axis;
+
+typedef struct tw_file {
+    const char *path;
+    tw_array array;
+} tw_file;
+
+typedef enum tw_wall_kind { TW_WALL_NONE, TW_WALL_EQUATION, TW_WALL_HOLD, TW_WALL_FREE } tw_wall_kind;
+
+/* An equation is a u + b dn(u) = g. */
+typedef struct tw_wall {
+    tw_wall_kind kind;
+    const tw_node *a, *b, *g;
+    const char *at;
+    int rank;       /* in file order, among walls and regions */
+    int line_walls; /* how many walls its line names */
+} tw_wall;
+
+typedef struct tw_inside {
+    const tw_node *condition, *value;
+    const char *at;
+    int rank;
+} tw_inside;
+
+typedef struct tw_variable {
+    const char *name, *at;
+    unsigned axes;   /* none for a scalar */
+    unsigned parity; /* a bit for each axis on which its points have odd positions */
+    bool updated;
+    bool is_profile; /* declared with `over` */
+    const tw_node *term, *initial, *initial_rate;
+    const tw_node *rate; /* its rate equation's right side */
+    int degree;          /* of that equation; 0 for none */
+    const char *rate_at, *initial_rate_at;
+    tw_wall walls[TW_AXES][2];
+    TW_LIST(tw_inside) insides;
+    const tw_file *file; /* a nameless field that stands for a `load`; where the shapes differ, it is resampled */
+} tw_variable;
+
+typedef enum tw_action_kind { TW_ACTION_RATES, TW_ACTION_NEXT, TW_ACTION_SOLVE } tw_action_kind;
+
+/* One statement of the step. A solve has one term, which it makes zero. */
+typedef struct tw_action {
+    tw_action_kind kind;
+    const char *at;
+    TW_LIST(int) targets;
+    tw_nodes terms;
+    int solver; /* or -1 for the setting */
+} tw_action;
+
+/* A measure, a stop or an expect. */
+typedef struct tw_query {
+    const char *name, *at;
+    const tw_node *term, *every;
+} tw_query;
+
+typedef struct tw_param {
+    const char *name, *text;
+    const tw_node *term; /* a string, a constant, or a reduction of fixed fields */
+    const char *at;
+} tw_param;
+
+typedef struct tw_pde {
+    tw_graph *graph;
+    int rank;
+    tw_axis axes[TW_AXES];
+    TW_LIST(tw_variable) variables;
+    TW_LIST(tw_action) actions;
+    TW_LIST(tw_query) measures, stops, expects;
+    TW_LIST(tw_param) params;
+    tw_settings settings;
+} tw_pde;
+
+typedef struct tw_override {
+    const char *name, *text;
+    bool is_setting;
+} tw_override;
+
+typedef struct tw_pde_input {
+    const char *name, *folder, *text; /* the folder, for paths in the text, is empty or ends in a slash */
+    size_t length;
+    const tw_override *overrides; /* a later one wins */
+    int override_count;
+    /* The file must outlive the model. */
+    tw_status (*load)(void *context, const char *path, const char *variable, const tw_file **file, tw_error *error);
+    void *context;
+} tw_pde_input;
+
+tw_pde *tw_pde_parse(tw_graph *graph, const tw_pde_input *input);
+
+/* The parity of unstaggered points. */
+unsigned tw_pde_parity(const tw_pde *pde);
+
+/* The indices of the points of that parity, on those axes. */
+tw_box tw_pde_extent(const tw_pde *pde, unsigned axes, unsigned parity);
+
+static inline unsigned tw_pde_axes(const tw_pde *pde) {
+    return (1U << pde->rank) - 1;
+}
+
+const tw_node *tw_derivative_term(tw_graph *graph, const tw_node *operand, int axis, int degree);
+const tw_node *tw_unknown_term(tw_graph *graph, const tw_node *variable);
+
+#endif

@@ -1,0 +1,231 @@
+/* A model, statement by statement; and the statements of the step and of its results. */
+#include <math.h>
+#include <string.h>
+
+#include "base/suggest.h"
+#include "lang/parser.h"
+
+enum { MOST_OPERATIONS = 1000000, STEP_TRAITS = TW_HAS_NOISE };
+
+static tw_variable *parse_target(tw_parser *p) {
+    const char *at = p->lexer.token.at;
+    tw_variable *target = tw_parse_variable(p);
+    if (target->is_profile) tw_reject(p->unit, at, "'%s' is declared with `over`, so it cannot be updated", target->name);
+    target->updated = true;
+    return target;
+}
+
+static const tw_node *parse_value_for(tw_parser *p, const tw_variable *target, unsigned allowed) {
+    return target->axes ? tw_parse_value(p, allowed) : tw_parse_number_term(p, "a scalar", allowed);
+}
+
+static tw_action *add_action(tw_parser *p, tw_action_kind kind) {
+    TW_PUSH(p->unit, p->pde->actions, ((tw_action){.kind = kind, .at = p->unit->at, .solver = -1}));
+    return &p->pde->actions.items[p->pde->actions.count - 1];
+}
+
+/* time_derivative = "(" VARIABLE "," "t" ["," "t"] ")" "=".  Gives the degree. */
+static int parse_time_derivative(tw_parser *p, tw_variable **target) {
+    const char *opened = p->lexer.token.at;
+    tw_expect(p, "(");
+    *target = parse_target(p);
+    int degree = 0;
+    tw_expect(p, ",");
+    do {
+        if (!tw_accept(p, "t")) tw_unexpected(p, "'t', as in d(u,t) = ... (for a steady equation, write `solve u: ...`)");
+    } while (++degree < 2 && tw_accept(p, ","));
+    tw_expect_closing(p, ")", opened);
+    tw_expect(p, "=");
+    return degree;
+}
+
+static void warn_of_subtracted_advection(tw_parser *p, const tw_node *term, bool negative, tw_table *seen) {
+    const void **visited = tw_memo(p->graph, &seen[negative], term);
+    if (*visited) return;
+    *visited = term;
+    if (term->op == TW_TERM_ADVECT && negative)
+        tw_warn(p->unit, term->at, "advect(v,f,x) is already -v*d(f,x), so subtracting it differences from downstream, "
+                                   "which is unstable: add it, and put the direction in v");
+    bool is_sum = term->op == TW_ADD || term->op == TW_SUBTRACT || term->op == TW_NEGATE;
+    bool is_product = term->op == TW_MULTIPLY || term->op == TW_DIVIDE;
+    for (int i = 0; i < term->count && (is_sum || is_product); i++) {
+        const tw_node *other = term->args[term->count - 1 - i];
+        bool flips = is_product ? other->op == TW_CONSTANT && other->value < 0 : term->op != TW_ADD && i == term->count - 1;
+        warn_of_subtracted_advection(p, term->args[i], negative ^ flips, seen);
+    }
+}
+
+/* "d" time_derivative term */
+static void parse_rate(tw_parser *p) {
+    tw_variable *target = NULL;
+    int degree = parse_time_derivative(p, &target);
+    if (target->degree)
+        tw_reject(p->unit, p->unit->at, "'%s' already has a rate equation, on line %d", target->name,
+                  tw_unit_line(p->unit, target->rate_at));
+    const char *at = p->lexer.token.at;
+    target->rate = parse_value_for(p, target, STEP_TRAITS | (degree == 2 ? TW_HAS_RATE : 0));
+    target->degree = degree;
+    target->rate_at = p->unit->at;
+    tw_nodes nodes = tw_collect(p->graph, &target->rate, 1, NULL);
+    TW_EACH (node, nodes)
+        if ((*node)->op == TW_TERM_RATE && (*node)->id != target->term->id) tw_require_value(p, *node, at, 0);
+    warn_of_subtracted_advection(p, target->rate, false, (tw_table[2]){{0}});
+
+    tw_action *rates = NULL;
+    TW_EACH (action, p->pde->actions)
+        if (action->kind == TW_ACTION_RATES) rates = action;
+    if (!rates) rates = add_action(p, TW_ACTION_RATES);
+    TW_PUSH(p->unit, rates->targets, target->term->id);
+    TW_PUSH(p->unit, rates->terms, target->rate);
+}
+
+/* "initial" "d" time_derivative term */
+static void parse_initial(tw_parser *p) {
+    tw_variable *target = NULL;
+    tw_expect(p, "d");
+    if (parse_time_derivative(p, &target) != 1) tw_reject(p->unit, p->unit->at, "write this as `initial d(u,t) = ...`");
+    if (target->initial_rate) tw_reject(p->unit, p->unit->at, "'%s' already has an initial rate", target->name);
+    tw_variable form = *target; /* a file adds a variable, which may move this one */
+    const tw_node *rate = tw_files_as_fields(p, parse_value_for(p, &form, form.axes ? TW_HAS_FILE : 0), &form);
+    target = &p->pde->variables.items[form.term->id];
+    target->initial_rate = rate;
+    target->initial_rate_at = p->unit->at;
+}
+
+/* "next" VARIABLE {"," VARIABLE} "=" term {"," term} */
+static void parse_next(tw_parser *p) {
+    tw_action *action = add_action(p, TW_ACTION_NEXT);
+    do {
+        const char *at = p->lexer.token.at;
+        const tw_variable *target = parse_target(p);
+        TW_EACH (other, action->targets)
+            if (*other == target->term->id) tw_reject(p->unit, at, "'%s' is already named", target->name);
+        TW_PUSH(p->unit, action->targets, target->term->id);
+    } while (tw_accept(p, ","));
+    tw_expect(p, "=");
+    TW_EACH (target, action->targets) {
+        if (action->terms.count && !tw_accept(p, ",")) tw_unexpected(p, "',' and a value for each name");
+        TW_PUSH(p->unit, action->terms, parse_value_for(p, &p->pde->variables.items[*target], STEP_TRAITS));
+    }
+}
+
+/* "solve" FIELD ["using" choice] ":" term "=" term */
+static void parse_solve(tw_parser *p) {
+    tw_action *action = add_action(p, TW_ACTION_SOLVE);
+    const char *at = p->lexer.token.at;
+    const tw_variable *target = parse_target(p);
+    if (!target->axes) tw_reject(p->unit, at, "'%s' is a scalar; `solve` finds a field", target->name);
+    if (tw_accept(p, "using")) action->solver = tw_parse_choice(p, TW_SET_SOLVER);
+    tw_expect(p, ":");
+    const tw_node *left = tw_parse_value(p, 0);
+    tw_expect(p, "=");
+    TW_PUSH(p->unit, action->targets, target->term->id);
+    TW_PUSH(p->unit, action->terms, tw_literal(p->graph, TW_SUBTRACT, left, tw_parse_value(p, 0), NULL));
+}
+
+/* "measure" NAME "=" term ["every" term] */
+static void parse_measure(tw_parser *p) {
+    tw_query measure = {.at = p->lexer.token.at};
+    measure.name = tw_parse_name(p, "a name");
+    tw_expect(p, "=");
+    measure.term = tw_parse_number_term(p, "a measure", TW_VECTOR);
+    if (tw_accept(p, "every")) measure.every = tw_parse_number_term(p, "the time between records", 0);
+    tw_define(p, (tw_symbol){.name = measure.name, .at = measure.at, .kind = "a measure", .term = measure.term});
+    TW_PUSH(p->unit, p->pde->measures, measure);
+}
+
+/* "stop" "when" term ["every" term "steps"] */
+static void parse_stop(tw_parser *p) {
+    tw_expect(p, "when");
+    tw_query stop = {.at = p->lexer.token.at};
+    stop.term = tw_parse_number_term(p, "the condition", 0);
+    int64_t steps = 1;
+    if (tw_accept(p, "every")) {
+        const char *at = p->lexer.token.at;
+        steps = tw_require_whole(p, tw_parse_term(p), at, "the number of steps");
+        if (steps < 1) tw_reject(p->unit, at, "the number of steps must be at least 1");
+        if (!tw_accept(p, "step")) tw_expect(p, "steps");
+    }
+    stop.every = tw_constant(p->graph, (double)steps);
+    TW_PUSH(p->unit, p->pde->stops, stop);
+}
+
+/* "expect" term */
+static void parse_expect(tw_parser *p) {
+    tw_query expect = {.at = p->lexer.token.at};
+    p->keeps_comparisons = true;
+    expect.term = tw_parse_number_term(p, "the condition", 0);
+    p->keeps_comparisons = false;
+    TW_PUSH(p->unit, p->pde->expects, expect);
+}
+
+static const struct {
+    const char *keyword;
+    void (*parse)(tw_parser *p);
+} statements[] = {{"param", tw_parse_param},   {"axis", tw_parse_axis},    {"field", tw_parse_field},
+                  {"scalar", tw_parse_scalar}, {"let", tw_parse_let},      {"at", tw_parse_at},
+                  {"inside", tw_parse_inside}, {"d", parse_rate},          {"initial", parse_initial},
+                  {"next", parse_next},        {"solve", parse_solve},     {"measure", parse_measure},
+                  {"stop", parse_stop},        {"expect", parse_expect},   {"set", tw_parse_set}};
+
+static void parse_statement(tw_parser *p) {
+    const char *at = p->unit->at = p->lexer.token.at;
+    const char *word = tw_parse_name(p, "a statement (to carry a line on, end it with an operator or a comma)");
+    tw_suggestion suggestion = {.word = word};
+    for (int i = 0; i < TW_COUNT(statements); i++) {
+        if (strcmp(statements[i].keyword, word) != 0) continue;
+        statements[i].parse(p);
+        tw_expect_end(p);
+        if (p->graph->nodes.count > MOST_OPERATIONS) tw_reject(p->unit, at, "the model is over the limit of 10^6 operations");
+        return;
+    }
+    if (tw_token_is(&p->lexer.token, "="))
+        tw_reject(p->unit, at, "'%s = ...' needs a word before it: param, let, field, next or set", word);
+    if (tw_token_is(&p->lexer.token, "/") && word[0] == 'd' && word[1])
+        tw_reject(p->unit, at, "write a rate equation as d(%s,t) = ...", word + 1);
+    for (int i = 0; i < TW_COUNT(statements); i++) tw_suggest(&suggestion, statements[i].keyword);
+    tw_reject(p->unit, at, "unknown statement '%s'%s", word, suggestion.hint);
+}
+
+static void predefine(tw_parser *p) {
+    tw_define(p, (tw_symbol){"pi", NULL, "predefined", "leave this line out", tw_constant(p->graph, M_PI)});
+    tw_define(p, (tw_symbol){"t", NULL, "the time", "write `set start = ...` or `set until = ...`, or use another name",
+                             tw_foreign(p, (tw_node){.op = TW_TERM_TIME, .traits = TW_UNSTEADY}, 0)});
+    tw_define(p, (tw_symbol){"dt", NULL, "the time step", "write `set dt = ...`",
+                             tw_foreign(p, (tw_node){.op = TW_TERM_DT, .traits = TW_TIMED}, 0)});
+    tw_define(p, (tw_symbol){"step", NULL, "the number of steps completed", "write `set steps = ...`, or use another name",
+                             tw_foreign(p, (tw_node){.op = TW_TERM_STEP, .traits = TW_UNSTEADY}, 0)});
+    tw_list_builtins(p);
+}
+
+/* Sums over the axes are expanded as they are read, so the number of axes is needed from the start. */
+static int count_axes(tw_unit *unit, tw_lexer lexer) {
+    int count = 0;
+    for (bool starts_line = true; lexer.token.kind != TW_TOKEN_END_OF_TEXT; tw_lexer_advance(unit, &lexer)) {
+        count += starts_line && tw_token_is(&lexer.token, "axis");
+        starts_line = lexer.token.kind == TW_TOKEN_END_OF_LINE;
+    }
+    return count < 1 ? 1 : count > TW_AXES ? TW_AXES : count;
+}
+
+tw_pde *tw_pde_parse(tw_graph *graph, const tw_pde_input *input) {
+    tw_unit *unit = graph->unit;
+    size_t mark = input->length >= 3 && !memcmp(input->text, "\xef\xbb\xbf", 3) ? 3 : 0;
+    tw_source source = tw_unit_add_source(unit, input->name, input->text + mark, input->length - mark);
+    tw_parser parser = {.unit = unit, .graph = graph, .input = input, .pde = TW_NEW(unit, tw_pde, 1)}, *p = &parser;
+    p->lexer = tw_lexer_start(unit, source);
+    p->pde->graph = graph;
+    p->pde->rank = count_axes(unit, p->lexer);
+    predefine(p);
+    while (p->lexer.token.kind != TW_TOKEN_END_OF_TEXT) parse_statement(p);
+
+    unit->at = source.text;
+    if (!p->axes_declared) tw_reject(unit, unit->at, "a model needs an axis, such as `axis x from 0 to 1 cells 100`");
+    TW_EACH (variable, p->pde->variables)
+        if (variable->initial_rate && variable->degree != 2)
+            tw_reject(unit, variable->initial_rate_at, "an initial rate needs an equation d(%s,t,t) = ...", variable->name);
+    tw_check_param_overrides(p);
+    tw_finish_settings(p);
+    tw_resolve_walls(p);
+    return p->pde;
+}
