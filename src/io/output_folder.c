@@ -47,7 +47,7 @@ static tw_status folder_open(void *state, const tw_target *target, tw_error *err
 }
 
 /* Starts a version 1 file. A sweep's dimension goes before `shape`. */
-static tw_status start_file(const folder *f, const char *name, tw_type type, int rank, const int64_t *shape,
+static tw_status start_file(const folder *f, const char *name, tw_type type, int rank, const int64_t shape[TW_AXES],
                             tw_replacement *replacement, tw_error *error) {
     TW_TRY(tw_replacement_open(path_of(f, name).text, replacement, error));
     FILE *file = replacement->file;
@@ -55,7 +55,7 @@ static tw_status start_file(const folder *f, const char *name, tw_type type, int
         fprintf(file, "\x93NUMPY%c%c%c%c{'descr': '%cf%zu', 'fortran_order': False, 'shape': (", 1, 0,
                 HEADER_BYTES - 10, 0, __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? '<' : '>', tw_type_size(type));
     if (f->target->dataset->sweep_name) length += fprintf(file, "%d, ", f->target->dataset->member_count);
-    for (int axis = 0; axis < rank; axis++) length += fprintf(file, "%ld, ", (long)shape[axis]);
+    for (int axis = 0; axis < tw_min(rank, TW_AXES); axis++) length += fprintf(file, "%ld, ", (long)shape[axis]);
     fprintf(file, "%-*s\n", HEADER_BYTES - length - 1, ")}");
     return TW_OK;
 }
@@ -103,8 +103,8 @@ static tw_status write_measure(const folder *f, int index, tw_error *error) {
     for (int member = 0; member < dataset->member_count; member++)
         longest = tw_max(longest, tw_records_of(&f->records, member)[index].count);
     tw_replacement replacement;
-    TW_TRY(start_file(f, measure->name, TW_F64, measure->length ? 2 : 1, (int64_t[]){longest, width}, &replacement,
-                      error));
+    TW_TRY(start_file(f, measure->name, TW_F64, measure->length ? 2 : 1, (int64_t[TW_AXES]){longest, width},
+                      &replacement, error));
     for (int member = 0; member < dataset->member_count; member++) {
         const tw_series *series = &tw_records_of(&f->records, member)[index];
         if (series->count) fwrite(series->values, sizeof(double), (size_t)(series->count * width), replacement.file);

@@ -119,8 +119,8 @@ static void writes_and_reads_format_1(void **state) {
 
 static void writes_fields_of_several_chunks(void **state) {
     (void)state;
-    example_run *runs[] = {example_create(TW_F64, 140001, 0, 0), example_create(TW_F16, 2, 521, 509)};
-    for (int i = 0; i < TW_COUNT(runs); i++) {
+    example_run *runs[2] = {example_create(TW_F64, 140001, 0, 0), example_create(TW_F16, 2, 521, 509)};
+    for (int i = 0; i < 2; i++) {
         example_write(runs[i], "a.nc", 0, 1);
         assert_last_frame(runs[i], "a.nc", 1);
         example_destroy(runs[i]);
