@@ -1,0 +1,114 @@
+/* Finds factors for the rows of a matrix that make it symmetric, or as nearly so as simple choices can. */
+#include <string.h>
+
+#include "solve/problem.h"
+
+static int opposite_slot(const tw_stencil *matrix, int k) {
+    int back[TW_AXES];
+    for (int axis = 0; axis < TW_AXES; axis++)
+        back[axis] = tw_shortest_offset(-matrix->offset[k][axis], matrix->shape[axis], matrix->periodic[axis]);
+    return tw_stencil_slot(matrix, back);
+}
+
+/* scale_i a_ij = scale_j a_ji, for the points of one line and their neighbours at one offset that come before them.
+ * This sets the scales that are not yet `known`, and says whether the others agree. */
+static bool match_neighbours(const tw_problem *problem, int64_t line, int k, double *known) {
+    const tw_stencil *matrix = &problem->matrix;
+    int along = matrix->offset[k][2], slot = opposite_slot(matrix, k);
+    int64_t other = tw_stencil_neighbour(matrix, line, matrix->offset[k]), length = matrix->shape[2];
+    if (!slot) return false;
+    if (other > line || (other == line && along > 0)) return true;
+    const double *there = tw_stencil_entries(matrix, line, TW_SLOTS + k),
+                 *here = tw_stencil_entries(matrix, other, slot);
+    double *scale = problem->scale + line * matrix->pitch, *theirs = problem->scale + other * matrix->pitch;
+    for (int64_t i = tw_max(0, -along); i < tw_min(length, length - along); i++) {
+        double a = there[i], b = here[i + along];
+        if (a == 0 && b == 0) continue;
+        if (other == line) known[i + along] = 1;
+        double wanted = a == b ? theirs[i + along] : theirs[i + along] * (b / a);
+        if (!(wanted > 1e-6 && wanted < 1e6)) return false;
+        if (known[i] != 0 && fabs(wanted - scale[i]) > 1e-4 * wanted) return false;
+        if (known[i] == 0) scale[i] = wanted;
+        known[i] = 1;
+    }
+    return true;
+}
+
+/* Goes through the lines in order, tying each to earlier lines and then to itself. It borrows r. */
+static bool symmetrise(const tw_problem *problem) {
+    const tw_stencil *matrix = &problem->matrix;
+    for (int64_t line = 0; line < matrix->lines; line++) {
+        memset(problem->r, 0, (size_t)matrix->width * sizeof *problem->r);
+        for (int turn = 0; turn < 2 * matrix->count; turn++) {
+            const int *offset = matrix->offset[turn % matrix->count];
+            if ((!offset[0] && !offset[1]) != (turn >= matrix->count)) continue;
+            if (!match_neighbours(problem, line, turn % matrix->count, problem->r)) return false;
+        }
+    }
+    return true;
+}
+
+static void weigh_as_integral(const void *job, int64_t line, tw_worker *worker) {
+    (void)worker;
+    const tw_problem *problem = job;
+    double *scale = problem->scale + line * problem->whole.pitch;
+    int64_t last = problem->whole.shape[2] - 1;
+    double inner = tw_system_line_weight(problem->system, line), end = inner * tw_system_weight(problem->system, 2, 0);
+    for (int64_t i = 0; i <= last; i++) scale[i] = scale[i] == 0 ? 0 : i == 0 || i == last ? end : inner;
+}
+
+/* Sums the squared relative difference between a_ij and a_ji: with the present scales, and with rows of equal size.
+ * Also finds the largest weight. */
+static void measure_asymmetry(const void *job, int64_t line, tw_worker *worker) {
+    const tw_problem *problem = job;
+    const tw_stencil *matrix = &problem->matrix;
+    const double *own[] = {problem->scale + line * matrix->pitch, tw_stencil_entries(matrix, line, TW_SLOT_WEIGHT)};
+    for (int64_t i = 0; i < matrix->shape[2]; i++)
+        worker->totals.largest = fmax(worker->totals.largest, fabs(own[1][i]));
+    for (int k = 0; k < matrix->count; k++) {
+        int along = matrix->offset[k][2], slot = opposite_slot(matrix, k);
+        int64_t other = tw_stencil_neighbour(matrix, line, matrix->offset[k]);
+        if (!slot || slot < TW_SLOTS + k) continue;
+        const double *theirs[] = {problem->scale + other * matrix->pitch,
+                                  tw_stencil_entries(matrix, other, TW_SLOT_WEIGHT)};
+        const double *there = tw_stencil_entries(matrix, line, TW_SLOTS + k),
+                     *here = tw_stencil_entries(matrix, other, slot);
+        for (int choice = 0; choice < 2; choice++) {
+            double sum = 0;
+            for (int64_t i = tw_max(0, -along); i < matrix->shape[2] - tw_max(0, along); i++) {
+                double a = fabs(own[choice][i] * there[i]), b = fabs(theirs[choice][i + along] * here[i + along]);
+                double difference = a == b ? 0 : (a - b) / (a + b);
+                sum += difference * difference;
+            }
+            worker->totals.sum[choice] += sum;
+        }
+    }
+}
+
+typedef struct equalising {
+    const tw_problem *problem;
+    double largest;
+} equalising;
+
+static void equalise_rows(const void *context, int64_t line, tw_worker *worker) {
+    (void)worker;
+    const equalising *job = context;
+    const tw_stencil *matrix = &job->problem->matrix;
+    const double *weight = tw_stencil_entries(matrix, line, TW_SLOT_WEIGHT);
+    double *scale = job->problem->scale + line * matrix->pitch;
+    for (int64_t i = 0; i < matrix->shape[2]; i++)
+        if (scale[i] != 0 && weight[i] != 0) scale[i] = fabs(weight[i]) / job->largest;
+}
+
+/* With advection no factors may do. Then the rows of div(k grad u) are best left alone, and those of c laplace(u) best
+ * brought to one size. */
+bool tw_problem_balance(const tw_problem *problem) {
+    const tw_stencil *matrix = &problem->matrix;
+    tw_each(matrix->threads, matrix->lines, weigh_as_integral, problem);
+    if (symmetrise(problem)) return true;
+    tw_each(matrix->threads, matrix->lines, weigh_as_integral, problem);
+    tw_totals asymmetry = tw_each(matrix->threads, matrix->lines, measure_asymmetry, problem);
+    if (asymmetry.sum[1] < asymmetry.sum[0] - 0.1 * sqrt((double)tw_stencil_points(matrix)))
+        tw_each(matrix->threads, matrix->lines, equalise_rows, &(equalising){problem, asymmetry.largest});
+    return false;
+}

@@ -1,0 +1,259 @@
+#include "solve/basis.h"
+
+#if defined(TW_OPENBLAS_SONAME) && defined(TW_FFTW_THREADS_SONAME)
+#include <cblas.h>
+#include <fftw3.h>
+#include <lapack.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/library.h"
+
+#define BLAS_FUNCTIONS(F) F(cblas_dgemm) F(dsyevd_) F(openblas_set_num_threads)
+#define FFTW_FUNCTIONS(F) F(fftw_make_planner_thread_safe) F(fftw_plan_r2r_1d) F(fftw_execute_r2r) F(fftw_destroy_plan)
+
+typedef struct tw_basis_libraries {
+    struct {
+        BLAS_FUNCTIONS(TW_FUNCTION_POINTER)
+    } blas;
+    struct {
+        FFTW_FUNCTIONS(TW_FUNCTION_POINTER)
+    } fftw;
+    bool open[TW_BASIS_NONE];
+    fftw_plan plans[2];
+    int planned_family;
+} tw_basis_libraries;
+
+/* Mode k of a family is wave(theta_k (j + j0)) at point j, with theta_k = pi turns (k + k0)/(n + extra). */
+typedef struct family {
+    double (*wave)(double);
+    double j0, k0;
+    int extra, turns;
+    fftw_r2r_kind kinds[2];
+} family;
+
+static const family families[] = {{cos, 0, 0, 0, 2, {FFTW_R2HC, FFTW_HC2R}},            /* periodic */
+                                  {sin, 1, 1, 1, 1, {FFTW_RODFT00, FFTW_RODFT00}},      /* points: value, value */
+                                  {cos, 0, 0, -1, 1, {FFTW_REDFT00, FFTW_REDFT00}},     /* points: flux, flux */
+                                  {sin, 1, 0.5, 0, 1, {FFTW_RODFT01, FFTW_RODFT10}},    /* points: value, flux */
+                                  {cos, 0, 0.5, 0, 1, {FFTW_REDFT01, FFTW_REDFT10}},    /* points: flux, value */
+                                  {sin, 0.5, 1, 0, 1, {FFTW_RODFT10, FFTW_RODFT01}},    /* cells: value, value */
+                                  {cos, 0.5, 0, 0, 1, {FFTW_REDFT10, FFTW_REDFT01}},    /* cells: flux, flux */
+                                  {sin, 0.5, 0.5, 0, 1, {FFTW_RODFT11, FFTW_RODFT11}},  /* cells: value, flux */
+                                  {cos, 0.5, 0.5, 0, 1, {FFTW_REDFT11, FFTW_REDFT11}}}; /* cells: flux, value */
+
+/* theta_k x, reduced before it is rounded. */
+static double phase(const family *modes, int64_t length, int64_t k, double x) {
+    double half_period = (double)(length + modes->extra);
+    return M_PI * remainder(modes->turns * ((double)k + modes->k0) * x, 2 * half_period) / half_period;
+}
+
+/* From the middle row, which sums to 0, in a form that keeps small eigenvalues accurate. */
+static double eigenvalue(const tw_axis_operator *line, const family *modes, int64_t k) {
+    double value = 0;
+    for (int offset = -line->reach; offset <= line->reach; offset++)
+        value -=
+            2 * tw_axis_band(line, offset)[line->length / 2] * pow(sin(phase(modes, line->length, k, offset) / 2), 2);
+    return value;
+}
+
+static bool is_eigenvector(const tw_axis_operator *line, const family *modes, int64_t k) {
+    double value = eigenvalue(line, modes, k);
+    for (int64_t i = 0; i < line->length; i++) {
+        double rest = -value * modes->wave(phase(modes, line->length, k, (double)i + modes->j0)), size = 0;
+        for (int offset = -line->reach; offset <= line->reach; offset++) {
+            double entry = tw_axis_band(line, offset)[i];
+            rest += entry * modes->wave(phase(modes, line->length, k, (double)(i + offset) + modes->j0));
+            size += fabs(entry);
+        }
+        if (!(fabs(rest) <= 2 * line->rounding * size)) return false;
+    }
+    return true;
+}
+
+/* A row has 2 reach + 1 entries, so that many modes, spread over the spectrum, pin it down. */
+static int find_family(const tw_axis_operator *line) {
+    int probes = 2 * line->reach + 1;
+    if (line->length < 2 * probes) return -1;
+    for (int i = 0; i < TW_COUNT(families); i++) {
+        bool fits = line->periodic == (families[i].turns == 2);
+        for (int probe = 0; fits && probe < probes; probe++)
+            fits = is_eigenvector(line, &families[i], 1 + line->length * probe / probes / families[i].turns);
+        if (fits) return i;
+    }
+    return -1;
+}
+
+static double entry_at(const tw_axis_operator *line, int64_t row, int64_t column) {
+    int offset = tw_shortest_offset((int)(column - row), line->length, line->periodic);
+    return abs(offset) <= line->reach ? tw_axis_band(line, offset)[row] : 0;
+}
+
+/* The scales magnify rounding errors by their range, so that is limited. */
+static bool find_scale(const tw_axis_operator *line, double *scale) {
+    for (int64_t i = 0; i < line->length; i++) {
+        double up = i ? entry_at(line, i - 1, i) : 0, down = i ? entry_at(line, i, i - 1) : 0;
+        scale[i] = i ? scale[i - 1] * (up == down ? 1 : sqrt(up / down)) : 1;
+        if (!(scale[i] > 1e-3 && scale[i] < 1e3)) return false;
+    }
+    for (int64_t i = 0; i < line->length; i++)
+        for (int offset = 1; offset <= line->reach && (line->periodic || i + offset < line->length); offset++) {
+            int64_t j = (i + offset) % line->length;
+            double ratio = scale[i] / scale[j], up = entry_at(line, i, j) * ratio, down = entry_at(line, j, i) / ratio;
+            if (!(fabs(up - down) <= 4 * line->rounding * (fabs(up) + fabs(entry_at(line, i, i))))) return false;
+        }
+    return true;
+}
+
+/* Short lines go faster as matrix products, and FFTW is slow on large prime factors. */
+static bool fourier_is_faster(int64_t length, const family *modes) {
+    enum { SHORT = 64, LONG = 400, LARGEST_CODELET = 13 };
+    int64_t rest = length + modes->extra;
+    for (int prime = 2; prime <= LARGEST_CODELET; prime++)
+        while (rest % prime == 0) rest /= prime;
+    return length > (rest == 1 ? SHORT : LONG);
+}
+
+tw_status tw_basis_choose(tw_basis *basis, const tw_axis_operator *line, bool matrix_changes, tw_pool *pool,
+                          tw_error *error) {
+    enum { LONGEST_DENSE = 20000 }; /* LAPACK counts its workspace in 32 bits */
+    *basis = (tw_basis){line, TW_BASIS_IDENTITY, .spectrum = line->sum, .gain = 1, .libraries = basis->libraries};
+    if (!line->reach) return TW_OK;
+    basis->scale = tw_pool_take(pool, line->length, sizeof(double));
+    if (pool->failed) return tw_fail_memory(error);
+    basis->kind = line->length <= LONGEST_DENSE && find_scale(line, basis->scale) ? TW_BASIS_DENSE : TW_BASIS_NONE;
+    basis->family = find_family(line);
+    if (basis->family < 0) return TW_OK;
+    if (basis->kind == TW_BASIS_NONE || matrix_changes || fourier_is_faster(line->length, &families[basis->family]))
+        basis->kind = TW_BASIS_FOURIER;
+    return TW_OK;
+}
+
+/* Our own threads share out the lines, so BLAS gets none. FFTW's planner takes a lock that covers the whole process. */
+tw_status tw_basis_open(tw_basis *basis, tw_error *error) {
+    static const char *const blas_names[] = {BLAS_FUNCTIONS(TW_FUNCTION_NAME) NULL};
+    static const char *const fftw_names[] = {FFTW_FUNCTIONS(TW_FUNCTION_NAME) NULL};
+    if (!basis->libraries) basis->libraries = calloc(1, sizeof *basis->libraries);
+    tw_basis_libraries *use = basis->libraries;
+    if (!use) return tw_fail_memory(error);
+    if (basis->kind == TW_BASIS_DENSE && !use->open[TW_BASIS_DENSE]) {
+        TW_TRY(tw_library_open(TW_OPENBLAS_SONAME, "libopenblas-dev", blas_names, &use->blas, error));
+        use->blas.openblas_set_num_threads(1);
+    } else if (basis->kind == TW_BASIS_FOURIER && !use->open[TW_BASIS_FOURIER]) {
+        TW_TRY(tw_library_open(TW_FFTW_THREADS_SONAME, "libfftw3-dev", fftw_names, &use->fftw, error));
+        use->fftw.fftw_make_planner_thread_safe();
+    }
+    use->open[basis->kind] = true;
+    return TW_OK;
+}
+
+static void destroy_plans(tw_basis_libraries *use) {
+    for (int i = 0; use && i < 2; i++) {
+        if (use->plans[i]) use->fftw.fftw_destroy_plan(use->plans[i]);
+        use->plans[i] = NULL;
+    }
+}
+
+static tw_status prepare_fourier(tw_basis *basis, tw_error *error) {
+    const family *modes = &families[basis->family];
+    tw_basis_libraries *use = basis->libraries;
+    int64_t length = basis->line->length;
+    if (use->planned_family != basis->family) destroy_plans(use);
+    use->planned_family = basis->family;
+    for (int i = 0; i < 2; i++) {
+        if (use->plans[i]) continue;
+        use->plans[i] =
+            use->fftw.fftw_plan_r2r_1d((int)length, basis->spectrum, basis->spectrum, modes->kinds[i], FFTW_ESTIMATE);
+        if (!use->plans[i]) return tw_fail(error, TW_SYSTEM, "FFTW could not plan a transform");
+    }
+    for (int64_t k = 0; k < length; k++) basis->spectrum[k] = eigenvalue(basis->line, modes, k);
+    basis->gain = 2 * (double)(length + modes->extra) / modes->turns;
+    return TW_OK;
+}
+
+/* The constant vector's eigenvalue comes back as rounding error, and must be 0 for the solver to see a singular line.
+ */
+static void restore_null_mode(const tw_basis *basis) {
+    double *least = basis->spectrum;
+    for (int64_t k = 1; k < basis->line->length; k++)
+        if (fabs(basis->spectrum[k]) < fabs(*least)) least = basis->spectrum + k;
+    *least = 0;
+}
+
+/* With S A S^-1 = V D V^T, the transform is V^T S and its inverse S^-1 V. Both are stored as [mode][point]. */
+static tw_status prepare_dense(tw_basis *basis, tw_pool *pool, tw_error *error) {
+    int64_t n = basis->line->length;
+    lapack_int order = (lapack_int)n, reals = 1 + 6 * order + 2 * order * order, integers = 3 + 5 * order, failure = 0;
+    double *vectors = basis->matrix[0] = tw_pool_take(pool, n * n, sizeof(double));
+    double *work = basis->matrix[1] = tw_pool_take(pool, reals, sizeof(double));
+    lapack_int *integer_work = tw_pool_take(pool, integers, sizeof *integer_work);
+    if (pool->failed) return tw_fail_memory(error);
+    for (int64_t i = 0; i < n; i++)
+        for (int64_t j = 0; j < n; j++)
+            vectors[i * n + j] = entry_at(basis->line, i, j) * (basis->scale[i] / basis->scale[j]);
+    basis->libraries->blas.dsyevd_("V", "L", &order, vectors, &order, basis->spectrum, work, &reals, integer_work,
+                                   &integers, &failure, 1, 1);
+    if (failure) return tw_fail(error, TW_DIVERGED, "LAPACK found no eigenvectors for `direct`: try `using multigrid`");
+    for (int64_t i = 0; i < n * n; i++) {
+        basis->matrix[1][i] = vectors[i] / basis->scale[i % n];
+        vectors[i] *= basis->scale[i % n];
+    }
+    if (tw_axis_sums_to_zero(basis->line)) restore_null_mode(basis);
+    return TW_OK;
+}
+
+tw_status tw_basis_prepare(tw_basis *basis, tw_pool *pool, tw_error *error) {
+    if (basis->kind == TW_BASIS_IDENTITY) return TW_OK;
+    basis->spectrum = tw_pool_take(pool, basis->line->length, sizeof(double));
+    if (pool->failed) return tw_fail_memory(error);
+    return basis->kind == TW_BASIS_FOURIER ? prepare_fourier(basis, error) : prepare_dense(basis, pool, error);
+}
+
+double *tw_basis_transform(const tw_basis *basis, bool inverse, int64_t count, int64_t pitch, double *lines,
+                           double *spare) {
+    const tw_basis_libraries *use = basis->libraries;
+    if (basis->kind == TW_BASIS_FOURIER) {
+        for (int64_t i = 0; i < count; i++)
+            use->fftw.fftw_execute_r2r(use->plans[inverse], lines + i * pitch, lines + i * pitch);
+        return lines;
+    }
+    int n = (int)basis->line->length;
+    use->blas.cblas_dgemm(CblasRowMajor, CblasNoTrans, inverse ? CblasNoTrans : CblasTrans, (int)count, n, n, 1, lines,
+                          (int)pitch, basis->matrix[inverse], n, 0, spare, (int)pitch);
+    return spare;
+}
+
+void tw_basis_destroy(tw_basis *basis) {
+    destroy_plans(basis->libraries);
+    free(basis->libraries);
+}
+
+#else /* A build without the libraries refuses every basis, so the other calls are never reached. */
+
+tw_status tw_basis_open(tw_basis *basis, tw_error *error) {
+    (void)basis;
+    return tw_fail(error, TW_SYSTEM,
+                   "this needs a build with the packages libopenblas-dev, liblapacke-dev and libfftw3-dev");
+}
+
+tw_status tw_basis_choose(tw_basis *basis, const tw_axis_operator *line, bool matrix_changes, tw_pool *pool,
+                          tw_error *error) {
+    (void)line, (void)matrix_changes, (void)pool;
+    return tw_basis_open(basis, error);
+}
+
+tw_status tw_basis_prepare(tw_basis *basis, tw_pool *pool, tw_error *error) {
+    (void)pool;
+    return tw_basis_open(basis, error);
+}
+
+double *tw_basis_transform(const tw_basis *basis, bool inverse, int64_t count, int64_t pitch, double *lines,
+                           double *spare) {
+    (void)basis, (void)inverse, (void)count, (void)pitch, (void)spare;
+    return lines;
+}
+
+void tw_basis_destroy(tw_basis *basis) {
+    (void)basis;
+}
+#endif

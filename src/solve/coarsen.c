@@ -1,0 +1,333 @@
+#include "solve/coarsen.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static int64_t index_along(const tw_stencil *grid, int axis, int64_t line) {
+    return axis == 0 ? line / grid->shape[1] : axis == 1 ? line % grid->shape[1] : 0;
+}
+
+/* The line of `to` that lies at `index` along the coarsened axis, and otherwise where `line` of `from` does. */
+static int64_t line_at(const tw_stencil *from, int64_t line, int axis, int64_t index, const tw_stencil *to) {
+    return (axis == 0 ? index : line / from->shape[1]) * to->shape[1] + (axis == 1 ? index : line % from->shape[1]);
+}
+
+/* The fine points at `index` along the axis that go with a coarse line: the i-th is at start + i * spacing. */
+typedef struct fine_run {
+    int64_t line, start, spacing;
+} fine_run;
+
+static fine_run find_run(const tw_coarsening *step, int64_t coarse_line, int64_t index) {
+    int64_t line = line_at(&step->coarse, coarse_line, step->axis, index, step->fine);
+    return step->axis == 2 ? (fine_run){line, index, 2} : (fine_run){line, 0, 1};
+}
+
+/* Where the values at `index` along the axis start in a coarse or a fine vector. The axis wraps. */
+static int64_t start_in(const tw_stencil *grid, const tw_stencil *from, int64_t line, int axis, int64_t index) {
+    return line_at(from, line, axis, tw_wrap(index, grid->shape[axis]), grid) * grid->pitch;
+}
+
+typedef struct transfer {
+    const tw_coarsening *step;
+    const double *from;
+    double *to;
+} transfer;
+
+/* Where a fine point is missing its weight is 0, so any finite value will do for it. */
+static void restrict_line(const void *context, int64_t line, tw_worker *worker) {
+    (void)worker;
+    const transfer *job = context;
+    const tw_stencil *fine = job->step->fine, *coarse = &job->step->coarse;
+    int axis = job->step->axis;
+    int64_t length = coarse->shape[2], index = index_along(coarse, axis, line);
+    const double *centre = job->from + start_in(fine, coarse, line, axis, 2 * index);
+    const double *ahead = job->step->weight[0] + line * coarse->pitch;
+    const double *behind = job->step->weight[1] + start_in(coarse, coarse, line, axis, index - 1);
+    double *out = job->to + line * coarse->pitch;
+    if (axis == 2) {
+        int64_t last = fine->shape[2] - 1;
+        out[0] = centre[0] + ahead[0] * centre[1] + behind[length - 1] * centre[last];
+#pragma omp simd
+        for (int64_t i = 1; i < length; i++)
+            out[i] = centre[2 * i] + ahead[i] * centre[2 * i + 1] + behind[i - 1] * centre[2 * i - 1];
+        return;
+    }
+    const double *next = job->from + start_in(fine, coarse, line, axis, 2 * index + 1);
+    const double *previous = job->from + start_in(fine, coarse, line, axis, 2 * index - 1);
+#pragma omp simd
+    for (int64_t i = 0; i < length; i++) out[i] = centre[i] + ahead[i] * next[i] + behind[i] * previous[i];
+}
+
+void tw_restrict(const tw_coarsening *step, const double *fine, double *coarse) {
+    tw_each(step->fine->threads, step->coarse.lines, restrict_line, &(transfer){step, fine, coarse});
+}
+
+void tw_prolong_line(const tw_coarsening *step, int64_t line, const double *coarse, double *fine) {
+    int64_t length = step->fine->shape[2], index = index_along(step->fine, step->axis, line);
+    int64_t start = start_in(&step->coarse, step->fine, line, step->axis, index / 2);
+    const double *e = coarse + start, *low = step->weight[0] + start, *high = step->weight[1] + start;
+    double *out = fine + line * step->fine->pitch;
+    if (step->axis == 2) {
+        int64_t last = (length - 1) / 2;
+#pragma omp simd
+        for (int64_t i = 0; i < last; i++) {
+            out[2 * i] += e[i];
+            out[2 * i + 1] += low[i] * e[i] + high[i] * e[i + 1];
+        }
+        out[2 * last] += e[last];
+        if (length % 2 == 0) out[length - 1] += low[last] * e[last] + high[last] * e[0];
+    } else if (index % 2) {
+        const double *next = coarse + start_in(&step->coarse, step->fine, line, step->axis, index / 2 + 1);
+#pragma omp simd
+        for (int64_t i = 0; i < length; i++) out[i] += low[i] * e[i] + high[i] * next[i];
+    } else {
+#pragma omp simd
+        for (int64_t i = 0; i < length; i++) out[i] += e[i];
+    }
+    tw_stencil_wrap(step->fine, out);
+}
+
+typedef struct building {
+    tw_coarsening *step;
+    const double *zeros;
+    double *const *scratch;
+    double *ones, *sums; /* coarse vectors */
+    bool linear;
+} building;
+
+static void fill_line(const tw_stencil *grid, int64_t line, double value, double *vector) {
+    double *values = vector + line * grid->pitch;
+    for (int64_t i = 0; i < grid->shape[2]; i++) values[i] = value;
+    tw_stencil_wrap(grid, values);
+}
+
+/* A constant, relaxed towards A v = 0, shows how smooth errors fall off near walls and pins. It ends in scratch[0]. */
+enum { SMOOTH_VECTOR_STAGES = 5 };
+static void make_smooth_vector(const void *context, int stage, int64_t line) {
+    const building *job = context;
+    const tw_stencil *fine = job->step->fine;
+    double *out = job->scratch[stage % 2];
+    if (stage == 0)
+        fill_line(fine, line, 1, out);
+    else
+        tw_stencil_apply(fine, line, TW_RELAX, 1, job->scratch[1 - stage % 2], job->zeros, out + line * fine->pitch);
+}
+
+/* Summing a row across the other axes leaves  -low e_left + (low + high + sink) e - high e_right = 0,  which follows
+ * the flux through any jump. But a sink may belong to another axis, and then should not shrink the weights: so between
+ * two neighbours they are scaled to fit the smooth vector. A sum of 1 is exact, and keeps a singular matrix singular.
+ */
+static void set_weights(double *low, double *high, double sink, double left, double centre, double right) {
+    double a = *low > 0 ? *low : 0, b = *high > 0 ? *high : 0, both = a + b;
+    *low = *high = 0;
+    if (both < 1e-12) return;
+    double share = rint(a / both * 0x1p40) * 0x1p-40, total = both / (both + (sink > 0 ? sink : 0));
+    double fit = centre / (share * left + (1 - share) * right);
+    if (a > 0 && b > 0 && fit > total) total = fit < 1 ? fit : 1;
+    *low = share * total;
+    *high = (1 - share) * total;
+}
+
+/* A fourth-order operator, known by the vanishing second moment of its middle row, pays dearly for the slightest kink.
+ * So between two neighbours it takes linear interpolation. */
+static bool is_fourth_order(const tw_stencil *fine, int axis) {
+    double moment = 0, size = 0;
+    for (int k = 0; k < fine->count; k++) {
+        double term = tw_stencil_middle(fine, TW_SLOTS + k) * fine->offset[k][axis] * fine->offset[k][axis];
+        moment += term;
+        size += fabs(term);
+    }
+    return fabs(moment) < 0.1 * size;
+}
+
+static void weigh_line(const void *context, int64_t line, tw_worker *worker) {
+    (void)worker;
+    const building *job = context;
+    const tw_stencil *fine = job->step->fine, *coarse = &job->step->coarse;
+    int axis = job->step->axis;
+    int64_t index = 2 * index_along(coarse, axis, line) + 1;
+    fill_line(coarse, line, 1, job->ones);
+    if (index >= fine->shape[axis]) return;
+    fine_run run = find_run(job->step, line, index);
+    int64_t count = fine->shape[2] / run.spacing;
+    const double *unit = tw_stencil_entries(fine, run.line, TW_SLOT_WEIGHT) + run.start;
+    double *low = job->step->weight[0] + line * coarse->pitch, *high = job->step->weight[1] + line * coarse->pitch;
+    for (int k = 0; k < fine->count; k++) {
+        if (!fine->offset[k][axis]) continue;
+        const double *entry = tw_stencil_entries(fine, run.line, TW_SLOTS + k) + run.start;
+        double *side = fine->offset[k][axis] < 0 ? low : high;
+        for (int64_t i = 0; i < count; i++) side[i] -= entry[i * run.spacing] * unit[i * run.spacing];
+    }
+    const double *sum = fine->line[run.line] + run.start,
+                 *centre = job->scratch[0] + run.line * fine->pitch + run.start;
+    const double *left = axis == 2 ? centre - 1 : job->scratch[0] + start_in(fine, coarse, line, axis, index - 1);
+    const double *right = axis == 2 ? centre + 1 : job->scratch[0] + start_in(fine, coarse, line, axis, index + 1);
+    for (int64_t i = 0, j = 0; i < count; i++, j += run.spacing)
+        set_weights(low + i, high + i, sum[j] * unit[j], left[j], centre[j], right[j]);
+    for (int64_t i = 0; i < count && job->linear; i++)
+        if (low[i] != 0 && high[i] != 0) low[i] = high[i] = 0.5;
+    tw_stencil_wrap(coarse, low);
+    tw_stencil_wrap(coarse, high);
+}
+
+/* The coarse row sums are P^T A P 1. Found this way they are free of the cancellation in summing the entries. */
+static void apply_to_ones(const void *context, int stage, int64_t line) {
+    const building *job = context;
+    const tw_stencil *fine = job->step->fine;
+    if (stage == 0) {
+        fill_line(fine, line, 0, job->scratch[0]);
+        tw_prolong_line(job->step, line, job->ones, job->scratch[0]);
+    } else {
+        tw_stencil_apply(fine, line, TW_PRODUCT, 0, job->scratch[0], NULL, job->scratch[1] + line * fine->pitch);
+    }
+}
+
+/* A fine point is interpolated from one or two coarse points, starting at `left`, with the weights at `index`.
+ * `left` runs on past the ends of a periodic axis, whose odd length puts two coarse points side by side. */
+typedef struct parents {
+    int64_t left, index;
+    int count;
+} parents;
+
+static parents find_parents(const tw_coarsening *step, int64_t point) {
+    int64_t length = step->fine->shape[step->axis];
+    if (!step->fine->periodic[step->axis]) return (parents){point >> 1, point >> 1, 1 + (int)(point & 1)};
+    int64_t turns = point < 0 ? -1 : point >= length, home = point - turns * length;
+    return (parents){turns * step->coarse.shape[step->axis] + home / 2, home / 2, 1 + (int)(home % 2)};
+}
+
+/* Whether the restriction to coarse point `index` takes in the fine point `side` from it. */
+static bool restricts(const tw_coarsening *step, int64_t index, int side) {
+    int64_t point = 2 * index + side, length = step->fine->shape[step->axis];
+    if (step->fine->periodic[step->axis]) return side == 0 || find_parents(step, point).count == 2;
+    return step->axis == 2 || (point >= 0 && point < length); /* whole lines go at once, and have weights of 0 */
+}
+
+/* k is -1 for the diagonal. */
+static const int *fine_offset(const tw_coarsening *step, int k) {
+    static const int none[TW_AXES];
+    return k < 0 ? none : step->fine->offset[k];
+}
+
+static void coarse_offset(const tw_coarsening *step, int k, int64_t distance, int offset[TW_AXES]) {
+    memcpy(offset, fine_offset(step, k), TW_AXES * sizeof *offset);
+    offset[step->axis] =
+        tw_shortest_offset((int)distance, step->coarse.shape[step->axis], step->coarse.periodic[step->axis]);
+}
+
+/* Rows further than this from both ends of the axis all have the same pattern. */
+static int64_t irregular_rows(const tw_coarsening *step) {
+    return step->fine->reach[step->axis] / 2 + 2;
+}
+
+static void add_offsets(tw_coarsening *step, int64_t index) {
+    for (int side = -1; side <= 1; side++)
+        for (int k = -1; k < step->fine->count && restricts(step, index, side); k++) {
+            parents column = find_parents(step, 2 * index + side + fine_offset(step, k)[step->axis]);
+            for (int parent = 0; parent < column.count; parent++) {
+                int offset[TW_AXES];
+                coarse_offset(step, k, column.left + parent - index, offset);
+                tw_stencil_add_offset(&step->coarse, offset);
+            }
+        }
+}
+
+/* The weights of one parent, in the coarse line at an offset across the axis from `line`. */
+static const double *parent_weights(const building *job, int64_t line, const int *across, parents of, int parent) {
+    const tw_stencil *coarse = &job->step->coarse;
+    int axis = job->step->axis, offset[] = {across[0], across[1], across[2]};
+    if (of.count == 1) return job->ones;
+    offset[axis] = 0;
+    int64_t start = start_in(coarse, coarse, tw_stencil_neighbour(coarse, line, offset), axis, of.index);
+    return job->step->weight[parent] + start + (axis == 2 ? of.index : offset[2]);
+}
+
+static void add_products(double *out, const double *r, const double *a, int64_t spacing, const double *p,
+                         int64_t count) {
+    if (spacing == 1) {
+#pragma omp simd
+        for (int64_t i = 0; i < count; i++) out[i] += r[i] * a[i] * p[i];
+    } else {
+#pragma omp simd
+        for (int64_t i = 0; i < count; i++) out[i] += r[i] * a[2 * i] * p[i];
+    }
+}
+
+/* Adds P^T A P for `count` points of a coarse line that share the pattern of point `index` along the axis. */
+static void add_galerkin(const building *job, int64_t line, int64_t index, int64_t count, double *entries) {
+    const tw_coarsening *step = job->step;
+    for (int side = -1; side <= 1; side++) {
+        if (!restricts(step, index, side)) continue;
+        int64_t row = 2 * index + side;
+        const double *r = parent_weights(job, line, fine_offset(step, -1), find_parents(step, row), side < 0);
+        bool wraps = step->fine->periodic[step->axis] && row < 0;
+        fine_run run = find_run(step, line, wraps ? step->fine->shape[step->axis] - 1 : row);
+        for (int k = -1; k < step->fine->count; k++) {
+            const double *a = tw_stencil_entries(step->fine, run.line, k < 0 ? TW_SLOT_DIAGONAL : TW_SLOTS + k);
+            parents column = find_parents(step, row + fine_offset(step, k)[step->axis]);
+            for (int parent = 0; parent < column.count; parent++) {
+                int offset[TW_AXES];
+                coarse_offset(step, k, column.left + parent - index, offset);
+                int slot = tw_stencil_slot(&step->coarse, offset);
+                if (slot < TW_SLOTS) continue;
+                add_products(entries + slot * step->coarse.width, r, a + run.start, run.spacing,
+                             parent_weights(job, line, fine_offset(step, k), column, parent), count);
+            }
+        }
+    }
+}
+
+static void fill_coarse_line(const void *source, int64_t line, double *entries) {
+    const building *job = source;
+    const tw_stencil *coarse = &job->step->coarse;
+    int axis = job->step->axis;
+    int64_t length = coarse->shape[2], ends = irregular_rows(job->step);
+    memcpy(entries, job->sums + line * coarse->pitch, (size_t)length * sizeof *entries);
+    if (axis != 2 || !coarse->periodic[2]) {
+        add_galerkin(job, line, index_along(coarse, axis, line), length, entries);
+        return;
+    }
+    for (int64_t i = 0, count = 1; i < length; i += count) {
+        count = i == ends ? tw_max(1, length - 2 * ends) : 1;
+        add_galerkin(job, line, i, count, entries + i);
+    }
+}
+
+static int strongest_axis(const tw_stencil *fine) {
+    int best = -1;
+    for (int axis = 0; axis < TW_AXES; axis++)
+        if (fine->shape[axis] > 1 && (best < 0 || fine->strength[axis] > 1.01 * fine->strength[best])) best = axis;
+    return best;
+}
+
+static tw_status lay_out(tw_coarsening *step, tw_pool *pool, tw_error *error) {
+    tw_stencil *coarse = &step->coarse;
+    int axis = step->axis, reach = step->fine->reach[axis];
+    int64_t length = coarse->shape[axis] = (step->fine->shape[axis] + 1) / 2;
+    bool periodic = coarse->periodic[axis], seam = periodic && step->fine->shape[axis] % 2 && reach > 1;
+    coarse->reach[axis] = (int)tw_min((reach + 2 + seam) / 2, periodic ? length / 2 : length - 1);
+    TW_TRY(tw_stencil_lay_out(coarse, pool, error));
+    for (int64_t i = 0; i < tw_min(length, irregular_rows(step) + 1); i++) {
+        add_offsets(step, i);
+        add_offsets(step, length - 1 - i);
+    }
+    return TW_OK;
+}
+
+tw_status tw_coarsen(tw_coarsening *step, const tw_stencil *fine, const double *zeros, double *const scratch[2],
+                     tw_pool *pool, tw_error *error) {
+    *step = (tw_coarsening){fine, *fine, .axis = strongest_axis(fine)};
+    TW_TRY(lay_out(step, pool, error));
+    for (int i = 0; i < 2; i++) {
+        step->weight[i] = tw_stencil_vector(&step->coarse, pool);
+        step->spare[i] = tw_stencil_vector(&step->coarse, pool);
+    }
+    if (pool->failed) return tw_fail_memory(error);
+
+    building job = {step, zeros, scratch, step->spare[0], step->spare[1], is_fourth_order(fine, step->axis)};
+    tw_stencil_pipeline(fine, SMOOTH_VECTOR_STAGES, make_smooth_vector, &job);
+    tw_each(fine->threads, step->coarse.lines, weigh_line, &job);
+    tw_stencil_pipeline(fine, 2, apply_to_ones, &job);
+    tw_restrict(step, scratch[1], job.sums);
+    return tw_stencil_fill(&step->coarse, fill_coarse_line, &job, 1, pool, error);
+}

@@ -1,0 +1,203 @@
+#include "solve/direct.h"
+
+#include <string.h>
+
+static bool is_transformed(const tw_direct *direct, int axis) {
+    return axis != direct->line_axis && direct->bases[axis].kind != TW_BASIS_IDENTITY;
+}
+
+/* Of two Fourier axes the earlier is the dearer, since its lines have to be transposed. */
+static bool is_dearer(const tw_basis *a, const tw_basis *b) {
+    if (a->kind != b->kind) return a->kind > b->kind;
+    return a->kind == TW_BASIS_DENSE && a->line->length > b->line->length;
+}
+
+tw_status tw_direct_plan(tw_direct *direct, const tw_system *system, bool matrix_changes, tw_pool *pool,
+                         tw_error *error) {
+    const char *obstacle = tw_separation_obstacle(system);
+    if (obstacle) return tw_fail(error, TW_INPUT, "%s", obstacle);
+    if (!tw_separate(system, &direct->separation, pool)) return tw_fail_memory(error);
+    direct->system = system;
+    direct->line_axis = 0;
+    direct->longest_dense = 0;
+    direct->singular = direct->separation.constant == 0;
+    for (int axis = 0; axis < TW_AXES; axis++) {
+        TW_TRY(tw_basis_choose(&direct->bases[axis], &direct->separation.axes[axis], matrix_changes, pool, error));
+        if (is_dearer(&direct->bases[axis], &direct->bases[direct->line_axis])) direct->line_axis = axis;
+        direct->singular &= tw_axis_sums_to_zero(&direct->separation.axes[axis]);
+    }
+    for (int axis = 0; axis < TW_AXES; axis++) {
+        if (axis == direct->line_axis) continue;
+        if (direct->bases[axis].kind == TW_BASIS_NONE)
+            return tw_fail(error, TW_INPUT, "the equation is far from symmetric along more than one axis");
+        if (direct->bases[axis].kind == TW_BASIS_DENSE)
+            direct->longest_dense = tw_max(direct->longest_dense, system->shape[axis]);
+    }
+    return TW_OK;
+}
+
+tw_status tw_direct_open(tw_direct *direct, tw_error *error) {
+    for (int axis = 0; axis < TW_AXES; axis++)
+        if (is_transformed(direct, axis)) TW_TRY(tw_basis_open(&direct->bases[axis], error));
+    return TW_OK;
+}
+
+/* Takes over a table along one axis. The gain divides out what the transforms multiply in. */
+static void add_table(tw_system *modes, int axis, int offset, double *values, int64_t count, double gain) {
+    for (int64_t i = 0; i < count; i++) values[i] *= gain;
+    tw_band *band = &modes->bands[modes->band_count++];
+    *band = (tw_band){.coefficient = {values, TW_F64, TW_AXES, .shape = {1, 1, 1}}};
+    band->offset[axis] = offset;
+    band->coefficient.shape[axis] = count;
+    band->coefficient.stride[axis] = count > 1;
+}
+
+static tw_status make_mode_system(tw_direct *direct, tw_pool *pool, tw_error *error) {
+    const tw_axis_operator *line = &direct->separation.axes[direct->line_axis];
+    double gain = 1;
+    tw_system *modes = &direct->modes;
+    *modes = *direct->system;
+    modes->band_count = 0;
+    modes->bands = tw_pool_take(pool, 2 * line->reach + 1 + TW_AXES, sizeof *modes->bands);
+    if (pool->failed) return tw_fail_memory(error);
+    for (int axis = 0; axis < TW_AXES; axis++) {
+        if (axis == direct->line_axis) continue;
+        TW_TRY(tw_basis_prepare(&direct->bases[axis], pool, error));
+        gain *= direct->bases[axis].gain;
+        modes->reach[axis] = 0;
+    }
+    for (int offset = -line->reach; offset <= line->reach; offset++)
+        add_table(modes, direct->line_axis, offset, tw_axis_band(line, offset), line->length, gain);
+    for (int axis = 0; axis < TW_AXES; axis++)
+        if (axis != direct->line_axis)
+            add_table(modes, axis, 0, direct->bases[axis].spectrum, modes->shape[axis], gain);
+    add_table(modes, 0, 0, &direct->separation.constant, 1, gain);
+    modes->mass = direct->separation.constant;
+    return TW_OK;
+}
+
+/* Lines are transformed in blocks, copied to where they are contiguous and aligned. */
+static int64_t block_lines(const tw_direct *direct, int axis) {
+    return direct->bases[axis].kind == TW_BASIS_DENSE ? 96 : axis == 2 ? 2 : 16;
+}
+
+static int64_t block_pitch(const tw_direct *direct, int axis) {
+    return tw_round_up(direct->system->shape[axis], 8) | 8; /* an odd number of cache lines */
+}
+
+tw_status tw_direct_prepare(tw_direct *direct, const tw_solver_options *options, const tw_kernels *kernels,
+                            tw_pool *pool, tw_error *error) {
+    enum { MOST_STORED = 1 << 20 }; /* beyond the cache, factors are made faster than they are fetched */
+    int64_t points = tw_system_points(direct->system);
+    TW_TRY(make_mode_system(direct, pool, error));
+    tw_solver_options in_double = *options;
+    in_double.type = TW_F64;
+    in_double.matrix_changes |= points > MOST_STORED;
+    TW_TRY(tw_lines_prepare(&direct->lines, &direct->modes, &in_double, kernels, direct->singular, pool, error));
+    direct->scratch_count = 0;
+    for (int axis = 0; axis < TW_AXES; axis++)
+        if (is_transformed(direct, axis))
+            direct->scratch_count =
+                tw_max(direct->scratch_count, 2 * block_lines(direct, axis) * block_pitch(direct, axis));
+    direct->scratch = tw_pool_take(pool, direct->lines.threads * direct->scratch_count, sizeof(double));
+    void *work = tw_pool_take(pool, options->type == TW_F64 ? 0 : points, sizeof(double));
+    direct->work = tw_array_packed(work, TW_F64, TW_AXES, direct->system->shape);
+    return pool->failed ? tw_fail_memory(error) : TW_OK;
+}
+
+typedef struct pass {
+    const tw_direct *direct;
+    const tw_array *from, *to;
+    int axis;
+    bool inverse;
+    double mean;
+} pass;
+
+static int across_axis(int axis) {
+    return axis == 2 ? 1 : 2;
+}
+
+static int64_t blocks_per_layer(const tw_direct *direct, int axis) {
+    return (direct->system->shape[across_axis(axis)] - 1) / block_lines(direct, axis) + 1;
+}
+
+static void transform_block(const void *context, int64_t block, tw_worker *worker) {
+    const pass *job = context;
+    const tw_direct *direct = job->direct;
+    int axis = job->axis, across = across_axis(axis);
+    int64_t most = block_lines(direct, axis), pitch = block_pitch(direct, axis), index[TW_AXES] = {0};
+    index[TW_AXES - axis - across] = block / blocks_per_layer(direct, axis);
+    index[across] = block % blocks_per_layer(direct, axis) * most;
+    int64_t count = tw_min(most, direct->system->shape[across] - index[across]), length = direct->system->shape[axis];
+    const tw_lane_kernels *lanes = direct->lines.kernels->lanes[TW_F64];
+    double *lines = direct->scratch + worker->thread * direct->scratch_count;
+    tw_rows from = {tw_array_at(job->from, index), job->from->stride[across], job->from->stride[axis]};
+    tw_rows to = {tw_array_at(job->to, index), job->to->stride[across], job->to->stride[axis]};
+    lanes->copy(from, (tw_rows){lines, pitch, 1}, count, length, false);
+    lines = tw_basis_transform(&direct->bases[axis], job->inverse, count, pitch, lines, lines + most * pitch);
+    lanes->copy((tw_rows){lines, pitch, 1}, to, count, length, false);
+}
+
+/* Leaves the result in `to`, and returns where the data now is. */
+static const tw_array *transform(const tw_direct *direct, bool inverse, const tw_array *from, const tw_array *to) {
+    for (int axis = 0; axis < TW_AXES; axis++) {
+        if (!is_transformed(direct, axis)) continue;
+        int64_t blocks = blocks_per_layer(direct, axis) * direct->system->shape[TW_AXES - axis - across_axis(axis)];
+        tw_each(direct->lines.threads, blocks, transform_block, &(pass){direct, from, to, axis, inverse, 0});
+        from = to;
+    }
+    return from;
+}
+
+static void *line_of(const tw_array *array, int64_t line) {
+    return tw_array_at(array, (int64_t[]){line / array->shape[1], line % array->shape[1], 0});
+}
+
+static void widen_line(const void *context, int64_t line, tw_worker *worker) {
+    (void)worker;
+    const pass *job = context;
+    tw_decode(job->from->type, line_of(job->from, line), line_of(job->to, line), job->from->shape[2]);
+}
+
+static void integrate_line(const void *context, int64_t line, tw_worker *worker) {
+    const pass *job = context;
+    const tw_system *system = job->direct->system;
+    const double *x = line_of(job->from, line);
+    int64_t length = system->shape[2];
+    double sum = system->half_ends[2] ? -(x[0] + x[length - 1]) / 2 : 0;
+#pragma omp simd reduction(+ : sum)
+    for (int64_t i = 0; i < length; i++) sum += x[i];
+    double weight = tw_system_line_weight(system, line);
+    worker->totals.sum[0] += weight * sum;
+    worker->totals.sum[1] += weight * (double)(length - system->half_ends[2]);
+}
+
+static void finish_line(const void *context, int64_t line, tw_worker *worker) {
+    (void)worker;
+    const pass *job = context;
+    double *x = line_of(job->from, line), mean = job->mean;
+#pragma omp simd
+    for (int64_t i = 0; i < job->from->shape[2]; i++) x[i] -= mean;
+    if (job->to != job->from) tw_encode(job->to->type, x, line_of(job->to, line), job->from->shape[2]);
+}
+
+tw_status tw_direct_solve(const tw_direct *direct, const tw_array *b, const tw_array *x, tw_error *error) {
+    const tw_array *work = x->type == TW_F64 ? x : &direct->work;
+    int threads = direct->lines.threads;
+    int64_t lines = direct->system->shape[0] * direct->system->shape[1];
+    if (work != x) tw_each(threads, lines, widen_line, &(pass){direct, b, .to = work});
+    const tw_array *modes = transform(direct, false, work == x ? b : work, work);
+    TW_TRY(tw_lines_solve(&(const tw_lines *){&direct->lines}, 1, modes, work, false, error));
+    transform(direct, true, work, work);
+    pass last = {direct, work, .to = x};
+    if (direct->singular) {
+        tw_totals totals = tw_each(threads, lines, integrate_line, &last);
+        last.mean = totals.sum[0] / totals.sum[1];
+    }
+    if (direct->singular || work != x) tw_each(threads, lines, finish_line, &last);
+    return TW_OK;
+}
+
+void tw_direct_destroy(tw_direct *direct) {
+    for (int axis = 0; axis < TW_AXES; axis++) tw_basis_destroy(&direct->bases[axis]);
+}

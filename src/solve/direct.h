@@ -1,0 +1,40 @@
+/* Tensor-product diagonalisation (Lynch, Rice and Thomas, 1964). Transforming all axes but one to the eigenvectors of
+ * their operators leaves a banded system along the remaining axis for each combination of modes. */
+#ifndef TW_SOLVE_DIRECT_H
+#define TW_SOLVE_DIRECT_H
+
+#include "solve/basis.h"
+#include "solve/lines.h"
+
+/* Starts as {0}. */
+typedef struct tw_direct {
+    const tw_system *system;
+    tw_separation separation;
+    tw_basis bases[TW_AXES];
+    int line_axis;
+    int64_t longest_dense; /* of the axes that are transformed by matrix products, or 0 */
+    bool singular;
+
+    tw_system modes;
+    tw_lines lines;
+    tw_array work; /* for an f32 problem, which is solved in double */
+    double *scratch;
+    int64_t scratch_count; /* for each thread */
+} tw_direct;
+
+/* Decides how each axis would be treated. If the method does not apply, TW_INPUT's message is the bare reason. */
+tw_status tw_direct_plan(tw_direct *direct, const tw_system *system, bool matrix_changes, tw_pool *pool,
+                         tw_error *error);
+
+/* Opens the libraries that the plan needs. */
+tw_status tw_direct_open(tw_direct *direct, tw_error *error);
+
+tw_status tw_direct_prepare(tw_direct *direct, const tw_solver_options *options, const tw_kernels *kernels,
+                            tw_pool *pool, tw_error *error);
+
+/* The arrays have the system's axes. */
+tw_status tw_direct_solve(const tw_direct *direct, const tw_array *b, const tw_array *x, tw_error *error);
+
+void tw_direct_destroy(tw_direct *direct);
+
+#endif

@@ -1,0 +1,80 @@
+#include "solve/iterate.h"
+
+#include <inttypes.h>
+
+#include "base/text.h"
+
+/* A residual so much larger than the right-hand side is not worth improving on. */
+#define HOPELESS 1e12
+
+tw_status tw_iteration_prepare(tw_iteration *iteration, const tw_method *method, const tw_system *system,
+                               const tw_kernels *kernels, int threads, tw_pool *pool, tw_error *error) {
+    iteration->method = method;
+    TW_TRY(tw_problem_prepare(&iteration->problem, system, kernels, threads, method->share, pool, error));
+    return method->prepare(&iteration->problem, pool, &iteration->state, error);
+}
+
+/* Relaxation carries news one point a sweep, and slows as it goes. */
+static int64_t patience(const tw_iteration *iteration, int64_t done) {
+    const int64_t *shape = iteration->problem.system->shape;
+    return iteration->method->patient ? 500 + 4 * (shape[0] + shape[1] + shape[2]) + done / 4 : 0;
+}
+
+static tw_solve_result iterate(const tw_iteration *iteration, double start, double target) {
+    const tw_problem *problem = &iteration->problem;
+    tw_solve_result now = {0, start};
+    for (tw_solve_result mark = now; now.residual > target && now.residual < HOPELESS * HOPELESS;) {
+        now.iterations += iteration->method->improve(iteration->state, now.iterations, now.residual, target);
+        now.residual = tw_problem_residual(problem);
+        if (now.residual < iteration->method->progress * mark.residual)
+            mark = now;
+        else if (now.iterations - mark.iterations >= patience(iteration, mark.iterations))
+            break;
+    }
+    return now;
+}
+
+static tw_numeral two_digits(double value) {
+    if (!isfinite(value) || value < 1e-300) return tw_format_number(value);
+    long double scale = powl(10, 1 - floorl(log10l(value)));
+    return tw_format_number((double)(roundl(value * scale) / scale));
+}
+
+static tw_status give_up(const tw_solver_options *options, tw_solve_result result, bool rounding, tw_error *error) {
+    const char *advice = options->kind == TW_SOLVER_MULTIGRID ? "the equation may have no solution, or be indefinite"
+                                                              : "try `using multigrid`";
+    if (rounding)
+        advice = options->type == TW_F64 ? "that is rounding level, so raise `tolerance`"
+                                         : "that is rounding level, so raise `tolerance` or use f64";
+    return tw_fail(error, TW_DIVERGED,
+                   "the solve gave up after %" PRId64 " iterations at a residual of %s, short of the tolerance %s: %s",
+                   result.iterations, two_digits(result.residual).text, tw_format_number(options->tolerance).text,
+                   advice);
+}
+
+tw_status tw_iteration_solve(tw_iteration *iteration, const tw_solver_options *options, const tw_array *b,
+                             const tw_array *x, tw_solve_result *result, tw_error *error) {
+    tw_problem *problem = &iteration->problem;
+    TW_TRY(tw_problem_load(problem, b, x, error));
+    *result = (tw_solve_result){0, 0};
+    /* Rounding to f32 will add to the residual, so leave it room. */
+    bool rounds = options->type != TW_F64;
+    double target = options->tolerance / (rounds && !options->tolerance_is_default ? 2 : 1);
+    if (problem->b_norm == 0) {
+        TW_TRY(tw_problem_load(problem, b, NULL, error));
+        tw_problem_store(problem, b, x);
+        return TW_OK;
+    }
+    double start = tw_problem_residual(problem);
+    if (!(start < HOPELESS)) {
+        TW_TRY(tw_problem_load(problem, b, NULL, error));
+        start = tw_problem_residual(problem);
+    }
+    *result = iterate(iteration, start, target);
+    bool sound = result->residual <= target || result->residual <= fmin(0.01, 64 * tw_problem_rounding_level(problem));
+    tw_problem_store(problem, b, x);
+    if (rounds) result->residual = tw_problem_residual(problem);
+    if (result->residual <= options->tolerance) return TW_OK;
+    if (sound && options->tolerance_is_default && isfinite(result->residual)) return TW_OK;
+    return give_up(options, *result, sound, error);
+}

@@ -1,0 +1,36 @@
+/* Systems whose points couple along one axis only: a batch of banded systems, one for each line. */
+#ifndef TW_SOLVE_LINES_H
+#define TW_SOLVE_LINES_H
+
+#include "solve/kernels.h"
+#include "solve/system.h"
+
+typedef enum tw_factoring {
+    TW_FACTORS_SHARED, /* one table serves all lines */
+    TW_FACTORS_STORED, /* each line keeps its own */
+    TW_FACTORS_FRESH   /* made in cache for each bundle, and forgotten */
+} tw_factoring;
+
+typedef struct tw_lines {
+    const tw_system *system;
+    const tw_kernels *kernels;
+    tw_type type;
+    int threads;
+    int along, across, outer; /* the axes of a line, of a bundle's lanes, and of the layers of bundles */
+    int64_t width, bundles;   /* in a bundle; in a layer */
+    tw_profile profile;
+    tw_factoring factoring;
+    char *factors, *scratch;
+    int64_t scratch_bytes; /* for each thread */
+} tw_lines;
+
+/* Borrows the system. If singular lines are allowed, each loses its own constant and has its own zero integral. */
+tw_status tw_lines_prepare(tw_lines *lines, const tw_system *system, const tw_solver_options *options,
+                           const tw_kernels *kernels, bool allow_singular, tw_pool *pool, tw_error *error);
+
+/* Solves with each of up to three systems in turn, working in b, and stores or adds the result in x. With one system,
+ * b is only read, and x may be b. The arrays have the system's axes. */
+tw_status tw_lines_solve(const tw_lines *const *chain, int count, const tw_array *b, const tw_array *x, bool add,
+                         tw_error *error);
+
+#endif

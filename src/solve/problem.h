@@ -1,0 +1,53 @@
+/* What the iterative solvers share: the system in double with its pinned points eliminated, and its vectors. */
+#ifndef TW_SOLVE_PROBLEM_H
+#define TW_SOLVE_PROBLEM_H
+
+#include "solve/stencil.h"
+
+typedef struct tw_problem {
+    const tw_system *system;
+    tw_stencil whole;  /* as it was given */
+    tw_stencil matrix; /* with nothing in the rows and columns of pinned points */
+    bool has_pins, singular, symmetrisable;
+
+    /* Positive factors for the rows that make the matrix symmetric, or nearly so.
+     * They are 0 at pinned points, and `unscaled` says that all the others are 1. */
+    double *scale, scale_sum;
+    bool unscaled;
+
+    double *x, *b, *r; /* all multiplied by `unit`, which brings b near 1 */
+    double unit, b_norm;
+} tw_problem;
+
+/* `share` is as in tw_stencil_fill. */
+tw_status tw_problem_prepare(tw_problem *problem, const tw_system *system, const tw_kernels *kernels, int threads,
+                             double share, tw_pool *pool, tw_error *error);
+
+/* A step of preparing: sets the scales that are not 0, and says whether they make the matrix symmetric. */
+bool tw_problem_balance(const tw_problem *problem);
+
+/* Reads b and the starting x (NULL for 0), which have the system's axes. b_norm is 0 if the solution is zero but for
+ * the pins. */
+tw_status tw_problem_load(tw_problem *problem, const tw_array *b, const tw_array *x, tw_error *error);
+
+/* Sets r = b - A x, and returns its norm over b_norm. If the matrix is singular, b and r lose the mean of r: that
+ * converges on the constant that makes the problem solvable, whether or not the matrix is symmetric. */
+double tw_problem_residual(const tw_problem *problem);
+
+/* The relative residual that rounding x to double would explain. */
+double tw_problem_rounding_level(const tw_problem *problem);
+
+/* Writes the solution, and leaves in the problem what was written, rounding included. */
+void tw_problem_store(const tw_problem *problem, const tw_array *b, const tw_array *x);
+
+/* Takes a constant from the unpinned points of one line. */
+void tw_problem_shift_line(const tw_problem *problem, int64_t line, double constant, double *values);
+
+static inline double tw_dot(const double *a, const double *b, int64_t count) {
+    double sum = 0;
+#pragma omp simd simdlen(8) reduction(+ : sum)
+    for (int64_t i = 0; i < count; i++) sum += a[i] * b[i];
+    return sum;
+}
+
+#endif

@@ -1,0 +1,33 @@
+/* A separable matrix is a constant, plus one operator for each axis that is the same on every line along it. */
+#ifndef TW_SOLVE_SEPARATE_H
+#define TW_SOLVE_SEPARATE_H
+
+#include "solve/system.h"
+
+typedef struct tw_axis_operator {
+    int64_t length;
+    int reach;
+    bool periodic;
+    double rounding; /* relative, in its entries */
+    double *sum;     /* of each row; 0 for the middle one */
+    double *entries; /* [reach + offset][row] */
+} tw_axis_operator;
+
+typedef struct tw_separation {
+    double constant;
+    tw_axis_operator axes[TW_AXES];
+} tw_separation;
+
+/* Why the system is not separable, or NULL if it is. */
+const char *tw_separation_obstacle(const tw_system *system);
+
+/* False if memory runs out. */
+bool tw_separate(const tw_system *system, tw_separation *separation, tw_pool *pool);
+
+static inline double *tw_axis_band(const tw_axis_operator *line, int offset) {
+    return line->entries + (line->reach + offset) * line->length;
+}
+
+bool tw_axis_sums_to_zero(const tw_axis_operator *line);
+
+#endif

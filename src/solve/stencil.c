@@ -1,0 +1,259 @@
+#include "solve/stencil.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { PADDING = 8, MOST_OFFSETS = 4096 };
+
+static int64_t margin(const tw_stencil *stencil) {
+    return tw_round_up(stencil->reach[2] + 1, PADDING);
+}
+
+tw_status tw_stencil_lay_out(tw_stencil *stencil, tw_pool *pool, tw_error *error) {
+    stencil->lines = stencil->shape[0] * stencil->shape[1];
+    stencil->width = tw_round_up(stencil->shape[2], PADDING);
+    stencil->pitch = stencil->width + (stencil->periodic[2] ? 2 * margin(stencil) : 0);
+    stencil->threads = tw_threads_for(stencil->threads, tw_stencil_points(stencil));
+    int64_t box = 1;
+    for (int axis = 0; axis < TW_AXES; axis++) box *= 2 * stencil->reach[axis] + 1;
+    stencil->count = 0;
+    stencil->offset = tw_pool_take(pool, box, sizeof *stencil->offset);
+    stencil->shift = tw_pool_take(pool, box, sizeof *stencil->shift);
+    stencil->slot_of = tw_pool_zeros(pool, box, sizeof *stencil->slot_of);
+    if (pool->failed) return tw_fail_memory(error);
+    stencil->slot_of[box / 2] = TW_SLOT_DIAGONAL;
+    return TW_OK;
+}
+
+static int *find_slot(const tw_stencil *stencil, const int offset[TW_AXES]) {
+    int64_t index = 0;
+    for (int axis = 0; axis < TW_AXES; axis++) {
+        int reach = stencil->reach[axis];
+        if (abs(offset[axis]) > reach) return NULL;
+        index = index * (2 * reach + 1) + offset[axis] + reach;
+    }
+    return stencil->slot_of + index;
+}
+
+int tw_stencil_slot(const tw_stencil *stencil, const int offset[TW_AXES]) {
+    const int *slot = find_slot(stencil, offset);
+    return slot ? *slot : 0;
+}
+
+void tw_stencil_add_offset(tw_stencil *stencil, const int offset[TW_AXES]) {
+    int *slot = find_slot(stencil, offset);
+    if (!slot || *slot) return;
+    memcpy(stencil->offset[stencil->count], offset, sizeof *stencil->offset);
+    stencil->shift[stencil->count] = (offset[0] * stencil->shape[1] + offset[1]) * stencil->pitch + offset[2];
+    *slot = TW_SLOTS + stencil->count++;
+}
+
+/* No offset is as long as its axis. */
+static int64_t step_round(int64_t i, int64_t length) {
+    return i < 0 ? i + length : i >= length ? i - length : i;
+}
+
+static int64_t neighbour_of(const tw_stencil *stencil, int64_t i, int64_t j, const int offset[TW_AXES]) {
+    const int64_t *shape = stencil->shape;
+    return step_round(i + offset[0], shape[0]) * shape[1] + step_round(j + offset[1], shape[1]);
+}
+
+int64_t tw_stencil_neighbour(const tw_stencil *stencil, int64_t line, const int offset[TW_AXES]) {
+    return neighbour_of(stencil, line / stencil->shape[1], line % stencil->shape[1], offset);
+}
+
+typedef struct filling {
+    const tw_stencil *stencil;
+    tw_line_filler *filler;
+    const void *source;
+    double share, *store;
+} filling;
+
+static void complete_line(const filling *job, double *entries, tw_worker *worker) {
+    const tw_stencil *stencil = job->stencil;
+    int64_t width = stencil->width;
+    double *diagonal = entries + TW_SLOT_DIAGONAL * width, *weight = entries + TW_SLOT_WEIGHT * width;
+    memcpy(diagonal, entries, (size_t)width * sizeof *entries);
+    memset(weight, 0, (size_t)width * sizeof *entries);
+    for (int k = 0; k < stencil->count; k++) {
+        const double *entry = entries + (TW_SLOTS + k) * width;
+#pragma omp simd
+        for (int64_t i = 0; i < width; i++) {
+            diagonal[i] -= entry[i];
+            weight[i] += fabs(entry[i]);
+        }
+    }
+    for (int64_t i = 0; i < width; i++) {
+        double size = fabs(diagonal[i]), part = job->share * (weight[i] + size);
+        size = part > size ? part : size;
+        weight[i] = size == 0 ? 0 : copysign(1 / size, diagonal[i]);
+    }
+    for (int k = 0; k < stencil->count; k++) {
+        const double *entry = entries + (TW_SLOTS + k) * width;
+        double strength = 0;
+#pragma omp simd reduction(+ : strength)
+        for (int64_t i = 0; i < width; i++) strength -= entry[i] * weight[i];
+        for (int axis = 0; axis < TW_AXES; axis++) worker->totals.sum[axis] += stencil->offset[k][axis] ? strength : 0;
+    }
+}
+
+/* The store has room for every line, but each thread packs the distinct ones at the start of its part. */
+static void fill_line(const void *context, int64_t line, tw_worker *worker) {
+    const filling *job = context;
+    int64_t size = (TW_SLOTS + job->stencil->count) * job->stencil->width;
+    double *entries = job->store + (worker->first + worker->kept) * size;
+    memset(entries, 0, (size_t)size * sizeof *entries);
+    job->filler(job->source, line, entries);
+    complete_line(job, entries, worker);
+    bool repeats = worker->kept && !memcmp(entries - size, entries, (size_t)size * sizeof *entries);
+    job->stencil->line[line] = repeats ? entries - size : entries;
+    worker->kept += !repeats;
+}
+
+tw_status tw_stencil_fill(tw_stencil *stencil, tw_line_filler *filler, const void *source, double share, tw_pool *pool,
+                          tw_error *error) {
+    if (stencil->count > MOST_OFFSETS)
+        return tw_fail(error, TW_INPUT, "the stencil of this solve has over %d points: lower `order`", MOST_OFFSETS);
+    int64_t size = stencil->lines * (TW_SLOTS + stencil->count) * stencil->width;
+    filling job = {stencil, filler, source, share, tw_pool_take(pool, size, sizeof(double))};
+    stencil->line = tw_pool_take(pool, stencil->lines, sizeof *stencil->line);
+    if (pool->failed) return tw_fail_memory(error);
+    tw_totals totals = tw_each(stencil->threads, stencil->lines, fill_line, &job);
+    memcpy(stencil->strength, totals.sum, sizeof totals.sum);
+    return TW_OK;
+}
+
+typedef struct summing {
+    const tw_stencil *stencil;
+    const tw_system *system;
+} summing;
+
+static void sum_bands(const void *source, int64_t line, double *entries) {
+    const tw_stencil *stencil = ((const summing *)source)->stencil;
+    const tw_system *system = ((const summing *)source)->system;
+    const int64_t index[] = {line / system->shape[1], line % system->shape[1], 0}, length = system->shape[2];
+    double *values = entries + TW_SLOT_DIAGONAL * stencil->width, *noise = entries + TW_SLOT_WEIGHT * stencil->width;
+    for (int k = 0; k < system->band_count; k++) {
+        const tw_band *band = &system->bands[k];
+        if (!tw_system_has_column(system, 0, index[0] + band->offset[0])) continue;
+        if (!tw_system_has_column(system, 1, index[1] + band->offset[1])) continue;
+        tw_read_line(&band->coefficient, index, length, values);
+        int64_t along = system->periodic[2] ? 0 : band->offset[2];
+        double rounding = tw_band_rounding(band);
+        /* A diagonal band is added to `values`, which is scratch. */
+        double *entry = entries + tw_stencil_slot(stencil, band->offset) * stencil->width;
+#pragma omp simd
+        for (int64_t i = tw_max(0, -along); i < tw_min(length, length - along); i++) {
+            double value = values[i];
+            entries[i] += value;
+            noise[i] += rounding * fabs(value);
+            entry[i] += value;
+        }
+    }
+    for (int64_t i = 0; i < length; i++) entries[i] = tw_clean_sum(entries[i], noise[i], system->mass);
+}
+
+tw_status tw_stencil_from_system(tw_stencil *stencil, const tw_system *system, const tw_kernels *kernels, int threads,
+                                 double share, tw_pool *pool, tw_error *error) {
+    *stencil = (tw_stencil){.kernels = kernels, .threads = threads};
+    memcpy(stencil->shape, system->shape, sizeof stencil->shape);
+    memcpy(stencil->periodic, system->periodic, sizeof stencil->periodic);
+    memcpy(stencil->reach, system->reach, sizeof stencil->reach);
+    TW_TRY(tw_stencil_lay_out(stencil, pool, error));
+    for (int k = 0; k < system->band_count; k++) tw_stencil_add_offset(stencil, system->bands[k].offset);
+    return tw_stencil_fill(stencil, sum_bands, &(summing){stencil, system}, share, pool, error);
+}
+
+double *tw_stencil_vector(const tw_stencil *stencil, tw_pool *pool) {
+    double *block = tw_pool_zeros(pool, stencil->lines * stencil->pitch + 2 * margin(stencil), sizeof *block);
+    return block ? block + margin(stencil) : NULL;
+}
+
+void tw_stencil_wrap(const tw_stencil *stencil, double *values) {
+    if (!stencil->periodic[2]) return;
+    for (int64_t i = 0, length = stencil->shape[2]; i < stencil->reach[2]; i++) {
+        values[-1 - i] = values[length - 1 - i];
+        values[length + i] = values[i];
+    }
+}
+
+void tw_stencil_apply(const tw_stencil *stencil, int64_t line, tw_line_operation operation, double omega,
+                      const double *x, const double *b, double *out) {
+    int64_t start = line * stencil->pitch, i = line / stencil->shape[1], j = line % stencil->shape[1];
+    tw_line_job job = {operation,
+                       stencil->width,
+                       stencil->count,
+                       stencil->shift,
+                       stencil->line[line],
+                       x + start,
+                       b ? b + start : NULL,
+                       omega,
+                       out};
+    int64_t wrapped[MOST_OFFSETS];
+    if (tw_min(i, stencil->shape[0] - 1 - i) < stencil->reach[0] ||
+        tw_min(j, stencil->shape[1] - 1 - j) < stencil->reach[1]) {
+        for (int k = 0; k < stencil->count; k++)
+            wrapped[k] =
+                neighbour_of(stencil, i, j, stencil->offset[k]) * stencil->pitch - start + stencil->offset[k][2];
+        job.shift = wrapped;
+    }
+    stencil->kernels->apply(&job);
+    if (operation == TW_RELAX) tw_stencil_wrap(stencil, out);
+}
+
+tw_slices tw_stencil_slices(const tw_stencil *stencil) {
+    int axis = stencil->shape[0] > 1 ? 0 : 1;
+    return (tw_slices){stencil->shape[axis], stencil->lines / stencil->shape[axis], stencil->reach[axis]};
+}
+
+/* Each thread has a slab of slices, and runs a skewed wavefront through the trapezoid that needs nothing from the other
+ * slabs. Then the wedges between the slabs, and round the ends, are filled in.
+ *
+ *     stage  \ wedge /  slab  \ wedge /  slab  \
+ *       ^     \     /          \     /          \
+ *       |      \   /            \   /            \      -> slices */
+typedef struct pipeline {
+    tw_slices slices;
+    int64_t slabs;
+    int first, depth;
+    tw_stage *stage;
+    const void *job;
+} pipeline;
+
+static void run_slice(const pipeline *pipe, int stage, int64_t slice) {
+    for (int64_t line = 0; line < pipe->slices.lines; line++)
+        pipe->stage(pipe->job, pipe->first + stage, slice * pipe->slices.lines + line);
+}
+
+static void run_slab(const void *job, int64_t slab, tw_worker *worker) {
+    (void)worker;
+    const pipeline *pipe = job;
+    int64_t lo = pipe->slices.count * slab / pipe->slabs, hi = pipe->slices.count * (slab + 1) / pipe->slabs;
+    for (int64_t front = lo, reach = pipe->slices.reach; front < hi; front++)
+        for (int stage = 0; stage < pipe->depth && front - stage * reach >= lo + stage * reach; stage++)
+            run_slice(pipe, stage, front - stage * reach);
+}
+
+static void run_wedge(const void *job, int64_t slab, tw_worker *worker) {
+    (void)worker;
+    const pipeline *pipe = job;
+    int64_t seam = pipe->slices.count * slab / pipe->slabs, reach = pipe->slices.reach;
+    for (int stage = 1; stage < pipe->depth; stage++)
+        for (int64_t slice = seam - stage * reach; slice < seam + stage * reach; slice++)
+            run_slice(pipe, stage, step_round(slice, pipe->slices.count));
+}
+
+void tw_stencil_pipeline(const tw_stencil *stencil, int count, tw_stage *stage, const void *job) {
+    enum { CACHED_BYTES = 1 << 20, LEAST_DEPTH = 4 };
+    pipeline pipe = {.slices = tw_stencil_slices(stencil), .stage = stage, .job = job};
+    int64_t reach = tw_max(1, pipe.slices.reach);
+    pipe.slabs = tw_max(1, tw_min(stencil->threads, pipe.slices.count / (2 * reach)));
+    int64_t stage_bytes = reach * pipe.slices.lines * stencil->width * (TW_SLOTS + 2 + stencil->count) * 8;
+    int64_t deepest = tw_max(LEAST_DEPTH, CACHED_BYTES / stage_bytes);
+    deepest = tw_max(1, tw_min(deepest, pipe.slices.count / pipe.slabs / (2 * reach)));
+    for (; pipe.first < count; pipe.first += pipe.depth) {
+        pipe.depth = (int)tw_min(deepest, count - pipe.first);
+        tw_each(stencil->threads, pipe.slabs, run_slab, &pipe);
+        if (pipe.depth > 1) tw_each(stencil->threads, pipe.slabs, run_wedge, &pipe);
+    }
+}

@@ -1,0 +1,87 @@
+/* A matrix stored for iteration: one coefficient for each distinct offset, in double, line by line along the last axis.
+ * A line that equals the one before it shares its memory, so constant coefficients stay in cache.
+ *
+ * Vectors hold `lines` lines, `pitch` apart, each padded to `width`. If the last axis is periodic a line has ghosts on
+ * both sides; if not, what lies beyond its ends is finite and is multiplied by 0. */
+#ifndef TW_SOLVE_STENCIL_H
+#define TW_SOLVE_STENCIL_H
+
+#include "base/error.h"
+#include "solve/kernels.h"
+#include "solve/system.h"
+
+typedef struct tw_stencil {
+    const tw_kernels *kernels;
+    int threads;
+    int64_t shape[TW_AXES];
+    bool periodic[TW_AXES];
+    int reach[TW_AXES];
+    int64_t lines, width, pitch;
+
+    int count; /* of offsets other than 0 */
+    int (*offset)[TW_AXES];
+    int *slot_of;   /* over the box of offsets within reach; 0 if there is no such offset */
+    int64_t *shift; /* of each offset in a vector, away from the walls */
+
+    const double **line;      /* [slot][width]; see TW_SLOT_SUM */
+    double strength[TW_AXES]; /* of the coupling along each axis, summed over rows of unit size */
+} tw_stencil;
+
+/* A stencil is made in three steps. First set the fields up to `reach` and lay it out; then it has vectors. */
+tw_status tw_stencil_lay_out(tw_stencil *stencil, tw_pool *pool, tw_error *error);
+
+/* Then add each offset, as often as is convenient. */
+void tw_stencil_add_offset(tw_stencil *stencil, const int offset[TW_AXES]);
+
+/* Then fill it. The filler adds one line's row sums and off-diagonal entries to zeros, and may use the diagonal and
+ * weight slots as scratch. The weight becomes +-1/max(|diagonal|, share * the row's 1-norm), or 0 for an empty row. */
+typedef void tw_line_filler(const void *source, int64_t line, double *entries);
+tw_status tw_stencil_fill(tw_stencil *stencil, tw_line_filler *filler, const void *source, double share, tw_pool *pool,
+                          tw_error *error);
+
+/* All three steps, for the sum of a system's bands. */
+tw_status tw_stencil_from_system(tw_stencil *stencil, const tw_system *system, const tw_kernels *kernels, int threads,
+                                 double share, tw_pool *pool, tw_error *error);
+
+/* TW_SLOT_DIAGONAL for the offset 0, and 0 for one that the stencil lacks. */
+int tw_stencil_slot(const tw_stencil *stencil, const int offset[TW_AXES]);
+
+/* The line that an offset's first two components lead to. All axes wrap. */
+int64_t tw_stencil_neighbour(const tw_stencil *stencil, int64_t line, const int offset[TW_AXES]);
+
+/* A vector of zeros, or NULL. */
+double *tw_stencil_vector(const tw_stencil *stencil, tw_pool *pool);
+
+/* Fills the ghosts of the line that starts at `values`. */
+void tw_stencil_wrap(const tw_stencil *stencil, double *values);
+
+/* One line of the operation. x and b are whole vectors, and `out` is a line. TW_RELAX fills its ghosts. */
+void tw_stencil_apply(const tw_stencil *stencil, int64_t line, tw_line_operation operation, double omega,
+                      const double *x, const double *b, double *out);
+
+/* Slices cut across the first axis that has more than one point, or are the one line of a 1-D grid. */
+typedef struct tw_slices {
+    int64_t count, lines; /* lines in each */
+    int reach;
+} tw_slices;
+tw_slices tw_stencil_slices(const tw_stencil *stencil);
+
+/* Runs stages 0 to count - 1 on every line, with as few trips to memory as the cache allows. A stage may read the
+ * previous stage's results within reach, and may overwrite what that stage read. */
+typedef void tw_stage(const void *job, int stage, int64_t line);
+void tw_stencil_pipeline(const tw_stencil *stencil, int count, tw_stage *stage, const void *job);
+
+static inline const double *tw_stencil_entries(const tw_stencil *stencil, int64_t line, int slot) {
+    return stencil->line[line] + slot * stencil->width;
+}
+
+static inline double tw_stencil_middle(const tw_stencil *stencil, int slot) {
+    const int64_t *shape = stencil->shape;
+    return tw_stencil_entries(stencil, shape[0] / 2 * shape[1] + shape[1] / 2, slot)[shape[2] / 2];
+}
+
+static inline int64_t tw_stencil_points(const tw_stencil *stencil) {
+    return stencil->lines * stencil->shape[2];
+}
+
+#endif

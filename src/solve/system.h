@@ -1,0 +1,74 @@
+/* A tw_matrix in the one form that the solvers read. It has three axes, of which the last is contiguous (so a lower
+ * rank has leading axes of length 1), no band of zeros, and the shortest offsets on periodic axes. */
+#ifndef TW_SOLVE_SYSTEM_H
+#define TW_SOLVE_SYSTEM_H
+
+#include <float.h>
+#include <math.h>
+
+#include "solve/solve.h"
+#include "solve/work.h"
+
+typedef struct tw_system {
+    int rank; /* the caller's, for messages */
+    int64_t shape[TW_AXES];
+    bool periodic[TW_AXES], half_ends[TW_AXES];
+    int band_count;
+    tw_band *bands;
+    int reach[TW_AXES]; /* the longest offset */
+    double mass;        /* a constant on the diagonal that balances no other band, as in I - dt L; else 0 */
+} tw_system;
+
+/* `bands` has room for all those of the matrix. */
+tw_system tw_system_from(const tw_matrix *matrix, tw_band *bands);
+
+/* The same elements, with the system's axes. */
+tw_array tw_system_view(const tw_array *array);
+
+/* The offset of least size that reaches the same column. */
+int tw_shortest_offset(int offset, int64_t length, bool periodic);
+
+/* An index, as the caller numbers it: "(3, 4)". */
+typedef struct tw_place {
+    char text[80];
+} tw_place;
+tw_place tw_system_place(const tw_system *system, const int64_t index[TW_AXES]);
+
+/* Converts the `count` elements from `index` on along the last axis, whose stride is 0 or 1. */
+void tw_read_line(const tw_array *array, const int64_t index[TW_AXES], int64_t count, double *to);
+
+static inline int64_t tw_system_points(const tw_system *system) {
+    return system->shape[0] * system->shape[1] * system->shape[2];
+}
+
+static inline bool tw_is_diagonal(const int offset[TW_AXES]) {
+    return !offset[0] && !offset[1] && !offset[2];
+}
+
+static inline bool tw_system_has_column(const tw_system *system, int axis, int64_t column) {
+    return system->periodic[axis] || (column >= 0 && column < system->shape[axis]);
+}
+
+/* A point's weight along one axis in an integral. */
+static inline double tw_system_weight(const tw_system *system, int axis, int64_t i) {
+    return system->half_ends[axis] && (i == 0 || i == system->shape[axis] - 1) ? 0.5 : 1;
+}
+
+/* The weight of a line along the last axis. */
+static inline double tw_system_line_weight(const tw_system *system, int64_t line) {
+    return tw_system_weight(system, 0, line / system->shape[1]) * tw_system_weight(system, 1, line % system->shape[1]);
+}
+
+/* The relative error to be expected in a band's coefficients. */
+static inline double tw_band_rounding(const tw_band *band) {
+    return band->coefficient.type == TW_F64 ? 8 * DBL_EPSILON : 1.5 * FLT_EPSILON;
+}
+
+/* A row's sum decides what happens to smooth modes, so the rounding in it, at most `noise`, would act as a false
+ * source term. This removes it. The solvers work from such sums and the off-diagonal entries, not from the diagonal. */
+static inline double tw_clean_sum(double sum, double noise, double mass) {
+    double unless_mass = fabs(sum) < noise ? 0 : sum;
+    return fabs(sum - mass) < noise ? mass : unless_mass;
+}
+
+#endif

@@ -1,0 +1,102 @@
+#include "solve/work.h"
+
+#include <omp.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "base/host.h"
+
+enum { ALIGNMENT = 64, HUGE_PAGE = 2 << 20, CHUNKS = 256 };
+
+typedef struct tw_block {
+    struct tw_block *next;
+    char *memory;
+    size_t bytes;
+} tw_block;
+
+static char *align(char *memory, size_t alignment) {
+    return memory + (alignment - (uintptr_t)memory % alignment) % alignment;
+}
+
+/* calloc leaves large blocks untouched, so each page goes to the thread that first uses it, or is never needed. */
+static void renew(tw_block *block, size_t bytes) {
+    free(block->memory);
+    block->memory = calloc(bytes + ALIGNMENT, 1);
+    block->bytes = block->memory ? bytes : 0;
+    if (block->bytes < (size_t)2 * HUGE_PAGE) return;
+    char *start = align(block->memory, HUGE_PAGE);
+    madvise(start, (size_t)(block->memory + bytes - start) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+}
+
+static void *take(tw_pool *pool, size_t bytes, bool zeros) {
+    tw_block **link = pool->last_taken ? &pool->last_taken->next : &pool->first;
+    if (!*link) *link = calloc(1, sizeof **link);
+    tw_block *block = *link;
+    bool reused = block && block->memory && block->bytes >= bytes;
+    if (block && !reused) renew(block, bytes);
+    pool->failed = pool->failed || !block || !block->memory;
+    if (pool->failed) return NULL;
+    pool->last_taken = block;
+    char *start = align(block->memory, ALIGNMENT);
+    return reused && zeros ? memset(start, 0, bytes) : start;
+}
+
+void *tw_pool_take(tw_pool *pool, int64_t count, size_t size) {
+    return take(pool, (size_t)count * size, false);
+}
+
+void *tw_pool_zeros(tw_pool *pool, int64_t count, size_t size) {
+    return take(pool, (size_t)count * size, true);
+}
+
+void tw_pool_rewind(tw_pool *pool) {
+    *pool = (tw_pool){.first = pool->first};
+}
+
+void tw_pool_free(tw_pool *pool) {
+    for (tw_block *block = pool->first, *next = NULL; block; block = next) {
+        next = block->next;
+        free(block->memory);
+        free(block);
+    }
+    *pool = (tw_pool){0};
+}
+
+/* The items are cut into chunks that do not depend on the threads, and each chunk has its own totals. */
+typedef struct loop {
+    int64_t count, chunks;
+    tw_task *task;
+    const void *job;
+    tw_totals *totals;
+} loop;
+
+static void run_share(const loop *all, int thread, int threads) {
+    int64_t chunk = all->chunks * thread / threads, end = all->chunks * (thread + 1) / threads;
+    tw_worker worker = {.thread = thread, .first = all->count * chunk / all->chunks};
+    uint64_t mode = tw_denormals_flush();
+    for (int64_t item = worker.first; chunk < end; chunk++) {
+        worker.totals = (tw_totals){0};
+        for (int64_t stop = all->count * (chunk + 1) / all->chunks; item < stop; item++)
+            all->task(all->job, item, &worker);
+        all->totals[chunk] = worker.totals;
+    }
+    tw_denormals_restore(mode);
+}
+
+tw_totals tw_each(int threads, int64_t count, tw_task *task, const void *job) {
+    tw_totals parts[CHUNKS], totals = {0};
+    if (count < 1) return totals;
+    loop all = {count, tw_min(count, CHUNKS), task, job, parts};
+    if (threads > 1 && count > 1) {
+#pragma omp parallel num_threads(threads)
+        run_share(&all, omp_get_thread_num(), omp_get_num_threads());
+    } else {
+        run_share(&all, 0, 1);
+    }
+    for (int64_t chunk = 0; chunk < all.chunks; chunk++) {
+        for (int i = 0; i < TW_AXES; i++) totals.sum[i] += parts[chunk].sum[i];
+        if (parts[chunk].largest > totals.largest) totals.largest = parts[chunk].largest;
+    }
+    return totals;
+}

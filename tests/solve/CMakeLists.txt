@@ -1,0 +1,10 @@
+foreach(name tridiagonal direct iterative multigrid repeated)
+  tilewave_test(${name} tw_solve example.c dense.c)
+endforeach()
+tilewave_test(tridiagonal_batch tw_solve)
+target_link_options(test_repeated PRIVATE LINKER:--wrap=calloc)
+
+get_target_property(definitions tw_solve COMPILE_DEFINITIONS)
+if(definitions MATCHES TW_OPENBLAS_SONAME AND definitions MATCHES TW_FFTW_THREADS_SONAME)
+  target_compile_definitions(test_direct PRIVATE HAS_DIRECT)
+endif()

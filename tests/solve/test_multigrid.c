@@ -1,0 +1,93 @@
+/* Multigrid's iterations stay under one bound whatever the size of the grid, and its answers are right. */
+#include "example.h"
+
+typedef struct hard_case {
+    const char *name;
+    int rank, most;
+    bool singular;
+    recipe recipe;
+} hard_case;
+
+static const hard_case cases[] = {
+    {"plain", 2, 7, false, {.medium = UNIFORM}},
+    {"walls on points", 2, 7, false, {.walls = {{POINT_VALUE, POINT_VALUE}, {POINT_VALUE, POINT_FLUX}}}},
+    {"layers", 2, 8, false, {.medium = LAYERS}},
+    {"chequers", 2, 9, false, {.medium = CHEQUERS}},
+    {"inclusions", 2, 10, false, {.medium = INCLUSIONS}},
+    {"stretched", 2, 7, false, {.diffusion = {1, 1e4}}},
+    {"stretched inclusions", 2, 16, false, {.walls = {{FLUX, FLUX}}, .diffusion = {30, 1}, .medium = INCLUSIONS}},
+    {"periodic", 2, 7, true, {.walls = {{PERIODIC}, {PERIODIC}}}},
+    {"singular with jumps", 2, 10, true, {.walls = {{FLUX, FLUX}, {PERIODIC}}, .medium = CHEQUERS}},
+    {"half cells", 2, 7, true, {.walls = {{POINT_FLUX, POINT_FLUX}, {POINT_FLUX, POINT_FLUX}}}},
+    {"pinned ball", 2, 9, false, {.walls = {{FLUX, FLUX}, {FLUX, FLUX}}, .pin = 1}},
+    {"advection", 2, 12, false, {.velocity = {2, -1}}},
+    {"fast advection", 2, 20, false, {.velocity = {-100, 70}}},
+    {"singular advection", 2, 12, true, {.walls = {{FLUX, FLUX}, {PERIODIC}}, .velocity = {0.02, 0.3}}},
+    {"advection with jumps", 2, 10, false, {.velocity = {1, -0.5}, .medium = CHEQUERS}},
+    {"rows that jump", 2, 10, false, {.rows_jump = true}},
+    {"advection in rows that jump", 2, 11, false, {.velocity = {0.1, -0.05}, .rows_jump = true}},
+    {"order 4", 2, 8, false, {.walls = {{PERIODIC}, {ROBIN}}, .fourth_order = true}},
+    {"Cahn-Hilliard",
+     2,
+     32,
+     false,
+     {.walls = {{FLUX, FLUX}, {FLUX, FLUX}}, .diffusion = {1, 1}, .mass = 0.01, .bending = 100}},
+    {"huge step", 2, 12, false, {.walls = {{FLUX, FLUX}, {FLUX, FLUX}}, .mass = 1e-6}},
+    {"free walls", 2, 45, false, {.walls = {{FREE, FREE}}, .mass = 0.1}},
+    {"outflow", 2, 35, false, {.walls = {{VALUE, FREE}}, .velocity = {0.5}}},
+    {"1-D layers", 1, 7, false, {.medium = LAYERS}},
+    {"3-D", 3, 9, false, {.medium = UNIFORM}},
+    {"3-D chequers", 3, 11, false, {.medium = CHEQUERS}},
+    {"3-D singular inclusions", 3, 20, true, {.walls = {{FLUX, FLUX}, {PERIODIC}, {PERIODIC}}, .medium = INCLUSIONS}},
+    {"3-D stretched, pinned",
+     3,
+     8,
+     false,
+     {.walls = {{FLUX, FLUX}, {FLUX, FLUX}}, .diffusion = {1, 9, 100}, .pin = 1}}};
+
+static const tw_solver_options multigrid = {TW_SOLVER_MULTIGRID, .tolerance = 1e-8, .tolerance_is_default = true};
+
+static recipe at_size(const hard_case *hard, int64_t size) {
+    recipe from = hard->recipe;
+    for (int axis = 0; axis < hard->rank; axis++) from.shape[axis] = size;
+    return from;
+}
+
+static void agrees_with_a_dense_solve(void **state) {
+    (void)state;
+    for (int i = 0; i < TW_COUNT(cases); i++) {
+        recipe from = at_size(&cases[i], cases[i].rank == 3 ? 6 : 15);
+        from.shape[0]++;
+        check_solve(from, multigrid, cases[i].singular, 1e-6);
+    }
+}
+
+static void iterations_do_not_grow(void **state) {
+    (void)state;
+    static const int64_t sizes[][3] = {{33, 100, 1000}, {33, 100, 257}, {10, 23, 40}};
+    for (int i = 0; i < 3 * TW_COUNT(cases); i++) {
+        const hard_case *hard = &cases[i / 3];
+        int64_t size = sizes[hard->rank - 1][i % 3];
+        example *problem = example_create(at_size(hard, size));
+        tw_solve_result result;
+        tw_error error = {""};
+        if (example_solve(problem, multigrid, &result, &error) != TW_OK || result.iterations > hard->most)
+            fail_msg("%s at size %d took %d iterations. %s", hard->name, (int)size, (int)result.iterations,
+                     error.message);
+        example_destroy(problem);
+    }
+}
+
+/* A long step between free walls, and an indefinite matrix. */
+static void stubborn_problems_converge(void **state) {
+    (void)state;
+    check_solve((recipe){{19, 20}, {{FREE, FREE}, {FREE, FREE}}, .mass = 0.01}, multigrid, false, 1e-5);
+    check_solve((recipe){{19, 20}, .mass = -0.15}, multigrid, false, 1e-6);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {cmocka_unit_test(agrees_with_a_dense_solve),
+                                       cmocka_unit_test(iterations_do_not_grow),
+                                       cmocka_unit_test(stubborn_problems_converge)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
