@@ -1,11 +1,13 @@
 include(OptionalLibrary)
 
+# Without the first, a choice between two floating-point values keeps a loop from using SIMD. The second is because
+# clang warns of each `omp simd` loop that it leaves scalar, as it does under the sanitizers.
+add_compile_options(-fno-trapping-math $<$<C_COMPILER_ID:Clang>:-Wno-pass-failed>)
+
 add_library(tw_solve STATIC
   balance.c basis.c batch.c coarsen.c direct.c iterate.c kernels.c lines.c multigrid.c problem.c relax.c separate.c
   solve.c stencil.c system.c work.c)
 target_link_libraries(tw_solve PUBLIC tw_base)
-# Without this, a choice between two floating-point values keeps a loop from using SIMD.
-target_compile_options(tw_solve PRIVATE -fno-trapping-math)
 
 # `direct` needs both. LAPACK's prototypes come from liblapacke-dev, and its code from OpenBLAS.
 find_path(TW_LAPACK_INCLUDE_DIR lapack.h PATH_SUFFIXES openblas)
@@ -24,7 +26,7 @@ function(solve_kernels name)
                              TW_SINGLE_LANES=tw_lanes_${name}_f32 TW_KERNELS=tw_kernels_${name})
   foreach(part tw_solve_${name}_f32 tw_solve_${name}_f64)
     target_link_libraries(${part} PRIVATE tw_base)
-    target_compile_options(${part} PRIVATE -fno-trapping-math ${ARGN})
+    target_compile_options(${part} PRIVATE ${ARGN})
     target_sources(tw_solve PRIVATE $<TARGET_OBJECTS:${part}>)
   endforeach()
 endfunction()

@@ -244,13 +244,8 @@ static const double *parent_weights(const building *job, int64_t line, const int
 
 static void add_products(double *out, const double *r, const double *a, int64_t spacing, const double *p,
                          int64_t count) {
-    if (spacing == 1) {
 #pragma omp simd
-        for (int64_t i = 0; i < count; i++) out[i] += r[i] * a[i] * p[i];
-    } else {
-#pragma omp simd
-        for (int64_t i = 0; i < count; i++) out[i] += r[i] * a[2 * i] * p[i];
-    }
+    for (int64_t i = 0; i < count; i++) out[i] += r[i] * a[spacing * i] * p[i];
 }
 
 /* Adds P^T A P for `count` points of a coarse line that share the pattern of point `index` along the axis. */
@@ -270,8 +265,12 @@ static void add_galerkin(const building *job, int64_t line, int64_t index, int64
                 coarse_offset(step, k, column.left + parent - index, offset);
                 int slot = tw_stencil_slot(&step->coarse, offset);
                 if (slot < TW_SLOTS) continue;
-                add_products(entries + slot * step->coarse.width, r, a + run.start, run.spacing,
-                             parent_weights(job, line, fine_offset(step, k), column, parent), count);
+                const double *p = parent_weights(job, line, fine_offset(step, k), column, parent);
+                double *out = entries + slot * step->coarse.width;
+                if (run.spacing == 1)
+                    add_products(out, r, a, 1, p, count); /* a constant spacing lets the loop use SIMD */
+                else
+                    add_products(out, r, a + run.start, 2, p, count);
             }
         }
     }

@@ -72,7 +72,7 @@ static tw_status make_mode_system(tw_direct *direct, tw_pool *pool, tw_error *er
         if (axis != direct->line_axis)
             add_table(modes, axis, 0, direct->bases[axis].spectrum, modes->shape[axis], gain);
     add_table(modes, 0, 0, &direct->separation.constant, 1, gain);
-    modes->mass = direct->separation.constant;
+    modes->has_mass = direct->separation.constant != 0;
     return TW_OK;
 }
 

@@ -57,14 +57,15 @@ tw_status tw_iteration_solve(tw_iteration *iteration, const tw_solver_options *o
     tw_problem *problem = &iteration->problem;
     TW_TRY(tw_problem_load(problem, b, x, error));
     *result = (tw_solve_result){0, 0};
-    /* Rounding to f32 will add to the residual, so leave it room. */
-    bool rounds = options->type != TW_F64;
+    /* Rounding to f32, or adding the offset, will add to the residual, so leave it room. */
+    bool rounds = options->type != TW_F64 || problem->anchor != 0;
     double target = options->tolerance / (rounds && !options->tolerance_is_default ? 2 : 1);
     if (problem->b_norm == 0) {
         TW_TRY(tw_problem_load(problem, b, NULL, error));
         tw_problem_store(problem, b, x);
         return TW_OK;
     }
+    tw_problem_start_from_constant(problem);
     double start = tw_problem_residual(problem);
     if (!(start < HOPELESS)) {
         TW_TRY(tw_problem_load(problem, b, NULL, error));

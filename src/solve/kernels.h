@@ -19,7 +19,6 @@ typedef struct tw_profile {
     int lower, upper;
     bool folded, half_ends;
     bool may_be_singular; /* if not, rows that all sum to 0 end in a zero pivot */
-    double mass;          /* see tw_system */
 } tw_profile;
 
 /* When point i is eliminated, and the point that is eliminated k-th. */
@@ -81,8 +80,9 @@ typedef struct tw_line_job {
 } tw_line_job;
 
 typedef struct tw_kernels {
-    const tw_lane_kernels *lanes[2];            /* by tw_type */
-    int64_t (*factor)(const tw_bundle *bundle); /* in place; turn * width + lane of the first zero pivot, or -1 */
+    const tw_lane_kernels *lanes[2];             /* by tw_type */
+    void (*clean_sums)(const tw_bundle *bundle); /* see tw_clean_sum */
+    int64_t (*factor)(const tw_bundle *bundle);  /* in place; turn * width + lane of the first zero pivot, or -1 */
     void (*apply)(const tw_line_job *job);
 } tw_kernels;
 

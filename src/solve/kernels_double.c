@@ -8,6 +8,13 @@ static double *row_at(const tw_bundle *bundle, int64_t turn) {
     return bundle->entries + (turn * tw_profile_slots(bundle->profile) + bundle->profile->lower) * bundle->width;
 }
 
+static void clean_sums(const tw_bundle *bundle) {
+    for (int64_t k = 0, width = bundle->width; k < bundle->profile->length; k++) {
+        double *sum = row_at(bundle, k), *noise = bundle->noise + k * width;
+        EACH_LANE(l, width) tw_clean_sum(sum + l, noise + l);
+    }
+}
+
 /* At a free wall the first row of I - s L is (1 - s, 2s, -s), whose pivot vanishes at s = 1 although the matrix is
  * sound. So a first row that reaches past its neighbour and has a small pivot changes places with the second. */
 static void avoid_small_first_pivot(const tw_bundle *bundle) {
@@ -89,12 +96,6 @@ static int64_t find_zero_pivot(const tw_bundle *bundle, int64_t k) {
 
 SPECIALISED int64_t factor_band(const tw_bundle *bundle, int64_t width, int64_t lower, int64_t upper) {
     int64_t length = bundle->profile->length;
-    double mass = bundle->profile->mass;
-    for (int64_t k = 0; k < length; k++) {
-        double *sum = row_at(bundle, k);
-        const double *noise = bundle->noise + k * width;
-        EACH_LANE(l, width) sum[l] = tw_clean_sum(sum[l], noise[l], mass);
-    }
     if (upper > lower) avoid_small_first_pivot(bundle);
     for (int64_t k = 0; k < length; k++) {
         int64_t lane = eliminate(bundle, k, width, lower, upper) ? find_zero_pivot(bundle, k) : -1;
@@ -137,4 +138,4 @@ static void apply(const tw_line_job *job) {
 }
 
 extern const tw_lane_kernels TW_LANES, TW_SINGLE_LANES;
-const tw_kernels TW_KERNELS = {{[TW_F64] = &TW_LANES, [TW_F32] = &TW_SINGLE_LANES}, factor, apply};
+const tw_kernels TW_KERNELS = {{[TW_F64] = &TW_LANES, [TW_F32] = &TW_SINGLE_LANES}, clean_sums, factor, apply};

@@ -84,11 +84,7 @@ static void copy_rows(tw_rows from, tw_rows to, int64_t length, int64_t width, b
     for (int64_t i = 0; i < length; i++) {
         const real *source = (const real *)from.data + i * from.row_stride;
         real *target = (real *)to.data + i * to.row_stride;
-        if (add) {
-            EACH_LANE(l, width) target[l] += source[l];
-        } else {
-            EACH_LANE(l, width) target[l] = source[l];
-        }
+        EACH_LANE(l, width) target[l] = add ? target[l] + source[l] : source[l];
     }
 }
 

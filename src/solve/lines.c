@@ -64,6 +64,7 @@ static const void *factor(const tw_lines *lines, position at, void *store, tw_wo
         const tw_band *band = &lines->system->bands[k];
         lines->kernels->lanes[band->coefficient.type]->add_band(&bundle, rows_of(lines, &band->coefficient, &at),
                                                                 band->offset[lines->along], tw_band_rounding(band));
+        if (tw_system_cleans_after(lines->system, k)) lines->kernels->clean_sums(&bundle);
     }
     int64_t zero_pivot = lines->kernels->factor(&bundle);
     if (zero_pivot >= 0) {
@@ -104,8 +105,7 @@ static tw_profile find_profile(const tw_system *system, int axis, bool allow_sin
     tw_profile profile = {.length = system->shape[axis],
                           .folded = system->periodic[axis] && system->reach[axis],
                           .half_ends = system->half_ends[axis],
-                          .may_be_singular = allow_singular,
-                          .mass = system->mass};
+                          .may_be_singular = allow_singular};
     profile.lower = (int)tw_max(1, (int64_t)system->reach[axis] * (profile.folded ? 2 : 1));
     profile.upper = profile.lower + (profile.lower > 1 && !profile.folded); /* room to exchange the first two rows */
     return profile;

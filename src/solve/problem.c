@@ -44,20 +44,32 @@ static void eliminate_pins(const void *source, int64_t line, double *entries) {
     }
 }
 
-/* Sums the scales, and counts those that are not 0 or 1 and the rows that do not sum to 0. */
+/* Sums the scales, and counts those that are not 0 or 1. */
 static void survey(const void *job, int64_t line, tw_worker *worker) {
     const tw_problem *problem = job;
     const double *scale = problem->scale + line * problem->whole.pitch;
     double sum = 0;
-    int64_t scaled = 0, anchored = 0;
+    int64_t scaled = 0;
     for (int64_t i = 0; i < problem->whole.shape[2]; i++) {
         sum += scale[i];
         scaled += scale[i] != 0 && scale[i] != 1;
-        anchored += problem->matrix.line[line][i] != 0;
     }
     worker->totals.sum[0] += sum;
     worker->totals.sum[1] += (double)scaled;
-    worker->totals.sum[2] += (double)anchored;
+}
+
+/* Scaled totals of the row sums, of their sizes, and of the diagonal's size. */
+static void weigh_row_sums(const void *job, int64_t line, tw_worker *worker) {
+    const tw_problem *problem = job;
+    const double *scale = problem->scale + line * problem->whole.pitch, *sums = problem->matrix.line[line];
+    const double *diagonal = tw_stencil_entries(&problem->matrix, line, TW_SLOT_DIAGONAL);
+    tw_totals totals = worker->totals;
+    for (int64_t i = 0; i < problem->whole.shape[2]; i++) {
+        totals.sum[0] += scale[i] * sums[i];
+        totals.sum[1] += scale[i] * fabs(sums[i]);
+        totals.sum[2] += scale[i] * fabs(diagonal[i]);
+    }
+    worker->totals = totals;
 }
 
 tw_status tw_problem_prepare(tw_problem *problem, const tw_system *system, const tw_kernels *kernels, int threads,
@@ -78,7 +90,10 @@ tw_status tw_problem_prepare(tw_problem *problem, const tw_system *system, const
     tw_totals totals = each_line(problem, survey, problem);
     problem->scale_sum = totals.sum[0];
     problem->unscaled = totals.sum[1] == 0;
-    problem->singular = totals.sum[2] == 0 && problem->scale_sum > 0;
+    totals = each_line(problem, weigh_row_sums, problem);
+    problem->singular = totals.sum[1] == 0 && problem->scale_sum > 0;
+    if (totals.sum[1] < 1e-11 * totals.sum[2] && 2 * fabs(totals.sum[0]) > totals.sum[1])
+        problem->anchor = totals.sum[0];
     return TW_OK;
 }
 
@@ -175,10 +190,29 @@ tw_status tw_problem_load(tw_problem *problem, const tw_array *b, const tw_array
     if (problem->singular) job.constant = size.sum[0] / problem->scale_sum;
     tw_totals totals = each_line(problem, normalise, &job);
     problem->b_norm = sqrt(totals.sum[0]);
+    problem->offset = 0;
     /* A constant b leaves only the rounding error of its mean, itself a constant. */
     double leftover = problem->singular ? fabs(totals.sum[1]) / problem->scale_sum : 0;
     if (problem->b_norm <= 2 * leftover * sqrt((double)tw_stencil_points(&problem->whole))) problem->b_norm = 0;
     return TW_OK;
+}
+
+static void take_offset(const void *job, int64_t line, tw_worker *worker) {
+    const tw_problem *problem = job;
+    line_view at = view_line(problem, line);
+    for (int64_t i = 0; i < at.length; i++) {
+        at.b[i] -= problem->offset * problem->matrix.line[line][i];
+        at.x[i] = 0;
+    }
+    tw_stencil_wrap(&problem->whole, at.x);
+    worker->totals.sum[0] += tw_dot(at.b, at.scale, at.length);
+}
+
+/* The first pass, with no offset, finds the total of b. */
+void tw_problem_start_from_constant(tw_problem *problem) {
+    if (problem->anchor == 0) return;
+    problem->offset = each_line(problem, take_offset, problem).sum[0] / problem->anchor;
+    each_line(problem, take_offset, problem);
 }
 
 static void residual_line(const void *job, int64_t line, tw_worker *worker) {
@@ -237,13 +271,14 @@ static void write_line(const void *context, int64_t line, tw_worker *worker) {
     for (int64_t i = 0; i < at.length; i++)
         at.r[i] = at.scale[i] == 0 ? pinned_value(at.r[i], at.diagonal[i]) : (at.x[i] - job->constant) * inverse;
     tw_encode(job->x->type, at.r, tw_array_at(job->x, at.index), at.length);
-    if (job->x->type == TW_F64) return;
-    for (int64_t i = 0; i < at.length; i++) at.x[i] = at.scale[i] == 0 ? 0 : (float)at.r[i] * unit;
+    if (job->x->type == TW_F64 && job->problem->offset == 0) return;
+    tw_read_line(job->x, at.index, at.length, at.r);
+    for (int64_t i = 0; i < at.length; i++) at.x[i] = at.scale[i] == 0 ? 0 : at.r[i] * unit - job->problem->offset;
     tw_stencil_wrap(&job->problem->whole, at.x);
 }
 
 void tw_problem_store(const tw_problem *problem, const tw_array *b, const tw_array *x) {
-    transfer job = {problem, b, x, 0};
+    transfer job = {problem, b, x, -problem->offset};
     if (problem->singular) {
         tw_totals totals = each_line(problem, integrate, problem);
         job.constant = totals.sum[0] / totals.sum[1];

@@ -17,6 +17,10 @@ typedef struct tw_problem {
 
     double *x, *b, *r; /* all multiplied by `unit`, which brings b near 1 */
     double unit, b_norm;
+
+    /* After a very long step the solution is a constant, plus variations that its last bits could not hold. So if the
+     * row sums are all tiny, `anchor` is their scaled total, and x is kept relative to `offset`. Else both are 0. */
+    double anchor, offset;
 } tw_problem;
 
 /* `share` is as in tw_stencil_fill. */
@@ -29,6 +33,9 @@ bool tw_problem_balance(const tw_problem *problem);
 /* Reads b and the starting x (NULL for 0), which have the system's axes. b_norm is 0 if the solution is zero but for
  * the pins. */
 tw_status tw_problem_load(tw_problem *problem, const tw_array *b, const tw_array *x, tw_error *error);
+
+/* If there is an anchor, starts instead from the constant that balances b. */
+void tw_problem_start_from_constant(tw_problem *problem);
 
 /* Sets r = b - A x, and returns its norm over b_norm. If the matrix is singular, b and r lose the mean of r: that
  * converges on the constant that makes the problem solvable, whether or not the matrix is symmetric. */

@@ -56,15 +56,17 @@ static double row_sum(const tw_system *system, int axis, int64_t index, double *
         double value = inside ? on_centre_line(system, band, axis, index) : 0;
         sum += value;
         *noise += tw_band_rounding(band) * fabs(value);
+        if (tw_system_cleans_after(system, k)) tw_clean_sum(&sum, noise);
     }
-    return tw_clean_sum(sum, *noise, system->mass);
+    return sum;
 }
 
 static void fill_axis(const tw_system *system, int axis, double constant, tw_axis_operator *line) {
     double *diagonal = tw_axis_band(line, 0), noise = 0;
     for (int64_t i = 0; i < line->length; i++) {
-        double sum = row_sum(system, axis, i, &noise);
-        diagonal[i] = line->sum[i] = tw_clean_sum(sum - constant, noise, 0);
+        line->sum[i] = row_sum(system, axis, i, &noise) - constant;
+        tw_clean_sum(line->sum + i, &noise);
+        diagonal[i] = line->sum[i];
     }
     for (int k = 0; k < system->band_count; k++) {
         const tw_band *band = &system->bands[k];

@@ -128,29 +128,34 @@ typedef struct summing {
     const tw_system *system;
 } summing;
 
-static void sum_bands(const void *source, int64_t line, double *entries) {
-    const tw_stencil *stencil = ((const summing *)source)->stencil;
-    const tw_system *system = ((const summing *)source)->system;
+/* The diagonal's slot holds the band's values, so that adding a diagonal band to its slot does no harm. */
+static void add_band(const summing *job, const tw_band *band, int64_t line, double *entries, double *noise) {
+    const tw_system *system = job->system;
     const int64_t index[] = {line / system->shape[1], line % system->shape[1], 0}, length = system->shape[2];
-    double *values = entries + TW_SLOT_DIAGONAL * stencil->width, *noise = entries + TW_SLOT_WEIGHT * stencil->width;
-    for (int k = 0; k < system->band_count; k++) {
-        const tw_band *band = &system->bands[k];
-        if (!tw_system_has_column(system, 0, index[0] + band->offset[0])) continue;
-        if (!tw_system_has_column(system, 1, index[1] + band->offset[1])) continue;
-        tw_read_line(&band->coefficient, index, length, values);
-        int64_t along = system->periodic[2] ? 0 : band->offset[2];
-        double rounding = tw_band_rounding(band);
-        /* A diagonal band is added to `values`, which is scratch. */
-        double *entry = entries + tw_stencil_slot(stencil, band->offset) * stencil->width;
+    for (int axis = 0; axis < 2; axis++)
+        if (!tw_system_has_column(system, axis, index[axis] + band->offset[axis])) return;
+    double *values = entries + TW_SLOT_DIAGONAL * job->stencil->width, rounding = tw_band_rounding(band);
+    double *entry = entries + tw_stencil_slot(job->stencil, band->offset) * job->stencil->width;
+    tw_read_line(&band->coefficient, index, length, values);
+    int64_t along = system->periodic[2] ? 0 : band->offset[2];
 #pragma omp simd
-        for (int64_t i = tw_max(0, -along); i < tw_min(length, length - along); i++) {
-            double value = values[i];
-            entries[i] += value;
-            noise[i] += rounding * fabs(value);
-            entry[i] += value;
-        }
+    for (int64_t i = tw_max(0, -along); i < tw_min(length, length - along); i++) {
+        double value = values[i];
+        entries[i] += value;
+        noise[i] += rounding * fabs(value);
+        entry[i] += value;
     }
-    for (int64_t i = 0; i < length; i++) entries[i] = tw_clean_sum(entries[i], noise[i], system->mass);
+}
+
+static void sum_bands(const void *source, int64_t line, double *entries) {
+    const summing *job = source;
+    double *noise = entries + TW_SLOT_WEIGHT * job->stencil->width;
+    for (int k = 0; k < job->system->band_count; k++) {
+        add_band(job, &job->system->bands[k], line, entries, noise);
+        if (!tw_system_cleans_after(job->system, k)) continue;
+#pragma omp simd
+        for (int64_t i = 0; i < job->system->shape[2]; i++) tw_clean_sum(entries + i, noise + i);
+    }
 }
 
 tw_status tw_stencil_from_system(tw_stencil *stencil, const tw_system *system, const tw_kernels *kernels, int threads,

@@ -67,19 +67,26 @@ static void add_band(tw_system *system, const tw_band *given) {
     system->bands[system->band_count++] = band;
 }
 
-static double find_mass(const tw_system *system) {
+/* Judges by the middle row. A wrong guess only cleans the sums once more than they need. */
+static void put_mass_last(tw_system *system) {
     const int64_t centre[] = {system->shape[0] / 2, system->shape[1] / 2, system->shape[2] / 2};
-    double mass = 0, weakest = INFINITY;
-    for (int k = 0; k < system->band_count; k++) {
-        const tw_band *band = &system->bands[k];
-        double value = tw_array_get(&band->coefficient, centre);
+    double least = INFINITY, weakest = INFINITY;
+    tw_band *mass = NULL, *last = system->bands + system->band_count - 1;
+    for (tw_band *band = system->bands; band <= last; band++) {
+        double size = fabs(tw_array_get(&band->coefficient, centre));
+        if (size == 0) continue;
         if (!tw_is_diagonal(band->offset)) {
-            if (value != 0) weakest = fmin(weakest, fabs(value));
-        } else if (tw_array_count(&band->coefficient) == 1 && (mass == 0 || fabs(value) < fabs(mass))) {
-            mass = value;
+            weakest = fmin(weakest, size);
+        } else if (size < least) {
+            least = size;
+            mass = band;
         }
     }
-    return fabs(mass) < weakest / 2 ? mass : 0;
+    system->has_mass = mass && least < weakest / 2;
+    if (!system->has_mass) return;
+    tw_band moved = *mass;
+    *mass = *last;
+    *last = moved;
 }
 
 tw_system tw_system_from(const tw_matrix *matrix, tw_band *bands) {
@@ -92,6 +99,6 @@ tw_system tw_system_from(const tw_matrix *matrix, tw_band *bands) {
     }
     if (tw_system_points(&system) == 0) return system;
     for (int k = 0; k < matrix->band_count; k++) add_band(&system, &matrix->bands[k]);
-    system.mass = find_mass(&system);
+    if (system.band_count) put_mass_last(&system);
     return system;
 }

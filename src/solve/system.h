@@ -16,7 +16,7 @@ typedef struct tw_system {
     int band_count;
     tw_band *bands;
     int reach[TW_AXES]; /* the longest offset */
-    double mass;        /* a constant on the diagonal that balances no other band, as in I - dt L; else 0 */
+    bool has_mass;      /* the last band is on the diagonal and too small to balance any other, like I in I - dt L */
 } tw_system;
 
 /* `bands` has room for all those of the matrix. */
@@ -66,9 +66,15 @@ static inline double tw_band_rounding(const tw_band *band) {
 
 /* A row's sum decides what happens to smooth modes, so the rounding in it, at most `noise`, would act as a false
  * source term. This removes it. The solvers work from such sums and the off-diagonal entries, not from the diagonal. */
-static inline double tw_clean_sum(double sum, double noise, double mass) {
-    double unless_mass = fabs(sum) < noise ? 0 : sum;
-    return fabs(sum - mass) < noise ? mass : unless_mass;
+static inline void tw_clean_sum(double *sum, double *noise) {
+    bool vanishes = fabs(*sum) < *noise;
+    *sum = vanishes ? 0 : *sum;
+    *noise = vanishes ? 0 : *noise;
+}
+
+/* Sums are cleaned after the last band, and also before a mass, so that it survives however small it is. */
+static inline bool tw_system_cleans_after(const tw_system *system, int band) {
+    return band >= system->band_count - 1 - system->has_mass;
 }
 
 #endif

@@ -14,7 +14,7 @@
 /* For a function whose callers pass constants that must reach its loops. */
 #define SPECIALISED static inline __attribute__((always_inline))
 
-#define EACH_LANE(lane, width) _Pragma("omp simd") for (int64_t lane = 0; lane < (width); lane++)
+#define EACH_LANE(lane, width) _Pragma("omp simd") for (int64_t lane = 0; (lane) < (width); (lane)++)
 
 typedef TW_REAL real;
 typedef real vector __attribute__((vector_size(VECTOR_BYTES), aligned(sizeof(real)), may_alias));

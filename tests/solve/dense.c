@@ -97,6 +97,19 @@ void check_solve(recipe from, tw_solver_options options, bool singular, double l
     example_destroy(problem);
 }
 
+void check_keeps_mean(recipe from, tw_solver_options options) {
+    from.mass = 1;
+    example *problem = example_create(from);
+    double mean = 0;
+    for (int64_t i = 0; i < problem->count; i++) mean += example_get(problem, &problem->b, i) / (double)problem->count;
+    tw_solve_result result;
+    tw_error error;
+    if (example_solve(problem, options, &result, &error) != TW_OK) fail_msg("%s", error.message);
+    for (int64_t i = 0; i < problem->count; i++)
+        assert_below(fabs(example_get(problem, &problem->x, i) / mean - 1), 1e-5);
+    example_destroy(problem);
+}
+
 void check_threads(recipe from, tw_solver_options options) {
     example *problem = example_create(from);
     double *first = NULL;

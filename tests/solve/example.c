@@ -30,7 +30,8 @@ static double position(const example *problem, const int64_t index[TW_AXES], int
 
 static bool in_ball(const example *problem, const int64_t index[TW_AXES]) {
     double squared = 0;
-    for (int axis = 0; axis < problem->matrix.rank; axis++) squared += pow(position(problem, index, axis) - 0.4, 2);
+    for (int axis = 0; axis < TW_AXES && axis < problem->matrix.rank; axis++)
+        squared += pow(position(problem, index, axis) - 0.4, 2);
     return problem->recipe.pin != 0 && squared < 0.04;
 }
 

@@ -62,6 +62,9 @@ double example_error(const example *problem, const double *expected);
 /* Solves, and checks the answer against the dense one, and that pinned points are exact. */
 void check_solve(recipe from, tw_solver_options options, bool singular, double limit);
 
+/* A very long backward Euler step between insulated walls must give the mean of b everywhere. */
+void check_keeps_mean(recipe from, tw_solver_options options);
+
 /* Solves on 1, 2 and 5 threads, and checks that the bits agree. */
 void check_threads(recipe from, tw_solver_options options);
 

@@ -83,6 +83,7 @@ static void sizes_types_and_units(void **state) {
     }
     check_solve((recipe){{7, 6, 8}, {{POINT_FLUX, POINT_FLUX}, {FLUX, FLUX}, {FLUX, FLUX}}, .velocity = {0, 0.3, 0.2}},
                 direct, true, 1e-11);
+    check_keeps_mean((recipe){{9, 8}, {{FLUX, FLUX}, {PERIODIC}}, .diffusion = {1e18, 3e17}}, direct);
     check_solve((recipe){{9, 8}, {{FREE}}, .mass = 1}, direct, false, 1e-12);
 }
 

@@ -85,9 +85,19 @@ static void stubborn_problems_converge(void **state) {
     check_solve((recipe){{19, 20}, .mass = -0.15}, multigrid, false, 1e-6);
 }
 
+static void huge_step_is_not_singular(void **state) {
+    (void)state;
+    for (int exponent = 9; exponent <= 21; exponent += 3) {
+        double step = pow(10, exponent);
+        check_keeps_mean(
+            (recipe){{19, 20}, {{FLUX, FLUX}, {PERIODIC}}, {step, step}, .medium = SMOOTH, .coefficient_type = TW_F32},
+            multigrid);
+    }
+}
+
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(agrees_with_a_dense_solve),
-                                       cmocka_unit_test(iterations_do_not_grow),
-                                       cmocka_unit_test(stubborn_problems_converge)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(agrees_with_a_dense_solve), cmocka_unit_test(iterations_do_not_grow),
+        cmocka_unit_test(stubborn_problems_converge), cmocka_unit_test(huge_step_is_not_singular)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

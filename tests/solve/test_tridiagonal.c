@@ -70,20 +70,11 @@ static void singular_lines(void **state) {
     }
 }
 
-/* Backward Euler keeps the mean, however long the step. */
 static void huge_step_is_not_singular(void **state) {
     (void)state;
-    for (tw_type type = TW_F64; type <= TW_F32; type++) {
-        example *problem =
-            example_create((recipe){{50}, {{FLUX, FLUX}}, {1e18}, .mass = 1, .type = type, .coefficient_type = type});
-        double mean = 0;
-        for (int64_t i = 0; i < 50; i++) mean += example_get(problem, &problem->b, i) / 50;
-        tw_solve_result result;
-        tw_error error;
-        assert_int_equal(example_solve(problem, thomas, &result, &error), TW_OK);
-        assert_below(fabs(example_get(problem, &problem->x, 7) / mean - 1), 1e-5);
-        example_destroy(problem);
-    }
+    check_keeps_mean((recipe){{50}, {{FLUX, FLUX}}, .diffusion = {1e18}}, thomas);
+    check_keeps_mean((recipe){{50}, {{PERIODIC}}, {1e9}, .medium = SMOOTH, .type = TW_F32, .coefficient_type = TW_F32},
+                     thomas);
 }
 
 static void zero_pivot_and_refusal(void **state) {
