@@ -21,7 +21,7 @@ static int touch(tw_unit *unit, tw_program *program, tw_task *task, int value, c
     if (index == task->accesses.count) TW_APPEND(unit, task->accesses)->buffer = buffer;
     tw_access *access = &task->accesses.items[index];
     for (int axis = 0; axis < program->domain.rank; axis++) {
-        if (!(program->buffers.items[buffer].traits >> axis & 1)) continue;
+        if (!(program->buffers.items[buffer].traits >> axis & 1) || tw_box_is_empty(&task->box)) continue;
         int64_t first = task->box.lo[axis] + offset[axis], last = task->box.hi[axis] - 1 + offset[axis];
         int64_t beyond = tw_max(-first, last + 1 - program->domain.intervals[axis]);
         program->halo[axis] = tw_max(program->halo[axis], beyond);
@@ -56,7 +56,16 @@ static void link_sources(tw_graph *graph, tw_program *program, tw_task *task) {
     task->uniforms = tw_formula_make(graph, &uniforms, NULL);
 }
 
+/* A copy that was given its source's buffer has nothing to do. */
+static bool copies_onto_itself(const tw_program *program, const tw_task *task) {
+    if (task->kind != TW_TASK_UPDATE || task->stores.count != 1 || task->on_wall || task->patches.count) return false;
+    const tw_node *root = task->roots[TW_PLAIN].items[0];
+    const tw_value *values = program->values.items;
+    return root->op == TW_LOAD && values[root->id].buffer == values[task->stores.items->value].buffer;
+}
+
 static void finish_task(tw_graph *graph, tw_program *program, tw_task *task) {
+    if (copies_onto_itself(program, task)) task->box = (tw_box){0};
     link_sources(graph, program, task);
     TW_EACH (store, task->stores) {
         store->access = touch(graph->unit, program, task, store->value, store->offset);
@@ -67,7 +76,7 @@ static void finish_task(tw_graph *graph, tw_program *program, tw_task *task) {
     }
     if (task->kind == TW_TASK_WRAP) program->halo[task->axis] = tw_max(program->halo[task->axis], task->depth);
     task->host_formula = tw_formula_make(graph, &task->host, NULL);
-    task->length = 1;
+    task->length = tw_max(task->length, 1);
     TW_EACH (node, task->host) task->length = tw_max(task->length, (*node)->length);
     program->longest_formula =
         (int)tw_max(program->longest_formula, tw_max(task->uniforms.count, task->host_formula.count));

@@ -38,8 +38,8 @@ typedef enum tw_task_kind {
     TW_TASK_REDUCE, /* slot = a reduction of the root over the box */
     TW_TASK_FOLD,   /* slot = a reduction of the vector in `host` */
     TW_TASK_GUARD,  /* fails with `label` unless `host` holds */
-    TW_TASK_ACCEPT, /* abandons the step if the error ratio in `host` is above 1 */
-    TW_TASK_SOLVE,  /* solves `systems`: one, or in turn those of ADI */
+    TW_TASK_ACCEPT, /* abandons the step if an error in `host` is above the tolerance */
+    TW_TASK_SOLVE,  /* solves `systems` for its store */
     TW_TASK_PROBE   /* its roots are read by whoever asked for it */
 } tw_task_kind;
 
@@ -89,14 +89,16 @@ typedef struct tw_task {
     TW_LIST(int) uses; /* values that it needs, other than through loads; a solve's first is the right-hand side */
     TW_LIST(tw_box) patches;
     TW_LIST(tw_system) systems;
+    bool alternates; /* the systems act in turn on an increment, which is then added to the store */
+    TW_LIST(int) blamed; /* the variable behind each error, or the one that is solved for */
     tw_nodes roots[TW_VARIANTS], host;
     int slot;
+    int64_t length; /* the elements of `host` */
     tw_reduction reduction;
     bool half_ends[TW_AXES]; /* of an integral */
 
     /* Set by tw_program_finish. */
     int index; /* among the program's tasks */
-    int64_t length; /* the elements of `host` */
     tw_formula formulas[TW_VARIANTS], uniforms, host_formula;
     TW_LIST(tw_access) accesses;
 } tw_task;

@@ -21,6 +21,9 @@ typedef enum tw_setting {
 
 typedef enum tw_method { TW_RK4, TW_RK3, TW_RK2, TW_EULER, TW_LEAPFROG, TW_ADAPTIVE, TW_ADI, TW_IMPLICIT } tw_method;
 
+/* A solver is the number of its word. ADI has no choice of one. */
+enum { TW_SOLVE_TRIDIAGONAL = 1 };
+
 typedef struct tw_setting_form {
     const char *name, *help;
     const char *const *words; /* for a setting that is a choice: in the order of its enum, and ending in null */

@@ -1,0 +1,96 @@
+/* What can be told about a term without lowering it. */
+#include "scheme/lowering.h"
+
+static tw_linearity worst(tw_linearity a, tw_linearity b) {
+    return a > b ? a : b;
+}
+
+static tw_linearity of_product(tw_linearity a, tw_linearity b) {
+    return worst(a, b) >= TW_LINEAR && a != TW_STEADY && b != TW_STEADY ? TW_NONLINEAR : worst(a, b);
+}
+
+static tw_linearity of_function(tw_linearity argument) {
+    return argument == TW_LINEAR ? TW_NONLINEAR : argument;
+}
+
+static tw_linearity linearity_of(const tw_node *term, const tw_linearity *args) {
+    tw_linearity all = term->traits & TW_UNSTEADY ? TW_SOURCE : TW_STEADY, leading = TW_STEADY;
+    for (int i = 0; i < term->count; i++) all = worst(all, args[i]);
+    switch (term->op) {
+    case TW_ADD:
+    case TW_SUBTRACT:
+    case TW_NEGATE:
+    case TW_TERM_SHIFT:
+    case TW_TERM_DERIVATIVE:
+    case TW_TERM_LAPLACE: return all;
+    case TW_MULTIPLY: return of_product(args[0], args[1]);
+    case TW_DIVIDE: return of_product(args[0], of_function(args[1]));
+    case TW_TERM_ADVECT: return of_product(of_function(args[0]), args[1]);
+    case TW_WHERE: return of_product(of_function(args[0]), worst(args[1], args[2]));
+    case TW_TERM_REDUCE: return term->id <= TW_INTEGRAL ? all : of_function(all);
+    case TW_TERM_SAMPLE:
+        for (int i = 0; i + 1 < term->count; i++) leading = worst(leading, args[i]);
+        return of_product(of_function(leading), args[term->count - 1]);
+    case TW_TERM_PREVIOUS: return TW_SOURCE;
+    case TW_TERM_RATE: return TW_LINEAR;
+    default: return of_function(all);
+    }
+}
+
+static void describe_variable(const tw_lowering *l, int index, tw_facts *facts) {
+    const tw_variable *variable = tw_variable_of(l, index);
+    facts->natural[1] = facts->stored[1] = variable->parity;
+    facts->natural[0] = facts->stored[0] = variable->axes & ~variable->parity;
+    facts->reads_fields = variable->updated && variable->axes;
+    facts->reads_scalars = variable->updated && !variable->axes;
+    facts->newest_variable = index;
+    facts->linearity = variable->degree ? TW_LINEAR : variable->updated || l->walls_vary[index] ? TW_SOURCE : TW_STEADY;
+}
+
+static void move_half_a_spacing(tw_facts *facts, unsigned axes) {
+    unsigned different = (facts->natural[0] ^ facts->natural[1]) & axes;
+    facts->natural[0] ^= different;
+    facts->natural[1] ^= different;
+}
+
+static void describe_derivative(const tw_lowering *l, const tw_node *term, tw_facts *facts) {
+    int axis = term->id;
+    if (term->offset[0] % 2) move_half_a_spacing(facts, 1U << axis);
+    const tw_node *operand = term->args[0]->op == TW_TERM_PREVIOUS ? term->args[0]->args[0] : term->args[0];
+    if (term->offset[0] != 1 || operand->op != TW_TERM_VARIABLE) return;
+    const tw_variable *field = tw_variable_of(l, operand->id);
+    for (int side = 0; side < 2; side++)
+        if (!(field->parity >> axis & 1) && field->walls[axis][side].kind == TW_WALL_EQUATION && !tw_is_pinned(field, axis, side))
+            facts->flux_walls |= 1U << (2 * axis + side);
+}
+
+const tw_facts *tw_facts_of(tw_lowering *l, const tw_node *term) {
+    const void **known = tw_memo(l->graph, &l->facts, term);
+    if (*known) return *known;
+    tw_facts *facts = TW_NEW(l->unit, tw_facts, 1);
+    tw_linearity linearities[TW_MOST_ARGS] = {TW_STEADY};
+    facts->newest_variable = -1;
+    for (int i = 0; i < term->count; i++) {
+        const tw_facts *arg = tw_facts_of(l, term->args[i]);
+        linearities[i] = arg->linearity;
+        facts->reads_fields |= arg->reads_fields;
+        facts->reads_scalars |= arg->reads_scalars;
+        facts->newest_variable = (int)tw_max(facts->newest_variable, arg->newest_variable);
+        if (term->op == TW_TERM_REDUCE || term->op == TW_TERM_SAMPLE) continue;
+        facts->flux_walls |= arg->flux_walls;
+        for (int parity = 0; parity < 2; parity++)
+            facts->natural[parity] |= arg->natural[parity], facts->stored[parity] |= arg->stored[parity];
+    }
+    facts->linearity = linearity_of(term, linearities);
+    if (term->op == TW_TERM_VARIABLE) describe_variable(l, term->id, facts);
+    if (term->op == TW_TERM_DERIVATIVE) describe_derivative(l, term, facts);
+    for (int axis = 0; axis < TW_AXES && term->op == TW_TERM_SHIFT; axis++)
+        if (term->offset[axis] % 2) move_half_a_spacing(facts, 1U << axis);
+    return *known = facts;
+}
+
+unsigned tw_home_parity(tw_lowering *l, const tw_node *term) {
+    const unsigned *stored = tw_facts_of(l, term)->stored;
+    unsigned unstaggered = tw_pde_parity(l->pde);
+    return stored[0] & stored[1] ? unstaggered : (unstaggered & ~stored[0]) | stored[1];
+}

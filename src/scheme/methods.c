@@ -1,0 +1,206 @@
+/* The explicit integrators. */
+#include "scheme/lowering.h"
+
+static const tw_tableau tableaux[] = {
+    [TW_RK4] = {4, {{0}, {0.5}, {0, 0.5}, {0, 0, 1}}, {1. / 6, 1. / 3, 1. / 3, 1. / 6}, {0}},
+    [TW_RK3] = {3, {{0}, {1}, {0.25, 0.25}}, {1. / 6, 1. / 6, 2. / 3}, {0}},
+    [TW_RK2] = {2, {{0}, {1}}, {0.5, 0.5}, {0}},
+    [TW_EULER] = {1, {{0}}, {1}, {0}},
+    /* Cash and Karp's 5(4) pair. Its estimate, unlike that of the usual 3(2) pair, vanishes for no decaying mode. */
+    [TW_ADAPTIVE] = {6,
+                     {{0},
+                      {1. / 5},
+                      {3. / 40, 9. / 40},
+                      {3. / 10, -9. / 10, 6. / 5},
+                      {-11. / 54, 5. / 2, -70. / 27, 35. / 27},
+                      {1631. / 55296, 175. / 512, 575. / 13824, 44275. / 110592, 253. / 4096}},
+                     {37. / 378, 0, 250. / 621, 125. / 594, 0, 512. / 1771},
+                     {37. / 378 - 2825. / 27648, 0, 250. / 621 - 18575. / 48384, 125. / 594 - 13525. / 55296,
+                      -277. / 14336, 512. / 1771 - 1. / 4}},
+};
+
+const tw_tableau *tw_method_tableau(tw_method method) {
+    return (int)method < TW_COUNT(tableaux) && tableaux[method].stages ? &tableaux[method] : NULL;
+}
+
+static const tw_node *rate_as_unknown(tw_rewriter *rewriter, const tw_node *node) {
+    if (!(node->traits & TW_HAS_RATE)) return node;
+    return node->op == TW_TERM_RATE ? tw_unknown_term(rewriter->graph, node) : NULL;
+}
+
+tw_equation tw_split_damping(tw_lowering *l, const tw_variable *variable) {
+    tw_rewriter rewriter = {.graph = l->graph, .rule = rate_as_unknown, .literal = true};
+    tw_linear linear;
+    if (!tw_linear_split(l->graph, tw_rewrite(&rewriter, variable->rate), &linear))
+        tw_reject(l->unit, variable->rate_at,
+                  "d(%s,t) can stand here only linearly, at the point itself; for other damping, write two first-order equations",
+                  variable->name);
+    return (tw_equation){linear.constant, linear.terms.count ? linear.terms.items->coefficient : tw_constant(l->graph, 0)};
+}
+
+/* One first-order unknown: a variable, or the rate of one with a second-order equation. */
+typedef struct unknown {
+    int index, variable;
+    const tw_node *start;
+    const tw_node *slopes[TW_MOST_STAGES];
+    const tw_node *sum; /* of the weighted slopes so far */
+} unknown;
+
+typedef TW_LIST(unknown) unknowns;
+
+static const tw_node *slope_of(tw_lowering *l, tw_place place, const unknown *y) {
+    const tw_variable *variable = tw_variable_of(l, y->variable);
+    const tw_moment *moment = place.moment;
+    l->unit->at = variable->rate_at;
+    if (variable->degree == 1) return tw_lower_update(l, place, y->variable, variable->rate);
+    const tw_node *rate = tw_load_binding(l, &moment->bindings[l->count + y->variable]);
+    if (y->index == y->variable) return rate;
+    tw_equation equation = tw_split_damping(l, variable);
+    return tw_add(l->graph, tw_lower_update(l, place, y->variable, equation.force),
+                  tw_multiply(l->graph, tw_lower_update(l, place, y->variable, equation.damping), rate));
+}
+
+static const tw_node *combination(tw_lowering *l, const unknown *y, const double *weights, int count) {
+    const tw_node *sum = tw_constant(l->graph, 0);
+    for (int s = 0; s < count; s++)
+        if (weights[s] != 0) sum = tw_add(l->graph, sum, tw_scale(l->graph, weights[s], y->slopes[s]));
+    return sum;
+}
+
+static const tw_node *advanced(tw_lowering *l, const unknown *y, const tw_node *slope) {
+    return tw_add(l->graph, y->start, tw_multiply(l->graph, l->dt, slope));
+}
+
+static const tw_node *stored(tw_lowering *l, const tw_update *update) {
+    return tw_variable_of(l, update->variable)->axes ? tw_load_value(&l->builder, update->value, NULL) : update->root;
+}
+
+/* Whether each stage needs only the slope before it. Then slopes stay in registers, and only their sum is stored. */
+static bool is_chain(const tw_tableau *tableau) {
+    for (int s = 2; s < tableau->stages; s++)
+        for (int earlier = 0; earlier < s - 1; earlier++)
+            if (tableau->a[s][earlier] != 0) return false;
+    return true;
+}
+
+static const tw_node *time_after(tw_lowering *l, const tw_tableau *tableau, int stage) {
+    double fraction = stage + 1 == tableau->stages;
+    for (int s = 0; s <= stage && stage + 1 < tableau->stages; s++) fraction += tableau->a[stage + 1][s];
+    return tw_add(l->graph, l->time, tw_scale(l->graph, fraction, l->dt));
+}
+
+static const tw_moment *chain_stage(tw_lowering *l, tw_place place, const tw_moment *base, unknowns *ys, int stage) {
+    const tw_tableau *tableau = tw_method_tableau(l->scheme->method);
+    bool last = stage + 1 == tableau->stages;
+    tw_updates updates = {0};
+    TW_EACH (y, *ys) { /* the sum is in units of the first weight, which merges with dt */
+        const tw_node *share = tw_scale(l->graph, tableau->weights[stage] / tableau->weights[0], y->slopes[stage]);
+        y->sum = stage ? tw_add(l->graph, y->sum, share) : share;
+        const tw_node *slope = last ? tw_scale(l->graph, tableau->weights[0], y->sum) : combination(l, y, tableau->a[stage + 1], stage + 1);
+        TW_PUSH(l->unit, updates, ((tw_update){y->index, y->variable, advanced(l, y, slope), 0}));
+        if (!last) TW_PUSH(l->unit, updates, ((tw_update){-1, y->variable, y->sum, 0}));
+    }
+    const tw_moment *after = tw_commit(l, place, base, &updates, time_after(l, tableau, stage), last);
+    for (int i = 0; i < ys->count && !last; i++) ys->items[i].sum = stored(l, &updates.items[2 * i + 1]);
+    return after;
+}
+
+/* The slopes have a task of their own, so every stage runs the same kernel for them. */
+static const tw_moment *general_stage(tw_lowering *l, tw_place place, const tw_moment *base, unknowns *ys, int stage) {
+    const tw_tableau *tableau = tw_method_tableau(l->scheme->method);
+    bool last = stage + 1 == tableau->stages;
+    tw_updates slopes = {0}, updates = {0};
+    TW_EACH (y, *ys) TW_PUSH(l->unit, slopes, ((tw_update){-1, y->variable, y->slopes[stage], 0}));
+    tw_commit(l, place, base, &slopes, l->time, false);
+    TW_EACH (y, *ys) {
+        y->slopes[stage] = stored(l, &slopes.items[y - ys->items]);
+        const tw_node *slope = combination(l, y, last ? tableau->weights : tableau->a[stage + 1], stage + 1);
+        TW_PUSH(l->unit, updates, ((tw_update){y->index, y->variable, advanced(l, y, slope), 0}));
+    }
+    /* An adaptive step that is not finite is tried again, shorter. */
+    return tw_commit(l, place, base, &updates, time_after(l, tableau, stage), last && l->scheme->method != TW_ADAPTIVE);
+}
+
+/* A step that fails starts again from the top, so all that the step began with must last until here. */
+static void add_acceptance(tw_lowering *l, tw_place place, const unknowns *ys) {
+    tw_graph *graph = l->graph;
+    const tw_tableau *tableau = tw_method_tableau(TW_ADAPTIVE);
+    const tw_moment *after = place.moment;
+    tw_task accept = {.kind = TW_TASK_ACCEPT, .label = "the error test"};
+    TW_EACH (y, *ys) {
+        const tw_variable *variable = tw_variable_of(l, y->variable);
+        const tw_node *size = tw_binary(graph, TW_MIN, tw_unary(graph, TW_ABS, y->start),
+                                        tw_unary(graph, TW_ABS, tw_load_binding(l, &after->bindings[y->index])));
+        const tw_node *error = tw_multiply(graph, l->dt, combination(l, y, tableau->error, tableau->stages));
+        error = tw_divide(graph, tw_unary(graph, TW_ABS, error), tw_plus(graph, size, 1));
+        TW_EACH (inside, variable->insides)
+            error = tw_where(graph, tw_lower_update(l, place, y->variable, inside->condition), tw_constant(graph, 0), error);
+        const tw_site *site = tw_update_site(l, place, y->variable);
+        if (tw_box_is_empty(&site->box)) continue;
+        TW_PUSH(l->unit, accept.host, variable->axes ? tw_reduce(l, site, TW_MAXIMUM, error) : error);
+        TW_PUSH(l->unit, accept.blamed, y->variable);
+    }
+    TW_EACH (carried, l->scheme->carried)
+        if (carried->value >= 0) TW_PUSH(l->unit, accept.uses, carried->value);
+    tw_add_task(&l->builder, place, accept);
+}
+
+/* Pins that follow a scalar may have fallen behind it since the field's last update. */
+static bool pins_read_scalars(tw_lowering *l, const tw_variable *field) {
+    bool reads = false;
+    tw_plane planes[2 * TW_AXES];
+    for (int i = tw_planes_of(field, planes) - 1; i >= 0; i--) {
+        const tw_wall *wall = &field->walls[planes[i].axis][planes[i].side];
+        if (wall->g) reads |= tw_facts_of(l, wall->g)->reads_scalars || tw_facts_of(l, wall->a)->reads_scalars;
+    }
+    TW_EACH (inside, field->insides)
+        reads |= tw_facts_of(l, inside->condition)->reads_scalars || tw_facts_of(l, inside->value)->reads_scalars;
+    return reads;
+}
+
+const tw_moment *tw_runge_kutta(tw_lowering *l, tw_place place, const tw_action *rates) {
+    const tw_tableau *tableau = tw_method_tableau(l->scheme->method);
+    TW_EACH (target, rates->targets)
+        if (pins_read_scalars(l, tw_variable_of(l, *target))) place.moment = tw_constrain(l, place, *target, false);
+    const tw_moment *base = place.moment, *after = base;
+    unknowns ys = {0};
+    TW_EACH (target, rates->targets)
+        for (int level = 0; level < tw_variable_of(l, *target)->degree; level++) {
+            int index = level * l->count + *target;
+            TW_PUSH(l->unit, ys, ((unknown){.index = index, .variable = *target, .start = tw_load_binding(l, &base->bindings[index])}));
+        }
+    for (int stage = 0; stage < tableau->stages; stage++) {
+        place.moment = tw_moment_at(l, after, stage ? time_after(l, tableau, stage - 1) : l->time);
+        TW_EACH (y, ys) y->slopes[stage] = slope_of(l, place, y);
+        after = (is_chain(tableau) ? chain_stage : general_stage)(l, place, base, &ys, stage);
+    }
+    if (l->scheme->method == TW_ADAPTIVE)
+        add_acceptance(l, (tw_place){place.routine, tw_moment_at(l, after, tw_add(l->graph, l->time, l->dt))}, &ys);
+    return after;
+}
+
+/* With u'' = f + g u' and h = g dt/2:  (1 - h) (next - u) = (1 + h) (u - old) + dt^2 f.
+ * Before the first step the companion holds the initial rate v, and next = u + dt v + dt^2 (f + g v)/2. */
+static const tw_node *leap(tw_lowering *l, tw_place place, int variable, bool first) {
+    tw_graph *graph = l->graph;
+    const tw_moment *moment = place.moment;
+    tw_equation equation = tw_split_damping(l, tw_variable_of(l, variable));
+    const tw_node *u = tw_load_binding(l, &moment->bindings[variable]), *companion = tw_load_binding(l, &moment->bindings[l->count + variable]);
+    const tw_node *h = tw_multiply(graph, tw_scale(graph, 0.5, l->dt), tw_lower_update(l, place, variable, equation.damping));
+    const tw_node *push = tw_multiply(graph, tw_multiply(graph, l->dt, l->dt), tw_lower_update(l, place, variable, equation.force));
+    const tw_node *drift = tw_multiply(graph, tw_plus(graph, h, 1), first ? tw_multiply(graph, l->dt, companion) : tw_subtract(graph, u, companion));
+    if (first) return tw_add(graph, u, tw_add(graph, drift, tw_scale(graph, 0.5, push)));
+    return tw_add(graph, u, tw_divide(graph, tw_add(graph, drift, push), tw_subtract(graph, tw_constant(graph, 1), h)));
+}
+
+const tw_moment *tw_leapfrog(tw_lowering *l, tw_place place, const tw_action *rates, bool first) {
+    tw_moment *base = tw_moment_draft(l, place.moment);
+    place.moment = tw_moment_at(l, place.moment, l->time);
+    tw_updates updates = {0};
+    TW_EACH (target, rates->targets) {
+        l->unit->at = tw_variable_of(l, *target)->rate_at;
+        TW_PUSH(l->unit, updates, ((tw_update){*target, *target, leap(l, place, *target, first), 0}));
+        base->bindings[l->count + *target] = base->bindings[*target];
+    }
+    return tw_commit(l, place, tw_moment_fix(l, base), &updates, tw_add(l->graph, l->time, l->dt), true);
+}

@@ -1,0 +1,193 @@
+/* Between the grid and single numbers: reductions, point values and point sources. */
+#include <math.h>
+
+#include "scheme/lowering.h"
+
+static tw_task host_task(tw_lowering *l, tw_task_kind kind, const char *label, const tw_node *node) {
+    tw_task task = {.kind = kind, .label = label};
+    TW_PUSH(l->unit, task.host, node);
+    return task;
+}
+
+/* Adds a task whose result is a slot, unless the same one is already there. */
+static const tw_node *add_once(tw_lowering *l, tw_place place, tw_task task, int64_t length) {
+    struct {
+        const void *nodes[1 + TW_AXES];
+        tw_place place;
+        tw_box box;
+        int64_t kind, half_ends;
+    } key = {.box = task.box, .kind = 16 * task.kind + task.reduction};
+    unsigned traits = 0;
+    int count = 0;
+    TW_EACH (root, task.roots[TW_PLAIN]) key.nodes[count++] = *root, traits |= (*root)->traits;
+    TW_EACH (node, task.host) key.nodes[count++] = *node, traits |= (*node)->traits;
+    for (int axis = 0; axis < TW_AXES; axis++) key.half_ends |= task.half_ends[axis] << axis;
+    key.place = place = tw_place_for(&l->builder, place, traits);
+    if (!(traits & TW_UNSTEADY) && l->builder.prepare[0]) key.place.moment = NULL;
+    const void **known = tw_table_slot(l->unit, &l->reductions, &key, sizeof key);
+    if (!*known) {
+        const tw_node *slot = *known = tw_add_slot(&l->builder, traits, length);
+        task.slot = slot->id;
+        tw_add_task(&l->builder, place, task);
+    }
+    return *known;
+}
+
+const tw_node *tw_reduce(tw_lowering *l, const tw_site *site, tw_reduction reduction, const tw_node *root) {
+    tw_task task = {.kind = TW_TASK_REDUCE, .label = "a reduction", .box = site->box, .reduction = reduction};
+    TW_PUSH(l->unit, task.roots[TW_PLAIN], root);
+    double volume = 1;
+    for (int axis = 0; axis < l->pde->rank && reduction == TW_INTEGRAL; axis++) {
+        task.half_ends[axis] = !l->pde->axes[axis].periodic && !(site->parity >> axis & 1);
+        volume *= l->pde->axes[axis].spacing;
+    }
+    return tw_scale(l->graph, volume, add_once(l, site->place, task, 0));
+}
+
+static void refuse_unknown(tw_lowering *l, const tw_node *term) {
+    if (term->traits & TW_UNKNOWN)
+        tw_reject(l->unit, l->unit->at, "the unknown cannot stand in a reduction or a point value here; previous(...) can");
+}
+
+const tw_node *tw_lower_reduction(tw_lowering *l, tw_place place, const tw_node *term) {
+    refuse_unknown(l, term);
+    const tw_node *operand = term->args[0];
+    if (operand->traits & TW_VECTOR) {
+        tw_task fold = host_task(l, TW_TASK_FOLD, "a reduction", tw_lower_number(l, place, operand));
+        fold.reduction = (tw_reduction)term->id;
+        fold.length = operand->length;
+        return add_once(l, place, fold, 0);
+    }
+    unsigned parity = tw_home_parity(l, operand);
+    tw_box box = tw_pde_extent(l->pde, tw_pde_axes(l->pde), parity);
+    const tw_site *site = tw_site_for(l, place, &box, parity);
+    return tw_reduce(l, site, (tw_reduction)term->id, tw_lower(l, site, operand, tw_own_points(parity)));
+}
+
+/* The least and greatest element of a node, if they are known before the run. */
+static bool find_range(tw_lowering *l, const tw_node *node, double range[2]) {
+    tw_formula formula = tw_formula_make(l->graph, &(tw_nodes){&node, 1, 1}, NULL);
+    for (int i = 0; i < formula.count; i++)
+        if (formula.code[i].node->op == TW_SLOT || formula.code[i].node->op == TW_RANDOM) return false;
+    double *scratch = TW_NEW(l->unit, double, formula.count), value = 0;
+    for (int64_t element = 0; element < tw_max(node->length, 1); element++) {
+        tw_formula_evaluate(&formula, NULL, element, scratch, &value);
+        range[0] = element ? tw_op_apply(TW_MIN, range[0], value, 0) : value;
+        range[1] = element ? tw_op_apply(TW_MAX, range[1], value, 0) : value;
+    }
+    return true;
+}
+
+static void require_on_grid(tw_lowering *l, tw_place place, const tw_node *term, int axis, const tw_node *position) {
+    tw_graph *graph = l->graph;
+    const tw_axis *along = &l->pde->axes[axis];
+    const tw_node *holds = tw_compare(graph, TW_LESS_EQUAL, tw_unary(graph, TW_ABS, tw_plus(graph, position, (double)-along->intervals)),
+                                      along->periodic ? 0x1p53 : (double)along->intervals);
+    const char *message = tw_unit_format(l->unit, "this point is outside the grid, where %s runs from %.9g to %.9g", along->name,
+                                         along->start, along->start + along->spacing * (double)along->intervals);
+    double range[2] = {0};
+    if (find_range(l, holds, range)) {
+        if (range[0] == 0) tw_reject(l->unit, term->at, "%s", message);
+        return;
+    }
+    tw_task guard = host_task(l, TW_TASK_GUARD, message, holds);
+    guard.at = term->at;
+    add_once(l, place, guard, 0);
+}
+
+/* A coordinate as a fractional index among the points of a parity. Within rounding of a point or a wall, it is on it. */
+static const tw_node *fractional_index(tw_lowering *l, tw_place place, const tw_node *term, int axis, bool odd) {
+    tw_graph *graph = l->graph;
+    const tw_axis *along = &l->pde->axes[axis];
+    const tw_node *coordinate = tw_lower_number(l, place, term->args[__builtin_popcount((unsigned)term->id & ((1U << axis) - 1))]);
+    const tw_node *position = tw_divide(graph, tw_plus(graph, coordinate, -along->start), tw_constant(graph, along->spacing / 2));
+    const tw_node *nearest = tw_unary(graph, TW_ROUND, position);
+    double slack = 2e-9 + 1e-15 * (fabs(along->start) / along->spacing + (double)along->intervals);
+    position = tw_where(graph, tw_compare(graph, TW_LESS, tw_unary(graph, TW_ABS, tw_subtract(graph, position, nearest)), slack),
+                        nearest, position);
+    require_on_grid(l, place, term, axis, position);
+    return tw_scale(graph, 0.5, tw_plus(graph, position, odd ? -1 : 0));
+}
+
+const tw_node *tw_lower_sample(tw_lowering *l, tw_place place, const tw_node *term) {
+    refuse_unknown(l, term);
+    const tw_node *operand = term->args[term->count - 1];
+    unsigned parity = tw_home_parity(l, operand);
+    tw_task task = {.kind = TW_TASK_SAMPLE, .label = "point values", .length = term->length};
+    task.box = tw_pde_extent(l->pde, (unsigned)term->id, parity);
+    for (int axis = 0; axis < l->pde->rank; axis++) {
+        bool given = term->id >> axis & 1, odd = parity >> axis & 1;
+        const tw_node *index = given ? fractional_index(l, place, term, axis, odd) : tw_constant(l->graph, 0);
+        TW_PUSH(l->unit, task.host, index);
+        if (l->pde->axes[axis].periodic) continue;
+        double range[2] = {odd ? -0.5 : 0, (double)l->pde->axes[axis].intervals - (odd ? 0.5 : 0)};
+        find_range(l, index, range);
+        task.box.lo[axis] = (int64_t)floor(range[0]);
+        task.box.hi[axis] = (int64_t)ceil(range[1]) + 1;
+    }
+    TW_PUSH(l->unit, task.roots[TW_PLAIN], tw_lower(l, tw_site_for(l, place, &task.box, parity), operand, tw_own_points(parity)));
+    return add_once(l, place, task, term->length);
+}
+
+const tw_node *tw_point_volume(tw_lowering *l, int axis, bool odd, const tw_node *index) {
+    tw_graph *graph = l->graph;
+    const tw_axis *along = &l->pde->axes[axis];
+    if (odd || along->periodic) return tw_constant(graph, along->spacing);
+    const tw_node *on_wall = tw_binary(graph, TW_OR, tw_compare(graph, TW_EQUAL, index, 0),
+                                       tw_compare(graph, TW_EQUAL, index, (double)along->intervals));
+    return tw_where(graph, on_wall, tw_constant(graph, along->spacing / 2), tw_constant(graph, along->spacing));
+}
+
+/* One axis's share of a source: two loop indices, and the weight of each. */
+typedef struct spread {
+    const tw_node *index[2], *weight[2];
+} spread;
+
+static spread spread_along(tw_lowering *l, const tw_site *site, const tw_node *term, int axis, int64_t q) {
+    tw_graph *graph = l->graph;
+    const tw_axis *along = &l->pde->axes[axis];
+    const tw_node *s = fractional_index(l, site->place, term, axis, q & 1), *below = tw_unary(graph, TW_FLOOR, s);
+    const tw_node *fraction = tw_subtract(graph, s, below), *last = tw_constant(graph, (double)(along->intervals - (q & 1)));
+    spread result;
+    for (int k = 0; k < 2; k++) {
+        const tw_node *point = tw_plus(graph, below, k);
+        if (!along->periodic) point = tw_binary(graph, TW_MIN, tw_binary(graph, TW_MAX, point, tw_constant(graph, 0)), last);
+        result.weight[k] = tw_divide(graph, k ? fraction : tw_subtract(graph, tw_constant(graph, 1), fraction),
+                                     tw_point_volume(l, axis, q & 1, point));
+        result.index[k] = tw_plus(graph, point, (double)-(q >> 1));
+        if (along->periodic) result.index[k] = tw_modulo(graph, result.index[k], tw_constant(graph, (double)along->intervals));
+    }
+    return result;
+}
+
+/* The corners from `axis` on, as regions: a source that stays put costs nothing away from its points. */
+static const tw_node *sum_corners(tw_lowering *l, const tw_site *site, const spread *spreads, int axis, tw_box box, double weight) {
+    if (axis == TW_AXES) return tw_scale(l->graph, weight, tw_region(&l->builder, &box, &site->box));
+    if (!spreads[axis].index[0]) return sum_corners(l, site, spreads, axis + 1, box, weight);
+    const tw_node *sum = tw_constant(l->graph, 0);
+    for (int k = 0; k < 2; k++) {
+        box.lo[axis] = (int64_t)spreads[axis].index[k]->value;
+        box.hi[axis] = box.lo[axis] + 1;
+        sum = tw_add(l->graph, sum, sum_corners(l, site, spreads, axis + 1, box, weight * spreads[axis].weight[k]->value));
+    }
+    return sum;
+}
+
+const tw_node *tw_lower_delta(tw_lowering *l, const tw_site *site, const tw_node *term, tw_offset at) {
+    tw_graph *graph = l->graph;
+    spread spreads[TW_AXES] = {0};
+    const tw_node *product = tw_constant(graph, 1);
+    bool stays_put = true;
+    for (int axis = 0; axis < l->pde->rank; axis++) {
+        if (!(term->id >> axis & 1)) continue;
+        spread s = spreads[axis] = spread_along(l, site, term, axis, at.q[axis]);
+        const tw_node *index = tw_loop_index(l, site, axis, 0), *sum = tw_constant(graph, 0);
+        for (int k = 0; k < 2; k++)
+            sum = tw_add(graph, sum, tw_multiply(graph, s.weight[k], tw_binary(graph, TW_EQUAL, index, s.index[k])));
+        product = tw_multiply(graph, product, sum);
+        stays_put &= s.index[0]->op == TW_CONSTANT;
+        if (s.index[0]->op != TW_CONSTANT && l->scheme->precision != TW_F64 && l->pde->axes[axis].count > 1 << 24)
+            tw_reject(l->unit, term->at, "on an axis of over 2^24 points, a moving source needs f64");
+    }
+    return stays_put ? sum_corners(l, site, spreads, 0, site->box, 1) : product;
+}

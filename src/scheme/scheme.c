@@ -1,0 +1,300 @@
+/* The routines of a model: its start, its step, and the questions that are asked of its state. */
+#include "scheme/lowering.h"
+
+/* Where one piece of the carried state comes from, when a routine ends. */
+typedef struct origin {
+    int index;     /* of a binding; -1 for the time */
+    bool previous; /* as it was when the routine began */
+} origin;
+
+typedef struct assembler {
+    tw_lowering l;
+    const tw_moment *rest;   /* the state between steps */
+    TW_LIST(origin) origins; /* beside scheme->carried */
+    bool *looks_back;        /* by variable: some query reads previous(...) of it */
+} assembler;
+
+static bool walls_vary(tw_builder *builder, int value) {
+    const tw_lowering *l = (const tw_lowering *)builder;
+    int variable = builder->program->values.items[value].form.family;
+    return variable >= 0 && variable < l->count && l->walls_vary[variable];
+}
+
+static void mark_previous(tw_lowering *l, const tw_node *term, bool *marks) {
+    if (!term || !(term->traits & TW_HAS_PREVIOUS)) return;
+    tw_nodes nodes = tw_collect(l->graph, &term, 1, NULL), operands = {0};
+    TW_EACH (node, nodes)
+        if ((*node)->op == TW_TERM_PREVIOUS) TW_PUSH(l->unit, operands, (*node)->args[0]);
+    nodes = tw_collect(l->graph, operands.items, operands.count, NULL);
+    TW_EACH (node, nodes)
+        if ((*node)->op == TW_TERM_VARIABLE) marks[(*node)->id] = tw_variable_of(l, (*node)->id)->updated;
+}
+
+static bool find_looks_back(assembler *a) {
+    tw_lowering *l = &a->l;
+    tw_nodes queries = {0};
+    TW_EACH (query, l->pde->measures) TW_PUSH(l->unit, queries, query->term);
+    TW_EACH (query, l->pde->stops) TW_PUSH(l->unit, queries, query->term);
+    TW_EACH (query, l->pde->expects) TW_PUSH(l->unit, queries, query->term);
+    TW_PUSH(l->unit, queries, l->pde->settings.terms[TW_SET_DT]);
+    bool any = false;
+    a->looks_back = TW_NEW(l->unit, bool, l->count);
+    TW_EACH (term, queries) {
+        mark_previous(l, *term, a->looks_back);
+        any |= *term && (*term)->traits & TW_HAS_PREVIOUS;
+    }
+    return any;
+}
+
+/* A settled value or a slot, for a piece of the state. */
+static tw_binding add_home(assembler *a, origin from, const char *name, const tw_node *time) {
+    tw_lowering *l = &a->l;
+    const tw_variable *variable = from.index < 0 ? NULL : tw_variable_of(l, from.index % l->count);
+    tw_binding home = {-1, NULL, time};
+    if (variable && variable->axes) {
+        home.value = tw_new_value(l, from.index);
+        tw_value_settle(l->unit, &l->scheme->program, (int)home.value);
+    } else {
+        home.scalar = tw_add_slot(&l->builder, !variable || variable->updated ? TW_UNSTEADY : 0, 0);
+    }
+    TW_PUSH(l->unit, l->scheme->carried, ((tw_carried){name, (int)home.value, home.scalar ? home.scalar->id : -1}));
+    TW_PUSH(l->unit, a->origins, from);
+    return home;
+}
+
+static tw_binding bind_file(tw_lowering *l, const tw_variable *field) {
+    tw_box extent = tw_pde_extent(l->pde, field->axes, field->parity);
+    tw_buffer form = {field->name, field->file->array.type, field->axes, TW_NO_FAMILY, &field->file->array};
+    return (tw_binding){tw_add_value(&l->builder, form, &extent), NULL, l->time};
+}
+
+static void lay_out_state(assembler *a) {
+    tw_lowering *l = &a->l;
+    tw_scheme *scheme = l->scheme;
+    tw_moment *rest = tw_moment_draft(l, NULL);
+    rest->time = l->time;
+    scheme->variables = TW_NEW(l->unit, tw_carried, l->count);
+    for (int v = 0; v < l->count; v++) {
+        const tw_variable *variable = tw_variable_of(l, v);
+        tw_binding home = rest->bindings[v] = variable->file ? bind_file(l, variable) : add_home(a, (origin){v, false}, variable->name, l->time);
+        scheme->variables[v] = (tw_carried){variable->name, (int)home.value, home.scalar ? home.scalar->id : -1};
+        const char *role = scheme->method == TW_LEAPFROG ? "older" : "rate of";
+        if (variable->degree == 2)
+            rest->bindings[l->count + v] = add_home(a, (origin){l->count + v, false}, tw_unit_format(l->unit, "%s %s", role, variable->name), l->time);
+    }
+    if (find_looks_back(a)) {
+        tw_moment *previous = tw_moment_draft(l, rest);
+        const tw_node *time = add_home(a, (origin){-1, true}, "previous t", NULL).scalar;
+        for (int v = 0; v < l->count; v++) { /* a field's earlier walls may read any scalar */
+            const tw_variable *variable = tw_variable_of(l, v);
+            if (a->looks_back[v] || (variable->updated && !variable->axes))
+                previous->bindings[v] = add_home(a, (origin){v, true}, tw_unit_format(l->unit, "previous %s", variable->name), time);
+        }
+        rest->previous = tw_moment_at(l, tw_moment_fix(l, previous), time);
+    }
+    a->rest = tw_moment_fix(l, rest);
+}
+
+/* Sends the final contents home. Two homes cannot share a buffer, so a value that both want is copied. */
+static void hand_over(assembler *a, tw_place place, const tw_moment *first) {
+    tw_lowering *l = &a->l;
+    tw_routine *routine = place.routine;
+    for (int i = 0; i < a->origins.count; i++) {
+        origin from = a->origins.items[i];
+        const tw_moment *moment = from.previous ? first : place.moment;
+        int home = l->scheme->carried.items[i].value;
+        if (home < 0) {
+            TW_PUSH(l->unit, routine->outputs, from.index < 0 ? l->time : moment->bindings[from.index].scalar);
+            continue;
+        }
+        int value = (int)moment->bindings[from.index].value;
+        bool taken = false;
+        TW_EACH (handover, routine->handovers) taken |= handover->value == value;
+        if (taken) value = tw_copy_value(l, place, value, tw_new_value(l, from.index));
+        if (value != home) TW_PUSH(l->unit, routine->handovers, ((tw_handover){home, value}));
+    }
+}
+
+static const tw_moment *initialise(tw_lowering *l, tw_place place, int index, const tw_node *term) {
+    const tw_variable *variable = tw_variable_of(l, index % l->count);
+    tw_binding binding = {-1, NULL, l->time};
+    if (variable->axes) {
+        tw_task task = {.kind = TW_TASK_UPDATE, .label = "initial values", .box = tw_pde_extent(l->pde, variable->axes, variable->parity)};
+        const tw_node *root = tw_lower(l, tw_site_for(l, place, &task.box, variable->parity), term, tw_own_points(variable->parity));
+        binding.value = tw_new_value(l, index);
+        tw_task_store(&l->builder, &task, (tw_store){.value = (int)binding.value}, root);
+        tw_add_task(&l->builder, place, task);
+    } else {
+        binding.scalar = tw_lower_number(l, place, term);
+    }
+    return tw_moment_with(l, place.moment, index, binding);
+}
+
+/* The last variable that a field's pins and regions read. They apply as soon as it has its initial value. */
+static int pinned_after(tw_lowering *l, int variable) {
+    const tw_variable *field = tw_variable_of(l, variable);
+    tw_nodes terms = {0};
+    tw_plane planes[2 * TW_AXES];
+    for (int i = tw_planes_of(field, planes) - 1; i >= 0; i--) {
+        const tw_wall *wall = &field->walls[planes[i].axis][planes[i].side];
+        if (wall->g) TW_PUSH(l->unit, terms, tw_literal(l->graph, TW_WHERE, wall->a, wall->b, wall->g));
+    }
+    TW_EACH (inside, field->insides) TW_PUSH(l->unit, terms, tw_literal(l->graph, TW_AND, inside->condition, inside->value, NULL));
+    TW_EACH (term, terms) variable = (int)tw_max(variable, tw_facts_of(l, *term)->newest_variable);
+    return variable;
+}
+
+static void build_start(assembler *a) {
+    tw_lowering *l = &a->l;
+    tw_moment *nothing = tw_moment_draft(l, a->rest);
+    nothing->previous = NULL;
+    int *ready = TW_NEW(l->unit, int, l->count);
+    for (int v = 0; v < l->count; v++) {
+        if (!tw_variable_of(l, v)->file) nothing->bindings[v] = (tw_binding){-1, NULL, l->time};
+        ready[v] = pinned_after(l, v);
+    }
+    tw_place place = {l->scheme->start = tw_add_routine(&l->builder, "start", true), tw_moment_fix(l, nothing)};
+    for (int v = 0; v < l->count; v++) {
+        const tw_variable *variable = tw_variable_of(l, v);
+        l->unit->at = variable->at;
+        if (!variable->file) place.moment = initialise(l, place, v, variable->initial);
+        for (int earlier = 0; earlier <= v; earlier++)
+            if (ready[earlier] == v) place.moment = tw_constrain(l, place, earlier, true);
+    }
+    TW_EACH (variable, l->pde->variables) {
+        if (variable->degree != 2) continue;
+        l->unit->at = variable->initial_rate ? variable->initial_rate_at : variable->at;
+        place.moment = initialise(l, place, l->count + variable->term->id, variable->initial_rate ? variable->initial_rate : tw_constant(l->graph, 0));
+    }
+    hand_over(a, place, place.moment);
+}
+
+static const tw_moment *perform(tw_lowering *l, tw_place place, const tw_action *action, bool first) {
+    l->unit->at = action->at;
+    if (action->kind == TW_ACTION_SOLVE) return tw_solve_statement(l, place, action);
+    if (action->kind == TW_ACTION_RATES) {
+        if (l->scheme->method == TW_LEAPFROG) return tw_leapfrog(l, place, action, first);
+        return (tw_method_tableau(l->scheme->method) ? tw_runge_kutta : tw_implicit_method)(l, place, action);
+    }
+    tw_updates updates = {0};
+    for (int i = 0; i < action->targets.count; i++) {
+        int target = action->targets.items[i];
+        TW_PUSH(l->unit, updates, ((tw_update){target, target, tw_lower_update(l, place, target, action->terms.items[i]), 0}));
+    }
+    return tw_commit(l, place, place.moment, &updates, tw_add(l->graph, l->time, l->dt), true);
+}
+
+static tw_routine *build_step(assembler *a, bool first) {
+    tw_lowering *l = &a->l;
+    tw_place place = {tw_add_routine(&l->builder, first ? "first step" : "step", false), a->rest};
+    /* previous(u) keeps its own walls. Where they vary, it needs ghosts, and so a value, of its own. */
+    bool *kept = tw_unit_copy(l->unit, a->looks_back, (size_t)l->count * sizeof *kept);
+    TW_EACH (action, l->pde->actions)
+        TW_EACH (term, action->terms) mark_previous(l, *term, kept);
+    tw_moment *previous = tw_moment_draft(l, a->rest), *entry = tw_moment_draft(l, a->rest);
+    previous->previous = NULL;
+    for (int v = 0; v < l->count; v++)
+        if (kept[v] && l->walls_vary[v]) previous->bindings[v].value = tw_copy_value(l, place, (int)entry->bindings[v].value, tw_new_value(l, v));
+    entry->previous = tw_moment_fix(l, previous);
+    place.moment = tw_moment_fix(l, entry);
+    TW_EACH (action, l->pde->actions) place.moment = perform(l, place, action, first);
+    hand_over(a, place, entry->previous);
+    return place.routine;
+}
+
+static void ask(assembler *a, tw_routine *routine, const tw_node *term) {
+    tw_lowering *l = &a->l;
+    TW_PUSH(l->unit, routine->outputs, tw_lower_number(l, (tw_place){routine, a->rest}, term ? term : tw_constant(l->graph, 0)));
+}
+
+static tw_routine *build_query(assembler *a, const char *name, const char *at, const tw_node *term, bool exact) {
+    a->l.unit->at = at;
+    tw_routine *routine = tw_add_routine(&a->l.builder, name, exact);
+    ask(a, routine, term);
+    return routine;
+}
+
+static bool is_not_connective(const tw_node *term) {
+    return term->op != TW_AND && term->op != TW_OR && term->op != TW_NOT;
+}
+
+tw_nodes tw_comparisons(tw_graph *graph, const tw_node *condition) {
+    tw_nodes parts = tw_collect(graph, &condition, 1, is_not_connective), comparisons = {0};
+    TW_EACH (part, parts)
+        if (tw_op_is_logical((*part)->op) && is_not_connective(*part)) TW_PUSH(graph->unit, comparisons, *part);
+    return comparisons;
+}
+
+/* What is asked at every few steps is compiled; the rest is interpreted, in double. */
+static void build_queries(assembler *a) {
+    tw_lowering *l = &a->l;
+    tw_scheme *scheme = l->scheme;
+    const tw_pde *pde = l->pde;
+    const tw_node *const *terms = pde->settings.terms;
+    if (terms[TW_SET_DT]) scheme->step_size = build_query(a, "dt", pde->settings.at[TW_SET_DT], terms[TW_SET_DT], !scheme->dt_varies);
+    scheme->schedule = build_query(a, "schedule", l->unit->at, terms[TW_SET_UNTIL], true);
+    ask(a, scheme->schedule, terms[TW_SET_STEPS]);
+    ask(a, scheme->schedule, terms[TW_SET_EVERY]);
+    scheme->measures = TW_NEW(l->unit, tw_routine *, pde->measures.count);
+    scheme->stops = TW_NEW(l->unit, tw_routine *, pde->stops.count);
+    scheme->expects = TW_NEW(l->unit, tw_routine *, pde->expects.count);
+    TW_EACH (measure, pde->measures) {
+        scheme->measures[measure - pde->measures.items] = build_query(a, measure->name, measure->at, measure->term, !measure->every);
+        ask(a, scheme->schedule, measure->every);
+    }
+    TW_EACH (stop, pde->stops) scheme->stops[stop - pde->stops.items] = build_query(a, "stop", stop->at, stop->term, false);
+    TW_EACH (expect, pde->expects) {
+        tw_routine *routine = scheme->expects[expect - pde->expects.items] = build_query(a, "expect", expect->at, expect->term, true);
+        tw_nodes comparisons = tw_comparisons(l->graph, expect->term);
+        TW_EACH (comparison, comparisons) ask(a, routine, (*comparison)->args[0]), ask(a, routine, (*comparison)->args[1]);
+    }
+}
+
+static void list_rims(tw_lowering *l) {
+    for (int v = 0; v < l->count; v++) {
+        const tw_variable *field = tw_variable_of(l, v);
+        tw_plane planes[2 * TW_AXES];
+        for (int i = tw_planes_of(field, planes) - 1; i >= 0 && field->updated && l->rim_is_steady[v]; i--)
+            TW_PUSH(l->unit, l->scheme->program.rims, ((tw_rim){l->scheme->variables[v].value, tw_plane_box(l, field, planes[i])}));
+    }
+}
+
+static void begin_program(tw_lowering *l) {
+    tw_program *program = &l->scheme->program;
+    program->type = l->scheme->precision == TW_F64 ? TW_F64 : TW_F32;
+    program->domain = (tw_domain){.rank = l->pde->rank, .intervals = {1, 1, 1}};
+    double points = 1;
+    for (int axis = 0; axis < l->pde->rank; axis++) {
+        program->domain.intervals[axis] = l->pde->axes[axis].intervals;
+        program->domain.periodic[axis] = l->pde->axes[axis].periodic;
+        points *= (double)l->pde->axes[axis].count;
+    }
+    if (points > 0x1p53) tw_unit_abort(l->unit, TW_SYSTEM, NULL, "a grid of %.3g points does not fit in any memory", points);
+    l->time = tw_add_slot(&l->builder, TW_UNSTEADY, 0);
+    l->dt = tw_add_slot(&l->builder, l->scheme->dt_varies ? TW_TIMED | TW_UNSTEADY : TW_TIMED, 0);
+    l->step = tw_add_slot(&l->builder, TW_UNSTEADY, 0);
+    program->slot_count = TW_FIXED_SLOTS;
+}
+
+tw_scheme *tw_scheme_build(const tw_pde *pde, bool optimise) {
+    tw_graph *graph = pde->graph;
+    tw_scheme *scheme = TW_NEW(graph->unit, tw_scheme, 1);
+    assembler a = {.l = {.unit = graph->unit, .graph = graph, .pde = pde, .scheme = scheme, .count = pde->variables.count}};
+    tw_lowering *l = &a.l;
+    l->builder = (tw_builder){.graph = graph, .program = &scheme->program, .optimise = optimise, .walls_vary = walls_vary, .fill_walls = tw_fill_walls};
+    scheme->pde = pde;
+
+    tw_make_choices(l);
+    begin_program(l);
+    lay_out_state(&a);
+    build_start(&a);
+    for (int timed = 0; timed < 2; timed++) scheme->prepare[timed] = l->builder.prepare[timed] = tw_add_routine(&l->builder, "prepare", true);
+    scheme->step = build_step(&a, false);
+    scheme->first_step = scheme->method == TW_LEAPFROG ? build_step(&a, true) : scheme->step;
+    TW_EACH (action, pde->actions)
+        if (action->kind == TW_ACTION_RATES && scheme->method != TW_ADI && scheme->method != TW_IMPLICIT) tw_build_probe(l, a.rest, action);
+    build_queries(&a);
+    list_rims(l);
+    tw_program_finish(graph, &scheme->program);
+    return scheme;
+}

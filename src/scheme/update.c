@@ -1,0 +1,174 @@
+/* Giving variables new contents, and holding fields to their pins and `inside` regions. */
+#include <string.h>
+
+#include "scheme/lowering.h"
+
+tw_box tw_update_box(const tw_lowering *l, const tw_variable *field) {
+    tw_box box = tw_pde_extent(l->pde, field->axes, field->parity);
+    for (int axis = 0; axis < l->pde->rank; axis++) {
+        box.lo[axis] += tw_is_pinned(field, axis, 0);
+        box.hi[axis] -= tw_is_pinned(field, axis, 1);
+    }
+    return box;
+}
+
+const tw_site *tw_update_site(tw_lowering *l, tw_place place, int variable) {
+    const tw_variable *field = tw_variable_of(l, variable);
+    return tw_site_fix(l, (tw_site){.place = place, .box = tw_update_box(l, field), .parity = field->parity, .gridless = (short)!field->axes});
+}
+
+const tw_node *tw_lower_update(tw_lowering *l, tw_place place, int variable, const tw_node *term) {
+    return tw_lower(l, tw_update_site(l, place, variable), term, tw_own_points(tw_variable_of(l, variable)->parity));
+}
+
+/* Leapfrog's older level shares the field's buffers; a rate has its own. */
+int tw_new_value(tw_lowering *l, int index) {
+    int variable = index % l->count;
+    const tw_variable *field = tw_variable_of(l, variable);
+    tw_box extent = tw_pde_extent(l->pde, field->axes, field->parity);
+    tw_buffer form = {field->name, l->scheme->precision, field->axes, l->scheme->method == TW_LEAPFROG ? variable : index, NULL};
+    if (field->updated || l->walls_vary[variable]) form.traits |= TW_UNSTEADY;
+    return tw_add_value(&l->builder, form, &extent);
+}
+
+static void add_update(tw_lowering *l, tw_place place, const char *label, const tw_box *box, tw_store store, const tw_node *root) {
+    tw_task task = {.kind = TW_TASK_UPDATE, .label = label, .box = *box};
+    tw_task_store(&l->builder, &task, store, root);
+    tw_add_task(&l->builder, place, task);
+}
+
+int tw_copy_value(tw_lowering *l, tw_place place, int from, int to) {
+    tw_box extent = l->scheme->program.values.items[from].extent;
+    add_update(l, place, "a copy", &extent, (tw_store){.value = to}, tw_load_value(&l->builder, from, NULL));
+    return to;
+}
+
+int tw_planes_of(const tw_variable *field, tw_plane planes[2 * TW_AXES]) {
+    int count = 0;
+    for (int i = 0; i < 2 * TW_AXES; i++) {
+        if (!tw_is_pinned(field, i / 2, i % 2) && !tw_may_be_pinned(field, i / 2, i % 2)) continue;
+        int place = count++;
+        for (; place && field->walls[planes[place - 1].axis][planes[place - 1].side].rank > field->walls[i / 2][i % 2].rank; place--)
+            planes[place] = planes[place - 1];
+        planes[place] = (tw_plane){i / 2, i % 2};
+    }
+    return count;
+}
+
+tw_box tw_plane_box(const tw_lowering *l, const tw_variable *field, tw_plane plane) {
+    tw_box box = tw_pde_extent(l->pde, field->axes, field->parity);
+    box.lo[plane.axis] = plane.side ? box.hi[plane.axis] - 1 : 0;
+    box.hi[plane.axis] = box.lo[plane.axis] + 1;
+    return box;
+}
+
+/* Regions that read no updated field can be applied as a value is computed. The others take a pass each, after it. */
+static bool insides_fuse(tw_lowering *l, const tw_variable *field) {
+    TW_EACH (inside, field->insides)
+        if (tw_facts_of(l, inside->condition)->reads_fields || tw_facts_of(l, inside->value)->reads_fields) return false;
+    return true;
+}
+
+static const tw_node *apply_inside(tw_lowering *l, const tw_site *site, const tw_inside *inside, tw_offset at, const tw_node *root) {
+    return tw_where(l->graph, tw_lower(l, site, inside->condition, at), tw_lower(l, site, inside->value, at), root);
+}
+
+static const tw_node *apply_insides(tw_lowering *l, const tw_site *site, const tw_variable *field, int after_rank, tw_offset at,
+                                    const tw_node *root) {
+    if (insides_fuse(l, field))
+        TW_EACH (inside, field->insides)
+            if (inside->rank > after_rank) root = apply_inside(l, site, inside, at, root);
+    return root;
+}
+
+const tw_node *tw_plane_value(tw_lowering *l, const tw_site *site, const tw_variable *field, tw_plane plane, tw_offset at,
+                              const tw_node *otherwise) {
+    const tw_wall *wall = &field->walls[plane.axis][plane.side];
+    const tw_node *value = otherwise;
+    if (wall->kind == TW_WALL_EQUATION)
+        value = tw_where(l->graph, tw_lower(l, site, wall->b, at), otherwise,
+                         tw_divide(l->graph, tw_lower(l, site, wall->g, at), tw_lower(l, site, wall->a, at)));
+    return apply_insides(l, site, field, wall->rank, at, value);
+}
+
+void tw_pin_planes(tw_lowering *l, tw_place place, int variable, int value, int held, bool rim_too) {
+    const tw_variable *field = tw_variable_of(l, variable);
+    tw_plane planes[2 * TW_AXES];
+    for (int i = 0, count = tw_planes_of(field, planes); i < count; i++) {
+        bool is_rim = tw_is_pinned(field, planes[i].axis, planes[i].side);
+        if (is_rim && !rim_too) continue;
+        tw_box box = tw_plane_box(l, field, planes[i]);
+        const tw_node *root = tw_plane_value(l, tw_site_for(l, place, &box, field->parity), field, planes[i], tw_own_points(field->parity),
+                                             tw_load_value(&l->builder, is_rim ? held : value, NULL));
+        tw_task task = {.kind = TW_TASK_UPDATE, .label = "pinned points", .box = box, .on_wall = true, .axis = planes[i].axis};
+        tw_task_store(&l->builder, &task, (tw_store){.value = value, .watched = is_rim && l->walls_vary[variable] ? variable + 1 : 0}, root);
+        tw_add_task(&l->builder, place, task);
+    }
+}
+
+/* One pass for each region, on a field whose planes are already written. */
+static const tw_moment *pass_insides(tw_lowering *l, tw_place place, int variable, bool watched) {
+    const tw_variable *field = tw_variable_of(l, variable);
+    tw_box box = tw_update_box(l, field);
+    const tw_moment *moment = place.moment;
+    TW_EACH (inside, field->insides) {
+        tw_binding old = moment->bindings[variable], binding = {tw_new_value(l, variable), NULL, old.wall_time};
+        place.moment = tw_moment_at(l, moment, old.wall_time);
+        const tw_node *root = apply_inside(l, tw_site_for(l, place, &box, field->parity), inside, tw_own_points(field->parity), tw_load_binding(l, &old));
+        bool last = inside + 1 == field->insides.items + field->insides.count;
+        add_update(l, place, "a region", &box, (tw_store){.value = (int)binding.value, .watched = watched && last ? variable + 1 : 0}, root);
+        tw_pin_planes(l, place, variable, (int)binding.value, (int)old.value, !l->builder.prepare[0] || !l->rim_is_steady[variable]);
+        moment = tw_moment_with(l, moment, variable, binding);
+    }
+    return moment;
+}
+
+const tw_moment *tw_constrain(tw_lowering *l, tw_place place, int variable, bool starting) {
+    const tw_moment *moment = place.moment;
+    int value = (int)moment->bindings[variable].value;
+    tw_pin_planes(l, place, variable, value, value, true);
+    return starting || insides_fuse(l, tw_variable_of(l, variable)) ? pass_insides(l, place, variable, false) : moment;
+}
+
+/* Updates on one box share a task, and with it their loads. */
+static void add_update_tasks(tw_lowering *l, tw_place place, const tw_updates *updates, bool final) {
+    TW_LIST(tw_task) tasks = {0};
+    TW_EACH (update, *updates) {
+        const tw_variable *field = tw_variable_of(l, update->variable);
+        if (!field->axes) continue;
+        tw_box box = tw_update_box(l, field);
+        tw_task *task = NULL;
+        TW_EACH (other, tasks)
+            if (!memcmp(&other->box, &box, sizeof box)) task = other;
+        if (!task) *(task = TW_APPEND(l->unit, tasks)) = (tw_task){.kind = TW_TASK_UPDATE, .label = "an update", .box = box};
+        bool watched = final && update->index == update->variable && insides_fuse(l, field);
+        tw_task_store(&l->builder, task, (tw_store){.value = update->value, .watched = watched ? update->variable + 1 : 0}, update->root);
+    }
+    TW_EACH (task, tasks) tw_add_task(&l->builder, place, *task);
+}
+
+const tw_moment *tw_commit(tw_lowering *l, tw_place place, const tw_moment *base, tw_updates *updates, const tw_node *time, bool final) {
+    tw_moment *draft = tw_moment_draft(l, base);
+    TW_EACH (update, *updates) {
+        const tw_variable *variable = tw_variable_of(l, update->variable);
+        tw_box box = tw_update_box(l, variable);
+        if (variable->axes)
+            update->value = update->index >= 0 ? tw_new_value(l, update->index) : tw_add_scratch(&l->builder, "slopes", &box);
+        if (update->index >= 0) draft->bindings[update->index] = (tw_binding){update->value, variable->axes ? NULL : update->root, time};
+    }
+    const tw_moment *after = tw_moment_fix(l, draft);
+    tw_place pinning = {place.routine, tw_moment_at(l, after, time)};
+    TW_EACH (update, *updates) {
+        const tw_variable *field = tw_variable_of(l, update->variable);
+        if (update->index == update->variable)
+            update->root = apply_insides(l, tw_update_site(l, pinning, update->variable), field, -1, tw_own_points(field->parity), update->root);
+    }
+    add_update_tasks(l, place, updates, final);
+    TW_EACH (update, *updates)
+        if (update->index == update->variable)
+            tw_pin_planes(l, pinning, update->variable, update->value, (int)base->bindings[update->variable].value, !l->rim_is_steady[update->variable]);
+    TW_EACH (update, *updates)
+        if (update->index == update->variable && !insides_fuse(l, tw_variable_of(l, update->variable)))
+            after = pass_insides(l, (tw_place){place.routine, after}, update->variable, final);
+    return after;
+}
