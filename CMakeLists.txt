@@ -15,17 +15,15 @@ find_package(OpenMP REQUIRED COMPONENTS C)
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
 
 # Results must not depend on where the compiler chooses to fuse a multiplication with an addition.
-add_compile_options(-Wall -Wextra -Wshadow -ffp-contract=off -fno-math-errno $<$<BOOL:${TILEWAVE_WERROR}>:-Werror>)
+add_compile_options(-Wall -Wextra -Wshadow -Wno-format-zero-length -ffp-contract=off -fno-math-errno $<$<BOOL:${TILEWAVE_WERROR}>:-Werror>)
 add_compile_definitions(_GNU_SOURCE)
 if(TILEWAVE_SANITIZE)
   add_compile_options(-g -fsanitize=address,undefined -fno-sanitize-recover=all)
   add_link_options(-fsanitize=address,undefined)
 endif()
 
-foreach(part base io solve ir lang scheme grid backend run cli)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/src/${part}/CMakeLists.txt)
-    add_subdirectory(src/${part})
-  endif()
+foreach(part base io solve machine ir lang scheme grid backend run cli)
+  add_subdirectory(src/${part})
 endforeach()
 
 include(CTest)

@@ -95,6 +95,14 @@ tw_box tw_box_hull(const tw_box *a, const tw_box *b) {
     return hull;
 }
 
+tw_box tw_box_share(const tw_box *box, int axis, int part, int parts) {
+    tw_box share = *box;
+    int64_t length = box->hi[axis] - box->lo[axis];
+    share.lo[axis] = box->lo[axis] + length * part / parts;
+    share.hi[axis] = box->lo[axis] + length * (part + 1) / parts;
+    return share;
+}
+
 int64_t tw_box_count(const tw_box *box) {
     if (tw_box_is_empty(box)) return 0;
     return (box->hi[0] - box->lo[0]) * (box->hi[1] - box->lo[1]) * (box->hi[2] - box->lo[2]);

@@ -75,6 +75,8 @@ static inline tw_box tw_box_intersect(const tw_box *a, const tw_box *b) {
 
 /* The smallest box that holds both. */
 tw_box tw_box_hull(const tw_box *a, const tw_box *b);
+/* One of `parts` nearly equal parts, cut along an axis. */
+tw_box tw_box_share(const tw_box *box, int axis, int part, int parts);
 int64_t tw_box_count(const tw_box *box);
 tw_box tw_array_box(const tw_array *array);
 

@@ -4,6 +4,13 @@
 
 #include <stdint.h>
 
+/* Compiles a function once more for AVX with FMA, and picks between the two when the library is loaded. */
+#if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__) && !defined(__SANITIZE_THREAD__)
+#define TW_SIMD_CLONES __attribute__((target_clones("default", "fma")))
+#else
+#define TW_SIMD_CLONES
+#endif
+
 /* Seconds on a clock that never goes back. */
 double tw_seconds(void);
 

@@ -8,7 +8,8 @@
     F(png_create_read_struct)                                                                                          \
     F(png_create_info_struct)                                                                                          \
     F(png_destroy_read_struct)                                                                                         \
-    F(png_init_io) F(png_read_png) F(png_get_rows) F(png_get_image_width) F(png_get_image_height) F(png_get_channels)  \
+    F(png_init_io)                                                                                                     \
+    F(png_read_png) F(png_get_rows) F(png_get_image_width) F(png_get_image_height) F(png_get_channels)                 \
         F(png_get_bit_depth)
 
 typedef struct decoder {

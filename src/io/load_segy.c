@@ -9,7 +9,8 @@
     F(segy_open)                                                                                                       \
     F(segy_close)                                                                                                      \
     F(segy_binheader)                                                                                                  \
-    F(segy_format) F(segy_set_format) F(segy_samples) F(segy_trace0) F(segy_trsize) F(segy_traces) F(segy_readtrace)   \
+    F(segy_format)                                                                                                     \
+    F(segy_set_format) F(segy_samples) F(segy_trace0) F(segy_trsize) F(segy_traces) F(segy_readtrace)                  \
         F(segy_to_native)
 
 typedef struct survey {

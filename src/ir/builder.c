@@ -108,9 +108,15 @@ static void add_wraps(tw_builder *builder, tw_place place, int value, const tw_g
             int64_t depth = tw_max(ghosts->depth[axis][0], ghosts->depth[axis][1]);
             if (domain->periodic[axis] != periodic || !depth) continue;
             if (periodic) {
-                tw_task wrap = {.kind = TW_TASK_WRAP, .label = "periodic ghosts", .box = box, .axis = axis, .depth = depth};
+                tw_task wrap = {.kind = TW_TASK_WRAP,
+                                .label = "periodic ghosts",
+                                .box = box,
+                                .axis = axis,
+                                .depth = depth,
+                                .exact = place.routine->exact};
                 TW_APPEND(builder->graph->unit, wrap.stores)->value = value;
-                TW_PUSH(builder->graph->unit, place.routine->tasks, tw_unit_copy(builder->graph->unit, &wrap, sizeof wrap));
+                TW_PUSH(builder->graph->unit, place.routine->tasks,
+                        tw_unit_copy(builder->graph->unit, &wrap, sizeof wrap));
             }
             if (ghosts->corners) box.lo[axis] -= ghosts->depth[axis][0], box.hi[axis] += ghosts->depth[axis][1];
         }

@@ -22,7 +22,8 @@ struct tw_builder {
     tw_graph *graph;
     tw_program *program;
     bool optimise; /* else nothing is stored or rearranged that need not be */
-    /* Steady work goes to prepare[1] if it depends on dt, else to prepare[0]. While they are null, it stays in place. */
+    /* Steady work goes to prepare[1] if it depends on dt, else to prepare[0]. While they are null, it stays in place.
+     */
     tw_routine *prepare[2];
     /* The front end says if a value's walls vary in time, and adds the tasks that fill them as far as it can. */
     bool (*walls_vary)(tw_builder *builder, int value);

@@ -14,7 +14,8 @@ tw_formula tw_formula_make(tw_graph *graph, const tw_nodes *roots, bool (*is_lea
         *tw_memo(graph, &places, node) = &formula.code[i];
         if (is_leaf && is_leaf(node)) continue;
         for (int k = 0; k < node->count; k++)
-            formula.code[i].args[k] = (int)((const tw_instruction *)*tw_memo(graph, &places, node->args[k]) - formula.code);
+            formula.code[i].args[k] =
+                (int)((const tw_instruction *)*tw_memo(graph, &places, node->args[k]) - formula.code);
     }
     for (int i = 0; i < roots->count; i++) {
         formula.roots[i] = (int)((const tw_instruction *)*tw_memo(graph, &places, roots->items[i]) - formula.code);

@@ -110,7 +110,8 @@ static inline bool tw_is_uniform(const tw_node *node) {
 /* A memo by node. The slot is null at first. */
 const void **tw_memo(tw_graph *graph, tw_table *memo, const tw_node *node);
 
-/* Every node under the roots, once, arguments first. It lists a node that `is_leaf` accepts, but not what is under it. */
+/* Every node under the roots, once, arguments first. It lists a node that `is_leaf` accepts, but not what is under it.
+ */
 tw_nodes tw_collect(tw_graph *graph, const tw_node *const *roots, int count, bool (*is_leaf)(const tw_node *));
 
 /* A substitution. The rule gives a node's replacement, or null to have it rebuilt from its rewritten arguments. */

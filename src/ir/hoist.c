@@ -26,7 +26,8 @@ static bool is_worth_storing(const hoister *h, const tw_node *node, const tw_nod
     return h->builder->optimise && (is_stored || (!h->few_points && cost >= (whole ? WORTH_A_FIELD : WORTH_A_PLANE)));
 }
 
-/* Translates of one formula share a table, except along a periodic axis whose coordinate they read: it does not wrap. */
+/* Translates of one formula share a table, except along a periodic axis whose coordinate they read: it does not wrap.
+ */
 static void find_shift(const tw_domain *domain, const tw_node *node, const tw_nodes *parts, int64_t shift[TW_AXES]) {
     for (int axis = 0; axis < domain->rank; axis++) {
         if (domain->periodic[axis] && node->traits >> (3 + axis) & 1) continue;
@@ -54,11 +55,13 @@ static const tw_node *hoist(tw_rewriter *rewriter, const tw_node *node) {
 
     unsigned traits = node->traits & (TW_VARIES | TW_TIMED);
     if (!*table) {
-        int value = tw_add_value(builder, (tw_buffer){"table", program->type, traits, TW_NO_FAMILY, NULL}, &(tw_box){0});
+        int value =
+            tw_add_value(builder, (tw_buffer){"table", program->type, traits, TW_NO_FAMILY, NULL}, &(tw_box){0});
         *table = tw_load_value(builder, value, NULL);
     }
     int value = ((const tw_node *)*table)->id;
-    tw_box *extent = &program->values.items[value].extent, needed = tw_shifted_box(&program->domain, h->box, shift, traits);
+    tw_box *extent = &program->values.items[value].extent,
+           needed = tw_shifted_box(&program->domain, h->box, shift, traits);
     tw_task task = {.kind = TW_TASK_UPDATE, .label = "table", .box = tw_box_hull(extent, &needed)};
     if (tw_box_count(&task.box) > tw_box_count(extent)) {
         *extent = task.box;

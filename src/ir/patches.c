@@ -9,8 +9,10 @@ const tw_node *tw_region(tw_builder *builder, const tw_box *box, const tw_box *w
     if (tw_box_is_empty(&clipped)) return tw_constant(builder->graph, 0);
     tw_node region = {.op = TW_REGION, .traits = TW_PATCHED};
     for (int axis = 0; axis < TW_AXES; axis++) {
-        if (clipped.lo[axis] > within->lo[axis] || clipped.hi[axis] < within->hi[axis]) region.traits |= 1U << axis;
-        else clipped.lo[axis] = -far_away, clipped.hi[axis] = far_away;
+        if (clipped.lo[axis] > within->lo[axis] || clipped.hi[axis] < within->hi[axis])
+            region.traits |= 1U << axis;
+        else
+            clipped.lo[axis] = -far_away, clipped.hi[axis] = far_away;
     }
     if (!(region.traits & TW_VARIES)) return tw_constant(builder->graph, 1);
     region.payload = tw_table_intern(builder->graph->unit, &builder->regions, &clipped, sizeof clipped);
@@ -38,8 +40,8 @@ static const tw_node *region_as_tests(tw_rewriter *rewriter, const tw_node *node
         if (!(node->traits >> axis & 1)) continue;
         const tw_node *index = tw_index_node(graph, axis, 0);
         const tw_node *below = tw_compare(graph, TW_LESS, index, (double)box->hi[axis]);
-        product = tw_multiply(graph, tw_subtract(graph, below, tw_compare(graph, TW_LESS, index, (double)box->lo[axis])),
-                              product);
+        product = tw_multiply(
+            graph, tw_subtract(graph, below, tw_compare(graph, TW_LESS, index, (double)box->lo[axis])), product);
     }
     return product;
 }
@@ -84,7 +86,8 @@ void tw_split_patches(tw_builder *builder, tw_task *task) {
     if (everywhere) task->patches.count = 0;
     add_images(graph->unit, &builder->program->domain, task);
 
-    tw_rewriter as_tests = {.graph = graph, .rule = region_as_tests}, as_zero = {.graph = graph, .rule = region_as_zero};
+    tw_rewriter as_tests = {.graph = graph, .rule = region_as_tests},
+                as_zero = {.graph = graph, .rule = region_as_zero};
     TW_EACH (root, *plain) {
         if (task->patches.count) TW_PUSH(graph->unit, task->roots[TW_PATCH], tw_rewrite(&as_tests, *root));
         *root = tw_rewrite(everywhere ? &as_tests : &as_zero, *root);

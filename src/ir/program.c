@@ -56,6 +56,11 @@ static void link_sources(tw_graph *graph, tw_program *program, tw_task *task) {
     task->uniforms = tw_formula_make(graph, &uniforms, NULL);
 }
 
+static void note_size(tw_program *program, const tw_formula *formula) {
+    program->longest_formula = (int)tw_max(program->longest_formula, formula->count);
+    program->most_results = (int)tw_max(program->most_results, formula->root_count);
+}
+
 /* A copy that was given its source's buffer has nothing to do. */
 static bool copies_onto_itself(const tw_program *program, const tw_task *task) {
     if (task->kind != TW_TASK_UPDATE || task->stores.count != 1 || task->on_wall || task->patches.count) return false;
@@ -78,8 +83,8 @@ static void finish_task(tw_graph *graph, tw_program *program, tw_task *task) {
     task->host_formula = tw_formula_make(graph, &task->host, NULL);
     task->length = tw_max(task->length, 1);
     TW_EACH (node, task->host) task->length = tw_max(task->length, (*node)->length);
-    program->longest_formula =
-        (int)tw_max(program->longest_formula, tw_max(task->uniforms.count, task->host_formula.count));
+    note_size(program, &task->uniforms);
+    note_size(program, &task->host_formula);
     task->index = program->tasks.count;
     TW_PUSH(graph->unit, program->tasks, task);
 }
@@ -92,7 +97,8 @@ static bool reads_slots_of(const tw_formula *formula, const tw_task *sample) {
 
 static bool is_deferrable(const tw_routine *routine) {
     TW_EACH (task, routine->tasks) {
-        if ((*task)->exact || (*task)->kind > TW_TASK_SAMPLE || (*task)->host_formula.traits & TW_UNSTEADY) return false;
+        if ((*task)->exact || (*task)->kind > TW_TASK_SAMPLE || (*task)->host_formula.traits & TW_UNSTEADY)
+            return false;
         if ((*task)->kind != TW_TASK_SAMPLE) continue;
         TW_EACH (other, routine->tasks)
             if (reads_slots_of(&(*other)->uniforms, *task)) return false;
@@ -124,7 +130,7 @@ void tw_program_finish(tw_graph *graph, tw_program *program) {
         routine->results = tw_formula_make(graph, &routine->outputs, NULL);
         routine->rotation = routine->handovers.count ? make_rotation(graph->unit, program, routine) : NULL;
         routine->deferrable = is_deferrable(routine);
-        program->longest_formula = (int)tw_max(program->longest_formula, routine->results.count);
+        note_size(program, &routine->results);
     }
 }
 
@@ -139,7 +145,7 @@ double tw_routine_flops(const tw_routine *routine) {
     return flops;
 }
 
-static bool is_touched(const tw_routine *routine, int buffer) {
+bool tw_routine_touches(const tw_routine *routine, int buffer) {
     TW_EACH (task, routine->tasks)
         TW_EACH (access, (*task)->accesses)
             if (access->buffer == buffer) return true;
@@ -150,7 +156,7 @@ double tw_routine_traffic(const tw_program *program, const tw_routine *routine) 
     double bytes = 0;
     for (int v = 0; v < program->values.count; v++) {
         const tw_value *value = &program->values.items[v];
-        if (!value->settled || !is_touched(routine, value->buffer)) continue;
+        if (!value->settled || !tw_routine_touches(routine, value->buffer)) continue;
         int trips = 1;
         TW_EACH (handover, routine->handovers)
             trips += handover->home == v && !program->values.items[handover->value].settled;

@@ -48,7 +48,7 @@ typedef enum tw_reduction { TW_SUM, TW_MEAN, TW_INTEGRAL, TW_MINIMUM, TW_MAXIMUM
 typedef struct tw_store {
     int value;
     int64_t offset[TW_AXES];
-    int watched; /* 1 + the variable to blame if what is stored is not finite, or 0 */
+    int watched;  /* 1 + the variable to blame if what is stored is not finite, or 0 */
     bool defines; /* it is the value's first */
     int access;
 } tw_store;
@@ -89,7 +89,7 @@ typedef struct tw_task {
     TW_LIST(int) uses; /* values that it needs, other than through loads; a solve's first is the right-hand side */
     TW_LIST(tw_box) patches;
     TW_LIST(tw_system) systems;
-    bool alternates; /* the systems act in turn on an increment, which is then added to the store */
+    bool alternates;     /* the systems act in turn on an increment, which is then added to the store */
     TW_LIST(int) blamed; /* the variable behind each error, or the one that is solved for */
     tw_nodes roots[TW_VARIANTS], host;
     int slot;
@@ -114,6 +114,7 @@ typedef struct tw_routine {
     TW_LIST(tw_task *) tasks;
     TW_LIST(tw_handover) handovers;
     tw_nodes outputs; /* uniform, and evaluated at the end */
+    int64_t length;   /* of its one output, if that is a vector */
 
     /* Set by tw_program_finish. */
     tw_formula results;
@@ -138,9 +139,9 @@ typedef struct tw_program {
 
     /* Set by tw_program_finish. */
     TW_LIST(tw_task *) tasks;
-    int64_t halo[TW_AXES];   /* how far any task reaches beyond the domain */
-    int64_t margin[TW_AXES]; /* how far into it a task on a wall reaches */
-    int longest_formula;
+    int64_t halo[TW_AXES];             /* how far any task reaches beyond the domain */
+    int64_t margin[TW_AXES];           /* how far into it a task on a wall reaches */
+    int longest_formula, most_results; /* of the host's formulas */
 } tw_program;
 
 /* Gives the value a buffer that it keeps between routines. */
@@ -154,6 +155,8 @@ void tw_program_finish(tw_graph *graph, tw_program *program);
 
 /* Every load in either variant, once. */
 tw_nodes tw_task_loads(tw_graph *graph, const tw_task *task);
+
+bool tw_routine_touches(const tw_routine *routine, int buffer);
 
 /* Floating-point operations in one pass of the routine. */
 double tw_routine_flops(const tw_routine *routine);

@@ -6,8 +6,8 @@
 #include "ir/builder.h"
 
 enum {
-    COST_OF_A_PASS = 14,   /* a store, the loop, and the array's share of the cache */
-    MOST_VISITS = 4000000  /* bounds the search in a huge formula */
+    COST_OF_A_PASS = 14,  /* a store, the loop, and the array's share of the cache */
+    MOST_VISITS = 4000000 /* bounds the search in a huge formula */
 };
 
 /* Translates have one hash, and anchors that differ by the translation. */
@@ -112,8 +112,8 @@ static const tw_node *keep_uniform(tw_rewriter *rewriter, const tw_node *node) {
 static void store_shape(tw_builder *builder, tw_place place, tw_task *task, const search *s, const shape *stored) {
     tw_graph *graph = builder->graph;
     const int64_t *origin = stored->anchor;
-    const tw_node *formula = tw_translate(graph, s->formula.code[stored->instruction].node,
-                                          (int64_t[]){-origin[0], -origin[1], -origin[2]});
+    const tw_node *formula =
+        tw_translate(graph, s->formula.code[stored->instruction].node, (int64_t[]){-origin[0], -origin[1], -origin[2]});
     tw_box box = {0};
     TW_LIST(const shape *) members = {0};
     for (const shape *member = s->shapes; member < s->shapes + s->formula.count; member++) {

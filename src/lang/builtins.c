@@ -82,7 +82,8 @@ static const tw_node *grid_index(tw_parser *p, const tw_invocation *call) {
 static const tw_node *derivative(tw_parser *p, const tw_invocation *call) {
     const tw_node *operand = grid_argument(p, call, 0);
     if (call->args.count == 2 && call->args.items[1]->op == TW_TERM_TIME && operand->op == TW_TERM_VARIABLE)
-        return tw_foreign(p, (tw_node){.op = TW_TERM_RATE, .id = operand->id, .traits = operand->traits | TW_HAS_RATE}, 0);
+        return tw_foreign(p, (tw_node){.op = TW_TERM_RATE, .id = operand->id, .traits = operand->traits | TW_HAS_RATE},
+                          0);
     int degrees[TW_AXES] = {0};
     for (int i = 1; i < call->args.count; i++)
         if (++degrees[axis_argument(p, call, i)] > HIGHEST_DEGREE)
@@ -94,10 +95,13 @@ static const tw_node *derivative(tw_parser *p, const tw_invocation *call) {
 
 static const tw_node *wrapper(tw_parser *p, const tw_invocation *call) {
     tw_node node = {.op = find(call->name)->code, .count = 1, .args = {call->args.items[0]}, .at = call->at};
-    if (node.op == TW_TERM_PREVIOUS) node.traits = TW_UNSTEADY | TW_HAS_PREVIOUS;
-    else grid_argument(p, call, 0);
+    if (node.op == TW_TERM_PREVIOUS)
+        node.traits = TW_UNSTEADY | TW_HAS_PREVIOUS;
+    else
+        grid_argument(p, call, 0);
     if (node.op == TW_TERM_PREVIOUS && node.args[0]->traits & TW_HAS_PREVIOUS)
-        tw_reject(p->unit, call->at, "previous(...) goes back one step only: keep older values in a field, with `next`");
+        tw_reject(p->unit, call->at,
+                  "previous(...) goes back one step only: keep older values in a field, with `next`");
     if (node.op == TW_TERM_GRADIENT) node.traits = TW_HAS_GRADIENT;
     if (node.op == TW_TERM_OUTWARD) node.traits = TW_HAS_OUTWARD;
     return tw_foreign(p, node, 0);
@@ -118,7 +122,7 @@ static const tw_node *take_component(tw_rewriter *rewriter, const tw_node *node)
     bool linear = node->op == TW_ADD || node->op == TW_SUBTRACT ? vectors == 3
                   : node->op == TW_MULTIPLY                     ? vectors != 3
                   : node->op == TW_WHERE                        ? vectors == 6
-                                                                : (node->op == TW_DIVIDE || node->op == TW_NEGATE) && vectors == 1;
+                                         : (node->op == TW_DIVIDE || node->op == TW_NEGATE) && vectors == 1;
     if (!linear) tw_reject(c->parser->unit, c->at, "this must be a sum of terms such as k*grad(f)");
     return NULL;
 }
@@ -184,7 +188,8 @@ static const tw_node *linspace(tw_parser *p, const tw_invocation *call) {
     double *fractions = TW_NEW(p->unit, double, n);
     for (int64_t i = 1; i < n; i++) fractions[i] = (double)i / (double)(n - 1);
     const tw_node *first = call->args.items[0], *span = binary(p, TW_SUBTRACT, call->args.items[1], first);
-    const tw_node *ramp = tw_foreign(p, (tw_node){.op = TW_SEQUENCE, .traits = TW_VECTOR, .payload = fractions, .length = n}, 0);
+    const tw_node *ramp =
+        tw_foreign(p, (tw_node){.op = TW_SEQUENCE, .traits = TW_VECTOR, .payload = fractions, .length = n}, 0);
     return binary(p, TW_ADD, first, binary(p, TW_MULTIPLY, span, ramp));
 }
 
@@ -263,8 +268,10 @@ const tw_node *tw_builtin(tw_parser *p, const tw_invocation *call) {
     int given = call->args.count, wanted = given < function->fewest ? function->fewest : function->most;
     if (given < function->fewest || given > function->most)
         tw_reject(p->unit, call->at, "'%s' takes %s%d argument%s, not %d", call->name,
-                  function->fewest == function->most ? "" : given < wanted ? "at least " : "at most ", wanted,
-                  wanted == 1 ? "" : "s", given);
+                  function->fewest == function->most ? ""
+                  : given < wanted                   ? "at least "
+                                                     : "at most ",
+                  wanted, wanted == 1 ? "" : "s", given);
     TW_EACH (arg, call->args)
         if ((*arg)->traits & TW_HAS_PLACEHOLDER) return *arg;
     for (int i = 0; i < given && !function->takes_strings; i++)

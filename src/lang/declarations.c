@@ -17,7 +17,8 @@ unsigned tw_pde_parity(const tw_pde *pde) {
 tw_box tw_pde_extent(const tw_pde *pde, unsigned axes, unsigned parity) {
     tw_box box = {.hi = {1, 1, 1}};
     for (int axis = 0; axis < pde->rank; axis++)
-        if (axes >> axis & 1) box.hi[axis] = pde->axes[axis].intervals + !(pde->axes[axis].periodic || parity >> axis & 1);
+        if (axes >> axis & 1)
+            box.hi[axis] = pde->axes[axis].intervals + !(pde->axes[axis].periodic || parity >> axis & 1);
     return box;
 }
 
@@ -61,8 +62,10 @@ void tw_parse_param(tw_parser *p) {
     const tw_override *override = tw_find_override(p, symbol.name, false);
     if (override) symbol.term = parse_override(p, override, symbol.term->op == TW_TERM_STRING);
     tw_define(p, symbol);
-    tw_param param = {symbol.name, symbol.term->op == TW_TERM_STRING ? symbol.term->payload : NULL, symbol.term, symbol.at};
-    if (symbol.term->op == TW_CONSTANT) param.text = tw_unit_format(p->unit, "%s", tw_format_number(symbol.term->value).text);
+    tw_param param = {symbol.name, symbol.term->op == TW_TERM_STRING ? symbol.term->payload : NULL, symbol.term,
+                      symbol.at};
+    if (symbol.term->op == TW_CONSTANT)
+        param.text = tw_unit_format(p->unit, "%s", tw_format_number(symbol.term->value).text);
     if (!param.text) param.text = override ? tw_unit_format(p->unit, "%s", override->text) : "as in the model";
     TW_PUSH(p->unit, p->pde->params, param);
 }
@@ -92,7 +95,8 @@ static void parse_count(tw_parser *p, tw_axis *axis) {
     axis->cells = tw_accept(p, "cells");
     if (!axis->cells && !tw_accept(p, "points")) tw_unexpected(p, "'cells' or 'points'");
     const char *at = p->lexer.token.at;
-    axis->count = tw_require_whole(p, tw_parse_term(p), at, axis->cells ? "the number of cells" : "the number of points");
+    axis->count =
+        tw_require_whole(p, tw_parse_term(p), at, axis->cells ? "the number of cells" : "the number of points");
     axis->periodic = tw_accept(p, "periodic");
     axis->intervals = axis->count - !(axis->cells || axis->periodic);
     if (axis->intervals < 1)
@@ -117,11 +121,13 @@ void tw_parse_axis(tw_parser *p) {
     if (!(axis->spacing > 0) || isinf(axis->spacing))
         tw_reject(p->unit, at, "%s", by ? "the spacing must be positive" : "an axis must end above its start");
 
-    symbol.term = tw_foreign(p, (tw_node){.op = TW_TERM_COORDINATE, .id = p->axes_declared, .traits = 1U << p->axes_declared}, 0);
+    symbol.term =
+        tw_foreign(p, (tw_node){.op = TW_TERM_COORDINATE, .id = p->axes_declared, .traits = 1U << p->axes_declared}, 0);
     symbol.instead = "choose another name";
     tw_define(p, symbol);
     symbol.kind = tw_unit_format(p->unit, "the spacing of axis %s", axis->name);
-    symbol.instead = tw_unit_format(p->unit, "to choose it, write `axis %s from A by H ...`, or else use another name", axis->name);
+    symbol.instead =
+        tw_unit_format(p->unit, "to choose it, write `axis %s from A by H ...`, or else use another name", axis->name);
     symbol.name = tw_unit_format(p->unit, "d%s", axis->name);
     symbol.term = tw_constant(p->graph, axis->spacing);
     tw_define(p, symbol);
@@ -131,7 +137,8 @@ void tw_parse_axis(tw_parser *p) {
 const tw_node *tw_add_variable(tw_parser *p, tw_variable variable) {
     if (p->pde->variables.count >= 2 * MOST_FIELDS || (variable.axes && !variable.file && ++p->fields > MOST_FIELDS))
         tw_reject(p->unit, variable.at, "the model is over the limit of %d fields", MOST_FIELDS);
-    variable.term = tw_foreign(p, (tw_node){.op = TW_TERM_VARIABLE, .id = p->pde->variables.count, .traits = variable.axes}, 0);
+    variable.term =
+        tw_foreign(p, (tw_node){.op = TW_TERM_VARIABLE, .id = p->pde->variables.count, .traits = variable.axes}, 0);
     TW_PUSH(p->unit, p->pde->variables, variable);
     return variable.term;
 }
@@ -158,15 +165,19 @@ static const tw_node *parse_initial_value(tw_parser *p, const tw_variable *field
 
 /* "field" NAME {("staggered" | "over") AXIS {"," AXIS}} ["=" term] */
 void tw_parse_field(tw_parser *p) {
-    if (!p->axes_declared) tw_reject(p->unit, p->unit->at, "a field needs an axis before it, such as `axis x from 0 to 1 cells 100`");
+    if (!p->axes_declared)
+        tw_reject(p->unit, p->unit->at, "a field needs an axis before it, such as `axis x from 0 to 1 cells 100`");
     tw_symbol symbol = parse_new_name(p, "a field");
     tw_variable field = {.name = symbol.name, .at = symbol.at, .axes = tw_pde_axes(p->pde)};
     unsigned staggered = 0;
     for (int clause = 0; clause < 2; clause++) {
-        if (tw_accept(p, "staggered")) staggered |= parse_axis_list(p);
-        else if (tw_accept(p, "over")) field.axes = parse_axis_list(p), field.is_profile = true;
+        if (tw_accept(p, "staggered"))
+            staggered |= parse_axis_list(p);
+        else if (tw_accept(p, "over"))
+            field.axes = parse_axis_list(p), field.is_profile = true;
     }
-    if (staggered & ~field.axes) tw_reject(p->unit, symbol.at, "'%s' is staggered along an axis that it is not over", field.name);
+    if (staggered & ~field.axes)
+        tw_reject(p->unit, symbol.at, "'%s' is staggered along an axis that it is not over", field.name);
     field.parity = (tw_pde_parity(p->pde) ^ staggered) & field.axes;
     field.initial = tw_accept(p, "=") ? parse_initial_value(p, &field) : tw_constant(p->graph, 0);
     symbol.term = tw_add_variable(p, field);
@@ -184,7 +195,8 @@ void tw_parse_scalar(tw_parser *p) {
 
 static void parse_function(tw_parser *p, const tw_symbol *symbol, const char *opened) {
     const void **slot = tw_table_slot(p->unit, &p->functions, symbol->name, strlen(symbol->name));
-    if (*slot || tw_is_builtin(symbol->name)) tw_reject(p->unit, symbol->at, "'%s' is already a function", symbol->name);
+    if (*slot || tw_is_builtin(symbol->name))
+        tw_reject(p->unit, symbol->at, "'%s' is already a function", symbol->name);
     tw_function *function = TW_NEW(p->unit, tw_function, 1);
     tw_nodes placeholders = {0};
     if (!tw_token_is(&p->lexer.token, ")")) do {
@@ -192,7 +204,8 @@ static void parse_function(tw_parser *p, const tw_symbol *symbol, const char *op
             TW_EACH (other, function->parameters)
                 if (*other == name) tw_reject(p->unit, at, "'%s' is already an argument", name);
             TW_PUSH(p->unit, function->parameters, name);
-            TW_PUSH(p->unit, placeholders, tw_foreign(p, (tw_node){.op = TW_TERM_PLACEHOLDER, .traits = TW_HAS_PLACEHOLDER}, 0));
+            TW_PUSH(p->unit, placeholders,
+                    tw_foreign(p, (tw_node){.op = TW_TERM_PLACEHOLDER, .traits = TW_HAS_PLACEHOLDER}, 0));
         } while (tw_accept(p, ","));
     tw_expect_closing(p, ")", opened);
     tw_expect(p, "=");

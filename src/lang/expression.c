@@ -6,7 +6,7 @@
 
 enum {
     DEEPEST_NESTING = 256,
-    SUM_BLOCK = 256,           /* a longer sum is added in blocks, which keeps its graph shallow */
+    SUM_BLOCK = 256, /* a longer sum is added in blocks, which keeps its graph shallow */
     LONGEST_SHIFT = 1 << 30
 };
 
@@ -91,22 +91,28 @@ static const tw_node *parse_point(tw_parser *p, const tw_node *operand, const ch
         const tw_node *value = tw_files_as_vectors(p, tw_parse_term(p));
         if (!tw_is_uniform(value)) tw_reject(p->unit, value_at, "a point's coordinate cannot vary over the grid");
         tw_require_value(p, value, value_at, operand ? TW_VECTOR : 0);
-        if (axis < 0) placeholder = p->arguments[0];
-        else if (coordinates[axis]) tw_reject(p->unit, name_at, "this axis is already given");
-        else coordinates[axis] = value;
+        if (axis < 0)
+            placeholder = p->arguments[0];
+        else if (coordinates[axis])
+            tw_reject(p->unit, name_at, "this axis is already given");
+        else
+            coordinates[axis] = value;
     } while (tw_accept(p, ","));
     tw_expect_closing(p, ")", opened);
     if (placeholder) return placeholder;
 
     tw_node point = {.op = operand ? TW_TERM_SAMPLE : TW_TERM_DELTA, .at = at};
     for (int axis = 0; axis < p->pde->rank; axis++) {
-        if (coordinates[axis]) point.id |= 1 << axis, point.args[point.count++] = coordinates[axis];
+        if (coordinates[axis])
+            point.id |= 1 << axis, point.args[point.count++] = coordinates[axis];
         else if (operand && operand->traits >> axis & 1)
             tw_reject(p->unit, at, "a point value needs a coordinate on every axis: '%s' is missing",
                       p->pde->axes[axis].name);
     }
-    if (operand) point.args[point.count++] = tw_require_value(p, operand, at, TW_HAS_FILE);
-    else point.traits = (unsigned)point.id;
+    if (operand)
+        point.args[point.count++] = tw_require_value(p, operand, at, TW_HAS_FILE);
+    else
+        point.traits = (unsigned)point.id;
     return tw_foreign(p, point, TW_VARIES);
 }
 
@@ -269,7 +275,8 @@ static const tw_node *parse_comparison(tw_parser *p) {
         /* An `expect` prints the values that it compared, so they are kept even when both are constants. */
         if (p->keeps_comparisons && p->nesting == 1 && a->op == TW_CONSTANT && b->op == TW_CONSTANT)
             link = tw_node_make(p->graph, (tw_node){.op = (int)relations[i].op, .count = 2, .args = {a, b}}, 0);
-        else link = combine(p, at, relations[i].op, a, b);
+        else
+            link = combine(p, at, relations[i].op, a, b);
         chain = chain ? combine(p, at, TW_AND, chain, link) : link;
         left = right;
     }
@@ -312,7 +319,8 @@ const tw_node *tw_parse_number_term(tw_parser *p, const char *what, unsigned all
     const char *at = p->lexer.token.at;
     const tw_node *term = tw_parse_value(p, allowed);
     if (!tw_is_uniform(term))
-        tw_reject(p->unit, at, "%s cannot vary over the grid: take its mean(...), max(...), integral(...) or value at a point",
+        tw_reject(p->unit, at,
+                  "%s cannot vary over the grid: take its mean(...), max(...), integral(...) or value at a point",
                   what);
     return term;
 }

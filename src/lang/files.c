@@ -96,7 +96,8 @@ static tw_array view_on_axes(const filling *f, const tw_node *node, const tw_box
     if (!fits || used < count)
         tw_reject(unit, node->at, "%s holds %s values, but '%s' has %s points%s", file->path,
                   describe(unit, array->shape, (1U << array->rank) - 1), f->field->name,
-                  describe(unit, extent->hi, f->field->axes), used == count ? "; resample(load(...)) stretches a file to fit" : "");
+                  describe(unit, extent->hi, f->field->axes),
+                  used == count ? "; resample(load(...)) stretches a file to fit" : "");
     return tw_array_packed(array->data, array->type, f->parser->pde->rank, shape);
 }
 

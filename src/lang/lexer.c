@@ -16,10 +16,10 @@ static const range blanks[] = {{'\t', '\t'},     {'\v', '\f'},     {' ', ' '},  
                                {0x202f, 0x202f}, {0x205f, 0x2064}, {0x3000, 0x3000}, {0xfeff, 0xfeff}};
 
 /* Alphabets, subscripts and letter-like signs, leaving out the blocks of punctuation and operators. */
-static const range letters[] = {{'A', 'Z'},       {'_', '_'},       {'a', 'z'},       {0xb5, 0xb5},
-                                {0xc0, 0xd6},     {0xd8, 0xf6},     {0xf8, 0x2c1},    {0x300, 0x37d},
-                                {0x37f, 0x167f},  {0x1681, 0x180d}, {0x180f, 0x1fff}, {0x2080, 0x2089},
-                                {0x2090, 0x209c}, {0x2100, 0x214f}, {0x2c00, 0x2dff}, {0x3040, 0xd7ff},
+static const range letters[] = {{'A', 'Z'},       {'_', '_'},         {'a', 'z'},        {0xb5, 0xb5},
+                                {0xc0, 0xd6},     {0xd8, 0xf6},       {0xf8, 0x2c1},     {0x300, 0x37d},
+                                {0x37f, 0x167f},  {0x1681, 0x180d},   {0x180f, 0x1fff},  {0x2080, 0x2089},
+                                {0x2090, 0x209c}, {0x2100, 0x214f},   {0x2c00, 0x2dff},  {0x3040, 0xd7ff},
                                 {0xf900, 0xfdff}, {0x10000, 0x1efff}, {0x20000, 0x3ffff}};
 
 static const char *const symbols[] = {"<=", ">=", "==", "!=", "+", "-", "*", "/", "^", "<",
@@ -28,10 +28,12 @@ static const char *const reserved[] = {"and", "or", "not"};
 
 static const struct {
     const char *seen, *meant;
-} look_alikes[] = {{"×", "*"},  {"·", "*"},  {"⋅", "*"},   {"∗", "*"},   {"÷", "/"},   {"–", "-"},   {"—", "-"},
-                   {"²", "^2"}, {"³", "^3"}, {"≤", "<="},  {"≥", ">="},  {"≠", "!="},  {"“", "\""},  {"”", "\""},
-                   {"'", "\""}, {"&", "and"}, {"|", "or"}, {"!", "not"}, {"%", "mod(a, b)"}, {";", "a new line"},
-                   {"{", "("},  {"}", ")"},  {"∂", "d(f,x)"}, {"∇", "laplace(f) or grad(f)"}, {"√", "sqrt(a)"}};
+} look_alikes[] = {
+    {"×", "*"},         {"·", "*"},          {"⋅", "*"},  {"∗", "*"},   {"÷", "/"},      {"–", "-"},
+    {"—", "-"},         {"²", "^2"},         {"³", "^3"}, {"≤", "<="},  {"≥", ">="},     {"≠", "!="},
+    {"“", "\""},        {"”", "\""},         {"'", "\""}, {"&", "and"}, {"|", "or"},     {"!", "not"},
+    {"%", "mod(a, b)"}, {";", "a new line"}, {"{", "("},  {"}", ")"},   {"∂", "d(f,x)"}, {"∇", "laplace(f) or grad(f)"},
+    {"√", "sqrt(a)"}};
 
 static bool is_in(const range *ranges, int count, int code) {
     for (int i = 0; i < count; i++)
@@ -74,8 +76,10 @@ static void read_number(tw_unit *unit, tw_token *token) {
     if (*c == 'e' || *c == 'E') {
         const char *digits = c + 1;
         int code = decode(&digits);
-        if (code == '-' || code == MINUS_SIGN) sign = "-";
-        else if (code != '+') digits = c + 1;
+        if (code == '-' || code == MINUS_SIGN)
+            sign = "-";
+        else if (code != '+')
+            digits = c + 1;
         if (is_digit(*digits)) exponent = digits, c = after_digits(digits);
     }
     const char *text = tw_unit_format(unit, "%.*se%s0%.*s", (int)(mantissa_end - token->at), token->at, sign,
@@ -121,10 +125,11 @@ static void read_symbol(tw_unit *unit, tw_token *token, int code) {
 
 void tw_lexer_advance(tw_unit *unit, tw_lexer *lexer) {
     tw_token *token = &lexer->token;
-    bool opens = tw_token_is(token, "(") || tw_token_is(token, "["), closes = tw_token_is(token, ")") || tw_token_is(token, "]");
+    bool opens = tw_token_is(token, "(") || tw_token_is(token, "["),
+         closes = tw_token_is(token, ")") || tw_token_is(token, "]");
     lexer->open_brackets += opens - closes;
-    bool line_goes_on = lexer->open_brackets > 0 || token->kind == TW_TOKEN_END_OF_LINE ||
-                        (token->kind == TW_TOKEN_SYMBOL && !closes);
+    bool line_goes_on =
+        lexer->open_brackets > 0 || token->kind == TW_TOKEN_END_OF_LINE || (token->kind == TW_TOKEN_SYMBOL && !closes);
     lexer->previous_end = token->end;
     int code = 0;
     do {
@@ -134,15 +139,21 @@ void tw_lexer_advance(tw_unit *unit, tw_lexer *lexer) {
         code = decode(&token->end);
     } while (is_in(blanks, TW_COUNT(blanks), code) || (line_goes_on && (code == '\n' || code == '\r')));
 
-    if (code == '\n' || code == '\r') token->kind = TW_TOKEN_END_OF_LINE;
-    else if (is_digit(code) || (code == '.' && is_digit(*token->end))) read_number(unit, token);
-    else if (code == '"') read_string(unit, token);
-    else if (is_in(letters, TW_COUNT(letters), code)) read_name(unit, token);
-    else read_symbol(unit, token, code);
+    if (code == '\n' || code == '\r')
+        token->kind = TW_TOKEN_END_OF_LINE;
+    else if (is_digit(code) || (code == '.' && is_digit(*token->end)))
+        read_number(unit, token);
+    else if (code == '"')
+        read_string(unit, token);
+    else if (is_in(letters, TW_COUNT(letters), code))
+        read_name(unit, token);
+    else
+        read_symbol(unit, token, code);
 }
 
 tw_lexer tw_lexer_start(tw_unit *unit, tw_source source) {
-    tw_lexer lexer = {.token = {.kind = TW_TOKEN_END_OF_LINE, .end = source.text}, .limit = source.text + source.length};
+    tw_lexer lexer = {.token = {.kind = TW_TOKEN_END_OF_LINE, .end = source.text},
+                      .limit = source.text + source.length};
     tw_lexer_advance(unit, &lexer);
     return lexer;
 }

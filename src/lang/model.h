@@ -120,6 +120,8 @@ typedef struct tw_pde {
     TW_LIST(tw_query) measures, stops, expects;
     TW_LIST(tw_param) params;
     tw_settings settings;
+    /* Of the statements that decide the state and its records, and of `set dt`. Checkpoints store it. */
+    uint64_t fingerprint;
 } tw_pde;
 
 typedef struct tw_override {

@@ -25,7 +25,8 @@ void tw_unexpected(const tw_parser *p, const char *wanted) {
     const tw_token *token = &p->lexer.token;
     if (token->kind <= TW_TOKEN_END_OF_LINE)
         tw_reject(p->unit, p->lexer.previous_end, "expected %s before the end of the line", wanted);
-    tw_reject(p->unit, token->at, "expected %s, not '%.*s'", wanted, (int)tw_min(token->end - token->at, 300), token->at);
+    tw_reject(p->unit, token->at, "expected %s, not '%.*s'", wanted, (int)tw_min(token->end - token->at, 300),
+              token->at);
 }
 
 void tw_expect(tw_parser *p, const char *text) {
@@ -36,7 +37,8 @@ void tw_expect(tw_parser *p, const char *text) {
 static _Noreturn void explain_leftover(const tw_parser *p, const char *wanted) {
     const tw_token *token = &p->lexer.token;
     if (tw_token_is(token, "=")) tw_reject(p->unit, token->at, "to compare two values, write '=='");
-    if (tw_token_is(token, ",") && token->at[-1] >= '0' && token->at[-1] <= '9' && tw_peek(p, 1).kind == TW_TOKEN_NUMBER)
+    if (tw_token_is(token, ",") && token->at[-1] >= '0' && token->at[-1] <= '9' &&
+        tw_peek(p, 1).kind == TW_TOKEN_NUMBER)
         tw_reject(p->unit, token->at, "write a decimal point, not a comma, as in 0.5");
     if (token->kind == TW_TOKEN_NAME || token->kind == TW_TOKEN_NUMBER || tw_token_is(token, "("))
         wanted = tw_unit_format(p->unit, "an operator (a product needs '*') or %s", wanted);
@@ -112,7 +114,8 @@ const tw_node *tw_resolve(tw_parser *p, const char *name, const char *at) {
 void tw_unknown_function(tw_parser *p, const char *name, const char *at) {
     const tw_symbol *symbol = tw_find_symbol(p, name);
     if (symbol)
-        tw_reject(p->unit, at, "'%s' is %s, not a function: write %s*(...) for a product, or %s(%s=...) for its value at a point",
+        tw_reject(p->unit, at,
+                  "'%s' is %s, not a function: write %s*(...) for a product, or %s(%s=...) for its value at a point",
                   name, symbol->kind, name, name, p->axes_declared ? p->pde->axes[0].name : "x");
     tw_suggestion suggestion = {.word = name};
     TW_EACH (known, p->function_names) tw_suggest(&suggestion, *known);

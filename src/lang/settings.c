@@ -86,7 +86,8 @@ static void apply_overrides(tw_parser *p) {
 static int64_t settle_whole(tw_parser *p, tw_setting setting, int64_t otherwise) {
     tw_settings *settings = &p->pde->settings;
     if (!settings->terms[setting]) return otherwise;
-    int64_t value = tw_require_whole(p, settings->terms[setting], settings->at[setting], tw_setting_forms[setting].name);
+    int64_t value =
+        tw_require_whole(p, settings->terms[setting], settings->at[setting], tw_setting_forms[setting].name);
     settings->terms[setting] = tw_constant(p->graph, (double)value);
     return value;
 }

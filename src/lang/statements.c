@@ -2,6 +2,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/hash.h"
 #include "base/suggest.h"
 #include "lang/parser.h"
 
@@ -10,7 +11,8 @@ enum { MOST_OPERATIONS = 1000000, STEP_TRAITS = TW_HAS_NOISE };
 static tw_variable *parse_target(tw_parser *p) {
     const char *at = p->lexer.token.at;
     tw_variable *target = tw_parse_variable(p);
-    if (target->is_profile) tw_reject(p->unit, at, "'%s' is declared with `over`, so it cannot be updated", target->name);
+    if (target->is_profile)
+        tw_reject(p->unit, at, "'%s' is declared with `over`, so it cannot be updated", target->name);
     target->updated = true;
     return target;
 }
@@ -32,7 +34,8 @@ static int parse_time_derivative(tw_parser *p, tw_variable **target) {
     int degree = 0;
     tw_expect(p, ",");
     do {
-        if (!tw_accept(p, "t")) tw_unexpected(p, "'t', as in d(u,t) = ... (for a steady equation, write `solve u: ...`)");
+        if (!tw_accept(p, "t"))
+            tw_unexpected(p, "'t', as in d(u,t) = ... (for a steady equation, write `solve u: ...`)");
     } while (++degree < 2 && tw_accept(p, ","));
     tw_expect_closing(p, ")", opened);
     tw_expect(p, "=");
@@ -44,13 +47,15 @@ static void warn_of_subtracted_advection(tw_parser *p, const tw_node *term, bool
     if (*visited) return;
     *visited = term;
     if (term->op == TW_TERM_ADVECT && negative)
-        tw_warn(p->unit, term->at, "advect(v,f,x) is already -v*d(f,x), so subtracting it differences from downstream, "
-                                   "which is unstable: add it, and put the direction in v");
+        tw_warn(p->unit, term->at,
+                "advect(v,f,x) is already -v*d(f,x), so subtracting it differences from downstream, "
+                "which is unstable: add it, and put the direction in v");
     bool is_sum = term->op == TW_ADD || term->op == TW_SUBTRACT || term->op == TW_NEGATE;
     bool is_product = term->op == TW_MULTIPLY || term->op == TW_DIVIDE;
     for (int i = 0; i < term->count && (is_sum || is_product); i++) {
         const tw_node *other = term->args[term->count - 1 - i];
-        bool flips = is_product ? other->op == TW_CONSTANT && other->value < 0 : term->op != TW_ADD && i == term->count - 1;
+        bool flips =
+            is_product ? other->op == TW_CONSTANT && other->value < 0 : term->op != TW_ADD && i == term->count - 1;
         warn_of_subtracted_advection(p, term->args[i], negative ^ flips, seen);
     }
 }
@@ -162,11 +167,11 @@ static void parse_expect(tw_parser *p) {
 static const struct {
     const char *keyword;
     void (*parse)(tw_parser *p);
-} statements[] = {{"param", tw_parse_param},   {"axis", tw_parse_axis},    {"field", tw_parse_field},
-                  {"scalar", tw_parse_scalar}, {"let", tw_parse_let},      {"at", tw_parse_at},
-                  {"inside", tw_parse_inside}, {"d", parse_rate},          {"initial", parse_initial},
-                  {"next", parse_next},        {"solve", parse_solve},     {"measure", parse_measure},
-                  {"stop", parse_stop},        {"expect", parse_expect},   {"set", tw_parse_set}};
+} statements[] = {{"param", tw_parse_param},   {"axis", tw_parse_axis},  {"field", tw_parse_field},
+                  {"scalar", tw_parse_scalar}, {"let", tw_parse_let},    {"at", tw_parse_at},
+                  {"inside", tw_parse_inside}, {"d", parse_rate},        {"initial", parse_initial},
+                  {"next", parse_next},        {"solve", parse_solve},   {"measure", parse_measure},
+                  {"stop", parse_stop},        {"expect", parse_expect}, {"set", tw_parse_set}};
 
 static void parse_statement(tw_parser *p) {
     const char *at = p->unit->at = p->lexer.token.at;
@@ -176,7 +181,8 @@ static void parse_statement(tw_parser *p) {
         if (strcmp(statements[i].keyword, word) != 0) continue;
         statements[i].parse(p);
         tw_expect_end(p);
-        if (p->graph->nodes.count > MOST_OPERATIONS) tw_reject(p->unit, at, "the model is over the limit of 10^6 operations");
+        if (p->graph->nodes.count > MOST_OPERATIONS)
+            tw_reject(p->unit, at, "the model is over the limit of 10^6 operations");
         return;
     }
     if (tw_token_is(&p->lexer.token, "="))
@@ -193,8 +199,9 @@ static void predefine(tw_parser *p) {
                              tw_foreign(p, (tw_node){.op = TW_TERM_TIME, .traits = TW_UNSTEADY}, 0)});
     tw_define(p, (tw_symbol){"dt", NULL, "the time step", "write `set dt = ...`",
                              tw_foreign(p, (tw_node){.op = TW_TERM_DT, .traits = TW_TIMED}, 0)});
-    tw_define(p, (tw_symbol){"step", NULL, "the number of steps completed", "write `set steps = ...`, or use another name",
-                             tw_foreign(p, (tw_node){.op = TW_TERM_STEP, .traits = TW_UNSTEADY}, 0)});
+    tw_define(p,
+              (tw_symbol){"step", NULL, "the number of steps completed", "write `set steps = ...`, or use another name",
+                          tw_foreign(p, (tw_node){.op = TW_TERM_STEP, .traits = TW_UNSTEADY}, 0)});
     tw_list_builtins(p);
 }
 
@@ -208,6 +215,22 @@ static int count_axes(tw_unit *unit, tw_lexer lexer) {
     return count < 1 ? 1 : count > TW_AXES ? TW_AXES : count;
 }
 
+/* Comments and layout do not count. Nor do `expect` and the settings other than dt, which are compared by value. */
+static uint64_t fingerprint(const tw_parser *p, tw_lexer lexer) {
+    const tw_override *dt = tw_find_override(p, "dt", true);
+    uint64_t hash = dt ? tw_hash_text(0, dt->text) : 0;
+    for (bool starts_line = true, counts = true; lexer.token.kind != TW_TOKEN_END_OF_TEXT;) {
+        tw_token token = lexer.token;
+        tw_lexer_advance(p->unit, &lexer);
+        if (starts_line)
+            counts =
+                tw_token_is(&token, "set") ? !dt && tw_token_is(&lexer.token, "dt") : !tw_token_is(&token, "expect");
+        starts_line = token.kind == TW_TOKEN_END_OF_LINE;
+        if (counts && !starts_line) hash = tw_hash(hash, token.at, (size_t)(token.end - token.at));
+    }
+    return hash;
+}
+
 tw_pde *tw_pde_parse(tw_graph *graph, const tw_pde_input *input) {
     tw_unit *unit = graph->unit;
     size_t mark = input->length >= 3 && !memcmp(input->text, "\xef\xbb\xbf", 3) ? 3 : 0;
@@ -216,6 +239,7 @@ tw_pde *tw_pde_parse(tw_graph *graph, const tw_pde_input *input) {
     p->lexer = tw_lexer_start(unit, source);
     p->pde->graph = graph;
     p->pde->rank = count_axes(unit, p->lexer);
+    p->pde->fingerprint = fingerprint(p, p->lexer);
     predefine(p);
     while (p->lexer.token.kind != TW_TOKEN_END_OF_TEXT) parse_statement(p);
 
@@ -223,7 +247,8 @@ tw_pde *tw_pde_parse(tw_graph *graph, const tw_pde_input *input) {
     if (!p->axes_declared) tw_reject(unit, unit->at, "a model needs an axis, such as `axis x from 0 to 1 cells 100`");
     TW_EACH (variable, p->pde->variables)
         if (variable->initial_rate && variable->degree != 2)
-            tw_reject(unit, variable->initial_rate_at, "an initial rate needs an equation d(%s,t,t) = ...", variable->name);
+            tw_reject(unit, variable->initial_rate_at, "an initial rate needs an equation d(%s,t,t) = ...",
+                      variable->name);
     tw_check_param_overrides(p);
     tw_finish_settings(p);
     tw_resolve_walls(p);

@@ -115,7 +115,8 @@ static void linearise(tw_parser *p, const tw_condition *condition, const tw_vari
     tw_rewriter rewriter = {.graph = graph, .rule = mark_unknowns, .context = &l};
     tw_linear linear;
     if (!tw_linear_split(graph, tw_rewrite(&rewriter, condition->term), &linear))
-        tw_reject(p->unit, condition->at, "a condition at %s.%s must be linear in %s and dn(%s), and read '%s' in no other way",
+        tw_reject(p->unit, condition->at,
+                  "a condition at %s.%s must be linear in %s and dn(%s), and read '%s' in no other way",
                   p->pde->axes[axis].name, side ? "max" : "min", field->name, field->name, field->name);
     wall->a = wall->b = tw_constant(graph, 0);
     wall->g = tw_scale(graph, -1, linear.constant);
@@ -137,7 +138,8 @@ static void resolve(tw_parser *p, const tw_condition *condition) {
         wall.line_walls = __builtin_popcount(walls);
         if (slot->kind && slot->line_walls <= wall.line_walls)
             tw_reject(p->unit, condition->at,
-                      "'%s' already has a condition at %s.%s, from line %d; only a later line that names fewer walls overrides one",
+                      "'%s' already has a condition at %s.%s, from line %d; only a later line that names fewer walls "
+                      "overrides one",
                       field->name, p->pde->axes[i / 2].name, i % 2 ? "max" : "min", tw_unit_line(p->unit, slot->at));
         if (wall.kind == TW_WALL_EQUATION) linearise(p, condition, field, i / 2, i % 2, &wall);
         *slot = wall;

@@ -42,17 +42,22 @@ static void check_method(tw_lowering *l) {
     bool implicit = method == TW_ADI || method == TW_IMPLICIT, has_dt = settings->terms[TW_SET_DT];
     TW_EACH (variable, l->pde->variables) {
         if (variable->degree == (implicit ? 2 : method == TW_LEAPFROG ? 1 : -1))
-            tw_reject(l->unit, variable->rate_at, "method %s takes only %s-order equations", name, implicit ? "first" : "second");
+            tw_reject(l->unit, variable->rate_at, "method %s takes only %s-order equations", name,
+                      implicit ? "first" : "second");
         if (variable->degree && variable->rate->traits & TW_HAS_NOISE && method != TW_EULER)
-            tw_reject(l->unit, variable->rate_at, "noise() needs `set method = euler`%s", has_dt ? "" : " and `set dt = ...`");
+            tw_reject(l->unit, variable->rate_at, "noise() needs `set method = euler`%s",
+                      has_dt ? "" : " and `set dt = ...`");
     }
     if (implicit && !has_dt) tw_reject(l->unit, settings->at[TW_SET_METHOD], "method %s needs `set dt = ...`", name);
     if (method == TW_LEAPFROG && l->scheme->dt_varies)
-        tw_reject(l->unit, settings->at[TW_SET_DT], "leapfrog needs a constant dt; `set method = rk4` takes one that varies");
+        tw_reject(l->unit, settings->at[TW_SET_DT],
+                  "leapfrog needs a constant dt; `set method = rk4` takes one that varies");
     TW_EACH (action, l->pde->actions)
         TW_EACH (term, action->terms)
             if (!has_dt && (*term)->traits & TW_TIMED)
-                tw_reject(l->unit, action->at, "the result would depend on the automatic step, since the equations read dt: add `set dt = ...`");
+                tw_reject(
+                    l->unit, action->at,
+                    "the result would depend on the automatic step, since the equations read dt: add `set dt = ...`");
 }
 
 void tw_make_choices(tw_lowering *l) {
@@ -72,9 +77,11 @@ void tw_make_choices(tw_lowering *l) {
         }
     TW_EACH (param, l->pde->params)
         if (param->term->op != TW_TERM_STRING && varies(l, param->term))
-            tw_reject(l->unit, param->at, "a param cannot read what is updated; `scalar %s = ...` keeps its starting value", param->name);
+            tw_reject(l->unit, param->at,
+                      "a param cannot read what is updated; `scalar %s = ...` keeps its starting value", param->name);
 
-    scheme->method = !scheme->has_rates ? TW_EULER : (tw_method)tw_setting_or(settings, TW_SET_METHOD, default_method(l));
+    scheme->method =
+        !scheme->has_rates ? TW_EULER : (tw_method)tw_setting_or(settings, TW_SET_METHOD, default_method(l));
     scheme->dt_varies = scheme->method == TW_ADAPTIVE || varies(l, settings->terms[TW_SET_DT]);
     if (scheme->has_rates) check_method(l);
 }

@@ -5,7 +5,8 @@
 
 enum { MOST_POINTS = 24 };
 
-/* Weights on `count` points a spacing apart, the first of them `first` half spacings from where the result is wanted. */
+/* Weights on `count` points a spacing apart, the first of them `first` half spacings from where the result is wanted.
+ */
 typedef struct stencil {
     int count, first, degree;
     double weights[MOST_POINTS];
@@ -74,17 +75,19 @@ static const tw_node *sum_centred(tw_lowering *l, const stencil *s, const tw_nod
 }
 
 /* Differences from the sample at the point itself, so that a constant gives exactly 0. */
-static const tw_node *lopsided_slope(tw_lowering *l, const tw_site *site, const tw_node *operand, tw_offset at, int axis,
-                                     int count, int first) {
+static const tw_node *lopsided_slope(tw_lowering *l, const tw_site *site, const tw_node *operand, tw_offset at,
+                                     int axis, int count, int first) {
     stencil s = make_stencil(1, count, first);
     const tw_node *samples[MOST_POINTS], *sum = tw_constant(l->graph, 0), *centre = tw_lower(l, site, operand, at);
     take_samples(l, site, operand, at, axis, &s, samples);
     for (int j = 0; j < count; j++)
-        if (first + 2 * j) sum = tw_add(l->graph, sum, tw_scale(l->graph, s.weights[j], tw_subtract(l->graph, samples[j], centre)));
+        if (first + 2 * j)
+            sum = tw_add(l->graph, sum, tw_scale(l->graph, s.weights[j], tw_subtract(l->graph, samples[j], centre)));
     return tw_scale(l->graph, 1 / l->pde->axes[axis].spacing, sum);
 }
 
-const tw_node *tw_interpolate(tw_lowering *l, const tw_site *site, const tw_node *term, tw_offset at, int axis, int points) {
+const tw_node *tw_interpolate(tw_lowering *l, const tw_site *site, const tw_node *term, tw_offset at, int axis,
+                              int points) {
     stencil s = centred(0, points);
     const tw_node *samples[MOST_POINTS];
     take_samples(l, site, term, at, axis, &s, samples);
@@ -100,11 +103,14 @@ static const tw_node *with_pinned_slopes(tw_lowering *l, const tw_site *site, co
     for (int side = 0; side < 2 && !(field->parity >> axis & 1); side++) {
         int64_t index = side * l->pde->axes[axis].intervals - at.q[axis] / 2;
         bool partly = tw_may_be_pinned(field, axis, side);
-        if (!(partly || tw_is_pinned(field, axis, side)) || index < site->box.lo[axis] || index >= site->box.hi[axis]) continue;
+        if (!(partly || tw_is_pinned(field, axis, side)) || index < site->box.lo[axis] || index >= site->box.hi[axis])
+            continue;
         const tw_site *wall = tw_site_part(l, site, axis, index, index + 1);
         const tw_node *special = lopsided_slope(l, wall, operand, at, axis, 3, side ? -4 : 0);
         if (partly)
-            special = tw_where(l->graph, tw_lower(l, tw_site_at(l, wall, wall->place.moment), field->walls[axis][side].b, at), slope, special);
+            special =
+                tw_where(l->graph, tw_lower(l, tw_site_at(l, wall, wall->place.moment), field->walls[axis][side].b, at),
+                         slope, special);
         slope = tw_except_at(l, site, axis, index, special, slope);
     }
     return slope;
@@ -121,7 +127,9 @@ static const tw_node *balanced_slope(tw_lowering *l, const tw_site *point, const
         bool beyond = (position < 0 && sides & 1) || (position > top && sides & 2);
         samples[j] = tw_lower(l, point, flux, tw_moved(at, axis, (beyond ? 2 * wall - position : position) - origin));
         if (beyond)
-            samples[j] = tw_subtract(l->graph, tw_scale(l->graph, 2, tw_lower(l, point, flux, tw_moved(at, axis, wall - origin))), samples[j]);
+            samples[j] = tw_subtract(l->graph,
+                                     tw_scale(l->graph, 2, tw_lower(l, point, flux, tw_moved(at, axis, wall - origin))),
+                                     samples[j]);
     }
     return sum_centred(l, s, samples, axis);
 }
@@ -174,7 +182,8 @@ const tw_node *tw_lower_laplace(tw_lowering *l, const tw_site *site, const tw_no
             done |= 1U << axis;
             members++;
         }
-        if (members) total = tw_add(l->graph, total, sum_rings(l->graph, &s, rings, samples[s.count / 2], members, spacing));
+        if (members)
+            total = tw_add(l->graph, total, sum_rings(l->graph, &s, rings, samples[s.count / 2], members, spacing));
     }
     return total;
 }
@@ -187,8 +196,11 @@ const tw_node *tw_lower_advect(tw_lowering *l, const tw_site *site, const tw_nod
     /* A known direction reads no ghosts downstream, at order 2. */
     for (int positive = 0; positive < 2; positive++)
         if (!tw_is(forward, !positive))
-            slopes[positive] = lopsided_slope(l, operand_site(l, site, operand, axis), operand, at, axis, order, positive ? -order : 2 - order);
-    const tw_node *slope = !slopes[0] ? slopes[1] : !slopes[1] ? slopes[0] : tw_where(l->graph, forward, slopes[1], slopes[0]);
+            slopes[positive] = lopsided_slope(l, operand_site(l, site, operand, axis), operand, at, axis, order,
+                                              positive ? -order : 2 - order);
+    const tw_node *slope = !slopes[0]   ? slopes[1]
+                           : !slopes[1] ? slopes[0]
+                                        : tw_where(l->graph, forward, slopes[1], slopes[0]);
     return tw_scale(l->graph, -1, tw_multiply(l->graph, velocity, slope));
 }
 
@@ -197,7 +209,8 @@ const tw_node *tw_lower_harmonic(tw_lowering *l, const tw_site *site, const tw_n
     unsigned parity = tw_home_parity(l, term->args[0]);
     for (int axis = 0; axis < l->pde->rank; axis++) {
         if (!varies_along(term, axis) || !((at.q[axis] ^ parity >> axis) & 1)) continue;
-        const tw_node *a = tw_lower(l, site, term, tw_moved(at, axis, -1)), *b = tw_lower(l, site, term, tw_moved(at, axis, 1));
+        const tw_node *a = tw_lower(l, site, term, tw_moved(at, axis, -1)),
+                      *b = tw_lower(l, site, term, tw_moved(at, axis, 1));
         const tw_node *mean = tw_multiply(graph, a, tw_divide(graph, tw_scale(graph, 2, b), tw_add(graph, a, b)));
         return tw_where(graph, tw_binary(graph, TW_AND, a, b), mean, tw_constant(graph, 0));
     }

@@ -7,7 +7,8 @@ static bool has_point_on_wall(const tw_variable *field, int axis) {
 
 bool tw_is_pinned(const tw_variable *field, int axis, int side) {
     const tw_wall *wall = &field->walls[axis][side];
-    return wall->kind == TW_WALL_HOLD || (wall->kind == TW_WALL_EQUATION && has_point_on_wall(field, axis) && tw_is(wall->b, 0));
+    return wall->kind == TW_WALL_HOLD ||
+           (wall->kind == TW_WALL_EQUATION && has_point_on_wall(field, axis) && tw_is(wall->b, 0));
 }
 
 static bool is_robin_on_point(const tw_variable *field, int axis, int side) {
@@ -32,8 +33,10 @@ static int64_t deepest_ghost(const tw_lowering *l, const tw_variable *field, int
 }
 
 /* Which ghost the loop's outermost point reads at this offset: 0 for the field's outermost point, negative inside. */
-static int64_t ghost_reached(const tw_lowering *l, const tw_site *site, const tw_variable *field, tw_plane wall, int64_t offset) {
-    return wall.side ? site->box.hi[wall.axis] + offset - points_along(l, field, wall.axis) : -(site->box.lo[wall.axis] + offset);
+static int64_t ghost_reached(const tw_lowering *l, const tw_site *site, const tw_variable *field, tw_plane wall,
+                             int64_t offset) {
+    return wall.side ? site->box.hi[wall.axis] + offset - points_along(l, field, wall.axis)
+                     : -(site->box.lo[wall.axis] + offset);
 }
 
 void tw_check_reach(tw_lowering *l, const tw_site *site, const tw_variable *field, int axis, int64_t offset) {
@@ -47,7 +50,8 @@ void tw_check_reach(tw_lowering *l, const tw_site *site, const tw_variable *fiel
                       "'%s' is read beyond %s.%s, where it has no condition: add one, such as `at %s.%s: dn(%s) = 0`",
                       field->name, name, end, name, end, field->name);
         if (ghost > deepest_ghost(l, field, axis, side))
-            tw_reject(l->unit, l->unit->at, "'%s' is read %lld points beyond %s.%s, and its %lld points along %s are too few for that",
+            tw_reject(l->unit, l->unit->at,
+                      "'%s' is read %lld points beyond %s.%s, and its %lld points along %s are too few for that",
                       field->name, (long long)ghost, name, end, (long long)points_along(l, field, axis), name);
     }
 }
@@ -57,8 +61,8 @@ static const tw_node *over(tw_graph *graph, const tw_node *numerator, const tw_n
 }
 
 /* The k-th ghost of the field `term`, whose outermost point is at `edge`. `now` is the site at the walls' time. */
-static const tw_node *ghost_value(tw_lowering *l, const tw_site *site, const tw_site *now, const tw_node *term, tw_plane plane,
-                                  tw_offset edge, int64_t k) {
+static const tw_node *ghost_value(tw_lowering *l, const tw_site *site, const tw_site *now, const tw_node *term,
+                                  tw_plane plane, tw_offset edge, int64_t k) {
     tw_graph *graph = l->graph;
     const tw_variable *field = tw_variable_of(l, term->id);
     const tw_wall *wall = &field->walls[plane.axis][plane.side];
@@ -67,8 +71,10 @@ static const tw_node *ghost_value(tw_lowering *l, const tw_site *site, const tw_
     if (wall->kind == TW_WALL_FREE) {
         const tw_node *next = tw_lower(l, site, term, tw_moved(edge, plane.axis, inward));
         const tw_node *slope = tw_subtract(graph, w, next);
-        const tw_node *bend = tw_subtract(graph, slope, tw_subtract(graph, next, tw_lower(l, site, term, tw_moved(edge, plane.axis, 2 * inward))));
-        return tw_add(graph, tw_add(graph, w, tw_scale(graph, (double)k, slope)), tw_scale(graph, (double)(k * (k + 1)) / 2, bend));
+        const tw_node *bend = tw_subtract(
+            graph, slope, tw_subtract(graph, next, tw_lower(l, site, term, tw_moved(edge, plane.axis, 2 * inward))));
+        return tw_add(graph, tw_add(graph, w, tw_scale(graph, (double)k, slope)),
+                      tw_scale(graph, (double)(k * (k + 1)) / 2, bend));
     }
     bool on_wall = has_point_on_wall(field, plane.axis) || wall->kind == TW_WALL_HOLD;
     const tw_node *mirror = tw_lower(l, site, term, tw_moved(edge, plane.axis, (k - !on_wall) * inward));
@@ -77,7 +83,8 @@ static const tw_node *ghost_value(tw_lowering *l, const tw_site *site, const tw_
     if (tw_is_pinned(field, plane.axis, plane.side)) return odd;
 
     tw_offset surface = tw_moved(edge, plane.axis, on_wall ? 0 : -inward / 2);
-    const tw_node *a = tw_lower(l, now, wall->a, surface), *b = tw_lower(l, now, wall->b, surface), *g = tw_lower(l, now, wall->g, surface);
+    const tw_node *a = tw_lower(l, now, wall->a, surface), *b = tw_lower(l, now, wall->b, surface),
+                  *g = tw_lower(l, now, wall->g, surface);
     double s = ((double)k - (on_wall ? 0 : 0.5)) * l->pde->axes[plane.axis].spacing;
     if (on_wall) { /* a w + b (ghost - m)/(2s) = g */
         const tw_node *slope = over(graph, tw_subtract(graph, g, tw_multiply(graph, a, w)), b);
@@ -95,10 +102,12 @@ static int64_t outermost_index(const tw_site *site, tw_plane plane) {
 }
 
 /* Gives the loop's outermost point its special value, and lowers the term again for the others. */
-static const tw_node *peel(tw_lowering *l, const tw_site *site, const tw_node *term, tw_offset at, tw_plane plane, const tw_node *special) {
+static const tw_node *peel(tw_lowering *l, const tw_site *site, const tw_node *term, tw_offset at, tw_plane plane,
+                           const tw_node *special) {
     int64_t lo = site->box.lo[plane.axis] + !plane.side, hi = site->box.hi[plane.axis] - plane.side;
     if (lo >= hi) return special;
-    return tw_except_at(l, site, plane.axis, outermost_index(site, plane), special, tw_lower(l, tw_site_part(l, site, plane.axis, lo, hi), term, at));
+    return tw_except_at(l, site, plane.axis, outermost_index(site, plane), special,
+                        tw_lower(l, tw_site_part(l, site, plane.axis, lo, hi), term, at));
 }
 
 static const tw_site *outermost_site(tw_lowering *l, const tw_site *site, tw_plane plane) {
@@ -115,14 +124,18 @@ const tw_node *tw_inline_walls(tw_lowering *l, const tw_site *site, const tw_nod
         if (site->inlining == TW_INLINE_ROBIN && !is_robin_on_point(field, plane.axis, plane.side)) continue;
         const tw_site *point = outermost_site(l, site, plane);
         tw_offset edge = tw_moved(at, plane.axis, plane.side ? -2 * k : 2 * k);
-        return peel(l, site, term, at, plane, ghost_value(l, point, tw_site_at(l, point, site->unknown), term, plane, edge, k));
+        return peel(l, site, term, at, plane,
+                    ghost_value(l, point, tw_site_at(l, point, site->unknown), term, plane, edge, k));
     }
     tw_plane planes[2 * TW_AXES];
     for (int i = tw_planes_of(field, planes) - 1; i >= 0 && site->inlining == TW_INLINE_ALL; i--) {
         tw_plane plane = planes[i];
-        if (!tw_is_pinned(field, plane.axis, plane.side) || ghost_reached(l, site, field, plane, at.q[plane.axis] >> 1) < 0) continue;
+        if (!tw_is_pinned(field, plane.axis, plane.side) ||
+            ghost_reached(l, site, field, plane, at.q[plane.axis] >> 1) < 0)
+            continue;
         const tw_site *now = tw_site_at(l, outermost_site(l, site, plane), site->unknown);
-        return peel(l, site, term, at, plane, tw_plane_value(l, now, field, plane, at, tw_lower(l, now, field->term, at)));
+        return peel(l, site, term, at, plane,
+                    tw_plane_value(l, now, field, plane, at, tw_lower(l, now, field->term, at)));
     }
     return NULL;
 }
@@ -136,18 +149,21 @@ static void fill_wall(tw_lowering *l, tw_place place, int value, tw_plane plane,
     for (int64_t k = 1; k <= depth; k++) {
         tw_store store = {.value = value};
         store.offset[plane.axis] = plane.side ? k : -k;
-        tw_task_store(&l->builder, &task, store, ghost_value(l, site, site, field->term, plane, tw_own_points(field->parity), k));
+        tw_task_store(&l->builder, &task, store,
+                      ghost_value(l, site, site, field->term, plane, tw_own_points(field->parity), k));
     }
     tw_add_task(&l->builder, place, task);
 }
 
-/* Lowering has checked what is really read. A patch's formula may name more ghosts, in branches that it does not take. */
+/* Lowering has checked what is really read. A patch's formula may name more ghosts, in branches that it does not take.
+ */
 void tw_fill_walls(tw_builder *builder, tw_place place, int value, const tw_ghosts *ghosts) {
     tw_lowering *l = (tw_lowering *)builder;
     int variable = builder->program->values.items[value].form.family;
     if (variable < 0 || variable >= l->count) return;
     const tw_moment *moment = place.moment;
-    if (moment->bindings[variable].value != value && moment->previous && moment->previous->bindings[variable].value == value)
+    if (moment->bindings[variable].value != value && moment->previous &&
+        moment->previous->bindings[variable].value == value)
         moment = moment->previous;
     tw_binding binding = {value, NULL, moment->bindings[variable].wall_time};
     place.moment = tw_moment_at(l, tw_moment_with(l, moment, variable, binding), binding.wall_time);

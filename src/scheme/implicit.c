@@ -3,7 +3,9 @@
 
 static const tw_node *mark_unknown(tw_rewriter *rewriter, const tw_node *node) {
     if (node->op == TW_TERM_PREVIOUS) return node;
-    return node->op == TW_TERM_VARIABLE && node->id == *(const int *)rewriter->context ? tw_unknown_term(rewriter->graph, node) : NULL;
+    return node->op == TW_TERM_VARIABLE && node->id == *(const int *)rewriter->context
+               ? tw_unknown_term(rewriter->graph, node)
+               : NULL;
 }
 
 static tw_binding solved(tw_lowering *l, int value) {
@@ -17,7 +19,8 @@ static int chosen_solver(const tw_lowering *l, int named) {
 const tw_moment *tw_solve_statement(tw_lowering *l, tw_place place, const tw_action *action) {
     int variable = action->targets.items[0];
     tw_rewriter rewriter = {.graph = l->graph, .rule = mark_unknown, .context = &variable, .literal = true};
-    int value = tw_solve_for(l, place, variable, tw_rewrite(&rewriter, action->terms.items[0]), NULL, chosen_solver(l, action->solver));
+    int value = tw_solve_for(l, place, variable, tw_rewrite(&rewriter, action->terms.items[0]), NULL,
+                             chosen_solver(l, action->solver));
     return tw_moment_with(l, place.moment, variable, solved(l, value));
 }
 
@@ -37,7 +40,8 @@ static bool has_implicit_terms(const splitter *s, const tw_node *term) {
 static const tw_node *differentiate(tw_rewriter *rewriter, const tw_node *operand, int axis, int degree) {
     const splitter *s = rewriter->context;
     const tw_node *inner = operand == s->field ? s->operand : tw_rewrite(rewriter, operand);
-    return axis == s->axis && !tw_is(inner, 0) ? tw_derivative_term(rewriter->graph, inner, axis, degree) : tw_constant(rewriter->graph, 0);
+    return axis == s->axis && !tw_is(inner, 0) ? tw_derivative_term(rewriter->graph, inner, axis, degree)
+                                               : tw_constant(rewriter->graph, 0);
 }
 
 static const tw_node *implicit_terms(tw_rewriter *rewriter, const tw_node *term) {
@@ -74,14 +78,16 @@ static tw_nodes operators_on(tw_lowering *l, const tw_variable *field, const tw_
     }
     tw_nodes operators = {0};
     for (int axis = 0; axis < l->pde->rank && field->axes; axis++)
-        if (!tw_is(tw_rewrite(&rewriters[axis], field->rate), 0)) TW_PUSH(l->unit, operators, tw_rewrite(&rewriters[axis], field->rate));
+        if (!tw_is(tw_rewrite(&rewriters[axis], field->rate), 0))
+            TW_PUSH(l->unit, operators, tw_rewrite(&rewriters[axis], field->rate));
     return operators;
 }
 
 /* With F the whole rate and L its implicit terms, which see the walls of t + dt when they act on the unknown U:
  *     backward Euler   U - dt (L U - L u) = u + dt F
  *     Douglas          U - dt (L_a U - L_a u)/2 = the result for the axis before, starting from u + dt F */
-static int implicit_step(tw_lowering *l, tw_place place, int variable, const tw_nodes *known, const tw_node *increment) {
+static int implicit_step(tw_lowering *l, tw_place place, int variable, const tw_nodes *known,
+                         const tw_node *increment) {
     tw_graph *graph = l->graph;
     const tw_variable *field = tw_variable_of(l, variable);
     const tw_node *unknown = tw_unknown_term(graph, field->term), *change = tw_constant(graph, 0);
@@ -91,12 +97,15 @@ static int implicit_step(tw_lowering *l, tw_place place, int variable, const tw_
     for (int i = 0; i < operators.count; i++) {
         const tw_node *difference = tw_subtract(graph, operators.items[i], known->items[i]);
         change = tw_add(graph, change, difference);
-        TW_PUSH(l->unit, equations, tw_subtract(graph, unknown, tw_multiply(graph, tw_scale(graph, 0.5, dt), difference)));
+        TW_PUSH(l->unit, equations,
+                tw_subtract(graph, unknown, tw_multiply(graph, tw_scale(graph, 0.5, dt), difference)));
     }
     if (l->scheme->method == TW_IMPLICIT)
-        return tw_solve_for(l, place, variable, tw_subtract(graph, unknown, tw_multiply(graph, dt, change)), source, chosen_solver(l, -1));
+        return tw_solve_for(l, place, variable, tw_subtract(graph, unknown, tw_multiply(graph, dt, change)), source,
+                            chosen_solver(l, -1));
 
-    /* With steady walls the equations for the increment U - u have no wall terms, and the sweeps can share their passes. */
+    /* With steady walls the equations for the increment U - u have no wall terms, and the sweeps can share their
+     * passes. */
     bool simple = !l->walls_vary[variable] && !field->insides.count && l->scheme->precision == l->scheme->program.type;
     for (int i = 0; i < 2 * TW_AXES; i++) simple &= !tw_may_be_pinned(field, i / 2, i % 2);
     if (simple) return tw_alternate(l, place, variable, &equations, increment);
@@ -117,9 +126,12 @@ const tw_moment *tw_implicit_method(tw_lowering *l, tw_place place, const tw_act
         l->unit->at = variable->rate_at;
         tw_nodes known = operators_on(l, variable, variable->term);
         const tw_node *increment = tw_multiply(l->graph, l->dt, tw_lower_update(l, place, *target, variable->rate));
-        if (known.count) after->bindings[*target] = solved(l, implicit_step(l, place, *target, &known, increment));
+        if (known.count)
+            after->bindings[*target] = solved(l, implicit_step(l, place, *target, &known, increment));
         else
-            TW_PUSH(l->unit, explicit, ((tw_update){*target, *target, tw_add(l->graph, tw_load_binding(l, &after->bindings[*target]), increment), 0}));
+            TW_PUSH(l->unit, explicit,
+                    ((tw_update){*target, *target,
+                                 tw_add(l->graph, tw_load_binding(l, &after->bindings[*target]), increment), 0}));
     }
     return tw_commit(l, place, tw_moment_fix(l, after), &explicit, tw_add(l->graph, l->time, l->dt), true);
 }

@@ -40,8 +40,10 @@ static const tw_node *lower_variable(tw_lowering *l, const tw_site *site, const 
         offset[axis] = at.q[axis] >> 1;
     }
     for (int axis = 0; axis < l->pde->rank; axis++) {
-        if (l->pde->axes[axis].periodic) offset[axis] %= l->pde->axes[axis].intervals;
-        else if (variable->axes >> axis & 1) tw_check_reach(l, site, variable, axis, offset[axis]);
+        if (l->pde->axes[axis].periodic)
+            offset[axis] %= l->pde->axes[axis].intervals;
+        else if (variable->axes >> axis & 1)
+            tw_check_reach(l, site, variable, axis, offset[axis]);
     }
     const tw_node *inlined = unknown && site->inlining ? tw_inline_walls(l, site, term, at) : NULL;
     return inlined ? inlined : with_traits(l, tw_load_value(&l->builder, (int)binding->value, offset), unknown);
@@ -66,7 +68,8 @@ static const tw_node *lower_volume(tw_lowering *l, const tw_site *site, tw_offse
 
 static const tw_node *lower_pointwise(tw_lowering *l, const tw_site *site, const tw_node *term, tw_offset at) {
     const tw_node *args[3] = {tw_lower(l, site, term->args[0], at)};
-    if (term->op == TW_WHERE && args[0]->op == TW_CONSTANT) return tw_lower(l, site, term->args[args[0]->value != 0 ? 1 : 2], at);
+    if (term->op == TW_WHERE && args[0]->op == TW_CONSTANT)
+        return tw_lower(l, site, term->args[args[0]->value != 0 ? 1 : 2], at);
     for (int i = 1; i < term->count; i++) args[i] = tw_lower(l, site, term->args[i], at);
     return tw_apply(l->graph, (tw_op)term->op, args[0], args[1], args[2]);
 }
@@ -75,7 +78,8 @@ static const tw_node *lower_dt(tw_lowering *l, const tw_site *site) {
     if (site->place.routine != l->scheme->start) return l->dt;
     const tw_node *dt = l->pde->settings.terms[TW_SET_DT], *until = l->pde->settings.terms[TW_SET_UNTIL];
     if ((dt ? dt->op != TW_CONSTANT : l->scheme->has_rates) || (until && until->op != TW_CONSTANT))
-        tw_reject(l->unit, l->unit->at, "an initial value can read dt only if `dt` and `until` are set to plain numbers");
+        tw_reject(l->unit, l->unit->at,
+                  "an initial value can read dt only if `dt` and `until` are set to plain numbers");
     l->scheme->start_reads_dt = true;
     return l->dt;
 }
@@ -104,7 +108,8 @@ static const tw_node *lower_once(tw_lowering *l, const tw_site *site, const tw_n
     case TW_TERM_REDUCE: return tw_lower_reduction(l, site->place, term);
     case TW_TERM_SAMPLE: return tw_lower_sample(l, site->place, term);
     case TW_TERM_DELTA: return tw_lower_delta(l, site, term, at);
-    case TW_TERM_PREVIOUS: return tw_lower(l, tw_site_at(l, site, moment->previous ? moment->previous : moment), term->args[0], at);
+    case TW_TERM_PREVIOUS:
+        return tw_lower(l, tw_site_at(l, site, moment->previous ? moment->previous : moment), term->args[0], at);
     default: return lower_pointwise(l, site, term, at);
     }
 }
@@ -118,11 +123,13 @@ const tw_node *tw_lower(tw_lowering *l, const tw_site *site, const tw_node *term
         tw_offset at;
     } key = {term, site, at};
     const void **known = tw_table_slot(l->unit, &l->lowered, &key, sizeof key);
-    if (l->lowered.count > 8000000) tw_reject(l->unit, l->unit->at, "on the grid, this is over the limit of 10^6 operations");
+    if (l->lowered.count > 8000000)
+        tw_reject(l->unit, l->unit->at, "on the grid, this is over the limit of 10^6 operations");
     if (!*known) *known = lower_once(l, site, term, at);
     return *known;
 }
 
 const tw_node *tw_lower_number(tw_lowering *l, tw_place place, const tw_node *term) {
-    return tw_lower(l, tw_site_fix(l, (tw_site){.place = place, .box.hi = {1, 1, 1}, .gridless = true}), term, (tw_offset){{0}});
+    return tw_lower(l, tw_site_fix(l, (tw_site){.place = place, .box.hi = {1, 1, 1}, .gridless = true}), term,
+                    (tw_offset){{0}});
 }

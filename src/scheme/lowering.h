@@ -46,11 +46,11 @@ typedef struct tw_site {
 typedef enum tw_linearity { TW_STEADY, TW_SOURCE, TW_LINEAR, TW_NONLINEAR } tw_linearity;
 
 typedef struct tw_facts {
-    unsigned natural[2];  /* by parity, the axes along which it is natural there */
-    unsigned stored[2];   /* by parity, the axes along which one of its fields is stored there */
-    unsigned flux_walls;  /* bit 2*axis + side: it holds d(u,x) for a u that is updated on that wall */
-    bool reads_fields;    /* updated ones */
-    bool reads_scalars;   /* likewise */
+    unsigned natural[2]; /* by parity, the axes along which it is natural there */
+    unsigned stored[2];  /* by parity, the axes along which one of its fields is stored there */
+    unsigned flux_walls; /* bit 2*axis + side: it holds d(u,x) for a u that is updated on that wall */
+    bool reads_fields;   /* updated ones */
+    bool reads_scalars;  /* likewise */
     int newest_variable;
     tw_linearity linearity;
 } tw_facts;
@@ -113,7 +113,8 @@ const tw_node *tw_lower_derivative(tw_lowering *l, const tw_site *site, const tw
 const tw_node *tw_lower_laplace(tw_lowering *l, const tw_site *site, const tw_node *term, tw_offset at);
 const tw_node *tw_lower_advect(tw_lowering *l, const tw_site *site, const tw_node *term, tw_offset at);
 const tw_node *tw_lower_harmonic(tw_lowering *l, const tw_site *site, const tw_node *term, tw_offset at);
-const tw_node *tw_interpolate(tw_lowering *l, const tw_site *site, const tw_node *term, tw_offset at, int axis, int points);
+const tw_node *tw_interpolate(tw_lowering *l, const tw_site *site, const tw_node *term, tw_offset at, int axis,
+                              int points);
 
 /* points.c */
 const tw_node *tw_lower_reduction(tw_lowering *l, tw_place place, const tw_node *term);
@@ -152,15 +153,15 @@ int tw_copy_value(tw_lowering *l, tw_place place, int from, int to);
 int tw_planes_of(const tw_variable *field, tw_plane planes[2 * TW_AXES]);
 tw_box tw_plane_box(const tw_lowering *l, const tw_variable *field, tw_plane plane);
 /* The value on a plane, where `otherwise` is what is held, or what stays where b is not 0. */
-const tw_node *tw_plane_value(tw_lowering *l, const tw_site *site, const tw_variable *field, tw_plane plane, tw_offset at,
-                              const tw_node *otherwise);
+const tw_node *tw_plane_value(tw_lowering *l, const tw_site *site, const tw_variable *field, tw_plane plane,
+                              tw_offset at, const tw_node *otherwise);
 /* Writes the planes of a value. Held points come from the value `held`. */
 void tw_pin_planes(tw_lowering *l, tw_place place, int variable, int value, int held, bool rim_too);
 /* Applies pins and `inside` to a variable that has no new value. */
 const tw_moment *tw_constrain(tw_lowering *l, tw_place place, int variable, bool starting);
 /* Stores the updates together, and gives `base` with their new contents, pinned as of `time`. */
-const tw_moment *tw_commit(tw_lowering *l, tw_place place, const tw_moment *base, tw_updates *updates, const tw_node *time,
-                           bool final);
+const tw_moment *tw_commit(tw_lowering *l, tw_place place, const tw_moment *base, tw_updates *updates,
+                           const tw_node *time, bool final);
 
 /* methods.c */
 /* d(u,t,t) = force + damping*d(u,t). A first-order equation has only the force. */

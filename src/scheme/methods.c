@@ -33,9 +33,11 @@ tw_equation tw_split_damping(tw_lowering *l, const tw_variable *variable) {
     tw_linear linear;
     if (!tw_linear_split(l->graph, tw_rewrite(&rewriter, variable->rate), &linear))
         tw_reject(l->unit, variable->rate_at,
-                  "d(%s,t) can stand here only linearly, at the point itself; for other damping, write two first-order equations",
+                  "d(%s,t) can stand here only linearly, at the point itself; for other damping, write two first-order "
+                  "equations",
                   variable->name);
-    return (tw_equation){linear.constant, linear.terms.count ? linear.terms.items->coefficient : tw_constant(l->graph, 0)};
+    return (tw_equation){linear.constant,
+                         linear.terms.count ? linear.terms.items->coefficient : tw_constant(l->graph, 0)};
 }
 
 /* One first-order unknown: a variable, or the rate of one with a second-order equation. */
@@ -96,7 +98,8 @@ static const tw_moment *chain_stage(tw_lowering *l, tw_place place, const tw_mom
     TW_EACH (y, *ys) { /* the sum is in units of the first weight, which merges with dt */
         const tw_node *share = tw_scale(l->graph, tableau->weights[stage] / tableau->weights[0], y->slopes[stage]);
         y->sum = stage ? tw_add(l->graph, y->sum, share) : share;
-        const tw_node *slope = last ? tw_scale(l->graph, tableau->weights[0], y->sum) : combination(l, y, tableau->a[stage + 1], stage + 1);
+        const tw_node *slope = last ? tw_scale(l->graph, tableau->weights[0], y->sum)
+                                    : combination(l, y, tableau->a[stage + 1], stage + 1);
         TW_PUSH(l->unit, updates, ((tw_update){y->index, y->variable, advanced(l, y, slope), 0}));
         if (!last) TW_PUSH(l->unit, updates, ((tw_update){-1, y->variable, y->sum, 0}));
     }
@@ -134,7 +137,8 @@ static void add_acceptance(tw_lowering *l, tw_place place, const unknowns *ys) {
         const tw_node *error = tw_multiply(graph, l->dt, combination(l, y, tableau->error, tableau->stages));
         error = tw_divide(graph, tw_unary(graph, TW_ABS, error), tw_plus(graph, size, 1));
         TW_EACH (inside, variable->insides)
-            error = tw_where(graph, tw_lower_update(l, place, y->variable, inside->condition), tw_constant(graph, 0), error);
+            error = tw_where(graph, tw_lower_update(l, place, y->variable, inside->condition), tw_constant(graph, 0),
+                             error);
         const tw_site *site = tw_update_site(l, place, y->variable);
         if (tw_box_is_empty(&site->box)) continue;
         TW_PUSH(l->unit, accept.host, variable->axes ? tw_reduce(l, site, TW_MAXIMUM, error) : error);
@@ -167,7 +171,9 @@ const tw_moment *tw_runge_kutta(tw_lowering *l, tw_place place, const tw_action 
     TW_EACH (target, rates->targets)
         for (int level = 0; level < tw_variable_of(l, *target)->degree; level++) {
             int index = level * l->count + *target;
-            TW_PUSH(l->unit, ys, ((unknown){.index = index, .variable = *target, .start = tw_load_binding(l, &base->bindings[index])}));
+            TW_PUSH(
+                l->unit, ys,
+                ((unknown){.index = index, .variable = *target, .start = tw_load_binding(l, &base->bindings[index])}));
         }
     for (int stage = 0; stage < tableau->stages; stage++) {
         place.moment = tw_moment_at(l, after, stage ? time_after(l, tableau, stage - 1) : l->time);
@@ -185,10 +191,14 @@ static const tw_node *leap(tw_lowering *l, tw_place place, int variable, bool fi
     tw_graph *graph = l->graph;
     const tw_moment *moment = place.moment;
     tw_equation equation = tw_split_damping(l, tw_variable_of(l, variable));
-    const tw_node *u = tw_load_binding(l, &moment->bindings[variable]), *companion = tw_load_binding(l, &moment->bindings[l->count + variable]);
-    const tw_node *h = tw_multiply(graph, tw_scale(graph, 0.5, l->dt), tw_lower_update(l, place, variable, equation.damping));
-    const tw_node *push = tw_multiply(graph, tw_multiply(graph, l->dt, l->dt), tw_lower_update(l, place, variable, equation.force));
-    const tw_node *drift = tw_multiply(graph, tw_plus(graph, h, 1), first ? tw_multiply(graph, l->dt, companion) : tw_subtract(graph, u, companion));
+    const tw_node *u = tw_load_binding(l, &moment->bindings[variable]),
+                  *companion = tw_load_binding(l, &moment->bindings[l->count + variable]);
+    const tw_node *h =
+        tw_multiply(graph, tw_scale(graph, 0.5, l->dt), tw_lower_update(l, place, variable, equation.damping));
+    const tw_node *push =
+        tw_multiply(graph, tw_multiply(graph, l->dt, l->dt), tw_lower_update(l, place, variable, equation.force));
+    const tw_node *drift = tw_multiply(graph, tw_plus(graph, h, 1),
+                                       first ? tw_multiply(graph, l->dt, companion) : tw_subtract(graph, u, companion));
     if (first) return tw_add(graph, u, tw_add(graph, drift, tw_scale(graph, 0.5, push)));
     return tw_add(graph, u, tw_divide(graph, tw_add(graph, drift, push), tw_subtract(graph, tw_constant(graph, 1), h)));
 }

@@ -46,7 +46,8 @@ const tw_node *tw_reduce(tw_lowering *l, const tw_site *site, tw_reduction reduc
 
 static void refuse_unknown(tw_lowering *l, const tw_node *term) {
     if (term->traits & TW_UNKNOWN)
-        tw_reject(l->unit, l->unit->at, "the unknown cannot stand in a reduction or a point value here; previous(...) can");
+        tw_reject(l->unit, l->unit->at,
+                  "the unknown cannot stand in a reduction or a point value here; previous(...) can");
 }
 
 const tw_node *tw_lower_reduction(tw_lowering *l, tw_place place, const tw_node *term) {
@@ -81,10 +82,12 @@ static bool find_range(tw_lowering *l, const tw_node *node, double range[2]) {
 static void require_on_grid(tw_lowering *l, tw_place place, const tw_node *term, int axis, const tw_node *position) {
     tw_graph *graph = l->graph;
     const tw_axis *along = &l->pde->axes[axis];
-    const tw_node *holds = tw_compare(graph, TW_LESS_EQUAL, tw_unary(graph, TW_ABS, tw_plus(graph, position, (double)-along->intervals)),
-                                      along->periodic ? 0x1p53 : (double)along->intervals);
-    const char *message = tw_unit_format(l->unit, "this point is outside the grid, where %s runs from %.9g to %.9g", along->name,
-                                         along->start, along->start + along->spacing * (double)along->intervals);
+    const tw_node *holds =
+        tw_compare(graph, TW_LESS_EQUAL, tw_unary(graph, TW_ABS, tw_plus(graph, position, (double)-along->intervals)),
+                   along->periodic ? 0x1p53 : (double)along->intervals);
+    const char *message =
+        tw_unit_format(l->unit, "this point is outside the grid, where %s runs from %.9g to %.9g", along->name,
+                       along->start, along->start + along->spacing * (double)along->intervals);
     double range[2] = {0};
     if (find_range(l, holds, range)) {
         if (range[0] == 0) tw_reject(l->unit, term->at, "%s", message);
@@ -95,16 +98,20 @@ static void require_on_grid(tw_lowering *l, tw_place place, const tw_node *term,
     add_once(l, place, guard, 0);
 }
 
-/* A coordinate as a fractional index among the points of a parity. Within rounding of a point or a wall, it is on it. */
+/* A coordinate as a fractional index among the points of a parity. Within rounding of a point or a wall, it is on it.
+ */
 static const tw_node *fractional_index(tw_lowering *l, tw_place place, const tw_node *term, int axis, bool odd) {
     tw_graph *graph = l->graph;
     const tw_axis *along = &l->pde->axes[axis];
-    const tw_node *coordinate = tw_lower_number(l, place, term->args[__builtin_popcount((unsigned)term->id & ((1U << axis) - 1))]);
-    const tw_node *position = tw_divide(graph, tw_plus(graph, coordinate, -along->start), tw_constant(graph, along->spacing / 2));
+    const tw_node *coordinate =
+        tw_lower_number(l, place, term->args[__builtin_popcount((unsigned)term->id & ((1U << axis) - 1))]);
+    const tw_node *position =
+        tw_divide(graph, tw_plus(graph, coordinate, -along->start), tw_constant(graph, along->spacing / 2));
     const tw_node *nearest = tw_unary(graph, TW_ROUND, position);
     double slack = 2e-9 + 1e-15 * (fabs(along->start) / along->spacing + (double)along->intervals);
-    position = tw_where(graph, tw_compare(graph, TW_LESS, tw_unary(graph, TW_ABS, tw_subtract(graph, position, nearest)), slack),
-                        nearest, position);
+    position = tw_where(
+        graph, tw_compare(graph, TW_LESS, tw_unary(graph, TW_ABS, tw_subtract(graph, position, nearest)), slack),
+        nearest, position);
     require_on_grid(l, place, term, axis, position);
     return tw_scale(graph, 0.5, tw_plus(graph, position, odd ? -1 : 0));
 }
@@ -125,7 +132,8 @@ const tw_node *tw_lower_sample(tw_lowering *l, tw_place place, const tw_node *te
         task.box.lo[axis] = (int64_t)floor(range[0]);
         task.box.hi[axis] = (int64_t)ceil(range[1]) + 1;
     }
-    TW_PUSH(l->unit, task.roots[TW_PLAIN], tw_lower(l, tw_site_for(l, place, &task.box, parity), operand, tw_own_points(parity)));
+    TW_PUSH(l->unit, task.roots[TW_PLAIN],
+            tw_lower(l, tw_site_for(l, place, &task.box, parity), operand, tw_own_points(parity)));
     return add_once(l, place, task, term->length);
 }
 
@@ -147,28 +155,33 @@ static spread spread_along(tw_lowering *l, const tw_site *site, const tw_node *t
     tw_graph *graph = l->graph;
     const tw_axis *along = &l->pde->axes[axis];
     const tw_node *s = fractional_index(l, site->place, term, axis, q & 1), *below = tw_unary(graph, TW_FLOOR, s);
-    const tw_node *fraction = tw_subtract(graph, s, below), *last = tw_constant(graph, (double)(along->intervals - (q & 1)));
+    const tw_node *fraction = tw_subtract(graph, s, below),
+                  *last = tw_constant(graph, (double)(along->intervals - (q & 1)));
     spread result;
     for (int k = 0; k < 2; k++) {
         const tw_node *point = tw_plus(graph, below, k);
-        if (!along->periodic) point = tw_binary(graph, TW_MIN, tw_binary(graph, TW_MAX, point, tw_constant(graph, 0)), last);
+        if (!along->periodic)
+            point = tw_binary(graph, TW_MIN, tw_binary(graph, TW_MAX, point, tw_constant(graph, 0)), last);
         result.weight[k] = tw_divide(graph, k ? fraction : tw_subtract(graph, tw_constant(graph, 1), fraction),
                                      tw_point_volume(l, axis, q & 1, point));
         result.index[k] = tw_plus(graph, point, (double)-(q >> 1));
-        if (along->periodic) result.index[k] = tw_modulo(graph, result.index[k], tw_constant(graph, (double)along->intervals));
+        if (along->periodic)
+            result.index[k] = tw_modulo(graph, result.index[k], tw_constant(graph, (double)along->intervals));
     }
     return result;
 }
 
 /* The corners from `axis` on, as regions: a source that stays put costs nothing away from its points. */
-static const tw_node *sum_corners(tw_lowering *l, const tw_site *site, const spread *spreads, int axis, tw_box box, double weight) {
+static const tw_node *sum_corners(tw_lowering *l, const tw_site *site, const spread *spreads, int axis, tw_box box,
+                                  double weight) {
     if (axis == TW_AXES) return tw_scale(l->graph, weight, tw_region(&l->builder, &box, &site->box));
     if (!spreads[axis].index[0]) return sum_corners(l, site, spreads, axis + 1, box, weight);
     const tw_node *sum = tw_constant(l->graph, 0);
     for (int k = 0; k < 2; k++) {
         box.lo[axis] = (int64_t)spreads[axis].index[k]->value;
         box.hi[axis] = box.lo[axis] + 1;
-        sum = tw_add(l->graph, sum, sum_corners(l, site, spreads, axis + 1, box, weight * spreads[axis].weight[k]->value));
+        sum = tw_add(l->graph, sum,
+                     sum_corners(l, site, spreads, axis + 1, box, weight * spreads[axis].weight[k]->value));
     }
     return sum;
 }

@@ -26,7 +26,9 @@ static const tw_node *mark_distant(tw_rewriter *rewriter, const tw_node *term) {
     }
     tw_rewriter local = {.graph = l->graph, .rule = mark_local, .context = l, .literal = true};
     const tw_node *marked = tw_rewrite(&local, operand);
-    return marked == operand ? term : tw_add(l->graph, term, tw_scale(l->graph, weight, tw_subtract(l->graph, marked, operand)));
+    return marked == operand
+               ? term
+               : tw_add(l->graph, term, tw_scale(l->graph, weight, tw_subtract(l->graph, marked, operand)));
 }
 
 static int column_of(const tw_lowering *l, const tw_action *rates, const tw_node *leaf) {
@@ -38,20 +40,22 @@ static int column_of(const tw_lowering *l, const tw_action *rates, const tw_node
     return column;
 }
 
-static void add_part(tw_lowering *l, const tw_action *rates, tw_probe_row *row, int part, const tw_site *site, const tw_node *rate,
-                     const tw_node *damping) {
+static void add_part(tw_lowering *l, const tw_action *rates, tw_probe_row *row, int part, const tw_site *site,
+                     const tw_node *rate, const tw_node *damping) {
     tw_task task = {.kind = TW_TASK_PROBE, .label = "the Jacobian", .box = site->box};
     tw_partials partials = tw_gradient(l->graph, rate, TW_UNKNOWN);
     TW_EACH (partial, partials) {
         const int64_t *offset = partial->leaf->offset;
-        TW_PUSH(l->unit, row->parts[part].entries, ((tw_probe_entry){column_of(l, rates, partial->leaf), {offset[0], offset[1], offset[2]}}));
+        TW_PUSH(l->unit, row->parts[part].entries,
+                ((tw_probe_entry){column_of(l, rates, partial->leaf), {offset[0], offset[1], offset[2]}}));
         TW_PUSH(l->unit, task.roots[TW_PLAIN], partial->coefficient);
     }
     if (damping && !tw_is(damping, 0)) {
         TW_APPEND(l->unit, row->parts[part].entries)->column = -1;
         TW_PUSH(l->unit, task.roots[TW_PLAIN], damping);
     }
-    if (row->parts[part].entries.count && !tw_box_is_empty(&task.box)) row->parts[part].task = tw_add_task(&l->builder, site->place, task);
+    if (row->parts[part].entries.count && !tw_box_is_empty(&task.box))
+        row->parts[part].task = tw_add_task(&l->builder, site->place, task);
 }
 
 static void add_row(tw_lowering *l, tw_place place, const tw_action *rates, int variable) {
@@ -63,7 +67,8 @@ static void add_row(tw_lowering *l, tw_place place, const tw_action *rates, int 
     tw_offset at = tw_own_points(row.variable->parity);
     tw_site site = *tw_update_site(l, place, variable);
     site.unknown = place.moment;
-    const tw_node *marked = tw_rewrite(&local, equation.force), *damping = tw_lower_update(l, place, variable, equation.damping);
+    const tw_node *marked = tw_rewrite(&local, equation.force),
+                  *damping = tw_lower_update(l, place, variable, equation.damping);
     const tw_node *interior = tw_without_regions(l->graph, tw_lower(l, tw_site_fix(l, site), marked, at));
     add_part(l, rates, &row, TW_PROBE_INTERIOR, &site, interior, damping);
 
@@ -71,11 +76,14 @@ static void add_row(tw_lowering *l, tw_place place, const tw_action *rates, int 
     const tw_node *with_walls = tw_lower(l, tw_site_fix(l, site), marked, at);
     if (with_walls != interior) add_part(l, rates, &row, TW_PROBE_WALLS, &site, with_walls, damping);
 
-    site = (tw_site){.place = place, .unknown = place.moment, .parity = tw_home_parity(l, row.variable->term), .lenient = true};
-    site.box = row.variable->axes ? tw_update_box(l, row.variable) : tw_pde_extent(l->pde, tw_pde_axes(l->pde), site.parity);
+    site = (tw_site){
+        .place = place, .unknown = place.moment, .parity = tw_home_parity(l, row.variable->term), .lenient = true};
+    site.box =
+        row.variable->axes ? tw_update_box(l, row.variable) : tw_pde_extent(l->pde, tw_pde_axes(l->pde), site.parity);
     marked = tw_rewrite(&distant, equation.force);
     if (marked != equation.force)
-        add_part(l, rates, &row, TW_PROBE_DISTANT, &site, tw_lower(l, tw_site_fix(l, site), marked, tw_own_points(site.parity)), NULL);
+        add_part(l, rates, &row, TW_PROBE_DISTANT, &site,
+                 tw_lower(l, tw_site_fix(l, site), marked, tw_own_points(site.parity)), NULL);
     TW_PUSH(l->unit, l->scheme->probe_rows, row);
 }
 

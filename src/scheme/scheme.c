@@ -57,7 +57,9 @@ static tw_binding add_home(assembler *a, origin from, const char *name, const tw
     } else {
         home.scalar = tw_add_slot(&l->builder, !variable || variable->updated ? TW_UNSTEADY : 0, 0);
     }
-    TW_PUSH(l->unit, l->scheme->carried, ((tw_carried){name, (int)home.value, home.scalar ? home.scalar->id : -1}));
+    TW_PUSH(
+        l->unit, l->scheme->carried,
+        ((tw_carried){name, (int)home.value, home.scalar ? home.scalar->id : -1, variable ? variable->term->id : -1}));
     TW_PUSH(l->unit, a->origins, from);
     return home;
 }
@@ -76,11 +78,13 @@ static void lay_out_state(assembler *a) {
     scheme->variables = TW_NEW(l->unit, tw_carried, l->count);
     for (int v = 0; v < l->count; v++) {
         const tw_variable *variable = tw_variable_of(l, v);
-        tw_binding home = rest->bindings[v] = variable->file ? bind_file(l, variable) : add_home(a, (origin){v, false}, variable->name, l->time);
-        scheme->variables[v] = (tw_carried){variable->name, (int)home.value, home.scalar ? home.scalar->id : -1};
+        tw_binding home = rest->bindings[v] =
+            variable->file ? bind_file(l, variable) : add_home(a, (origin){v, false}, variable->name, l->time);
+        scheme->variables[v] = (tw_carried){variable->name, (int)home.value, home.scalar ? home.scalar->id : -1, v};
         const char *role = scheme->method == TW_LEAPFROG ? "older" : "rate of";
         if (variable->degree == 2)
-            rest->bindings[l->count + v] = add_home(a, (origin){l->count + v, false}, tw_unit_format(l->unit, "%s %s", role, variable->name), l->time);
+            rest->bindings[l->count + v] = add_home(a, (origin){l->count + v, false},
+                                                    tw_unit_format(l->unit, "%s %s", role, variable->name), l->time);
     }
     if (find_looks_back(a)) {
         tw_moment *previous = tw_moment_draft(l, rest);
@@ -88,11 +92,13 @@ static void lay_out_state(assembler *a) {
         for (int v = 0; v < l->count; v++) { /* a field's earlier walls may read any scalar */
             const tw_variable *variable = tw_variable_of(l, v);
             if (a->looks_back[v] || (variable->updated && !variable->axes))
-                previous->bindings[v] = add_home(a, (origin){v, true}, tw_unit_format(l->unit, "previous %s", variable->name), time);
+                previous->bindings[v] =
+                    add_home(a, (origin){v, true}, tw_unit_format(l->unit, "previous %s", variable->name), time);
         }
         rest->previous = tw_moment_at(l, tw_moment_fix(l, previous), time);
     }
     a->rest = tw_moment_fix(l, rest);
+    scheme->state_slots = scheme->program.slot_count;
 }
 
 /* Sends the final contents home. Two homes cannot share a buffer, so a value that both want is copied. */
@@ -119,8 +125,11 @@ static const tw_moment *initialise(tw_lowering *l, tw_place place, int index, co
     const tw_variable *variable = tw_variable_of(l, index % l->count);
     tw_binding binding = {-1, NULL, l->time};
     if (variable->axes) {
-        tw_task task = {.kind = TW_TASK_UPDATE, .label = "initial values", .box = tw_pde_extent(l->pde, variable->axes, variable->parity)};
-        const tw_node *root = tw_lower(l, tw_site_for(l, place, &task.box, variable->parity), term, tw_own_points(variable->parity));
+        tw_task task = {.kind = TW_TASK_UPDATE,
+                        .label = "initial values",
+                        .box = tw_pde_extent(l->pde, variable->axes, variable->parity)};
+        const tw_node *root =
+            tw_lower(l, tw_site_for(l, place, &task.box, variable->parity), term, tw_own_points(variable->parity));
         binding.value = tw_new_value(l, index);
         tw_task_store(&l->builder, &task, (tw_store){.value = (int)binding.value}, root);
         tw_add_task(&l->builder, place, task);
@@ -139,7 +148,8 @@ static int pinned_after(tw_lowering *l, int variable) {
         const tw_wall *wall = &field->walls[planes[i].axis][planes[i].side];
         if (wall->g) TW_PUSH(l->unit, terms, tw_literal(l->graph, TW_WHERE, wall->a, wall->b, wall->g));
     }
-    TW_EACH (inside, field->insides) TW_PUSH(l->unit, terms, tw_literal(l->graph, TW_AND, inside->condition, inside->value, NULL));
+    TW_EACH (inside, field->insides)
+        TW_PUSH(l->unit, terms, tw_literal(l->graph, TW_AND, inside->condition, inside->value, NULL));
     TW_EACH (term, terms) variable = (int)tw_max(variable, tw_facts_of(l, *term)->newest_variable);
     return variable;
 }
@@ -164,7 +174,8 @@ static void build_start(assembler *a) {
     TW_EACH (variable, l->pde->variables) {
         if (variable->degree != 2) continue;
         l->unit->at = variable->initial_rate ? variable->initial_rate_at : variable->at;
-        place.moment = initialise(l, place, l->count + variable->term->id, variable->initial_rate ? variable->initial_rate : tw_constant(l->graph, 0));
+        place.moment = initialise(l, place, l->count + variable->term->id,
+                                  variable->initial_rate ? variable->initial_rate : tw_constant(l->graph, 0));
     }
     hand_over(a, place, place.moment);
 }
@@ -179,7 +190,8 @@ static const tw_moment *perform(tw_lowering *l, tw_place place, const tw_action 
     tw_updates updates = {0};
     for (int i = 0; i < action->targets.count; i++) {
         int target = action->targets.items[i];
-        TW_PUSH(l->unit, updates, ((tw_update){target, target, tw_lower_update(l, place, target, action->terms.items[i]), 0}));
+        TW_PUSH(l->unit, updates,
+                ((tw_update){target, target, tw_lower_update(l, place, target, action->terms.items[i]), 0}));
     }
     return tw_commit(l, place, place.moment, &updates, tw_add(l->graph, l->time, l->dt), true);
 }
@@ -194,7 +206,8 @@ static tw_routine *build_step(assembler *a, bool first) {
     tw_moment *previous = tw_moment_draft(l, a->rest), *entry = tw_moment_draft(l, a->rest);
     previous->previous = NULL;
     for (int v = 0; v < l->count; v++)
-        if (kept[v] && l->walls_vary[v]) previous->bindings[v].value = tw_copy_value(l, place, (int)entry->bindings[v].value, tw_new_value(l, v));
+        if (kept[v] && l->walls_vary[v])
+            previous->bindings[v].value = tw_copy_value(l, place, (int)entry->bindings[v].value, tw_new_value(l, v));
     entry->previous = tw_moment_fix(l, previous);
     place.moment = tw_moment_fix(l, entry);
     TW_EACH (action, l->pde->actions) place.moment = perform(l, place, action, first);
@@ -204,13 +217,15 @@ static tw_routine *build_step(assembler *a, bool first) {
 
 static void ask(assembler *a, tw_routine *routine, const tw_node *term) {
     tw_lowering *l = &a->l;
-    TW_PUSH(l->unit, routine->outputs, tw_lower_number(l, (tw_place){routine, a->rest}, term ? term : tw_constant(l->graph, 0)));
+    TW_PUSH(l->unit, routine->outputs,
+            tw_lower_number(l, (tw_place){routine, a->rest}, term ? term : tw_constant(l->graph, 0)));
 }
 
 static tw_routine *build_query(assembler *a, const char *name, const char *at, const tw_node *term, bool exact) {
     a->l.unit->at = at;
     tw_routine *routine = tw_add_routine(&a->l.builder, name, exact);
     ask(a, routine, term);
+    routine->length = term ? term->length : 0;
     return routine;
 }
 
@@ -218,7 +233,7 @@ static bool is_not_connective(const tw_node *term) {
     return term->op != TW_AND && term->op != TW_OR && term->op != TW_NOT;
 }
 
-tw_nodes tw_comparisons(tw_graph *graph, const tw_node *condition) {
+static tw_nodes comparisons_in(tw_graph *graph, const tw_node *condition) {
     tw_nodes parts = tw_collect(graph, &condition, 1, is_not_connective), comparisons = {0};
     TW_EACH (part, parts)
         if (tw_op_is_logical((*part)->op) && is_not_connective(*part)) TW_PUSH(graph->unit, comparisons, *part);
@@ -231,31 +246,44 @@ static void build_queries(assembler *a) {
     tw_scheme *scheme = l->scheme;
     const tw_pde *pde = l->pde;
     const tw_node *const *terms = pde->settings.terms;
-    if (terms[TW_SET_DT]) scheme->step_size = build_query(a, "dt", pde->settings.at[TW_SET_DT], terms[TW_SET_DT], !scheme->dt_varies);
+    if (terms[TW_SET_DT])
+        scheme->first_step_size = build_query(a, "dt", pde->settings.at[TW_SET_DT], terms[TW_SET_DT], true);
+    if (terms[TW_SET_DT] && tw_facts_of(l, terms[TW_SET_DT])->linearity != TW_STEADY)
+        scheme->step_size = build_query(a, "dt", pde->settings.at[TW_SET_DT], terms[TW_SET_DT], false);
     scheme->schedule = build_query(a, "schedule", l->unit->at, terms[TW_SET_UNTIL], true);
     ask(a, scheme->schedule, terms[TW_SET_STEPS]);
     ask(a, scheme->schedule, terms[TW_SET_EVERY]);
     scheme->measures = TW_NEW(l->unit, tw_routine *, pde->measures.count);
     scheme->stops = TW_NEW(l->unit, tw_routine *, pde->stops.count);
     scheme->expects = TW_NEW(l->unit, tw_routine *, pde->expects.count);
+    scheme->comparisons = TW_NEW(l->unit, tw_nodes, pde->expects.count);
     TW_EACH (measure, pde->measures) {
-        scheme->measures[measure - pde->measures.items] = build_query(a, measure->name, measure->at, measure->term, !measure->every);
+        scheme->measures[measure - pde->measures.items] =
+            build_query(a, measure->name, measure->at, measure->term, !measure->every);
         ask(a, scheme->schedule, measure->every);
     }
-    TW_EACH (stop, pde->stops) scheme->stops[stop - pde->stops.items] = build_query(a, "stop", stop->at, stop->term, false);
+    TW_EACH (stop, pde->stops)
+        scheme->stops[stop - pde->stops.items] = build_query(a, "stop", stop->at, stop->term, false);
     TW_EACH (expect, pde->expects) {
-        tw_routine *routine = scheme->expects[expect - pde->expects.items] = build_query(a, "expect", expect->at, expect->term, true);
-        tw_nodes comparisons = tw_comparisons(l->graph, expect->term);
-        TW_EACH (comparison, comparisons) ask(a, routine, (*comparison)->args[0]), ask(a, routine, (*comparison)->args[1]);
+        tw_routine *routine = scheme->expects[expect - pde->expects.items] =
+            build_query(a, "expect", expect->at, expect->term, true);
+        tw_nodes comparisons = scheme->comparisons[expect - pde->expects.items] =
+            comparisons_in(l->graph, expect->term);
+        TW_EACH (comparison, comparisons)
+            ask(a, routine, (*comparison)->args[0]), ask(a, routine, (*comparison)->args[1]);
     }
 }
 
-static void list_rims(tw_lowering *l) {
+static void list_rims(assembler *a) {
+    tw_lowering *l = &a->l;
+    l->scheme->pins = tw_add_routine(&l->builder, "pins", true);
     for (int v = 0; v < l->count; v++) {
         const tw_variable *field = tw_variable_of(l, v);
+        int home = l->scheme->variables[v].value;
+        if (field->updated) tw_pin_planes(l, (tw_place){l->scheme->pins, a->rest}, v, home, home, true);
         tw_plane planes[2 * TW_AXES];
         for (int i = tw_planes_of(field, planes) - 1; i >= 0 && field->updated && l->rim_is_steady[v]; i--)
-            TW_PUSH(l->unit, l->scheme->program.rims, ((tw_rim){l->scheme->variables[v].value, tw_plane_box(l, field, planes[i])}));
+            TW_PUSH(l->unit, l->scheme->program.rims, ((tw_rim){home, tw_plane_box(l, field, planes[i])}));
     }
 }
 
@@ -269,7 +297,8 @@ static void begin_program(tw_lowering *l) {
         program->domain.periodic[axis] = l->pde->axes[axis].periodic;
         points *= (double)l->pde->axes[axis].count;
     }
-    if (points > 0x1p53) tw_unit_abort(l->unit, TW_SYSTEM, NULL, "a grid of %.3g points does not fit in any memory", points);
+    if (points > 0x1p53)
+        tw_unit_abort(l->unit, TW_SYSTEM, NULL, "a grid of %.3g points does not fit in any memory", points);
     l->time = tw_add_slot(&l->builder, TW_UNSTEADY, 0);
     l->dt = tw_add_slot(&l->builder, l->scheme->dt_varies ? TW_TIMED | TW_UNSTEADY : TW_TIMED, 0);
     l->step = tw_add_slot(&l->builder, TW_UNSTEADY, 0);
@@ -279,22 +308,29 @@ static void begin_program(tw_lowering *l) {
 tw_scheme *tw_scheme_build(const tw_pde *pde, bool optimise) {
     tw_graph *graph = pde->graph;
     tw_scheme *scheme = TW_NEW(graph->unit, tw_scheme, 1);
-    assembler a = {.l = {.unit = graph->unit, .graph = graph, .pde = pde, .scheme = scheme, .count = pde->variables.count}};
+    assembler a = {
+        .l = {.unit = graph->unit, .graph = graph, .pde = pde, .scheme = scheme, .count = pde->variables.count}};
     tw_lowering *l = &a.l;
-    l->builder = (tw_builder){.graph = graph, .program = &scheme->program, .optimise = optimise, .walls_vary = walls_vary, .fill_walls = tw_fill_walls};
+    l->builder = (tw_builder){.graph = graph,
+                              .program = &scheme->program,
+                              .optimise = optimise,
+                              .walls_vary = walls_vary,
+                              .fill_walls = tw_fill_walls};
     scheme->pde = pde;
 
     tw_make_choices(l);
     begin_program(l);
     lay_out_state(&a);
     build_start(&a);
-    for (int timed = 0; timed < 2; timed++) scheme->prepare[timed] = l->builder.prepare[timed] = tw_add_routine(&l->builder, "prepare", true);
+    for (int timed = 0; timed < 2; timed++)
+        scheme->prepare[timed] = l->builder.prepare[timed] = tw_add_routine(&l->builder, "prepare", true);
     scheme->step = build_step(&a, false);
     scheme->first_step = scheme->method == TW_LEAPFROG ? build_step(&a, true) : scheme->step;
     TW_EACH (action, pde->actions)
-        if (action->kind == TW_ACTION_RATES && scheme->method != TW_ADI && scheme->method != TW_IMPLICIT) tw_build_probe(l, a.rest, action);
+        if (action->kind == TW_ACTION_RATES && scheme->method != TW_ADI && scheme->method != TW_IMPLICIT)
+            tw_build_probe(l, a.rest, action);
     build_queries(&a);
-    list_rims(l);
+    list_rims(&a);
     tw_program_finish(graph, &scheme->program);
     return scheme;
 }

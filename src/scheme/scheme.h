@@ -10,6 +10,7 @@
 typedef struct tw_carried {
     const char *name;
     int value, slot;
+    int variable; /* that it belongs to, or -1 */
 } tw_carried;
 
 /* A derivative of one rate by one point of the state. */
@@ -51,21 +52,21 @@ typedef struct tw_scheme {
 
     tw_carried *variables;       /* where each field and scalar of the model lives */
     TW_LIST(tw_carried) carried; /* the outputs of `start` and the steps are its slots, in order */
+    int state_slots;             /* the fixed and the carried slots come first, and are this many */
     TW_LIST(tw_probe_row) probe_rows;
 
     tw_routine *start, *prepare[2], *probe, *first_step, *step;
-    tw_routine *step_size; /* one output, or null if dt is not set */
-    tw_routine *schedule;  /* outputs until, steps, every, then each measure's own `every`; 0 for those not set */
+    tw_routine *pins;                        /* restores the pinned walls, after fields were written from outside */
+    tw_routine *first_step_size, *step_size; /* null if dt is not set; the second also if what is set is constant */
+    tw_routine *schedule; /* outputs until, steps, every, then each measure's own `every`; 0 for those not set */
     tw_routine **measures, **stops;
-    tw_routine **expects; /* outputs the condition, then both sides of each comparison in it */
+    tw_routine **expects;  /* outputs the condition, then both sides of each comparison in it */
+    tw_nodes *comparisons; /* of each expect */
 } tw_scheme;
 
 enum { TW_SCHEDULE_UNTIL, TW_SCHEDULE_STEPS, TW_SCHEDULE_EVERY, TW_SCHEDULE_MEASURES };
 
 /* Without `optimise`, kernels compute the formulas just as they were lowered: a check on the passes. */
 tw_scheme *tw_scheme_build(const tw_pde *pde, bool optimise);
-
-/* The comparisons that a condition is made of, in the order of its routine's outputs. */
-tw_nodes tw_comparisons(tw_graph *graph, const tw_node *condition);
 
 #endif

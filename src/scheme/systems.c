@@ -7,20 +7,23 @@ typedef struct grouped {
     const tw_node *sums[TW_VARIES + 1];
 } grouped;
 
-/* Keeping a Laplacian's diagonal as one table an axis shows the solver that it is separable, and saves a whole array. */
+/* Keeping a Laplacian's diagonal as one table an axis shows the solver that it is separable, and saves a whole array.
+ */
 static const grouped *group_terms(tw_lowering *l, const tw_node *node, tw_table *memo) {
     const void **known = tw_memo(l->graph, memo, node);
     if (*known) return *known;
     const tw_node *a = node->args[0], *b = node->args[1], *zero = tw_constant(l->graph, 0);
     bool is_sum = node->op == TW_ADD || node->op == TW_SUBTRACT || node->op == TW_NEGATE;
-    bool is_scaled = (node->op == TW_MULTIPLY && (tw_is_uniform(a) || tw_is_uniform(b))) || (node->op == TW_DIVIDE && tw_is_uniform(b));
+    bool is_scaled = (node->op == TW_MULTIPLY && (tw_is_uniform(a) || tw_is_uniform(b))) ||
+                     (node->op == TW_DIVIDE && tw_is_uniform(b));
     grouped *result = TW_NEW(l->unit, grouped, 1);
     for (unsigned axes = 0; axes <= TW_VARIES; axes++) {
         const tw_node **sum = &result->sums[axes];
         if (tw_is_uniform(node) || !(is_sum || is_scaled)) {
             *sum = (node->traits & TW_VARIES) == axes ? node : zero;
         } else if (is_sum) {
-            *sum = tw_binary(l->graph, node->op, group_terms(l, a, memo)->sums[axes], b ? group_terms(l, b, memo)->sums[axes] : NULL);
+            *sum = tw_binary(l->graph, node->op, group_terms(l, a, memo)->sums[axes],
+                             b ? group_terms(l, b, memo)->sums[axes] : NULL);
         } else {
             const tw_node *part = group_terms(l, tw_is_uniform(b) ? a : b, memo)->sums[axes];
             *sum = tw_is(part, 0) ? zero : tw_binary(l->graph, node->op, part, tw_is_uniform(b) ? b : a);
@@ -44,7 +47,8 @@ static int store_coefficient(assembly *s, const tw_node *coefficient) {
     unsigned traits = coefficient->traits & (TW_VARIES | TW_UNSTEADY | TW_TIMED);
     tw_box box = tw_shifted_box(&l->scheme->program.domain, &s->site->box, (int64_t[TW_AXES]){0}, traits);
     bool whole = (traits & TW_VARIES) == tw_pde_axes(l->pde), streamed = whole && traits & TW_UNSTEADY;
-    tw_buffer form = {"coefficients", whole && l->pde->rank > 1 ? l->scheme->program.type : TW_F64, traits, TW_NO_FAMILY, NULL};
+    tw_buffer form = {"coefficients", whole && l->pde->rank > 1 ? l->scheme->program.type : TW_F64, traits,
+                      TW_NO_FAMILY, NULL};
     int value = streamed ? tw_add_scratch(&l->builder, form.name, &box) : tw_add_value(&l->builder, form, &box);
     tw_task table = {.kind = TW_TASK_UPDATE, .label = "coefficients", .box = box, .exact = true};
     tw_task_store(&l->builder, streamed ? &s->arrays : &table, (tw_store){.value = value}, coefficient);
@@ -68,7 +72,9 @@ static void add_system(assembly *s, const tw_partials *terms, int solver) {
             const tw_node *part = !whole ? groups->sums[axes] : axes ? NULL : term->coefficient;
             const int64_t *offset = term->leaf->offset;
             if (part && !tw_is(part, 0))
-                TW_PUSH(l->unit, system.bands, ((tw_system_band){{(int)offset[0], (int)offset[1], (int)offset[2]}, store_coefficient(s, part)}));
+                TW_PUSH(
+                    l->unit, system.bands,
+                    ((tw_system_band){{(int)offset[0], (int)offset[1], (int)offset[2]}, store_coefficient(s, part)}));
         }
     }
     TW_PUSH(l->unit, s->solve.systems, system);
@@ -90,18 +96,23 @@ static tw_linear linearise(assembly *s, const tw_variable *field, const tw_node 
     tw_lowering *l = s->l;
     tw_linear linear;
     if (!tw_linear_split(l->graph, tw_lower(l, s->site, term, tw_own_points(field->parity)), &linear))
-        tw_reject(l->unit, l->unit->at, "this equation is not linear in '%s': to lag a term, write it with previous(%s)", field->name, field->name);
-    if (!(term->traits & TW_UNKNOWN)) tw_reject(l->unit, l->unit->at, "'%s' does not appear in this equation", field->name);
+        tw_reject(l->unit, l->unit->at,
+                  "this equation is not linear in '%s': to lag a term, write it with previous(%s)", field->name,
+                  field->name);
+    if (!(term->traits & TW_UNKNOWN))
+        tw_reject(l->unit, l->unit->at, "'%s' does not appear in this equation", field->name);
     return linear;
 }
 
 /* Where the condition holds, the row becomes u = value. */
-static void pin_rows(assembly *s, tw_linear *linear, const tw_node *own, const tw_node *condition, const tw_node *value) {
+static void pin_rows(assembly *s, tw_linear *linear, const tw_node *own, const tw_node *condition,
+                     const tw_node *value) {
     tw_graph *graph = s->l->graph;
     bool has_diagonal = false;
     TW_EACH (term, linear->terms) has_diagonal |= term->leaf == own;
     if (!has_diagonal) TW_PUSH(graph->unit, linear->terms, ((tw_partial){own, tw_constant(graph, 0)}));
-    TW_EACH (term, linear->terms) term->coefficient = tw_where(graph, condition, tw_constant(graph, term->leaf == own), term->coefficient);
+    TW_EACH (term, linear->terms)
+        term->coefficient = tw_where(graph, condition, tw_constant(graph, term->leaf == own), term->coefficient);
     linear->constant = tw_where(graph, condition, tw_scale(graph, -1, value), linear->constant);
 }
 
@@ -110,15 +121,18 @@ static void pin_regions(assembly *s, const tw_variable *field, tw_linear *linear
     tw_offset at = tw_own_points(field->parity);
     const tw_site *now = tw_site_at(l, s->site, s->site->unknown);
     const tw_node *own = tw_lower(l, s->site, tw_unknown_term(l->graph, field->term), at);
-    TW_EACH (inside, field->insides) pin_rows(s, linear, own, tw_lower(l, now, inside->condition, at), tw_lower(l, now, inside->value, at));
+    TW_EACH (inside, field->insides)
+        pin_rows(s, linear, own, tw_lower(l, now, inside->condition, at), tw_lower(l, now, inside->value, at));
     tw_plane planes[2 * TW_AXES];
     for (int i = 0, count = tw_planes_of(field, planes); i < count; i++) {
         if (tw_is_pinned(field, planes[i].axis, planes[i].side)) continue;
         int axis = planes[i].axis;
         int64_t index = tw_plane_box(l, field, planes[i]).lo[axis];
         const tw_site *wall = tw_site_part(l, now, axis, index, index + 1);
-        const tw_node *zero = tw_constant(l->graph, 0), *b = tw_lower(l, wall, field->walls[axis][planes[i].side].b, at);
-        pin_rows(s, linear, own, tw_except_at(l, now, axis, index, tw_unary(l->graph, TW_NOT, b), zero), tw_plane_value(l, wall, field, planes[i], at, zero));
+        const tw_node *zero = tw_constant(l->graph, 0),
+                      *b = tw_lower(l, wall, field->walls[axis][planes[i].side].b, at);
+        pin_rows(s, linear, own, tw_except_at(l, now, axis, index, tw_unary(l->graph, TW_NOT, b), zero),
+                 tw_plane_value(l, wall, field, planes[i], at, zero));
     }
 }
 
@@ -132,7 +146,8 @@ static int finish(assembly *s, const tw_node *right_side) {
 
     bool narrow = l->scheme->precision != l->scheme->program.type; /* solvers work in f32 at least */
     tw_box extent = l->scheme->program.values.items[old].extent;
-    int value = tw_copy_value(l, place, old, narrow ? tw_add_scratch(&l->builder, "solution", &extent) : tw_new_value(l, variable));
+    int value = tw_copy_value(l, place, old,
+                              narrow ? tw_add_scratch(&l->builder, "solution", &extent) : tw_new_value(l, variable));
     tw_pin_planes(l, (tw_place){place.routine, s->site->unknown}, variable, value, old, !l->rim_is_steady[variable]);
     TW_APPEND(l->unit, s->solve.stores)->value = value;
     if (!tw_box_is_empty(&s->site->box)) tw_add_task(&l->builder, place, s->solve);

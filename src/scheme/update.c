@@ -14,7 +14,10 @@ tw_box tw_update_box(const tw_lowering *l, const tw_variable *field) {
 
 const tw_site *tw_update_site(tw_lowering *l, tw_place place, int variable) {
     const tw_variable *field = tw_variable_of(l, variable);
-    return tw_site_fix(l, (tw_site){.place = place, .box = tw_update_box(l, field), .parity = field->parity, .gridless = (short)!field->axes});
+    return tw_site_fix(l, (tw_site){.place = place,
+                                    .box = tw_update_box(l, field),
+                                    .parity = field->parity,
+                                    .gridless = (short)!field->axes});
 }
 
 const tw_node *tw_lower_update(tw_lowering *l, tw_place place, int variable, const tw_node *term) {
@@ -26,12 +29,14 @@ int tw_new_value(tw_lowering *l, int index) {
     int variable = index % l->count;
     const tw_variable *field = tw_variable_of(l, variable);
     tw_box extent = tw_pde_extent(l->pde, field->axes, field->parity);
-    tw_buffer form = {field->name, l->scheme->precision, field->axes, l->scheme->method == TW_LEAPFROG ? variable : index, NULL};
+    tw_buffer form = {field->name, l->scheme->precision, field->axes,
+                      l->scheme->method == TW_LEAPFROG ? variable : index, NULL};
     if (field->updated || l->walls_vary[variable]) form.traits |= TW_UNSTEADY;
     return tw_add_value(&l->builder, form, &extent);
 }
 
-static void add_update(tw_lowering *l, tw_place place, const char *label, const tw_box *box, tw_store store, const tw_node *root) {
+static void add_update(tw_lowering *l, tw_place place, const char *label, const tw_box *box, tw_store store,
+                       const tw_node *root) {
     tw_task task = {.kind = TW_TASK_UPDATE, .label = label, .box = *box};
     tw_task_store(&l->builder, &task, store, root);
     tw_add_task(&l->builder, place, task);
@@ -48,7 +53,9 @@ int tw_planes_of(const tw_variable *field, tw_plane planes[2 * TW_AXES]) {
     for (int i = 0; i < 2 * TW_AXES; i++) {
         if (!tw_is_pinned(field, i / 2, i % 2) && !tw_may_be_pinned(field, i / 2, i % 2)) continue;
         int place = count++;
-        for (; place && field->walls[planes[place - 1].axis][planes[place - 1].side].rank > field->walls[i / 2][i % 2].rank; place--)
+        for (; place &&
+               field->walls[planes[place - 1].axis][planes[place - 1].side].rank > field->walls[i / 2][i % 2].rank;
+             place--)
             planes[place] = planes[place - 1];
         planes[place] = (tw_plane){i / 2, i % 2};
     }
@@ -65,24 +72,26 @@ tw_box tw_plane_box(const tw_lowering *l, const tw_variable *field, tw_plane pla
 /* Regions that read no updated field can be applied as a value is computed. The others take a pass each, after it. */
 static bool insides_fuse(tw_lowering *l, const tw_variable *field) {
     TW_EACH (inside, field->insides)
-        if (tw_facts_of(l, inside->condition)->reads_fields || tw_facts_of(l, inside->value)->reads_fields) return false;
+        if (tw_facts_of(l, inside->condition)->reads_fields || tw_facts_of(l, inside->value)->reads_fields)
+            return false;
     return true;
 }
 
-static const tw_node *apply_inside(tw_lowering *l, const tw_site *site, const tw_inside *inside, tw_offset at, const tw_node *root) {
+static const tw_node *apply_inside(tw_lowering *l, const tw_site *site, const tw_inside *inside, tw_offset at,
+                                   const tw_node *root) {
     return tw_where(l->graph, tw_lower(l, site, inside->condition, at), tw_lower(l, site, inside->value, at), root);
 }
 
-static const tw_node *apply_insides(tw_lowering *l, const tw_site *site, const tw_variable *field, int after_rank, tw_offset at,
-                                    const tw_node *root) {
+static const tw_node *apply_insides(tw_lowering *l, const tw_site *site, const tw_variable *field, int after_rank,
+                                    tw_offset at, const tw_node *root) {
     if (insides_fuse(l, field))
         TW_EACH (inside, field->insides)
             if (inside->rank > after_rank) root = apply_inside(l, site, inside, at, root);
     return root;
 }
 
-const tw_node *tw_plane_value(tw_lowering *l, const tw_site *site, const tw_variable *field, tw_plane plane, tw_offset at,
-                              const tw_node *otherwise) {
+const tw_node *tw_plane_value(tw_lowering *l, const tw_site *site, const tw_variable *field, tw_plane plane,
+                              tw_offset at, const tw_node *otherwise) {
     const tw_wall *wall = &field->walls[plane.axis][plane.side];
     const tw_node *value = otherwise;
     if (wall->kind == TW_WALL_EQUATION)
@@ -98,10 +107,14 @@ void tw_pin_planes(tw_lowering *l, tw_place place, int variable, int value, int 
         bool is_rim = tw_is_pinned(field, planes[i].axis, planes[i].side);
         if (is_rim && !rim_too) continue;
         tw_box box = tw_plane_box(l, field, planes[i]);
-        const tw_node *root = tw_plane_value(l, tw_site_for(l, place, &box, field->parity), field, planes[i], tw_own_points(field->parity),
-                                             tw_load_value(&l->builder, is_rim ? held : value, NULL));
-        tw_task task = {.kind = TW_TASK_UPDATE, .label = "pinned points", .box = box, .on_wall = true, .axis = planes[i].axis};
-        tw_task_store(&l->builder, &task, (tw_store){.value = value, .watched = is_rim && l->walls_vary[variable] ? variable + 1 : 0}, root);
+        const tw_node *root =
+            tw_plane_value(l, tw_site_for(l, place, &box, field->parity), field, planes[i],
+                           tw_own_points(field->parity), tw_load_value(&l->builder, is_rim ? held : value, NULL));
+        tw_task task = {
+            .kind = TW_TASK_UPDATE, .label = "pinned points", .box = box, .on_wall = true, .axis = planes[i].axis};
+        tw_task_store(&l->builder, &task,
+                      (tw_store){.value = value, .watched = is_rim && l->walls_vary[variable] ? variable + 1 : 0},
+                      root);
         tw_add_task(&l->builder, place, task);
     }
 }
@@ -114,10 +127,13 @@ static const tw_moment *pass_insides(tw_lowering *l, tw_place place, int variabl
     TW_EACH (inside, field->insides) {
         tw_binding old = moment->bindings[variable], binding = {tw_new_value(l, variable), NULL, old.wall_time};
         place.moment = tw_moment_at(l, moment, old.wall_time);
-        const tw_node *root = apply_inside(l, tw_site_for(l, place, &box, field->parity), inside, tw_own_points(field->parity), tw_load_binding(l, &old));
+        const tw_node *root = apply_inside(l, tw_site_for(l, place, &box, field->parity), inside,
+                                           tw_own_points(field->parity), tw_load_binding(l, &old));
         bool last = inside + 1 == field->insides.items + field->insides.count;
-        add_update(l, place, "a region", &box, (tw_store){.value = (int)binding.value, .watched = watched && last ? variable + 1 : 0}, root);
-        tw_pin_planes(l, place, variable, (int)binding.value, (int)old.value, !l->builder.prepare[0] || !l->rim_is_steady[variable]);
+        add_update(l, place, "a region", &box,
+                   (tw_store){.value = (int)binding.value, .watched = watched && last ? variable + 1 : 0}, root);
+        tw_pin_planes(l, place, variable, (int)binding.value, (int)old.value,
+                      !l->builder.prepare[0] || !l->rim_is_steady[variable]);
         moment = tw_moment_with(l, moment, variable, binding);
     }
     return moment;
@@ -140,33 +156,40 @@ static void add_update_tasks(tw_lowering *l, tw_place place, const tw_updates *u
         tw_task *task = NULL;
         TW_EACH (other, tasks)
             if (!memcmp(&other->box, &box, sizeof box)) task = other;
-        if (!task) *(task = TW_APPEND(l->unit, tasks)) = (tw_task){.kind = TW_TASK_UPDATE, .label = "an update", .box = box};
+        if (!task)
+            *(task = TW_APPEND(l->unit, tasks)) = (tw_task){.kind = TW_TASK_UPDATE, .label = "an update", .box = box};
         bool watched = final && update->index == update->variable && insides_fuse(l, field);
-        tw_task_store(&l->builder, task, (tw_store){.value = update->value, .watched = watched ? update->variable + 1 : 0}, update->root);
+        tw_task_store(&l->builder, task,
+                      (tw_store){.value = update->value, .watched = watched ? update->variable + 1 : 0}, update->root);
     }
     TW_EACH (task, tasks) tw_add_task(&l->builder, place, *task);
 }
 
-const tw_moment *tw_commit(tw_lowering *l, tw_place place, const tw_moment *base, tw_updates *updates, const tw_node *time, bool final) {
+const tw_moment *tw_commit(tw_lowering *l, tw_place place, const tw_moment *base, tw_updates *updates,
+                           const tw_node *time, bool final) {
     tw_moment *draft = tw_moment_draft(l, base);
     TW_EACH (update, *updates) {
         const tw_variable *variable = tw_variable_of(l, update->variable);
         tw_box box = tw_update_box(l, variable);
         if (variable->axes)
-            update->value = update->index >= 0 ? tw_new_value(l, update->index) : tw_add_scratch(&l->builder, "slopes", &box);
-        if (update->index >= 0) draft->bindings[update->index] = (tw_binding){update->value, variable->axes ? NULL : update->root, time};
+            update->value =
+                update->index >= 0 ? tw_new_value(l, update->index) : tw_add_scratch(&l->builder, "slopes", &box);
+        if (update->index >= 0)
+            draft->bindings[update->index] = (tw_binding){update->value, variable->axes ? NULL : update->root, time};
     }
     const tw_moment *after = tw_moment_fix(l, draft);
     tw_place pinning = {place.routine, tw_moment_at(l, after, time)};
     TW_EACH (update, *updates) {
         const tw_variable *field = tw_variable_of(l, update->variable);
         if (update->index == update->variable)
-            update->root = apply_insides(l, tw_update_site(l, pinning, update->variable), field, -1, tw_own_points(field->parity), update->root);
+            update->root = apply_insides(l, tw_update_site(l, pinning, update->variable), field, -1,
+                                         tw_own_points(field->parity), update->root);
     }
     add_update_tasks(l, place, updates, final);
     TW_EACH (update, *updates)
         if (update->index == update->variable)
-            tw_pin_planes(l, pinning, update->variable, update->value, (int)base->bindings[update->variable].value, !l->rim_is_steady[update->variable]);
+            tw_pin_planes(l, pinning, update->variable, update->value, (int)base->bindings[update->variable].value,
+                          !l->rim_is_steady[update->variable]);
     TW_EACH (update, *updates)
         if (update->index == update->variable && !insides_fuse(l, tw_variable_of(l, update->variable)))
             after = pass_insides(l, (tw_place){place.routine, after}, update->variable, final);

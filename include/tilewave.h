@@ -1,0 +1,136 @@
+/* Tilewave: partial differential equations from a short text file, at the speed of the machine.
+ *
+ * A call that can fail returns a status, and writes the reason into its last argument, which may be null. Each
+ * `create`, `load` or `parse` pairs with a `destroy` that accepts null. Different objects may be used from different
+ * threads at once. No call changes the host's locale, signal handlers or floating-point mode. */
+#ifndef TILEWAVE_H
+#define TILEWAVE_H
+
+#include <stdint.h>
+
+#include "tilewave_status.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+const char *tw_version(void);
+
+/* ---- Models: the text, and the values that override it ---- */
+
+typedef struct tw_model tw_model;
+
+/* These only take the text. Params may still change what it means, so its mistakes are reported when it is used. */
+tw_status tw_model_load(const char *path, tw_model **model, tw_error *error);
+/* `name` stands for the file in messages. Paths in the text are relative to the working directory. */
+tw_status tw_model_parse(const char *text, const char *name, tw_model **model, tw_error *error);
+void tw_model_destroy(tw_model *model);
+
+/* `value` is a formula such as "2*pi", or for a string param the string itself. */
+tw_status tw_model_set_param(tw_model *model, const char *name, const char *value, tw_error *error);
+tw_status tw_model_set_number(tw_model *model, const char *name, double value, tw_error *error);
+/* Overrides a `set` line, as a command-line flag does. */
+tw_status tw_model_set_setting(tw_model *model, const char *name, const char *value, tw_error *error);
+
+/* The name and a one-line description of each setting, counting from 0. Null past the last. */
+const char *tw_setting_name(int index);
+const char *tw_setting_help(int index);
+
+/* Zero means the default, so start from {0}. A null pointer to options means all the defaults. */
+typedef struct tw_options {
+    const char *backend; /* "cpu" or "reference" */
+    int threads;         /* all the cores */
+    tw_notes notes;
+} tw_options;
+
+/* The stencils, stable step, memory, cost and plan, as text that the caller frees. It takes no step. */
+tw_status tw_model_check(const tw_model *model, const tw_options *options, char **text, tw_error *error);
+
+/* The kernels' source for a target ("c"), which the caller frees. */
+tw_status tw_model_emit(const tw_model *model, const tw_options *options, const char *target, char **source,
+                        tw_error *error);
+
+/* ---- Simulations: a model's state, stepped by the caller ---- */
+
+typedef struct tw_simulation tw_simulation;
+
+/* Computes the initial state and chooses the step. The model may be changed or destroyed afterwards. */
+tw_status tw_simulation_create(const tw_model *model, const tw_options *options, tw_simulation **simulation,
+                               tw_error *error);
+void tw_simulation_destroy(tw_simulation *simulation);
+
+/* Takes exactly this many steps, whatever `until`, `steps` and `stop` say. Many steps in one call are much faster
+ * than one a call. After TW_DIVERGED the state may be some steps past the one that the message names. */
+tw_status tw_simulation_step(tw_simulation *simulation, int64_t steps, tw_error *error);
+
+int64_t tw_simulation_steps(const tw_simulation *simulation);
+double tw_simulation_time(const tw_simulation *simulation);
+double tw_simulation_dt(const tw_simulation *simulation);
+
+/* The name of each field and scalar, or of each measure, counting from 0. Null past the last. */
+const char *tw_simulation_field_name(const tw_simulation *simulation, int index);
+const char *tw_simulation_measure_name(const tw_simulation *simulation, int index);
+
+/* Lengths from `rank` on are 1. A scalar has rank 0. */
+tw_status tw_simulation_shape(const tw_simulation *simulation, const char *field, int *rank, int64_t shape[3],
+                              tw_error *error);
+
+/* `values` is the whole field in C order, at any precision; `count` must be its number of points. After a write,
+ * points on a wall that is pinned go back to its value, and held points keep what was written. Under leapfrog the older
+ * level is left alone, so a write after the first step also gives a kick. */
+tw_status tw_simulation_read(const tw_simulation *simulation, const char *field, double *values, int64_t count,
+                             tw_error *error);
+tw_status tw_simulation_write(tw_simulation *simulation, const char *field, const double *values, int64_t count,
+                              tw_error *error);
+
+/* How many values a measure has: 1, unless it is a vector. 0 if there is no such measure. */
+int64_t tw_simulation_measure_length(const tw_simulation *simulation, const char *measure);
+/* Evaluates a measure on the present state. */
+tw_status tw_simulation_measure(tw_simulation *simulation, const char *measure, double *values, int64_t count,
+                                tw_error *error);
+
+/* Checks the model's `expect` lines on the present state. */
+tw_status tw_simulation_expect(tw_simulation *simulation, tw_error *error);
+
+/* ---- Jobs: a whole run, as the command line does it ---- */
+
+typedef struct tw_progress {
+    double fraction; /* of the job; negative if its length is not known */
+    int64_t steps;
+    double time;
+    double cell_updates, seconds; /* so far, while stepping */
+    int members_done, members;
+} tw_progress;
+
+/* Start from {0}. */
+typedef struct tw_job {
+    const char *const *outputs; /* paths, each in the format that its ending names */
+    int output_count;
+    const char *checkpoint, *resume;
+    double checkpoint_seconds; /* between checkpoints; 0 means 60 */
+    const char *sweep;         /* a param, which takes `sweep_count` evenly spaced values */
+    double sweep_first, sweep_last;
+    int sweep_count;
+    /* Called several times a second, from one thread at a time. Non-zero interrupts the job, with its outputs closed.
+     */
+    int (*progress)(void *context, const tw_progress *progress);
+    void *context;
+} tw_job;
+
+typedef struct tw_report tw_report;
+
+/* Runs to the end and checks the `expect` lines. There is a report, even on failure, once stepping has begun; else
+ * *report is null. */
+tw_status tw_run(const tw_model *model, const tw_options *options, const tw_job *job, tw_report **report,
+                 tw_error *error);
+
+/* Both are the report's own. */
+const char *tw_report_json(const tw_report *report);
+const char *tw_report_summary(const tw_report *report);
+void tw_report_destroy(tw_report *report);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,68 @@
+/* Back ends. The run queues calls of local tasks, as many steps of them as it can, and a back end may do them in any
+ * order that gives the same bits. */
+#ifndef TW_BACKEND_BACKEND_H
+#define TW_BACKEND_BACKEND_H
+
+#include "base/text.h"
+#include "grid/grid.h"
+
+/* A point whose value a sample task puts in values[place]. */
+typedef struct tw_gather_point {
+    int64_t index[TW_AXES], place;
+} tw_gather_point;
+
+typedef struct tw_gather {
+    int64_t count;
+    const tw_gather_point *points; /* sorted along the first axis */
+    double *values;
+} tw_gather;
+
+/* A task, with all that it needs fixed at the time when it was queued. */
+typedef struct tw_call {
+    const tw_task *task;
+    const int *storage; /* for each access */
+    char *const *data;  /* likewise: the address of index 0 */
+    const double *uniforms;
+    int64_t clock[2]; /* the seed and the step, for random numbers */
+    bool opens_step;
+    const tw_gather *gather;
+} tw_call;
+
+/* The earliest value that was not finite. Starts as {0}. */
+typedef struct tw_fault {
+    const tw_call *call;
+    int variable;
+    int64_t index[TW_AXES];
+} tw_fault;
+
+/* The settings that every back end opens with. */
+typedef struct tw_engine_options {
+    int threads;
+    const tw_routine *step;
+    const char *obstacle; /* why the host waits at every step; null if it does not */
+    const tw_notes *notes;
+} tw_engine_options;
+
+typedef struct tw_backend {
+    const char *name;
+    /* May deepen the grid's halos, before it is allocated. Optional. */
+    tw_status (*plan)(tw_grid *grid, const tw_engine_options *options, tw_error *error);
+    /* Says in a line or two how the step will be run. Needs no memory in the grid. */
+    void (*describe)(const tw_grid *grid, const tw_engine_options *options, tw_text *text);
+    /* The engine is the back end's own state. It is closed even if opening failed. */
+    tw_status (*open)(const tw_grid *grid, const tw_engine_options *options, void **engine, tw_error *error);
+    /* How many steps it would like in one run. */
+    int64_t (*appetite)(const void *engine);
+    tw_status (*run)(void *engine, const tw_call *calls, int count, tw_fault *fault, tw_error *error);
+    double (*reduce)(void *engine, const tw_call *call);
+    void (*close)(void *engine);
+} tw_backend;
+
+/* The reference also does every exact task, whichever back end does the rest. */
+extern const tw_backend tw_backend_reference, tw_backend_cpu;
+
+/* The C source of the cpu back end's kernels. `kernel_numbers`, if given, receives for each variant of each task the
+ * N of its kernel_N, or -1. */
+tw_status tw_emit_c(const tw_grid *grid, tw_text *source, int *kernel_numbers, tw_error *error);
+
+#endif

@@ -1,0 +1,20 @@
+/* The folder in which compiled kernels are kept between runs. */
+#ifndef TW_BACKEND_CPU_CACHE_H
+#define TW_BACKEND_CPU_CACHE_H
+
+#include <limits.h>
+#include <stdbool.h>
+
+#include "base/error.h"
+
+/* $XDG_CACHE_HOME/tilewave or ~/.cache/tilewave, made if need be. False if it cannot be written to, if code cannot
+ * run from it, or if another user could write to it. */
+bool tw_cache_folder(char path[PATH_MAX], tw_error *why_not);
+
+/* Appends a checksum, which the dynamic loader ignores. */
+tw_status tw_cache_seal(const char *path, tw_error *error);
+
+/* Whether the file is there and matches its checksum. Loading a damaged one could crash. */
+bool tw_cache_is_sound(const char *path);
+
+#endif

@@ -1,0 +1,264 @@
+/* Prints a C function for each formula. Strides are constants in it, and every number is an argument, so models that
+ * differ only in their params, and the stages of a Runge-Kutta step, share their kernels. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "backend/cpu/kernels.h"
+#include "backend/worker.h"
+#include "base/hash.h"
+
+typedef struct printer {
+    const tw_grid *grid;
+    const tw_task *task;
+    const tw_formula *formula;
+    tw_text *text;
+    bool named;    /* arrays bear the model's names; without them, equal kernels have equal text */
+    bool one_lane; /* the box is one point wide along the rows */
+    int last;
+} printer;
+
+static const char *const loop_names[TW_AXES][TW_AXES] = {{"k"}, {"j", "k"}, {"i", "j", "k"}};
+
+static bool needs_kernel(const tw_task *task, int variant) {
+    if (task->exact || !task->formulas[variant].count || tw_box_is_empty(&task->box)) return false;
+    return task->kind != TW_TASK_SAMPLE || !tw_samples_directly(task);
+}
+
+static tw_array layout_of(const printer *p, int access) {
+    return tw_grid_layout(p->grid, &p->grid->program->buffers.items[p->task->accesses.items[access].buffer]);
+}
+
+/* Only ASCII letters and digits of a user's name reach the source, and the suffix keeps it from being a keyword. */
+static void print_array(const printer *p, int access) {
+    enum { LONGEST = 24 };
+    const char *name = p->named ? p->grid->program->buffers.items[p->task->accesses.items[access].buffer].name : "";
+    int length = (int)strspn(name, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789");
+    tw_text_add(p->text, "%.*s_a%d", name[0] == '_' ? 0 : (int)tw_min(length, LONGEST), name, access);
+}
+
+static void print_address(const printer *p, int access, const int64_t offset[TW_AXES], int row) {
+    tw_array layout = layout_of(p, access);
+    int64_t distance = p->last ? row * layout.stride[p->last - 1] : 0;
+    for (int axis = 0; axis <= p->last; axis++) distance += offset[axis] * layout.stride[axis];
+    print_array(p, access);
+    if (layout.stride[p->last]) tw_text_add(p->text, " + k");
+    if (distance) tw_text_add(p->text, " %c %lld", distance < 0 ? '-' : '+', llabs(distance));
+}
+
+static const char *element_name(tw_type type) {
+    return type == TW_BF16 || type == TW_F16 ? tw_type_name(type) : "real";
+}
+
+static void print_load(const printer *p, const tw_instruction *step, int row) {
+    tw_array layout = layout_of(p, step->source);
+    bool single = p->one_lane || !layout.stride[p->last];
+    if (!single)
+        tw_text_add(p->text, "load_%s(", element_name(layout.type));
+    else if (tw_type_size(layout.type) == 2)
+        tw_text_add(p->text, "splat(tw_%s_decode(*(", tw_type_name(layout.type));
+    else
+        tw_text_add(p->text, "splat((*(");
+    print_address(p, step->source, step->node->offset, row);
+    tw_text_add(p->text, single ? ")))" : ")");
+}
+
+static void print_random(const printer *p, const tw_node *node, int row) {
+    const tw_domain *domain = &p->grid->program->domain;
+    tw_text_add(p->text, "vec_random(clock, %d", node->id);
+    for (int axis = 0; axis < 2; axis++) {
+        long long offset = node->offset[axis] + (axis == p->last - 1 ? row : 0);
+        const char *index = loop_names[p->last][axis];
+        if (axis >= p->last)
+            tw_text_add(p->text, ", 0");
+        else if (domain->periodic[axis])
+            tw_text_add(p->text, ", wrap(%s + %lld, %lld)", index, offset, (long long)domain->intervals[axis]);
+        else
+            tw_text_add(p->text, ", %s + %lld", index, offset);
+    }
+    tw_text_add(p->text, ", k + %lld, %lld)", (long long)node->offset[p->last],
+                domain->periodic[p->last] ? (long long)domain->intervals[p->last] : 0);
+}
+
+/* Conditions are masks, and become 1 or 0 only where they are used as numbers. */
+static void print_operand(const printer *p, int instruction, int row, bool as_mask) {
+    const tw_instruction *step = &p->formula->code[instruction];
+    bool uniform = tw_is_uniform(step->node), is_mask = !uniform && tw_op_is_logical(step->node->op);
+    tw_text_add(p->text, as_mask == is_mask ? "" : as_mask ? "(" : "where(");
+    if (uniform)
+        tw_text_add(p->text, "s%d", step->source);
+    else
+        tw_text_add(p->text, "%c%d", "vwxy"[row], instruction);
+    tw_text_add(p->text, as_mask == is_mask ? "" : as_mask ? " != 0)" : ", splat(1), splat(0))");
+}
+
+static void print_operation(const printer *p, const tw_instruction *step, int row) {
+    int op = step->node->op, count = step->node->count;
+    const char *name = tw_ops[op].name;
+    bool is_call = name[0] >= 'a' && name[0] <= 'z', takes_masks = op == TW_AND || op == TW_OR || op == TW_NOT;
+    if (is_call)
+        tw_text_add(p->text, op == TW_WHERE ? "%s(" : op == TW_FMA ? "fused(" : "vec_%s(", name);
+    else if (count == 1)
+        tw_text_add(p->text, "%s", name);
+    for (int i = 0; i < count; i++) {
+        if (i) tw_text_add(p->text, is_call ? ", " : " %s ", name);
+        print_operand(p, step->args[i], row, takes_masks || (op == TW_WHERE && !i));
+    }
+    if (is_call) tw_text_add(p->text, op >= TW_LOG10 && count == 1 ? ", splat(0))" : ")");
+}
+
+static void print_store(const printer *p, int root, int row, const char *lanes) {
+    const tw_store *store = p->task->stores.count ? &p->task->stores.items[root] : NULL;
+    tw_type type = store ? layout_of(p, store->access).type : p->grid->program->type;
+    tw_text_add(p->text, p->one_lane ? "*(" : "store_%s(", element_name(type));
+    if (store)
+        print_address(p, store->access, store->offset, row);
+    else
+        tw_text_add(p->text, "(real *)block + (%s & %d) * %d + (k & %d)", p->last ? "j" : "0", TW_BLOCK_ROWS - 1,
+                    TW_BLOCK_WIDTH, TW_BLOCK_WIDTH - 1);
+    tw_text_add(p->text,
+                !p->one_lane              ? ", "
+                : tw_type_size(type) == 2 ? ") = tw_%s_encode("
+                                          : ") = (",
+                tw_type_name(type));
+    print_operand(p, p->formula->roots[root], row, false);
+    tw_text_add(p->text, p->one_lane ? "[0]);\n" : ", %s);\n", lanes);
+    if (!store || !store->watched) return;
+    tw_text_add(p->text, "                watched%d = watch(watched%d, ", row, row);
+    print_operand(p, p->formula->roots[root], row, false);
+    tw_text_add(p->text, "%s, %s);\n", type == TW_F16 ? " * 5.2e33f /* overflows where f16 does */" : "",
+                p->one_lane ? "ALL_LANES" : lanes);
+}
+
+/* All loads come before any store, so the compiler shares them between rows, and updates in place are safe. */
+static void print_body(const printer *p, int rows, const char *lanes) {
+    for (int row = 0; row < rows; row++)
+        for (int i = 0; i < p->formula->count; i++) {
+            const tw_instruction *step = &p->formula->code[i];
+            if (tw_is_uniform(step->node)) continue;
+            tw_text_add(p->text, "                %s %c%d = ", tw_op_is_logical(step->node->op) ? "mask" : "vec",
+                        "vwxy"[row], i);
+            if (step->node->op == TW_LOAD)
+                print_load(p, step, row);
+            else if (step->node->op == TW_RANDOM)
+                print_random(p, step->node, row);
+            else
+                print_operation(p, step, row);
+            tw_text_add(p->text, ";\n");
+        }
+    for (int row = 0; row < rows; row++)
+        for (int root = 0; root < p->formula->root_count; root++) {
+            tw_text_add(p->text, "                ");
+            print_store(p, root, row, lanes);
+        }
+}
+
+static void print_row_pointers(const printer *p) {
+    for (int access = 0; access < p->task->accesses.count; access++) {
+        tw_array layout = layout_of(p, access);
+        const char *element = tw_type_size(layout.type) == 2 ? "half" : "real";
+        tw_text_add(p->text, "        %s *const ", element);
+        print_array(p, access);
+        tw_text_add(p->text, " = (%s *)base%d", element, access);
+        for (int axis = 0; axis < p->last; axis++)
+            if (layout.stride[axis])
+                tw_text_add(p->text, " + %s * %lld", loop_names[p->last][axis], (long long)layout.stride[axis]);
+        tw_text_add(p->text, ";\n");
+    }
+}
+
+/* Vectors are aligned in the grid. One that sticks out of the box is computed whole and stored in part, so every
+ * point gets the same arithmetic. A short body is printed twice, to keep the test for that out of the inner loop. */
+static void print_rows(const printer *p, int rows, bool twice) {
+    if (p->last)
+        tw_text_add(p->text, "    for (; j + %d <= j_hi; j += %d) {\n", rows, rows);
+    else
+        tw_text_add(p->text, "    {\n");
+    print_row_pointers(p);
+    tw_text_add(p->text, p->one_lane ? "        for (whole k = k_lo; k < k_hi; k++) {\n"
+                                     : "        for (whole k = k_lo & -LANES; k < k_hi; k += LANES) {\n");
+    if (twice) {
+        tw_text_add(p->text, "            if (k >= k_lo) for (; k + LANES <= k_hi; k += LANES) {\n");
+        print_body(p, rows, "ALL_LANES");
+        tw_text_add(p->text, "            }\n");
+    }
+    tw_text_add(p->text, "            if (k < k_hi) {\n%s",
+                p->one_lane ? "" : "                const edge lanes = edge_of(k, k_lo, k_hi);\n");
+    print_body(p, rows, "lanes");
+    tw_text_add(p->text, "            }\n        }\n    }\n");
+}
+
+/* Neighbouring rows share their loads. That pays while the copies fit in registers and compile quickly. */
+static int rows_at_once(const printer *p, bool is_hot) {
+    bool shares = false;
+    TW_EACH (access, p->task->accesses) shares |= p->last && access->hi[p->last - 1] > access->lo[p->last - 1];
+    if (!is_hot || !shares || !p->task->stores.count) return 1;
+    return p->formula->count <= 24 ? 4 : p->formula->count <= 80 ? 2 : 1;
+}
+
+static void print_kernel(const printer *p, int variant) {
+    enum { LONGEST_PRINTED_TWICE = 160 };
+    bool is_hot = variant == TW_PLAIN && !p->one_lane && !p->task->on_wall;
+    int rows = rows_at_once(p, is_hot);
+    tw_text_add(p->text,
+                "(const whole *box, char *const *arrays, const double *uniforms, const whole *clock, void *block) {\n");
+    for (int axis = 0; axis <= p->last; axis++)
+        tw_text_add(p->text, "    const whole %s_lo = box[%d], %s_hi = box[%d];\n", loop_names[p->last][axis], axis,
+                    loop_names[p->last][axis], TW_AXES + axis);
+    for (int access = 0; access < p->task->accesses.count; access++)
+        tw_text_add(p->text, "    char *const base%d = arrays[%d];\n", access, access);
+    for (const tw_instruction *step = p->formula->code; step < p->formula->code + p->formula->count; step++)
+        if (tw_is_uniform(step->node))
+            tw_text_add(p->text, "    const vec s%d = splat((real)uniforms[%d]);\n", step->source, step->source);
+    for (int row = 0; row < rows; row++) tw_text_add(p->text, "    vec watched%d = {0};\n", row);
+
+    if (p->last == 2) tw_text_add(p->text, "    for (whole i = i_lo; i < i_hi; i++) {\n");
+    if (p->last) tw_text_add(p->text, "    whole j = j_lo;\n");
+    print_rows(p, rows, is_hot && p->formula->count <= LONGEST_PRINTED_TWICE);
+    if (rows > 1) print_rows(p, 1, false);
+    if (p->last == 2) tw_text_add(p->text, "    }\n");
+
+    bool watches = false;
+    TW_EACH (store, p->task->stores) watches |= store->watched;
+    tw_text_add(p->text, watches ? "    return all_finite(watched0" : "    return (1");
+    for (int row = 1; row < rows && watches; row++) tw_text_add(p->text, " + watched%d", row);
+    tw_text_add(p->text, ");\n}\n");
+}
+
+/* The number of the kernel for this formula, which is printed unless an equal one already was. */
+static int add_kernel(printer p, int variant, tw_text *source, uint64_t *hashes, int *count) {
+    tw_text nameless = {0};
+    p.text = &nameless;
+    print_kernel(&p, variant);
+    source->failed |= nameless.failed;
+    uint64_t hash = tw_hash(0, nameless.data, nameless.length);
+    free(nameless.data);
+    for (int number = 0; number < *count; number++)
+        if (hashes[number] == hash) return number;
+    p.text = source, p.named = true;
+    tw_text_add(source, "\n/* %s%s */\nint kernel_%d", p.task->label,
+                variant == TW_PATCH ? ", at its special points" : "", *count);
+    print_kernel(&p, variant);
+    hashes[*count] = hash;
+    return (*count)++;
+}
+
+tw_status tw_emit_c(const tw_grid *grid, tw_text *source, int *kernel_numbers, tw_error *error) {
+    const tw_program *program = grid->program;
+    uint64_t *hashes = calloc((size_t)program->tasks.count * TW_VARIANTS + 1, sizeof *hashes);
+    if (!hashes) return tw_fail_memory(error);
+    tw_text_add(
+        source,
+        "/* Generated by Tilewave. Compile with -O2 -march=native -ffp-contract=off. */\n#define REAL_BITS %d\n\n%s",
+        8 * (int)tw_type_size(program->type), tw_kernel_prelude);
+    int count = 0, last = program->domain.rank - 1;
+    TW_EACH (each, program->tasks)
+        for (int variant = 0; variant < TW_VARIANTS; variant++) {
+            const tw_task *task = *each;
+            bool one_lane = task->kind == TW_TASK_SAMPLE || (task->on_wall && task->axis == last);
+            printer p = {grid, task, &task->formulas[variant], NULL, false, one_lane, last};
+            int number = needs_kernel(task, variant) ? add_kernel(p, variant, source, hashes, &count) : -1;
+            if (kernel_numbers) kernel_numbers[task->index * TW_VARIANTS + variant] = number;
+        }
+    free(hashes);
+    return source->failed ? tw_fail_memory(error) : TW_OK;
+}

@@ -1,0 +1,17 @@
+/* Generated kernels: their signature, their source, and their compiled form. */
+#ifndef TW_BACKEND_CPU_KERNELS_H
+#define TW_BACKEND_CPU_KERNELS_H
+
+#include "backend/backend.h"
+
+/* Applies one formula to a box. Returns 0 if a watched value may not be finite. */
+typedef int tw_kernel(const tw_box *box, char *const *arrays, const double *uniforms, const int64_t *clock,
+                      void *block);
+
+/* The files that every generated source begins with. */
+extern const char tw_kernel_prelude[];
+
+/* Opens the shared object made from `source`, from the cache or else from the C compiler. The caller closes it. */
+tw_status tw_kernels_load(const char *source, const tw_notes *notes, void **library, tw_error *error);
+
+#endif

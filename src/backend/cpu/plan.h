@@ -1,0 +1,16 @@
+/* Choosing the tiles. */
+#ifndef TW_BACKEND_CPU_PLAN_H
+#define TW_BACKEND_CPU_PLAN_H
+
+#include "backend/cpu/schedule.h"
+
+typedef struct tw_plan {
+    tw_tiling tiling;
+    int64_t reach[TW_AXES]; /* how far one step's results depend on its start */
+    bool forced;            /* by TILEWAVE_TILE */
+} tw_plan;
+
+/* Fails only if TILEWAVE_TILE is malformed. */
+tw_status tw_choose_plan(const tw_program *program, const tw_engine_options *options, tw_plan *plan, tw_error *error);
+
+#endif

@@ -1,0 +1,239 @@
+/* The start of every generated file, after REAL_BITS is defined: vectors as wide as the host's, and the primitive
+ * operations on them. It includes no headers, which would take longer to compile than the kernels do. */
+#if defined(__AVX512F__)
+#define VECTOR_BYTES 64
+#elif defined(__AVX2__) && defined(__FMA__)
+#define VECTOR_BYTES 32
+#else
+#define VECTOR_BYTES 16
+#endif
+
+#if REAL_BITS == 32
+typedef float real;
+typedef int word;
+#define MANTISSA_BITS 23
+#define EXPONENT_BIAS 127
+#define LIBM(name) __builtin_##name##f
+#define X86(before, after) __builtin_ia32_##before##ps##after
+#define RANDOM_REAL tw_random_f32
+#else
+typedef double real;
+typedef long long word;
+#define MANTISSA_BITS 52
+#define EXPONENT_BIAS 1023
+#define LIBM(name) __builtin_##name
+#define X86(before, after) __builtin_ia32_##before##pd##after
+#define RANDOM_REAL tw_random_f64
+#endif
+
+#define LANES (VECTOR_BYTES * 8 / REAL_BITS)
+#define INLINE static inline __attribute__((always_inline))
+#define EACH_LANE _Pragma("GCC unroll 16") for (int lane = 0; lane < LANES; lane++)
+#if defined(__GNUC__) && !defined(__clang__) && VECTOR_BYTES > 16
+#define BY_BUILTIN VECTOR_BYTES /* elsewhere the compiler turns loops over lanes into single instructions */
+#else
+#define BY_BUILTIN 0
+#endif
+
+typedef long long whole;
+typedef real vec __attribute__((vector_size(VECTOR_BYTES)));
+typedef real unaligned_vec __attribute__((vector_size(VECTOR_BYTES), aligned(1)));
+typedef word mask __attribute__((vector_size(VECTOR_BYTES)));
+typedef unsigned edge; /* a bit for each lane that is inside the box */
+#define ALL_LANES ((1U << LANES) - 1)
+
+INLINE vec splat(real value) {
+    return value - (vec){0};
+}
+
+INLINE vec where(mask condition, vec a, vec b) {
+    return (vec)((condition & (mask)a) | (~condition & (mask)b));
+}
+
+INLINE vec fused(vec a, vec b, vec c) {
+#if BY_BUILTIN == 64
+    return X86(vfmadd, 512_mask)(a, b, c, -1, 4);
+#elif BY_BUILTIN == 32
+    return X86(vfmadd, 256)(a, b, c);
+#else
+    EACH_LANE c[lane] = LIBM(fma)(a[lane], b[lane], c[lane]);
+    return c;
+#endif
+}
+
+INLINE vec vec_sqrt(vec a) {
+#if BY_BUILTIN == 64
+    return X86(sqrt, 512_mask)(a, a, -1, 4);
+#elif BY_BUILTIN == 32
+    return X86(sqrt, 256)(a);
+#else
+    EACH_LANE a[lane] = LIBM(sqrt)(a[lane]);
+    return a;
+#endif
+}
+
+INLINE vec vec_floor(vec a) {
+#if BY_BUILTIN == 64
+    return X86(rndscale, _mask)(a, 9, a, -1, 4);
+#elif BY_BUILTIN == 32
+    return X86(round, 256)(a, 9);
+#else
+    EACH_LANE a[lane] = LIBM(floor)(a[lane]);
+    return a;
+#endif
+}
+
+INLINE vec vec_abs(vec a) {
+    return (vec)((mask)a & ~(mask)splat((real)-0.0));
+}
+
+/* Adding 2^MANTISSA_BITS moves a small whole number into the lowest bits, and back. */
+#define WHOLE_SHIFT ((real)((word)1 << MANTISSA_BITS))
+
+INLINE vec vec_power_of_two(vec n) {
+    return (vec)(((mask)(n + (WHOLE_SHIFT + EXPONENT_BIAS)) & (2 * EXPONENT_BIAS + 1)) << MANTISSA_BITS);
+}
+
+INLINE vec vec_exponent(vec a) {
+    return (vec)(((mask)a >> MANTISSA_BITS & (2 * EXPONENT_BIAS + 1)) | (mask)splat(WHOLE_SHIFT)) -
+           (WHOLE_SHIFT + EXPONENT_BIAS);
+}
+
+INLINE vec vec_mantissa(vec a) {
+    return (vec)(((mask)a & (((word)1 << MANTISSA_BITS) - 1)) | (mask)splat(1));
+}
+
+/* Rare functions go to the C library in double, a lane at a time. */
+#define BY_LANE(name, ...)                                                                                             \
+    static __attribute__((noinline, unused)) vec vec_##name(vec a, vec b) {                                            \
+        for (int lane = 0; lane < LANES; lane++) a[lane] = (real)__builtin_##name(__VA_ARGS__);                        \
+        return (void)b, a;                                                                                             \
+    }
+BY_LANE(log10, a[lane])
+BY_LANE(tan, a[lane])
+BY_LANE(asin, a[lane])
+BY_LANE(acos, a[lane])
+BY_LANE(atan, a[lane])
+BY_LANE(sinh, a[lane])
+BY_LANE(cosh, a[lane])
+BY_LANE(erf, a[lane])
+BY_LANE(erfc, a[lane])
+BY_LANE(atan2, a[lane], b[lane])
+BY_LANE(pow, a[lane], b[lane])
+BY_LANE(fmod, a[lane], b[lane])
+
+INLINE whole wrap(whole index, whole period) {
+    return index >= 0 && index < period ? index : (index % period + period) % period;
+}
+
+/* A period of 0 means that the row does not wrap. */
+static __attribute__((noinline, unused)) vec vec_random(const whole *clock, int stream, whole i, whole j, whole k,
+                                                        whole period) {
+    whole indices[LANES];
+    real values[LANES];
+    for (int lane = 0; lane < LANES; lane++) indices[lane] = k + lane;
+    if (period && (k < 0 || k + LANES > period))
+        for (int lane = 0; lane < LANES; lane++) indices[lane] = wrap(k + lane, period);
+    for (int lane = 0; lane < LANES; lane++)
+        values[lane] = RANDOM_REAL(tw_random_bits(clock[0], clock[1], stream, i, j, indices[lane]));
+    return *(const unaligned_vec *)values;
+}
+
+INLINE edge edge_of(whole k, whole lo, whole hi) {
+    edge lanes = hi - k < LANES ? (1U << (hi - k)) - 1 : ALL_LANES;
+    return k < lo ? lanes >> (lo - k) << (lo - k) : lanes;
+}
+
+INLINE mask edge_mask(edge lanes) {
+    mask bits = {0};
+    EACH_LANE bits[lane] = (word)1 << lane;
+    return (bits & (word)lanes) != 0;
+}
+
+/* Stays 0 while every value is finite, and is NaN from then on. */
+INLINE vec watch(vec so_far, vec value, edge lanes) {
+    return fused(__builtin_constant_p(lanes) ? value : (vec)((mask)value & edge_mask(lanes)), splat(0), so_far);
+}
+
+INLINE int all_finite(vec watched) {
+    union {
+        vec lanes;
+        unsigned long long words[VECTOR_BYTES / 8];
+    } bits = {watched + watched};
+    unsigned long long any = 0;
+#pragma GCC unroll 8
+    for (int i = 0; i < VECTOR_BYTES / 8; i++) any |= bits.words[i];
+    return !any;
+}
+
+INLINE vec load_real(const real *from) {
+    return *(const unaligned_vec *)from;
+}
+
+INLINE void store_real(real *to, vec value, edge lanes) {
+#if VECTOR_BYTES == 64
+    if (__builtin_constant_p(lanes))
+        *(vec *)to = value;
+    else
+        X86(storeu, 512_mask)(to, value, lanes);
+#else
+    if (lanes == ALL_LANES) *(vec *)to = value;
+#if VECTOR_BYTES == 32
+    else
+        X86(maskstore, 256)((vec *)to, edge_mask(lanes), value);
+#else
+    else
+        EACH_LANE if (lanes >> lane & 1) to[lane] = value[lane];
+#endif
+#endif
+}
+
+#if REAL_BITS == 32
+typedef unsigned short half;
+typedef short halves __attribute__((vector_size(VECTOR_BYTES / 2), aligned(1)));
+
+INLINE void store_halves(half *to, halves value, edge lanes) {
+    if (lanes == ALL_LANES)
+        *(halves *)to = value;
+    else
+        for (int lane = 0; lane < LANES; lane++)
+            if (lanes >> lane & 1) to[lane] = (half)value[lane];
+}
+
+INLINE vec load_bf16(const half *from) {
+    typedef unsigned bits __attribute__((vector_size(VECTOR_BYTES)));
+    return (vec)(__builtin_convertvector(*(const halves *)from, bits) << 16);
+}
+
+INLINE void store_bf16(half *to, vec value, edge lanes) {
+    typedef unsigned bits __attribute__((vector_size(VECTOR_BYTES)));
+    bits rounded = (bits)value + 0x7fff + ((bits)value >> 16 & 1);
+    store_halves(
+        to, __builtin_convertvector((bits)where(value == value, (vec)rounded, splat(__builtin_nanf(""))) >> 16, halves),
+        lanes);
+}
+
+INLINE vec load_f16(const half *from) {
+#if BY_BUILTIN == 64
+    return __builtin_ia32_vcvtph2ps512_mask(*(const halves *)from, splat(0), -1, 4);
+#elif BY_BUILTIN == 32 && defined(__F16C__)
+    return __builtin_ia32_vcvtph2ps256(*(const halves *)from);
+#else
+    vec value = {0};
+    for (int lane = 0; lane < LANES; lane++) value[lane] = tw_f16_decode(from[lane]);
+    return value;
+#endif
+}
+
+INLINE void store_f16(half *to, vec value, edge lanes) {
+#if BY_BUILTIN == 64
+    halves rounded = __builtin_ia32_vcvtps2ph512_mask(value, 0, (halves){0}, -1);
+#elif BY_BUILTIN == 32 && defined(__F16C__)
+    halves rounded = __builtin_ia32_vcvtps2ph256(value, 0);
+#else
+    halves rounded = {0};
+    for (int lane = 0; lane < LANES; lane++) rounded[lane] = (short)tw_f16_encode(value[lane]);
+#endif
+    store_halves(to, rounded, lanes);
+}
+#endif

@@ -1,0 +1,25 @@
+/* The two ways of running a queue of calls on several threads. Both give the bits of running it in order. */
+#ifndef TW_BACKEND_CPU_SCHEDULE_H
+#define TW_BACKEND_CPU_SCHEDULE_H
+
+#include "backend/worker.h"
+
+/* A tile is `rows` along the first axis by `width` along the second, and whole along the third. In 1-D it is `width`
+ * points. It is taken through `steps` steps at a visit; 0 stands for plain sweeps. */
+typedef struct tw_tiling {
+    int steps;
+    int64_t rows, width;
+    int threads;
+} tw_tiling;
+
+/* One slab a thread, and a barrier wherever a call needs its neighbours' results. False if there is no memory. */
+bool tw_run_sweeps(tw_worker *workers, int threads, const tw_call *calls, int count);
+
+bool tw_run_tiles(tw_worker *workers, const tw_tiling *tiling, const tw_call *calls, int count);
+
+/* Moves a cut out of the margins, so that each ghost is on the same side of it as the points it is made from. */
+static inline int64_t tw_cut(int64_t at, int64_t first, int64_t last) {
+    return at <= first ? INT64_MIN : at > last ? INT64_MAX : at;
+}
+
+#endif

@@ -1,0 +1,72 @@
+/* Plain sweeps, for grids that stay in cache. Each thread keeps its slab of the first axis from step to step. */
+#include <omp.h>
+#include <stdlib.h>
+
+#include "backend/cpu/schedule.h"
+#include "base/host.h"
+
+static bool wraps_first_axis(const tw_task *task) {
+    return task->kind == TW_TASK_WRAP && task->axis == 0;
+}
+
+static bool crosses_slabs(const tw_domain *domain, const tw_task *task, const tw_access *access) {
+    return access->lo[0] || access->hi[0] || wraps_first_axis(task) ||
+           (domain->periodic[0] && task->box.hi[0] - task->box.lo[0] > domain->intervals[0]);
+}
+
+/* Each storage remembers the last phase, between barriers, in which it was written, and read across slabs. */
+static bool *place_barriers(const tw_program *program, const tw_call *calls, int count) {
+    struct history {
+        int written, read_across;
+    } *histories = calloc((size_t)program->buffers.count + 1, sizeof *histories);
+    bool *barriers = histories ? calloc((size_t)count + 1, sizeof *barriers) : NULL;
+    for (int i = 0, phase = 1; barriers && i < count; i++) {
+        const tw_task *task = calls[i].task;
+        TW_EACH (access, task->accesses) {
+            const struct history *history = &histories[calls[i].storage[access - task->accesses.items]];
+            barriers[i] |= (history->written == phase && crosses_slabs(&program->domain, task, access)) ||
+                           (history->read_across == phase && access->writes);
+        }
+        phase += barriers[i];
+        TW_EACH (access, task->accesses) {
+            struct history *history = &histories[calls[i].storage[access - task->accesses.items]];
+            if (access->writes) history->written = phase;
+            if (crosses_slabs(&program->domain, task, access)) history->read_across = phase;
+        }
+    }
+    free(histories);
+    return barriers;
+}
+
+static void sweep_slab(tw_worker *worker, int part, int parts, const tw_call *calls, int count, const bool *barriers) {
+    const tw_program *program = worker->grid->program;
+    int64_t n = program->domain.intervals[0], margin = program->margin[0];
+    int64_t lo = tw_cut(n * part / parts, margin, n - margin),
+            hi = part + 1 < parts ? tw_cut(n * (part + 1) / parts, margin, n - margin) : INT64_MAX;
+    uint64_t mode = tw_denormals_flush();
+    for (int i = 0; i < count; i++) {
+        if (barriers && barriers[i]) {
+#pragma omp barrier
+        }
+        tw_box box = calls[i].task->box;
+        if (!wraps_first_axis(calls[i].task))
+            box.lo[0] = tw_max(box.lo[0], lo), box.hi[0] = tw_min(box.hi[0], hi);
+        else if (part)
+            continue;
+        if (!tw_box_is_empty(&box)) tw_perform(worker, &calls[i], &box);
+    }
+    tw_denormals_restore(mode);
+}
+
+bool tw_run_sweeps(tw_worker *workers, int threads, const tw_call *calls, int count) {
+    if (threads == 1) {
+        sweep_slab(workers, 0, 1, calls, count, NULL);
+        return true;
+    }
+    bool *barriers = place_barriers(workers->grid->program, calls, count);
+    if (!barriers) return false;
+#pragma omp parallel num_threads(threads)
+    sweep_slab(&workers[omp_get_thread_num()], omp_get_thread_num(), omp_get_num_threads(), calls, count, barriers);
+    free(barriers);
+    return true;
+}

@@ -1,0 +1,278 @@
+/* Time tiling, in place, for any queue of calls.
+ *
+ * A *band* is a few steps' calls. Each has a lag along the two tiled axes, and runs on the tile moved back by it:
+ *
+ *     call 2    |_______|_______|_______|          A call that reads r points ahead of another's writes lags it by r,
+ *     call 1     |_______|_______|_______|         and so does one that overwrites what another read r points behind.
+ *     call 0      |_______|_______|_______|        So all that a tile needs comes from tiles before it on each axis.
+ *
+ * All points within the margin of a wall count as one place, so filling ghosts adds no lag. A periodic axis has no
+ * first tile: its halo is copied deep enough for the whole band, and early calls compute the halo's points too.
+ *
+ * A *strip* is a column of tiles along the first axis. Threads take strips in order, band after band, and a tile waits
+ * only for its neighbour in the strip before and for the band before to be far enough ahead. */
+#include <omp.h>
+#include <sched.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "backend/cpu/schedule.h"
+#include "base/host.h"
+
+enum { STREAM, STRIP, TILED_AXES };
+
+typedef struct instance {
+    const tw_call *call;
+    tw_box box; /* empty for a wrap that the deep halo replaces */
+    int64_t lag[TILED_AXES];
+} instance;
+
+typedef struct band {
+    instance *first, *end;
+} band;
+
+/* What the calls so far have done to one storage. */
+typedef struct history {
+    int64_t written[TILED_AXES], read[TILED_AXES]; /* the lag of the last writer; the least lag for the next */
+    int64_t halo[TILED_AXES];                      /* how deep later calls need it */
+    bool is_written, is_needed;
+} history;
+
+typedef struct progress {
+    _Atomic int64_t tiles;
+    char apart[120];
+} progress;
+
+typedef struct schedule {
+    const tw_grid *grid;
+    const tw_tiling *tiling;
+    int axes[TILED_AXES];
+    bool wraps[TILED_AXES];
+    int64_t size[TILED_AXES], first[TILED_AXES], last[TILED_AXES]; /* of a tile; the places outside the margins */
+    int64_t longest_lag[TILED_AXES], reach[TILED_AXES], tiles[TILED_AXES], lead[TILED_AXES];
+    history *histories;
+    instance *instances, *scratch;
+    band *bands;
+    int band_count, longest_band;
+    progress *progress;
+    atomic_int next_strip;
+} schedule;
+
+static void forget(schedule *s) {
+    memset(s->histories, 0, (size_t)s->grid->program->buffers.count * sizeof *s->histories);
+}
+
+static bool is_replaced_wrap(const schedule *s, const tw_task *task) {
+    return task->kind == TW_TASK_WRAP && (task->axis == s->axes[STREAM] || task->axis == s->axes[STRIP]);
+}
+
+static void find_lag(schedule *s, instance *item, int t) {
+    const tw_task *task = item->call->task;
+    int axis = s->axes[t];
+    int64_t lag = 0;
+    for (int i = 0; i < task->accesses.count; i++) {
+        const tw_access *access = &task->accesses.items[i];
+        const history *past = &s->histories[item->call->storage[i]];
+        if (past->is_written) lag = tw_max(lag, past->written[t] + access->hi[axis]);
+        if (access->writes) lag = tw_max(lag, past->read[t]);
+        s->reach[t] = tw_max(s->reach[t], tw_max(access->hi[axis], -access->lo[axis]));
+    }
+    for (int i = 0; i < task->accesses.count; i++) {
+        const tw_access *access = &task->accesses.items[i];
+        history *past = &s->histories[item->call->storage[i]];
+        past->read[t] = tw_max(past->read[t], lag - access->lo[axis]);
+        if (access->writes) past->written[t] = lag;
+    }
+    item->lag[t] = lag;
+    s->longest_lag[t] = tw_max(s->longest_lag[t], lag);
+}
+
+static void find_lags(schedule *s, const band *b) {
+    forget(s);
+    for (instance *item = b->first; item < b->end; item++) {
+        const tw_task *task = item->call->task;
+        if (tw_box_is_empty(&item->box)) continue;
+        for (int t = 0; t < TILED_AXES; t++) find_lag(s, item, t);
+        for (int i = 0; i < task->accesses.count; i++)
+            s->histories[item->call->storage[i]].is_written |= task->accesses.items[i].writes;
+    }
+    s->longest_band = (int)tw_max(s->longest_band, b->end - b->first);
+}
+
+/* Widens a call by what later ones read of its results. False if that passes the halo. */
+static bool widen(schedule *s, instance *item, int t) {
+    const tw_task *task = item->call->task;
+    int axis = s->axes[t];
+    int64_t depth = 0;
+    for (int i = 0; i < task->accesses.count; i++)
+        if (task->accesses.items[i].writes) depth = tw_max(depth, s->histories[item->call->storage[i]].halo[t]);
+    if (task->stores.count)
+        item->box.lo[axis] = -depth, item->box.hi[axis] = s->grid->program->domain.intervals[axis] + depth;
+    for (int i = 0; i < task->accesses.count; i++) {
+        const tw_access *access = &task->accesses.items[i];
+        int64_t *halo = &s->histories[item->call->storage[i]].halo[t];
+        *halo = tw_max(*halo, depth + tw_max(access->hi[axis], -access->lo[axis]));
+        if (*halo > s->grid->halo[axis]) return false;
+    }
+    /* Patches have one image at each end. */
+    return depth <= s->grid->program->domain.intervals[axis];
+}
+
+/* From the last call back to the first. A wrap that is dropped still promises its ghosts to whatever follows the band.
+ */
+static bool deepen_halos(schedule *s, const band *b) {
+    forget(s);
+    for (instance *item = b->end; item-- > b->first;) {
+        const tw_task *task = item->call->task;
+        if (tw_box_is_empty(&task->box)) continue;
+        for (int i = 0; i < task->accesses.count; i++)
+            s->histories[item->call->storage[i]].is_needed = !task->accesses.items[i].defines;
+        for (int t = 0; t < TILED_AXES; t++) {
+            int64_t *halo = &s->histories[task->accesses.count ? item->call->storage[0] : 0].halo[t];
+            if (is_replaced_wrap(s, task))
+                *halo = tw_max(*halo, task->axis == s->axes[t] ? task->depth : 0);
+            else if (s->wraps[t] && !widen(s, item, t))
+                return false;
+        }
+    }
+    return true;
+}
+
+static void copy_halos(const schedule *s) {
+    const tw_program *program = s->grid->program;
+    for (int storage = 0; storage < program->buffers.count; storage++) {
+        const history *needs = &s->histories[storage];
+        int64_t depth[TW_AXES] = {0};
+        for (int t = 0; t < TILED_AXES; t++) depth[s->axes[t]] = needs->halo[t];
+        if (needs->is_needed && program->buffers.items[storage].traits & TW_UNSTEADY)
+            tw_grid_wrap_whole(s->grid, storage, depth, s->tiling->threads);
+    }
+}
+
+static int64_t cut(const schedule *s, int t, int64_t tile, int64_t lag) {
+    return tw_cut(s->first[t] + tile * s->size[t] - lag, s->first[t], s->last[t]);
+}
+
+static void clip(const schedule *s, int t, int64_t tile, const instance *item, tw_box *box) {
+    int axis = s->axes[t];
+    box->lo[axis] = tw_max(box->lo[axis], cut(s, t, tile, item->lag[t]));
+    box->hi[axis] = tw_min(box->hi[axis], cut(s, t, tile + 1, item->lag[t]));
+}
+
+static void wait_for(const progress *strip, int64_t tiles, int64_t *seen) {
+    for (int spins = 0; strip && *seen < tiles; spins++) {
+        *seen = atomic_load_explicit(&strip->tiles, memory_order_acquire);
+        if (spins > 2000) sched_yield(); /* there may be more threads than cores */
+    }
+}
+
+static void run_strip(schedule *s, tw_worker *worker, instance *clipped, int number) {
+    int64_t strips = s->tiles[STRIP], tiles = s->tiles[STREAM], strip = number % strips, seen_beside = 0,
+            seen_before = 0;
+    const band *b = &s->bands[number / strips];
+    const progress *beside = strip ? &s->progress[number - 1] : NULL;
+    const progress *before =
+        number >= strips ? &s->progress[number - strips - strip + tw_min(strip + s->lead[STRIP], strips - 1)] : NULL;
+    instance *end = clipped;
+    for (const instance *item = b->first; item < b->end; item++) {
+        *end = *item;
+        clip(s, STRIP, strip, item, &end->box);
+        end += !tw_box_is_empty(&end->box);
+    }
+    int axis = s->axes[STREAM];
+    for (int64_t tile = 0; tile < tiles; tile++) {
+        wait_for(beside, tile + 1, &seen_beside);
+        wait_for(before, tw_min(tile + 1 + s->lead[STREAM], tiles), &seen_before);
+        for (const instance *item = clipped; item < end; item++) {
+            tw_box box = item->box;
+            clip(s, STREAM, tile, item, &box);
+            if (box.lo[axis] < box.hi[axis]) tw_perform(worker, item->call, &box);
+        }
+        atomic_store_explicit(&s->progress[number].tiles, tile + 1, memory_order_release);
+    }
+}
+
+/* Strips are evened out, and as many as a multiple of the threads, so that all threads finish together. */
+static void count_tiles(schedule *s) {
+    for (int t = 0; t < TILED_AXES; t++) {
+        int64_t span = s->last[t] - s->first[t] + 1 + s->longest_lag[t], threads = s->tiling->threads;
+        s->size[t] = t == STREAM ? s->tiling->rows : s->tiling->width;
+        s->tiles[t] = (span + s->size[t] - 1) / s->size[t];
+        if (t == STRIP)
+            s->tiles[t] = (s->tiles[t] + threads - 1) / threads * threads,
+            s->size[t] = (span + s->tiles[t] - 1) / s->tiles[t];
+        s->lead[t] = (s->longest_lag[t] + 2 * s->reach[t] + s->size[t] - 1) / s->size[t];
+    }
+}
+
+static bool run_bands(schedule *s, tw_worker *workers) {
+    for (int b = 0; b < s->band_count; b++) find_lags(s, &s->bands[b]);
+    count_tiles(s);
+    int strips = s->band_count * (int)s->tiles[STRIP];
+    s->progress = calloc((size_t)strips + 1, sizeof *s->progress);
+    s->scratch = calloc((size_t)s->tiling->threads * ((size_t)s->longest_band + 1), sizeof *s->scratch);
+    bool ready = s->progress && s->scratch;
+    atomic_store(&s->next_strip, ready ? 0 : strips);
+#pragma omp parallel num_threads(s->tiling->threads)
+    {
+        int thread = omp_get_thread_num();
+        uint64_t mode = tw_denormals_flush();
+        for (int number; (number = atomic_fetch_add(&s->next_strip, 1)) < strips;)
+            run_strip(s, &workers[thread], s->scratch + (ptrdiff_t)thread * (s->longest_band + 1), number);
+        tw_denormals_restore(mode);
+    }
+    free(s->progress);
+    free(s->scratch);
+    s->band_count = 0;
+    return ready;
+}
+
+static band take_steps(schedule *s, const tw_call *calls, int first, int count, int steps) {
+    int end = first;
+    do {
+        const tw_task *task = calls[end].task;
+        s->instances[end] = (instance){&calls[end], is_replaced_wrap(s, task) ? (tw_box){.lo = {0}} : task->box, {0}};
+    } while (++end < count && !(calls[end].opens_step && --steps == 0));
+    return (band){s->instances + first, s->instances + end};
+}
+
+static bool run_all(schedule *s, tw_worker *workers, const tw_call *calls, int count) {
+    bool periodic = s->wraps[STREAM] || s->wraps[STRIP], enough = true;
+    for (int first = 0, steps = s->tiling->steps; first < count && enough;) {
+        band b = take_steps(s, calls, first, count, steps);
+        bool fits = !periodic || deepen_halos(s, &b);
+        if (!fits && steps > 1) {
+            steps--;
+            continue;
+        }
+        if (fits)
+            s->bands[s->band_count++] = b;
+        else
+            enough = tw_run_sweeps(workers, s->tiling->threads, calls + first, (int)(b.end - b.first));
+        if (fits && periodic) copy_halos(s), enough = run_bands(s, workers);
+        first += (int)(b.end - b.first);
+    }
+    return enough && (!s->band_count || run_bands(s, workers));
+}
+
+bool tw_run_tiles(tw_worker *workers, const tw_tiling *tiling, const tw_call *calls, int count) {
+    const tw_program *program = workers->grid->program;
+    schedule s = {
+        .grid = workers->grid, .tiling = tiling, .axes = {program->domain.rank == 1, program->domain.rank != 1}};
+    for (int t = 0; t < TILED_AXES; t++) {
+        int axis = s.axes[t];
+        s.wraps[t] = program->domain.periodic[axis];
+        s.first[t] = s.wraps[t] ? -s.grid->halo[axis] : program->margin[axis];
+        s.last[t] =
+            tw_max(s.first[t], program->domain.intervals[axis] - (axis < program->domain.rank ? s.first[t] : 1));
+    }
+    s.histories = calloc((size_t)program->buffers.count + 1, sizeof *s.histories);
+    s.instances = calloc((size_t)count + 1, sizeof *s.instances);
+    s.bands = calloc((size_t)count + 1, sizeof *s.bands);
+    bool done = s.histories && s.instances && s.bands && run_all(&s, workers, calls, count);
+    free(s.histories);
+    free(s.instances);
+    free(s.bands);
+    return done;
+}

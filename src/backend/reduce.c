@@ -1,0 +1,146 @@
+/* Reductions. Each row of each block is summed in a fixed order, in double, and those sums are added exactly, so the
+ * result does not depend on who took which block. */
+#include <math.h>
+#include <omp.h>
+#include <string.h>
+
+#include "backend/worker.h"
+#include "base/host.h"
+
+enum { LANES = 16, LIMBS = 70, LEAST_EXPONENT = -1074, POINTS_A_THREAD = 1 << 14 };
+
+/* A fixed-point number wide enough for any double: 32 bits a limb, with room to put off the carries. */
+typedef struct total {
+    int64_t limbs[LIMBS];
+    double unbounded; /* the sum of infinities and NaNs */
+    double extreme;
+} total;
+
+static void add_exactly(total *sum, double value) {
+    if (!isfinite(value)) {
+        sum->unbounded += value;
+        return;
+    }
+    uint64_t bits = 0;
+    memcpy(&bits, &value, sizeof bits);
+    int exponent = (int)(bits >> 52 & 0x7ff), shift = exponent ? exponent - 1 : 0;
+    unsigned __int128 digits = (unsigned __int128)((bits & ((1ULL << 52) - 1)) | (uint64_t)(exponent > 0) << 52)
+                               << shift % 32;
+    for (int i = 0; i < 3; i++, digits >>= 32)
+        sum->limbs[shift / 32 + i] += (bits >> 63 ? -1 : 1) * (int64_t)(uint32_t)digits;
+}
+
+static double rounded(total *sum) {
+    for (int i = 0; i + 1 < LIMBS; i++) { /* limbs in [-2^31, 2^31), so that the leading ones hold the value */
+        int64_t carry = (sum->limbs[i] + (1LL << 31)) >> 32;
+        sum->limbs[i] -= carry * (1LL << 32);
+        sum->limbs[i + 1] += carry;
+    }
+    long double value = 0;
+    for (int i = 0; i < LIMBS; i++)
+        if (sum->limbs[i]) value += ldexpl((long double)sum->limbs[i], 32 * i + LEAST_EXPONENT);
+    return (double)value + sum->unbounded;
+}
+
+TW_SIMD_CLONES static double sum_of(const double *values, int64_t count) {
+    double lanes[LANES] = {0};
+    int64_t i = 0;
+    for (; i + LANES <= count; i += LANES)
+        for (int lane = 0; lane < LANES; lane++) lanes[lane] += values[i + lane];
+    for (int lane = 0; i < count; i++, lane++) lanes[lane] += values[i];
+    for (int width = LANES / 2; width; width /= 2)
+        for (int lane = 0; lane < width; lane++) lanes[lane] += lanes[lane + width];
+    return lanes[0];
+}
+
+/* The greatest of sign*value, or NaN if there is one. */
+TW_SIMD_CLONES static double greatest_of(const double *values, int64_t count, double sign) {
+    double greatest = -INFINITY;
+    int64_t unordered = 0;
+#pragma omp simd reduction(max : greatest) reduction(| : unordered)
+    for (int64_t i = 0; i < count; i++) {
+        greatest = sign * values[i] > greatest ? sign * values[i] : greatest;
+        unordered |= values[i] != values[i];
+    }
+    return unordered ? NAN : greatest;
+}
+
+static bool is_halved(const tw_task *task, int axis, int64_t index) {
+    return task->half_ends[axis] && (index == task->box.lo[axis] || index == task->box.hi[axis] - 1);
+}
+
+static void take_row(const tw_task *task, int last, const int64_t index[TW_AXES], double *values, int64_t count,
+                     total *sum) {
+    if (task->reduction >= TW_MINIMUM) {
+        sum->extreme =
+            tw_op_apply(TW_MAX, sum->extreme, greatest_of(values, count, task->reduction == TW_MINIMUM ? -1 : 1), 0);
+        return;
+    }
+    double weight = 1;
+    for (int axis = 0; axis < last; axis++) weight *= is_halved(task, axis, index[axis]) ? 0.5 : 1;
+    if (is_halved(task, last, index[last])) values[0] /= 2;
+    if (count > 1 && is_halved(task, last, index[last] + count - 1)) values[count - 1] /= 2;
+    add_exactly(sum, weight * sum_of(values, count));
+}
+
+static void take_block(const tw_worker *worker, const tw_call *call, const tw_box *block, total *sum) {
+    const tw_program *program = worker->grid->program;
+    tw_type type = call->task->exact ? TW_F64 : program->type;
+    int last = program->domain.rank - 1;
+    tw_apply_patched(worker, call, block);
+    for (int64_t row = 0, rows = tw_box_rows(block, last + 1); row < rows; row++) {
+        int64_t index[TW_AXES] = {block->lo[0], block->lo[1], block->lo[2]}, count = block->hi[last] - block->lo[last];
+        if (last) index[last - 1] += row;
+        int64_t place = tw_block_place(last + 1, index);
+        double widened[TW_BLOCK_WIDTH];
+        if (type != TW_F64) tw_decode(type, (const float *)worker->block + place, widened, count);
+        take_row(call->task, last, index, type == TW_F64 ? (double *)worker->block + place : widened, count, sum);
+    }
+}
+
+static void take_share(const tw_worker *worker, const tw_call *call, int part, int parts, total *sum) {
+    const tw_box *box = &call->task->box;
+    int last = worker->grid->program->domain.rank - 1;
+    int64_t size[TW_AXES] = {1, 1, 1}, counts[TW_AXES];
+    size[last] = TW_BLOCK_WIDTH;
+    if (last) size[last - 1] = TW_BLOCK_ROWS;
+    for (int axis = 0; axis < TW_AXES; axis++) counts[axis] = (box->hi[axis] + size[axis] - 1) / size[axis];
+    int64_t blocks = counts[0] * counts[1] * counts[2];
+    uint64_t mode = tw_denormals_flush();
+    for (int64_t number = blocks * part / parts; number < blocks * (part + 1) / parts; number++) {
+        tw_box block;
+        int64_t rest = number;
+        for (int axis = TW_AXES - 1; axis >= 0; rest /= counts[axis--]) {
+            block.lo[axis] = rest % counts[axis] * size[axis];
+            block.hi[axis] = block.lo[axis] + size[axis];
+        }
+        block = tw_box_intersect(&block, box);
+        if (!tw_box_is_empty(&block)) take_block(worker, call, &block, sum);
+    }
+    tw_denormals_restore(mode);
+}
+
+double tw_reduce_blocks(tw_worker *workers, int count, const tw_call *call) {
+    const tw_task *task = call->task;
+    int64_t points = tw_box_count(&task->box);
+    int threads = (int)tw_min(count, 1 + points / POINTS_A_THREAD);
+    total all = {.extreme = -INFINITY};
+    if (threads == 1)
+        take_share(workers, call, 0, 1, &all);
+    else {
+#pragma omp parallel num_threads(threads)
+        {
+            total own = {.extreme = -INFINITY};
+            take_share(&workers[omp_get_thread_num()], call, omp_get_thread_num(), omp_get_num_threads(), &own);
+#pragma omp critical(tw_reduce)
+            {
+                for (int i = 0; i < LIMBS; i++) all.limbs[i] += own.limbs[i];
+                all.unbounded += own.unbounded;
+                all.extreme = tw_op_apply(TW_MAX, all.extreme, own.extreme, 0);
+            }
+        }
+    }
+    if (task->reduction >= TW_MINIMUM)
+        return (task->reduction == TW_MINIMUM ? -all.extreme : all.extreme) + 0.0; /* never -0 */
+    return rounded(&all) / (task->reduction == TW_MEAN ? (double)points : 1);
+}

@@ -1,0 +1,54 @@
+/* The command line. It uses only the public API. */
+#ifndef TW_CLI_CLI_H
+#define TW_CLI_CLI_H
+
+#include <stdbool.h>
+#include <stdio.h>
+
+#include "tilewave.h"
+
+enum { CLI_RUN = 1, CLI_CHECK = 2, CLI_EMIT = 4, CLI_BENCH = 8, CLI_WITH_MODEL = CLI_RUN | CLI_CHECK | CLI_EMIT };
+
+typedef struct cli_request {
+    const char *path, *target;
+    tw_model *model;
+    tw_options options;
+    tw_job job;
+    const char **outputs;
+    char *sweep;
+    bool names_outputs, json, quiet, help;
+} cli_request;
+
+typedef struct cli_command {
+    const char *name, *operands, *summary, *example;
+    unsigned bit;
+    tw_status (*perform)(cli_request *request, tw_error *error);
+} cli_command;
+
+/* flags.c. The request is released even if parsing failed. */
+tw_status cli_parse(const cli_command *command, int count, char **words, cli_request *request, tw_error *error);
+void cli_release(cli_request *request);
+void cli_print_help(const cli_command *command);
+tw_status cli_fail(tw_error *error, tw_status status, const char *format, ...) __attribute__((format(printf, 3, 4)));
+
+/* progress.c. It starts as {0}. */
+typedef struct cli_progress {
+    bool quiet, is_terminal, is_drawn;
+    double shown_at, first_fraction, first_seconds;
+    bool has_first;
+} cli_progress;
+void cli_progress_show(cli_progress *bar, const tw_progress *progress);
+void cli_progress_clear(cli_progress *bar);
+
+tw_status cli_run(cli_request *request, tw_error *error);
+tw_status cli_check(cli_request *request, tw_error *error);
+tw_status cli_emit(cli_request *request, tw_error *error);
+tw_status cli_bench(cli_request *request, tw_error *error);
+
+/* Its context is a cli_progress, which a note must not be printed over. */
+void cli_print_note(void *context, const char *message);
+
+/* The signal that interrupted the run, or 0. */
+int cli_signal(void);
+
+#endif

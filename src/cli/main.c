@@ -1,0 +1,69 @@
+/* The tilewave command: picks the subcommand, and turns its status into the exit status. */
+#include <string.h>
+
+#include "cli/cli.h"
+
+static const cli_command commands[] = {
+    {"run", " MODEL", "Run a model, and write its results.",
+     "tilewave run heat.pde --set kappa=2e-3 --until 5 --out heat.mp4", CLI_RUN, cli_run},
+    {"check", " MODEL", "Show a model's stencils, stable step, memory, cost and plan, without running it.",
+     "tilewave check heat.pde --order 4", CLI_CHECK, cli_check},
+    {"emit", " MODEL", "Print the source of a model's kernels.", "tilewave emit heat.pde --target c", CLI_EMIT,
+     cli_emit},
+    {"bench", "", "Measure this computer's memory bandwidth and peak arithmetic.", "tilewave bench --threads 1",
+     CLI_BENCH, cli_bench},
+};
+
+enum { COMMANDS = sizeof commands / sizeof *commands };
+
+static void print_usage(FILE *to) {
+    fputs("Tilewave runs partial differential equations from a short text file.\n\nusage: tilewave COMMAND "
+          "[OPTION]...\n\n",
+          to);
+    for (int i = 0; i < COMMANDS; i++)
+        fprintf(to, "  %-6s%-7s %s\n", commands[i].name, commands[i].operands, commands[i].summary);
+    fputs("\n`tilewave COMMAND --help` lists a command's options, and `tilewave --version` the version.\n\n"
+          "exit status: 0 done; 1 the system failed; 2 bad usage, model or input; 3 a value stopped being finite,\n"
+          "or a solve gave up; 4 an `expect` failed; 130 or 143 interrupted\n",
+          to);
+}
+
+static tw_status perform(const cli_command *command, int count, char **words, tw_error *error) {
+    cli_progress bar = {0};
+    cli_request request = {.options.notes = {cli_print_note, &bar}};
+    tw_status status = cli_parse(command, count, words, &request, error);
+    bar.quiet = request.quiet;
+    if (request.help)
+        cli_print_help(command);
+    else if (status == TW_OK)
+        status = command->perform(&request, error);
+    cli_release(&request);
+    return status;
+}
+
+static tw_status dispatch(int count, char **words, tw_error *error) {
+    for (int i = 0; i < COMMANDS; i++)
+        if (!strcmp(words[0], commands[i].name)) return perform(&commands[i], count - 1, words + 1, error);
+    if (!strcmp(words[0], "--version"))
+        printf("tilewave %s\n", tw_version());
+    else if (!strcmp(words[0], "--help") || !strcmp(words[0], "-h") || !strcmp(words[0], "help"))
+        print_usage(stdout);
+    else if (strstr(words[0], ".pde"))
+        return cli_fail(error, TW_INPUT, "to run a model, write: tilewave run %s", words[0]);
+    else
+        return cli_fail(error, TW_INPUT, "unknown command '%s': choose run, check, emit or bench", words[0]);
+    return TW_OK;
+}
+
+int main(int count, char **words) {
+    if (count < 2) {
+        print_usage(stderr);
+        return TW_INPUT;
+    }
+    tw_error error = {{0}};
+    tw_status status = dispatch(count - 1, words + 1, &error);
+    if ((fflush(stdout) != 0 || ferror(stdout)) && status == TW_OK)
+        status = cli_fail(&error, TW_SYSTEM, "cannot write to standard output");
+    if (status != TW_OK) fprintf(stderr, "%s\n", error.message);
+    return status == TW_INTERRUPTED ? 128 + cli_signal() : (int)status;
+}

@@ -1,0 +1,64 @@
+/* The progress bar: redrawn in place on a terminal, and an occasional plain line anywhere else. */
+#include <math.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "cli/cli.h"
+
+static void format_duration(double seconds, char text[32]) {
+    long whole = lround(fmin(seconds, 1e9));
+    if (whole < 60)
+        snprintf(text, 32, "%ld s", whole);
+    else if (whole < 3600)
+        snprintf(text, 32, "%ld min %02ld s", whole / 60, whole % 60);
+    else
+        snprintf(text, 32, "%ld h %02ld min", whole / 3600, whole / 60 % 60);
+}
+
+/* The time left comes from the pace since the first report, so it is right for a resumed run too. */
+static void describe(const cli_progress *bar, const tw_progress *progress, char *line, size_t size) {
+    char place[64], left[32] = "";
+    if (progress->members > 1)
+        snprintf(place, sizeof place, "member %d of %d", progress->members_done + 1, progress->members);
+    else
+        snprintf(place, sizeof place, "step %lld  t = %.4g", (long long)progress->steps, progress->time);
+    double gained = progress->fraction - bar->first_fraction;
+    if (progress->fraction >= 0 && gained > 0)
+        format_duration((1 - progress->fraction) * (progress->seconds - bar->first_seconds) / gained, left);
+    snprintf(line, size, "%s  %.*f Mcells/s  %s%s", place, progress->cell_updates < 1e7 * progress->seconds ? 2 : 0,
+             progress->cell_updates / progress->seconds / 1e6, left, *left ? " left" : "");
+}
+
+static void draw(const tw_progress *progress, const char *line) {
+    enum { WIDEST_BAR = 30, PERCENTAGE = 7 };
+    struct winsize window = {0};
+    int columns = ioctl(STDERR_FILENO, TIOCGWINSZ, &window) == 0 && window.ws_col ? window.ws_col : 80;
+    int width =
+        progress->fraction < 0 ? 0 : (int)fmin(WIDEST_BAR, columns - PERCENTAGE - 1 - fmax(52, (double)strlen(line)));
+    fputc('\r', stderr);
+    for (int i = 0; i < width; i++) fputs(i < progress->fraction * width ? "█" : "░", stderr);
+    if (width > 0) fprintf(stderr, " %3.0f%%  ", 100 * progress->fraction);
+    fprintf(stderr, "%.*s\033[K", columns - 1, line);
+}
+
+void cli_progress_show(cli_progress *bar, const tw_progress *progress) {
+    if (!bar->has_first)
+        bar->has_first = true, bar->first_fraction = progress->fraction, bar->first_seconds = progress->seconds;
+    double interval = bar->is_terminal ? 0.1 : fmin(60, fmax(1, bar->shown_at / 5));
+    if (bar->quiet || progress->seconds - bar->shown_at < interval) return;
+    bar->shown_at = progress->seconds;
+    char line[160];
+    describe(bar, progress, line, sizeof line);
+    if (bar->is_terminal)
+        draw(progress, line), bar->is_drawn = true;
+    else if (progress->fraction >= 0)
+        fprintf(stderr, "%3.0f%%  %s\n", 100 * progress->fraction, line);
+    else
+        fprintf(stderr, "%s\n", line);
+}
+
+void cli_progress_clear(cli_progress *bar) {
+    if (bar->is_drawn) fputs("\r\033[K", stderr);
+    bar->is_drawn = false;
+}

@@ -1,0 +1,69 @@
+/* tilewave run */
+#include <limits.h>
+#include <signal.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "cli/cli.h"
+
+static volatile sig_atomic_t caught; /* a handler can reach nothing but a global */
+
+static void catch_signal(int number) {
+    caught = number;
+}
+
+int cli_signal(void) {
+    return caught;
+}
+
+/* A second Ctrl-C ends the process at once. A file over its size limit gives an error, not a signal. */
+static void catch_signals(void) {
+    sigaction(SIGINT, &(struct sigaction){.sa_handler = catch_signal, .sa_flags = SA_RESTART | (int)SA_RESETHAND},
+              NULL);
+    sigaction(SIGTERM, &(struct sigaction){.sa_handler = catch_signal, .sa_flags = SA_RESTART}, NULL);
+    signal(SIGXFSZ, SIG_IGN);
+}
+
+static int report_progress(void *bar, const tw_progress *progress) {
+    cli_progress_show(bar, progress);
+    return caught;
+}
+
+void cli_print_note(void *context, const char *message) {
+    cli_progress *bar = context;
+    if (bar->quiet && !strncmp(message, "note: ", 6)) return;
+    cli_progress_clear(bar);
+    fprintf(stderr, "%s\n", message);
+}
+
+static void name_default_outputs(cli_request *request, char paths[2][NAME_MAX + 8]) {
+    const char *slash = strrchr(request->path, '/'), *name = slash ? slash + 1 : request->path,
+               *dot = strrchr(name, '.');
+    for (int i = 0; i < 2; i++) {
+        snprintf(paths[i], sizeof paths[i], "%.*s%s",
+                 (int)strnlen(name, dot && dot != name ? (size_t)(dot - name) : NAME_MAX), name, i ? ".png" : ".nc");
+        request->outputs[request->job.output_count++] = paths[i];
+    }
+}
+
+tw_status cli_run(cli_request *request, tw_error *error) {
+    char defaults[2][NAME_MAX + 8];
+    if (!request->names_outputs) name_default_outputs(request, defaults);
+    cli_progress *bar = request->options.notes.context;
+    bar->is_terminal = isatty(STDERR_FILENO);
+    request->job.progress = report_progress;
+    request->job.context = bar;
+    catch_signals();
+
+    tw_report *report = NULL;
+    tw_status status = tw_run(request->model, &request->options, &request->job, &report, error);
+    cli_progress_clear(bar);
+    if (report && request->json) puts(tw_report_json(report));
+    if (report && !request->quiet && (status != TW_DIVERGED || request->job.sweep))
+        fputs(tw_report_summary(report), stderr);
+    for (int i = 0; i < request->job.output_count && report && !request->quiet && status != TW_SYSTEM; i++)
+        fprintf(stderr, "%s%s%s", i ? ", " : "wrote ", request->outputs[i],
+                i + 1 == request->job.output_count ? "\n" : "");
+    tw_report_destroy(report);
+    return status;
+}

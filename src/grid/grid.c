@@ -1,0 +1,195 @@
+#include "grid/grid.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "base/host.h"
+
+enum { HUGE_PAGE = 2 << 20, SLACK = 256 };
+
+/* A stride of an odd number of cache lines puts neighbouring rows in different cache sets. */
+static int64_t padded(int64_t elements, int64_t line) {
+    int64_t lines = (elements + line - 1) / line;
+    return (lines >= 8 ? lines | 1 : lines) * line;
+}
+
+tw_array tw_grid_layout(const tw_grid *grid, const tw_buffer *buffer) {
+    const tw_domain *domain = &grid->program->domain;
+    int64_t line = TW_ROW_ALIGNMENT / (int64_t)tw_type_size(grid->program->type), stride = 1;
+    tw_array array = {.type = buffer->type, .rank = domain->rank, .shape = {1, 1, 1}};
+    for (int axis = domain->rank - 1; axis >= 0; axis--) {
+        if (!(buffer->traits >> axis & 1)) continue;
+        array.shape[axis] = domain->intervals[axis];
+        array.stride[axis] = stride;
+        stride = padded(stride * (domain->intervals[axis] + 2 * grid->halo[axis] + !domain->periodic[axis]), line);
+    }
+    return array;
+}
+
+/* The bytes before index 0, and from there on. In double, since a grid that will be refused may overflow 64 bits. */
+static void measure(const tw_grid *grid, const tw_array *array, double *before, double *after) {
+    double size = (double)tw_type_size(array->type);
+    *before = *after = SLACK;
+    for (int axis = 0; axis < array->rank; axis++) {
+        *before += size * (double)array->stride[axis] * (double)grid->halo[axis];
+        *after += size * (double)array->stride[axis] * (double)(array->shape[axis] + grid->halo[axis]);
+    }
+}
+
+double tw_grid_bytes(const tw_grid *grid) {
+    double bytes = 0, padded_points = 1;
+    for (int axis = 0; axis < grid->program->domain.rank; axis++)
+        padded_points *= (double)(grid->program->domain.intervals[axis] + 2 * grid->halo[axis]);
+    if (padded_points > 0x1p55) return 2 * padded_points;
+    TW_EACH (buffer, grid->program->buffers) {
+        tw_array array = tw_grid_layout(grid, buffer);
+        double before = 0, after = 0;
+        measure(grid, &array, &before, &after);
+        if (!buffer->external) bytes += before + after;
+    }
+    return bytes;
+}
+
+static bool allocate(const tw_grid *grid, int index, tw_storage *storage) {
+    double before = 0, after = 0;
+    measure(grid, &storage->array, &before, &after);
+    /* Each array starts in different cache sets from the one before. */
+    size_t origin = ((size_t)before + 127) / 128 * 128 +
+                    (size_t)index * (after > HUGE_PAGE ? 21120 : 1152) % (after > HUGE_PAGE ? 65536 : 4096);
+    storage->bytes = (origin + (size_t)after + 127) / 128 * 128;
+    if (storage->bytes < HUGE_PAGE) {
+        storage->block = aligned_alloc(128, storage->bytes);
+        if (storage->block) memset(storage->block, 0, storage->bytes);
+    } else {
+        storage->block = mmap(NULL, storage->bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        if (storage->block == MAP_FAILED)
+            storage->block = NULL;
+        else
+            madvise(storage->block, storage->bytes, MADV_HUGEPAGE);
+    }
+    if (storage->block) storage->array.data = (char *)storage->block + origin;
+    return storage->block;
+}
+
+tw_status tw_grid_allocate(tw_grid *grid, tw_error *error) {
+    const tw_program *program = grid->program;
+    double needed = tw_grid_bytes(grid), available = (double)tw_host_memory_bytes();
+    if (needed > available)
+        return tw_fail(error, TW_SYSTEM, "this grid needs %.3g GB of memory, and there is %.3g GB", needed / 1e9,
+                       available / 1e9);
+    grid->storage = calloc((size_t)program->buffers.count + 1, sizeof *grid->storage);
+    grid->binding = calloc(2 * (size_t)program->buffers.count + 1, sizeof *grid->binding);
+    if (!grid->storage || !grid->binding) return tw_fail_memory(error);
+    for (int b = 0; b < program->buffers.count; b++) {
+        const tw_buffer *buffer = &program->buffers.items[b];
+        grid->binding[b] = b;
+        grid->storage[b].array = tw_grid_layout(grid, buffer);
+        if (buffer->external)
+            grid->storage[b].array = *buffer->external;
+        else if (!allocate(grid, b, &grid->storage[b]))
+            return tw_fail(error, TW_SYSTEM, "out of memory: this grid needs %.3g GB", needed / 1e9);
+    }
+    return TW_OK;
+}
+
+void tw_grid_release(tw_grid *grid) {
+    for (int b = 0; grid->storage && b < grid->program->buffers.count; b++) {
+        tw_storage *storage = &grid->storage[b];
+        if (storage->block && storage->bytes >= HUGE_PAGE)
+            munmap(storage->block, storage->bytes);
+        else
+            free(storage->block);
+    }
+    free(grid->storage);
+    free(grid->binding);
+    grid->storage = NULL, grid->binding = NULL;
+}
+
+void tw_grid_rotate(tw_grid *grid, const int *rotation) {
+    int count = grid->program->buffers.count, *old = grid->binding + count;
+    memcpy(old, grid->binding, (size_t)count * sizeof *old);
+    for (int b = 0; b < count; b++) grid->binding[b] = old[rotation[b]];
+}
+
+static tw_array part_of(const tw_array *array, const tw_box *box) {
+    tw_array part = *array;
+    part.data = tw_array_at(array, box->lo);
+    for (int axis = 0; axis < TW_AXES; axis++) part.shape[axis] = box->hi[axis] - box->lo[axis];
+    return part;
+}
+
+tw_array tw_grid_view(const tw_grid *grid, int value, const tw_box *box) {
+    return part_of(&grid->storage[grid->binding[grid->program->values.items[value].buffer]].array, box);
+}
+
+/* Copies the box from `distance` elements further on. Rows of a few elements are the usual case, and too short for
+ * memcpy. */
+static void copy_within(const tw_array *array, const tw_box *box, int64_t distance) {
+    int last = array->rank - 1, row_axis = last ? last - 1 : 2,
+        plane_axis = last == 2 ? 0 : last + 1; /* spare axes have length 1 */
+    int64_t size = (int64_t)tw_type_size(array->type), bytes = (box->hi[last] - box->lo[last]) * size;
+    char *first = tw_array_at(array, box->lo);
+    for (int64_t plane = 0; plane < box->hi[plane_axis] - box->lo[plane_axis]; plane++) {
+        char *to = first + plane * array->stride[plane_axis] * size;
+        for (int64_t row = box->lo[row_axis]; row < box->hi[row_axis]; row++, to += array->stride[row_axis] * size) {
+            if (bytes == 4)
+                memcpy(to, to + distance * size, 4);
+            else if (bytes == 8)
+                memcpy(to, to + distance * size, 8);
+            else if (bytes == 16)
+                memcpy(to, to + distance * size, 16);
+            else
+                memcpy(to, to + distance * size, (size_t)bytes);
+        }
+    }
+}
+
+void tw_grid_wrap(const tw_grid *grid, int storage, int axis, int64_t depth, const tw_box *box) {
+    const tw_array *array = &grid->storage[storage].array;
+    int64_t n = grid->program->domain.intervals[axis];
+    tw_box ghosts = *box;
+    for (int64_t done = 0; done < depth; done += n) { /* a halo deeper than the axis goes round more than once */
+        int64_t more = tw_min(n, depth - done);
+        ghosts.lo[axis] = -done - more, ghosts.hi[axis] = -done;
+        copy_within(array, &ghosts, n * array->stride[axis]);
+        ghosts.lo[axis] = n + done, ghosts.hi[axis] = n + done + more;
+        copy_within(array, &ghosts, -n * array->stride[axis]);
+    }
+}
+
+void tw_grid_wrap_whole(const tw_grid *grid, int storage, const int64_t depth[TW_AXES], int threads) {
+    const tw_domain *domain = &grid->program->domain;
+    const tw_array *array = &grid->storage[storage].array;
+    tw_box all = {.hi = {1, 1, 1}};
+    for (int axis = 0; axis < domain->rank; axis++)
+        if (array->stride[axis])
+            all.lo[axis] = -grid->halo[axis], all.hi[axis] = domain->intervals[axis] + grid->halo[axis];
+    for (int axis = 0; axis < domain->rank; axis++) {
+        if (!domain->periodic[axis] || !array->stride[axis] || !depth[axis]) continue;
+        int across = !axis, parts = tw_box_count(&all) > 1 << 20 ? threads : 1;
+#pragma omp parallel for num_threads(parts) if (parts > 1)
+        for (int part = 0; part < parts; part++) {
+            tw_box share = tw_box_share(&all, across, part, parts);
+            if (!tw_box_is_empty(&share)) tw_grid_wrap(grid, storage, axis, depth[axis], &share);
+        }
+    }
+}
+
+void tw_grid_spread(const tw_grid *grid, int threads) {
+    const tw_program *program = grid->program;
+    for (int b = 0; b < program->buffers.count; b++) {
+        const tw_buffer *buffer = &program->buffers.items[b];
+        bool has_rim = false;
+        TW_EACH (rim, program->rims) {
+            const tw_value *home = &program->values.items[rim->home];
+            if (home->form.family != buffer->family) continue;
+            tw_array from = tw_grid_view(grid, rim->home, &rim->box),
+                     to = part_of(&grid->storage[grid->binding[b]].array, &rim->box);
+            if (from.data != to.data) tw_array_copy(&from, &to);
+            has_rim = true;
+        }
+        if (!buffer->external && (has_rim || !(buffer->traits & TW_UNSTEADY)))
+            tw_grid_wrap_whole(grid, grid->binding[b], grid->halo, threads);
+    }
+}

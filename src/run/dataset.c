@@ -1,0 +1,98 @@
+/* A run, described for its outputs. */
+#include <math.h>
+#include <string.h>
+
+#include "run/job.h"
+
+static tw_dataset_field describe_field(const tw_simulation *sim, const tw_variable *variable) {
+    const tw_pde *pde = sim->pde;
+    tw_dataset_field field = {.name = variable->name, .type = sim->scheme->precision, .fixed = !variable->updated};
+    tw_box extent = tw_pde_extent(pde, variable->axes, variable->parity);
+    for (int axis = 0; axis < pde->rank; axis++) {
+        const tw_axis *along = &pde->axes[axis];
+        bool odd = variable->parity >> axis & 1;
+        if (variable->axes >> axis & 1)
+            field.dimensions[field.rank++] =
+                (tw_dimension){along->name, odd != along->cells, extent.hi[axis],
+                               along->start + (odd ? along->spacing / 2 : 0), along->spacing};
+    }
+    return field;
+}
+
+/* The values in force, whether they were set or chosen. A setting that plays no part is left out. */
+static double setting_in_force(const tw_simulation *sim, tw_setting setting) {
+    const tw_settings *settings = &sim->pde->settings;
+    switch (setting) {
+    case TW_SET_UNTIL: return sim->calendar.until;
+    case TW_SET_STEPS: return sim->calendar.steps >= 0 ? (double)sim->calendar.steps : NAN;
+    case TW_SET_DT: return sim->scheme->dt_varies ? NAN : tw_simulation_dt(sim);
+    case TW_SET_EVERY: return settings->terms[setting] ? sim->calendar.periods[0] : NAN;
+    case TW_SET_METHOD: return sim->scheme->has_rates ? (double)sim->scheme->method : NAN;
+    case TW_SET_ORDER: return sim->scheme->order;
+    case TW_SET_SOLVER: return sim->scheme->program.system_count ? tw_setting_or(settings, setting, 0) : NAN;
+    case TW_SET_TOLERANCE:
+        return tw_setting_or(settings, setting, sim->scheme->method == TW_ADAPTIVE ? sim->tolerance : NAN);
+    default: return tw_setting_or(settings, setting, 0);
+    }
+}
+
+static void describe_settings(tw_simulation *sim, tw_dataset *dataset) {
+    TW_LIST(tw_dataset_setting) settings = {0}, params = {0};
+    for (int setting = 0; setting < TW_SETTINGS; setting++) {
+        const tw_setting_form *form = &tw_setting_forms[setting];
+        double value = setting_in_force(sim, (tw_setting)setting);
+        if (isfinite(value))
+            TW_PUSH(&sim->unit, settings,
+                    ((tw_dataset_setting){
+                        form->name, form->words ? form->words[(int)value]
+                                                : tw_unit_format(&sim->unit, "%s", tw_format_number(value).text)}));
+    }
+    TW_EACH (param, sim->pde->params)
+        if (!dataset->sweep_name || strcmp(param->name, dataset->sweep_name) != 0)
+            TW_PUSH(&sim->unit, params, ((tw_dataset_setting){param->name, param->text}));
+    dataset->settings = settings.items, dataset->setting_count = settings.count;
+    dataset->params = params.items, dataset->param_count = params.count;
+}
+
+static void describe(void *context) {
+    tw_team *team = context;
+    tw_simulation *sim = team->leader;
+    tw_unit *unit = &sim->unit;
+    tw_dataset *dataset = &team->dataset;
+    const char *slash = strrchr(team->model->name, '/');
+    dataset->title = slash ? slash + 1 : team->model->name;
+    dataset->model_text = unit->sources.items->text;
+    dataset->version = tw_version();
+    describe_settings(sim, dataset);
+
+    TW_LIST(tw_dataset_field) fields = {0};
+    TW_LIST(tw_dataset_measure) measures = {0};
+    TW_LIST(const char *) inputs = {0};
+    TW_EACH (variable, sim->pde->variables)
+        if (variable->axes && !variable->file) TW_PUSH(unit, fields, describe_field(sim, variable));
+    TW_EACH (measure, sim->pde->measures)
+        TW_PUSH(unit, measures, ((tw_dataset_measure){measure->name, measure->term->length, measure->every != NULL}));
+    if (team->model->is_file) TW_PUSH(unit, inputs, team->model->name);
+    for (const tw_shelved *file = team->shelf.first; file; file = file->next) TW_PUSH(unit, inputs, file->path);
+    if (team->job->resume) TW_PUSH(unit, inputs, team->job->resume);
+    dataset->fields = fields.items, dataset->field_count = fields.count;
+    dataset->measures = measures.items, dataset->measure_count = measures.count;
+    dataset->inputs = inputs.items, dataset->input_count = inputs.count;
+}
+
+tw_status tw_describe_dataset(tw_team *team, tw_error *error) {
+    return tw_unit_try(&team->leader->unit, describe, team, error);
+}
+
+tw_status tw_require_same_layout(const tw_team *team, const tw_simulation *sim, tw_error *error) {
+    const tw_pde *first = team->leader->pde, *own = sim->pde;
+    bool same = true;
+    for (int axis = 0; axis < own->rank && team->job->output_count; axis++)
+        same &= first->axes[axis].count == own->axes[axis].count;
+    for (int i = 0; i < own->measures.count; i++)
+        same &= first->measures.items[i].term->length == own->measures.items[i].term->length;
+    return same ? TW_OK
+                : tw_fail(error, TW_INPUT,
+                          "this member's grid or vectors differ in size from the first's, so they cannot share "
+                          "outputs; a sweep of grid sizes needs --out none");
+}

@@ -1,0 +1,239 @@
+/* A job: one run or a sweep of them, into shared outputs. Small members run side by side, one a thread; large ones run
+ * in turn, on all the threads. Params are arguments of the kernels, so the members share one compilation. */
+#include "run/job.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/file.h"
+#include "base/host.h"
+
+enum { MOST_MEMBERS = 1000000, LARGEST_SIDE_BY_SIDE = 16 << 20 };
+
+static tw_status compile_member(tw_team *team, int number, tw_simulation **sim, tw_error *error) {
+    tw_numeral value = tw_format_number(team->job->sweep ? team->dataset.sweep_values[number] : 0);
+    tw_override swept = {team->job->sweep, value.text, false};
+    tw_options options = team->options;
+    if (team->side_by_side) options.threads = 1;
+    if (team->leader) options.notes.write = NULL; /* one member's notes stand for all */
+    TW_TRY(tw_simulation_compile(team->model, &options,
+                                 &(tw_variation){&team->shelf, swept.name ? &swept : NULL, false}, sim, error));
+    TW_EACH (param, (*sim)->pde->params)
+        if (swept.name && !strcmp(param->name, swept.name) && param->term->op != TW_CONSTANT)
+            return tw_fail_at(*sim, error, TW_INPUT, param->at, "only a number can be swept");
+    return tw_require_end(*sim, error);
+}
+
+static void end_member(tw_team *team, int number, tw_status status, const tw_error *error) {
+    team->outcomes[number].status = status;
+    if (status != TW_OK) team->outcomes[number].message = strdup(error->message);
+    if (status == TW_SYSTEM) atomic_store(&team->interrupted, true); /* the others would fail the same way */
+#pragma omp critical(tw_progress)
+    team->members_done++;
+}
+
+static tw_status run_member(tw_member *member, tw_error *error) {
+    tw_team *team = member->team;
+    int64_t count = 0;
+    for (int i = 0; i < member->sim->pde->measures.count; i++) count += member->histories[i].width;
+    double *measures = member->outcome->measures = malloc(((size_t)count + 1) * sizeof *measures);
+    if (!measures) return tw_fail_memory(error);
+    for (int64_t i = 0; i < count; i++) measures[i] = NAN;
+    tw_status status = tw_member_run(member, error);
+#pragma omp critical(tw_progress)
+    team->cell_updates += (double)member->outcome->steps_taken * (double)tw_grid_points(member->sim);
+    return status;
+}
+
+static tw_status run_follower(tw_member *member, tw_error *error) {
+    if (atomic_load(&member->team->interrupted)) return tw_fail(error, TW_INTERRUPTED, "interrupted before it began");
+    TW_TRY(compile_member(member->team, member->number, &member->sim, error));
+    TW_TRY(tw_require_same_layout(member->team, member->sim, error));
+    TW_TRY(tw_simulation_start(member->sim, error));
+    TW_TRY(tw_simulation_ready(member->sim, error));
+    TW_TRY(tw_member_create(member, error));
+    return run_member(member, error);
+}
+
+/* Gives the seconds that it spent stepping. */
+static double run_numbered(tw_team *team, tw_member *leader, int number) {
+    tw_member follower = {.team = team, .number = number, .outcome = &team->outcomes[number]};
+    tw_error error;
+    end_member(team, number, number == leader->number ? run_member(leader, &error) : run_follower(&follower, &error),
+               &error);
+    tw_member_release(&follower);
+    tw_simulation_destroy(follower.sim);
+    if (number == leader->number) tw_grid_release(&leader->sim->grid);
+    return team->outcomes[number].seconds;
+}
+
+static void run_members(tw_team *team, tw_member *leader) {
+    double busiest = 0;
+    team->began = tw_seconds();
+    if (team->side_by_side) {
+#pragma omp parallel num_threads(team->options.threads) reduction(max : busiest)
+        {
+            double own = 0;
+#pragma omp for schedule(dynamic) nowait
+            for (int number = leader->number; number < team->members; number++)
+                own += run_numbered(team, leader, number);
+            busiest = own;
+        }
+    } else {
+        for (int number = leader->number; number < team->members; number++)
+            busiest += run_numbered(team, leader, number);
+    }
+    team->seconds = busiest;
+}
+
+static tw_status start_leader(tw_team *team, tw_member *leader, tw_error *error) {
+    TW_TRY(compile_member(team, leader->number, &leader->sim, error));
+    tw_simulation *sim = leader->sim;
+    team->options.threads = sim->options.threads;
+    team->side_by_side =
+        team->members > 1 &&
+        tw_grid_bytes(&sim->grid) <= (team->members >= sim->options.threads ? LARGEST_SIDE_BY_SIDE : 1 << 20);
+    if (team->side_by_side) sim->options.threads = 1;
+    TW_TRY(tw_simulation_start(sim, error));
+    TW_TRY(tw_member_create(leader, error));
+    if (team->job->resume) TW_TRY(tw_checkpoint_restore(leader, team->job->resume, error));
+    return tw_simulation_ready(sim, error);
+}
+
+/* The leader is the first member that can start. */
+static tw_status find_leader(tw_team *team, tw_member *leader) {
+    for (int number = 0; number < team->members; number++) {
+        tw_error error;
+        *leader = (tw_member){.team = team, .number = number, .outcome = &team->outcomes[number]};
+        team->side_by_side = false;
+        tw_status status = start_leader(team, leader, &error);
+        if (status == TW_OK) team->leader = leader->sim;
+        if (status == TW_OK) return TW_OK;
+        end_member(team, number, status, &error);
+        tw_member_release(leader);
+        tw_simulation_destroy(leader->sim);
+        *leader = (tw_member){0};
+        if (status == TW_SYSTEM) break;
+    }
+    return team->outcomes[0].status;
+}
+
+static bool is_same_file(const char *a, const char *b) {
+    struct stat first, second;
+    if (!strcmp(a, b)) return true;
+    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
+}
+
+/* Finds out now, not after hours, that the checkpoint has nowhere to go. */
+static tw_status try_checkpoint(const tw_team *team, tw_error *error) {
+    const tw_job *job = team->job;
+    for (int i = 0; i < team->dataset.input_count; i++)
+        if (team->dataset.inputs[i] != job->resume && is_same_file(job->checkpoint, team->dataset.inputs[i]))
+            return tw_fail(error, TW_INPUT, "the checkpoint would replace the input %s", team->dataset.inputs[i]);
+    for (int i = 0; i < job->output_count; i++)
+        if (is_same_file(job->checkpoint, job->outputs[i]))
+            return tw_fail(error, TW_INPUT, "%s cannot be both an output and the checkpoint", job->checkpoint);
+    struct stat found;
+    if (stat(job->checkpoint, &found) == 0 && !S_ISREG(found.st_mode))
+        return tw_fail(error, TW_INPUT, "the checkpoint %s must be a plain file", job->checkpoint);
+    tw_replacement trial;
+    TW_TRY(tw_replacement_open(job->checkpoint, &trial, error));
+    tw_replacement_abandon(&trial);
+    return TW_OK;
+}
+
+static tw_status open_outputs(tw_team *team, const tw_member *leader, tw_error *error) {
+    const tw_job *job = team->job;
+    team->dataset.kept_frames = leader->frames;
+    team->dataset.kept_until = leader->frame_time;
+    TW_TRY(tw_describe_dataset(team, error));
+    if (job->checkpoint) TW_TRY(try_checkpoint(team, error));
+    for (int i = 0; i < job->output_count; i++) {
+        for (int earlier = 0; earlier < i; earlier++)
+            if (is_same_file(job->outputs[i], job->outputs[earlier]))
+                return tw_fail(error, TW_INPUT, "the output %s is named twice", job->outputs[i]);
+        TW_TRY(tw_output_open(job->outputs[i], &team->dataset, &team->options.notes, &team->outputs[i], error));
+    }
+    return TW_OK;
+}
+
+/* The first real failure, with a note for each later one. */
+static tw_status first_failure(const tw_team *team, tw_error *error) {
+    tw_status status = TW_OK;
+    for (int number = 0; number < team->members; number++) {
+        const tw_outcome *outcome = &team->outcomes[number];
+        if (outcome->status == TW_OK || (outcome->status == TW_INTERRUPTED && status != TW_OK)) continue;
+        tw_error own;
+        const char *message = outcome->message ? outcome->message : "out of memory";
+        if (team->job->sweep && team->leader)
+            tw_error_set(&own, "with %s = %s: %s", team->job->sweep,
+                         tw_format_number(team->dataset.sweep_values[number]).text, message);
+        else
+            tw_error_set(&own, "%s", message);
+        if (status == TW_OK || status == TW_INTERRUPTED)
+            status = tw_fail(error, outcome->status, "%s", own.message);
+        else if (team->leader)
+            tw_note(&team->options.notes, "%s", own.message);
+    }
+    return status;
+}
+
+static tw_status run_team(tw_team *team, tw_report **report, tw_error *error) {
+    tw_member leader = {0};
+    if (find_leader(team, &leader) != TW_OK) return first_failure(team, error);
+    tw_status status = open_outputs(team, &leader, error);
+    if (status == TW_OK) run_members(team, &leader), status = first_failure(team, error);
+    for (int i = 0; i < team->job->output_count; i++) {
+        tw_error why;
+        if (tw_output_close(team->outputs[i], &why) == TW_OK || status == TW_SYSTEM) continue;
+        if (status != TW_OK && error) tw_note(&team->options.notes, "%s", error->message);
+        status = tw_fail(error, TW_SYSTEM, "%s", why.message);
+    }
+    if (report && leader.outcome->has_begun &&
+        tw_report_create(team, report, status == TW_OK ? error : NULL) != TW_OK && status == TW_OK)
+        status = TW_SYSTEM;
+    tw_member_release(&leader);
+    tw_simulation_destroy(leader.sim);
+    return status;
+}
+
+static tw_status check_sweep(const tw_job *job, tw_error *error) {
+    if (!job->sweep) return TW_OK;
+    if (job->sweep_count < 1 || job->sweep_count > MOST_MEMBERS)
+        return tw_fail(error, TW_INPUT, "a sweep has from 1 to %d members", MOST_MEMBERS);
+    if (!isfinite(job->sweep_last - job->sweep_first))
+        return tw_fail(error, TW_INPUT, "a sweep's first and last values must be finite");
+    if (job->checkpoint || job->resume)
+        return tw_fail(error, TW_INPUT, "a sweep has no checkpoints: run a long member alone, with --set");
+    return TW_OK;
+}
+
+tw_status tw_run(const tw_model *model, const tw_options *options, const tw_job *job, tw_report **report,
+                 tw_error *error) {
+    tw_team team = {.model = model, .job = job ? job : &(tw_job){0}, .options = options ? *options : (tw_options){0}};
+    job = team.job;
+    if (report) *report = NULL;
+    TW_TRY(check_sweep(job, error));
+    team.members = job->sweep ? job->sweep_count : 1;
+    double *values = calloc((size_t)team.members, sizeof *values);
+    for (int i = 0; values && i < team.members; i++)
+        values[i] =
+            i && i == team.members - 1
+                ? job->sweep_last
+                : job->sweep_first + i * ((job->sweep_last - job->sweep_first) / (double)tw_max(team.members - 1, 1));
+    team.dataset = (tw_dataset){.sweep_name = job->sweep, .member_count = team.members, .sweep_values = values};
+    team.outcomes = calloc((size_t)team.members, sizeof *team.outcomes);
+    team.outputs = calloc((size_t)job->output_count + 1, sizeof(tw_output *));
+
+    tw_status status = values && team.outcomes && team.outputs ? run_team(&team, report, error) : tw_fail_memory(error);
+    for (int i = 0; team.outcomes && i < team.members; i++)
+        free(team.outcomes[i].measures), free(team.outcomes[i].message);
+    free(team.outcomes);
+    free(team.outputs);
+    free(values);
+    tw_shelf_release(&team.shelf);
+    return status;
+}

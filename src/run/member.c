@@ -1,0 +1,264 @@
+/* The time loop of one run, with its frames, records, stops and checkpoints. */
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/host.h"
+#include "run/job.h"
+
+/* The frames' clock, and then each measure's own. */
+typedef struct loop {
+    tw_member *member;
+    tw_simulation *sim;
+    int clocks;
+    double *ticks; /* the next of each: a step count if dt is constant, else a time; infinite if there is none */
+    double resumed, polled, saved, saving_time; /* wall-clock times */
+    int64_t first_step, flushes;
+} loop;
+
+tw_status tw_history_reserve(tw_history *history, int64_t count, tw_error *error) {
+    if (count <= history->capacity) return TW_OK;
+    int64_t capacity = tw_max(count, 2 * history->capacity);
+    double *times = realloc(history->times, (size_t)capacity * sizeof *times);
+    if (times) history->times = times;
+    double *values = realloc(history->values, (size_t)(capacity * history->width) * sizeof *values);
+    if (values) history->values = values;
+    if (!times || !values) return tw_fail_memory(error);
+    history->capacity = capacity;
+    return TW_OK;
+}
+
+tw_status tw_member_create(tw_member *member, tw_error *error) {
+    const tw_pde *pde = member->sim->pde;
+    member->histories = calloc((size_t)pde->measures.count + 1, sizeof *member->histories);
+    member->series = calloc((size_t)pde->measures.count + 1, sizeof *member->series);
+    member->fields = calloc((size_t)pde->variables.count + 1, sizeof *member->fields);
+    if (!member->histories || !member->series || !member->fields) return tw_fail_memory(error);
+    for (int i = 0; i < pde->measures.count; i++)
+        member->histories[i].width = tw_max(pde->measures.items[i].term->length, 1);
+    return TW_OK;
+}
+
+void tw_member_release(tw_member *member) {
+    for (int i = 0; member->histories && i < member->sim->pde->measures.count; i++)
+        free(member->histories[i].times), free(member->histories[i].values);
+    free(member->histories);
+    free(member->series);
+    free(member->fields);
+}
+
+static tw_status record(tw_member *member, int measure, tw_error *error) {
+    tw_history *history = &member->histories[measure];
+    tw_simulation *sim = member->sim;
+    TW_TRY(tw_history_reserve(history, history->count + 1, error));
+    history->times[history->count] = tw_simulation_time(sim);
+    TW_TRY(tw_evaluate_later(sim, sim->scheme->measures[measure], &history->values, history->count * history->width,
+                             error));
+    history->count++;
+    return TW_OK;
+}
+
+static tw_status deliver(tw_member *member, tw_status (*to)(tw_output *, const tw_snapshot *, tw_error *),
+                         tw_error *error) {
+    const tw_simulation *sim = member->sim;
+    tw_array *field = member->fields;
+    TW_EACH (variable, sim->pde->variables)
+        if (variable->axes && !variable->file) *field++ = tw_variable_array(sim, variable->term->id);
+    for (int i = 0; i < sim->pde->measures.count; i++) {
+        const tw_history *history = &member->histories[i];
+        member->series[i] = (tw_series){sim->pde->measures.items[i].every ? history->count : member->frames,
+                                        history->times, history->values};
+    }
+    tw_snapshot snapshot = {member->number, tw_simulation_time(sim), member->fields, member->series};
+    tw_status status = TW_OK;
+#pragma omp critical(tw_files)
+    for (int i = 0; i < member->team->job->output_count; i++) {
+        tw_status own = to(member->team->outputs[i], &snapshot, status == TW_OK ? error : NULL);
+        if (status == TW_OK) status = own;
+    }
+    return status;
+}
+
+static tw_status write_frame(tw_member *member, tw_error *error) {
+    TW_EACH (measure, member->sim->pde->measures)
+        if (!measure->every) TW_TRY(record(member, (int)(measure - member->sim->pde->measures.items), error));
+    TW_TRY(tw_flush(member->sim, error));
+    member->frames++;
+    member->frame_time = tw_simulation_time(member->sim);
+    return deliver(member, tw_output_frame, error);
+}
+
+/* Stops the clock on stepping, once the queue is done. */
+static tw_status pause_stepping(loop *run, tw_error *error) {
+    tw_status status = tw_flush(run->sim, error);
+    run->member->outcome->seconds += tw_seconds() - run->resumed;
+    run->resumed = tw_seconds();
+    return status;
+}
+
+static double now_on_clocks(const tw_simulation *sim) {
+    return sim->scheme->dt_varies ? tw_simulation_time(sim) : (double)sim->steps;
+}
+
+/* Ticks count from the start of the run, so a resumed run finds the same ones. */
+static double next_tick(const tw_simulation *sim, double period) {
+    if (period == 0 || isinf(period)) return INFINITY;
+    if (!sim->scheme->dt_varies) {
+        double steps = fmax(1, round(period / tw_simulation_dt(sim)));
+        return (floor((double)sim->steps / steps) + 1) * steps;
+    }
+    double start = sim->calendar.start,
+           tick = start + (floor((tw_simulation_time(sim) - start) / period + 1e-6) + 1) * period;
+    return fabs(tick - sim->calendar.until) < 1e-6 * period ? sim->calendar.until : tick;
+}
+
+static tw_status serve_clocks(loop *run, tw_error *error) {
+    tw_simulation *sim = run->sim;
+    for (int clock = run->clocks - 1; clock >= 0; clock--) { /* measures first, so that a frame has their records */
+        double period = sim->calendar.periods[clock];
+        if (!(now_on_clocks(sim) >= run->ticks[clock] - (sim->scheme->dt_varies ? 1e-6 * period : 0))) continue;
+        run->ticks[clock] = next_tick(sim, period);
+        if (clock) {
+            TW_TRY(record(run->member, clock - 1, error));
+            continue;
+        }
+        TW_TRY(pause_stepping(run, error));
+        tw_status status = write_frame(run->member, error);
+        run->resumed = tw_seconds();
+        return status;
+    }
+    return TW_OK;
+}
+
+static tw_status look_for_stop(loop *run, tw_error *error) {
+    tw_simulation *sim = run->sim;
+    TW_EACH (stop, sim->pde->stops) {
+        double holds = 0;
+        if (sim->steps % (int64_t)stop->every->value == 0)
+            TW_TRY(tw_evaluate(sim, sim->scheme->stops[stop - sim->pde->stops.items], &holds, error));
+        run->member->stopped |= holds != 0;
+    }
+    return TW_OK;
+}
+
+static bool is_complete(const tw_member *member) {
+    const tw_simulation *sim = member->sim;
+    if (member->stopped) return true;
+    return sim->calendar.steps >= 0 ? sim->steps >= sim->calendar.steps
+                                    : tw_simulation_time(sim) >= sim->calendar.until;
+}
+
+static void show_progress(const loop *run, double now) {
+    tw_team *team = run->member->team;
+    const tw_simulation *sim = run->sim;
+    const tw_calendar *calendar = &sim->calendar;
+    double own = calendar->steps >= 0 ? (double)sim->steps / (double)tw_max(calendar->steps, 1)
+                 : isinf(calendar->until)
+                     ? -1
+                     : (tw_simulation_time(sim) - calendar->start) / (calendar->until - calendar->start);
+#pragma omp critical(tw_progress)
+    {
+        tw_progress progress = {
+            team->members > 1 ? (team->members_done + fmax(own, 0)) / team->members : own,
+            sim->steps,
+            tw_simulation_time(sim),
+            team->cell_updates + (double)(sim->steps - run->first_step) * (double)tw_grid_points(sim),
+            team->members > 1 ? now - team->began : run->member->outcome->seconds + now - run->resumed,
+            team->members_done,
+            team->members};
+        if (team->job->progress(team->job->context, &progress)) atomic_store(&team->interrupted, true);
+    }
+}
+
+/* A checkpoint that takes long is saved less often, so that it costs a tenth of the run at most. */
+static tw_status attend(loop *run, tw_error *error) {
+    const tw_job *job = run->member->team->job;
+    double now = tw_seconds();
+    run->flushes = run->sim->queue.flushes;
+    if (job->progress && now - run->polled > 0.02) show_progress(run, run->polled = now);
+    if (!job->checkpoint ||
+        now - run->saved < fmax(job->checkpoint_seconds > 0 ? job->checkpoint_seconds : 60, 10 * run->saving_time))
+        return TW_OK;
+    TW_TRY(pause_stepping(run, error));
+    tw_status status = tw_checkpoint_save(run->member, job->checkpoint, error);
+    run->saving_time = tw_seconds() - run->resumed;
+    run->saved = run->resumed = tw_seconds();
+    return status;
+}
+
+static tw_status step_to_end(loop *run, tw_error *error) {
+    tw_simulation *sim = run->sim;
+    for (int clock = 0; clock < run->clocks; clock++) run->ticks[clock] = next_tick(sim, sim->calendar.periods[clock]);
+    while (!is_complete(run->member) && !atomic_load(&run->member->team->interrupted)) {
+        double limit = sim->calendar.until;
+        for (int clock = 0; clock < run->clocks && sim->scheme->dt_varies; clock++)
+            limit = fmin(limit, run->ticks[clock]);
+        TW_TRY(tw_take_step(sim, limit, error));
+        TW_TRY(look_for_stop(run, error));
+        TW_TRY(serve_clocks(run, error));
+        TW_TRY(tw_flush_if_full(sim, error));
+        if (run->flushes != sim->queue.flushes) TW_TRY(attend(run, error));
+    }
+    return TW_OK;
+}
+
+/* Records whatever has no record of the present time. */
+static tw_status record_all(tw_member *member, bool frame_again, tw_error *error) {
+    double time = tw_simulation_time(member->sim);
+    for (int i = 0; i < member->sim->pde->measures.count; i++) {
+        const tw_history *history = &member->histories[i];
+        if (member->sim->pde->measures.items[i].every &&
+            (!history->count || history->times[history->count - 1] != time))
+            TW_TRY(record(member, i, error));
+    }
+    if (!member->frames || member->frame_time != time) return write_frame(member, error);
+    TW_TRY(tw_flush(member->sim, error));
+    return frame_again ? deliver(member, tw_output_frame, error) : TW_OK;
+}
+
+static void keep_outcome(const loop *run) {
+    const tw_member *member = run->member;
+    tw_outcome *outcome = member->outcome;
+    outcome->steps = run->sim->steps;
+    outcome->steps_taken = run->sim->steps - run->first_step;
+    outcome->time = tw_simulation_time(run->sim);
+    outcome->dt = tw_simulation_dt(run->sim);
+    double *value = outcome->measures;
+    for (const tw_history *history = member->histories; history < member->histories + run->sim->pde->measures.count;
+         history++) {
+        if (history->count && history->times[history->count - 1] == outcome->time)
+            memcpy(value, history->values + (history->count - 1) * history->width,
+                   (size_t)history->width * sizeof *value);
+        value += history->width;
+    }
+}
+
+/* The last checkpoint comes before the closing records, which an unbroken run would not have made there. */
+static tw_status run_loop(loop *run, tw_error *error) {
+    tw_member *member = run->member;
+    bool is_resumed = member->frames > 0;
+    if (!is_resumed) TW_TRY(record_all(member, false, error));
+    member->outcome->has_begun = true;
+    run->resumed = run->saved = tw_seconds();
+    tw_status status = step_to_end(run, error), paused = pause_stepping(run, status == TW_OK ? error : NULL);
+    TW_TRY(status == TW_OK ? paused : status);
+    tw_status saved =
+        member->team->job->checkpoint ? tw_checkpoint_save(member, member->team->job->checkpoint, error) : TW_OK;
+    status = record_all(member, is_resumed && run->sim->steps == run->first_step, saved == TW_OK ? error : NULL);
+    return saved == TW_OK ? status : saved;
+}
+
+tw_status tw_member_run(tw_member *member, tw_error *error) {
+    tw_simulation *sim = member->sim;
+    loop run = {.member = member, .sim = sim, .clocks = 1 + sim->pde->measures.count, .first_step = sim->steps};
+    run.ticks = calloc((size_t)run.clocks, sizeof *run.ticks);
+    tw_status status = run.ticks ? run_loop(&run, error) : tw_fail_memory(error);
+    free(run.ticks);
+    keep_outcome(&run);
+    tw_status finished = member->frames ? deliver(member, tw_output_finish, status == TW_OK ? error : NULL) : TW_OK;
+    TW_TRY(status == TW_OK ? finished : status);
+    if (!is_complete(member))
+        return tw_fail(error, TW_INTERRUPTED, "interrupted after step %lld, at t = %.9g", (long long)sim->steps,
+                       tw_simulation_time(sim));
+    return tw_simulation_expect(sim, error);
+}

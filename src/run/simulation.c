@@ -1,0 +1,205 @@
+/* A simulation's life: compiling, the initial state, and release. */
+#include "run/simulation.h"
+
+#include <math.h>
+#include <omp.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { MOST_THREADS = 4096 };
+
+static const tw_backend *const backends[] = {&tw_backend_cpu, &tw_backend_reference};
+
+tw_status tw_fail_at(const tw_simulation *sim, tw_error *error, tw_status status, const char *at, const char *format,
+                     ...) {
+    tw_error plain;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(plain.message, sizeof plain.message, format, arguments);
+    va_end(arguments);
+    tw_unit_locate(&sim->unit, at, plain.message, error);
+    return status;
+}
+
+typedef struct compilation {
+    tw_simulation *sim;
+    const tw_model *model;
+    const tw_variation *variation;
+} compilation;
+
+static tw_status load_file(void *context, const char *path, const char *variable, const tw_file **file,
+                           tw_error *error) {
+    tw_simulation *sim = context;
+    return tw_shelf_load(sim->shelf, path, variable, &sim->unit.notes, file, error);
+}
+
+static const tw_task *first_wait(const tw_routine *routine) {
+    for (int i = 0; routine && i < routine->tasks.count; i++) {
+        tw_task_kind kind = routine->tasks.items[i]->kind;
+        if (kind == TW_TASK_SAMPLE || kind == TW_TASK_REDUCE || kind == TW_TASK_SOLVE) return routine->tasks.items[i];
+    }
+    return NULL;
+}
+
+/* Why steps cannot be queued several at a time. */
+static const char *find_obstacle(tw_simulation *sim) {
+    const tw_scheme *scheme = sim->scheme;
+    if (scheme->method == TW_ADAPTIVE) return "each adaptive step waits for its error estimate";
+    const tw_task *wait = first_wait(scheme->step);
+    if (!wait) wait = first_wait(scheme->step_size);
+    if (wait)
+        return tw_unit_format(&sim->unit, "every step waits for %s on line %d", wait->label,
+                              tw_unit_line(&sim->unit, wait->at));
+    TW_EACH (stop, sim->pde->stops)
+        if (tw_is(stop->every, 1) && first_wait(scheme->stops[stop - sim->pde->stops.items]))
+            return tw_unit_format(&sim->unit,
+                                  "every step waits for the `stop` on line %d (add `every 100 steps` to it)",
+                                  tw_unit_line(&sim->unit, stop->at));
+    return NULL;
+}
+
+static void compile(void *context) {
+    const compilation *c = context;
+    tw_simulation *sim = c->sim;
+    const tw_model *model = c->model;
+    tw_override *overrides = TW_NEW(&sim->unit, tw_override, model->override_count + 1);
+    tw_pde_input input = {model->name, model->folder,         model->text, model->length,
+                          overrides,   model->override_count, load_file,   sim};
+    for (int i = 0; i < model->override_count; i++) overrides[i] = model->overrides[i];
+    if (c->variation->extra) overrides[input.override_count++] = *c->variation->extra;
+
+    sim->pde = tw_pde_parse(&sim->graph, &input);
+    sim->scheme = tw_scheme_build(sim->pde, !c->variation->unoptimised);
+    const tw_program *program = sim->grid.program = &sim->scheme->program;
+    memcpy(sim->grid.halo, program->halo, sizeof program->halo);
+    sim->options.step = sim->scheme->step;
+    sim->options.obstacle = find_obstacle(sim);
+    sim->slots = TW_NEW(&sim->unit, double, program->slot_count);
+    sim->saved_slots = TW_NEW(&sim->unit, double, program->slot_count);
+    sim->scratch = TW_NEW(&sim->unit, double, program->longest_formula + 1);
+    sim->results = TW_NEW(&sim->unit, double, program->most_results + TW_AXES);
+    sim->tasks = TW_NEW(&sim->unit, tw_task_state, program->tasks.count);
+    sim->systems = TW_NEW(&sim->unit, tw_linear_system, program->system_count);
+    sim->resampled = TW_NEW(&sim->unit, void *, program->buffers.count);
+    sim->calendar.periods = TW_NEW(&sim->unit, double, 1 + sim->pde->measures.count);
+}
+
+static tw_status take_options(tw_simulation *sim, const tw_options *options, tw_error *error) {
+    for (int i = TW_COUNT(backends) - 1; i >= 0; i--)
+        if (!options->backend || !strcmp(options->backend, backends[i]->name)) sim->backend = backends[i];
+    if (!sim->backend) {
+        bool is_device = !strcmp(options->backend, "cuda") || !strcmp(options->backend, "opencl");
+        return tw_fail(error, is_device ? TW_SYSTEM : TW_INPUT,
+                       "this build has no back end '%s': choose cpu or reference", options->backend);
+    }
+    if (options->threads < 0 || options->threads > MOST_THREADS)
+        return tw_fail(error, TW_INPUT, "threads must be from 1 to %d", MOST_THREADS);
+    sim->unit.notes = options->notes;
+    sim->options = (tw_engine_options){.threads = options->threads ? options->threads : omp_get_max_threads(),
+                                       .notes = &sim->unit.notes};
+    return TW_OK;
+}
+
+tw_status tw_simulation_compile(const tw_model *model, const tw_options *options, const tw_variation *variation,
+                                tw_simulation **simulation, tw_error *error) {
+    tw_simulation *sim = *simulation = calloc(1, sizeof *sim);
+    if (!sim) return tw_fail_memory(error);
+    compilation c = {sim, model, variation ? variation : &(tw_variation){0}};
+    sim->graph.unit = &sim->unit;
+    sim->shelf = c.variation->shelf ? c.variation->shelf : &sim->own_shelf;
+    TW_TRY(take_options(sim, options ? options : &(tw_options){0}, error));
+    TW_TRY(tw_unit_try(&sim->unit, compile, &c, error));
+    return sim->backend->plan ? sim->backend->plan(&sim->grid, &sim->options, error) : TW_OK;
+}
+
+static tw_status resample_files(tw_simulation *sim, tw_error *error) {
+    TW_EACH (value, sim->scheme->program.values) {
+        const tw_array *file = value->form.external;
+        if (!file || !memcmp(file->shape, value->extent.hi, sizeof file->shape)) continue;
+        void *data = sim->resampled[value->buffer] = malloc((size_t)tw_box_count(&value->extent) * sizeof(double));
+        if (!data) return tw_fail_memory(error);
+        tw_array *stretched = &sim->grid.storage[value->buffer].array;
+        *stretched = tw_array_packed(data, TW_F64, file->rank, value->extent.hi);
+        tw_resample(file, stretched);
+    }
+    return TW_OK;
+}
+
+static tw_status require_finite_start(const tw_simulation *sim, tw_error *error) {
+    TW_EACH (carried, sim->scheme->carried) {
+        int64_t index[TW_AXES] = {0};
+        tw_array array = carried->value >= 0 ? tw_value_array(sim, carried->value)
+                                             : tw_array_packed(&sim->slots[carried->slot], TW_F64, 1, (int64_t[]){1});
+        if (carried->variable < 0 || !tw_find_worst(&array, index, true)) continue;
+        const tw_variable *variable = &sim->pde->variables.items[carried->variable];
+        bool is_rate = carried->name != variable->name, has_file = carried->variable && variable[-1].file;
+        return tw_fail_at(sim, error, TW_INPUT,
+                          is_rate && variable->initial_rate ? variable->initial_rate_at : variable->at,
+                          "the initial %s of '%s'%s%s is not finite%s", is_rate ? "rate" : "value", variable->name,
+                          has_file ? ", from " : "", has_file ? variable[-1].name : "",
+                          tw_describe_place(sim, carried->variable, index).text);
+    }
+    return TW_OK;
+}
+
+tw_status tw_simulation_start(tw_simulation *sim, tw_error *error) {
+    const tw_settings *settings = &sim->pde->settings;
+    tw_error why;
+    if (tw_grid_allocate(&sim->grid, &why) != TW_OK) return tw_fail_at(sim, error, TW_SYSTEM, NULL, "%s", why.message);
+    TW_TRY(resample_files(sim, error));
+    TW_TRY(tw_queue_create(sim, error));
+    TW_TRY(tw_backend_reference.open(&sim->grid, &sim->options, &sim->interpreter, error));
+    sim->slots[TW_SLOT_TIME] = sim->calendar.start = tw_setting_or(settings, TW_SET_START, 0);
+    sim->slots[TW_SLOT_SEED] = tw_setting_or(settings, TW_SET_SEED, 0);
+    sim->tolerance = tw_setting_or(settings, TW_SET_TOLERANCE, sim->scheme->precision == TW_F64 ? 1e-6 : 1e-4);
+    if (sim->scheme->start_reads_dt) TW_TRY(tw_plan_constant_start(sim, error));
+
+    TW_TRY(tw_execute(sim, sim->scheme->start, error));
+    tw_carry_slots(sim, sim->scheme->start);
+    TW_TRY(require_finite_start(sim, error));
+    TW_TRY(tw_execute(sim, sim->scheme->prepare[0], error));
+    TW_TRY(tw_plan_calendar(sim, error));
+    return tw_simulation_prepare(sim, 1, error);
+}
+
+tw_status tw_simulation_prepare(tw_simulation *sim, int first, tw_error *error) {
+    tw_forget_steady(sim);
+    for (int timed = first; timed < 2; timed++) TW_TRY(tw_execute(sim, sim->scheme->prepare[timed], error));
+    tw_grid_spread(&sim->grid, sim->options.threads);
+    sim->is_prepared = true;
+    return TW_OK;
+}
+
+tw_status tw_simulation_ready(tw_simulation *sim, tw_error *error) {
+    if (!sim->is_prepared) TW_TRY(tw_simulation_prepare(sim, 0, error));
+    if (sim->engine) return TW_OK;
+    tw_status status = sim->backend->open(&sim->grid, &sim->options, &sim->engine, error);
+    if (status != TW_OK) sim->backend->close(sim->engine), sim->engine = NULL;
+    return status;
+}
+
+tw_status tw_simulation_create(const tw_model *model, const tw_options *options, tw_simulation **simulation,
+                               tw_error *error) {
+    tw_status status = tw_simulation_compile(model, options, NULL, simulation, error);
+    if (status == TW_OK) status = tw_simulation_start(*simulation, error);
+    if (status == TW_OK) status = tw_simulation_ready(*simulation, error);
+    if (status != TW_OK) tw_simulation_destroy(*simulation), *simulation = NULL;
+    return status;
+}
+
+void tw_simulation_destroy(tw_simulation *sim) {
+    if (!sim) return;
+    if (sim->calendar.periods) { /* it was compiled */
+        tw_forget_steady(sim);
+        tw_queue_destroy(sim);
+        sim->backend->close(sim->engine);
+        tw_backend_reference.close(sim->interpreter);
+        tw_grid_release(&sim->grid);
+        for (int b = 0; b < sim->grid.program->buffers.count; b++) free(sim->resampled[b]);
+    }
+    tw_shelf_release(&sim->own_shelf);
+    tw_unit_release(&sim->unit);
+    free(sim);
+}

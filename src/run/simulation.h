@@ -1,0 +1,160 @@
+/* A compiled model with its state, as the parts of the run see it. */
+#ifndef TW_RUN_SIMULATION_H
+#define TW_RUN_SIMULATION_H
+
+#include "backend/backend.h"
+#include "run/model.h"
+#include "scheme/scheme.h"
+#include "solve/solve.h"
+
+/* Calls that wait for the back end, and the pools that their lists lie in. */
+typedef struct tw_queue {
+    tw_call *calls;
+    int *storage;
+    char **data;
+    double *uniforms;
+    int count, accesses, uniform_count, pool_size;
+    int64_t steps;
+    bool opens_step;                    /* the next call does */
+    struct tw_pending *pending, **last; /* results that are to be collected once the calls have run */
+    size_t pending_bytes;
+    int64_t flushes;
+} tw_queue;
+
+/* What the run keeps for each task. */
+typedef struct tw_task_state {
+    double *uniforms; /* if they are steady, and known */
+    struct tw_sampler *sampler;
+} tw_task_state;
+
+typedef struct tw_linear_system {
+    tw_matrix matrix;
+    tw_band *bands;
+    tw_solver *solver;
+    int64_t solves, iterations;
+    double residual;
+} tw_linear_system;
+
+typedef struct tw_stability {
+    double bound; /* on dt; infinite if nothing limits it, and 0 if no step is stable */
+    double safe;  /* no larger, allowing for coefficients that change from point to point */
+    const char *why_none;
+} tw_stability;
+
+/* When the run ends and records. `periods` has one for frames and then one for each measure; 0 where there is none. */
+typedef struct tw_calendar {
+    double start, until; /* until is infinite if it is not set */
+    int64_t steps;       /* -1 if not known */
+    double *periods;
+} tw_calendar;
+
+struct tw_simulation {
+    tw_unit unit;
+    tw_graph graph;
+    const tw_pde *pde;
+    const tw_scheme *scheme;
+    tw_shelf own_shelf, *shelf;
+    void **resampled; /* by buffer */
+    const tw_backend *backend;
+    tw_engine_options options;
+    tw_grid grid;
+    void *engine, *interpreter;
+    tw_queue queue;
+    tw_task_state *tasks;
+    tw_linear_system *systems;
+    double *slots, *saved_slots, *scratch, *results;
+    bool is_prepared; /* tables and rims agree with the fields */
+
+    tw_stability stability;
+    tw_calendar calendar;
+    int64_t steps;
+    double tolerance;
+    double next_dt, last_error; /* the adaptive controller's memory */
+    double step_error;          /* of the latest attempt, over the tolerance */
+    int least_accurate;         /* the variable that had it */
+    int64_t rejections;
+};
+
+/* Beyond the public options. */
+typedef struct tw_variation {
+    tw_shelf *shelf;          /* shared, and outlives the simulation; null for its own */
+    const tw_override *extra; /* one more override */
+    bool unoptimised;
+} tw_variation;
+
+/* simulation.c. Compiling allocates no grid. A simulation is destroyed even if one of these fails. */
+tw_status tw_simulation_compile(const tw_model *model, const tw_options *options, const tw_variation *variation,
+                                tw_simulation **simulation, tw_error *error);
+tw_status tw_simulation_start(tw_simulation *sim, tw_error *error);
+/* Runs the `prepare` routines from `first` on. */
+tw_status tw_simulation_prepare(tw_simulation *sim, int first, tw_error *error);
+/* Opens the back end, and brings tables and rims up to date. */
+tw_status tw_simulation_ready(tw_simulation *sim, tw_error *error);
+tw_status tw_fail_at(const tw_simulation *sim, tw_error *error, tw_status status, const char *at, const char *format,
+                     ...) TW_PRINTF(5);
+
+/* fields.c */
+tw_array tw_value_array(const tw_simulation *sim, int value);
+/* The variable's points, without the axes that it lacks. */
+tw_array tw_variable_array(const tw_simulation *sim, int variable);
+/* Whether some point is not finite. It finds the first such, or else if asked the point of greatest size. */
+bool tw_find_worst(const tw_array *array, int64_t index[TW_AXES], bool only_faults);
+/* " at x = 0.5, y = 0.25 (index 3, 7)", or nothing for a scalar. */
+typedef struct tw_phrase {
+    char text[1000];
+} tw_phrase;
+tw_phrase tw_describe_place(const tw_simulation *sim, int variable, const int64_t index[TW_AXES]);
+int64_t tw_grid_points(const tw_simulation *sim);
+
+/* execute.c */
+tw_status tw_queue_create(tw_simulation *sim, tw_error *error);
+void tw_queue_destroy(tw_simulation *sim);
+/* Drops what was worked out from steady values: uniforms, sample points and solvers. The queue must be empty. */
+void tw_forget_steady(tw_simulation *sim);
+/* Local tasks may still be in the queue when this returns. It stops early at an ACCEPT that fails. */
+tw_status tw_execute(tw_simulation *sim, const tw_routine *routine, tw_error *error);
+/* Executes a routine, and gives every element of its one output, or one element of each. */
+tw_status tw_evaluate(tw_simulation *sim, const tw_routine *routine, double *results, tw_error *error);
+/* The same without waiting, if the routine allows: the results are at *base + offset after the next flush. */
+tw_status tw_evaluate_later(tw_simulation *sim, const tw_routine *routine, double *const *base, int64_t offset,
+                            tw_error *error);
+tw_status tw_flush(tw_simulation *sim, tw_error *error);
+/* Interprets the step's updates and reductions before a solve, leaving out earlier solves. The state is spoilt. */
+tw_status tw_preview_coefficients(tw_simulation *sim, const tw_task *solve, tw_error *error);
+/* A call for use at once. It holds until the next is made. */
+tw_status tw_bind(tw_simulation *sim, const tw_task *task, tw_call *call, tw_error *error);
+
+/* sampler.c */
+typedef struct tw_sampler {
+    tw_gather gather; /* its values are for immediate use */
+    tw_gather_point *points;
+    double *weights;
+    int64_t *ends; /* of each element's places */
+} tw_sampler;
+tw_status tw_sampler_aim(tw_simulation *sim, const tw_task *task, tw_error *error);
+void tw_sampler_interpolate(tw_simulation *sim, const tw_task *task, const double *values);
+void tw_sampler_destroy(tw_sampler *sampler);
+
+/* systems.c */
+tw_status tw_system_open(tw_simulation *sim, const tw_task *task, const tw_system *system, tw_error *error);
+tw_status tw_solve_task(tw_simulation *sim, const tw_task *task, tw_error *error);
+void tw_systems_release(tw_simulation *sim);
+
+/* stability.c */
+tw_status tw_probe_stability(tw_simulation *sim, bool thorough, tw_error *error);
+
+/* calendar.c */
+tw_status tw_plan_constant_start(tw_simulation *sim, tw_error *error);
+tw_status tw_plan_calendar(tw_simulation *sim, tw_error *error);
+/* Makes the calendar fit a constant dt that is given. */
+tw_status tw_adopt_step(tw_simulation *sim, double dt, tw_error *error);
+tw_status tw_require_end(const tw_simulation *sim, tw_error *error);
+
+/* step.c. A step that varies lands on `limit` rather than pass it. The step may still be in the queue. */
+tw_status tw_take_step(tw_simulation *sim, double limit, tw_error *error);
+/* Flushes once the queue has as many steps as the back end likes. */
+tw_status tw_flush_if_full(tw_simulation *sim, tw_error *error);
+/* Takes the outputs of `start` or of a step into the slots that they are for. */
+void tw_carry_slots(tw_simulation *sim, const tw_routine *routine);
+
+#endif

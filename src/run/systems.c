@@ -1,0 +1,77 @@
+/* Solve tasks: the program's bands as a matrix, and the solver that is kept for it. */
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "run/simulation.h"
+
+void tw_systems_release(tw_simulation *sim) {
+    for (tw_linear_system *system = sim->systems; system < sim->systems + sim->grid.program->system_count; system++) {
+        tw_solver_destroy(system->solver);
+        free(system->bands);
+        system->solver = NULL, system->bands = NULL;
+    }
+}
+
+static tw_status blame(const tw_simulation *sim, const tw_task *task, tw_status status, const tw_error *why,
+                       tw_error *error) {
+    const char *name = sim->pde->variables.items[task->blamed.items[0]].name;
+    if (status == TW_DIVERGED)
+        return tw_fail_at(sim, error, status, task->at, "solving for '%s' in step %lld: %s", name,
+                          (long long)sim->steps + 1, why->message);
+    return status == TW_OK ? TW_OK
+                           : tw_fail_at(sim, error, status, task->at, "solving for '%s': %s", name, why->message);
+}
+
+tw_status tw_system_open(tw_simulation *sim, const tw_task *task, const tw_system *system, tw_error *error) {
+    const tw_program *program = sim->grid.program;
+    tw_linear_system *own = &sim->systems[system->index];
+    if (own->solver && system->steady) return TW_OK;
+    if (!own->bands) own->bands = calloc((size_t)system->bands.count + 1, sizeof *own->bands);
+    if (!own->bands) return tw_fail_memory(error);
+    for (int i = 0; i < system->bands.count; i++) {
+        memcpy(own->bands[i].offset, system->bands.items[i].offset, sizeof own->bands[i].offset);
+        own->bands[i].coefficient = tw_grid_view(&sim->grid, system->bands.items[i].value, &task->box);
+    }
+    if (own->solver) {
+        tw_solver_invalidate(own->solver);
+        return TW_OK;
+    }
+    own->matrix = (tw_matrix){.rank = program->domain.rank, .band_count = system->bands.count, .bands = own->bands};
+    for (int axis = 0; axis < TW_AXES; axis++) {
+        own->matrix.shape[axis] = task->box.hi[axis] - task->box.lo[axis];
+        own->matrix.periodic[axis] = program->domain.periodic[axis];
+        own->matrix.half_ends[axis] = system->half_ends[axis];
+    }
+    const tw_settings *settings = &sim->pde->settings;
+    tw_solver_options options = {.kind = (tw_solver_kind)system->solver,
+                                 .type = program->type,
+                                 .tolerance =
+                                     tw_setting_or(settings, TW_SET_TOLERANCE, program->type == TW_F64 ? 1e-8 : 1e-4),
+                                 .tolerance_is_default = !settings->terms[TW_SET_TOLERANCE],
+                                 .matrix_changes = !system->steady,
+                                 .threads = sim->options.threads};
+    tw_error why;
+    return blame(sim, task, tw_solver_create(&own->matrix, &options, &own->solver, &why), &why, error);
+}
+
+tw_status tw_solve_task(tw_simulation *sim, const tw_task *task, tw_error *error) {
+    TW_TRY(tw_flush(sim, error));
+    tw_solver *solvers[TW_AXES] = {0};
+    TW_EACH (system, task->systems) {
+        TW_TRY(tw_system_open(sim, task, system, error));
+        solvers[system - task->systems.items] = sim->systems[system->index].solver;
+        sim->systems[system->index].solves++;
+    }
+    tw_array right = tw_grid_view(&sim->grid, task->uses.items[0], &task->box),
+             solution = tw_grid_view(&sim->grid, task->stores.items->value, &task->box);
+    tw_error why;
+    if (task->alternates)
+        return blame(sim, task, tw_solver_alternate(solvers, task->systems.count, &right, &solution, &why), &why,
+                     error);
+    tw_solve_result result = {0, NAN};
+    tw_status status = tw_solver_solve(solvers[0], &right, &solution, &result, &why);
+    sim->systems[task->systems.items->index].iterations += result.iterations;
+    sim->systems[task->systems.items->index].residual = result.residual;
+    return blame(sim, task, status, &why, error);
+}
