@@ -14,7 +14,5 @@ function(tilewave_test name library)
 endfunction()
 
 foreach(part io solve machine engine)
-  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${part}/CMakeLists.txt)
-    add_subdirectory(${part})
-  endif()
+  add_subdirectory(${part})
 endforeach()

@@ -159,7 +159,7 @@ INLINE int all_finite(vec watched) {
     union {
         vec lanes;
         unsigned long long words[VECTOR_BYTES / 8];
-    } bits = {watched + watched};
+    } bits = {watched};
     unsigned long long any = 0;
 #pragma GCC unroll 8
     for (int i = 0; i < VECTOR_BYTES / 8; i++) any |= bits.words[i];

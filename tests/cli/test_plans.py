@@ -1,0 +1,75 @@
+"""The plan that `check` reports, and the tuned path on grids that do not fit in the cache."""
+
+import platform
+import shutil
+
+import pytest
+from harness import ROOT, assert_same_bits
+
+PLATE = """
+axis x from 0 to 1 cells 3000
+axis y from 0 to 1 cells 3000
+field u = x*y
+at walls: u = sin(t)
+set steps = 10
+"""
+
+MIXTURE = """
+axis x from 0 to 1 points 23
+axis y from 0 to 1 cells 53 periodic
+field u = uniform()
+at x: u + dn(u) = sin(t)
+next u = u + dx^2/50*laplace(u) + (exp(-u) + tanh(u) + sqrt(abs(u)) + floor(u) + erf(u) + normal())/20
+set steps = 7
+"""
+
+
+def plan(tilewave, text, **options):
+    lines = tilewave.call("check", tilewave.save(text), **options).stdout.splitlines()
+    return next(line for line in lines if line.startswith("plan"))
+
+
+def test_sources_scalars_and_receivers_leave_a_model_time_tiled(tilewave):
+    text = PLATE + "scalar s\nd(s,t) = 1\nd(u,t) = laplace(u) + s*delta(x=0.5, y=0.5)\n"
+    line = plan(tilewave, text + "measure line = u(x=linspace(0, 1, 300), y=0.1) every dt\n")
+    assert "time-tiled" in line
+    assert "not time-tiled" not in line
+
+
+@pytest.mark.parametrize(
+    ("lines", "reason"),
+    [
+        ("next u = u - mean(u)", "a reduction on line 7"),
+        ("d(u,t) = -u^3", "error estimate"),
+        ("next u = u/2\nstop when max(u) < 1e-3", "`stop` on line 8"),
+    ],
+)
+def test_check_says_why_a_model_is_not_time_tiled(tilewave, lines, reason):
+    line = plan(tilewave, PLATE + lines)
+    assert "not time-tiled" in line
+    assert reason in line
+
+
+def test_a_forced_tiling_is_obeyed_and_a_malformed_one_refused(tilewave):
+    assert "3 steps a pass, in tiles of 2 x 5" in plan(tilewave, MIXTURE, env={"TILEWAVE_TILE": "3,2,5"})
+    assert "TILEWAVE_TILE" in tilewave.run(MIXTURE, env={"TILEWAVE_TILE": "3,2"}, status=2).stderr
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "n"),
+    [("heat2d", 1531), ("heat2d_periodic", 1531), ("aliev", 1201), ("swe", 1201), ("heat3d", 131), ("wave3d", 101)],
+)
+def test_the_chosen_tiles_give_the_bits_of_the_reference(tilewave, name, n):
+    arguments = [ROOT / f"bench/{name}.pde", "--set", f"n={n}", "--steps", 137]
+    assert_same_bits(tilewave.arrays(*arguments), tilewave.arrays(*arguments, "--backend", "reference"))
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="these are x86 targets")
+@pytest.mark.parametrize("precision", ["f64", "f32", "bf16", "f16"])
+@pytest.mark.parametrize("compiler", ["cc -mno-avx512f", "cc -march=x86-64", "clang", "clang -mno-avx512f"])
+def test_every_vector_width_and_compiler_gives_the_same_bits(tilewave, compiler, precision):
+    if not shutil.which(compiler.split()[0]):
+        pytest.skip(f"{compiler} is not installed")
+    expected = tilewave.arrays(MIXTURE, "--precision", precision, "--backend", "reference")
+    assert_same_bits(tilewave.arrays(MIXTURE, "--precision", precision, env={"CC": compiler}), expected)
