@@ -1,0 +1,27 @@
+# The lid-driven cavity at Reynolds number 100: incompressible Navier-Stokes, by projection on a staggered grid.
+# Each step moves the velocity (u, v), solves for the pressure p, and takes the divergence out.
+#   tilewave run examples/cavity.pde
+# One vortex settles above and to the right of the centre. The extreme velocities on the centre lines are compared
+# with the values of Botella and Peyret (1998).
+param Re = 100
+axis x from 0 to 1 cells 64
+axis y from 0 to 1 cells 64
+field u staggered x
+field v staggered y
+field p
+at walls: u = 0, v = 0, dn(p) = 0
+at y.max: u = 1
+d(u,t) = laplace(u)/Re - d(u^2,x) - d(u*v,y)
+d(v,t) = laplace(v)/Re - d(u*v,x) - d(v^2,y)
+solve p: laplace(p) = (d(u,x) + d(v,y))/dt
+next u, v = u - dt*d(p,x), v - dt*d(p,y)
+set method = euler
+set dt = min(0.2*Re*dx^2, 1/Re)
+set until = 20
+
+measure u_min = min(u(x=0.5, y=linspace(0, 1, 201)))
+measure v_min = min(v(x=linspace(0, 1, 201), y=0.5))
+measure v_max = max(v(x=linspace(0, 1, 201), y=0.5))
+measure divergence = max(abs(d(u,x) + d(v,y)))
+expect Re != 100 or max(abs(u_min + 0.21404), abs(v_min + 0.25380), abs(v_max - 0.17957)) < 0.002
+expect divergence < 1e-7
