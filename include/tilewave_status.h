@@ -23,4 +23,12 @@ typedef struct tw_notes {
     void *context;
 } tw_notes;
 
+/* Follows long work. `report` may be null. It is called from one thread at a time, first as the work begins and then
+ * several times a second, with the share of `activity` that is done, or a negative number if that is not known. If it
+ * returns non-zero, the work ends with TW_INTERRUPTED. */
+typedef struct tw_watcher {
+    int (*report)(void *context, const char *activity, double fraction);
+    void *context;
+} tw_watcher;
+
 #endif

@@ -1,3 +1,10 @@
-add_executable(tilewave bench.c flags.c inspect.c main.c progress.c run.c)
+add_executable(tilewave
+  flags.c main.c progress.c results.c signals.c tool.c words.c
+  ao.c bench.c devices.c gp.c inspect.c ising.c mdc.c mimo.c run.c tlr.c)
 target_link_libraries(tilewave PRIVATE tw_run tw_machine)
+foreach(part device chart matrix batch tlr cholesky ising ao mdc gp mimo)
+  if(TARGET tw_${part})
+    target_link_libraries(tilewave PRIVATE tw_${part})
+  endif()
+endforeach()
 set_target_properties(tilewave PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

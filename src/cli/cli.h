@@ -7,7 +7,7 @@
 
 #include "tilewave.h"
 
-enum { CLI_RUN = 1, CLI_CHECK = 2, CLI_EMIT = 4, CLI_BENCH = 8, CLI_WITH_MODEL = CLI_RUN | CLI_CHECK | CLI_EMIT };
+enum { CLI_RUN = 1, CLI_CHECK = 2, CLI_EMIT = 4, CLI_WITH_MODEL = CLI_RUN | CLI_CHECK | CLI_EMIT };
 
 typedef struct cli_request {
     const char *path, *target;
@@ -34,20 +34,22 @@ tw_status cli_fail(tw_error *error, tw_status status, const char *format, ...) _
 /* progress.c. It starts as {0}. */
 typedef struct cli_progress {
     bool quiet, is_terminal, is_drawn;
-    double shown_at, first_fraction, first_seconds;
+    double shown_at, first_fraction, first_seconds, last_fraction;
     bool has_first;
 } cli_progress;
 void cli_progress_show(cli_progress *bar, const tw_progress *progress);
+void cli_progress_show_activity(cli_progress *bar, const char *activity, double fraction, double seconds);
 void cli_progress_clear(cli_progress *bar);
 
 tw_status cli_run(cli_request *request, tw_error *error);
 tw_status cli_check(cli_request *request, tw_error *error);
 tw_status cli_emit(cli_request *request, tw_error *error);
-tw_status cli_bench(cli_request *request, tw_error *error);
 
 /* Its context is a cli_progress, which a note must not be printed over. */
 void cli_print_note(void *context, const char *message);
 
+/* signals.c */
+void cli_catch_signals(void);
 /* The signal that interrupted the run, or 0. */
 int cli_signal(void);
 

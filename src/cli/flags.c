@@ -1,11 +1,10 @@
 /* Flags: one table, for both the parser and the help. */
-#include <limits.h>
-#include <math.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "cli/cli.h"
+#include "cli/words.h"
 
 typedef enum flag_code {
     SET,
@@ -29,10 +28,10 @@ static const struct {
     [SET] = {"set", "NAME=VALUE", "override a param; may be repeated", CLI_WITH_MODEL},
     [OUT] = {"out", "PATH", ".nc, .png, .mp4, .gif, .csv, DIR/ or none; may be repeated (MODEL.nc and MODEL.png)",
              CLI_RUN},
-    [JSON] = {"json", NULL, "print the results as one JSON object", CLI_RUN | CLI_BENCH},
+    [JSON] = {"json", NULL, "print the results as one JSON object", CLI_RUN},
     [QUIET] = {"quiet", NULL, "no progress, notes or summary; warnings and errors still show", CLI_WITH_MODEL},
     [BACKEND] = {"backend", "NAME", "cpu, or reference: slow, and needs no C compiler (cpu)", CLI_RUN | CLI_CHECK},
-    [THREADS] = {"threads", "N", "how many to use (all cores)", CLI_WITH_MODEL | CLI_BENCH},
+    [THREADS] = {"threads", "N", "how many to use (all cores)", CLI_WITH_MODEL},
     [SWEEP] = {"sweep", "NAME=FIRST:LAST:COUNT", "run evenly spaced values of a param, as one batch", CLI_RUN},
     [CHECKPOINT] = {"checkpoint", "FILE", "save the state periodically, at the end, and when interrupted", CLI_RUN},
     [CHECKPOINT_EVERY] = {"checkpoint-every", "SECONDS", "the time between checkpoints (60)", CLI_RUN},
@@ -49,45 +48,22 @@ tw_status cli_fail(tw_error *error, tw_status status, const char *format, ...) {
     return status;
 }
 
-static void print_flag(const char *name, const char *value, const char *help) {
-    enum { COLUMN = 32 };
-    int width = printf("  --%s %s", name, value ? value : "");
-    printf("%*s%s\n", COLUMN + 1 - (width > COLUMN ? COLUMN : width), "", help);
-}
-
 void cli_print_help(const cli_command *command) {
     printf("usage: tilewave %s%s [OPTION]...\n\n%s\n\noptions (defaults in brackets):\n", command->name,
            command->operands, command->summary);
     for (int i = 0; i < FLAGS; i++)
-        if (flags[i].commands & command->bit) print_flag(flags[i].name, flags[i].value, flags[i].help);
-    if (command->bit & CLI_WITH_MODEL) printf("\nsettings, each of which overrides the model's `set` line:\n");
-    for (int i = 0; command->bit & CLI_WITH_MODEL && tw_setting_name(i); i++)
-        print_flag(tw_setting_name(i), "VALUE", tw_setting_help(i));
+        if (flags[i].commands & command->bit) cli_print_option(flags[i].name, flags[i].value, flags[i].help);
+    printf("\nsettings, each of which overrides the model's `set` line:\n");
+    for (int i = 0; tw_setting_name(i); i++) cli_print_option(tw_setting_name(i), "VALUE", tw_setting_help(i));
     printf("\nexample:\n  %s\n", command->example);
-}
-
-/* A finite number, which `stop` must follow. */
-static bool read_number(const char **text, char stop, double *number) {
-    char *end = NULL;
-    *number = strtod(*text, &end);
-    bool is_read = end != *text && *end == stop && isfinite(*number);
-    *text = end + (is_read && stop);
-    return is_read;
-}
-
-static bool read_count(const char *text, int *count) {
-    double number = 0;
-    if (!read_number(&text, 0, &number) || number < 1 || number > INT_MAX || number != floor(number)) return false;
-    *count = (int)number;
-    return true;
 }
 
 static bool read_sweep(cli_request *request, const char *text) {
     const char *range = strchr(text, '=');
     if (request->sweep || !range || range == text) return false;
     request->job.sweep = request->sweep = strndup(text, (size_t)(range++ - text));
-    return request->sweep && read_number(&range, ':', &request->job.sweep_first) &&
-           read_number(&range, ':', &request->job.sweep_last) && read_count(range, &request->job.sweep_count);
+    return request->sweep && cli_read_number(&range, ':', &request->job.sweep_first) &&
+           cli_read_number(&range, ':', &request->job.sweep_last) && cli_read_count(range, &request->job.sweep_count);
 }
 
 static tw_status set_param(cli_request *request, const char *text, tw_error *error) {
@@ -112,11 +88,11 @@ static tw_status apply_flag(cli_request *request, flag_code code, const char *va
     case JSON: request->json = true; break;
     case QUIET: request->quiet = true; break;
     case BACKEND: request->options.backend = value; break;
-    case THREADS: is_valid = read_count(value, &request->options.threads); break;
+    case THREADS: is_valid = cli_read_count(value, &request->options.threads); break;
     case SWEEP: is_valid = read_sweep(request, value); break;
     case CHECKPOINT: request->job.checkpoint = value; break;
     case CHECKPOINT_EVERY:
-        is_valid = read_number(&rest, 0, &request->job.checkpoint_seconds) && request->job.checkpoint_seconds > 0;
+        is_valid = cli_read_number(&rest, 0, &request->job.checkpoint_seconds) && request->job.checkpoint_seconds > 0;
         break;
     case RESUME: request->job.resume = value; break;
     default: request->target = value;
@@ -132,24 +108,17 @@ typedef struct use {
     const char *name, *value;
 } use;
 
-static bool is_named(const char *word, const char *name) {
-    return !strncmp(word, "--", 2) && strcspn(word + 2, "=") == strlen(name) && !strncmp(word + 2, name, strlen(name));
-}
-
 static tw_status read_flag(const cli_command *command, char ***words, use *found, tw_error *error) {
-    const char *word = *(*words)++, *equals = strchr(word, '=');
+    const char *word = **words;
     *found = (use){FLAGS, NULL, NULL};
     for (int i = 0; i < FLAGS; i++)
-        if (flags[i].commands & command->bit && is_named(word, flags[i].name))
+        if (flags[i].commands & command->bit && cli_is_named(word, flags[i].name))
             *found = (use){(flag_code)i, flags[i].name, NULL};
-    for (int i = 0; command->bit & CLI_WITH_MODEL && tw_setting_name(i); i++)
-        if (is_named(word, tw_setting_name(i))) found->name = tw_setting_name(i);
+    for (int i = 0; tw_setting_name(i); i++)
+        if (cli_is_named(word, tw_setting_name(i))) found->name = tw_setting_name(i);
     if (!found->name)
         return cli_fail(error, TW_INPUT, "unknown option '%s'; `tilewave %s --help` lists them", word, command->name);
-    if (found->code != FLAGS && !flags[found->code].value)
-        return equals ? cli_fail(error, TW_INPUT, "--%s takes no value", found->name) : TW_OK;
-    found->value = equals ? equals + 1 : **words && strncmp(**words, "--", 2) != 0 ? *(*words)++ : NULL;
-    return found->value ? TW_OK : cli_fail(error, TW_INPUT, "--%s needs a value", found->name);
+    return cli_take_value(words, found->name, found->code == FLAGS || flags[found->code].value, &found->value, error);
 }
 
 static tw_status read_words(const cli_command *command, char **words, cli_request *request, use *uses,
@@ -160,20 +129,19 @@ static tw_status read_words(const cli_command *command, char **words, cli_reques
         } else if (more_flags && **words == '-') {
             tw_status status = read_flag(command, &words, uses++, error);
             if (status != TW_OK) return status;
-        } else if (request->path || !(command->bit & CLI_WITH_MODEL)) {
+        } else if (request->path) {
             return cli_fail(error, TW_INPUT, "unexpected '%s'%s", *words,
                             strchr(*words, '=') ? "; a param is given as --set NAME=VALUE" : "");
         } else {
             request->path = *words++;
         }
     }
-    if (!(command->bit & CLI_WITH_MODEL)) return TW_OK;
     if (!request->path) return cli_fail(error, TW_INPUT, "name a model file, as in: %s", command->example);
     return tw_model_load(request->path, &request->model, error);
 }
 
 tw_status cli_parse(const cli_command *command, int count, char **words, cli_request *request, tw_error *error) {
-    for (int i = 0; i < count; i++) request->help |= !strcmp(words[i], "--help") || !strcmp(words[i], "-h");
+    request->help = cli_asks_for_help(words);
     if (request->help) return TW_OK;
     use *uses = calloc((size_t)count + 1, sizeof *uses);
     request->job.outputs = request->outputs = calloc((size_t)count + 2, sizeof *request->outputs);

@@ -1,7 +1,8 @@
 /* The tilewave command: picks the subcommand, and turns its status into the exit status. */
 #include <string.h>
 
-#include "cli/cli.h"
+#include "cli/tool.h"
+#include "cli/words.h"
 
 static const cli_command commands[] = {
     {"run", " MODEL", "Run a model, and write its results.",
@@ -10,18 +11,25 @@ static const cli_command commands[] = {
      "tilewave check heat.pde --order 4", CLI_CHECK, cli_check},
     {"emit", " MODEL", "Print the source of a model's kernels.", "tilewave emit heat.pde --target c", CLI_EMIT,
      cli_emit},
-    {"bench", "", "Measure this computer's memory bandwidth and peak arithmetic.", "tilewave bench --threads 1",
-     CLI_BENCH, cli_bench},
 };
 
-enum { COMMANDS = sizeof commands / sizeof *commands };
+static const cli_tool *const families[] = {cli_device_tools, cli_bench_tools, cli_ising_tools, cli_tlr_tools,
+                                           cli_ao_tools,     cli_mdc_tools,   cli_gp_tools,    cli_mimo_tools};
+
+enum { COMMANDS = sizeof commands / sizeof *commands, FAMILIES = sizeof families / sizeof *families };
+
+static void print_family(FILE *to, const cli_tool *tool) {
+    for (; tool->name; tool++) fprintf(to, "  %-14s %s\n", tool->name, tool->summary);
+}
 
 static void print_usage(FILE *to) {
-    fputs("Tilewave runs partial differential equations from a short text file.\n\nusage: tilewave COMMAND "
-          "[OPTION]...\n\n",
+    fputs("Tilewave runs partial differential equations from a short text file.\n\n"
+          "usage: tilewave COMMAND [OPTION]...\n\n",
           to);
     for (int i = 0; i < COMMANDS; i++)
-        fprintf(to, "  %-6s%-7s %s\n", commands[i].name, commands[i].operands, commands[i].summary);
+        fprintf(to, "  %s%-*s %s\n", commands[i].name, 14 - (int)strlen(commands[i].name), commands[i].operands,
+                commands[i].summary);
+    for (int i = 0; i < FAMILIES; i++) print_family(to, families[i]);
     fputs("\n`tilewave COMMAND --help` lists a command's options, and `tilewave --version` the version.\n\n"
           "exit status: 0 done; 1 the system failed; 2 bad usage, model or input; 3 a value stopped being finite,\n"
           "or a solve gave up; 4 an `expect` failed; 130 or 143 interrupted\n",
@@ -41,9 +49,27 @@ static tw_status perform(const cli_command *command, int count, char **words, tw
     return status;
 }
 
+/* The tools of a family share their first word. */
+static bool is_in_family(const cli_tool *tool, const char *word) {
+    return tool->name && strcspn(tool->name, " ") == strlen(word) && !strncmp(tool->name, word, strlen(word));
+}
+
+static tw_status dispatch_in_family(const cli_tool *family, char **words, tw_error *error) {
+    for (const cli_tool *tool = family; tool->name; tool++) {
+        const char *space = strchr(tool->name, ' ');
+        if (!space) return cli_tool_perform(tool, words + 1, error);
+        if (words[1] && !strcmp(words[1], space + 1)) return cli_tool_perform(tool, words + 2, error);
+    }
+    bool helps = cli_asks_for_help(words);
+    print_family(helps ? stdout : stderr, family);
+    return helps ? TW_OK : cli_fail(error, TW_INPUT, "%s needs one of the words above", words[0]);
+}
+
 static tw_status dispatch(int count, char **words, tw_error *error) {
     for (int i = 0; i < COMMANDS; i++)
         if (!strcmp(words[0], commands[i].name)) return perform(&commands[i], count - 1, words + 1, error);
+    for (int i = 0; i < FAMILIES; i++)
+        if (is_in_family(families[i], words[0])) return dispatch_in_family(families[i], words, error);
     if (!strcmp(words[0], "--version"))
         printf("tilewave %s\n", tw_version());
     else if (!strcmp(words[0], "--help") || !strcmp(words[0], "-h") || !strcmp(words[0], "help"))
@@ -51,7 +77,7 @@ static tw_status dispatch(int count, char **words, tw_error *error) {
     else if (strstr(words[0], ".pde"))
         return cli_fail(error, TW_INPUT, "to run a model, write: tilewave run %s", words[0]);
     else
-        return cli_fail(error, TW_INPUT, "unknown command '%s': choose run, check, emit or bench", words[0]);
+        return cli_fail(error, TW_INPUT, "unknown command '%s'; `tilewave --help` lists them", words[0]);
     return TW_OK;
 }
 

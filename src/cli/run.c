@@ -1,32 +1,13 @@
 /* tilewave run */
 #include <limits.h>
-#include <signal.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "cli/cli.h"
 
-static volatile sig_atomic_t caught; /* a handler can reach nothing but a global */
-
-static void catch_signal(int number) {
-    caught = number;
-}
-
-int cli_signal(void) {
-    return caught;
-}
-
-/* A second Ctrl-C ends the process at once. A file over its size limit gives an error, not a signal. */
-static void catch_signals(void) {
-    sigaction(SIGINT, &(struct sigaction){.sa_handler = catch_signal, .sa_flags = SA_RESTART | (int)SA_RESETHAND},
-              NULL);
-    sigaction(SIGTERM, &(struct sigaction){.sa_handler = catch_signal, .sa_flags = SA_RESTART}, NULL);
-    signal(SIGXFSZ, SIG_IGN);
-}
-
 static int report_progress(void *bar, const tw_progress *progress) {
     cli_progress_show(bar, progress);
-    return caught;
+    return cli_signal();
 }
 
 void cli_print_note(void *context, const char *message) {
@@ -53,7 +34,7 @@ tw_status cli_run(cli_request *request, tw_error *error) {
     bar->is_terminal = isatty(STDERR_FILENO);
     request->job.progress = report_progress;
     request->job.context = bar;
-    catch_signals();
+    cli_catch_signals();
 
     tw_report *report = NULL;
     tw_status status = tw_run(request->model, &request->options, &request->job, &report, error);

@@ -1,0 +1,4 @@
+/* tilewave devices */
+#include "cli/tool.h"
+
+const cli_tool cli_device_tools[] = {{0}};
