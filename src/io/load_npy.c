@@ -4,16 +4,9 @@
 #include <string.h>
 
 #include "base/half.h"
-#include "io/reader.h"
+#include "io/npy.h"
 
-enum { MAX_RANK = 64, MAX_HEADER = 1 << 16 };
-
-typedef struct npy_header {
-    char kind; /* f, i, u or b */
-    int size, rank;
-    bool swapped, fortran;
-    int64_t shape[MAX_RANK];
-} npy_header;
+enum { MAX_HEADER = 1 << 16 };
 
 static const char *skip_blanks(const char *text) {
     return text + strspn(text, " \t\r\n");
@@ -25,7 +18,7 @@ static const char *value_of(const char *dictionary, const char *key) {
     return colon ? skip_blanks(colon + 1) : "";
 }
 
-static bool parse_type(const char *text, npy_header *header) {
+static bool parse_type(const char *text, tw_npy_header *header) {
     if (*text != '\'' && *text != '"') return false;
     char quote = *text++, foreign = __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? '>' : '<', *end = NULL;
     header->swapped = *text == foreign;
@@ -35,13 +28,14 @@ static bool parse_type(const char *text, npy_header *header) {
     header->kind = *text, header->size = (int)size;
     if (*end != quote) return false;
     bool word = size == 2 || size == 4 || size == 8;
+    if (*text == 'c') return size == 8 || size == 16 || size == 2 * sizeof(long double);
     if (*text == 'f') return word || size == sizeof(long double);
     return *text == 'b' ? size == 1 : (*text == 'i' || *text == 'u') && (size == 1 || word);
 }
 
-static bool parse_shape(const char *text, npy_header *header) {
+static bool parse_shape(const char *text, tw_npy_header *header) {
     if (*text != '(') return false;
-    for (text = skip_blanks(text + 1); isdigit((unsigned char)*text) && header->rank < MAX_RANK;) {
+    for (text = skip_blanks(text + 1); isdigit((unsigned char)*text) && header->rank < TW_NPY_MAX_RANK;) {
         char *end = NULL;
         header->shape[header->rank++] = strtoll(text, &end, 10);
         text = skip_blanks(end + (*end == 'L')); /* Python 2 marked long integers */
@@ -50,7 +44,16 @@ static bool parse_shape(const char *text, npy_header *header) {
     return *text == ')';
 }
 
-static tw_status read_header(const tw_source *source, npy_header *header) {
+static tw_status check_length(const tw_source *source, const tw_npy_header *header) {
+    double promised = header->size, present = (double)(source->size - ftello(source->file));
+    for (int axis = 0; axis < header->rank; axis++) promised *= (double)header->shape[axis];
+    if (promised == present) return TW_OK;
+    return tw_refuse(source, "it is %s: its header promises %.0f bytes of values, and it has %.0f",
+                     present < promised ? "cut short" : "damaged or holds several arrays", promised, present);
+}
+
+tw_status tw_npy_read_header(const tw_source *source, bool complex_allowed, tw_npy_header *header) {
+    *header = (tw_npy_header){0};
     unsigned char start[12] = {0};
     if (fread(start, 1, 8, source->file) != 8 || memcmp(start, "\x93NUMPY", 6) != 0)
         return tw_refuse(source, "it is not a NumPy array, as numpy.save writes");
@@ -64,21 +67,13 @@ static tw_status read_header(const tw_source *source, npy_header *header) {
     header->fortran = strncmp(order, "True", 4) == 0;
     if (!*type || !parse_shape(value_of(text, "shape"), header) || !(header->fortran || !strncmp(order, "False", 5)))
         return tw_refuse(source, "its header is damaged");
-    if (!parse_type(type, header))
-        return tw_refuse(source, "its type is %.*s, and load needs real numbers or booleans",
-                         (int)tw_min(40, (int64_t)strcspn(type, ",}")), type);
-    return TW_OK;
+    if (!parse_type(type, header) || (header->kind == 'c' && !complex_allowed))
+        return tw_refuse(source, "its type is %.*s, and %s", (int)tw_min(40, (int64_t)strcspn(type, ",}")), type,
+                         complex_allowed ? "numbers are needed" : "load needs real numbers or booleans");
+    return check_length(source, header);
 }
 
-static tw_status check_length(const tw_source *source, const npy_header *header) {
-    double promised = header->size, present = (double)(source->size - ftello(source->file));
-    for (int axis = 0; axis < header->rank; axis++) promised *= (double)header->shape[axis];
-    if (promised == present) return TW_OK;
-    return tw_refuse(source, "it is %s: its header promises %.0f bytes of values, and it has %.0f",
-                     present < promised ? "cut short" : "damaged or holds several arrays", promised, present);
-}
-
-static double decode(const unsigned char *bytes, const npy_header *header) {
+double tw_npy_decode(const unsigned char *bytes, const tw_npy_header *header) {
     union {
         unsigned char bytes[sizeof(long double)];
         int8_t i1;
@@ -92,7 +87,7 @@ static double decode(const unsigned char *bytes, const npy_header *header) {
         double f8;
         long double longest;
     } v = {0};
-    int size = header->size;
+    int size = header->kind == 'c' ? header->size / 2 : header->size;
     for (int i = 0; i < size; i++) v.bytes[i] = bytes[header->swapped ? size - 1 - i : i];
     switch (header->kind) {
     case 'b': return v.bytes[0] != 0;
@@ -111,14 +106,14 @@ static void advance(const tw_array *array, bool fortran, int64_t index[TW_AXES])
     }
 }
 
-static bool read_converting(FILE *file, const npy_header *header, const tw_array *array) {
+static bool read_converting(FILE *file, const tw_npy_header *header, const tw_array *array) {
     unsigned char block[1 << 14];
     int64_t index[TW_AXES] = {0}, block_count = (int64_t)sizeof block / header->size;
     for (int64_t left = tw_array_count(array); left > 0; left -= block_count) {
         int64_t count = tw_min(left, block_count);
         if (fread(block, (size_t)(count * header->size), 1, file) != 1) return false;
         for (int64_t i = 0; i < count; i++, advance(array, header->fortran, index)) {
-            double value = decode(block + i * header->size, header);
+            double value = tw_npy_decode(block + i * header->size, header);
             tw_encode(array->type, &value, tw_array_at(array, index), 1);
         }
     }
@@ -126,9 +121,8 @@ static bool read_converting(FILE *file, const npy_header *header, const tw_array
 }
 
 tw_status tw_read_npy(const tw_source *source, tw_array *array) {
-    npy_header header = {0};
-    TW_TRY(read_header(source, &header));
-    TW_TRY(check_length(source, &header));
+    tw_npy_header header;
+    TW_TRY(tw_npy_read_header(source, false, &header));
     tw_type type = header.size <= (header.kind == 'f' ? 4 : 2) ? TW_F32 : TW_F64;
     TW_TRY(tw_source_allocate(source, type, header.rank, header.shape, array));
     size_t size = tw_type_size(type);
