@@ -91,17 +91,24 @@ static int64_t count_columns(const table *t) {
     return columns;
 }
 
+/* In a single column, CSV writers spell a missing value as "", to tell it from a blank line. */
+static bool is_lone_gap(const table *t, tw_line line) {
+    tw_cell cell;
+    return t->columns == 1 && tw_cell_next(&line, t->separator, &cell) && cell.kind == TW_CELL_EMPTY && cell.quoted;
+}
+
+/* The note quotes the last heading, which is the likeliest to be a spoilt row. */
 static void skip_headings(table *t) {
     int64_t headings = 0;
-    tw_line line = {.next = t->text}, first_heading = {0};
-    while (tw_line_next(&line)) {
+    tw_line line = {.next = t->text}, last_heading = {0};
+    while (tw_line_next(&line) && !is_lone_gap(t, line)) {
         census found = take_census(line, t->separator);
         if (found.width && !is_heading(&found, t->columns)) break;
-        if (found.width && !headings++) first_heading = line;
+        if (found.width) headings++, last_heading = line;
     }
     if (headings)
-        tw_note(t->source->notes, "%s: skipped %ld heading line%s, from \"%.*s\"", t->source->path, (long)headings,
-                headings > 1 ? "s" : "", SHOWN(&first_heading));
+        tw_note(t->source->notes, "%s: skipped %ld heading line%s, down to \"%.*s\"", t->source->path, (long)headings,
+                headings > 1 ? "s" : "", SHOWN(&last_heading));
     t->first_row = line;
 }
 
@@ -142,6 +149,9 @@ static tw_status check_spelling(const table *t) {
 static tw_status read_row(table *t, tw_line line, double *values) {
     place here = {.line = line.number}, gap = {0};
     int64_t width = 0;
+    if (is_lone_gap(t, line))
+        return tw_fail(t->source->error, TW_INPUT, "%s:%ld: this row's value is missing", t->source->path,
+                       (long)line.number);
     for (here.column = 1; tw_cell_next(&line, t->separator, &here.cell); here.column++) {
         if (here.cell.kind == TW_CELL_EMPTY) {
             remember(&gap, &here);
@@ -149,7 +159,7 @@ static tw_status read_row(table *t, tw_line line, double *values) {
         }
         if (gap.line) return refuse_cell(t, &gap, "is empty");
         if (here.cell.kind == TW_CELL_TEXT && !t->rows)
-            return refuse_cell(t, &here, "is not a number: remove row labels, or put # before a heading");
+            return refuse_cell(t, &here, "is not a number: remove labels and remarks, or put # before a heading");
         if (here.cell.kind != TW_CELL_NUMBER) return refuse_cell(t, &here, "is not a plain, finite number");
         record_spelling(t, &here);
         if (width < t->columns) values[t->rows * t->columns + width] = here.cell.value;

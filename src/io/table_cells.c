@@ -111,6 +111,7 @@ bool tw_cell_next(tw_line *line, char separator, tw_cell *cell) {
     trim(cell);
     if (cell->end - cell->start >= 2 && *cell->start == '"' && cell->end[-1] == '"') {
         cell->start++, cell->end--;
+        cell->quoted = true;
         trim(cell);
     }
     cell->kind = classify(cell);

@@ -24,6 +24,7 @@ typedef struct tw_cell {
     double value;
     char mark;    /* the decimal mark: a point, a comma or 0 */
     bool grouped; /* the mark could also separate thousands, as in 12,345 */
+    bool quoted;
 } tw_cell;
 
 /* Steps to the next line of a text that ends in a zero byte. Start from {.next = text}. */

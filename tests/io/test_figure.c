@@ -121,6 +121,24 @@ static void images_have_x_across_and_y_up(void **state) {
     example_destroy(run);
 }
 
+static void depths_and_rows_run_down_wherever_they_are_declared(void **state) {
+    (void)state;
+    const char *names[][2] = {{"x", "depth"}, {"depth", "x"}, {"row", "column"}};
+    for (int i = 0; i < TW_COUNT(names); i++) {
+        bool first_runs_down = i > 0;
+        example_run *run = example_create(TW_F64, first_runs_down ? 2 : 4, first_runs_down ? 4 : 2, 0);
+        for (int axis = 0; axis < 2; axis++) run->fields[0].dimensions[axis].axis = names[i][axis];
+        tw_figure *figure = figure_of(run);
+        tw_snapshot snapshot = example_snapshot(run, 0, 0);
+        set(run, first_runs_down ? 0 : 3, first_runs_down ? 3 : 0, NAN);
+        tw_figure_update(figure, &snapshot);
+        assert_int_equal(figure->panels[0].area.width, 2 * figure->panels[0].area.height);
+        assert_int_equal(colour_at(figure, 0, 0.9, 0.9), 0x9a9a9a);
+        tw_figure_destroy(figure);
+        example_destroy(run);
+    }
+}
+
 static void solids_show_middle_slices_and_records_run_downwards(void **state) {
     (void)state;
     example_run *run = example_create(TW_F32, 5, 6, 7);
@@ -184,6 +202,7 @@ int main(void) {
         cmocka_unit_test(ticks_are_round_and_short),
         cmocka_unit_test(colour_maps_are_ordered_by_lightness),
         cmocka_unit_test(images_have_x_across_and_y_up),
+        cmocka_unit_test(depths_and_rows_run_down_wherever_they_are_declared),
         cmocka_unit_test(solids_show_middle_slices_and_records_run_downwards),
         cmocka_unit_test(constant_and_extreme_values_can_be_drawn),
         scratch_test(every_shape_of_run_gives_a_png),

@@ -61,6 +61,9 @@ static void points_at_mistakes_and_doubts(void **state) {
         {"1,2\n\n3,4,5\n", ":3: this row has 3 values"},
         {"1,2,3\r\n4,,6\r\n", ":2: cell 2, \"\", is empty"},
         {"1\t\t3\n\t5\t6\n", ":1: cell 2"},
+        {"1\n\"\"\n3\n", ":2: this row's value is missing"},
+        {"speed\r\n\"\"\r\n2\r\n3\r\n", ":2: this row's value is missing"},
+        {"1\n2\n\"\"\n", ":3: this row's value is missing"},
         {"1,n/a,3\n4,5,6\n", ":1: cell 2"},
         {"x,2,3\n4,5,6\n", ":1: cell 1"},
         {"nan,nan\n4,5\n", ":1: cell 1"},
@@ -74,7 +77,7 @@ static void points_at_mistakes_and_doubts(void **state) {
         {"1,2\n3,0x10\n", ":2: cell 2"},
         {"1,2\n3,4e\n", ":2: cell 2"},
         {"1,2\nTotal,3\n", ":2: cell 1"},
-        {"a,1,2\nb,3,4\n", "row labels"},
+        {"a,1,2\nb,3,4\n", "remove labels"},
         {",a,b\n0,1,2\n", ":1: cell 1"},
         {"1,500\t2,300\n1,800\t2,100\n", "thousands"},
         {"1.500;900\n2.300;40\n", "thousands"},
@@ -97,7 +100,8 @@ static void points_at_mistakes_and_doubts(void **state) {
 
 static void notes_headings(void **state) {
     (void)state;
-    const char *cases[][2] = {{"a,b\n1,2\n", "skipped 1 heading line, from \"a,b\""},
+    const char *cases[][2] = {{"a,b\n1,2\n", "skipped 1 heading line, down to \"a,b\""},
+                              {"speed\nabout 1\n2\n", "skipped 2 heading lines, down to \"about 1\""},
                               {"0,1,2\n7,8,9\n", "if it is a heading"}};
     for (int i = 0; i < TW_COUNT(cases); i++) {
         tw_error note;

@@ -1,7 +1,6 @@
 /* Takes from a snapshot what each panel shows, and keeps the range of its values. */
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "io/figure/page.h"
 #include "io/figure/shrink.h"
@@ -73,8 +72,7 @@ static void sketch_field(const tw_panel *panel, const tw_array *array) {
     }
     view.rank = 2, view.shape[1] = array->shape[panel->upright], view.stride[1] = array->stride[panel->upright];
     sketch->down = edges_of(&dimensions[panel->upright]);
-    if (strcmp(dimensions[panel->upright].axis, "depth") != 0) /* every other axis points up */
-        sketch->down = (tw_range){sketch->down.hi, sketch->down.lo};
+    if (!tw_points_down(&dimensions[panel->upright])) sketch->down = (tw_range){sketch->down.hi, sketch->down.lo};
     sketch->kind = TW_SKETCH_IMAGE;
     tw_shrink_plane(&view, panel->area.width, panel->area.height, sketch->values);
 }

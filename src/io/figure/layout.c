@@ -86,11 +86,13 @@ static double length_of(const tw_panel *panel, int axis) {
 static tw_panel *add_panel(tw_figure *figure, tw_subject *subject, int view) {
     static const int slices[3][3] = {{0, 1, 2}, {0, 2, 1}, {1, 2, 0}};
     const int *order = slices[view];
+    bool turned =
+        subject->field && subject->rank >= 2 && tw_points_down(&subject->field->dimensions[subject->axes[order[0]]]);
     tw_panel *panel = &figure->panels[figure->panel_count++];
     *panel = (tw_panel){
         .subject = subject,
-        .across = subject->axes[order[0]],
-        .upright = subject->rank >= 2 ? subject->axes[order[1]] : -1,
+        .across = subject->axes[order[turned]],
+        .upright = subject->rank >= 2 ? subject->axes[order[!turned]] : -1,
         .cut = subject->rank == 3 ? subject->axes[order[2]] : -1,
         .labels_left = true,
         .labels_below = true,

@@ -2,6 +2,8 @@
 #ifndef TW_IO_FIGURE_PAGE_H
 #define TW_IO_FIGURE_PAGE_H
 
+#include <string.h>
+
 #include "io/figure/canvas.h"
 #include "io/figure/colours.h"
 #include "io/figure/figure.h"
@@ -53,6 +55,11 @@ struct tw_figure {
 
 /* Chooses the subjects of `figure->dataset`, and places their panels and colour bars. */
 void tw_figure_lay_out(tw_figure *figure);
+
+/* Depths and the rows of pictures run down the page. Every other axis runs across it or up. */
+static inline bool tw_points_down(const tw_dimension *dimension) {
+    return !strcmp(dimension->axis, "depth") || !strcmp(dimension->axis, "row");
+}
 
 /* Larger numbers would overflow the arithmetic of ranges, and are drawn as if not finite. */
 static inline bool tw_is_drawable(double value) {
