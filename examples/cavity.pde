@@ -6,15 +6,17 @@
 param Re = 100
 axis x from 0 to 1 cells 64
 axis y from 0 to 1 cells 64
+field psi staggered x, y
 field u staggered x
 field v staggered y
 field p
-at walls: u = 0, v = 0, dn(p) = 0
+at walls: u = 0, v = 0, dn(p) = 0, psi = 0
 at y.max: u = 1
 d(u,t) = laplace(u)/Re - d(u^2,x) - d(u*v,y)
 d(v,t) = laplace(v)/Re - d(u*v,x) - d(v^2,y)
 solve p: laplace(p) = (d(u,x) + d(v,y))/dt
 next u, v = u - dt*d(p,x), v - dt*d(p,y)
+solve psi: laplace(psi) = d(v,x) - d(u,y)   # the stream function, which shows the vortex
 set method = euler
 set dt = min(0.2*Re*dx^2, 1/Re)
 set until = 20

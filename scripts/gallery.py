@@ -1,0 +1,71 @@
+"""Redraws the pictures of docs/gallery.md, and remakes the input files that the examples ship with.
+
+Run it with the tests' Python, which has NumPy and Pillow:  .venv/bin/python scripts/gallery.py [NAME]...
+"""
+
+import argparse
+import subprocess
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+ROOT = Path(__file__).resolve().parents[1]
+EXAMPLES = ROOT / "examples"
+
+# A picture's name, then its example and options.
+PICTURES = {
+    "spiral": ["spiral"],
+    "heat": ["heat"],
+    "heat3d": ["heat3d"],
+    "smooth": ["smooth"],
+    "gray_scott": ["gray_scott", "--set", "n=96", "--sweep", "k=0.058:0.065:8"],
+    "wave": ["wave"],
+    "shallow_water": ["shallow_water"],
+    "shot": ["shot"],
+    "rtm_forward": ["rtm_forward", "--until", "0.18"],
+    "plate": ["plate"],
+    "adi_heat": ["adi_heat"],
+    "cavity": ["cavity"],
+}
+
+
+def write_noisy_picture(path: Path) -> None:
+    """A ring round a square, under Gaussian noise. Eight greys keep the file small."""
+    row, column = np.mgrid[-63.5:64, -63.5:64]
+    shapes = (abs(np.hypot(row, column) - 44) < 8) | (np.maximum(abs(row), abs(column)) < 16)
+    grey = 0.35 + 0.3 * shapes + np.random.default_rng(0).normal(0, 0.2, shapes.shape)
+    Image.fromarray((np.round(7 * grey.clip(0, 1)) * 255 / 7).astype(np.uint8)).save(path, optimize=True)
+
+
+def write_layers(path: Path) -> None:
+    """One trace of velocities in m/s, at 12.5 m a cell: water, then three layers of rock."""
+    np.save(path, np.repeat(np.array([1500, 2200, 3000, 4000], np.float32), [36, 80, 44, 80])[np.newaxis])
+
+
+def draw(binary: Path, name: str) -> None:
+    example, *options = PICTURES[name]
+    with tempfile.TemporaryDirectory() as folder:
+        figure = Path(folder, "figure.png")
+        subprocess.run([binary, "run", EXAMPLES / f"{example}.pde", "--quiet", "--out", figure, *options], check=True)
+        picture = Image.open(figure).convert("RGB")
+    # A palette halves the file. This method keeps rare colours, such as the ends of a colour bar.
+    picture.quantize(256, Image.Quantize.MAXCOVERAGE).save(ROOT / "docs/gallery" / f"{name}.png", optimize=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(PICTURES)} (default: all)")
+    parser.add_argument("--binary", type=Path, default=ROOT / "build/tilewave")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.names) - set(PICTURES):
+        parser.error(f"no picture is called {', '.join(sorted(unknown))}")
+    write_noisy_picture(EXAMPLES / "data/noisy.png")
+    write_layers(EXAMPLES / "data/layers.npy")
+    for name in arguments.names or PICTURES:
+        draw(arguments.binary, name)
+
+
+if __name__ == "__main__":
+    main()
