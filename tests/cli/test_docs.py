@@ -1,0 +1,44 @@
+"""Every ```pde block of the README and the manual is a whole model, and runs. Fragments go in plain blocks."""
+
+import re
+
+import numpy as np
+import pytest
+
+from harness import ROOT
+
+PAGES = [*ROOT.glob("README.md"), *sorted(ROOT.glob("docs/*.md"))]
+
+
+def documented_models():
+    models = [
+        pytest.param(text, id=f"{page.stem}-{number}")
+        for page in PAGES
+        for number, text in enumerate(re.findall(r"^```pde\n(.*?)^```", page.read_text("utf-8"), re.M | re.S), 1)
+    ]
+    assert models
+    return models
+
+
+@pytest.mark.parametrize("model", documented_models())
+def test_documented_model_runs_and_meets_its_expectations(tilewave, model):
+    assert "warning" not in tilewave.run(model, status=0).stderr
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_links_lead_to_files(page):
+    prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text("utf-8"), flags=re.S)
+    targets = re.findall(r"\]\(([^):#]+)(?:#[^)]*)?\)", prose)
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+@pytest.mark.slow
+def test_first_precision_table_is_current(tilewave):
+    """If this fails, the arithmetic has changed: copy the output of bench/precision.py into the page."""
+    row = re.search(r"^\| 1,000 \|(.*)\|$", (ROOT / "docs/precision.md").read_text("utf-8"), re.M)[1]
+    model = ROOT / "bench/precision.pde"
+    exact = tilewave.arrays(model, "--steps", 1000)["u"]
+    for precision, documented in zip(["f32", "f16", "bf16"], row.split("|"), strict=True):
+        rounded = tilewave.arrays(model, "--steps", 1000, "--precision", precision)["u"]
+        error = np.linalg.norm(rounded - exact) / np.linalg.norm(exact)
+        assert 1 / 3 < error / float(documented) < 3, precision
