@@ -6,7 +6,7 @@
 #include "ir/program.h"
 #include "lang/parser.h"
 
-enum { LONGEST_VECTOR = 10000000, HIGHEST_DEGREE = 8 };
+enum { LONGEST_VECTOR = 10000000, HIGHEST_DEGREE = 16 };
 
 typedef struct builtin {
     const char *name;
@@ -34,6 +34,9 @@ static const tw_node *binary(tw_parser *p, tw_op op, const tw_node *a, const tw_
 }
 
 static int axis_argument(const tw_parser *p, const tw_invocation *call, int i) {
+    if (call->args.items[i]->op == TW_TERM_TIME && !strcmp(call->name, "d"))
+        tw_reject(p->unit, call->places.items[i],
+                  "a derivative in time is of one field, as in d(u,t): for others, make the rate a field of its own");
     if (call->args.items[i]->op != TW_TERM_COORDINATE)
         tw_reject(p->unit, call->places.items[i], "'%s' needs the name of an axis here", call->name);
     return call->args.items[i]->id;

@@ -73,6 +73,9 @@ void tw_define(tw_parser *p, tw_symbol symbol) {
     const void **slot = tw_table_slot(p->unit, &p->symbols, symbol.name, strlen(symbol.name));
     const tw_symbol *old = *slot;
     if (old && old->instead) tw_reject(p->unit, symbol.at, "'%s' is %s: %s", old->name, old->kind, old->instead);
+    if (old && symbol.instead)
+        tw_reject(p->unit, symbol.at, "'%s' is %s, so it cannot also be %s, on line %d: %s", old->name, symbol.kind,
+                  old->kind, tw_unit_line(p->unit, old->at), symbol.instead);
     if (old)
         tw_reject(p->unit, symbol.at, "'%s' would be %s, but is already %s, from line %d", old->name, symbol.kind,
                   old->kind, tw_unit_line(p->unit, old->at));

@@ -38,7 +38,7 @@ static int parse_time_derivative(tw_parser *p, tw_variable **target) {
             tw_unexpected(p, "'t', as in d(u,t) = ... (for a steady equation, write `solve u: ...`)");
     } while (++degree < 2 && tw_accept(p, ","));
     tw_expect_closing(p, ")", opened);
-    tw_expect(p, "=");
+    if (!tw_accept(p, "=")) tw_unexpected(p, "'=', with every other term on its right");
     return degree;
 }
 
@@ -173,8 +173,19 @@ static const struct {
                   {"next", parse_next},        {"solve", parse_solve},   {"measure", parse_measure},
                   {"stop", parse_stop},        {"expect", parse_expect}, {"set", tw_parse_set}};
 
+/* As in rho*d(u,t) = ... */
+static void reject_scaled_rate(const tw_parser *p) {
+    if (p->lexer.token.kind != TW_TOKEN_NAME && p->lexer.token.kind != TW_TOKEN_NUMBER) return;
+    tw_token second = tw_peek(p, 1);
+    if (!tw_token_is(&second, "*")) return;
+    tw_reject(p->unit, p->lexer.token.at,
+              "a statement cannot start with a product: a rate equation has d(u,t) alone on its left, and a steady "
+              "one starts with `solve u:`");
+}
+
 static void parse_statement(tw_parser *p) {
     const char *at = p->unit->at = p->lexer.token.at;
+    reject_scaled_rate(p);
     const char *word = tw_parse_name(p, "a statement (to carry a line on, end it with an operator or a comma)");
     tw_suggestion suggestion = {.word = word};
     for (int i = 0; i < TW_COUNT(statements); i++) {

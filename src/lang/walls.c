@@ -2,13 +2,23 @@
 #include "ir/calculus.h"
 #include "lang/parser.h"
 
+static int parse_wall_axis(tw_parser *p) {
+    const char *at = p->lexer.token.at, *name = tw_parse_name(p, "`walls`, or the name of an axis");
+    const tw_symbol *symbol = tw_find_symbol(p, name);
+    bool is_axis = symbol && symbol->term->op == TW_TERM_COORDINATE;
+    if (is_axis && !tw_token_is(&p->lexer.token, "=") && !tw_token_is(&p->lexer.token, "==")) return symbol->term->id;
+    const char *axis = is_axis ? name : p->axes_declared ? p->pde->axes[0].name : "x";
+    tw_reject(p->unit, at, "%sname walls as in `at %s.min:`, `at %s.max:`, `at %s:` for both, or `at walls:` for all",
+              is_axis ? "" : tw_unit_format(p->unit, "'%s' is not an axis: ", name), axis, axis, axis);
+}
+
 /* walls = "walls" | AXIS ["." ("min" | "max")] {"," ...} */
 static unsigned parse_walls(tw_parser *p) {
     if (tw_accept(p, "walls")) return 0;
     unsigned walls = 0;
     do {
         const char *at = p->lexer.token.at;
-        int axis = tw_parse_axis_name(p);
+        int axis = parse_wall_axis(p);
         unsigned sides = 3;
         if (tw_accept(p, ".")) sides = tw_accept(p, "min") ? 1 : tw_accept(p, "max") ? 2 : 0;
         if (!sides) tw_unexpected(p, "'min' or 'max'");

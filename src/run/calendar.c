@@ -87,16 +87,36 @@ static tw_status find_stable_step(tw_simulation *sim, double *dt, tw_error *erro
                       sim->stability.why_none ? sim->stability.why_none : "the rates are too stiff");
 }
 
-/* At most a hundredth of the run, and if it can, a whole fraction of the time between frames. */
+/* The longest time that divides both, or 0 if it would be below `least`. An endless span is divided by any. */
+static double common_divisor(double span, double period, double least) {
+    enum { MOST_PARTS = 1000 };
+    for (int parts = 1; parts <= MOST_PARTS && period / parts >= least; parts++) {
+        double count = span / period * parts;
+        if (isinf(span) || (is_whole(count) && count > 0.5)) return period / parts;
+    }
+    return 0;
+}
+
+/* Frames and records fall on whole steps, so a step that divides their periods keeps them on time. */
+static double fitted_to_clocks(const tw_simulation *sim, double span, double dt) {
+    for (int i = 0; i <= sim->pde->measures.count; i++) {
+        double period = sim->calendar.periods[i], least = i ? fmax(fmin(period, dt), dt / 10) : fmin(period, dt);
+        double divisor = period > 0 && isfinite(period) ? common_divisor(span, period, least) : 0;
+        if (divisor > 0) span = divisor;
+    }
+    return fitted(span, dt);
+}
+
+/* At most a hundredth of the run. */
 static tw_status limit_stable_step(const tw_simulation *sim, double *dt, tw_error *error) {
-    double span = sim->calendar.until - sim->calendar.start, every = sim->calendar.periods[0];
+    double span = sim->calendar.until - sim->calendar.start;
     bool counts_steps = sim->scheme->schedule->outputs.items[TW_SCHEDULE_UNTIL]->traits & TW_TIMED;
     if (span > 0 && !counts_steps) *dt = fmin(*dt, span / 100);
     if (isinf(*dt) && (span == 0 || sim->scheme->method == TW_ADAPTIVE)) *dt = 1;
     if (isinf(*dt))
         return tw_fail_at(sim, error, TW_INPUT, first_rate(sim),
                           "nothing here suggests a step: add `set dt = ...` or `set until = ...`");
-    if (every > 0 && !sim->scheme->dt_varies && (isinf(span) || is_whole(span / every))) *dt = fitted(every, *dt);
+    if (!sim->scheme->dt_varies && !counts_steps) *dt = fitted_to_clocks(sim, span, *dt);
     return TW_OK;
 }
 

@@ -5,9 +5,9 @@
 #include <complex.h>
 
 /* Overwrites the matrix. Its diagonal then holds the eigenvalues. */
-void tw_eigenvalues(double complex *matrix, int n);
+void tw_eigenvalues(double complex *a, int n);
 
 /* The spectral radius of a matrix with no negative entry, to about a percent. `work` holds 2n numbers. */
-double tw_perron_root(const double *matrix, int n, double *work);
+double tw_perron_root(const double *a, int n, double *work);
 
 #endif

@@ -210,15 +210,17 @@ static spectrum analyse_wave(const analysis *a, const double *values, const doub
     return found;
 }
 
-/* Goes along the axes and the diagonals. True if the shortest waves grow fastest, as in backward diffusion. */
-static bool analyse_sample(const analysis *a, const double *values, double scale, double *bound) {
+/* Goes along the axes and the diagonals. If the shortest waves grow fastest, as in backward diffusion, gives their
+ * rate.
+ */
+static double analyse_sample(const analysis *a, const double *values, double scale, double *bound) {
     const tw_domain *domain = &a->sim->grid.program->domain;
     double complex uniform[LARGEST_SYMBOL * LARGEST_SYMBOL];
     double reaction = 0, zero[TW_AXES] = {0};
     make_symbol(a, values, zero, uniform, NULL);
     for (int i = 0; i < a->n; i++) reaction = fmax(reaction, cabs(uniform[i * a->n + i]));
     spectrum longest = analyse_wave(a, values, zero, scale, reaction, bound);
-    bool is_backward = false;
+    double backward = 0;
     for (int code = 14; code < 27; code++) { /* one of each pair of opposite directions */
         int direction[TW_AXES] = {code / 9 - 1, code / 3 % 3 - 1, code % 3 - 1};
         if ((direction[1] && domain->rank < 2) || (direction[2] && domain->rank < 3)) continue;
@@ -230,10 +232,11 @@ static bool analyse_sample(const analysis *a, const double *values, double scale
             spectrum found =
                 analyse_wave(a, values, (double[]){size * direction[0], size * direction[1], size * direction[2]},
                              scale, reaction, bound);
-            is_backward |= i == WAVE_NUMBERS && found.growth > 2 * longest.growth + found.radius / 4;
+            if (i == WAVE_NUMBERS && found.growth > 2 * longest.growth + found.radius / 4)
+                backward = fmax(backward, found.growth);
         }
     }
-    return is_backward;
+    return backward;
 }
 
 static void conclude(analysis *a) {
@@ -243,7 +246,7 @@ static void conclude(analysis *a) {
         everything[i] = fmax(everything[i], interior[i]) + a->sizes[TW_PROBE_DISTANT][i];
     double radius = radius_of(a, interior), unseen = fmax(0, radius_of(a, everything) - radius);
     int backward = 0;
-    bool is_backward[MOST_SAMPLES] = {false};
+    double growth[MOST_SAMPLES] = {0};
     for (int sample = 0; sample < a->sample_count && a->n <= LARGEST_SYMBOL; sample++) {
         const double *values = a->coefficients + (ptrdiff_t)sample * a->entries;
         int twin = 0;
@@ -252,7 +255,9 @@ static void conclude(analysis *a) {
         make_symbol(a, values, NULL, NULL, a->sizes[TW_PROBE_PARTS]);
         double scale = radius_of(a, a->sizes[TW_PROBE_PARTS]);
         sampled = fmax(sampled, scale);
-        backward += is_backward[sample] = twin < sample ? is_backward[twin] : analyse_sample(a, values, scale, &bound);
+        growth[sample] = twin < sample ? growth[twin] : analyse_sample(a, values, scale, &bound);
+        /* Coefficients that vary across a stencil feign a slow growth. Those that recur are taken to be constant. */
+        backward += growth[sample] > (twin < sample ? 0 : scale / 4);
     }
     tw_stability *result = &a->sim->stability;
     result->bound = 1 / (1 / bound + unseen / 2);

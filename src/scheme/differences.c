@@ -3,7 +3,7 @@
 
 #include "scheme/lowering.h"
 
-enum { MOST_POINTS = 24 };
+enum { MOST_POINTS = 32 }; /* the highest degree plus the highest order */
 
 /* Weights on `count` points a spacing apart, the first of them `first` half spacings from where the result is wanted.
  */
@@ -78,7 +78,8 @@ static const tw_node *sum_centred(tw_lowering *l, const stencil *s, const tw_nod
 static const tw_node *lopsided_slope(tw_lowering *l, const tw_site *site, const tw_node *operand, tw_offset at,
                                      int axis, int count, int first) {
     stencil s = make_stencil(1, count, first);
-    const tw_node *samples[MOST_POINTS], *sum = tw_constant(l->graph, 0), *centre = tw_lower(l, site, operand, at);
+    const tw_node *samples[MOST_POINTS] = {0}, *sum = tw_constant(l->graph, 0),
+                  *centre = tw_lower(l, site, operand, at);
     take_samples(l, site, operand, at, axis, &s, samples);
     for (int j = 0; j < count; j++)
         if (first + 2 * j)

@@ -8,8 +8,10 @@ static const tw_node *mark_unknown(tw_rewriter *rewriter, const tw_node *node) {
                : NULL;
 }
 
-static tw_binding solved(tw_lowering *l, int value) {
-    return (tw_binding){value, NULL, tw_add(l->graph, l->time, l->dt)};
+static tw_binding solved(tw_lowering *l, tw_place place, int variable, int value) {
+    tw_binding binding = {value, NULL, tw_add(l->graph, l->time, l->dt)};
+    place.moment = tw_moment_with(l, place.moment, variable, binding);
+    return tw_apply_thresholds(l, place, variable)->bindings[variable];
 }
 
 static int chosen_solver(const tw_lowering *l, int named) {
@@ -21,7 +23,7 @@ const tw_moment *tw_solve_statement(tw_lowering *l, tw_place place, const tw_act
     tw_rewriter rewriter = {.graph = l->graph, .rule = mark_unknown, .context = &variable, .literal = true};
     int value = tw_solve_for(l, place, variable, tw_rewrite(&rewriter, action->terms.items[0]), NULL,
                              chosen_solver(l, action->solver));
-    return tw_moment_with(l, place.moment, variable, solved(l, value));
+    return tw_moment_with(l, place.moment, variable, solved(l, place, variable, value));
 }
 
 /* Picks out of a rate its implicit terms along one axis, as an operator on `operand`; 0 if there are none. */
@@ -127,7 +129,7 @@ const tw_moment *tw_implicit_method(tw_lowering *l, tw_place place, const tw_act
         tw_nodes known = operators_on(l, variable, variable->term);
         const tw_node *increment = tw_multiply(l->graph, l->dt, tw_lower_update(l, place, *target, variable->rate));
         if (known.count)
-            after->bindings[*target] = solved(l, implicit_step(l, place, *target, &known, increment));
+            after->bindings[*target] = solved(l, place, *target, implicit_step(l, place, *target, &known, increment));
         else
             TW_PUSH(l->unit, explicit,
                     ((tw_update){*target, *target,

@@ -157,8 +157,12 @@ const tw_node *tw_plane_value(tw_lowering *l, const tw_site *site, const tw_vari
                               tw_offset at, const tw_node *otherwise);
 /* Writes the planes of a value. Held points come from the value `held`. */
 void tw_pin_planes(tw_lowering *l, tw_place place, int variable, int value, int held, bool rim_too);
+void tw_pin_in_place(tw_lowering *l, tw_place place, int variable, int value);
 /* Applies pins and `inside` to a variable that has no new value. */
 const tw_moment *tw_constrain(tw_lowering *l, tw_place place, int variable, bool starting);
+/* A solve sees a region such as `inside u < 0` where it lay before. This applies it to the solution too. */
+const tw_moment *tw_apply_thresholds(tw_lowering *l, tw_place place, int variable);
+const tw_moment *tw_pin_first_stage(tw_lowering *l, tw_place place, const tw_action *rates);
 /* Stores the updates together, and gives `base` with their new contents, pinned as of `time`. */
 const tw_moment *tw_commit(tw_lowering *l, tw_place place, const tw_moment *base, tw_updates *updates,
                            const tw_node *time, bool final);

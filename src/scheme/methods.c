@@ -149,23 +149,8 @@ static void add_acceptance(tw_lowering *l, tw_place place, const unknowns *ys) {
     tw_add_task(&l->builder, place, accept);
 }
 
-/* Pins that follow a scalar may have fallen behind it since the field's last update. */
-static bool pins_read_scalars(tw_lowering *l, const tw_variable *field) {
-    bool reads = false;
-    tw_plane planes[2 * TW_AXES];
-    for (int i = tw_planes_of(field, planes) - 1; i >= 0; i--) {
-        const tw_wall *wall = &field->walls[planes[i].axis][planes[i].side];
-        if (wall->g) reads |= tw_facts_of(l, wall->g)->reads_scalars || tw_facts_of(l, wall->a)->reads_scalars;
-    }
-    TW_EACH (inside, field->insides)
-        reads |= tw_facts_of(l, inside->condition)->reads_scalars || tw_facts_of(l, inside->value)->reads_scalars;
-    return reads;
-}
-
 const tw_moment *tw_runge_kutta(tw_lowering *l, tw_place place, const tw_action *rates) {
     const tw_tableau *tableau = tw_method_tableau(l->scheme->method);
-    TW_EACH (target, rates->targets)
-        if (pins_read_scalars(l, tw_variable_of(l, *target))) place.moment = tw_constrain(l, place, *target, false);
     const tw_moment *base = place.moment, *after = base;
     unknowns ys = {0};
     TW_EACH (target, rates->targets)

@@ -184,6 +184,7 @@ static const tw_moment *perform(tw_lowering *l, tw_place place, const tw_action 
     l->unit->at = action->at;
     if (action->kind == TW_ACTION_SOLVE) return tw_solve_statement(l, place, action);
     if (action->kind == TW_ACTION_RATES) {
+        place.moment = tw_pin_first_stage(l, place, action);
         if (l->scheme->method == TW_LEAPFROG) return tw_leapfrog(l, place, action, first);
         return (tw_method_tableau(l->scheme->method) ? tw_runge_kutta : tw_implicit_method)(l, place, action);
     }
@@ -280,7 +281,7 @@ static void list_rims(assembler *a) {
     for (int v = 0; v < l->count; v++) {
         const tw_variable *field = tw_variable_of(l, v);
         int home = l->scheme->variables[v].value;
-        if (field->updated) tw_pin_planes(l, (tw_place){l->scheme->pins, a->rest}, v, home, home, true);
+        if (field->updated) tw_pin_in_place(l, (tw_place){l->scheme->pins, a->rest}, v, home);
         tw_plane planes[2 * TW_AXES];
         for (int i = tw_planes_of(field, planes) - 1; i >= 0 && field->updated && l->rim_is_steady[v]; i--)
             TW_PUSH(l->unit, l->scheme->program.rims, ((tw_rim){home, tw_plane_box(l, field, planes[i])}));

@@ -1,5 +1,7 @@
 /* A linear equation for a field, as the bands of a matrix and a right-hand side. Ghosts and pinned points of the
  * unknown are replaced by their formulas, so the coefficients already hold the walls. */
+#include <math.h>
+
 #include "scheme/lowering.h"
 
 /* A sum, with its terms grouped by the axes along which they vary. */
@@ -136,12 +138,27 @@ static void pin_regions(assembly *s, const tw_variable *field, tw_linear *linear
     }
 }
 
-/* The solve works in a copy of the field, which costs nothing if the old values are not needed again. */
+/* Solvers do not look at what they write. The test changes no number, and keeps the pass from being dropped as a copy.
+ */
+static int watch_solution(tw_lowering *l, tw_place place, int variable, int solution) {
+    tw_task task = {
+        .kind = TW_TASK_UPDATE, .label = "a solution's check", .box = l->scheme->program.values.items[solution].extent};
+    int value = tw_new_value(l, variable);
+    const tw_node *u = tw_load_value(&l->builder, solution, NULL);
+    tw_task_store(&l->builder, &task, (tw_store){.value = value, .watched = variable + 1},
+                  tw_where(l->graph, tw_binary(l->graph, TW_EQUAL, u, u), u, tw_constant(l->graph, NAN)));
+    tw_add_task(&l->builder, place, task);
+    return value;
+}
+
+/* The solve works in a copy of the field, which costs nothing if the old values are not needed again. The right-hand
+ * side is watched, since a solve spreads a NaN far from where it arose. ADI's sweeps then only smooth an increment. */
 static int finish(assembly *s, const tw_node *right_side) {
     tw_lowering *l = s->l;
     int variable = s->solve.blamed.items[0], old = (int)s->site->unknown->bindings[variable].value;
     tw_place place = s->site->place;
-    tw_task_store(&l->builder, &s->arrays, (tw_store){.value = s->solve.uses.items[0]}, right_side);
+    tw_task_store(&l->builder, &s->arrays, (tw_store){.value = s->solve.uses.items[0], .watched = variable + 1},
+                  right_side);
     tw_add_task(&l->builder, place, s->arrays);
 
     bool narrow = l->scheme->precision != l->scheme->program.type; /* solvers work in f32 at least */
@@ -151,7 +168,7 @@ static int finish(assembly *s, const tw_node *right_side) {
     tw_pin_planes(l, (tw_place){place.routine, s->site->unknown}, variable, value, old, !l->rim_is_steady[variable]);
     TW_APPEND(l->unit, s->solve.stores)->value = value;
     if (!tw_box_is_empty(&s->site->box)) tw_add_task(&l->builder, place, s->solve);
-    return narrow ? tw_copy_value(l, place, value, tw_new_value(l, variable)) : value;
+    return s->solve.alternates ? value : watch_solution(l, place, variable, value);
 }
 
 int tw_solve_for(tw_lowering *l, tw_place place, int variable, const tw_node *term, const tw_node *source, int solver) {

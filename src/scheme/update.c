@@ -139,11 +139,64 @@ static const tw_moment *pass_insides(tw_lowering *l, tw_place place, int variabl
     return moment;
 }
 
+const tw_moment *tw_apply_thresholds(tw_lowering *l, tw_place place, int variable) {
+    const tw_variable *field = tw_variable_of(l, variable);
+    TW_EACH (inside, field->insides) {
+        tw_nodes parts = tw_collect(l->graph, &inside->condition, 1, NULL);
+        TW_EACH (part, parts)
+            if (*part == field->term) return pass_insides(l, place, variable, true);
+    }
+    return place.moment;
+}
+
+/* Then the pin overwrites the edge that they share, before `hold` has its turn. */
+static bool hold_follows_pin(const tw_variable *field) {
+    tw_plane planes[2 * TW_AXES];
+    bool pinned = false;
+    for (int i = 0, count = tw_planes_of(field, planes); i < count; i++) {
+        bool holds = field->walls[planes[i].axis][planes[i].side].kind == TW_WALL_HOLD;
+        if (holds && pinned) return true;
+        pinned |= !holds;
+    }
+    return false;
+}
+
+void tw_pin_in_place(tw_lowering *l, tw_place place, int variable, int value) {
+    bool copies = hold_follows_pin(tw_variable_of(l, variable));
+    tw_pin_planes(l, place, variable, value, copies ? tw_copy_value(l, place, value, tw_new_value(l, variable)) : value,
+                  true);
+}
+
 const tw_moment *tw_constrain(tw_lowering *l, tw_place place, int variable, bool starting) {
     const tw_moment *moment = place.moment;
-    int value = (int)moment->bindings[variable].value;
-    tw_pin_planes(l, place, variable, value, value, true);
+    tw_pin_in_place(l, place, variable, (int)moment->bindings[variable].value);
     return starting || insides_fuse(l, tw_variable_of(l, variable)) ? pass_insides(l, place, variable, false) : moment;
+}
+
+static bool pins_read_scalars(tw_lowering *l, const tw_variable *field) {
+    bool reads = false;
+    tw_plane planes[2 * TW_AXES];
+    for (int i = tw_planes_of(field, planes) - 1; i >= 0; i--) {
+        const tw_wall *wall = &field->walls[planes[i].axis][planes[i].side];
+        if (wall->g) reads |= tw_facts_of(l, wall->g)->reads_scalars || tw_facts_of(l, wall->a)->reads_scalars;
+    }
+    TW_EACH (inside, field->insides)
+        reads |= tw_facts_of(l, inside->condition)->reads_scalars || tw_facts_of(l, inside->value)->reads_scalars;
+    return reads;
+}
+
+/* Since a field was last pinned, a scalar may have moved on. And if that was earlier in this step, it was for t + dt.
+ */
+const tw_moment *tw_pin_first_stage(tw_lowering *l, tw_place place, const tw_action *rates) {
+    TW_EACH (target, rates->targets) {
+        const tw_variable *field = tw_variable_of(l, *target);
+        tw_binding binding = ((const tw_moment *)place.moment)->bindings[*target];
+        if (!pins_read_scalars(l, field) && (l->rim_is_steady[*target] || binding.wall_time == l->time)) continue;
+        binding.wall_time = l->time;
+        place.moment = tw_constrain(l, (tw_place){place.routine, tw_moment_with(l, place.moment, *target, binding)},
+                                    *target, false);
+    }
+    return place.moment;
 }
 
 /* Updates on one box share a task, and with it their loads. */
