@@ -5,7 +5,8 @@
 #include <stdint.h>
 #include <string.h>
 
-/* One-to-one in each argument, so a change to any single word changes the hash. */
+/* One-to-one in each argument, so a change to any single word changes the hash. Stored files hold these hashes, so
+ * they must never change. */
 static inline uint64_t tw_hash_word(uint64_t hash, uint64_t word) {
     hash = (hash ^ word) * 0xbf58476d1ce4e5b9U;
     hash = (hash ^ hash >> 29) * 0x94d049bb133111ebU;

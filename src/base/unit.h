@@ -18,7 +18,8 @@
     }
 /* Appends a zeroed item, and yields its address. That holds until the next append. */
 #define TW_APPEND(unit, list)                                                                                          \
-    ((list).items = tw_unit_grow(unit, (list).items, (list).count, &(list).capacity, sizeof *(list).items),            \
+    ((list).items =                                                                                                    \
+         tw_unit_grow(unit, (list).items, (list).count, &(list).capacity, sizeof(__typeof__(*(list).items))),          \
      &(list).items[(list).count++])
 /* Evaluates the item first, so it may itself append to the list. */
 #define TW_PUSH(unit, list, item)                                                                                      \
@@ -27,7 +28,7 @@
         *TW_APPEND(unit, list) = pushed;                                                                               \
     } while (0)
 #define TW_EACH(item, list)                                                                                            \
-    for (__typeof__(*(list).items) *item = (list).items; item && item < (list).items + (list).count; item++)
+    for (__typeof__(*(list).items) *(item) = (list).items; (item) && (item) < (list).items + (list).count; (item)++)
 #define TW_NEW(unit, type, count) ((type *)tw_unit_allocate(unit, (size_t)(count) * sizeof(type)))
 
 typedef struct tw_source {

@@ -16,7 +16,7 @@ static const cli_command commands[] = {
 static const cli_tool *const families[] = {cli_device_tools, cli_bench_tools, cli_ising_tools, cli_tlr_tools,
                                            cli_ao_tools,     cli_mdc_tools,   cli_gp_tools,    cli_mimo_tools};
 
-enum { COMMANDS = sizeof commands / sizeof *commands, FAMILIES = sizeof families / sizeof *families };
+enum { COMMANDS = sizeof commands / sizeof *commands, FAMILIES = sizeof families / sizeof(const cli_tool *) };
 
 static void print_family(FILE *to, const cli_tool *tool) {
     for (; tool->name; tool++) fprintf(to, "  %-14s %s\n", tool->name, tool->summary);

@@ -67,7 +67,7 @@ static void assign(scan *s, const tw_task *task, int position, int value) {
 void tw_routine_assign_buffers(tw_graph *graph, tw_program *program, tw_routine *routine) {
     scan s = {graph, program, TW_NEW(graph->unit, int, program->values.count), {0}};
     for (int b = 0; b < program->buffers.count; b++) TW_PUSH(graph->unit, s.holder, -1);
-    for (int v = 0; v < program->values.count; v++)
+    for (int v = 0; v < program->values.count && s.holder.items; v++)
         if (program->values.items[v].settled) s.holder.items[program->values.items[v].buffer] = v;
     find_last_uses(&s, routine);
     for (int i = 0; i < routine->tasks.count; i++)

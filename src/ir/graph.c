@@ -1,6 +1,7 @@
 #include "ir/graph.h"
 
 #include <math.h>
+#include <string.h>
 
 enum {
     MOST_NODES = 3000000, /* a model's 10^6 operations, and what the passes make of them */
@@ -49,8 +50,13 @@ const tw_node *tw_index_node(tw_graph *graph, int axis, int64_t offset) {
 }
 
 const tw_node *tw_literal(tw_graph *graph, tw_op op, const tw_node *a, const tw_node *b, const tw_node *c) {
-    tw_node node = {.op = (int)op, .count = tw_ops[op].arity, .args = {a, b, c}};
+    tw_node node = {
+        .op = (int)op,
+        .count = tw_ops[op].arity,
+    };
+    const tw_node *const args[] = {a, b, c};
     double values[3] = {0};
+    memcpy(node.args, args, (size_t)node.count * sizeof(const tw_node *));
     for (int i = 0; i < node.count; i++) {
         if (node.args[i]->op != TW_CONSTANT) return tw_node_make(graph, node, 0);
         values[i] = node.args[i]->value;
@@ -100,7 +106,7 @@ static const tw_node *shorter(tw_graph *graph, tw_op op, const tw_node *a, const
 }
 
 const tw_node *tw_apply(tw_graph *graph, tw_op op, const tw_node *a, const tw_node *b, const tw_node *c) {
-    bool constant = a->op == TW_CONSTANT && (!b || b->op == TW_CONSTANT) && !c;
+    bool constant = tw_ops[op].arity < 3 && a->op == TW_CONSTANT && (tw_ops[op].arity < 2 || b->op == TW_CONSTANT);
     const tw_node *node = constant ? NULL : shorter(graph, op, a, b, c);
     return node ? node : tw_literal(graph, op, a, b, c);
 }
@@ -134,7 +140,7 @@ tw_nodes tw_collect(tw_graph *graph, const tw_node *const *roots, int count, boo
 }
 
 const tw_node *tw_rewrite_args(tw_rewriter *rewriter, const tw_node *node) {
-    const tw_node *args[TW_MOST_ARGS] = {0};
+    const tw_node *args[TW_MOST_ARGS] = {node, node, node, node}; /* spare ones are ignored */
     bool changed = false;
     for (int i = 0; i < node->count; i++) {
         args[i] = tw_rewrite(rewriter, node->args[i]);

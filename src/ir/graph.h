@@ -48,18 +48,18 @@ typedef struct tw_graph {
 const tw_node *tw_node_make(tw_graph *graph, tw_node prototype, unsigned hidden);
 const tw_node *tw_constant(tw_graph *graph, double value);
 
-/* A pointwise operation, just as written unless every argument is a constant. Spare arguments are null. */
+/* A pointwise operation, just as written unless every argument is a constant. Spare arguments are ignored. */
 const tw_node *tw_literal(tw_graph *graph, tw_op op, const tw_node *a, const tw_node *b, const tw_node *c);
 
 /* The same, dropping zeros, ones and branches that are never taken. */
 const tw_node *tw_apply(tw_graph *graph, tw_op op, const tw_node *a, const tw_node *b, const tw_node *c);
 
 static inline const tw_node *tw_unary(tw_graph *graph, tw_op op, const tw_node *a) {
-    return tw_apply(graph, op, a, NULL, NULL);
+    return tw_apply(graph, op, a, a, a);
 }
 
 static inline const tw_node *tw_binary(tw_graph *graph, tw_op op, const tw_node *a, const tw_node *b) {
-    return tw_apply(graph, op, a, b, NULL);
+    return tw_apply(graph, op, a, b, b);
 }
 
 static inline const tw_node *tw_add(tw_graph *graph, const tw_node *a, const tw_node *b) {
