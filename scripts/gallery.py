@@ -17,6 +17,7 @@ EXAMPLES = ROOT / "examples"
 # A picture's name, then its example and options.
 PICTURES = {
     "spiral": ["spiral"],
+    "ising": ["ising", "--set", "n=280"],
     "heat": ["heat"],
     "heat3d": ["heat3d"],
     "smooth": ["smooth"],
