@@ -1,9 +1,13 @@
 #include "base/host.h"
 
-#include <stdio.h>
+#include <math.h>
+#include <omp.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <time.h>
 #include <unistd.h>
+
+#include "base/cgroup.h"
 
 double tw_seconds(void) {
     struct timespec now;
@@ -18,14 +22,25 @@ int64_t tw_host_cache_bytes(int level) {
     return size > 0 ? size : usual[level - 1];
 }
 
+static tw_limits limits; /* written once */
+
+static void read_limits(void) {
+    limits = tw_cgroup_limits("/proc/self/cgroup", "/sys/fs/cgroup");
+}
+
+static tw_limits host_limits(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, read_limits);
+    return limits;
+}
+
 int64_t tw_host_memory_bytes(void) {
-    int64_t bytes = (int64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-    FILE *file = fopen("/sys/fs/cgroup/memory.max", "re");
-    if (!file) return bytes;
-    char line[32];
-    int64_t limit = fgets(line, sizeof line, file) ? strtoll(line, NULL, 10) : 0; /* "max" reads as 0 */
-    fclose(file);
-    return limit > 0 && limit < bytes ? limit : bytes;
+    return (int64_t)fmin((double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE), host_limits().bytes);
+}
+
+int tw_host_threads(void) {
+    int threads = omp_get_max_threads();
+    return getenv("OMP_NUM_THREADS") ? threads : (int)fmin(threads, ceil(host_limits().cores));
 }
 
 #if defined(__x86_64__)

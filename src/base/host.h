@@ -20,6 +20,9 @@ int64_t tw_host_cache_bytes(int level);
 /* Bytes of memory that a process may use. */
 int64_t tw_host_memory_bytes(void);
 
+/* The default number of threads: OpenMP's, but no more than a quota of processor time can keep running. */
+int tw_host_threads(void);
+
 /* Arithmetic on denormals is up to a hundred times slower, and a wave that spreads into zeros is full of them.
  * This treats them as zero on the calling thread, and returns the mode to restore. */
 uint64_t tw_denormals_flush(void);

@@ -34,7 +34,7 @@ tw_status tw_machine_measure(int threads, tw_machine *result, tw_error *error) {
     if (threads < 0 || threads > MOST_THREADS)
         return tw_fail(error, TW_INPUT, "threads must be from 1 to %d, or 0 for all, not %d", MOST_THREADS, threads);
     const tw_simd *simd = widest_simd();
-    tw_machine machine = {.threads = granted_threads(threads ? threads : omp_get_max_threads()), .simd = simd->name};
+    tw_machine machine = {.threads = granted_threads(threads ? threads : tw_host_threads()), .simd = simd->name};
     TW_TRY(tw_stream_measure(stream_count(machine.threads), 1.0, &machine, error));
     TW_TRY(tw_peak_measure(&simd->f32, machine.threads, 0.35, &machine.flops_f32, error));
     TW_TRY(tw_peak_measure(&simd->f64, machine.threads, 0.35, &machine.flops_f64, error));

@@ -1,1 +1,2 @@
 tilewave_test(machine tw_machine)
+tilewave_test(cgroup tw_base)
