@@ -109,6 +109,11 @@ const tw_node *tw_resolve(tw_parser *p, const char *name, const char *at) {
         if (p->function->parameters.items[i] == name) return p->arguments[i];
     const tw_symbol *symbol = tw_find_symbol(p, name);
     if (symbol) return symbol->term;
+    bool is_function = *tw_table_slot(p->unit, &p->functions, name, strlen(name)) || tw_is_builtin(name);
+    if (is_function && !defined_later(p, name))
+        tw_reject(p->unit, at, "unknown name '%s': the function is written %s(...)", name, name);
+    if (!strcmp(name, "e") && !defined_later(p, name))
+        tw_reject(p->unit, at, "unknown name 'e': for e^a, write exp(a)");
     tw_suggestion suggestion = {.word = name};
     TW_EACH (known, p->symbol_names) tw_suggest(&suggestion, *known);
     reject_unknown(p, name, at, "name", &suggestion);

@@ -70,6 +70,7 @@ static tw_status read_given_step(tw_simulation *sim, double *dt, tw_error *error
     if (!(*dt > 0) || (isinf(*dt) && !sim->scheme->dt_varies))
         return tw_fail_at(sim, error, TW_INPUT, at, "dt must be positive and finite, not %g", *dt);
     if (!sim->scheme->probe || sim->scheme->method == TW_ADAPTIVE || isinf(*dt)) return TW_OK;
+    if (!sim->scheme->start_reads_dt) sim->slots[TW_SLOT_DT] = *dt; /* the rates may read it */
     TW_TRY(tw_probe_stability(sim, false, error));
     if (sim->stability.why_none)
         tw_warn(&sim->unit, at, "there is no stability bound: %s", sim->stability.why_none);

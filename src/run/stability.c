@@ -2,8 +2,8 @@
  *
  * Von Neumann's analysis freezes the coefficients at a point, and finds the longest step for which every eigenvalue of
  * the stencil's symbol lies in the method's region. That is done where each coupling is strongest, and at points spread
- * over the grid. What it cannot see (a Robin wall, a reduction, a contrast between neighbours) is bounded by the sums
- * of the Jacobian's sizes, which add to 1/dt. */
+ * over the grid. What it cannot see (a Robin wall, a reduction, a lag, a contrast between neighbours) is bounded by the
+ * sums of the Jacobian's sizes, which add to 1/dt. */
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>

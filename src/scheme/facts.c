@@ -90,6 +90,19 @@ const tw_facts *tw_facts_of(tw_lowering *l, const tw_node *term) {
     return *known = facts;
 }
 
+bool tw_reads(tw_lowering *l, const tw_node *term, const tw_node *variable) {
+    tw_nodes parts = tw_collect(l->graph, &term, 1, NULL);
+    TW_EACH (part, parts)
+        if (*part == variable) return true;
+    return false;
+}
+
+bool tw_wall_reads_scalars(tw_lowering *l, const tw_wall *wall) {
+    return wall->kind == TW_WALL_EQUATION &&
+           (tw_facts_of(l, wall->a)->reads_scalars || tw_facts_of(l, wall->b)->reads_scalars ||
+            tw_facts_of(l, wall->g)->reads_scalars);
+}
+
 unsigned tw_home_parity(tw_lowering *l, const tw_node *term) {
     const unsigned *stored = tw_facts_of(l, term)->stored;
     unsigned unstaggered = tw_pde_parity(l->pde);

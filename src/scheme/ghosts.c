@@ -114,6 +114,11 @@ static const tw_site *outermost_site(tw_lowering *l, const tw_site *site, tw_pla
     return tw_site_part(l, site, plane.axis, outermost_index(site, plane), outermost_index(site, plane) + 1);
 }
 
+static bool is_inlined(tw_lowering *l, const tw_site *site, const tw_variable *field, tw_plane plane) {
+    return site->inlining == TW_INLINE_ALL || is_robin_on_point(field, plane.axis, plane.side) ||
+           tw_wall_reads_scalars(l, &field->walls[plane.axis][plane.side]);
+}
+
 /* The unknown at a ghost or a pinned point, in terms of the points that are solved for. Null if it is neither. */
 const tw_node *tw_inline_walls(tw_lowering *l, const tw_site *site, const tw_node *term, tw_offset at) {
     const tw_variable *field = tw_variable_of(l, term->id);
@@ -121,16 +126,16 @@ const tw_node *tw_inline_walls(tw_lowering *l, const tw_site *site, const tw_nod
         tw_plane plane = {i / 2, i % 2};
         int64_t k = ghost_reached(l, site, field, plane, at.q[plane.axis] >> 1);
         if (l->pde->axes[plane.axis].periodic || k <= 0) continue;
-        if (site->inlining == TW_INLINE_ROBIN && !is_robin_on_point(field, plane.axis, plane.side)) continue;
+        if (!is_inlined(l, site, field, plane)) continue;
         const tw_site *point = outermost_site(l, site, plane);
         tw_offset edge = tw_moved(at, plane.axis, plane.side ? -2 * k : 2 * k);
         return peel(l, site, term, at, plane,
                     ghost_value(l, point, tw_site_at(l, point, site->unknown), term, plane, edge, k));
     }
     tw_plane planes[2 * TW_AXES];
-    for (int i = tw_planes_of(field, planes) - 1; i >= 0 && site->inlining == TW_INLINE_ALL; i--) {
+    for (int i = tw_planes_of(field, planes) - 1; i >= 0; i--) {
         tw_plane plane = planes[i];
-        if (!tw_is_pinned(field, plane.axis, plane.side) ||
+        if (!tw_is_pinned(field, plane.axis, plane.side) || !is_inlined(l, site, field, plane) ||
             ghost_reached(l, site, field, plane, at.q[plane.axis] >> 1) < 0)
             continue;
         const tw_site *now = tw_site_at(l, outermost_site(l, site, plane), site->unknown);

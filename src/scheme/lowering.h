@@ -28,7 +28,8 @@ typedef struct tw_moment {
     tw_binding bindings[];
 } tw_moment;
 
-typedef enum tw_inlining { TW_INLINE_NONE, TW_INLINE_ROBIN, TW_INLINE_ALL } tw_inlining;
+/* A wall can be stiff if it is a Robin condition on a point, or follows a scalar. */
+typedef enum tw_inlining { TW_INLINE_NONE, TW_INLINE_STIFF, TW_INLINE_ALL } tw_inlining;
 
 /* The loop that a term is lowered for. Interned, and free of padding. */
 typedef struct tw_site {
@@ -99,6 +100,8 @@ const tw_node *tw_except_at(tw_lowering *l, const tw_site *site, int axis, int64
 
 /* facts.c */
 const tw_facts *tw_facts_of(tw_lowering *l, const tw_node *term);
+bool tw_reads(tw_lowering *l, const tw_node *term, const tw_node *variable);
+bool tw_wall_reads_scalars(tw_lowering *l, const tw_wall *wall); /* updated ones */
 /* The parity of the term's fields, or that of unstaggered points if they differ or it has none. */
 unsigned tw_home_parity(tw_lowering *l, const tw_node *term);
 

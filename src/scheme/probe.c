@@ -5,30 +5,62 @@ static bool is_distant(const tw_node *term) {
     return term->op == TW_TERM_REDUCE || term->op == TW_TERM_SAMPLE;
 }
 
+static bool hides_its_operands(const tw_node *term) {
+    return term->op == TW_TERM_PREVIOUS || is_distant(term);
+}
+
 static const tw_node *mark_local(tw_rewriter *rewriter, const tw_node *term) {
-    if (term->op == TW_TERM_PREVIOUS || is_distant(term)) return term;
+    if (hides_its_operands(term)) return term;
     bool has_rate = term->op == TW_TERM_VARIABLE && tw_variable_of(rewriter->context, term->id)->degree;
     return has_rate ? tw_unknown_term(rewriter->graph, term) : NULL;
 }
 
+/* The formula of a variable that `next` derives afresh from the others in each step, or null. */
+static const tw_node *derived_from(tw_lowering *l, const tw_node *term) {
+    if (term->op != TW_TERM_VARIABLE || tw_variable_of(l, term->id)->degree) return NULL;
+    const tw_node *formula = NULL;
+    TW_EACH (action, l->pde->actions)
+        for (int i = 0; i < action->targets.count; i++)
+            if (action->targets.items[i] == term->id)
+                formula = action->kind == TW_ACTION_NEXT ? action->terms.items[i] : NULL;
+    return formula && !tw_reads(l, formula, term) ? formula : NULL;
+}
+
 /* A reduction responds to its operand at most as the operand at one point would, times the total weight. */
-static const tw_node *mark_distant(tw_rewriter *rewriter, const tw_node *term) {
-    tw_lowering *l = rewriter->context;
-    if (term->op == TW_TERM_PREVIOUS || term->traits & TW_VECTOR) return term;
-    if (!is_distant(term)) return NULL;
-    const tw_node *operand = term->args[term->count - 1];
-    if (operand->traits & TW_VECTOR) return term;
+static double total_weight(const tw_lowering *l, const tw_node *term) {
     double weight = 1;
     for (int axis = 0; axis < l->pde->rank && term->op == TW_TERM_REDUCE; axis++) {
         const tw_axis *along = &l->pde->axes[axis];
         if (term->id == TW_SUM) weight *= (double)along->intervals + 1;
         if (term->id == TW_INTEGRAL) weight *= (double)along->intervals * along->spacing;
     }
-    tw_rewriter local = {.graph = l->graph, .rule = mark_local, .context = l, .literal = true};
-    const tw_node *marked = tw_rewrite(&local, operand);
-    return marked == operand
-               ? term
-               : tw_add(l->graph, term, tw_scale(l->graph, weight, tw_subtract(l->graph, marked, operand)));
+    return weight;
+}
+
+/* A channel is a reduction, a point value, or a value that lags behind the method's stages. To each, this adds a change
+ * that is zero now, but follows the unknowns at its far end. */
+static const tw_node *mark_through(tw_rewriter *rewriter, const tw_node *term) {
+    tw_lowering *l = rewriter->context;
+    if (term->op == TW_TERM_PREVIOUS) return tw_rewrite(rewriter, term->args[0]);
+    const tw_node *source = is_distant(term) ? term->args[term->count - 1] : derived_from(l, term);
+    if (!source) return mark_local(rewriter, term);
+    if ((term->traits | source->traits) & TW_VECTOR) return term;
+    *tw_memo(l->graph, &rewriter->memo, term) = term; /* variables may be derived from each other */
+    const tw_node *marked = tw_rewrite(rewriter, source);
+    if (marked == source) return term;
+    return tw_add(l->graph, term, tw_scale(l->graph, total_weight(l, term), tw_subtract(l->graph, marked, source)));
+}
+
+static const tw_node *keep_channels(tw_rewriter *rewriter, const tw_node *term) {
+    (void)rewriter;
+    return hides_its_operands(term) ? term : NULL;
+}
+
+static const tw_node *with_channel_marked(tw_lowering *l, const tw_node *force, const tw_node *channel) {
+    tw_rewriter through = {.graph = l->graph, .rule = mark_through, .context = l, .literal = true};
+    tw_rewriter rest = {.graph = l->graph, .rule = keep_channels, .literal = true};
+    *tw_memo(l->graph, &rest.memo, channel) = tw_rewrite(&through, channel);
+    return tw_rewrite(&rest, force);
 }
 
 static int column_of(const tw_lowering *l, const tw_action *rates, const tw_node *leaf) {
@@ -41,14 +73,16 @@ static int column_of(const tw_lowering *l, const tw_action *rates, const tw_node
 }
 
 static void add_part(tw_lowering *l, const tw_action *rates, tw_probe_row *row, int part, const tw_site *site,
-                     const tw_node *rate, const tw_node *damping) {
+                     const tw_nodes *responses, const tw_node *damping) {
     tw_task task = {.kind = TW_TASK_PROBE, .label = "the Jacobian", .box = site->box};
-    tw_partials partials = tw_gradient(l->graph, rate, TW_UNKNOWN);
-    TW_EACH (partial, partials) {
-        const int64_t *offset = partial->leaf->offset;
-        TW_PUSH(l->unit, row->parts[part].entries,
-                ((tw_probe_entry){column_of(l, rates, partial->leaf), {offset[0], offset[1], offset[2]}}));
-        TW_PUSH(l->unit, task.roots[TW_PLAIN], partial->coefficient);
+    TW_EACH (response, *responses) {
+        tw_partials partials = tw_gradient(l->graph, *response, TW_UNKNOWN);
+        TW_EACH (partial, partials) {
+            const int64_t *offset = partial->leaf->offset;
+            TW_PUSH(l->unit, row->parts[part].entries,
+                    ((tw_probe_entry){column_of(l, rates, partial->leaf), {offset[0], offset[1], offset[2]}}));
+            TW_PUSH(l->unit, task.roots[TW_PLAIN], partial->coefficient);
+        }
     }
     if (damping && !tw_is(damping, 0)) {
         TW_APPEND(l->unit, row->parts[part].entries)->column = -1;
@@ -58,36 +92,61 @@ static void add_part(tw_lowering *l, const tw_action *rates, tw_probe_row *row, 
         row->parts[part].task = tw_add_task(&l->builder, site->place, task);
 }
 
-static void add_row(tw_lowering *l, tw_place place, const tw_action *rates, int variable) {
+/* Where a scalar's equation may look: the grid, and the first ghosts of the walls that follow a scalar. */
+static tw_box box_seen_by_scalars(tw_lowering *l, unsigned parity) {
+    tw_box grid = tw_pde_extent(l->pde, tw_pde_axes(l->pde), parity), box = grid;
+    TW_EACH (field, l->pde->variables)
+        for (int axis = 0; axis < l->pde->rank; axis++) {
+            if (tw_wall_reads_scalars(l, &field->walls[axis][0])) box.lo[axis] = -1;
+            if (tw_wall_reads_scalars(l, &field->walls[axis][1])) box.hi[axis] = grid.hi[axis] + 1;
+        }
+    return box;
+}
+
+/* Channels are followed one at a time, or the two places of u(x=0) - u(x=1) would seem to cancel. */
+static void add_channels(tw_lowering *l, const tw_action *rates, tw_probe_row *row, tw_site site,
+                         const tw_node *force) {
+    site.parity = tw_home_parity(l, row->variable->term);
+    site.lenient = true, site.gridless = false;
+    if (!row->variable->axes) site.box = box_seen_by_scalars(l, site.parity);
+    tw_nodes terms = tw_collect(l->graph, &force, 1, hides_its_operands), responses = {0};
+    TW_EACH (term, terms) {
+        if (!hides_its_operands(*term) && !derived_from(l, *term)) continue;
+        const tw_node *marked = with_channel_marked(l, force, *term);
+        if (marked != force)
+            TW_PUSH(l->unit, responses, tw_lower(l, tw_site_fix(l, site), marked, tw_own_points(site.parity)));
+    }
+    add_part(l, rates, row, TW_PROBE_DISTANT, &site, &responses, NULL);
+}
+
+static void add_row(tw_lowering *l, tw_place place, const tw_moment *unknowns, const tw_action *rates, int variable) {
     tw_probe_row row = {.variable = tw_variable_of(l, variable)};
     l->unit->at = row.variable->rate_at;
     tw_equation equation = tw_split_damping(l, row.variable);
     tw_rewriter local = {.graph = l->graph, .rule = mark_local, .context = l, .literal = true};
-    tw_rewriter distant = {.graph = l->graph, .rule = mark_distant, .context = l, .literal = true};
     tw_offset at = tw_own_points(row.variable->parity);
     tw_site site = *tw_update_site(l, place, variable);
-    site.unknown = place.moment;
+    site.unknown = unknowns;
     const tw_node *marked = tw_rewrite(&local, equation.force),
                   *damping = tw_lower_update(l, place, variable, equation.damping);
     const tw_node *interior = tw_without_regions(l->graph, tw_lower(l, tw_site_fix(l, site), marked, at));
-    add_part(l, rates, &row, TW_PROBE_INTERIOR, &site, interior, damping);
+    add_part(l, rates, &row, TW_PROBE_INTERIOR, &site, &(tw_nodes){&interior, 1, 1}, damping);
 
-    site.inlining = TW_INLINE_ROBIN;
+    site.inlining = TW_INLINE_STIFF;
     const tw_node *with_walls = tw_lower(l, tw_site_fix(l, site), marked, at);
-    if (with_walls != interior) add_part(l, rates, &row, TW_PROBE_WALLS, &site, with_walls, damping);
-
-    site = (tw_site){
-        .place = place, .unknown = place.moment, .parity = tw_home_parity(l, row.variable->term), .lenient = true};
-    site.box =
-        row.variable->axes ? tw_update_box(l, row.variable) : tw_pde_extent(l->pde, tw_pde_axes(l->pde), site.parity);
-    marked = tw_rewrite(&distant, equation.force);
-    if (marked != equation.force)
-        add_part(l, rates, &row, TW_PROBE_DISTANT, &site,
-                 tw_lower(l, tw_site_fix(l, site), marked, tw_own_points(site.parity)), NULL);
+    if (with_walls != interior)
+        add_part(l, rates, &row, TW_PROBE_WALLS, &site, &(tw_nodes){&with_walls, 1, 1}, damping);
+    add_channels(l, rates, &row, site, equation.force);
     TW_PUSH(l->unit, l->scheme->probe_rows, row);
 }
 
 void tw_build_probe(tw_lowering *l, const tw_moment *rest, const tw_action *rates) {
     l->scheme->probe = tw_add_routine(&l->builder, "probe", true);
-    TW_EACH (target, rates->targets) add_row(l, (tw_place){l->scheme->probe, rest}, rates, *target);
+    tw_moment *unknowns = tw_moment_draft(l, rest); /* the unknowns' walls read the scalars from here */
+    TW_EACH (target, rates->targets) {
+        tw_binding *binding = &unknowns->bindings[*target];
+        if (binding->scalar) binding->scalar = tw_unknown_term(l->graph, binding->scalar);
+    }
+    TW_EACH (target, rates->targets)
+        add_row(l, (tw_place){l->scheme->probe, rest}, tw_moment_fix(l, unknowns), rates, *target);
 }

@@ -19,7 +19,7 @@ typedef struct tw_probe_entry {
     int64_t offset[TW_AXES];
 } tw_probe_entry;
 
-/* The stencil away from walls; the same with the walls that can stiffen it; what comes through reductions. */
+/* The stencil away from walls; the same with the walls that can stiffen it; what comes through reductions or lags. */
 enum { TW_PROBE_INTERIOR, TW_PROBE_WALLS, TW_PROBE_DISTANT, TW_PROBE_PARTS };
 
 typedef struct tw_probe_row {

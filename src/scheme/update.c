@@ -141,11 +141,8 @@ static const tw_moment *pass_insides(tw_lowering *l, tw_place place, int variabl
 
 const tw_moment *tw_apply_thresholds(tw_lowering *l, tw_place place, int variable) {
     const tw_variable *field = tw_variable_of(l, variable);
-    TW_EACH (inside, field->insides) {
-        tw_nodes parts = tw_collect(l->graph, &inside->condition, 1, NULL);
-        TW_EACH (part, parts)
-            if (*part == field->term) return pass_insides(l, place, variable, true);
-    }
+    TW_EACH (inside, field->insides)
+        if (tw_reads(l, inside->condition, field->term)) return pass_insides(l, place, variable, true);
     return place.moment;
 }
 
@@ -176,10 +173,8 @@ const tw_moment *tw_constrain(tw_lowering *l, tw_place place, int variable, bool
 static bool pins_read_scalars(tw_lowering *l, const tw_variable *field) {
     bool reads = false;
     tw_plane planes[2 * TW_AXES];
-    for (int i = tw_planes_of(field, planes) - 1; i >= 0; i--) {
-        const tw_wall *wall = &field->walls[planes[i].axis][planes[i].side];
-        if (wall->g) reads |= tw_facts_of(l, wall->g)->reads_scalars || tw_facts_of(l, wall->a)->reads_scalars;
-    }
+    for (int i = tw_planes_of(field, planes) - 1; i >= 0; i--)
+        reads |= tw_wall_reads_scalars(l, &field->walls[planes[i].axis][planes[i].side]);
     TW_EACH (inside, field->insides)
         reads |= tw_facts_of(l, inside->condition)->reads_scalars || tw_facts_of(l, inside->value)->reads_scalars;
     return reads;

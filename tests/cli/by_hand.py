@@ -123,6 +123,32 @@ class Grid:
             operand.slopes | {key for key, wall in walls if key[0] == axis and wall.b},
         )
 
+    def shift(self, operand, axis, halves):
+        return Term(
+            f"({operand.text})[{self.axes[axis].name}{halves:+}/2]",
+            lambda place: operand.value(moved(place, axis, place[axis] + halves)),
+            frozenset((a, (parity + halves * (a == axis)) % 2) for a, parity in operand.natural),
+            operand.slopes,
+        )
+
+    def volume(self, place):
+        """A point's weight in an integral."""
+        on_wall = [not a.periodic and q in (0, 2 * a.intervals) for q, a in zip(place, self.axes, strict=True)]
+        return math.prod(a.spacing for a in self.axes) / 2 ** sum(on_wall)
+
+    def random_point(self, rng):
+        """Coordinates that are often on a wall or beside one, and their text."""
+        point = [a.spacing * rng.choice([0, 0.2, rng.uniform(0, a.intervals), a.intervals]) for a in self.axes]
+        return point, ", ".join(f"{a.name}={c!r}" for a, c in zip(self.axes, point, strict=True))
+
+    def corners(self, point, parity):
+        """The places of that parity around a point, with their multilinear weights."""
+        sides = []
+        for coordinate, a, odd in zip(point, self.axes, parity, strict=True):
+            below, fraction = divmod(round(coordinate / a.spacing - odd / 2, 12), 1)
+            sides.append([(2 * (int(below) + k) + odd, w) for k, w in enumerate((1 - fraction, fraction)) if w])
+        return [(tuple(q for q, _ in c), math.prod(w for _, w in c)) for c in itertools.product(*sides)]
+
     def advect(self, velocity, operand, axis):
         def value(place):
             v = velocity.value(place)
@@ -229,6 +255,17 @@ class Field(Term):
         if edge == surface:
             return mirror + 2 * s * (g - a * along(edge)) / b
         return (g - mirror * (a / 2 - b / (2 * s))) / (a / 2 + b / (2 * s))
+
+    def source(self, point):
+        """What delta(...) is at each of the field's points."""
+        shares = dict.fromkeys(self.places, 0.0)
+        for corner, weight in self.grid.corners(point, self.parity):
+            place = tuple(
+                q % (2 * a.intervals) if a.periodic else min(max(q, stored[0]), stored[-1])
+                for q, a, stored in zip(corner, self.grid.axes, self.positions, strict=True)
+            )
+            shares[place] += weight / self.grid.volume(place)
+        return np.array(list(shares.values()))
 
     def solve(self, residual):
         """Makes `residual()`, an array that is linear in the field, zero at the points that are not constrained."""

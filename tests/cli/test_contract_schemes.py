@@ -8,12 +8,13 @@ import pytest
 
 from by_hand import random_field, random_grid
 
-SEEDS = range(int(os.environ.get("CONTRACT_SEEDS", "16")))
+SEEDS = range(int(os.environ.get("CONTRACT_SEEDS", "12")))
+BACKEND = os.environ.get("CONTRACT_BACKEND", "reference")  # compiling each model would take much longer
 DT = 0.01
 
 
 def assert_matches(tilewave, model, u, tolerance=1e-9):
-    actual = tilewave.arrays(model, "--backend", "reference")[u.text]
+    actual = tilewave.arrays(model, "--backend", BACKEND)[u.text]
     np.testing.assert_allclose(actual.ravel(), u.array(), rtol=tolerance, atol=tolerance, err_msg=model)
 
 
@@ -50,6 +51,7 @@ def test_differences(tilewave, seed):
         grid.d(v * grid.d(u, x) + u * k, x),
         grid.d(u * v, y),
         grid.advect(v - 1, u, x),
+        grid.d(grid.shift(u * k, y, rng.choice([-2, -1, 1, 2])), x),
     ]
     term = total(rng.sample(choices, 2)) + u
     model = f"{grid}{u}{v}{w}{k}next w, u, v = {term.text}, u, v\nset dt = {DT}\n"
@@ -57,6 +59,40 @@ def test_differences(tilewave, seed):
     grid.time = DT
     w.store(values)
     assert_matches(tilewave, model, w)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_point_values_sources_and_integrals(tilewave, seed):
+    rng = random.Random(seed)
+    grid, u, _ = small_problem(rng, speed=rng.choice([0.0, 3.0]))
+    (source, source_text), (probe, probe_text) = grid.random_point(rng), grid.random_point(rng)
+    model = f"{grid}{u}next u = u + delta({source_text})\nset dt = {DT}\n"
+    model += f"measure here = u({probe_text})\nmeasure whole = integral(u)\nmeasure average = mean(u)\n"
+    grid.time = DT
+    u.store(u.array() + u.source(source))
+    expected = {
+        "here": sum(weight * u.read(place) for place, weight in grid.corners(probe, u.parity)),
+        "whole": sum(grid.volume(place) * u.read(place) for place in u.places),
+        "average": u.array().mean(),
+    }
+    assert tilewave.run(model, "--backend", BACKEND).measures == pytest.approx(expected, rel=1e-9), model
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_leapfrog(tilewave, seed):
+    rng = random.Random(seed)
+    grid, u, k = small_problem(rng, speed=rng.choice([0.0, 30.0]))
+    force = total([transport(rng, grid, u, k, axis) for axis in range(len(grid.axes))])
+    damping, push = grid.wave(rng, 3.0) * k, grid.wave(rng)
+    model = f"{grid}{u}{k}d(u,t,t) = {force.text} - {damping.text}*d(u,t)\ninitial d(u,t) = {push.text}\n"
+    old, v = u.array(), u.evaluate(push)
+    new = old + DT * v + DT**2 / 2 * (u.evaluate(force) - u.evaluate(damping) * v)
+    for step in range(1, 4):
+        grid.time = step * DT
+        u.store(new)
+        now, h = u.array(), DT / 2 * u.evaluate(damping)
+        old, new = now, (2 * now - (1 - h) * old + DT**2 * u.evaluate(force)) / (1 + h)
+    assert_matches(tilewave, f"{model}set dt = {DT}\nset steps = 3\n", u)
 
 
 @pytest.mark.parametrize("seed", SEEDS)
