@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-import jax
+import jax  # type: ignore[import-not-found, unused-ignore]
 import numpy as np
 
 from harness import RATE, Bench, Row, main
