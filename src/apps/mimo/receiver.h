@@ -1,0 +1,97 @@
+/* One thread's detector. Its stages may each be repeated without the ones before:
+ *
+ *     channel --correlate--> H^H H --factor--> R --decide, with a signal--> symbols
+ *
+ * R comes from Cholesky's method on H^H H + N0 I, which gives the R of Gram-Schmidt for under half the work, nearly all
+ * of it a matrix product. That squares the condition number, so it is done in double, which more than makes up. */
+#ifndef TW_APPS_MIMO_RECEIVER_H
+#define TW_APPS_MIMO_RECEIVER_H
+
+#include <complex.h>
+#include <stdbool.h>
+
+#include "apps/pace.h"
+#include "tilewave_mimo.h"
+
+enum { TW_MIMO_PAD = 8 }; /* every row of numbers is a multiple of this, padded with zeros, and so aligned */
+
+/* Complex numbers with their real and imaginary parts apart. In a matrix, rows are the receiver's `pitch` apart. */
+typedef struct tw_split {
+    double *re, *im;
+} tw_split;
+
+static inline tw_split tw_split_from(tw_split array, int64_t offset) {
+    return (tw_split){array.re + offset, array.im + offset};
+}
+
+static inline double complex tw_split_get(tw_split array, int64_t i) {
+    return CMPLX(array.re[i], array.im[i]);
+}
+
+static inline void tw_split_set(tw_split array, int64_t i, double complex value) {
+    array.re[i] = creal(value), array.im[i] = cimag(value);
+}
+
+/* Without C's care for infinities, which takes a call. */
+static inline double complex tw_times(double complex a, double complex b) {
+    return CMPLX(creal(a) * creal(b) - cimag(a) * cimag(b), creal(a) * cimag(b) + cimag(a) * creal(b));
+}
+
+typedef struct tw_alphabet {
+    int count;
+    double energy; /* the mean */
+    _Alignas(64) double re[TW_MIMO_MOST_POINTS], im[TW_MIMO_MOST_POINTS];
+} tw_alphabet;
+
+typedef struct tw_receiver tw_receiver;
+
+/* kernels.c, once for each instruction set. */
+typedef struct tw_mimo_kernels {
+    /* The upper triangle of `gram`, from `channel`. */
+    void (*correlate)(const tw_receiver *r);
+    /* sum[j] = the sum over k < count of weights[k] rows[k][j], for whole vectors that cover from <= j < senders. */
+    void (*combine)(const tw_receiver *r, tw_split weights, tw_split rows, int count, int from, tw_split sum);
+    /* costs[m] = base + |target - scale point[m]|^2, and infinity in the padding. */
+    void (*price)(const tw_alphabet *alphabet, double complex target, double scale, double base, double *costs);
+    /* The first place of the least cost. */
+    int (*cheapest)(const double *costs, int count);
+} tw_mimo_kernels;
+
+extern const tw_mimo_kernels tw_mimo_kernels_baseline, tw_mimo_kernels_avx2, tw_mimo_kernels_avx512;
+
+/* Choice 0 is the fastest that this processor runs; null follows the last. */
+const tw_mimo_kernels *tw_mimo_kernels_choose(int choice);
+
+struct tw_receiver {
+    const tw_mimo_kernels *kernels;
+    const tw_alphabet *alphabet;
+    tw_pace *pace; /* which a long search consults */
+    int receivers, senders, pitch, cost_pitch;
+    tw_split channel, signal; /* the caller fills these */
+    tw_split gram, factor, inverse;
+    tw_split target, decided, weights, sum; /* Q^H y and the points chosen, in the factor's order; and scratch */
+    double *remaining, *gain, *costs;
+    int *order, *trial, *best; /* column j of the factor is sender order[j] */
+    tw_mimo_method method;     /* that the factor is for */
+    bool is_factored;
+    void *memory;
+};
+
+/* receiver.c. `levels` is the most that will be asked for. */
+tw_status tw_receiver_create(tw_mimo_shape shape, const tw_alphabet *alphabet, int levels, tw_pace *pace,
+                             tw_receiver *r, tw_error *error);
+void tw_receiver_release(tw_receiver *r);
+tw_status tw_mimo_check_detector(tw_mimo_detector detector, tw_mimo_shape shape, double noise, tw_error *error);
+
+/* factor.c. Correlating is false if the channel is not finite, or so large that it overflows. */
+bool tw_receiver_correlate(tw_receiver *r);
+void tw_receiver_factor(tw_receiver *r, tw_mimo_method method, double noise);
+void tw_receiver_project(tw_receiver *r);
+
+/* search.c. It needs the signal projected. If the pace stops it, the symbols mean nothing. */
+void tw_receiver_decide(tw_receiver *r, int levels, int32_t *symbols);
+
+/* constellation.c. The caller frees the alphabet. */
+tw_status tw_alphabet_create(tw_mimo_constellation constellation, tw_alphabet **alphabet, tw_error *error);
+
+#endif
