@@ -4,19 +4,20 @@ Both sides read the same arrays, and neither is charged for compiling or loading
 """
 
 import functools
+import importlib
 import os
 import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
 
-import jax  # type: ignore[import-not-found, unused-ignore]
 import numpy as np
 
 from harness import RATE, Bench, Row, main
 from ocean_formulas import Arrays, Library, eos_closed_form, eos_quadrature, isoneutral, tke
 from ocean_inputs import model_reading, random_inputs, relative_error
 
+jax = importlib.import_module("jax")  # this way mypy gives one verdict, whether JAX is installed or not
 Formulas = Callable[[Library, Arrays], Arrays]
 SIDE, LEVELS = 323, 41
 STEPS, JAX_CALLS = 10, 3

@@ -1,4 +1,6 @@
 /* The choices that a model leaves open, and the combinations that it may not make. */
+#include <math.h>
+
 #include "scheme/lowering.h"
 
 static bool varies(tw_lowering *l, const tw_node *term) {
@@ -58,6 +60,42 @@ static void check_method(tw_lowering *l) {
                 tw_reject(
                     l->unit, action->at,
                     "the result would depend on the automatic step, since the equations read dt: add `set dt = ...`");
+}
+
+static tw_nodes terms_that_drive(tw_lowering *l) {
+    tw_nodes terms = {0};
+    TW_EACH (action, l->pde->actions)
+        TW_EACH (term, action->terms) TW_PUSH(l->unit, terms, *term);
+    TW_EACH (field, l->pde->variables) {
+        for (int i = 0; i < 2 * TW_AXES; i++) {
+            const tw_wall *wall = &field->walls[i / 2][i % 2];
+            if (wall->g) TW_PUSH(l->unit, terms, tw_literal(l->graph, TW_WHERE, wall->a, wall->b, wall->g));
+        }
+        TW_EACH (inside, field->insides)
+            TW_PUSH(l->unit, terms, tw_literal(l->graph, TW_AND, inside->condition, inside->value, NULL));
+    }
+    return tw_collect(l->graph, terms.items, terms.count, NULL);
+}
+
+/* At rest there is no error, so adaptive steps grow until they can miss a pulse altogether. They therefore land on each
+ * time that the model names, as in `t > 5` or `exp(-(t - 5)^2)`. */
+const tw_node *tw_time_to_next_event(tw_lowering *l) {
+    enum { MOST_EVENTS = 1000 };
+    tw_graph *graph = l->graph;
+    tw_nodes terms = terms_that_drive(l);
+    const tw_node *least = NULL;
+    int events = 0;
+    TW_EACH (each, terms) {
+        const tw_node *term = *each;
+        if (term->op != TW_SUBTRACT && term->op != TW_LESS && term->op != TW_LESS_EQUAL) continue;
+        int side = term->args[1]->op == TW_TERM_TIME;
+        const tw_node *time = term->args[side], *event = term->args[!side];
+        if (time->op != TW_TERM_TIME || event->op != TW_CONSTANT || ++events > MOST_EVENTS) continue;
+        const tw_node *ahead = tw_compare(graph, TW_LESS, time, event->value - 1e-12 * fabs(event->value));
+        const tw_node *wait = tw_where(graph, ahead, tw_subtract(graph, event, time), tw_constant(graph, INFINITY));
+        least = least ? tw_binary(graph, TW_MIN, least, wait) : wait;
+    }
+    return least;
 }
 
 void tw_make_choices(tw_lowering *l) {

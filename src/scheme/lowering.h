@@ -84,6 +84,7 @@ static inline tw_offset tw_own_points(unsigned parity) {
 
 /* choices.c */
 void tw_make_choices(tw_lowering *l);
+const tw_node *tw_time_to_next_event(tw_lowering *l); /* a term; null if the model names no time */
 
 /* moment.c */
 tw_moment *tw_moment_draft(tw_lowering *l, const tw_moment *from);

@@ -249,8 +249,10 @@ static void build_queries(assembler *a) {
     const tw_node *const *terms = pde->settings.terms;
     if (terms[TW_SET_DT])
         scheme->first_step_size = build_query(a, "dt", pde->settings.at[TW_SET_DT], terms[TW_SET_DT], true);
+    const tw_node *longest = scheme->method == TW_ADAPTIVE ? tw_time_to_next_event(l) : NULL;
     if (terms[TW_SET_DT] && tw_facts_of(l, terms[TW_SET_DT])->linearity != TW_STEADY)
-        scheme->step_size = build_query(a, "dt", pde->settings.at[TW_SET_DT], terms[TW_SET_DT], false);
+        longest = longest ? tw_binary(l->graph, TW_MIN, terms[TW_SET_DT], longest) : terms[TW_SET_DT];
+    if (longest) scheme->step_size = build_query(a, "dt", pde->settings.at[TW_SET_DT], longest, false);
     scheme->schedule = build_query(a, "schedule", l->unit->at, terms[TW_SET_UNTIL], true);
     ask(a, scheme->schedule, terms[TW_SET_STEPS]);
     ask(a, scheme->schedule, terms[TW_SET_EVERY]);

@@ -56,9 +56,10 @@ typedef struct tw_scheme {
     TW_LIST(tw_probe_row) probe_rows;
 
     tw_routine *start, *prepare[2], *probe, *first_step, *step;
-    tw_routine *pins;                        /* restores the pinned walls, after fields were written from outside */
-    tw_routine *first_step_size, *step_size; /* null if dt is not set; the second also if what is set is constant */
-    tw_routine *schedule; /* outputs until, steps, every, then each measure's own `every`; 0 for those not set */
+    tw_routine *pins;            /* restores the pinned walls, after fields were written from outside */
+    tw_routine *first_step_size; /* null if dt is not set */
+    tw_routine *step_size;       /* the longest next step; null if neither the state nor the time limits it */
+    tw_routine *schedule;        /* outputs until, steps, every, then each measure's own `every`; 0 for those not set */
     tw_routine **measures, **stops;
     tw_routine **expects;  /* outputs the condition, then both sides of each comparison in it */
     tw_nodes *comparisons; /* of each expect */

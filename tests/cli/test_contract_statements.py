@@ -54,6 +54,10 @@ HOLDS = {
     "let bowl = (x - 0.5)^2 + (y - 0.5)^2;expect max(abs(u - bowl + integral(bowl))) < 1e-7",
     "a step that is tried again counts once": f"{CELLS}field u = 1;field w;next w = w + 1;d(u,t) = -100*u^2;"
     "set until = 3;expect max(w) == step and abs(301*max(u) - 1) < 1e-3",
+    "adaptive steps find a late switch": f"{CELLS}field u;d(u,t) = (50 < t < 50.2) - 1e-9*u^2;set until = 100;"
+    "expect abs(max(u) - 0.2) < 1e-3",
+    "adaptive steps find a late pulse": f"{CELLS}field u;at x: dn(u) = exp(-(10*(t - 70))^2);"
+    "d(u,t) = laplace(u) - 1e-9*u^2;set until = 75;expect abs(integral(u) - sqrt(pi)/5) < 1e-3",
     "the step divides a measure's period": f"{CELLS}field u = 1;d(u,t) = -u;set until = 1;"
     "measure m = max(u) every 0.025;expect abs(dt - 0.025/3) < 1e-15",
     "the step divides frames and the run": f"{CELLS}field u = 1;d(u,t) = -u;set until = 1.1;set every = 0.25;"
