@@ -76,6 +76,8 @@ void tw_device_add_prelude(tw_text *text);
 /* Compiles the prelude, then `source`, or finds the result in the cache. No multiplication is fused with an addition
  * unless the text says fma(), and division and sqrt round correctly. The device owns the module and its kernels. */
 tw_status tw_device_compile(tw_device *device, const char *source, tw_module **module, tw_error *error);
+/* The same, but denormal floats count as zero, as they do in the CPU's kernels. Denormal doubles may not. */
+tw_status tw_device_compile_flushing(tw_device *device, const char *source, tw_module **module, tw_error *error);
 tw_status tw_module_kernel(tw_module *module, const char *name, tw_device_kernel **kernel, tw_error *error);
 
 typedef struct tw_kernel_facts {

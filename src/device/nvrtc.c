@@ -1,0 +1,74 @@
+#include "device/nvrtc.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/hash.h"
+#include "base/library.h"
+#include "device/cuda_api.h"
+#include "device/keep.h"
+
+typedef struct nvrtc_api {
+    TW_NVRTC_FUNCTIONS(TW_CUDA_POINTER)
+} nvrtc_api;
+
+static tw_status open_nvrtc(int driver_version, nvrtc_api *nvrtc, tw_error *error) {
+    static const char *const names[] = {TW_NVRTC_FUNCTIONS(TW_CUDA_NAME) NULL};
+    static const char package[] = "cuda-nvrtc (part of the CUDA toolkit, with its folder in LD_LIBRARY_PATH)";
+    if (driver_version >= 13000 && tw_library_open("libnvrtc.so.13", package, names, nvrtc, error) == TW_OK)
+        return TW_OK;
+    return tw_library_open("libnvrtc.so.12", package, names, nvrtc, driver_version >= 13000 ? NULL : error);
+}
+
+static void add_log(const nvrtc_api *nvrtc, nvrtcProgram program, tw_text *text) {
+    size_t size = 0;
+    char *log = nvrtc->nvrtcGetProgramLogSize(program, &size) ? NULL : calloc(size + 1, 1);
+    if (log && !nvrtc->nvrtcGetProgramLog(program, log)) tw_text_add(text, "%s", log);
+    free(log);
+}
+
+static tw_status take_cubin(const nvrtc_api *nvrtc, nvrtcProgram program, char **cubin, size_t *size, tw_error *error) {
+    if (nvrtc->nvrtcGetCUBINSize(program, size) || !*size) return tw_fail(error, TW_SYSTEM, "NVRTC made no code");
+    *cubin = malloc(*size);
+    if (!*cubin) return tw_fail_memory(error);
+    return nvrtc->nvrtcGetCUBIN(program, *cubin) ? tw_fail(error, TW_SYSTEM, "NVRTC withheld its code") : TW_OK;
+}
+
+static tw_status translate(const nvrtc_api *nvrtc, const char *source, const char *const *options, int count,
+                           char **cubin, size_t *size, tw_text *report, tw_error *error) {
+    nvrtcProgram program = NULL;
+    if (nvrtc->nvrtcCreateProgram(&program, source, "kernels.cu", 0, NULL, NULL)) return tw_fail_memory(error);
+    unsigned result = nvrtc->nvrtcCompileProgram(program, count, options);
+    tw_text log = {0};
+    add_log(nvrtc, program, report && !result ? report : &log);
+    tw_status status = result ? tw_fail(error, TW_SYSTEM, "NVRTC cannot compile the kernels with %s (error %u)\n%.1800s",
+                                        options[0], result, log.data ? log.data : "")
+                              : take_cubin(nvrtc, program, cubin, size, error);
+    free(log.data);
+    nvrtc->nvrtcDestroyProgram(&program);
+    return status;
+}
+
+tw_status tw_nvrtc_compile(const char *source, tw_cuda_target target, char **cubin, tw_text *report, tw_error *error) {
+    nvrtc_api nvrtc;
+    *cubin = NULL;
+    TW_TRY(open_nvrtc(target.driver_version, &nvrtc, error));
+    char architecture[64];
+    snprintf(architecture, sizeof architecture, "--gpu-architecture=sm_%d", target.capability);
+    const char *options[] = {architecture, "--std=c++17", "--fmad=false",
+                             target.flushing ? "--ftz=true" : "--ftz=false", "--ptxas-options=-v"};
+    int count = TW_COUNT(options) - !report, version[2] = {0};
+    nvrtc.nvrtcVersion(&version[0], &version[1]);
+    uint64_t tools = tw_hash(0, version, sizeof version);
+    for (int i = 0; i < count; i++) tools = tw_hash_text(tools, options[i]);
+    tw_kept_name name = tw_keep_name(tools, source, "cubin");
+    size_t size = 0;
+    if (!report && tw_keep_read(&name, cubin, &size)) return TW_OK;
+    tw_status status = translate(&nvrtc, source, options, count, cubin, &size, report, error);
+    if (status == TW_OK && !report) tw_keep_write(&name, *cubin, size);
+    if (status != TW_OK) {
+        free(*cubin);
+        *cubin = NULL;
+    }
+    return status;
+}
