@@ -1,4 +1,170 @@
 /* tilewave ising */
-#include "cli/tool.h"
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
 
-const cli_tool cli_ising_tools[] = {{0}};
+#include "cli/range.h"
+#include "cli/tool.h"
+#include "tilewave_ising.h"
+
+enum { ISING = 1, MOST_TEMPERATURES = 100000 };
+
+typedef struct arguments {
+    tw_ising_options options;
+    cli_range temperatures;
+    int64_t warmup, sweeps, seed;
+    cli_texts outputs;
+} arguments;
+
+#define AT(member) offsetof(arguments, member)
+
+static const cli_option options[] = {
+    {"size", "L", "spins along a side; even", CLI_WHOLE, AT(options.size), 0, ISING},
+    {"temperature", "T", "or FIRST:LAST:COUNT, to scan; 2.269 is critical", CLI_RANGE, AT(temperatures), 0, ISING},
+    {"warmup", "N", "sweeps before measuring (1000)", CLI_WHOLE, AT(warmup), 0, 0},
+    {"sweeps", "N", "sweeps measured (10000)", CLI_WHOLE, AT(sweeps), 0, 0},
+    {"field", "H", "the external field (0)", CLI_NUMBER, AT(options.field), 0, 0},
+    {"method", "metropolis|heat-bath", "(metropolis)", CLI_CHOICE, AT(options.method), 0, 0},
+    {"start", "aligned|random", "aligned is up, or along the field (aligned)", CLI_CHOICE, AT(options.start), 0, 0},
+    {"seed", "S", "(0)", CLI_WHOLE, AT(seed), 0, 0},
+    {"backend", "NAME", "cpu, cuda or opencl (cpu)", CLI_TEXT, AT(options.backend), 0, 0},
+    {"out", "PATH", ".npy (spins), .csv (results), .png (lattice, or curves) or none; may be repeated", CLI_TEXTS,
+     AT(outputs), 0, 0},
+    {0},
+};
+
+static const struct {
+    const char *name, *error_name;
+    size_t offset;
+} estimates[] = {
+#define ESTIMATE(name)                                                                                                 \
+    { #name, #name "_error", offsetof(tw_ising_result, name) }
+    ESTIMATE(energy),        ESTIMATE(magnetisation),  ESTIMATE(signed_magnetisation),
+    ESTIMATE(heat_capacity), ESTIMATE(susceptibility), ESTIMATE(binder),
+};
+enum { ESTIMATES = sizeof estimates / sizeof *estimates };
+
+static tw_ising_estimate estimate_of(const tw_ising_result *result, int k) {
+    return *(const tw_ising_estimate *)((const char *)result + estimates[k].offset);
+}
+
+/* To the second digit of its error. */
+static void print_estimate(tw_ising_estimate estimate, int width) {
+    char text[128];
+    int decimals = estimate.error > 0 ? (int)fmin(fmax(1 - floor(log10(estimate.error)), 0), 14) : 6;
+    snprintf(text, sizeof text, "%.*f ± %.*f", decimals, estimate.value, decimals, estimate.error);
+    printf("%-*s", width, text);
+}
+
+static void report_lines(cli_task *task, const tw_ising_result *result) {
+    for (int k = 0; k < ESTIMATES; k++)
+        cli_report_name(task, estimates[k].name), print_estimate(estimate_of(result, k), 0);
+    cli_report_name(task, "correlation_time");
+    printf("%.1f sweeps", result->correlation_time);
+}
+
+static void report_table(cli_task *task, const tw_ising_result *results, int count) {
+    static const int shown[] = {0, 1, 3, 4, 5};
+    enum { SHOWN = sizeof shown / sizeof *shown, WIDTH = 22 };
+    cli_progress_clear(&task->bar);
+    printf("%-12s", "temperature");
+    for (int k = 0; k < SHOWN; k++) printf(" %-*s", k + 1 < SHOWN ? WIDTH : 0, estimates[shown[k]].name);
+    for (int i = 0; i < count; i++) {
+        printf("\n%-12g", results[i].temperature);
+        for (int k = 0; k < SHOWN; k++) /* ± takes two bytes */
+            putchar(' '), print_estimate(estimate_of(&results[i], shown[k]), k + 1 < SHOWN ? WIDTH + 1 : 0);
+    }
+    putchar('\n');
+}
+
+/* The double at `offset` in each result: a number for one temperature, and a list for a scan. */
+static void report_member(cli_task *task, const char *name, const tw_ising_result *results, int count, size_t offset) {
+    cli_report_name(task, name);
+    for (int i = 0; i < count; i++) {
+        fputs(i ? ", " : count > 1 ? "[" : "", stdout);
+        cli_print_json_number(*(const double *)((const char *)&results[i] + offset));
+    }
+    if (count > 1) putchar(']');
+}
+
+static void report_json(cli_task *task, const arguments *a, const tw_ising_result *results, int count) {
+    cli_report_number(task, "size", (double)a->options.size, NULL);
+    cli_report_number(task, "field", a->options.field, NULL);
+    cli_report_number(task, "warmup", (double)a->warmup, NULL);
+    cli_report_number(task, "sweeps", (double)a->sweeps, NULL);
+    cli_report_text(task, "backend", a->options.backend);
+    report_member(task, "temperature", results, count, offsetof(tw_ising_result, temperature));
+    for (int k = 0; k < ESTIMATES; k++) {
+        report_member(task, estimates[k].name, results, count, estimates[k].offset);
+        report_member(task, estimates[k].error_name, results, count,
+                      estimates[k].offset + offsetof(tw_ising_estimate, error));
+    }
+    report_member(task, "correlation_time", results, count, offsetof(tw_ising_result, correlation_time));
+}
+
+static void report(cli_task *task, const arguments *a, const tw_ising_result *results, double seconds) {
+    int count = a->temperatures.count;
+    double flips = pow((double)a->options.size, 2) * ((double)a->warmup + (double)a->sweeps) * count;
+    if (task->json)
+        report_json(task, a, results, count);
+    else if (count > 1)
+        report_table(task, results, count);
+    else
+        report_lines(task, results);
+    cli_report_number(task, "seconds", seconds, NULL);
+    cli_report_number(task, "flips_per_ns", flips / (1e9 * seconds), NULL);
+}
+
+static bool names_ending(const cli_texts *paths, const char *ending) {
+    for (int i = 0; i < paths->count; i++)
+        if (strrchr(paths->items[i], '.') && !strcasecmp(strrchr(paths->items[i], '.'), ending)) return true;
+    return false;
+}
+
+/* A scan writes its table and its curves unless it is told where else they go, or `none`. */
+static int list_outputs(const arguments *a, const char **paths) {
+    int count = 0;
+    for (int i = 0; i < a->outputs.count; i++)
+        if (strcmp(a->outputs.items[i], "none") != 0) paths[count++] = a->outputs.items[i];
+    if (count < a->outputs.count || a->temperatures.count == 1) return count;
+    if (!names_ending(&a->outputs, ".csv")) paths[count++] = "ising.csv";
+    if (!names_ending(&a->outputs, ".png")) paths[count++] = "ising.png";
+    return count;
+}
+
+static tw_status run(cli_task *task, arguments *a, double *temperatures, tw_ising_result *results, tw_error *error) {
+    const char *paths[CLI_MOST_TEXTS + 2];
+    tw_ising_job job = {temperatures, a->temperatures.count, a->warmup, a->sweeps, paths, list_outputs(a, paths)};
+    for (int i = 0; i < job.count; i++) temperatures[i] = cli_range_at(a->temperatures, i);
+    a->options.seed = (uint64_t)a->seed, a->options.threads = task->threads;
+    a->options.notes = task->notes, a->options.watcher = task->watcher;
+    double seconds = 0;
+    tw_status status = tw_ising_run(&a->options, &job, results, &seconds, error);
+    if (status != TW_OK) return status;
+    cli_progress_clear(&task->bar);
+    for (int i = 0; i < job.output_count && !task->bar.quiet; i++) fprintf(stderr, "wrote %s\n", paths[i]);
+    report(task, a, results, seconds);
+    return TW_OK;
+}
+
+static tw_status perform(cli_task *task, void *parsed, tw_error *error) {
+    arguments *a = parsed;
+    if (a->temperatures.count > MOST_TEMPERATURES)
+        return cli_fail(error, TW_INPUT, "a scan has at most %d temperatures", MOST_TEMPERATURES);
+    double *temperatures = calloc((size_t)a->temperatures.count, sizeof *temperatures);
+    tw_ising_result *results = calloc((size_t)a->temperatures.count, sizeof *results);
+    tw_status status = temperatures && results ? run(task, a, temperatures, results, error)
+                                               : cli_fail(error, TW_SYSTEM, "out of memory");
+    free(temperatures), free(results);
+    return status;
+}
+
+static const arguments defaults = {.options.backend = "cpu", .warmup = 1000, .sweeps = 10000};
+
+const cli_tool cli_ising_tools[] = {
+    {"ising", "", "Simulates the two-dimensional Ising model, one spin to a bit.",
+     "tilewave ising --size 256 --temperature 1.5:3.5:21 --warmup 5000 --sweeps 50000", ISING, options, &defaults,
+     sizeof defaults, perform},
+    {0},
+};

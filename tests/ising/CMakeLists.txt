@@ -1,3 +1,5 @@
+tilewave_test(ising tw_ising)
+tilewave_device_test(ising_device tw_ising)
 tilewave_test(mimo tw_mimo)
 
 get_target_property(found tw_chart COMPILE_DEFINITIONS)

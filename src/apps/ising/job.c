@@ -1,0 +1,134 @@
+/* Runs a lattice at each of a job's temperatures, and writes its outputs. */
+#include <omp.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "apps/ising/ising.h"
+#include "apps/outputs.h"
+#include "base/array.h"
+
+typedef struct run {
+    tw_ising_options options;
+    const tw_ising_job *job;
+    tw_ising_result *results;
+    tw_replacement *arrays; /* one for each output, open if that is a .npy */
+    tw_pace pace;
+} run;
+
+static tw_status check_job(const tw_ising_options *options, const tw_ising_job *job, tw_error *error) {
+    if (job->count < 1 || !job->temperatures) return tw_fail(error, TW_INPUT, "a job needs a temperature");
+    tw_ising_options member = *options;
+    for (int i = 0; i < job->count; i++) {
+        member.temperature = job->temperatures[i];
+        TW_TRY(tw_ising_check(&member, error));
+    }
+    TW_TRY(tw_ising_check_sweeps(job->warmup, job->sweeps, error));
+    return tw_check_outputs(job->outputs, job->output_count, ".csv, .png or .npy", error);
+}
+
+static tw_status open_arrays(run *r, tw_error *error) {
+    for (int i = 0; i < r->job->output_count; i++) {
+        if (!tw_has_ending(r->job->outputs[i], ".npy")) continue;
+        TW_TRY(tw_replacement_open(r->job->outputs[i], &r->arrays[i], error));
+        tw_ising_begin_array(r->arrays[i].file, r->options.size, r->job->count);
+    }
+    return TW_OK;
+}
+
+static tw_status run_member(run *r, int index, tw_error *error) {
+    const tw_ising_job *job = r->job;
+    tw_ising_options options = r->options;
+    options.temperature = job->temperatures[index], options.replica += (uint32_t)index;
+    tw_ising *ising = NULL;
+    TW_TRY(tw_ising_create(&options, &ising, error));
+    tw_status status = tw_ising_sample(ising, job->warmup, job->sweeps, &r->pace, &r->results[index], error);
+    for (int i = 0; i < job->output_count && status == TW_OK; i++) {
+        if (r->arrays[i].file) status = tw_ising_add_to_array(ising, index, &r->arrays[i], error);
+        if (job->count == 1 && tw_has_ending(job->outputs[i], ".png"))
+            status = tw_ising_draw_lattice(ising, job->outputs[i], error);
+    }
+    tw_ising_destroy(ising);
+    return status;
+}
+
+/* A lattice to each thread needs no barriers. It is chosen when that keeps more threads busy. */
+static int choose_team(const run *r) {
+    tw_ising_layout layout = tw_lattice_lay_out(r->options.size);
+    int team = (int)tw_min(r->options.threads ? r->options.threads : omp_get_max_threads(), r->job->count);
+    return tw_ising_is_on_host(&r->options) && team > tw_lattice_threads(&layout, r->options.threads) ? team : 1;
+}
+
+static tw_status run_side_by_side(run *r, int team, tw_error *error) {
+    tw_status first = TW_OK;
+    r->options.threads = 1;
+#pragma omp parallel for schedule(dynamic) num_threads(team)
+    for (int i = 0; i < r->job->count; i++) {
+        tw_error own;
+        tw_status status = r->pace.is_stopped ? tw_pace_status(&r->pace, &own) : run_member(r, i, &own);
+        if (status == TW_OK) continue;
+#pragma omp critical(tw_ising_failure)
+        if (first == TW_OK) first = status, *error = own;
+        r->pace.is_stopped = true;
+    }
+    return first;
+}
+
+static tw_status run_members(run *r, double *seconds, tw_error *error) {
+    int team = choose_team(r);
+    double start = tw_seconds();
+    if (team > 1) {
+        TW_TRY(run_side_by_side(r, team, error));
+        *seconds = tw_seconds() - start;
+    }
+    for (int i = 0; team == 1 && i < r->job->count; i++) {
+        TW_TRY(run_member(r, i, error));
+        *seconds += r->results[i].seconds;
+    }
+    return TW_OK;
+}
+
+static tw_status write_summaries(const run *r, tw_error *error) {
+    const tw_ising_job *job = r->job;
+    for (int i = 0; i < job->output_count; i++) {
+        if (tw_has_ending(job->outputs[i], ".csv"))
+            TW_TRY(tw_ising_write_table(r->results, job->count, job->outputs[i], error));
+        if (job->count > 1 && tw_has_ending(job->outputs[i], ".png"))
+            TW_TRY(tw_ising_draw_scan(&r->options, r->results, job->count, job->outputs[i], error));
+    }
+    return TW_OK;
+}
+
+static tw_status finish(run *r, tw_status status, tw_error *error) {
+    bool has_results = false;
+    for (int i = 0; i < r->job->count; i++) {
+        if (r->results[i].sweeps) tw_ising_warn(&r->options.notes, r->job->warmup, &r->results[i]);
+        has_results |= r->results[i].sweeps > 0;
+    }
+    for (int i = 0; i < r->job->output_count; i++) {
+        if (r->arrays[i].file && status == TW_OK) status = tw_replacement_commit(&r->arrays[i], false, error);
+        tw_replacement_abandon(&r->arrays[i]);
+    }
+    if (has_results) TW_TRY(write_summaries(r, error));
+    return status;
+}
+
+tw_status tw_ising_run(const tw_ising_options *options, const tw_ising_job *job, tw_ising_result *results,
+                       double *seconds, tw_error *error) {
+    TW_TRY(check_job(options, job, error));
+    run r = {.options = *options,
+             .job = job,
+             .results = results,
+             .arrays = calloc((size_t)job->output_count + 1, sizeof *r.arrays),
+             .pace = {.watcher = options->watcher,
+                      .activity = "sweeping",
+                      .total = job->count * ((double)job->warmup + (double)job->sweeps)}};
+    if (!r.arrays) return tw_fail_memory(error);
+    memset(results, 0, (size_t)job->count * sizeof *results);
+    double spent = 0;
+    tw_status status = open_arrays(&r, error);
+    if (status == TW_OK) status = run_members(&r, &spent, error);
+    status = finish(&r, status, error);
+    if (seconds) *seconds = spent;
+    free(r.arrays);
+    return status;
+}

@@ -1,0 +1,51 @@
+/* Shares a lattice's blocks among threads. Each keeps its own, so that they stay in its cache. */
+#include <omp.h>
+
+#include "apps/ising/lattice.h"
+#include "base/array.h"
+
+/* Fewer would take no longer than the barrier between two colours. */
+enum { LEAST_BLOCKS = 8 };
+
+tw_ising_kernel *tw_ising_kernel_choose(int choice) {
+#ifdef __x86_64__
+    if (__builtin_cpu_supports("avx512vpopcntdq") && choice-- == 0) return tw_ising_kernel_popcount;
+    if (__builtin_cpu_supports("avx512f") && choice-- == 0) return tw_ising_kernel_avx512;
+    if (__builtin_cpu_supports("avx2") && choice-- == 0) return tw_ising_kernel_avx2;
+#endif
+    return choice == 0 ? tw_ising_kernel_baseline : NULL;
+}
+
+int tw_lattice_threads(const tw_ising_layout *layout, int threads) {
+    return (int)tw_max(1, tw_min(threads ? threads : omp_get_max_threads(), layout->blocks / LEAST_BLOCKS));
+}
+
+static void wait_for(int team) {
+    if (team == 1) return; /* even then, a barrier would call the system */
+#pragma omp barrier
+}
+
+static void sweep_share(const tw_lattice *lattice, tw_ising_kernel *kernel, int sweeps, tw_census *censuses) {
+    int team = omp_get_num_threads(), member = omp_get_thread_num();
+    int64_t lo = lattice->layout.blocks * member / team, hi = lattice->layout.blocks * (member + 1) / team;
+    for (int sweep = 0; sweep < sweeps; sweep++) {
+        tw_census own = {0};
+        for (int colour = 0; colour < 2; colour++) {
+            if (sweep || colour) wait_for(team);
+            kernel(lattice, colour, lo, hi, censuses ? &own : NULL);
+            tw_lattice_repeat(lattice, colour, lo * TW_ISING_BLOCK, hi * TW_ISING_BLOCK);
+            tw_lattice_repeat(lattice, 3 - colour, lo * TW_ISING_BLOCK, hi * TW_ISING_BLOCK);
+        }
+        if (!censuses) continue;
+#pragma omp atomic
+        censuses[sweep].up += own.up;
+#pragma omp atomic
+        censuses[sweep].unlike += own.unlike;
+    }
+}
+
+void tw_lattice_sweep(const tw_lattice *lattice, tw_ising_kernel *kernel, int threads, int sweeps,
+                      tw_census *censuses) {
+#pragma omp parallel num_threads(threads)
+    sweep_share(lattice, kernel, sweeps, censuses);
+}
