@@ -1,0 +1,108 @@
+/* Adaptive randomized approximation of a tile T, as Q B with Q orthonormal. Each round multiplies T by a block of test
+ * vectors, adds the result to Q, and takes from T what Q now explains. What is left of T is thus the error itself, so
+ * the tolerance is met for certain, and luck affects only the time taken. An SVD of B then trims the rank. */
+#include <float.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/host.h"
+#include "matrix/cholesky/factor.h"
+
+enum { SAMPLES = 16 };
+
+#define VIEW(data) ((tw_matrix_view){data, ld, false})
+#define TURNED(data) ((tw_matrix_view){data, ld, true})
+
+/* The order of the sum is fixed, and has enough chains to keep the vector units busy. */
+static inline __attribute__((always_inline)) double dot(const double *x, const double *y, int64_t count) {
+    typedef double four __attribute__((vector_size(32), aligned(8)));
+    four a = {0}, b = {0}, c = {0}, d = {0};
+    int64_t i = 0;
+    for (; i + 16 <= count; i += 16) {
+        const four *p = (const four *)(x + i), *q = (const four *)(y + i);
+        a += p[0] * q[0], b += p[1] * q[1], c += p[2] * q[2], d += p[3] * q[3];
+    }
+    a = (a + b) + (c + d);
+    double sum = (a[0] + a[1]) + (a[2] + a[3]);
+    for (; i < count; i++) sum += x[i] * y[i];
+    return sum;
+}
+
+TW_SIMD_CLONES double tw_cholesky_sum_of_squares(const double *block, int64_t rows, int64_t columns, int64_t ld) {
+    double sum = 0;
+    for (int64_t j = 0; j < columns; j++) sum += dot(block + j * ld, block + j * ld, rows);
+    return sum;
+}
+
+/* Modified Gram-Schmidt. A column whose squared length falls to `negligible` becomes zero. */
+TW_SIMD_CLONES static void orthonormalise(double *y, int64_t rows, int64_t columns, int64_t ld, double negligible) {
+    for (int64_t j = 0; j < columns; j++) {
+        double *q = y + j * ld, square = dot(q, q, rows), scale = square > negligible ? 1 / sqrt(square) : 0;
+#pragma omp simd
+        for (int64_t i = 0; i < rows; i++) q[i] *= scale;
+        for (double *later = q + ld; later < y + columns * ld; later += ld) {
+            double along = dot(q, later, rows);
+#pragma omp simd
+            for (int64_t i = 0; i < rows; i++) later[i] -= along * q[i];
+        }
+    }
+}
+
+/* Adds `count` columns to Q, which is in `left`, and as many rows to B, which is in `right`. */
+static void sample(tw_workshop *shop, int64_t rows, int64_t rank, int64_t count) {
+    int64_t ld = shop->factor->ld, columns = shop->factor->facts.tile;
+    double *t = shop->tile, *q = shop->left, *y = q + rank * ld, *b = shop->right + rank, *along = shop->small[0];
+    tw_tally *tally = &shop->tally;
+    tw_cholesky_multiply(tally, rows, count, columns, 1, VIEW(t), VIEW((double *)shop->random + rank * ld), 0, VIEW(y));
+    orthonormalise(y, rows, count, ld, 0);
+    /* Y is already orthogonal to Q, but for the columns that were little more than rounding errors. */
+    tw_cholesky_multiply(tally, count, rank, rows, 1, TURNED(y), VIEW(q), 0, VIEW(along));
+    tw_cholesky_multiply(tally, rows, count, rank, -1, VIEW(q), TURNED(along), 1, VIEW(y));
+    orthonormalise(y, rows, count, ld, 1e-8);
+    tw_cholesky_multiply(tally, count, columns, rows, 1, TURNED(y), VIEW(t), 0, VIEW(b));
+    tw_cholesky_multiply(tally, rows, columns, count, -1, VIEW(y), VIEW(b), 1, VIEW(t));
+}
+
+/* The singular values of B, and its left singular vectors as the rows of `z`. With B^T = Q R, they come from R. */
+static bool decompose(tw_workshop *shop, int rank, double *sigma, double *z) {
+    const tw_blas *blas = &shop->factor->blas;
+    int ld = (int)shop->factor->ld, columns = shop->factor->facts.tile;
+    double *r = shop->tile;
+    for (int j = 0; j < columns; j++)
+        for (int i = 0; i < rank; i++) r[j + i * ld] = shop->right[i + j * ld];
+    if (blas->LAPACKE_dgeqrf(TW_BLAS_COLUMNS, columns, rank, r, ld, sigma) != 0) return false;
+    for (int j = 0; j < rank; j++) memset(r + j * ld + j + 1, 0, (size_t)(rank - j - 1) * sizeof *r);
+    return blas->LAPACKE_dgesdd(TW_BLAS_COLUMNS, 'S', rank, rank, r, ld, sigma, shop->small[0], ld, z, ld) == 0;
+}
+
+/* Drops singular values of B for as long as their squares add up to no more than `spare`. */
+static tw_status trim(tw_workshop *shop, int64_t rows, int64_t rank, double spare, tw_low_rank *result) {
+    int64_t ld = shop->factor->ld, columns = shop->factor->facts.tile, kept = rank;
+    double *sigma = shop->small[1], *z = shop->small[2];
+    if (!decompose(shop, (int)rank, sigma, z))
+        return tw_fail(&shop->tally.error, TW_SYSTEM, "LAPACK's SVD of a tile ran out of memory or did not converge");
+    for (; kept > 0 && sigma[kept - 1] * sigma[kept - 1] <= spare; kept--) spare -= sigma[kept - 1] * sigma[kept - 1];
+    if (!kept) return TW_OK;
+    double *u = aligned_alloc(64, (size_t)(2 * kept * ld) * sizeof *u);
+    if (!u) return tw_fail_memory(&shop->tally.error);
+    *result = (tw_low_rank){u, u + kept * ld, kept};
+    tw_cholesky_multiply(&shop->tally, rows, kept, rank, 1, VIEW(shop->left), TURNED(z), 0, VIEW(u));
+    tw_cholesky_multiply(&shop->tally, kept, columns, rank, 1, VIEW(z), VIEW(shop->right), 0,
+                         (tw_matrix_view){result->v, kept, false});
+    return shop->tally.status;
+}
+
+void tw_cholesky_compress(tw_workshop *shop, int64_t rows, double tolerance, tw_low_rank *result) {
+    int64_t ld = shop->factor->ld, columns = shop->factor->facts.tile, rank = 0;
+    double remaining = tw_cholesky_sum_of_squares(shop->tile, rows, columns, ld);
+    double allowed = fmax(tolerance * tolerance, 16 * DBL_EPSILON * DBL_EPSILON * remaining);
+    if (remaining <= allowed) return;
+    while (remaining > allowed / 2 && rank < rows) {
+        int64_t count = tw_min(SAMPLES, rows - rank);
+        sample(shop, rows, rank, count);
+        rank += count;
+        remaining = tw_cholesky_sum_of_squares(shop->tile, rows, columns, ld);
+    }
+    if (shop->tally.status == TW_OK) shop->tally.status = trim(shop, rows, rank, allowed - remaining, result);
+}

@@ -1,0 +1,70 @@
+/* A tile low-rank Cholesky factor, and the steps that make one of its tiles. All matrices are column-major. */
+#ifndef TW_MATRIX_CHOLESKY_FACTOR_H
+#define TW_MATRIX_CHOLESKY_FACTOR_H
+
+#include "base/array.h"
+#include "matrix/common/blas.h"
+#include "tilewave_cholesky.h"
+#include "tilewave_gemm.h"
+
+/* A borrowed matrix. With `turned`, it stands for the transpose of what is stored. */
+typedef struct tw_matrix_view {
+    double *data;
+    int64_t ld;
+    bool turned;
+} tw_matrix_view;
+
+/* U V. The columns of U are orthonormal and the factor's `ld` apart. V has no gaps, and shares U's allocation. */
+typedef struct tw_low_rank {
+    double *u, *v;
+    int64_t rank;
+} tw_low_rank;
+
+struct tw_cholesky {
+    tw_cholesky_facts facts;
+    tw_blas blas;
+    int64_t tiles; /* along a side; only the last may be short */
+    int64_t ld;    /* of every matrix as tall as a tile: a little more, so that columns spread over the cache's sets */
+    int threads;
+    double **diagonal;
+    tw_low_rank *below; /* row by row */
+};
+
+static inline tw_low_rank *tw_cholesky_tile(const tw_cholesky *factor, int64_t i, int64_t j) {
+    return &factor->below[i * (i - 1) / 2 + j];
+}
+
+static inline int64_t tw_cholesky_rows(const tw_cholesky *factor, int64_t i) {
+    return tw_min(factor->facts.tile, factor->facts.size - i * factor->facts.tile);
+}
+
+/* A thread's account of its products. After one fails, the rest do nothing. */
+typedef struct tw_tally {
+    double flops;
+    tw_status status;
+    tw_error error;
+} tw_tally;
+
+/* C = alpha A B + beta C, on this thread, where A is m by k. */
+void tw_cholesky_multiply(tw_tally *tally, int64_t m, int64_t n, int64_t k, double alpha, tw_matrix_view a,
+                          tw_matrix_view b, double beta, tw_matrix_view c);
+
+enum { TW_STACKED_RANK = 96 }; /* updates are gathered until their ranks add up to this */
+
+/* A thread's memory. Each array has `ld` rows and tile + TW_STACKED_RANK columns. */
+typedef struct tw_workshop {
+    const tw_cholesky *factor;
+    const double *random; /* a tile of test vectors, shared by all */
+    double *tile, *left, *right, *small[3];
+    tw_tally tally;
+} tw_workshop;
+
+/* tile -= the sum over j < k of L[i][j] L[k][j]^T */
+void tw_cholesky_update(tw_workshop *shop, int64_t i, int64_t k);
+
+double tw_cholesky_sum_of_squares(const double *block, int64_t rows, int64_t columns, int64_t ld);
+
+/* Approximates the tile, which it overwrites, to within `tolerance`. It is at most as tall as it is wide. */
+void tw_cholesky_compress(tw_workshop *shop, int64_t rows, double tolerance, tw_low_rank *result);
+
+#endif
