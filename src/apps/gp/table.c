@@ -1,0 +1,251 @@
+/* Which columns of a user's table are the coordinates, and which the value. */
+#include <ctype.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "apps/gp/sites.h"
+#include "io/table_columns.h"
+
+typedef enum role { OTHER, LATITUDE, LONGITUDE, X, Y, Z, VALUE, LABEL, ROLES } role;
+
+/* A heading's role goes by its first word, so "Latitude (deg)" and "x_m" are known. */
+static const char *const words[ROLES] = {[LATITUDE] = " lat latitude decimallatitude ",
+                                         [LONGITUDE] = " lon long lng longitude decimallongitude ",
+                                         [X] = " x easting ",
+                                         [Y] = " y northing ",
+                                         [Z] = " z ",
+                                         [VALUE] = " value values ",
+                                         [LABEL] = " id fid index unnamed row site station name date "};
+
+typedef struct choice {
+    const tw_headed_table *file;
+    const tw_gp_columns *wanted;
+    const tw_notes *notes;
+    tw_error *error;
+    int columns[4], dimensions; /* the coordinates */
+    int value;                  /* or -1 */
+} choice;
+
+#define refuse(c, format, ...) tw_fail((c)->error, TW_INPUT, "%s: " format, (c)->file->path, ##__VA_ARGS__)
+
+static role role_of(const char *heading) {
+    char word[24] = " ";
+    size_t length = 0;
+    for (; length + 3 < sizeof word && isalnum((unsigned char)heading[length]); length++)
+        word[length + 1] = (char)tolower((unsigned char)heading[length]);
+    word[length + 1] = ' ';
+    for (role r = LATITUDE; length && r < ROLES; r++)
+        if (strstr(words[r], word)) return r;
+    return OTHER;
+}
+
+static bool is_expected(const char *heading) {
+    return role_of(heading) != OTHER;
+}
+
+static bool is_taken(const choice *c, int column) {
+    for (int i = 0; i < c->dimensions; i++)
+        if (c->columns[i] == column) return true;
+    return column == c->value;
+}
+
+/* Whether a column is free, and could hold measurements. */
+static bool is_candidate(const choice *c, int column) {
+    const tw_column *it = &c->file->columns[column];
+    if (is_taken(c, column)) return false;
+    return !c->file->has_headings || (*it->heading && !it->holds_labels && role_of(it->heading) != LABEL);
+}
+
+/* The number of candidates with a role, or with any if that is ROLES. *first is the first of them. */
+static int find_role(const choice *c, role wanted, int *first) {
+    int count = 0;
+    for (int i = c->file->count - 1; i >= 0; i--)
+        if (is_candidate(c, i) && (wanted == ROLES || role_of(c->file->columns[i].heading) == wanted))
+            count++, *first = i;
+    return count;
+}
+
+static int find_heading(const choice *c, const char *name, size_t length, int *column) {
+    int count = 0;
+    for (int i = 0; i < c->file->count; i++)
+        if (length && strlen(c->file->columns[i].heading) == length &&
+            !strncasecmp(c->file->columns[i].heading, name, length))
+            count++, *column = i;
+    return count;
+}
+
+static tw_status find_named(const choice *c, const char *name, size_t length, int *column) {
+    for (; length && *name == ' '; length--) name++;
+    int found = 0, count = find_heading(c, name, length, &found);
+    if (!count && length && length < 5 && strspn(name, "0123456789") >= length) {
+        found = (int)strtol(name, NULL, 10) - 1;
+        count = found >= 0 && found < c->file->count;
+    }
+    if (count != 1)
+        return refuse(c, "%s of its %d columns is called \"%.*s\"", count ? "more than one" : "none", c->file->count,
+                      (int)length, name);
+    if (is_taken(c, found)) return refuse(c, "column %d cannot be used twice", found + 1);
+    *column = found;
+    return TW_OK;
+}
+
+static tw_status take_named_coordinates(choice *c, const char *names) {
+    for (;; names += strcspn(names, ",") + 1) {
+        if (c->dimensions == 3) return refuse(c, "a site has at most 3 coordinates");
+        TW_TRY(find_named(c, names, strcspn(names, ","), &c->columns[c->dimensions]));
+        c->dimensions++;
+        if (!strchr(names, ',')) return TW_OK;
+    }
+}
+
+static bool take_coordinates_like(choice *c, const tw_gp_table *like) {
+    for (int i = 0; i < like->sites.dimensions; i++)
+        if (find_heading(c, like->names[i], strlen(like->names[i]), &c->columns[i]) != 1) return false;
+    c->dimensions = like->sites.dimensions;
+    return true;
+}
+
+static bool take_pair(choice *c, role first, role second) {
+    if (find_role(c, first, &c->columns[0]) != 1 || find_role(c, second, &c->columns[1]) != 1) return false;
+    c->dimensions = 2;
+    return true;
+}
+
+/* z is a coordinate unless it is needed as the value. */
+static bool take_known_coordinates(choice *c, int values_to_find) {
+    if (c->wanted->distance != TW_GP_EUCLIDEAN) return take_pair(c, LATITUDE, LONGITUDE);
+    if (!take_pair(c, X, Y)) return take_pair(c, LATITUDE, LONGITUDE);
+    int any = 0;
+    bool has_depth =
+        c->wanted->like ? c->wanted->like->sites.dimensions == 3 : find_role(c, ROLES, &any) > values_to_find;
+    if (has_depth && find_role(c, Z, &c->columns[2]) == 1) c->dimensions = 3;
+    return true;
+}
+
+static tw_status take_coordinates_in_order(choice *c, int values_to_find) {
+    const tw_gp_table *like = c->wanted->like;
+    int column = 0, available = find_role(c, ROLES, &column), most = c->wanted->distance == TW_GP_EUCLIDEAN ? 3 : 2;
+    int dimensions = like ? like->sites.dimensions : available - values_to_find;
+    if (like && like->reordered)
+        return refuse(c, "it needs the headings %s and %s, because the sites have theirs in another order",
+                      like->names[0], like->names[1]);
+    if (dimensions < 2 || dimensions > most || available < dimensions || available > dimensions + 1)
+        return refuse(c, "it has %d column%s of numbers, and should have %s%s: or else say which they are", available,
+                      available == 1 ? "" : "s",
+                      like        ? "the sites' coordinates"
+                      : most == 3 ? "2 or 3 coordinates"
+                                  : "latitude, longitude",
+                      values_to_find ? " and a value" : "");
+    for (; c->dimensions < dimensions; c->dimensions++) find_role(c, ROLES, &c->columns[c->dimensions]);
+    if (c->file->has_headings && most == 2)
+        tw_note(c->notes, "warning: %s: taking \"%s\" as the latitude and \"%s\" as the longitude", c->file->path,
+                c->file->columns[c->columns[0]].heading, c->file->columns[c->columns[1]].heading);
+    return TW_OK;
+}
+
+static tw_status choose(choice *c) {
+    const tw_gp_columns *wanted = c->wanted;
+    bool needs_value = !wanted->like && !wanted->values_path;
+    if (wanted->value && wanted->values_path)
+        return refuse(c, "the values come from a column or from a file, not both");
+    if (wanted->value) TW_TRY(find_named(c, wanted->value, strlen(wanted->value), &c->value));
+    int values_to_find = needs_value && c->value < 0;
+    if (wanted->coordinates)
+        TW_TRY(take_named_coordinates(c, wanted->coordinates));
+    else if (!(wanted->like && take_coordinates_like(c, wanted->like)) && !take_known_coordinates(c, values_to_find))
+        TW_TRY(take_coordinates_in_order(c, values_to_find));
+    int column = -1, left = find_role(c, ROLES, &column);
+    if (wanted->like && c->value < 0) {
+        /* Points have values only if there is no doubt that they are of the sites' quantity. */
+        const char *name = wanted->like->names[3];
+        if (c->file->has_headings ? find_heading(c, name, strlen(name), &column) == 1 : left == 1) c->value = column;
+        return TW_OK;
+    }
+    if (!values_to_find) return TW_OK;
+    if (left == 1 || find_role(c, VALUE, &column) == 1) return c->value = column, TW_OK;
+    if (!left) return refuse(c, "beside its coordinates it has no column of values");
+    return refuse(c, "beside its coordinates it has %d columns that could be the value: say which it is", left);
+}
+
+static void name_columns(const choice *c, tw_gp_table *table) {
+    static const char *const plain[2][4] = {{"x", "y", "z", "value"}, {"latitude", "longitude", "", "value"}};
+    bool on_sphere = c->wanted->distance != TW_GP_EUCLIDEAN;
+    for (int i = 0; i < 4; i++) {
+        int column = i == 3 ? c->value : i < c->dimensions ? c->columns[i] : -1;
+        const char *heading = column < 0 ? "" : c->file->columns[column].heading;
+        snprintf(table->names[i], sizeof table->names[i], "%s", *heading ? heading : plain[on_sphere][i]);
+        table->reordered |= i && i < c->dimensions && c->columns[i] < c->columns[i - 1];
+    }
+    if (c->wanted->like) return;
+    bool deep = c->dimensions == 3;
+    if (c->file->has_headings || deep)
+        tw_note(c->notes, "note: %s: %s at (%s, %s%s%s)", c->file->path, table->names[3], table->names[0],
+                table->names[1], deep ? ", " : "", deep ? table->names[2] : "");
+    if (!on_sphere && role_of(table->names[0]) == LATITUDE)
+        tw_note(c->notes, "warning: %s: Euclidean distances take degrees as lengths; great-circle and chord are in km",
+                c->file->path);
+}
+
+static tw_status load_values(const choice *c, double *values, int64_t count) {
+    tw_ndarray file;
+    TW_TRY(tw_ndarray_load_as(c->wanted->values_path, TW_FLOAT64, c->notes, &file, c->error));
+    tw_status status = TW_OK;
+    if (tw_ndarray_count(&file) == count && (file.shape[0] == count || file.shape[0] == 1))
+        memcpy(values, file.data, (size_t)count * sizeof *values);
+    else
+        status = refuse(c, "it has %ld sites, and the values in %s have shape %s", (long)count, c->wanted->values_path,
+                        tw_ndarray_shape_text(&file).text);
+    tw_ndarray_release(&file);
+    return status;
+}
+
+/* The coordinates, and then the values, share one allocation. */
+static tw_status arrange(const choice *c, const tw_array *rows, tw_gp_table *table) {
+    int64_t count = rows->shape[0], width = rows->shape[1];
+    double *coordinates = calloc((size_t)(count * (c->dimensions + 1)), sizeof *coordinates);
+    if (!coordinates) return tw_fail_memory(c->error);
+    double *values = coordinates + count * c->dimensions;
+    table->sites =
+        (tw_gp_sites){count, c->dimensions, coordinates, c->value >= 0 || c->wanted->values_path ? values : NULL};
+    for (int64_t i = 0; i < count; i++) {
+        const double *row = (const double *)rows->data + i * width;
+        memcpy(coordinates + i * c->dimensions, row, (size_t)c->dimensions * sizeof *row);
+        values[i] = row[width - 1];
+    }
+    if (c->wanted->values_path) TW_TRY(load_values(c, values, count));
+    tw_error fault;
+    if (tw_sites_check(&table->sites, c->wanted->distance, table->sites.values, c->wanted->like ? "point" : "site",
+                       &fault) != TW_OK)
+        return refuse(c, "%s", fault.message);
+    name_columns(c, table);
+    return TW_OK;
+}
+
+static tw_status read_sites(choice *c, tw_gp_table *table) {
+    TW_TRY(choose(c));
+    c->columns[c->dimensions] = c->value;
+    tw_array rows = {0};
+    tw_status status = tw_headed_table_read(c->file, c->columns, c->dimensions + (c->value >= 0), &rows, c->error);
+    if (status == TW_OK) status = arrange(c, &rows, table);
+    free(rows.data);
+    return status;
+}
+
+tw_status tw_gp_table_load(const char *path, const tw_gp_columns *columns, const tw_notes *notes, tw_gp_table *table,
+                           tw_error *error) {
+    *table = (tw_gp_table){0};
+    tw_headed_table file;
+    choice c = {&file, columns, notes ? notes : &(tw_notes){0}, error, .value = -1};
+    tw_status status = tw_headed_table_open(path, is_expected, c.notes, &file, error);
+    if (status == TW_OK) status = read_sites(&c, table);
+    tw_headed_table_close(&file);
+    if (status != TW_OK) tw_gp_table_release(table);
+    return status;
+}
+
+void tw_gp_table_release(tw_gp_table *table) {
+    free((void *)table->sites.coordinates);
+    *table = (tw_gp_table){0};
+}

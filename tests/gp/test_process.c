@@ -1,0 +1,100 @@
+/* The tabulated covariance against its integral, and what only the C API of Gaussian processes offers. */
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "apps/gp/sites.h"
+#include "unit.h"
+
+static tw_error error;
+
+/* K_v(x) is the integral of exp(-x cosh t) cosh(v t) over t > 0, on which the trapezoid rule converges very fast. */
+static double by_quadrature(double nu, double x) {
+    if (x == 0) return 1;
+    double step = fmin(0.05, 0.25 / sqrt(x)), sum = 0, scale = (1 - nu) * M_LN2 - lgamma(nu) + nu * log(x);
+    for (int i = 0; x * cosh(i * step) - nu * i * step < 750; i++) {
+        double t = i * step, decay = scale - x * cosh(t);
+        sum += (i ? 0.5 : 0.25) * (exp(decay + nu * t) + exp(decay - nu * t));
+    }
+    return sum * step;
+}
+
+static tw_matern *tabulate(double range, double nu, tw_gp_distance distance) {
+    tw_matern *matern = NULL;
+    tw_gp_model model = {.range = range, .smoothness = nu, .distance = distance};
+    if (tw_matern_create(&model, &matern, &error) != TW_OK) fail_msg("%s", error.message);
+    return matern;
+}
+
+static void the_table_matches_the_integral(void **state) {
+    (void)state;
+    static const double orders[] = {0.5, 1.5, 2.5, 0.001, 0.05, 0.8, 1, 2, 3.7, 12.5, 50};
+    for (int order = 0; order < TW_COUNT(orders); order++) {
+        tw_matern *matern = tabulate(3, orders[order], TW_GP_EUCLIDEAN);
+        for (int i = 0; i <= 400; i++) {
+            double x = i ? 1e-12 * pow(1.095, i) : 0, found = NAN, expected = by_quadrature(orders[order], x);
+            tw_matern_column(matern, &(tw_point){{2 * x, x, -2 * x}}, 1, (tw_point){{0}}, &found);
+            if (!(fabs(found - expected) < 2e-14 * (1 + orders[order])))
+                fail_msg("order %g at %g: %.17g, not %.17g", orders[order], x, found, expected);
+        }
+        free(matern);
+    }
+}
+
+static void great_circles_reach_the_antipode(void **state) {
+    (void)state;
+    tw_matern *matern = tabulate(9000, 0.5, TW_GP_GREAT_CIRCLE);
+    for (int i = 0; i <= 300; i++) {
+        double degrees = i < 180 ? i : 180 - pow(0.8, i - 180) * (i < 300), found = NAN;
+        tw_gp_sites pair = {2, 2, (double[]){0, 350, 0, 350 + degrees}, NULL};
+        tw_point there = tw_sites_point(&pair, TW_GP_GREAT_CIRCLE, 1);
+        tw_matern_column(matern, &there, 1, tw_sites_point(&pair, TW_GP_GREAT_CIRCLE, 0), &found);
+        assert_true(fabs(found - exp(-6371 * degrees * M_PI / 180 / 9000)) < 1e-14);
+    }
+    free(matern);
+}
+
+static const tw_gp_sites corners = {3, 2, (const double[]){0, 0, 3, 4, 900, 0}, (const double[]){11, 12, 10}};
+static const tw_gp_model exponential = {.variance = 2, .range = 5, .smoothness = 0.5, .mean = 10};
+
+/* The third site is too far to matter, which leaves a 2 x 2 system. */
+static void arrays_give_the_closed_form(void **state) {
+    (void)state;
+    tw_gp *gp = NULL;
+    assert_int_equal(tw_gp_create(&corners, &exponential, &(tw_gp_options){.tile = 1}, &gp, &error), TW_OK);
+    double c = exp(-1), quadratic = (1 - 4 * c + 4) / (1 - c * c) / 2, log_determinant = log(8 * (1 - c * c));
+    assert_true(fabs(tw_gp_about(gp)->loglik + (quadratic + log_determinant + 3 * log(2 * M_PI)) / 2) < 1e-13);
+    tw_gp_sites middle = {1, 2, (double[]){1.5, 2}, NULL};
+    double mean = NAN, alone = NAN, variance = NAN;
+    assert_int_equal(tw_gp_predict(gp, &middle, &mean, &variance, NULL, &error), TW_OK);
+    assert_int_equal(tw_gp_predict(gp, &middle, &alone, NULL, NULL, &error), TW_OK);
+    assert_true(fabs(mean - 10 - 3 * sqrt(c) / (1 + c)) < 1e-13 && alone == mean);
+    assert_true(fabs(variance - 2 * (1 - 2 * c / (1 + c))) < 1e-13);
+    assert_int_equal(tw_gp_predict(gp, &(tw_gp_sites){1, 3, (double[3]){0}, NULL}, &mean, NULL, NULL, &error),
+                     TW_INPUT);
+    assert_int_equal(tw_gp_predict(gp, &(tw_gp_sites){1, 2, (double[]){0, NAN}, NULL}, &mean, NULL, NULL, &error),
+                     TW_INPUT);
+    tw_gp_destroy(gp);
+}
+
+static int stop_on_fifth(void *context, const char *activity, double fraction) {
+    (void)activity, (void)fraction;
+    return ++*(int *)context == 5;
+}
+
+static void a_watcher_stops_a_fit(void **state) {
+    (void)state;
+    int calls = 0;
+    tw_gp_estimate estimate;
+    tw_gp_options options = {.watcher = {stop_on_fifth, &calls}};
+    assert_int_equal(tw_gp_fit(&corners, &exponential, &(tw_gp_search){0}, &options, &estimate, &error),
+                     TW_INTERRUPTED);
+    assert_int_equal(calls, 5);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_table_matches_the_integral), cmocka_unit_test(great_circles_reach_the_antipode),
+        cmocka_unit_test(arrays_give_the_closed_form), cmocka_unit_test(a_watcher_stops_a_fit)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
