@@ -41,10 +41,12 @@ typedef struct tw_engine_options {
     const tw_routine *step;
     const char *obstacle; /* why the host waits at every step; null if it does not */
     const tw_notes *notes;
+    int device;
+    bool matrix_form;
 } tw_engine_options;
 
 typedef struct tw_backend {
-    const char *name;
+    const char *name; /* if it is that of a kind of device, the grid is attached to one before `open` */
     /* May deepen the grid's halos, before it is allocated. Optional. */
     tw_status (*plan)(tw_grid *grid, const tw_engine_options *options, tw_error *error);
     /* Says in a line or two how the step will be run. Needs no memory in the grid. */

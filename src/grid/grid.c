@@ -27,13 +27,13 @@ tw_array tw_grid_layout(const tw_grid *grid, const tw_buffer *buffer) {
     return array;
 }
 
-/* The bytes before index 0, and from there on. In double, since a grid that will be refused may overflow 64 bits. */
-static void measure(const tw_grid *grid, const tw_array *array, double *before, double *after) {
-    double size = (double)tw_type_size(array->type);
+/* In double, since a grid that will be refused may overflow 64 bits. */
+void tw_grid_measure(const tw_grid *grid, const tw_array *layout, double *before, double *after) {
+    double size = (double)tw_type_size(layout->type);
     *before = *after = SLACK;
-    for (int axis = 0; axis < array->rank; axis++) {
-        *before += size * (double)array->stride[axis] * (double)grid->halo[axis];
-        *after += size * (double)array->stride[axis] * (double)(array->shape[axis] + grid->halo[axis]);
+    for (int axis = 0; axis < layout->rank; axis++) {
+        *before += size * (double)layout->stride[axis] * (double)grid->halo[axis];
+        *after += size * (double)layout->stride[axis] * (double)(layout->shape[axis] + grid->halo[axis]);
     }
 }
 
@@ -45,7 +45,7 @@ double tw_grid_bytes(const tw_grid *grid) {
     TW_EACH (buffer, grid->program->buffers) {
         tw_array array = tw_grid_layout(grid, buffer);
         double before = 0, after = 0;
-        measure(grid, &array, &before, &after);
+        tw_grid_measure(grid, &array, &before, &after);
         if (!buffer->external) bytes += before + after;
     }
     return bytes;
@@ -53,7 +53,7 @@ double tw_grid_bytes(const tw_grid *grid) {
 
 static bool allocate(const tw_grid *grid, int index, tw_storage *storage) {
     double before = 0, after = 0;
-    measure(grid, &storage->array, &before, &after);
+    tw_grid_measure(grid, &storage->array, &before, &after);
     /* Each array starts in different cache sets from the one before. */
     size_t origin = ((size_t)before + 127) / 128 * 128 +
                     (size_t)index * (after > HUGE_PAGE ? 21120 : 1152) % (after > HUGE_PAGE ? 65536 : 4096);
@@ -96,6 +96,7 @@ tw_status tw_grid_allocate(tw_grid *grid, tw_error *error) {
 void tw_grid_release(tw_grid *grid) {
     for (int b = 0; grid->storage && b < grid->program->buffers.count; b++) {
         tw_storage *storage = &grid->storage[b];
+        tw_device_free(grid->device, storage->address);
         if (storage->block && storage->bytes >= HUGE_PAGE)
             munmap(storage->block, storage->bytes);
         else
@@ -119,8 +120,18 @@ static tw_array part_of(const tw_array *array, const tw_box *box) {
     return part;
 }
 
+static tw_array view_on_host(const tw_grid *grid, int value, const tw_box *box, bool writes) {
+    int storage = grid->binding[grid->program->values.items[value].buffer];
+    tw_grid_to_host(grid, storage, writes);
+    return part_of(&grid->storage[storage].array, box);
+}
+
+tw_array tw_grid_look(const tw_grid *grid, int value, const tw_box *box) {
+    return view_on_host(grid, value, box, false);
+}
+
 tw_array tw_grid_view(const tw_grid *grid, int value, const tw_box *box) {
-    return part_of(&grid->storage[grid->binding[grid->program->values.items[value].buffer]].array, box);
+    return view_on_host(grid, value, box, true);
 }
 
 /* Copies the box from `distance` elements further on. Rows of a few elements are the usual case, and too short for
@@ -181,6 +192,7 @@ void tw_grid_spread(const tw_grid *grid, int threads) {
     for (int b = 0; b < program->buffers.count; b++) {
         const tw_buffer *buffer = &program->buffers.items[b];
         bool has_rim = false;
+        tw_grid_to_host(grid, grid->binding[b], true);
         TW_EACH (rim, program->rims) {
             const tw_value *home = &program->values.items[rim->home];
             if (home->form.family != buffer->family) continue;

@@ -136,7 +136,11 @@ static tw_status make_call(tw_simulation *sim, const tw_task *task, tw_call *cal
 
 tw_status tw_bind(tw_simulation *sim, const tw_task *task, tw_call *call, tw_error *error) {
     TW_TRY(tw_flush(sim, error));
-    return make_call(sim, task, call, error);
+    TW_TRY(make_call(sim, task, call, error));
+    if (!task->exact && task->kind != TW_TASK_PROBE) return TW_OK;
+    for (int i = 0; i < task->accesses.count; i++)
+        tw_grid_to_host(&sim->grid, call->storage[i], task->accesses.items[i].writes);
+    return tw_grid_check(&sim->grid, error);
 }
 
 static tw_status do_local(tw_simulation *sim, const tw_task *task, const tw_gather *gather, tw_error *error) {
@@ -165,7 +169,7 @@ static tw_status do_reduce(tw_simulation *sim, const tw_task *task, tw_error *er
     TW_TRY(tw_bind(sim, task, &call, error));
     sim->slots[task->slot] =
         task->exact ? tw_backend_reference.reduce(sim->interpreter, &call) : sim->backend->reduce(sim->engine, &call);
-    return TW_OK;
+    return tw_grid_check(&sim->grid, error);
 }
 
 static double fold(tw_simulation *sim, const tw_task *task, tw_reduction reduction) {

@@ -12,7 +12,7 @@ int64_t tw_grid_points(const tw_simulation *sim) {
 }
 
 tw_array tw_value_array(const tw_simulation *sim, int value) {
-    return tw_grid_view(&sim->grid, value, &sim->grid.program->values.items[value].extent);
+    return tw_grid_look(&sim->grid, value, &sim->grid.program->values.items[value].extent);
 }
 
 tw_array tw_variable_array(const tw_simulation *sim, int variable) {
@@ -107,6 +107,7 @@ tw_status tw_simulation_read(const tw_simulation *sim, const char *field, double
     int variable = 0;
     tw_array views[2];
     TW_TRY(match(sim, field, values, count, &variable, views, error));
+    TW_TRY(tw_grid_check(&sim->grid, error));
     tw_array_copy(&views[0], &views[1]);
     return TW_OK;
 }
@@ -123,6 +124,7 @@ tw_status tw_simulation_write(tw_simulation *sim, const char *field, const doubl
     sim->is_prepared = false;
     TW_TRY(tw_simulation_ready(sim, error));
     TW_TRY(tw_execute(sim, sim->scheme->pins, error));
+    TW_TRY(tw_flush(sim, error));
     tw_grid_spread(&sim->grid, sim->options.threads);
     return TW_OK;
 }

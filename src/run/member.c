@@ -69,6 +69,7 @@ static tw_status deliver(tw_member *member, tw_status (*to)(tw_output *, const t
         member->series[i] = (tw_series){sim->pde->measures.items[i].every ? history->count : member->frames,
                                         history->times, history->values};
     }
+    TW_TRY(tw_grid_check(&sim->grid, error));
     tw_snapshot snapshot = {member->number, tw_simulation_time(sim), member->fields, member->series};
     tw_status status = TW_OK;
 #pragma omp critical(tw_files)

@@ -93,7 +93,7 @@ tw_status tw_simulation_ready(tw_simulation *sim, tw_error *error);
 tw_status tw_fail_at(const tw_simulation *sim, tw_error *error, tw_status status, const char *at, const char *format,
                      ...) TW_PRINTF(5);
 
-/* fields.c */
+/* fields.c. Whoever writes through one of these arrays must then clear `is_prepared`. */
 tw_array tw_value_array(const tw_simulation *sim, int value);
 /* The variable's points, without the axes that it lacks. */
 tw_array tw_variable_array(const tw_simulation *sim, int variable);
