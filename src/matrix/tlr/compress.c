@@ -1,0 +1,218 @@
+/* Compression, in three passes over the tiles: their norms, which set the tolerance; their factors; and, now that the
+ * ranks have fixed the layout, their places in the stacks. Each thread holds one tile of the input at a time. */
+#include <math.h>
+#include <omp.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "matrix/common/ndarray.h"
+#include "matrix/common/watch.h"
+#include "matrix/tlr/factor.h"
+#include "matrix/tlr/order.h"
+
+typedef struct tile_record {
+    double norm, rounding; /* both squared; the second is the error of keeping it dense */
+    tw_factors factors;
+} tile_record;
+
+typedef struct compression {
+    tw_ndarray source;
+    const tw_tlr_options *options;
+    tw_blas blas;
+    tw_tlr *tlr;
+    tile_record *records;
+    double *allowed; /* for each matrix, the squared error of a tile */
+} compression;
+
+/* Where the first entry of the tile's matrix is, and the offsets from there of the tile's rows and columns. */
+static int64_t locate(const compression *c, int64_t tile, int64_t offsets[2][TW_LARGEST_TILE]) {
+    for (int side = 0; side < 2; side++) {
+        const tw_stack *stack = tw_stack_of(c->tlr, side, tile);
+        for (int64_t e = 0; e < stack->width; e++)
+            offsets[side][e] =
+                c->tlr->sides[side].order[stack->start + e] * c->source.stride[c->source.rank - 2 + side];
+    }
+    return c->source.rank == 3 ? tile / (c->tlr->tiles / c->tlr->facts.matrices) * c->source.stride[0] : 0;
+}
+
+/* The factoriser gets the tile row by row, which to it is the transpose: its left factor is V, and its right is U. */
+static void fetch(const compression *c, int64_t tile, tw_factoriser *f) {
+    int64_t offsets[2][TW_LARGEST_TILE], start = locate(c, tile, offsets);
+    const tw_ndarray source = c->source;
+    f->m = (int)tw_stack_of(c->tlr, TW_COLUMNS, tile)->width;
+    f->n = (int)tw_stack_of(c->tlr, TW_ROWS, tile)->width;
+    for (int64_t i = 0, m = f->m; i < f->n; i++) {
+        int64_t row = start + offsets[TW_ROWS][i];
+        const int64_t *at = offsets[TW_COLUMNS];
+        if (source.dtype == TW_FLOAT32)
+            for (int64_t j = 0; j < m; j++) f->tile[i * m + j] = ((const float *)source.data)[row + at[j]];
+        else if (f->parts == 1)
+            for (int64_t j = 0; j < m; j++) f->tile[i * m + j] = creal(tw_ndarray_value(&source, row + at[j]));
+        else
+            for (int64_t j = 0; j < m; j++)
+                ((double complex *)f->tile)[i * m + j] = tw_ndarray_value(&source, row + at[j]);
+    }
+}
+
+static bool weigh_tile(const compression *c, int64_t tile, tw_factoriser *f) {
+    fetch(c, tile, f);
+    int64_t count = (int64_t)f->parts * f->m * f->n;
+    c->records[tile] = (tile_record){.norm = tw_sum_of_squares(f->tile, count), .factors.rank = TW_TLR_DENSE};
+    for (int64_t i = 0; i < count; i++) f->tile[i] -= (float)f->tile[i];
+    c->records[tile].rounding = tw_sum_of_squares(f->tile, count);
+    return true;
+}
+
+static bool factor_tile(const compression *c, int64_t tile, tw_factoriser *f) {
+    tile_record *record = &c->records[tile];
+    int64_t each = c->tlr->tiles / c->tlr->facts.matrices;
+    record->factors = (tw_factors){.error = record->norm};
+    if (record->norm <= c->allowed[tile / each]) return true;
+    fetch(c, tile, f);
+    return tw_factorise(f, c->allowed[tile / each], (uint64_t)(tile % each), &record->factors);
+}
+
+static bool place_tile(const compression *c, int64_t tile, tw_factoriser *f) {
+    tw_factors *factors = &c->records[tile].factors;
+    const float *from = factors->values;
+    if (factors->rank == TW_TLR_DENSE) fetch(c, tile, f);
+    for (int side = TW_COLUMNS; side >= TW_ROWS; side--) {
+        const tw_stack *stack = tw_stack_of(c->tlr, side, tile);
+        float *to = tw_tile_vectors(c->tlr, side, tile);
+        int64_t floats = stack->width * f->parts;
+        for (int k = 0; k < factors->rank; k++, from += floats)
+            memcpy(to + k * stack->length, from, (size_t)floats * sizeof *to);
+        if (factors->rank == TW_TLR_DENSE && side == TW_COLUMNS)
+            for (int64_t i = 0; i < f->n; i++)
+                for (int64_t j = 0; j < floats; j++) to[i * stack->length + j] = (float)f->tile[i * floats + j];
+    }
+    free(factors->values);
+    factors->values = NULL;
+    return true;
+}
+
+/* Tiles are visited along the input's fastest axis, so that a mapped file is read through a band at a time. */
+static int64_t tile_visited(const compression *c, int64_t turn) {
+    const int64_t *stride = c->source.stride + c->source.rank - 2;
+    int64_t down = c->tlr->facts.tile_rows, across = c->tlr->facts.tile_columns, within = turn % (down * across);
+    return llabs(stride[1]) <= llabs(stride[0]) ? turn : turn - within + within % down * across + within / down;
+}
+
+static tw_status each_tile(const compression *c, bool (*work)(const compression *, int64_t, tw_factoriser *),
+                           const char *activity, tw_error *error) {
+    tw_watch watch;
+    tw_watch_begin(&watch, c->options->watcher, activity, c->tlr->tiles);
+    atomic_bool failed = false;
+    int side = (int)tw_min(c->tlr->facts.tile, tw_max(c->tlr->facts.rows, c->tlr->facts.columns));
+#pragma omp parallel num_threads(c->options->threads ? c->options->threads : omp_get_max_threads())
+    {
+        tw_factoriser f;
+        if (!tw_factoriser_create(&f, work == factor_tile ? &c->blas : NULL, c->tlr->parts, side)) failed = true;
+#pragma omp for schedule(dynamic)
+        for (int64_t turn = 0; turn < c->tlr->tiles; turn++)
+            if (!failed && tw_watch_advance(&watch, 1) && !work(c, tile_visited(c, turn), &f)) failed = true;
+        tw_factoriser_release(&f);
+    }
+    return failed ? tw_fail_memory(error) : tw_watch_end(&watch, error);
+}
+
+static tw_status refuse_tile(const compression *c, int64_t tile, tw_error *error) {
+    const tw_tlr *tlr = c->tlr;
+    const tw_stack *rows = tw_stack_of(tlr, TW_ROWS, tile), *columns = tw_stack_of(tlr, TW_COLUMNS, tile);
+    int64_t position = 0;
+    for (int64_t e = 0; e < rows->width * columns->width; e++) {
+        position = (rows->base + tlr->sides[TW_ROWS].order[rows->start + e / columns->width]) * tlr->facts.columns +
+                   tlr->sides[TW_COLUMNS].order[columns->start + e % columns->width];
+        float complex value = (float complex)tw_ndarray_value(&c->source, tw_ndarray_offset(&c->source, position));
+        if (!isfinite(crealf(value)) || !isfinite(cimagf(value))) break;
+    }
+    return tw_ndarray_refuse_value(&c->source, position, tlr->facts.dtype, error);
+}
+
+static tw_status set_allowances(const compression *c, tw_error *error) {
+    int64_t each = c->tlr->tiles / c->tlr->facts.matrices;
+    double square = c->options->tolerance * c->options->tolerance;
+    for (int64_t matrix = 0; matrix < c->tlr->facts.matrices; matrix++) {
+        double norm = 0;
+        for (int64_t tile = matrix * each; tile < (matrix + 1) * each; tile++) {
+            if (!isfinite(c->records[tile].rounding)) return refuse_tile(c, tile, error);
+            norm += c->records[tile].norm;
+        }
+        const double by_rule[] = {square * norm / (double)each, square * norm, square};
+        c->allowed[matrix] = by_rule[c->options->rule];
+    }
+    return TW_OK;
+}
+
+static void record_ranks(const compression *c) {
+    tw_tlr_facts *facts = &c->tlr->facts;
+    double norm = 0, lost = 0;
+    for (int64_t tile = 0; tile < c->tlr->tiles; tile++) {
+        const tile_record *record = &c->records[tile];
+        c->tlr->ranks[tile] = record->factors.rank;
+        norm += record->norm;
+        lost += record->factors.rank == TW_TLR_DENSE ? record->rounding : record->factors.error;
+    }
+    facts->error = norm > 0 ? sqrt(lost / norm) : 0;
+    if (facts->rule == TW_TLR_RULE_MATRIX && facts->error > (facts->tolerance > 0 ? facts->tolerance : 1e-7))
+        tw_note(&c->options->notes, "warning: %s: single precision cannot hold it to better than %.2g", c->source.name,
+                facts->error);
+}
+
+static tw_status run_passes(compression *c, tw_error *error) {
+    const tw_tlr_options *options = c->options;
+    TW_TRY(tw_side_sort(&c->tlr->sides[TW_ROWS], options->row_points, "rows", error));
+    TW_TRY(tw_side_sort(&c->tlr->sides[TW_COLUMNS], options->column_points, "columns", error));
+    if (options->tolerance > 0) TW_TRY(tw_blas_open(&c->blas, error));
+    TW_TRY(each_tile(c, weigh_tile, "reading", error));
+    TW_TRY(set_allowances(c, error));
+    if (options->tolerance > 0) TW_TRY(each_tile(c, factor_tile, "compressing", error));
+    record_ranks(c);
+    tw_tlr_measure(c->tlr);
+    TW_TRY(tw_tlr_allocate(c->tlr, error));
+    return each_tile(c, place_tile, "stacking", error);
+}
+
+static tw_status describe(const tw_ndarray *source, const tw_tlr_options *options, tw_tlr_facts *facts,
+                          tw_error *error) {
+    if (source->rank != 2 && source->rank != 3)
+        return tw_fail(error, TW_INPUT,
+                       "%s: its shape is %s, and a matrix is [rows, columns] or [matrices, rows, columns]",
+                       source->name, tw_ndarray_shape_text(source).text);
+    if ((unsigned)options->rule > TW_TLR_RULE_ABSOLUTE) return tw_fail(error, TW_INPUT, "the rule is unknown");
+    bool relative = options->rule != TW_TLR_RULE_ABSOLUTE;
+    if (!(options->tolerance >= 0 && options->tolerance < (relative ? 1 : INFINITY)))
+        return tw_fail(error, TW_INPUT, "the tolerance is %g, and must be at least 0%s", options->tolerance,
+                       relative ? " and below 1" : "");
+    if (options->threads < 0) return tw_fail(error, TW_INPUT, "the number of threads is negative");
+    *facts = (tw_tlr_facts){.matrices = source->rank == 3 ? source->shape[0] : 1,
+                            .rows = source->shape[source->rank - 2],
+                            .columns = source->shape[source->rank - 1],
+                            .is_series = source->rank == 3,
+                            .dtype = tw_dtype_is_complex(source->dtype) ? TW_COMPLEX64 : TW_FLOAT32,
+                            .tile = options->tile,
+                            .rule = options->rule,
+                            .tolerance = options->tolerance};
+    if (!facts->tile) facts->tile = options->tolerance > 0 ? 128 : 512;
+    return tw_tlr_check_shape(facts, source->name, error);
+}
+
+tw_status tw_tlr_compress(const tw_ndarray *matrix, const tw_tlr_options *options, tw_tlr **tlr, tw_error *error) {
+    static const tw_tlr_options defaults;
+    *tlr = NULL;
+    TW_TRY(tw_ndarray_check(matrix, error));
+    compression c = {.source = *matrix, .options = options ? options : &defaults};
+    c.source.name = tw_ndarray_name(matrix, "the matrix");
+    tw_tlr_facts facts;
+    TW_TRY(describe(&c.source, c.options, &facts, error));
+    TW_TRY(tw_tlr_create(&facts, tlr, error));
+    int64_t tiles = (*tlr)->tiles;
+    c.tlr = *tlr;
+    c.records = calloc((size_t)tiles, sizeof *c.records);
+    c.allowed = calloc((size_t)facts.matrices, sizeof *c.allowed);
+    tw_status status = c.records && c.allowed ? run_passes(&c, error) : tw_fail_memory(error);
+    for (int64_t tile = 0; c.records && tile < tiles; tile++) free(c.records[tile].factors.values);
+    free(c.records);
+    free(c.allowed);
+    return tw_tlr_keep_if(status, tlr);
+}

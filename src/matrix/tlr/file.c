@@ -1,0 +1,155 @@
+/* The .tlr file: a header, the two orders, the ranks, the values just as they lie in memory, and a checksum.
+ * docs/tlr.md describes it. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/file.h"
+#include "base/hash.h"
+#include "io/ending.h"
+#include "matrix/common/mapping.h"
+#include "matrix/tlr/layout.h"
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "a .tlr file is little-endian");
+
+enum { VERSION = 1, IS_COMPLEX = 1, IS_SERIES = 2, IS_TWO_SIDED = 4, ALL_FLAGS = 7, SECTIONS = 4 };
+
+static const char magic[8] = "\x89TLR\r\n\x1a\n";
+
+typedef struct header {
+    char magic[8];
+    uint32_t version, flags;
+    int32_t tile, rule;
+    int64_t matrices, rows, columns, samples;
+    double tolerance, error;
+} header;
+
+typedef struct section {
+    void *bytes;
+    size_t size;
+} section;
+
+static section section_of(const tw_tlr *tlr, int number) {
+    const section sections[SECTIONS] = {{tlr->sides[TW_ROWS].order, (size_t)tlr->facts.rows * sizeof(int32_t)},
+                                        {tlr->sides[TW_COLUMNS].order, (size_t)tlr->facts.columns * sizeof(int32_t)},
+                                        {tlr->ranks, (size_t)tlr->tiles * sizeof(int32_t)},
+                                        {tlr->values, (size_t)tlr->facts.bytes}};
+    return sections[number];
+}
+
+static uint64_t checksum(const header *head, const tw_tlr *tlr) {
+    uint64_t hash = tw_hash(0, head, sizeof *head);
+    for (int i = 0; i < SECTIONS; i++) hash = tw_hash(hash, section_of(tlr, i).bytes, section_of(tlr, i).size);
+    return hash;
+}
+
+tw_status tw_tlr_save(const tw_tlr *tlr, const char *path, tw_error *error) {
+    if (!tw_has_ending(path, ".tlr")) return tw_fail(error, TW_INPUT, "%s: the name must end in .tlr", path);
+    const tw_tlr_facts *f = &tlr->facts;
+    header head = {.version = VERSION,
+                   .flags = IS_COMPLEX * (tlr->parts == 2) | IS_SERIES * f->is_series | IS_TWO_SIDED * f->two_sided,
+                   .tile = f->tile,
+                   .rule = (int32_t)f->rule,
+                   .matrices = f->matrices,
+                   .rows = f->rows,
+                   .columns = f->columns,
+                   .samples = f->samples,
+                   .tolerance = f->tolerance,
+                   .error = f->error};
+    memcpy(head.magic, magic, sizeof magic);
+    tw_replacement replacement;
+    TW_TRY(tw_replacement_open(path, &replacement, error));
+    fwrite(&head, sizeof head, 1, replacement.file);
+    for (int i = 0; i < SECTIONS; i++) fwrite(section_of(tlr, i).bytes, 1, section_of(tlr, i).size, replacement.file);
+    fwrite(&(uint64_t){checksum(&head, tlr)}, sizeof(uint64_t), 1, replacement.file);
+    return tw_replacement_commit(&replacement, false, error);
+}
+
+typedef struct reader {
+    const char *path;
+    tw_mapping file;
+    int64_t at;
+    tw_error *error;
+} reader;
+
+#define refuse(r, format, ...) tw_fail((r)->error, TW_INPUT, "%s: " format, (r)->path, ##__VA_ARGS__)
+
+static tw_status require(const reader *r, int64_t bytes) {
+    if (bytes <= r->file.size - r->at) return TW_OK;
+    return refuse(r, "it is truncated: it has %ld bytes, and needs at least %ld", (long)r->file.size,
+                  (long)(r->at + bytes));
+}
+
+/* The bytes must have been required. */
+static void take(reader *r, section to) {
+    memcpy(to.bytes, r->file.bytes + r->at, to.size);
+    r->at += (int64_t)to.size;
+}
+
+static tw_status read_header(reader *r, header *head, tw_tlr_facts *facts) {
+    if (!r->file.size) return refuse(r, "it is empty");
+    if (memcmp(r->file.bytes, magic, (size_t)tw_min(r->file.size, sizeof magic)) != 0)
+        return refuse(r, "it is not a .tlr file, as `tilewave tlr compress` writes");
+    TW_TRY(require(r, sizeof *head));
+    take(r, (section){head, sizeof *head});
+    if (head->version != VERSION)
+        return refuse(r, "it has version %u of the format, and this Tilewave reads version %d", head->version, VERSION);
+    *facts = (tw_tlr_facts){.matrices = head->matrices,
+                            .rows = head->rows,
+                            .columns = head->columns,
+                            .is_series = head->flags & IS_SERIES,
+                            .dtype = head->flags & IS_COMPLEX ? TW_COMPLEX64 : TW_FLOAT32,
+                            .tile = head->tile,
+                            .rule = (tw_tlr_rule)head->rule,
+                            .tolerance = head->tolerance,
+                            .error = head->error,
+                            .samples = head->samples,
+                            .two_sided = head->flags & IS_TWO_SIDED};
+    if (tw_tlr_check_shape(facts, "", NULL) != TW_OK || head->flags > ALL_FLAGS || head->samples < 0 ||
+        (unsigned)head->rule > TW_TLR_RULE_ABSOLUTE || (head->matrices > 1 && !facts->is_series))
+        return refuse(r, "its header is damaged");
+    int64_t tiles =
+        head->matrices * tw_parts_covering(head->rows, head->tile) * tw_parts_covering(head->columns, head->tile);
+    return require(r, (head->rows + head->columns + tiles) * (int64_t)sizeof(int32_t));
+}
+
+static tw_status check_order(const reader *r, const tw_side *side) {
+    bool *seen = calloc((size_t)side->size, sizeof *seen), sound = true;
+    if (!seen) return tw_fail_memory(r->error);
+    for (int64_t i = 0; sound && i < side->size; i++) {
+        int32_t index = side->order[i];
+        sound = index >= 0 && index < side->size && !seen[index];
+        if (sound) seen[index] = true;
+    }
+    free(seen);
+    return sound ? TW_OK : refuse(r, "its ordering is damaged");
+}
+
+static tw_status read_matrix(reader *r, tw_tlr **made) {
+    header head;
+    tw_tlr_facts facts;
+    TW_TRY(read_header(r, &head, &facts));
+    TW_TRY(tw_tlr_create(&facts, made, r->error));
+    tw_tlr *tlr = *made;
+    for (int i = 0; i < SECTIONS - 1; i++) take(r, section_of(tlr, i));
+    for (int side = 0; side < 2; side++) TW_TRY(check_order(r, &tlr->sides[side]));
+    for (int64_t tile = 0; tile < tlr->tiles; tile++)
+        if (tlr->ranks[tile] < TW_TLR_DENSE || tlr->ranks[tile] > facts.tile) return refuse(r, "its ranks are damaged");
+    tw_tlr_measure(tlr);
+    uint64_t stored = 0;
+    TW_TRY(require(r, tlr->facts.bytes + (int64_t)sizeof stored));
+    TW_TRY(tw_tlr_allocate(tlr, r->error));
+    take(r, section_of(tlr, SECTIONS - 1));
+    take(r, (section){&stored, sizeof stored});
+    if (r->at != r->file.size || stored != checksum(&head, tlr))
+        return refuse(r, "it is damaged: its checksum is wrong");
+    return TW_OK;
+}
+
+tw_status tw_tlr_load(const char *path, tw_tlr **tlr, tw_error *error) {
+    reader r = {.path = path, .error = error};
+    *tlr = NULL;
+    TW_TRY(tw_mapping_open(path, &r.file, error));
+    tw_status status = read_matrix(&r, tlr);
+    tw_mapping_close(&r.file);
+    return tw_tlr_keep_if(status, tlr);
+}

@@ -1,0 +1,137 @@
+/* The public products: checks, the cut into pieces, and the choice of a back end. */
+#include "matrix/tlr/product.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "matrix/common/ndarray.h"
+
+extern const tw_tlr_kernels tw_tlr_kernels_baseline, tw_tlr_kernels_avx2, tw_tlr_kernels_avx512;
+
+const tw_tlr_kernels *tw_tlr_kernels_for_host(int choice) {
+#if defined(__x86_64__)
+    if (__builtin_cpu_supports("avx512f") && choice-- == 0) return &tw_tlr_kernels_avx512;
+    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && choice-- == 0) return &tw_tlr_kernels_avx2;
+#endif
+    return choice == 0 ? &tw_tlr_kernels_baseline : NULL;
+}
+
+static bool cut_side(const tw_tlr_product *product, const tw_side *side, tw_cut *cut) {
+    cut->stacks = product->matrices * side->tiles;
+    cut->starts = calloc((size_t)cut->stacks + 1, sizeof *cut->starts);
+    if (!cut->starts) return false;
+    for (int64_t s = 0; s < cut->stacks; s++) {
+        const tw_stack *stack = &side->stacks[s];
+        cut->count += tw_max(1, tw_parts_covering(stack->count, product->backend->piece_vectors(stack->length)));
+        cut->starts[s + 1] = cut->count;
+    }
+    cut->pieces = calloc((size_t)cut->count + 1, sizeof *cut->pieces);
+    for (int64_t s = 0; cut->pieces && s < cut->stacks; s++) {
+        const tw_stack *stack = &side->stacks[s];
+        for (int64_t p = 0, pieces = cut->starts[s + 1] - cut->starts[s]; p < pieces; p++) {
+            int64_t first = stack->count * p / pieces, last = stack->count * (p + 1) / pieces;
+            cut->pieces[cut->starts[s] + p] = (tw_piece){s, stack->first + first, last - first};
+        }
+    }
+    return cut->pieces;
+}
+
+tw_status tw_tlr_product_create(const tw_tlr *tlr, const tw_tlr_product_options *options, tw_tlr_product **product,
+                                tw_error *error) {
+    tw_tlr_product_options chosen = options ? *options : (tw_tlr_product_options){0};
+    *product = NULL;
+    if (chosen.threads < 0 || chosen.vectors < 0 || chosen.device < 0)
+        return tw_fail(error, TW_INPUT, "the threads, vectors and device of a product cannot be negative");
+    if (chosen.matrices < 0 || chosen.matrices > tlr->facts.matrices)
+        return tw_fail(error, TW_INPUT, "%ld matrices are asked for, and there are %ld", (long)chosen.matrices,
+                       (long)tlr->facts.matrices);
+    tw_tlr_product *p = calloc(1, sizeof *p);
+    if (!p) return tw_fail_memory(error);
+    *p = (tw_tlr_product){.tlr = tlr,
+                          .matrices = chosen.matrices ? chosen.matrices : tlr->facts.matrices,
+                          .vectors = tw_max(chosen.vectors, 1),
+                          .length = tw_max(tlr->sides[TW_ROWS].stacks->length, tlr->sides[TW_COLUMNS].stacks->length),
+                          .kernels = tw_tlr_kernels_for_host(0),
+                          .backend =
+                              !chosen.backend || !strcmp(chosen.backend, "cpu") ? &tw_product_cpu : &tw_product_device};
+    bool is_cut = cut_side(p, &tlr->sides[0], &p->cuts[0]) && cut_side(p, &tlr->sides[1], &p->cuts[1]);
+    tw_status status = is_cut ? p->backend->prepare(p, &chosen, error) : tw_fail_memory(error);
+    if (status == TW_OK)
+        *product = p;
+    else
+        tw_tlr_product_destroy(p);
+    return status;
+}
+
+void tw_tlr_product_destroy(tw_tlr_product *product) {
+    if (!product) return;
+    if (product->state) product->backend->release(product->state);
+    for (int side = 0; side < 2; side++) free(product->cuts[side].pieces), free(product->cuts[side].starts);
+    free(product);
+}
+
+static bool is_transposed(tw_tlr_operation operation) {
+    return operation == TW_TLR_TRANSPOSE || operation == TW_TLR_ADJOINT;
+}
+
+tw_status tw_tlr_multiply(tw_tlr_product *product, tw_tlr_operation operation, int64_t vectors, const void *x, void *y,
+                          tw_error *error) {
+    if ((unsigned)operation > TW_TLR_ADJOINT || !x || !y || x == y)
+        return tw_fail(error, TW_INPUT, "a product needs a known operation, and separate arrays for x and y");
+    if (vectors < 1 || vectors > product->vectors)
+        return tw_fail(error, TW_INPUT, "there are %ld vectors, and the product was made for 1 to %ld", (long)vectors,
+                       (long)product->vectors);
+    int from = is_transposed(operation) ? TW_ROWS : TW_COLUMNS;
+    float sign = operation == TW_TLR_CONJUGATE || operation == TW_TLR_ADJOINT ? 1 : -1;
+    return product->backend->multiply(product, &(tw_request){from, 1 - from, sign, vectors, x, y}, error);
+}
+
+static tw_status check_operand(const tw_tlr *tlr, int64_t matrices, bool transposed, const tw_ndarray *x,
+                               tw_error *error) {
+    int axis = tlr->facts.is_series;
+    int64_t shape[] = {matrices, transposed ? tlr->facts.rows : tlr->facts.columns};
+    if ((x->rank == axis + 1 || x->rank == axis + 2) && x->shape[axis] == shape[1] &&
+        (!axis || x->shape[0] == matrices))
+        return TW_OK;
+    tw_ndarray wanted = tw_ndarray_view(NULL, x->dtype, axis + 1, shape + 1 - axis);
+    return tw_fail(error, TW_INPUT,
+                   "%s: its shape is %s, and %sa %ld x %ld matrix needs %s, or that and an axis of vectors", x->name,
+                   tw_ndarray_shape_text(x).text, transposed ? "the transpose of " : "", (long)tlr->facts.rows,
+                   (long)tlr->facts.columns, tw_ndarray_shape_text(&wanted).text);
+}
+
+/* To a real matrix, the two parts of a complex vector are two vectors. */
+static tw_status apply(const tw_tlr *tlr, tw_tlr_product_options *options, tw_tlr_operation operation,
+                       const tw_ndarray *x, tw_ndarray *y, tw_error *error) {
+    int axis = tlr->facts.is_series, parts = x->dtype == TW_COMPLEX64 ? 2 : 1;
+    int64_t vectors = (x->rank > axis + 1 ? x->shape[axis + 1] : 1) * parts / tlr->parts;
+    tw_ndarray form = *x;
+    form.shape[axis] = is_transposed(operation) ? tlr->facts.columns : tlr->facts.rows;
+    TW_TRY(tw_ndarray_create(form.dtype, form.rank, form.shape, y, error));
+    options->vectors = (int)tw_min(vectors, INT32_MAX);
+    tw_tlr_product *product;
+    TW_TRY(tw_tlr_product_create(tlr, options, &product, error));
+    tw_status status = tw_tlr_multiply(product, operation, vectors, x->data, y->data, error);
+    tw_tlr_product_destroy(product);
+    for (int64_t i = 0, count = parts * tw_ndarray_count(y); status == TW_OK && i < count; i++)
+        if (!isfinite(((const float *)y->data)[i]))
+            status = tw_fail(error, TW_DIVERGED, "the product overflows single precision");
+    return status;
+}
+
+tw_status tw_tlr_apply(const tw_tlr *tlr, const tw_tlr_product_options *options, tw_tlr_operation operation,
+                       const tw_ndarray *x, tw_ndarray *y, tw_error *error) {
+    tw_tlr_product_options chosen = options ? *options : (tw_tlr_product_options){0};
+    *y = (tw_ndarray){0};
+    TW_TRY(tw_ndarray_check(x, error));
+    tw_ndarray named = *x, copy;
+    named.name = tw_ndarray_name(x, "the vector");
+    TW_TRY(check_operand(tlr, chosen.matrices ? chosen.matrices : tlr->facts.matrices, is_transposed(operation), &named,
+                         error));
+    TW_TRY(tw_ndarray_convert(&named, tw_dtype_is_complex(x->dtype) ? TW_COMPLEX64 : tlr->facts.dtype, &copy, error));
+    tw_status status = apply(tlr, &chosen, operation, &copy, y, error);
+    tw_ndarray_release(&copy);
+    if (status != TW_OK) tw_ndarray_release(y);
+    return status;
+}

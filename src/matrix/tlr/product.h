@@ -1,0 +1,55 @@
+/* What the products on the CPU and on a device share.
+ *
+ * Both work only with real vectors. A complex vector v is read as twice as many floats, and each complex right-hand
+ * side becomes two real lanes. With s = 1 if the matrix is conjugated, and -1 if not:
+ *
+ *     Re(v . x) = v . (Re x, s Im x, ...)        Im(v . x) = v . (Im x, -s Re x, ...)
+ *     sum w v = (Re P + s Im Q) + i (Re Q - s Im P),  where P = sum Re(w) v and Q = sum Im(w) v */
+#ifndef TW_MATRIX_TLR_PRODUCT_H
+#define TW_MATRIX_TLR_PRODUCT_H
+
+#include "matrix/tlr/kernels.h"
+#include "matrix/tlr/layout.h"
+
+/* Some vectors of one stack: the unit of work. products.cu has a copy of this struct. */
+typedef struct tw_piece {
+    int64_t stack, first, count;
+} tw_piece;
+
+/* Every stack has at least one piece. The cut does not depend on the threads, so neither does the order of sums. */
+typedef struct tw_cut {
+    int64_t stacks, count;
+    tw_piece *pieces;
+    int64_t *starts; /* the first piece of each stack, and then `count` */
+} tw_cut;
+
+/* One call: y = op(A) x. */
+typedef struct tw_request {
+    int from, to; /* the sides of x and y */
+    float sign;   /* s, above */
+    int64_t vectors;
+    const float *x;
+    float *y;
+} tw_request;
+
+typedef struct tw_product_backend {
+    int64_t (*piece_vectors)(int64_t length); /* the most in a piece */
+    /* Sets the product's `state`, which is released even after a failure. */
+    tw_status (*prepare)(tw_tlr_product *product, const tw_tlr_product_options *options, tw_error *error);
+    tw_status (*multiply)(tw_tlr_product *product, const tw_request *request, tw_error *error);
+    void (*release)(void *state);
+} tw_product_backend;
+
+extern const tw_product_backend tw_product_cpu, tw_product_device;
+
+struct tw_tlr_product {
+    const tw_tlr *tlr;
+    int64_t matrices, vectors; /* in use; and the most in a call */
+    int64_t length;            /* of the longest vector */
+    tw_cut cuts[2];
+    const tw_tlr_kernels *kernels;
+    const tw_product_backend *backend;
+    void *state;
+};
+
+#endif
