@@ -1,4 +1,194 @@
 /* tilewave ao */
-#include "cli/tool.h"
+#include <string.h>
 
-const cli_tool cli_ao_tools[] = {{0}};
+#include "cli/matrices.h"
+#include "tilewave_ao.h"
+#include "tilewave_chart.h"
+
+typedef struct arguments {
+    cli_matrix control, interaction;
+    tw_ao_options options;
+    tw_ao_instrument_options design;
+    tw_ao_trial trial;
+    bool synthetic;
+    int law, frames;
+    int64_t seed;
+    double deadline_us;
+    const char *interaction_path, *reference_path, *save_control;
+    tw_ndarray slopes, reference;
+    tw_ao_loop *loop;
+    tw_ao_report report;
+} arguments;
+
+static tw_status check_usage(const cli_task *task, const arguments *a, tw_error *error) {
+    if (!a->synthetic && !task->operands.count)
+        return cli_fail(error, TW_INPUT, "ao needs a control matrix, or --synthetic");
+    if (a->synthetic && task->operands.count == 2)
+        return cli_fail(error, TW_INPUT, "--synthetic makes its own slopes: leave out %s", task->operands.items[1]);
+    if (!a->synthetic && (a->design.pitch != 0 || a->design.stars || a->seed))
+        return cli_fail(error, TW_INPUT, "--pitch, --stars and --seed describe the instrument, and need --synthetic");
+    if (task->operands.count ? a->save_control != NULL : a->options.transposed)
+        return cli_fail(
+            error, TW_INPUT,
+            "--transpose is for a control matrix that you give, and --save-control for the instrument's own");
+    if (!a->synthetic && !a->interaction_path && (a->options.law == TW_AO_PSEUDO_OPEN_LOOP || a->trial.closed))
+        return cli_fail(error, TW_INPUT, "%s needs the interaction matrix: give --interaction",
+                        a->trial.closed ? "--closed" : "pseudo-open-loop control");
+    if (a->save_control && a->control.out && !strcmp(a->save_control, a->control.out))
+        return cli_fail(error, TW_INPUT, "--out and --save-control name the same file");
+    return TW_OK;
+}
+
+static tw_status open_control(const cli_task *task, arguments *a, tw_error *error) {
+    cli_matrix *m = &a->control;
+    if (task->operands.count) return cli_matrix_open(task, m, task->operands.items[0], error);
+    CLI_TRY(tw_ao_instrument_control(a->trial.instrument, &m->source, error));
+    if (a->save_control) CLI_TRY(tw_ndarray_save(&m->source, a->save_control, error));
+    return cli_matrix_compress(m, error);
+}
+
+/* The instrument's is mostly zeros, which compression drops at no cost in accuracy. */
+static tw_status open_interaction(const cli_task *task, arguments *a, tw_error *error) {
+    cli_matrix *m = &a->interaction;
+    CLI_TRY(cli_matrix_begin(task, m, "", NULL, error));
+    if (a->interaction_path) return cli_matrix_open(task, m, a->interaction_path, error);
+    if (a->options.law != TW_AO_PSEUDO_OPEN_LOOP) return TW_OK;
+    m->compression.tolerance = 1e-5;
+    CLI_TRY(tw_ao_instrument_interaction(a->trial.instrument, &m->source, error));
+    const tw_tlr_facts *r = tw_tlr_about(a->control.tlr);
+    int64_t rows = m->source.shape[!a->options.transposed], columns = m->source.shape[a->options.transposed];
+    if (r->rows != rows || r->columns != columns)
+        return cli_fail(error, TW_INPUT, "the control matrix is %ld x %ld, and the instrument needs %ld x %ld",
+                        (long)r->rows, (long)r->columns, (long)rows, (long)columns);
+    return cli_matrix_compress(m, error);
+}
+
+static tw_status read_inputs(const cli_task *task, arguments *a, tw_error *error) {
+    a->design.seed = (uint64_t)a->seed;
+    if (a->synthetic) CLI_TRY(tw_ao_instrument_create(&a->design, &a->trial.instrument, error));
+    if (task->operands.count == 2) {
+        CLI_TRY(tw_ndarray_load(task->operands.items[1], &task->notes, &a->slopes, error));
+        a->trial.slopes = &a->slopes;
+    } else if (!a->synthetic) {
+        task->notes.write(task->notes.context, "note: no slopes were given, so the loop runs on white noise");
+    }
+    if (a->reference_path) {
+        CLI_TRY(tw_ndarray_load(a->reference_path, &task->notes, &a->reference, error));
+        a->options.reference = &a->reference;
+    }
+    CLI_TRY(open_control(task, a, error));
+    return open_interaction(task, a, error);
+}
+
+static tw_status draw(const arguments *a, tw_error *error) {
+    const tw_ao_report *r = &a->report;
+    tw_ndarray microseconds;
+    CLI_TRY(tw_ndarray_convert(&r->latency, TW_FLOAT64, &microseconds, error));
+    for (int64_t i = 0; i < r->frames; i++) ((double *)microseconds.data)[i] *= 1e6;
+    const tw_chart_series latency[] = {{.style = TW_CHART_HISTOGRAM, .count = r->frames, .x = microseconds.data},
+                                       {.style = TW_CHART_MARK, .name = "deadline", .count = 1, .x = &a->deadline_us}};
+    const tw_chart_series residual = {.count = r->frames,
+                                      .y = a->synthetic ? r->phase_variance.data : r->slope_rms.data};
+    const tw_chart_panel panels[] = {
+        {.x = {.label = "latency (µs)", .log = true}, .y.label = "frames", .series = latency, .series_count = 2},
+        {.x.label = "frame",
+         .y = {.label = a->synthetic ? "phase variance (rad²)" : "rms slope", .log = a->synthetic},
+         .series = &residual,
+         .series_count = 1}};
+    tw_chart chart = {.title = "Adaptive-optics loop", .panels = panels, .panel_count = 2};
+    tw_status status = tw_chart_write(&chart, a->control.figure, error);
+    tw_ndarray_release(&microseconds);
+    return status;
+}
+
+static void report(cli_task *task, const arguments *a) {
+    const tw_ao_report *r = &a->report;
+    cli_report_number(task, "actuators", (double)tw_ao_actuator_count(a->loop), NULL);
+    cli_report_number(task, "slopes", (double)tw_ao_slope_count(a->loop), NULL);
+    cli_report_compression(task, a->control.tlr);
+    cli_report_text(task, "law", a->options.law == TW_AO_INTEGRATOR ? "integrator" : "polc");
+    cli_report_number(task, "frames", (double)r->frames, NULL);
+    cli_report_number(task, "median_us", 1e6 * r->median, NULL);
+    cli_report_number(task, "p99_us", 1e6 * r->percentile_99, NULL);
+    cli_report_number(task, "worst_us", 1e6 * r->worst, NULL);
+    cli_report_number(task, "deadline_us", a->deadline_us, NULL);
+    cli_report_number(task, "missed", (double)r->missed, "frames");
+    const double *rms = r->slope_rms.data, *variance = r->phase_variance.data;
+    cli_report_number(task, "first_slope_rms", rms[0], NULL);
+    cli_report_number(task, "last_slope_rms", rms[r->frames - 1], NULL);
+    if (!variance) return;
+    cli_report_number(task, "first_phase_variance", variance[0], "rad^2");
+    cli_report_number(task, "last_phase_variance", variance[r->frames - 1], "rad^2");
+}
+
+static tw_status run(cli_task *task, arguments *a, tw_error *error) {
+    const cli_texts inputs = {{a->interaction_path, a->reference_path}, 2};
+    a->options.law = a->law >= 0 ? (tw_ao_law)a->law : a->synthetic ? TW_AO_PSEUDO_OPEN_LOOP : TW_AO_INTEGRATOR;
+    CLI_TRY(check_usage(task, a, error));
+    CLI_TRY(cli_matrix_begin(task, &a->control, ".npy", &inputs, error));
+    CLI_TRY(cli_check_output(task, &a->control, a->save_control, ".npy", &inputs, error));
+    CLI_TRY(read_inputs(task, a, error));
+    a->options.product = a->control.product;
+    CLI_TRY(tw_ao_create(a->control.tlr, a->interaction.tlr, &a->options, &a->loop, error));
+    a->trial.frames = a->frames, a->trial.deadline = a->deadline_us * 1e-6;
+    a->trial.keep_commands = a->control.out, a->trial.watcher = task->watcher;
+    CLI_TRY(tw_ao_run(a->loop, &a->trial, &a->report, error));
+    if (a->control.out) CLI_TRY(tw_ndarray_save(&a->report.commands, a->control.out, error));
+    if (a->control.figure) CLI_TRY(draw(a, error));
+    const double *rms = a->report.slope_rms.data;
+    if ((a->synthetic || a->trial.closed) && rms[0] > 0 && rms[a->report.frames - 1] > 10 * rms[0])
+        task->notes.write(
+            task->notes.context,
+            "warning: the slopes grew, so the loop looks unstable; a lower gain, a leak or --law polc may help");
+    report(task, a);
+    return TW_OK;
+}
+
+static tw_status perform(cli_task *task, void *given, tw_error *error) {
+    arguments *a = given;
+    tw_status status = run(task, a, error);
+    tw_ao_report_release(&a->report);
+    tw_ao_destroy(a->loop);
+    tw_ao_instrument_destroy(a->trial.instrument);
+    tw_ndarray_release(&a->slopes);
+    tw_ndarray_release(&a->reference);
+    cli_matrix_release(&a->control);
+    cli_matrix_release(&a->interaction);
+    return status;
+}
+
+#define AT(member) offsetof(arguments, member)
+
+static const cli_option options[] = {
+    {"law", "integrator|polc", "polc is pseudo-open-loop (integrator; polc with --synthetic)", CLI_CHOICE, AT(law), 0,
+     0},
+    {"gain", "G", "of the loop (0.5)", CLI_POSITIVE, AT(options.gain), 0, 0},
+    {"leak", "L", "the share of the last command that is kept (1)", CLI_POSITIVE, AT(options.leak), 0, 0},
+    {"stroke", "S", "clip commands to plus or minus this (no limit)", CLI_POSITIVE, AT(options.stroke), 0, 0},
+    {"delay", "N", "frames until a command shows in the slopes (1)", CLI_COUNT, AT(options.delay), 0, 0},
+    {"transpose", NULL, "CONTROL is stored as slopes x actuators", CLI_SWITCH, AT(options.transposed), 0, 0},
+    {"interaction", "D", "the file of the interaction matrix", CLI_TEXT, AT(interaction_path), 0, 0},
+    {"reference", "S", "a file of slopes to subtract from each frame's", CLI_TEXT, AT(reference_path), 0, 0},
+    {"closed", NULL, "add the mirror's own effect to SLOPES", CLI_SWITCH, AT(trial.closed), 0, 0},
+    {"frames", "N", "how many to run (all of SLOPES, or 1000)", CLI_COUNT, AT(frames), 0, 0},
+    {"deadline", "US", "for a frame, in microseconds (250)", CLI_POSITIVE, AT(deadline_us), 0, 0},
+    {"synthetic", NULL, "control the synthetic instrument", CLI_SWITCH, AT(synthetic), 0, 0},
+    {"pitch", "METRES", "of its actuators (0.2)", CLI_POSITIVE, AT(design.pitch), 0, 0},
+    {"stars", "N", "its guide stars (8)", CLI_COUNT, AT(design.stars), 0, 0},
+    {"seed", "N", "of its turbulence (0)", CLI_WHOLE, AT(seed), 0, 0},
+    {"save-control", "R.npy", "save its dense control matrix", CLI_TEXT, AT(save_control), 0, 0},
+    CLI_COMPRESSION_OPTIONS(0, 0),
+    CLI_PRODUCT_OPTIONS(0),
+    {"out", "C.npy", "save the commands, as [frames, actuators]", CLI_TEXT, AT(control.out), 0, 0},
+    {"figure", "F.png", "draw the latencies and the residual", CLI_TEXT, AT(control.figure), 0, 0},
+    {0},
+};
+
+static const arguments defaults = {.law = -1, .options.gain = 0.5, .deadline_us = 250};
+
+const cli_tool cli_ao_tools[] = {
+    {"ao", "[CONTROL] [SLOPES]", "Run an adaptive-optics control loop, and time each frame.",
+     "tilewave ao R.fits slopes.npy --tolerance 1e-3 --gain 0.4 --out commands.npy", 1, options, &defaults,
+     sizeof(arguments), perform},
+    {0},
+};

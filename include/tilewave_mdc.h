@@ -1,0 +1,79 @@
+/* Seismic multi-dimensional convolution (MDC) and deconvolution, with the conventions of PyLops.
+ *
+ * The kernel G[f, s, r] holds the first frequencies of a real FFT over nt samples. It takes a model x[t, r] to data
+ *     y[t, s] = sqrt(nt) dt dr irfft(G rfft(x)).
+ * Both may have a last axis of independent right-hand sides. If they are two-sided, nt is odd and time zero is sample
+ * (nt - 1) / 2. Options start from {0}. */
+#ifndef TILEWAVE_MDC_H
+#define TILEWAVE_MDC_H
+
+#include "tilewave_tlr.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct tw_mdc_kernel_options {
+    int64_t frequencies;        /* how many to keep, from 0 Hz up; 0 for all */
+    bool two_sided;             /* put n - 1 zeros before a time kernel's n samples */
+    tw_tlr_options compression; /* rows are sources, and columns receivers; each frequency has its own norm */
+} tw_mdc_kernel_options;
+
+/* A real array is a time kernel [s, r, t], and a complex one a frequency kernel [f, s, r]. The result can be saved, and
+ * remembers a time kernel's nt. */
+tw_status tw_mdc_compress(const tw_ndarray *kernel, const tw_mdc_kernel_options *options, tw_tlr **tlr,
+                          tw_error *error);
+
+typedef enum tw_mdc_scale {
+    TW_MDC_PYLOPS,   /* sqrt(nt) dt dr */
+    TW_MDC_PHYSICAL, /* dt dr: the convolution integral itself */
+    TW_MDC_PRESCALED /* 1 */
+} tw_mdc_scale;
+
+typedef struct tw_mdc_options {
+    double dt, dr; /* the time step, and the receivers' spacing or area */
+    tw_mdc_scale scale;
+    bool two_sided;      /* must agree with a kernel that was made from a time kernel */
+    bool conjugate;      /* use conj(G), which correlates */
+    int64_t frequencies; /* use only this many of the kernel's; 0 for all */
+    int64_t samples;     /* nt; 0 to take it from the kernel, or failing that from the example */
+    const char *backend; /* these three are as in tw_tlr_product_options */
+    int device, threads;
+    tw_notes notes;
+} tw_mdc_options;
+
+/* It borrows the kernel, and serves one call at a time. */
+typedef struct tw_mdc tw_mdc;
+
+/* `example` is a model or data. Only its shape is read, for the number of right-hand sides and of samples. It may be
+ * null for one right-hand side, if nt is known. */
+tw_status tw_mdc_create(const tw_tlr *kernel, const tw_mdc_options *options, const tw_ndarray *example, tw_mdc **mdc,
+                        tw_error *error);
+void tw_mdc_destroy(tw_mdc *mdc); /* accepts null */
+int64_t tw_mdc_samples(const tw_mdc *mdc);
+int64_t tw_mdc_frequencies(const tw_mdc *mdc);
+
+/* Each call makes its result, of nt samples, for the caller to release: float64 if the input is, and else float32.
+ * A two-sided input may have only the (nt + 1) / 2 samples from time zero on; zeros are put before them. */
+tw_status tw_mdc_forward(tw_mdc *mdc, const tw_ndarray *model, tw_ndarray *data, tw_error *error);
+tw_status tw_mdc_adjoint(tw_mdc *mdc, const tw_ndarray *data, tw_ndarray *model, tw_error *error);
+
+typedef struct tw_mdc_inversion {
+    int iterations; /* at least 1 */
+    double damp;
+    bool causal; /* keep a two-sided model zero before time zero */
+    /* If not null, room for iterations + 1 values, which receives |A x - b| / |b| at the start and after each. If the
+     * exact answer comes early, the last is repeated. */
+    double *residuals;
+    tw_watcher watcher;
+} tw_mdc_inversion;
+
+/* Minimises |A x - data|^2 + damp^2 |x|^2 by LSQR, from x = 0. */
+tw_status tw_mdc_invert(tw_mdc *mdc, const tw_ndarray *data, const tw_mdc_inversion *inversion, tw_ndarray *model,
+                        tw_error *error);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
