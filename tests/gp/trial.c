@@ -91,6 +91,7 @@ static double size_of(double complex x) {
 /* Each entry is within (k + 2) u (|alpha| |A| |B| + |beta| |C|), or four times that if complex. */
 static void check_item(const trial *t, const tw_gemm_shape *s, const void *a, const void *b, const void *before,
                        const void *after) {
+    if (!a || !b || !after) abort();
     tw_dtype dtype = t->batch.dtype;
     double complex alpha = CMPLX(t->batch.alpha[0], t->batch.alpha[1]),
                    beta = CMPLX(t->batch.beta[0], t->batch.beta[1]);

@@ -23,3 +23,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   batch_kernels(avx2 -mavx2 -mfma)
   batch_kernels(avx512 -mavx512f -mavx512vl -mfma)
 endif()
+
+add_executable(bench_gemm_gpu EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/bench/gemm_gpu.c)
+target_link_libraries(bench_gemm_gpu PRIVATE tw_batch)
+set_target_properties(bench_gemm_gpu PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

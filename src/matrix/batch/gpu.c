@@ -157,6 +157,7 @@ static tw_status exchange(const tw_gemm_job *job, parcel *p, device_item *items,
     for (int64_t i = 0; i < job->batch->count; i++) {
         tw_gemm_item item = tw_gemm_job_item(job, i, size);
         int64_t bytes = item.shape.m * size;
+        if (!item.c) continue; /* it is empty */
         copy_columns(item.c, item.shape.ldc * size, p->host + (items[i].c - p->device), bytes, bytes, item.shape.n);
     }
     return TW_OK;
