@@ -3,10 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
-#include "cli/tool.h"
+#include "cli/matrices.h"
 #include "cli/words.h"
 #include "tilewave_chart.h"
 #include "tilewave_gp.h"
@@ -95,7 +93,7 @@ static void report_likelihood(cli_task *task, const tw_gp_model *model, const tw
 static tw_status loglik(cli_task *task, void *given, tw_error *error) {
     arguments *a = given;
     tw_gp_table table;
-    tw_gp_model guess;
+    tw_gp_model guess = {0};
     tw_gp *gp = NULL;
     tw_status status = load_sites(task, a, &table, &guess, error);
     if (status == TW_OK) status = condition(a, &table, &gp, error);
@@ -133,7 +131,7 @@ static tw_status read_fixed(arguments *a, tw_error *error) {
 static tw_status fit(cli_task *task, void *given, tw_error *error) {
     arguments *a = given;
     tw_gp_table table = {0};
-    tw_gp_model guess;
+    tw_gp_model guess = {0};
     tw_gp_estimate found;
     tw_status status = read_fixed(a, error);
     if (status == TW_OK) status = load_sites(task, a, &table, &guess, error);
@@ -163,19 +161,6 @@ static bool has_ending(const char *path, const char *ending) {
     return dot && !strcasecmp(dot, ending);
 }
 
-static bool is_same_file(const char *a, const char *b) {
-    struct stat first, second;
-    return b && !stat(a, &first) && !stat(b, &second) && first.st_dev == second.st_dev && first.st_ino == second.st_ino;
-}
-
-static bool has_writable_folder(const char *path) {
-    const char *slash = strrchr(path, '/');
-    char *folder = slash ? strndup(path, (size_t)(slash - path + 1)) : NULL;
-    bool writable = access(folder ? folder : ".", W_OK) == 0;
-    free(folder);
-    return writable;
-}
-
 /* Before the work, which may be long. */
 static tw_status check_outputs(const cli_task *task, arguments *a, tw_error *error) {
     if (a->at && a->grid) return cli_fail(error, TW_INPUT, "give --at or --grid, not both");
@@ -185,11 +170,8 @@ static tw_status check_outputs(const cli_task *task, arguments *a, tw_error *err
         const char *path = a->outputs.items[i];
         if (!has_ending(path, ".png") && !has_ending(path, ".csv") && !has_ending(path, ".npy"))
             return cli_fail(error, TW_INPUT, "--out %s must end in .csv, .npy or .png", path);
-        if (is_same_file(path, task->operands.items[0]) || is_same_file(path, a->at) ||
-            is_same_file(path, a->columns.values_path))
-            return cli_fail(error, TW_INPUT, "--out %s would overwrite an input", path);
-        if (!has_writable_folder(path))
-            return cli_fail(error, TW_SYSTEM, "cannot write %s: its folder is missing or read-only", path);
+        CLI_TRY(cli_check_output(task, &(cli_matrix){0}, path, "", &(cli_texts){{a->at, a->columns.values_path}, 2},
+                                 error));
         if (has_ending(path, ".png") && tw_chart_available(error) != TW_OK) return TW_SYSTEM;
     }
     return TW_OK;
@@ -312,7 +294,7 @@ static tw_status krige(cli_task *task, const arguments *a, const tw_gp *gp, pred
 static tw_status predict(cli_task *task, void *given, tw_error *error) {
     arguments *a = given;
     prediction p = {0};
-    tw_gp_model guess;
+    tw_gp_model guess = {0};
     tw_gp *gp = NULL;
     tw_status status = check_outputs(task, a, error);
     if (status == TW_OK) status = load_sites(task, a, &p.sites, &guess, error);
