@@ -55,23 +55,52 @@ tw_status tw_system_open(tw_simulation *sim, const tw_task *task, const tw_syste
     return blame(sim, task, tw_solver_create(&own->matrix, &options, &own->solver, &why), &why, error);
 }
 
+/* Solvers that do not iterate need a pass of their own to find a residual, and only the last is reported. So they make
+ * it in the last step, and seldom besides if a `stop` may end the run before that. */
+static bool wants_residual(const tw_simulation *sim, const tw_linear_system *own) {
+    enum { SELDOM = 128 };
+    const tw_calendar *calendar = &sim->calendar;
+    if (sim->pde->stops.count && own->solves % SELDOM == 1) return true;
+    if (calendar->steps >= 0) return sim->steps + 1 == calendar->steps;
+    return calendar->until - sim->slots[TW_SLOT_TIME] <= sim->slots[TW_SLOT_DT] * (1 + 1e-9);
+}
+
+static tw_status alternate(tw_simulation *sim, const tw_task *task, const tw_array *increment, const tw_array *field,
+                           tw_error *error) {
+    tw_solver *solvers[TW_AXES] = {0};
+    double residuals[TW_AXES] = {NAN, NAN, NAN};
+    bool measures = wants_residual(sim, &sim->systems[task->systems.items->index]);
+    for (int i = 0; i < task->systems.count; i++) solvers[i] = sim->systems[task->systems.items[i].index].solver;
+    TW_TRY(tw_solver_alternate(solvers, task->systems.count, increment, field, measures ? residuals : NULL, error));
+    for (int i = 0; i < task->systems.count; i++) {
+        tw_linear_system *own = &sim->systems[task->systems.items[i].index];
+        own->iterations++;
+        if (measures) own->residual = residuals[i];
+    }
+    return TW_OK;
+}
+
+static tw_status solve(tw_simulation *sim, const tw_task *task, const tw_array *right, const tw_array *solution,
+                       tw_error *error) {
+    tw_linear_system *own = &sim->systems[task->systems.items->index];
+    tw_solve_result result = {0, NAN};
+    TW_TRY(tw_solver_solve(own->solver, right, solution, &result, error));
+    own->iterations += result.iterations;
+    if (!isnan(result.residual))
+        own->residual = result.residual;
+    else if (wants_residual(sim, own))
+        return tw_solver_residual(own->solver, right, solution, &own->residual, error);
+    return TW_OK;
+}
+
 tw_status tw_solve_task(tw_simulation *sim, const tw_task *task, tw_error *error) {
     TW_TRY(tw_flush(sim, error));
-    tw_solver *solvers[TW_AXES] = {0};
     TW_EACH (system, task->systems) {
         TW_TRY(tw_system_open(sim, task, system, error));
-        solvers[system - task->systems.items] = sim->systems[system->index].solver;
-        sim->systems[system->index].solves++;
+        if (!sim->systems[system->index].solves++) sim->systems[system->index].residual = NAN;
     }
     tw_array right = tw_grid_view(&sim->grid, task->uses.items[0], &task->box),
              solution = tw_grid_view(&sim->grid, task->stores.items->value, &task->box);
     tw_error why;
-    if (task->alternates)
-        return blame(sim, task, tw_solver_alternate(solvers, task->systems.count, &right, &solution, &why), &why,
-                     error);
-    tw_solve_result result = {0, NAN};
-    tw_status status = tw_solver_solve(solvers[0], &right, &solution, &result, &why);
-    sim->systems[task->systems.items->index].iterations += result.iterations;
-    sim->systems[task->systems.items->index].residual = result.residual;
-    return blame(sim, task, status, &why, error);
+    return blame(sim, task, (task->alternates ? alternate : solve)(sim, task, &right, &solution, &why), &why, error);
 }

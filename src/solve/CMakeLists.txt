@@ -1,3 +1,4 @@
+include(Embed)
 include(OptionalLibrary)
 
 # Without the first, a choice between two floating-point values keeps a loop from using SIMD. The second is because
@@ -5,9 +6,13 @@ include(OptionalLibrary)
 add_compile_options(-fno-trapping-math $<$<C_COMPILER_ID:Clang>:-Wno-pass-failed>)
 
 add_library(tw_solve STATIC
-  balance.c basis.c batch.c coarsen.c direct.c iterate.c kernels.c lines.c multigrid.c problem.c relax.c separate.c
-  solve.c stencil.c system.c work.c)
-target_link_libraries(tw_solve PUBLIC tw_base)
+  balance.c basis.c batch.c bottom.c coarsen.c direct.c iterate.c kernels.c lines.c multigrid.c passes.c problem.c relax.c
+  residual.c separate.c solve.c stencil.c system.c waves.c work.c
+  device/device_direct.c device/device_lines.c device/mirror.c device/product.c device/resident.c device/workshop.c)
+target_link_libraries(tw_solve PUBLIC tw_base tw_device)
+tilewave_embed(tw_solve tw_solver_text pass_kinds.h device/records.h device/arrays.cu device/factor.cu device/hybrid.cu
+               device/transform.cu device/passes.cu device/setup.cu)
+tilewave_embed(tw_solve tw_substitution_text device/substitute.cu)
 
 # `direct` needs both. LAPACK's prototypes come from liblapacke-dev, and its code from OpenBLAS.
 find_path(TW_LAPACK_INCLUDE_DIR lapack.h PATH_SUFFIXES openblas)
@@ -21,9 +26,10 @@ tilewave_optional_library(tw_solve FFTW_THREADS HEADER fftw3.h LIBRARY fftw3_thr
 function(solve_kernels name)
   add_library(tw_solve_${name}_f32 OBJECT kernels_lanes.c)
   target_compile_definitions(tw_solve_${name}_f32 PRIVATE TW_REAL=float TW_REAL_BYTES=4 TW_LANES=tw_lanes_${name}_f32)
-  add_library(tw_solve_${name}_f64 OBJECT kernels_lanes.c kernels_double.c)
+  add_library(tw_solve_${name}_f64 OBJECT kernels_lanes.c kernels_double.c kernels_passes.c)
   target_compile_definitions(tw_solve_${name}_f64 PRIVATE TW_REAL=double TW_REAL_BYTES=8 TW_LANES=tw_lanes_${name}_f64
-                             TW_SINGLE_LANES=tw_lanes_${name}_f32 TW_KERNELS=tw_kernels_${name})
+                             TW_SINGLE_LANES=tw_lanes_${name}_f32 TW_KERNELS=tw_kernels_${name}
+                             TW_PASSES=tw_passes_${name})
   foreach(part tw_solve_${name}_f32 tw_solve_${name}_f64)
     target_link_libraries(${part} PRIVATE tw_base)
     target_compile_options(${part} PRIVATE ${ARGN})

@@ -1,7 +1,7 @@
 /* Finds factors for the rows of a matrix that make it symmetric, or as nearly so as simple choices can. */
 #include <string.h>
 
-#include "solve/problem.h"
+#include "solve/passes.h"
 
 static int opposite_slot(const tw_stencil *matrix, int k) {
     int back[TW_AXES];
@@ -102,13 +102,17 @@ static void equalise_rows(const void *context, int64_t line, tw_worker *worker) 
 
 /* With advection no factors may do. Then the rows of div(k grad u) are best left alone, and those of c laplace(u) best
  * brought to one size. */
-bool tw_problem_balance(const tw_problem *problem) {
+bool tw_problem_balance(const tw_problem *problem, bool searches) {
     const tw_stencil *matrix = &problem->matrix;
-    tw_each(matrix->threads, matrix->lines, weigh_as_integral, problem);
-    if (symmetrise(problem)) return true;
-    tw_each(matrix->threads, matrix->lines, weigh_as_integral, problem);
-    tw_totals asymmetry = tw_each(matrix->threads, matrix->lines, measure_asymmetry, problem);
+    tw_pass integral = {TW_PASS_INTEGRAL_SCALES, .matrix = matrix};
+    tw_set_up(integral, weigh_as_integral, problem);
+    if (searches && symmetrise(problem)) return true;
+    if (searches) tw_set_up(integral, weigh_as_integral, problem);
+    tw_totals asymmetry = tw_set_up((tw_pass){TW_PASS_ASYMMETRY, .matrix = matrix}, measure_asymmetry, problem);
     if (asymmetry.sum[1] < asymmetry.sum[0] - 0.1 * sqrt((double)tw_stencil_points(matrix)))
-        tw_each(matrix->threads, matrix->lines, equalise_rows, &(equalising){problem, asymmetry.largest});
-    return false;
+        tw_set_up((tw_pass){TW_PASS_EQUALISE, .alpha = asymmetry.largest, .matrix = matrix}, equalise_rows,
+                  &(equalising){problem, asymmetry.largest});
+    bool is_symmetric = !searches && asymmetry.sum[0] < 0.01;
+    for (int k = 0; k < matrix->count; k++) is_symmetric &= opposite_slot(matrix, k) != 0;
+    return is_symmetric;
 }

@@ -1,88 +1,8 @@
 #include "solve/basis.h"
 
-#if defined(TW_OPENBLAS_SONAME) && defined(TW_FFTW_THREADS_SONAME)
-#include <cblas.h>
-#include <fftw3.h>
-#include <lapack.h>
 #include <stdlib.h>
-#include <string.h>
 
-#include "base/library.h"
-
-#define BLAS_FUNCTIONS(F) F(cblas_dgemm) F(dsyevd_) F(openblas_set_num_threads)
-#define FFTW_FUNCTIONS(F) F(fftw_make_planner_thread_safe) F(fftw_plan_r2r_1d) F(fftw_execute_r2r) F(fftw_destroy_plan)
-
-typedef struct tw_basis_libraries {
-    struct {
-        BLAS_FUNCTIONS(TW_FUNCTION_POINTER)
-    } blas;
-    struct {
-        FFTW_FUNCTIONS(TW_FUNCTION_POINTER)
-    } fftw;
-    bool open[TW_BASIS_NONE];
-    fftw_plan plans[2];
-    int planned_family;
-} tw_basis_libraries;
-
-/* Mode k of a family is wave(theta_k (j + j0)) at point j, with theta_k = pi turns (k + k0)/(n + extra). */
-typedef struct family {
-    double (*wave)(double);
-    double j0, k0;
-    int extra, turns;
-    fftw_r2r_kind kinds[2];
-} family;
-
-static const family families[] = {{cos, 0, 0, 0, 2, {FFTW_R2HC, FFTW_HC2R}},            /* periodic */
-                                  {sin, 1, 1, 1, 1, {FFTW_RODFT00, FFTW_RODFT00}},      /* points: value, value */
-                                  {cos, 0, 0, -1, 1, {FFTW_REDFT00, FFTW_REDFT00}},     /* points: flux, flux */
-                                  {sin, 1, 0.5, 0, 1, {FFTW_RODFT01, FFTW_RODFT10}},    /* points: value, flux */
-                                  {cos, 0, 0.5, 0, 1, {FFTW_REDFT01, FFTW_REDFT10}},    /* points: flux, value */
-                                  {sin, 0.5, 1, 0, 1, {FFTW_RODFT10, FFTW_RODFT01}},    /* cells: value, value */
-                                  {cos, 0.5, 0, 0, 1, {FFTW_REDFT10, FFTW_REDFT01}},    /* cells: flux, flux */
-                                  {sin, 0.5, 0.5, 0, 1, {FFTW_RODFT11, FFTW_RODFT11}},  /* cells: value, flux */
-                                  {cos, 0.5, 0.5, 0, 1, {FFTW_REDFT11, FFTW_REDFT11}}}; /* cells: flux, value */
-
-/* theta_k x, reduced before it is rounded. */
-static double phase(const family *modes, int64_t length, int64_t k, double x) {
-    double half_period = (double)(length + modes->extra);
-    return M_PI * remainder(modes->turns * ((double)k + modes->k0) * x, 2 * half_period) / half_period;
-}
-
-/* From the middle row, which sums to 0, in a form that keeps small eigenvalues accurate. */
-static double eigenvalue(const tw_axis_operator *line, const family *modes, int64_t k) {
-    double value = 0;
-    for (int offset = -line->reach; offset <= line->reach; offset++)
-        value -=
-            2 * tw_axis_band(line, offset)[line->length / 2] * pow(sin(phase(modes, line->length, k, offset) / 2), 2);
-    return value;
-}
-
-static bool is_eigenvector(const tw_axis_operator *line, const family *modes, int64_t k) {
-    double value = eigenvalue(line, modes, k);
-    for (int64_t i = 0; i < line->length; i++) {
-        double rest = -value * modes->wave(phase(modes, line->length, k, (double)i + modes->j0)), size = 0;
-        for (int offset = -line->reach; offset <= line->reach; offset++) {
-            double entry = tw_axis_band(line, offset)[i];
-            rest += entry * modes->wave(phase(modes, line->length, k, (double)(i + offset) + modes->j0));
-            size += fabs(entry);
-        }
-        if (!(fabs(rest) <= 2 * line->rounding * size)) return false;
-    }
-    return true;
-}
-
-/* A row has 2 reach + 1 entries, so that many modes, spread over the spectrum, pin it down. */
-static int find_family(const tw_axis_operator *line) {
-    int probes = 2 * line->reach + 1;
-    if (line->length < 2 * probes) return -1;
-    for (int i = 0; i < TW_COUNT(families); i++) {
-        bool fits = line->periodic == (families[i].turns == 2);
-        for (int probe = 0; fits && probe < probes; probe++)
-            fits = is_eigenvector(line, &families[i], 1 + line->length * probe / probes / families[i].turns);
-        if (fits) return i;
-    }
-    return -1;
-}
+#include "solve/waves.h"
 
 static double entry_at(const tw_axis_operator *line, int64_t row, int64_t column) {
     int offset = tw_shortest_offset((int)(column - row), line->length, line->periodic);
@@ -106,7 +26,7 @@ static bool find_scale(const tw_axis_operator *line, double *scale) {
 }
 
 /* Short lines go faster as matrix products, and FFTW is slow on large prime factors. */
-static bool fourier_is_faster(int64_t length, const family *modes) {
+static bool fourier_is_faster(int64_t length, const tw_wave_family *modes) {
     enum { SHORT = 64, LONG = 400, LARGEST_CODELET = 13 };
     int64_t rest = length + modes->extra;
     for (int prime = 2; prime <= LARGEST_CODELET; prime++)
@@ -114,7 +34,7 @@ static bool fourier_is_faster(int64_t length, const family *modes) {
     return length > (rest == 1 ? SHORT : LONG);
 }
 
-tw_status tw_basis_choose(tw_basis *basis, const tw_axis_operator *line, bool matrix_changes, tw_pool *pool,
+tw_status tw_basis_choose(tw_basis *basis, const tw_axis_operator *line, bool prefers_waves, tw_pool *pool,
                           tw_error *error) {
     enum { LONGEST_DENSE = 20000 }; /* LAPACK counts its workspace in 32 bits */
     *basis = (tw_basis){line, TW_BASIS_IDENTITY, .spectrum = line->sum, .gain = 1, .libraries = basis->libraries};
@@ -122,12 +42,49 @@ tw_status tw_basis_choose(tw_basis *basis, const tw_axis_operator *line, bool ma
     basis->scale = tw_pool_take(pool, line->length, sizeof(double));
     if (pool->failed) return tw_fail_memory(error);
     basis->kind = line->length <= LONGEST_DENSE && find_scale(line, basis->scale) ? TW_BASIS_DENSE : TW_BASIS_NONE;
-    basis->family = find_family(line);
+    basis->family = tw_find_wave_family(line);
     if (basis->family < 0) return TW_OK;
-    if (basis->kind == TW_BASIS_NONE || matrix_changes || fourier_is_faster(line->length, &families[basis->family]))
+    if (basis->kind == TW_BASIS_NONE || prefers_waves ||
+        fourier_is_faster(line->length, &tw_wave_families[basis->family]))
         basis->kind = TW_BASIS_FOURIER;
     return TW_OK;
 }
+
+tw_status tw_basis_prepare_waves(tw_basis *basis, tw_pool *pool, tw_error *error) {
+    basis->spectrum = tw_pool_take(pool, basis->line->length, sizeof(double));
+    if (pool->failed) return tw_fail_memory(error);
+    for (int64_t k = 0; k < basis->line->length; k++)
+        basis->spectrum[k] = tw_wave_eigenvalue(basis->line, &tw_wave_families[basis->family], k);
+    return TW_OK;
+}
+
+#if defined(TW_OPENBLAS_SONAME) && defined(TW_FFTW_THREADS_SONAME)
+#include <cblas.h>
+#include <fftw3.h>
+#include <lapack.h>
+
+#include "base/library.h"
+
+#define BLAS_FUNCTIONS(F) F(cblas_dgemm) F(dsyevd_) F(openblas_set_num_threads)
+#define FFTW_FUNCTIONS(F) F(fftw_make_planner_thread_safe) F(fftw_plan_r2r_1d) F(fftw_execute_r2r) F(fftw_destroy_plan)
+
+typedef struct tw_basis_libraries {
+    struct {
+        BLAS_FUNCTIONS(TW_FUNCTION_POINTER)
+    } blas;
+    struct {
+        FFTW_FUNCTIONS(TW_FUNCTION_POINTER)
+    } fftw;
+    bool open[TW_BASIS_NONE];
+    fftw_plan plans[2];
+    int planned_family;
+} tw_basis_libraries;
+
+/* The transform and its inverse, for each of tw_wave_families. */
+static const fftw_r2r_kind fftw_kinds[TW_WAVE_FAMILIES][2] = {
+    {FFTW_R2HC, FFTW_HC2R},       {FFTW_RODFT00, FFTW_RODFT00}, {FFTW_REDFT00, FFTW_REDFT00},
+    {FFTW_RODFT01, FFTW_RODFT10}, {FFTW_REDFT01, FFTW_REDFT10}, {FFTW_RODFT10, FFTW_RODFT01},
+    {FFTW_REDFT10, FFTW_REDFT01}, {FFTW_RODFT11, FFTW_RODFT11}, {FFTW_REDFT11, FFTW_REDFT11}};
 
 /* Our own threads share out the lines, so BLAS gets none. FFTW's planner takes a lock that covers the whole process. */
 tw_status tw_basis_open(tw_basis *basis, tw_error *error) {
@@ -154,19 +111,19 @@ static void destroy_plans(tw_basis_libraries *use) {
     }
 }
 
-static tw_status prepare_fourier(tw_basis *basis, tw_error *error) {
-    const family *modes = &families[basis->family];
+static tw_status prepare_fourier(tw_basis *basis, tw_pool *pool, tw_error *error) {
+    TW_TRY(tw_basis_prepare_waves(basis, pool, error));
+    const tw_wave_family *modes = &tw_wave_families[basis->family];
     tw_basis_libraries *use = basis->libraries;
     int64_t length = basis->line->length;
     if (use->planned_family != basis->family) destroy_plans(use);
     use->planned_family = basis->family;
     for (int i = 0; i < 2; i++) {
         if (use->plans[i]) continue;
-        use->plans[i] =
-            use->fftw.fftw_plan_r2r_1d((int)length, basis->spectrum, basis->spectrum, modes->kinds[i], FFTW_ESTIMATE);
+        use->plans[i] = use->fftw.fftw_plan_r2r_1d((int)length, basis->spectrum, basis->spectrum,
+                                                   fftw_kinds[basis->family][i], FFTW_ESTIMATE);
         if (!use->plans[i]) return tw_fail(error, TW_SYSTEM, "FFTW could not plan a transform");
     }
-    for (int64_t k = 0; k < length; k++) basis->spectrum[k] = eigenvalue(basis->line, modes, k);
     basis->gain = 2 * (double)(length + modes->extra) / modes->turns;
     return TW_OK;
 }
@@ -184,6 +141,7 @@ static void restore_null_mode(const tw_basis *basis) {
 static tw_status prepare_dense(tw_basis *basis, tw_pool *pool, tw_error *error) {
     int64_t n = basis->line->length;
     lapack_int order = (lapack_int)n, reals = 1 + 6 * order + 2 * order * order, integers = 3 + 5 * order, failure = 0;
+    basis->spectrum = tw_pool_take(pool, n, sizeof(double));
     double *vectors = basis->matrix[0] = tw_pool_take(pool, n * n, sizeof(double));
     double *work = basis->matrix[1] = tw_pool_take(pool, reals, sizeof(double));
     lapack_int *integer_work = tw_pool_take(pool, integers, sizeof *integer_work);
@@ -204,9 +162,7 @@ static tw_status prepare_dense(tw_basis *basis, tw_pool *pool, tw_error *error) 
 
 tw_status tw_basis_prepare(tw_basis *basis, tw_pool *pool, tw_error *error) {
     if (basis->kind == TW_BASIS_IDENTITY) return TW_OK;
-    basis->spectrum = tw_pool_take(pool, basis->line->length, sizeof(double));
-    if (pool->failed) return tw_fail_memory(error);
-    return basis->kind == TW_BASIS_FOURIER ? prepare_fourier(basis, error) : prepare_dense(basis, pool, error);
+    return basis->kind == TW_BASIS_FOURIER ? prepare_fourier(basis, pool, error) : prepare_dense(basis, pool, error);
 }
 
 double *tw_basis_transform(const tw_basis *basis, bool inverse, int64_t count, int64_t pitch, double *lines,
@@ -228,7 +184,7 @@ void tw_basis_destroy(tw_basis *basis) {
     free(basis->libraries);
 }
 
-#else /* A build without the libraries refuses every basis, so the other calls are never reached. */
+#else /* A build without the libraries refuses to open a basis, so nothing is ever transformed. */
 
 tw_status tw_basis_open(tw_basis *basis, tw_error *error) {
     (void)basis;
@@ -236,15 +192,9 @@ tw_status tw_basis_open(tw_basis *basis, tw_error *error) {
                    "this needs a build with the packages libopenblas-dev, liblapacke-dev and libfftw3-dev");
 }
 
-tw_status tw_basis_choose(tw_basis *basis, const tw_axis_operator *line, bool matrix_changes, tw_pool *pool,
-                          tw_error *error) {
-    (void)line, (void)matrix_changes, (void)pool;
-    return tw_basis_open(basis, error);
-}
-
 tw_status tw_basis_prepare(tw_basis *basis, tw_pool *pool, tw_error *error) {
     (void)pool;
-    return tw_basis_open(basis, error);
+    return basis->kind == TW_BASIS_IDENTITY ? TW_OK : tw_basis_open(basis, error);
 }
 
 double *tw_basis_transform(const tw_basis *basis, bool inverse, int64_t count, int64_t pitch, double *lines,

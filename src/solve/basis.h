@@ -24,14 +24,17 @@ typedef struct tw_basis {
     struct tw_basis_libraries *libraries; /* with FFTW's plans, which outlive a change of matrix; NULL at first */
 } tw_basis;
 
-/* Picks the cheapest kind, counting the cost of finding eigenvectors if the matrix changes. */
-tw_status tw_basis_choose(tw_basis *basis, const tw_axis_operator *line, bool matrix_changes, tw_pool *pool,
+/* Picks the kind that is fastest to apply, or if waves are preferred, the one that is fastest to set up. */
+tw_status tw_basis_choose(tw_basis *basis, const tw_axis_operator *line, bool prefers_waves, tw_pool *pool,
                           tw_error *error);
 
 /* Opens the library that the basis needs, or names the package that is missing. */
 tw_status tw_basis_open(tw_basis *basis, tw_error *error);
 
 tw_status tw_basis_prepare(tw_basis *basis, tw_pool *pool, tw_error *error);
+
+/* For a Fourier basis whose matrices a device will make: finds the spectrum alone, which needs no library. */
+tw_status tw_basis_prepare_waves(tw_basis *basis, tw_pool *pool, tw_error *error);
 
 /* Transforms `count` lines, `pitch` apart and aligned to 64 bytes, and returns which of the two blocks has the result.
  */

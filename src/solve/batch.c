@@ -45,7 +45,7 @@ static tw_status solve(const tw_tridiagonal_batch *batch, tw_type type, const vo
     tw_pool pool = {0};
     tw_lines lines;
     tw_status status = tw_lines_prepare(&lines, &system, &options, tw_kernels_for_host(0), false, &pool, error);
-    if (status == TW_OK) status = tw_lines_solve(&(const tw_lines *){&lines}, 1, &unknowns, &unknowns, false, error);
+    if (status == TW_OK) status = tw_lines_solve(&(tw_lines *){&lines}, 1, &unknowns, &unknowns, false, error);
     tw_pool_free(&pool);
     return status;
 }

@@ -3,14 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static int64_t index_along(const tw_stencil *grid, int axis, int64_t line) {
-    return axis == 0 ? line / grid->shape[1] : axis == 1 ? line % grid->shape[1] : 0;
-}
-
-/* The line of `to` that lies at `index` along the coarsened axis, and otherwise where `line` of `from` does. */
-static int64_t line_at(const tw_stencil *from, int64_t line, int axis, int64_t index, const tw_stencil *to) {
-    return (axis == 0 ? index : line / from->shape[1]) * to->shape[1] + (axis == 1 ? index : line % from->shape[1]);
-}
+#include "solve/passes.h"
 
 /* The fine points at `index` along the axis that go with a coarse line: the i-th is at start + i * spacing. */
 typedef struct fine_run {
@@ -18,99 +11,23 @@ typedef struct fine_run {
 } fine_run;
 
 static fine_run find_run(const tw_coarsening *step, int64_t coarse_line, int64_t index) {
-    int64_t line = line_at(&step->coarse, coarse_line, step->axis, index, step->fine);
+    int64_t line = tw_line_at(&step->coarse, coarse_line, step->axis, index, step->fine);
     return step->axis == 2 ? (fine_run){line, index, 2} : (fine_run){line, 0, 1};
-}
-
-/* Where the values at `index` along the axis start in a coarse or a fine vector. The axis wraps. */
-static int64_t start_in(const tw_stencil *grid, const tw_stencil *from, int64_t line, int axis, int64_t index) {
-    return line_at(from, line, axis, tw_wrap(index, grid->shape[axis]), grid) * grid->pitch;
-}
-
-typedef struct transfer {
-    const tw_coarsening *step;
-    const double *from;
-    double *to;
-} transfer;
-
-/* Where a fine point is missing its weight is 0, so any finite value will do for it. */
-static void restrict_line(const void *context, int64_t line, tw_worker *worker) {
-    (void)worker;
-    const transfer *job = context;
-    const tw_stencil *fine = job->step->fine, *coarse = &job->step->coarse;
-    int axis = job->step->axis;
-    int64_t length = coarse->shape[2], index = index_along(coarse, axis, line);
-    const double *centre = job->from + start_in(fine, coarse, line, axis, 2 * index);
-    const double *ahead = job->step->weight[0] + line * coarse->pitch;
-    const double *behind = job->step->weight[1] + start_in(coarse, coarse, line, axis, index - 1);
-    double *out = job->to + line * coarse->pitch;
-    if (axis == 2) {
-        int64_t last = fine->shape[2] - 1;
-        out[0] = centre[0] + ahead[0] * centre[1] + behind[length - 1] * centre[last];
-#pragma omp simd
-        for (int64_t i = 1; i < length; i++)
-            out[i] = centre[2 * i] + ahead[i] * centre[2 * i + 1] + behind[i - 1] * centre[2 * i - 1];
-        return;
-    }
-    const double *next = job->from + start_in(fine, coarse, line, axis, 2 * index + 1);
-    const double *previous = job->from + start_in(fine, coarse, line, axis, 2 * index - 1);
-#pragma omp simd
-    for (int64_t i = 0; i < length; i++) out[i] = centre[i] + ahead[i] * next[i] + behind[i] * previous[i];
-}
-
-void tw_restrict(const tw_coarsening *step, const double *fine, double *coarse) {
-    tw_each(step->fine->threads, step->coarse.lines, restrict_line, &(transfer){step, fine, coarse});
-}
-
-void tw_prolong_line(const tw_coarsening *step, int64_t line, const double *coarse, double *fine) {
-    int64_t length = step->fine->shape[2], index = index_along(step->fine, step->axis, line);
-    int64_t start = start_in(&step->coarse, step->fine, line, step->axis, index / 2);
-    const double *e = coarse + start, *low = step->weight[0] + start, *high = step->weight[1] + start;
-    double *out = fine + line * step->fine->pitch;
-    if (step->axis == 2) {
-        int64_t last = (length - 1) / 2;
-#pragma omp simd
-        for (int64_t i = 0; i < last; i++) {
-            out[2 * i] += e[i];
-            out[2 * i + 1] += low[i] * e[i] + high[i] * e[i + 1];
-        }
-        out[2 * last] += e[last];
-        if (length % 2 == 0) out[length - 1] += low[last] * e[last] + high[last] * e[0];
-    } else if (index % 2) {
-        const double *next = coarse + start_in(&step->coarse, step->fine, line, step->axis, index / 2 + 1);
-#pragma omp simd
-        for (int64_t i = 0; i < length; i++) out[i] += low[i] * e[i] + high[i] * next[i];
-    } else {
-#pragma omp simd
-        for (int64_t i = 0; i < length; i++) out[i] += e[i];
-    }
-    tw_stencil_wrap(step->fine, out);
 }
 
 typedef struct building {
     tw_coarsening *step;
-    const double *zeros;
     double *const *scratch;
     double *ones, *sums; /* coarse vectors */
     bool linear;
 } building;
 
-static void fill_line(const tw_stencil *grid, int64_t line, double value, double *vector) {
-    double *values = vector + line * grid->pitch;
-    for (int64_t i = 0; i < grid->shape[2]; i++) values[i] = value;
-    tw_stencil_wrap(grid, values);
-}
-
 /* A constant, relaxed towards A v = 0, shows how smooth errors fall off near walls and pins. It ends in scratch[0]. */
-enum { SMOOTH_VECTOR_STAGES = 5 };
-static void make_smooth_vector(const void *context, int stage, int64_t line) {
-    const building *job = context;
-    const tw_stencil *fine = job->step->fine;
-    double *out = job->scratch[stage % 2];
-    if (stage == 0)
-        fill_line(fine, line, 1, out);
-    else
-        tw_stencil_apply(fine, line, TW_RELAX, 1, job->scratch[1 - stage % 2], job->zeros, out + line * fine->pitch);
+static void make_smooth_vector(const tw_stencil *fine, const double *zeros, double *const scratch[2]) {
+    tw_pass passes[5] = {{TW_PASS_FILL, .out = scratch[0], .alpha = 1, .matrix = fine}};
+    for (int i = 1; i < TW_COUNT(passes); i++)
+        passes[i] = (tw_pass){TW_PASS_RELAX, scratch[1 - i % 2], zeros, scratch[i % 2], 1, .matrix = fine};
+    tw_set_up_passes(passes, TW_COUNT(passes));
 }
 
 /* Summing a row across the other axes leaves  -low e_left + (low + high + sink) e - high e_right = 0,  which follows
@@ -145,8 +62,7 @@ static void weigh_line(const void *context, int64_t line, tw_worker *worker) {
     const building *job = context;
     const tw_stencil *fine = job->step->fine, *coarse = &job->step->coarse;
     int axis = job->step->axis;
-    int64_t index = 2 * index_along(coarse, axis, line) + 1;
-    fill_line(coarse, line, 1, job->ones);
+    int64_t index = 2 * tw_index_along(coarse, axis, line) + 1;
     if (index >= fine->shape[axis]) return;
     fine_run run = find_run(job->step, line, index);
     int64_t count = fine->shape[2] / run.spacing;
@@ -160,8 +76,8 @@ static void weigh_line(const void *context, int64_t line, tw_worker *worker) {
     }
     const double *sum = fine->line[run.line] + run.start,
                  *centre = job->scratch[0] + run.line * fine->pitch + run.start;
-    const double *left = axis == 2 ? centre - 1 : job->scratch[0] + start_in(fine, coarse, line, axis, index - 1);
-    const double *right = axis == 2 ? centre + 1 : job->scratch[0] + start_in(fine, coarse, line, axis, index + 1);
+    const double *left = axis == 2 ? centre - 1 : job->scratch[0] + tw_start_in(fine, coarse, line, axis, index - 1);
+    const double *right = axis == 2 ? centre + 1 : job->scratch[0] + tw_start_in(fine, coarse, line, axis, index + 1);
     for (int64_t i = 0, j = 0; i < count; i++, j += run.spacing)
         set_weights(low + i, high + i, sum[j] * unit[j], left[j], centre[j], right[j]);
     for (int64_t i = 0; i < count && job->linear; i++)
@@ -171,15 +87,15 @@ static void weigh_line(const void *context, int64_t line, tw_worker *worker) {
 }
 
 /* The coarse row sums are P^T A P 1. Found this way they are free of the cancellation in summing the entries. */
-static void apply_to_ones(const void *context, int stage, int64_t line) {
-    const building *job = context;
-    const tw_stencil *fine = job->step->fine;
-    if (stage == 0) {
-        fill_line(fine, line, 0, job->scratch[0]);
-        tw_prolong_line(job->step, line, job->ones, job->scratch[0]);
-    } else {
-        tw_stencil_apply(fine, line, TW_PRODUCT, 0, job->scratch[0], NULL, job->scratch[1] + line * fine->pitch);
-    }
+static void find_row_sums(const building *job) {
+    const tw_coarsening *step = job->step;
+    const tw_pass on_fine[] = {{TW_PASS_FILL, .out = job->scratch[0], .matrix = step->fine},
+                               {TW_PASS_PROLONG, job->ones, NULL, job->scratch[0], .matrix = step->fine, .step = step},
+                               {TW_PASS_PRODUCT, job->scratch[0], NULL, job->scratch[1], .matrix = step->fine}};
+    tw_set_up_passes(&(tw_pass){TW_PASS_FILL, .out = job->ones, .alpha = 1, .matrix = &step->coarse}, 1);
+    tw_set_up_passes(on_fine, TW_COUNT(on_fine));
+    tw_set_up_passes(
+        &(tw_pass){TW_PASS_RESTRICT, job->scratch[1], NULL, job->sums, .matrix = &step->coarse, .step = step}, 1);
 }
 
 /* A fine point is interpolated from one or two coarse points, starting at `left`, with the weights at `index`.
@@ -238,7 +154,7 @@ static const double *parent_weights(const building *job, int64_t line, const int
     int axis = job->step->axis, offset[] = {across[0], across[1], across[2]};
     if (of.count == 1) return job->ones;
     offset[axis] = 0;
-    int64_t start = start_in(coarse, coarse, tw_stencil_neighbour(coarse, line, offset), axis, of.index);
+    int64_t start = tw_start_in(coarse, coarse, tw_stencil_neighbour(coarse, line, offset), axis, of.index);
     return job->step->weight[parent] + start + (axis == 2 ? of.index : offset[2]);
 }
 
@@ -283,7 +199,7 @@ static void fill_coarse_line(const void *source, int64_t line, double *entries) 
     int64_t length = coarse->shape[2], ends = irregular_rows(job->step);
     memcpy(entries, job->sums + line * coarse->pitch, (size_t)length * sizeof *entries);
     if (axis != 2 || !coarse->periodic[2]) {
-        add_galerkin(job, line, index_along(coarse, axis, line), length, entries);
+        add_galerkin(job, line, tw_index_along(coarse, axis, line), length, entries);
         return;
     }
     for (int64_t i = 0, count = 1; i < length; i += count) {
@@ -323,10 +239,10 @@ tw_status tw_coarsen(tw_coarsening *step, const tw_stencil *fine, const double *
     }
     if (pool->failed) return tw_fail_memory(error);
 
-    building job = {step, zeros, scratch, step->spare[0], step->spare[1], is_fourth_order(fine, step->axis)};
-    tw_stencil_pipeline(fine, SMOOTH_VECTOR_STAGES, make_smooth_vector, &job);
-    tw_each(fine->threads, step->coarse.lines, weigh_line, &job);
-    tw_stencil_pipeline(fine, 2, apply_to_ones, &job);
-    tw_restrict(step, scratch[1], job.sums);
-    return tw_stencil_fill(&step->coarse, fill_coarse_line, &job, 1, pool, error);
+    building job = {step, scratch, step->spare[0], step->spare[1], !fine->mirror && is_fourth_order(fine, step->axis)};
+    make_smooth_vector(fine, zeros, scratch);
+    tw_set_up((tw_pass){TW_PASS_WEIGHTS, scratch[0], .matrix = &step->coarse, .step = step}, weigh_line, &job);
+    find_row_sums(&job);
+    return tw_stencil_fill(&step->coarse, fill_coarse_line, &job, &(tw_pass){TW_PASS_GALERKIN, job.sums, .step = step},
+                           1, pool, error);
 }

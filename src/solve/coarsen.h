@@ -17,10 +17,19 @@ typedef struct tw_coarsening {
 tw_status tw_coarsen(tw_coarsening *step, const tw_stencil *fine, const double *zeros, double *const scratch[2],
                      tw_pool *pool, tw_error *error);
 
-/* coarse = P^T fine */
-void tw_restrict(const tw_coarsening *step, const double *fine, double *coarse);
+static inline int64_t tw_index_along(const tw_stencil *grid, int axis, int64_t line) {
+    return axis == 0 ? line / grid->shape[1] : axis == 1 ? line % grid->shape[1] : 0;
+}
 
-/* One line of fine += P coarse, with its ghosts. */
-void tw_prolong_line(const tw_coarsening *step, int64_t line, const double *coarse, double *fine);
+/* The line of `to` that lies at `index` along the coarsened axis, and otherwise where `line` of `from` does. */
+static inline int64_t tw_line_at(const tw_stencil *from, int64_t line, int axis, int64_t index, const tw_stencil *to) {
+    return (axis == 0 ? index : line / from->shape[1]) * to->shape[1] + (axis == 1 ? index : line % from->shape[1]);
+}
+
+/* Where the values at `index` along the axis start in a coarse or a fine vector. The axis wraps. */
+static inline int64_t tw_start_in(const tw_stencil *grid, const tw_stencil *from, int64_t line, int axis,
+                                  int64_t index) {
+    return tw_line_at(from, line, axis, tw_wrap(index, grid->shape[axis]), grid) * grid->pitch;
+}
 
 #endif

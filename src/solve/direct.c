@@ -2,28 +2,33 @@
 
 #include <string.h>
 
-static bool is_transformed(const tw_direct *direct, int axis) {
-    return axis != direct->line_axis && direct->bases[axis].kind != TW_BASIS_IDENTITY;
-}
-
-/* Of two Fourier axes the earlier is the dearer, since its lines have to be transposed. */
-static bool is_dearer(const tw_basis *a, const tw_basis *b) {
+/* Of two Fourier axes the earlier is the dearer, since its lines have to be transposed. On a device they are matrix
+ * products too, and only save finding the eigenvectors. */
+static bool is_dearer(const tw_basis *a, const tw_basis *b, bool on_device) {
+    bool products =
+        on_device && tw_min(a->kind, b->kind) >= TW_BASIS_FOURIER && tw_max(a->kind, b->kind) <= TW_BASIS_DENSE;
+    if (products)
+        return a->line->length * (a->kind == TW_BASIS_DENSE ? 4 : 1) >
+               b->line->length * (b->kind == TW_BASIS_DENSE ? 4 : 1);
     if (a->kind != b->kind) return a->kind > b->kind;
     return a->kind == TW_BASIS_DENSE && a->line->length > b->line->length;
 }
 
-tw_status tw_direct_plan(tw_direct *direct, const tw_system *system, bool matrix_changes, tw_pool *pool,
+tw_status tw_direct_plan(tw_direct *direct, const tw_system *system, const tw_solver_options *options, tw_pool *pool,
                          tw_error *error) {
     const char *obstacle = tw_separation_obstacle(system);
     if (obstacle) return tw_fail(error, TW_INPUT, "%s", obstacle);
     if (!tw_separate(system, &direct->separation, pool)) return tw_fail_memory(error);
     direct->system = system;
     direct->line_axis = 0;
-    direct->longest_dense = 0;
+    direct->longest_dense = direct->longest_transformed = 0;
+    direct->on_device = options->residence.device != NULL;
+    bool prefers_waves = options->matrix_changes || direct->on_device;
     direct->singular = direct->separation.constant == 0;
     for (int axis = 0; axis < TW_AXES; axis++) {
-        TW_TRY(tw_basis_choose(&direct->bases[axis], &direct->separation.axes[axis], matrix_changes, pool, error));
-        if (is_dearer(&direct->bases[axis], &direct->bases[direct->line_axis])) direct->line_axis = axis;
+        TW_TRY(tw_basis_choose(&direct->bases[axis], &direct->separation.axes[axis], prefers_waves, pool, error));
+        if (is_dearer(&direct->bases[axis], &direct->bases[direct->line_axis], direct->on_device))
+            direct->line_axis = axis;
         direct->singular &= tw_axis_sums_to_zero(&direct->separation.axes[axis]);
     }
     for (int axis = 0; axis < TW_AXES; axis++) {
@@ -32,13 +37,20 @@ tw_status tw_direct_plan(tw_direct *direct, const tw_system *system, bool matrix
             return tw_fail(error, TW_INPUT, "the equation is far from symmetric along more than one axis");
         if (direct->bases[axis].kind == TW_BASIS_DENSE)
             direct->longest_dense = tw_max(direct->longest_dense, system->shape[axis]);
+        if (tw_direct_transforms(direct, axis))
+            direct->longest_transformed = tw_max(direct->longest_transformed, system->shape[axis]);
     }
     return TW_OK;
 }
 
+static bool is_made_on_device(const tw_direct *direct, int axis) {
+    return direct->on_device && direct->bases[axis].kind == TW_BASIS_FOURIER;
+}
+
 tw_status tw_direct_open(tw_direct *direct, tw_error *error) {
     for (int axis = 0; axis < TW_AXES; axis++)
-        if (is_transformed(direct, axis)) TW_TRY(tw_basis_open(&direct->bases[axis], error));
+        if (tw_direct_transforms(direct, axis) && !is_made_on_device(direct, axis))
+            TW_TRY(tw_basis_open(&direct->bases[axis], error));
     return TW_OK;
 }
 
@@ -52,7 +64,7 @@ static void add_table(tw_system *modes, int axis, int offset, double *values, in
     band->coefficient.stride[axis] = count > 1;
 }
 
-static tw_status make_mode_system(tw_direct *direct, tw_pool *pool, tw_error *error) {
+tw_status tw_direct_find_modes(tw_direct *direct, tw_pool *pool, tw_error *error) {
     const tw_axis_operator *line = &direct->separation.axes[direct->line_axis];
     double gain = 1;
     tw_system *modes = &direct->modes;
@@ -62,7 +74,8 @@ static tw_status make_mode_system(tw_direct *direct, tw_pool *pool, tw_error *er
     if (pool->failed) return tw_fail_memory(error);
     for (int axis = 0; axis < TW_AXES; axis++) {
         if (axis == direct->line_axis) continue;
-        TW_TRY(tw_basis_prepare(&direct->bases[axis], pool, error));
+        TW_TRY((is_made_on_device(direct, axis) ? tw_basis_prepare_waves : tw_basis_prepare)(&direct->bases[axis], pool,
+                                                                                             error));
         gain *= direct->bases[axis].gain;
         modes->reach[axis] = 0;
     }
@@ -87,16 +100,14 @@ static int64_t block_pitch(const tw_direct *direct, int axis) {
 
 tw_status tw_direct_prepare(tw_direct *direct, const tw_solver_options *options, const tw_kernels *kernels,
                             tw_pool *pool, tw_error *error) {
-    enum { MOST_STORED = 1 << 20 }; /* beyond the cache, factors are made faster than they are fetched */
     int64_t points = tw_system_points(direct->system);
-    TW_TRY(make_mode_system(direct, pool, error));
+    TW_TRY(tw_direct_find_modes(direct, pool, error));
     tw_solver_options in_double = *options;
     in_double.type = TW_F64;
-    in_double.matrix_changes |= points > MOST_STORED;
     TW_TRY(tw_lines_prepare(&direct->lines, &direct->modes, &in_double, kernels, direct->singular, pool, error));
     direct->scratch_count = 0;
     for (int axis = 0; axis < TW_AXES; axis++)
-        if (is_transformed(direct, axis))
+        if (tw_direct_transforms(direct, axis))
             direct->scratch_count =
                 tw_max(direct->scratch_count, 2 * block_lines(direct, axis) * block_pitch(direct, axis));
     direct->scratch = tw_pool_take(pool, direct->lines.threads * direct->scratch_count, sizeof(double));
@@ -141,7 +152,7 @@ static void transform_block(const void *context, int64_t block, tw_worker *worke
 /* Leaves the result in `to`, and returns where the data now is. */
 static const tw_array *transform(const tw_direct *direct, bool inverse, const tw_array *from, const tw_array *to) {
     for (int axis = 0; axis < TW_AXES; axis++) {
-        if (!is_transformed(direct, axis)) continue;
+        if (!tw_direct_transforms(direct, axis)) continue;
         int64_t blocks = blocks_per_layer(direct, axis) * direct->system->shape[TW_AXES - axis - across_axis(axis)];
         tw_each(direct->lines.threads, blocks, transform_block, &(pass){direct, from, to, axis, inverse, 0});
         from = to;
@@ -181,13 +192,13 @@ static void finish_line(const void *context, int64_t line, tw_worker *worker) {
     if (job->to != job->from) tw_encode(job->to->type, x, line_of(job->to, line), job->from->shape[2]);
 }
 
-tw_status tw_direct_solve(const tw_direct *direct, const tw_array *b, const tw_array *x, tw_error *error) {
+tw_status tw_direct_solve(tw_direct *direct, const tw_array *b, const tw_array *x, tw_error *error) {
     const tw_array *work = x->type == TW_F64 ? x : &direct->work;
     int threads = direct->lines.threads;
     int64_t lines = direct->system->shape[0] * direct->system->shape[1];
     if (work != x) tw_each(threads, lines, widen_line, &(pass){direct, b, .to = work});
     const tw_array *modes = transform(direct, false, work == x ? b : work, work);
-    TW_TRY(tw_lines_solve(&(const tw_lines *){&direct->lines}, 1, modes, work, false, error));
+    TW_TRY(tw_lines_solve(&(tw_lines *){&direct->lines}, 1, modes, work, false, error));
     transform(direct, true, work, work);
     pass last = {direct, work, .to = x};
     if (direct->singular) {

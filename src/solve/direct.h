@@ -12,8 +12,9 @@ typedef struct tw_direct {
     tw_separation separation;
     tw_basis bases[TW_AXES];
     int line_axis;
-    int64_t longest_dense; /* of the axes that are transformed by matrix products, or 0 */
-    bool singular;
+    int64_t longest_dense,
+        longest_transformed; /* of the axes with dense eigenvectors, and of all but the line's; or 0 */
+    bool singular, on_device;
 
     tw_system modes;
     tw_lines lines;
@@ -23,17 +24,25 @@ typedef struct tw_direct {
 } tw_direct;
 
 /* Decides how each axis would be treated. If the method does not apply, TW_INPUT's message is the bare reason. */
-tw_status tw_direct_plan(tw_direct *direct, const tw_system *system, bool matrix_changes, tw_pool *pool,
+tw_status tw_direct_plan(tw_direct *direct, const tw_system *system, const tw_solver_options *options, tw_pool *pool,
                          tw_error *error);
 
 /* Opens the libraries that the plan needs. */
 tw_status tw_direct_open(tw_direct *direct, tw_error *error);
 
+static inline bool tw_direct_transforms(const tw_direct *direct, int axis) {
+    return axis != direct->line_axis && direct->bases[axis].kind != TW_BASIS_IDENTITY;
+}
+
+/* Finds the bases, and makes `modes`. That is all that a device needs of the host. */
+tw_status tw_direct_find_modes(tw_direct *direct, tw_pool *pool, tw_error *error);
+
+/* That, and the rest of the host's set-up. */
 tw_status tw_direct_prepare(tw_direct *direct, const tw_solver_options *options, const tw_kernels *kernels,
                             tw_pool *pool, tw_error *error);
 
 /* The arrays have the system's axes. */
-tw_status tw_direct_solve(const tw_direct *direct, const tw_array *b, const tw_array *x, tw_error *error);
+tw_status tw_direct_solve(tw_direct *direct, const tw_array *b, const tw_array *x, tw_error *error);
 
 void tw_direct_destroy(tw_direct *direct);
 

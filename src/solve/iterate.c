@@ -3,15 +3,18 @@
 #include <inttypes.h>
 
 #include "base/text.h"
+#include "solve/device/mirror.h"
 
 /* A residual so much larger than the right-hand side is not worth improving on. */
 #define HOPELESS 1e12
 
 tw_status tw_iteration_prepare(tw_iteration *iteration, const tw_method *method, const tw_system *system,
-                               const tw_kernels *kernels, int threads, tw_pool *pool, tw_error *error) {
+                               tw_problem_options options, tw_pool *pool, tw_error *error) {
     iteration->method = method;
-    TW_TRY(tw_problem_prepare(&iteration->problem, system, kernels, threads, method->share, pool, error));
-    return method->prepare(&iteration->problem, pool, &iteration->state, error);
+    options.share = method->share;
+    TW_TRY(tw_problem_prepare(&iteration->problem, system, &options, pool, error));
+    TW_TRY(method->prepare(&iteration->problem, pool, &iteration->state, error));
+    return options.mirror ? tw_mirror_upload(options.mirror, error) : TW_OK;
 }
 
 /* Relaxation carries news one point a sweep, and slows as it goes. */
@@ -40,12 +43,19 @@ static tw_numeral two_digits(double value) {
     return tw_format_number((double)(roundl(value * scale) / scale));
 }
 
-static tw_status give_up(const tw_solver_options *options, tw_solve_result result, bool rounding, tw_error *error) {
-    const char *advice = options->kind == TW_SOLVER_MULTIGRID ? "the equation may have no solution, or be indefinite"
-                                                              : "try `using multigrid`";
+static const char *advise(const tw_solver_options *options, const tw_problem *problem, bool rounding) {
     if (rounding)
-        advice = options->type == TW_F64 ? "that is rounding level, so raise `tolerance`"
-                                         : "that is rounding level, so raise `tolerance` or use f64";
+        return options->type == TW_F64 ? "that is rounding level, so raise `tolerance`"
+                                       : "that is rounding level, so raise `tolerance` or use f64";
+    if (options->kind != TW_SOLVER_MULTIGRID) return "try `using multigrid`";
+    return problem->indefinite
+               ? "the equation is indefinite, and near a resonance or with too many wavelengths in the box "
+                 "for multigrid; try `using direct`"
+               : "the equation may have no solution, or be indefinite";
+}
+
+static tw_status give_up(const tw_solver_options *options, tw_solve_result result, const char *advice,
+                         tw_error *error) {
     return tw_fail(error, TW_DIVERGED,
                    "the solve gave up after %" PRId64 " iterations at a residual of %s, short of the tolerance %s: %s",
                    result.iterations, two_digits(result.residual).text, tw_format_number(options->tolerance).text,
@@ -63,7 +73,7 @@ tw_status tw_iteration_solve(tw_iteration *iteration, const tw_solver_options *o
     if (problem->b_norm == 0) {
         TW_TRY(tw_problem_load(problem, b, NULL, error));
         tw_problem_store(problem, b, x);
-        return TW_OK;
+        return tw_problem_status(problem, error);
     }
     tw_problem_start_from_constant(problem);
     double start = tw_problem_residual(problem);
@@ -75,7 +85,8 @@ tw_status tw_iteration_solve(tw_iteration *iteration, const tw_solver_options *o
     bool sound = result->residual <= target || result->residual <= fmin(0.01, 64 * tw_problem_rounding_level(problem));
     tw_problem_store(problem, b, x);
     if (rounds) result->residual = tw_problem_residual(problem);
+    TW_TRY(tw_problem_status(problem, error));
     if (result->residual <= options->tolerance) return TW_OK;
     if (sound && options->tolerance_is_default && isfinite(result->residual)) return TW_OK;
-    return give_up(options, *result, sound, error);
+    return give_up(options, *result, advise(options, problem, sound), error);
 }

@@ -21,8 +21,9 @@ typedef struct tw_iteration {
     void *state;
 } tw_iteration;
 
+/* The method sets the options' share. */
 tw_status tw_iteration_prepare(tw_iteration *iteration, const tw_method *method, const tw_system *system,
-                               const tw_kernels *kernels, int threads, tw_pool *pool, tw_error *error);
+                               tw_problem_options options, tw_pool *pool, tw_error *error);
 
 /* As tw_solver_solve, but the arrays have the system's axes. */
 tw_status tw_iteration_solve(tw_iteration *iteration, const tw_solver_options *options, const tw_array *b,

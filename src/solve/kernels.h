@@ -2,7 +2,8 @@
 #ifndef TW_SOLVE_KERNELS_H
 #define TW_SOLVE_KERNELS_H
 
-#include "base/array.h"
+#include "solve/pass_kinds.h"
+#include "solve/work.h"
 
 /* A bundle is `width` lines, solved together with one line in each SIMD lane. Its row i is their i-th points. */
 enum { TW_BUNDLE_BYTES = 256 };
@@ -58,11 +59,8 @@ typedef struct tw_bundle {
 typedef struct tw_lane_kernels {
     void (*copy)(tw_rows from, tw_rows to, int64_t length, int64_t width, bool add);
     void (*add_band)(const tw_bundle *bundle, tw_rows coefficient, int offset, double rounding);
-    void (*substitute)(const tw_sweep *sweep);
+    bool (*substitute)(const tw_sweep *sweep); /* says whether a line is singular */
 } tw_lane_kernels;
-
-/* A line of a stencil is [slot][width], and its slots are these, then one for each offset. */
-enum { TW_SLOT_SUM, TW_SLOT_DIAGONAL, TW_SLOT_WEIGHT, TW_SLOTS };
 
 typedef enum tw_line_operation {
     TW_PRODUCT,  /* A x */
@@ -84,6 +82,7 @@ typedef struct tw_kernels {
     void (*clean_sums)(const tw_bundle *bundle); /* see tw_clean_sum */
     int64_t (*factor)(const tw_bundle *bundle);  /* in place; turn * width + lane of the first zero pivot, or -1 */
     void (*apply)(const tw_line_job *job);
+    tw_task *const *passes; /* by tw_pass_kind; the job is a tw_pass, and the item a line */
 } tw_kernels;
 
 /* The versions that this processor can run, fastest first; NULL after the last. */

@@ -138,4 +138,6 @@ static void apply(const tw_line_job *job) {
 }
 
 extern const tw_lane_kernels TW_LANES, TW_SINGLE_LANES;
-const tw_kernels TW_KERNELS = {{[TW_F64] = &TW_LANES, [TW_F32] = &TW_SINGLE_LANES}, clean_sums, factor, apply};
+extern tw_task *const TW_PASSES[];
+const tw_kernels TW_KERNELS = {
+    {[TW_F64] = &TW_LANES, [TW_F32] = &TW_SINGLE_LANES}, clean_sums, factor, apply, TW_PASSES};

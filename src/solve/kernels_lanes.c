@@ -145,7 +145,7 @@ SPECIALISED const real *factors_at(const tw_sweep *sweep, int64_t turn, int64_t 
 }
 
 /* y_i = b_i - l_i y_(i-1), then x_i = y_i / pivot_i - u_i x_(i+1). The division is outside the recurrence, and gives a
- * pinned row exactly b/diagonal. */
+ * pinned row exactly b/diagonal. Other rows that share a pivot multiply by its reciprocal. */
 SPECIALISED void thomas(const tw_sweep *sweep, tw_rows from, tw_rows to, int64_t width, int64_t step) {
     enum { AHEAD = 4, CACHE_LINE = 64 / sizeof(real) };
     int64_t length = sweep->profile->length;
@@ -163,7 +163,14 @@ SPECIALISED void thomas(const tw_sweep *sweep, tw_rows from, tw_rows to, int64_t
         y = (real *)sweep->scratch + i * width;
         const real *next = i == length - 1 ? y : y + width; /* the last row's u is 0 */
         real *x = (real *)to.data + i * to.row_stride;
-        EACH_LANE(l, width) x[l] = y[l] = y[l] / pivot[l * step] - upper[l * step] * next[l];
+        if (to.data != sweep->scratch)
+            for (int64_t l = 0; l < width; l += CACHE_LINE) __builtin_prefetch(x - AHEAD * to.row_stride + l);
+        if (step || *upper == 0) {
+            EACH_LANE(l, width) x[l] = y[l] = y[l] / pivot[l * step] - upper[l * step] * next[l];
+        } else {
+            real reciprocal = 1 / *pivot, u = *upper;
+            EACH_LANE(l, width) x[l] = y[l] = y[l] * reciprocal - u * next[l];
+        }
     }
 }
 
@@ -233,7 +240,7 @@ static void remove_means(const tw_sweep *sweep, real *rows) {
     }
 }
 
-SPECIALISED void substitute_by_step(const tw_sweep *sweep, int64_t step) {
+SPECIALISED bool substitute_by_step(const tw_sweep *sweep, int64_t step) {
     enum { USUAL = TW_BUNDLE_BYTES / sizeof(real) };
     const tw_profile *profile = sweep->profile;
     int64_t width = sweep->width;
@@ -258,14 +265,11 @@ SPECIALISED void substitute_by_step(const tw_sweep *sweep, int64_t step) {
         if (singular) remove_means(sweep, sweep->scratch);
     }
     if (to.data == scratch.data) copy(scratch, sweep->to, profile->length, width, sweep->add);
+    return singular;
 }
 
-static void substitute(const tw_sweep *sweep) {
-    if (sweep->shared) {
-        substitute_by_step(sweep, 0);
-    } else {
-        substitute_by_step(sweep, 1);
-    }
+static bool substitute(const tw_sweep *sweep) {
+    return sweep->shared ? substitute_by_step(sweep, 0) : substitute_by_step(sweep, 1);
 }
 
 const tw_lane_kernels TW_LANES = {copy, add_band, substitute};

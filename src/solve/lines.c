@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "solve/residual.h"
+
 static int64_t element_bytes(const tw_lines *lines) {
     return (int64_t)tw_type_size(lines->type);
 }
@@ -45,13 +47,17 @@ static void report_pivot(const tw_lines *lines, position at, int64_t place, tw_w
     worker->totals.largest = fmax(worker->totals.largest, (double)(tw_system_points(lines->system) - point));
 }
 
+tw_status tw_lines_fail_at(const tw_system *system, const int64_t index[TW_AXES], tw_error *error) {
+    return tw_fail(error, TW_DIVERGED,
+                   "zero pivot at unknown %s: the equations are singular, not finite, or far from diagonally dominant",
+                   tw_system_place(system, index).text);
+}
+
 static tw_status check_pivots(const tw_system *system, tw_totals totals, tw_error *error) {
     if (totals.largest == 0) return TW_OK;
     int64_t point = tw_system_points(system) - (int64_t)totals.largest, row = point / system->shape[2];
     const int64_t index[] = {row / system->shape[1], row % system->shape[1], point % system->shape[2]};
-    return tw_fail(error, TW_DIVERGED,
-                   "zero pivot at unknown %s: the equations are singular, not finite, or far from diagonally dominant",
-                   tw_system_place(system, index).text);
+    return tw_lines_fail_at(system, index, error);
 }
 
 /* Sums the bands and factors them. The factors go to `store`, or else stay in scratch. NULL after a zero pivot. */
@@ -90,18 +96,21 @@ static void store_factors(const void *job, int64_t bundle, tw_worker *worker) {
     factor(lines, at, stored_factors(lines, &at), worker);
 }
 
+int tw_lines_axis(const tw_system *system) {
+    return system->reach[1] ? 1 : system->reach[0] ? 0 : 2;
+}
+
 static void choose_axes(tw_lines *lines) {
     const tw_system *system = lines->system;
-    lines->along = 2;
-    for (int axis = 0; axis < 2; axis++)
-        if (system->reach[axis]) lines->along = axis;
+    lines->along = tw_lines_axis(system);
     lines->across = lines->along == 2 ? 1 : 2;
     int other = TW_AXES - lines->along - lines->across;
     if (system->shape[lines->across] < tw_min(4, system->shape[other])) lines->across = other;
     lines->outer = TW_AXES - lines->along - lines->across;
 }
 
-static tw_profile find_profile(const tw_system *system, int axis, bool allow_singular) {
+tw_profile tw_lines_profile(const tw_system *system, bool allow_singular) {
+    int axis = tw_lines_axis(system);
     tw_profile profile = {.length = system->shape[axis],
                           .folded = system->periodic[axis] && system->reach[axis],
                           .half_ends = system->half_ends[axis],
@@ -111,12 +120,11 @@ static tw_profile find_profile(const tw_system *system, int axis, bool allow_sin
     return profile;
 }
 
-static tw_factoring choose_factoring(const tw_lines *lines, bool matrix_changes) {
-    for (int k = 0; k < lines->system->band_count; k++) {
-        const int64_t *stride = lines->system->bands[k].coefficient.stride;
-        if (stride[lines->across] || stride[lines->outer]) return matrix_changes ? TW_FACTORS_FRESH : TW_FACTORS_STORED;
-    }
-    return TW_FACTORS_SHARED;
+bool tw_lines_are_alike(const tw_system *system) {
+    for (int k = 0; k < system->band_count; k++)
+        for (int axis = 0; axis < TW_AXES; axis++)
+            if (axis != tw_lines_axis(system) && system->bands[k].coefficient.stride[axis]) return false;
+    return true;
 }
 
 /* Lanes that are neighbours in memory stream best in long runs, as far as the bundle stays in the second-level cache.
@@ -138,8 +146,10 @@ tw_status tw_lines_prepare(tw_lines *lines, const tw_system *system, const tw_so
     int64_t points = tw_system_points(system);
     *lines = (tw_lines){system, kernels, options->type, .threads = tw_threads_for(options->threads, points)};
     choose_axes(lines);
-    lines->profile = find_profile(system, lines->along, allow_singular);
-    lines->factoring = choose_factoring(lines, options->matrix_changes);
+    lines->profile = tw_lines_profile(system, allow_singular);
+    lines->factoring = tw_lines_are_alike(system) ? TW_FACTORS_SHARED
+                       : options->matrix_changes  ? TW_FACTORS_FRESH
+                                                  : TW_FACTORS_STORED;
     lines->width = choose_width(lines);
     lines->bundles = (system->shape[lines->across] + lines->width - 1) / lines->width;
 
@@ -156,7 +166,7 @@ tw_status tw_lines_prepare(tw_lines *lines, const tw_system *system, const tw_so
 
 /* Systems chain[first] to chain[count - 1], in one pass over memory. */
 typedef struct pass {
-    const tw_lines *const *chain;
+    tw_lines *const *chain;
     int first, count;
     const tw_array *b, *x;
     bool add;
@@ -175,7 +185,7 @@ static void solve_bundle(const pass *job, int link, int64_t bundle, tw_worker *w
                       .to = rows_of(lines, last ? job->x : job->b, &at),
                       .add = last && job->add,
                       .scratch = scratch_of(lines, worker)};
-    if (sweep.factors) lines->kernels->lanes[lines->type]->substitute(&sweep);
+    if (sweep.factors) worker->totals.sum[link] += lines->kernels->lanes[lines->type]->substitute(&sweep);
 }
 
 static void solve_one_bundle(const void *job, int64_t bundle, tw_worker *worker) {
@@ -197,14 +207,49 @@ static bool fuses(const pass *job) {
     return job->count - job->first > 1 && layer_count(job->chain[job->first]) >= 4 * (int64_t)threads;
 }
 
-tw_status tw_lines_solve(const tw_lines *const *chain, int count, const tw_array *b, const tw_array *x, bool add,
+tw_status tw_lines_solve(tw_lines *const *chain, int count, const tw_array *b, const tw_array *x, bool add,
                          tw_error *error) {
     for (pass job = {chain, 0, count, b, x, add}; job.first < count; job.first++) {
         const tw_lines *lines = chain[job.first];
-        if (fuses(&job))
-            return check_pivots(lines->system, tw_each(lines->threads, layer_count(lines), solve_plane, &job), error);
-        tw_totals totals = tw_each(lines->threads, layer_count(lines) * lines->bundles, solve_one_bundle, &job);
+        bool fused = fuses(&job);
+        tw_totals totals = tw_each(lines->threads, layer_count(lines) * (fused ? 1 : lines->bundles),
+                                   fused ? solve_plane : solve_one_bundle, &job);
+        for (int link = job.first; link < count; link++) chain[link]->has_singular = totals.sum[link] > 0;
         TW_TRY(check_pivots(lines->system, totals, error));
+        if (fused) break;
     }
     return TW_OK;
+}
+
+double tw_lines_residual(const tw_lines *lines, const tw_array *b, const tw_array *x) {
+    bool level[TW_AXES] = {false};
+    level[lines->along] = lines->has_singular;
+    return tw_residual(lines->system, b, x, level, lines->threads);
+}
+
+double tw_lines_try(const tw_lines *lines, const tw_array *b) {
+    enum { MOST_LINES = 64 };
+    tw_system part = *lines->system;
+    part.shape[lines->outer] = 1;
+    part.shape[lines->across] = tw_min(MOST_LINES, part.shape[lines->across]);
+    int64_t corner[TW_AXES];
+    for (int axis = 0; axis < TW_AXES; axis++) corner[axis] = (lines->system->shape[axis] - part.shape[axis]) / 2;
+    tw_pool pool = {0};
+    part.bands = tw_pool_take(&pool, part.band_count, sizeof *part.bands);
+    void *values = tw_pool_take(&pool, tw_system_points(&part), tw_type_size(lines->type));
+    for (int k = 0; k < part.band_count && !pool.failed; k++) {
+        part.bands[k] = lines->system->bands[k];
+        part.bands[k].coefficient.data = tw_array_at(&part.bands[k].coefficient, corner);
+    }
+    tw_array right = *b, x = tw_array_packed(values, lines->type, TW_AXES, part.shape);
+    right.data = tw_array_at(b, corner);
+    tw_solver_options options = {.type = lines->type, .matrix_changes = true, .threads = 1};
+    tw_lines trial;
+    tw_error ignored; /* the whole solve will meet the same fault */
+    bool solved = !pool.failed &&
+                  tw_lines_prepare(&trial, &part, &options, lines->kernels, true, &pool, &ignored) == TW_OK &&
+                  tw_lines_solve(&(tw_lines *){&trial}, 1, &right, &x, false, &ignored) == TW_OK;
+    double residual = solved ? tw_lines_residual(&trial, &right, &x) : NAN;
+    tw_pool_free(&pool);
+    return residual;
 }

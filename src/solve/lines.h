@@ -20,6 +20,7 @@ typedef struct tw_lines {
     int64_t width, bundles;   /* in a bundle; in a layer */
     tw_profile profile;
     tw_factoring factoring;
+    bool has_singular; /* as the latest solve found */
     char *factors, *scratch;
     int64_t scratch_bytes; /* for each thread */
 } tw_lines;
@@ -30,7 +31,20 @@ tw_status tw_lines_prepare(tw_lines *lines, const tw_system *system, const tw_so
 
 /* Solves with each of up to three systems in turn, working in b, and stores or adds the result in x. With one system,
  * b is only read, and x may be b. The arrays have the system's axes. */
-tw_status tw_lines_solve(const tw_lines *const *chain, int count, const tw_array *b, const tw_array *x, bool add,
+tw_status tw_lines_solve(tw_lines *const *chain, int count, const tw_array *b, const tw_array *x, bool add,
                          tw_error *error);
+
+/* Of the latest solve. */
+double tw_lines_residual(const tw_lines *lines, const tw_array *b, const tw_array *x);
+
+/* The residual on a few lines through the middle, which are solved apart so that b is unchanged. */
+double tw_lines_try(const tw_lines *lines, const tw_array *b);
+
+/* What a device's lines have in common with these: their axis, their band, whether one matrix serves them all, and the
+ * message for a zero pivot. */
+int tw_lines_axis(const tw_system *system);
+tw_profile tw_lines_profile(const tw_system *system, bool allow_singular);
+bool tw_lines_are_alike(const tw_system *system);
+tw_status tw_lines_fail_at(const tw_system *system, const int64_t index[TW_AXES], tw_error *error);
 
 #endif

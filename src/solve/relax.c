@@ -4,11 +4,14 @@
 #include <string.h>
 
 #include "base/host.h"
+#include "solve/device/mirror.h"
 #include "solve/iterate.h"
+
+enum { MOST_SWEEPS = 64 };
 
 /* Sweeps between looks at the residual: even, so that Jacobi ends in x. Few at first, for a good starting value. */
 static int sweeps_after(int64_t done) {
-    return (int)tw_min(64, 4 + done / 16 * 2);
+    return (int)tw_min(MOST_SWEEPS, 4 + done / 16 * 2);
 }
 
 /* An asynchronous worker relaxes a slab in two vectors of its own, of which it touches only that slab and its halos. */
@@ -35,14 +38,14 @@ static tw_status prepare_jacobi(const tw_problem *problem, tw_pool *pool, void *
     jacobi *self = *state = tw_pool_take(pool, 1, sizeof *self);
     double *other = tw_stencil_vector(&problem->matrix, pool);
     if (pool->failed) return tw_fail_memory(error);
+    tw_mirror_add_vector(problem->mirror, &problem->matrix, other, false);
     const int *reach = problem->matrix.reach;
     bool wide = reach[0] > 1 || reach[1] > 1 || reach[2] > 1 || has_cross_terms(&problem->matrix);
     *self = (jacobi){problem, problem->singular || wide ? 0.9 : 1, .x = {problem->x, other}};
     return TW_OK;
 }
 
-static void jacobi_line(const void *job, int sweep, int64_t line) {
-    const jacobi *self = job;
+static void jacobi_line(const jacobi *self, int sweep, int64_t line) {
     const tw_stencil *matrix = &self->problem->matrix;
     tw_stencil_apply(matrix, line, TW_RELAX, self->omega, self->x[sweep % 2], self->problem->b,
                      self->x[1 - sweep % 2] + line * matrix->pitch);
@@ -51,7 +54,11 @@ static void jacobi_line(const void *job, int sweep, int64_t line) {
 static int64_t improve_jacobi(void *state, int64_t done, double residual, double target) {
     (void)residual, (void)target;
     const jacobi *self = state;
-    tw_stencil_pipeline(&self->problem->matrix, sweeps_after(done), jacobi_line, self);
+    tw_pass sweeps[MOST_SWEEPS];
+    for (int i = 0; i < sweeps_after(done); i++)
+        sweeps[i] =
+            (tw_pass){TW_PASS_RELAX, self->x[i % 2], self->problem->b, self->x[1 - i % 2], .alpha = self->omega};
+    tw_passes_run(self->problem, sweeps, sweeps_after(done));
     return sweeps_after(done);
 }
 
@@ -130,7 +137,7 @@ typedef struct tuning {
  * or seven points gives red and black; any other has a colour for each combination. */
 typedef struct sor {
     const tw_problem *problem;
-    int colours, colour, *shade[TW_AXES];
+    tw_colouring colouring;
     double *lines; /* one for each thread */
     tuning tune;
 } sor;
@@ -138,35 +145,21 @@ typedef struct sor {
 static tw_status prepare_sor(const tw_problem *problem, tw_pool *pool, void **state, tw_error *error) {
     const tw_stencil *matrix = &problem->matrix;
     sor *self = *state = tw_pool_take(pool, 1, sizeof *self);
-    int *shade = tw_pool_take(pool, matrix->shape[0] + matrix->shape[1] + matrix->shape[2], sizeof *shade);
+    int64_t shade_count = matrix->shape[0] + matrix->shape[1] + matrix->shape[2];
+    int *shade = tw_pool_take(pool, shade_count, sizeof *shade);
     double *lines = tw_pool_take(pool, matrix->threads * matrix->width, sizeof *lines);
     if (pool->failed) return tw_fail_memory(error);
-    *self = (sor){problem, .colours = 1, .lines = lines};
+    *self = (sor){problem, {shade, .count = 1}, .lines = lines};
+    tw_mirror_add_table(problem->mirror, shade, shade_count * (int64_t)sizeof *shade);
     bool crossed = has_cross_terms(matrix);
-    for (int axis = 0; axis < TW_AXES; shade += matrix->shape[axis++]) {
+    for (int axis = 0, *colours = &self->colouring.count; axis < TW_AXES; shade += matrix->shape[axis++]) {
         int64_t length = matrix->shape[axis];
         int cycle = matrix->reach[axis] + 1, spare = matrix->periodic[axis] ? (int)(length % cycle) : 0;
         for (int64_t i = 0; i < length; i++)
-            shade[i] = (int)(i % cycle + (i < length - spare ? 0 : cycle)) * (crossed ? self->colours : 1);
-        self->shade[axis] = shade;
-        self->colours = crossed ? self->colours * (cycle + spare) : (int)tw_max(self->colours, cycle + spare);
+            shade[i] = (int)(i % cycle + (i < length - spare ? 0 : cycle)) * (crossed ? *colours : 1);
+        *colours = crossed ? *colours * (cycle + spare) : (int)tw_max(*colours, cycle + spare);
     }
     return TW_OK;
-}
-
-/* Finds the whole line's residual, which SIMD makes cheaper than finding part of it, and uses one colour's. */
-static void sor_line(const void *job, int64_t line, tw_worker *worker) {
-    const sor *self = job;
-    const tw_stencil *matrix = &self->problem->matrix;
-    int taken = self->shade[0][line / matrix->shape[1]] + self->shade[1][line % matrix->shape[1]];
-    int wanted = (int)tw_wrap(self->colour - taken, self->colours);
-    double *r = self->lines + worker->thread * matrix->width, *x = self->problem->x + line * matrix->pitch;
-    tw_stencil_apply(matrix, line, TW_RESIDUAL, 0, self->problem->x, self->problem->b, r);
-    const double *weight = tw_stencil_entries(matrix, line, TW_SLOT_WEIGHT), omega = self->tune.omega;
-    const int *shade = self->shade[2];
-#pragma omp simd
-    for (int64_t i = 0; i < matrix->shape[2]; i++) x[i] += (shade[i] == wanted ? omega : 0) * weight[i] * r[i];
-    tw_stencil_wrap(matrix, x);
 }
 
 /* Below the best omega, the residual settles to falling by a steady factor f a sweep. Young's relation then gives
@@ -201,9 +194,11 @@ static int64_t improve_sor(void *state, int64_t done, double residual, double ta
         adapt_omega(tune, residual);
     tune->sweeps = 4 + tw_min(60, (int64_t)(1 / (2 - tune->omega)));
     tune->age += tune->sweeps;
-    for (int sweep = 0; sweep < tune->sweeps; sweep++)
-        for (self->colour = 0; self->colour < self->colours; self->colour++)
-            tw_each(self->problem->matrix.threads, self->problem->matrix.lines, sor_line, self);
+    tw_pass pass = {TW_PASS_COLOUR, .out = self->lines, .alpha = tune->omega, .colouring = self->colouring};
+    for (int turn = 0; turn < tune->sweeps * pass.colouring.count; turn++) {
+        pass.colouring.chosen = turn % pass.colouring.count;
+        tw_pass_run(self->problem, pass);
+    }
     return tune->sweeps;
 }
 

@@ -4,33 +4,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "solve/direct.h"
-#include "solve/iterate.h"
-
-typedef enum readiness { STALE, CHOSEN, PREPARED } readiness;
-
-struct tw_solver {
-    const tw_matrix *matrix;
-    tw_solver_kind asked;
-    tw_solver_options options; /* with the kind that was chosen */
-    const tw_kernels *kernels;
-    readiness state;
-    char reason[256];
-    tw_pool pool;
-    tw_system system;
-    tw_lines lines;
-    tw_direct direct;
-    tw_iteration iteration;
-};
+#include "solve/residual.h"
+#include "solve/solver.h"
 
 static const tw_method *const methods[TW_SOLVER_KINDS] = {[TW_SOLVER_MULTIGRID] = &tw_method_multigrid,
                                                           [TW_SOLVER_SOR] = &tw_method_sor,
                                                           [TW_SOLVER_JACOBI] = &tw_method_jacobi,
                                                           [TW_SOLVER_ASYNC] = &tw_method_async};
-
-static int coupled_axes(const tw_system *system) {
-    return !!system->reach[0] + !!system->reach[1] + !!system->reach[2];
-}
 
 static void decide(tw_solver *solver, tw_solver_kind kind, const char *reason, const char *detail) {
     solver->options.kind = kind;
@@ -39,16 +19,24 @@ static void decide(tw_solver *solver, tw_solver_kind kind, const char *reason, c
 
 /* Finding n eigenvectors takes about 10 n^3 operations, and applying them 4 n for each point. */
 static tw_status plan_direct(tw_solver *solver, tw_error *error) {
+    enum { LONGEST_ON_DEVICE = 8192 };
+    if (solver->resident.is_unread)
+        return tw_fail(error, TW_INPUT, "the coefficients change all over the grid, and stay on the device");
+    tw_direct *direct = &solver->direct;
     int64_t longest = solver->options.matrix_changes ? 96 : 768;
-    TW_TRY(tw_direct_plan(&solver->direct, &solver->system, solver->options.matrix_changes, &solver->pool, error));
-    if (solver->asked == TW_SOLVER_AUTO && solver->direct.longest_dense > longest)
+    TW_TRY(tw_direct_plan(direct, &solver->system, &solver->options, &solver->pool, error));
+    bool is_slow =
+        direct->longest_dense > longest || (direct->on_device && direct->longest_transformed > LONGEST_ON_DEVICE);
+    if (solver->asked == TW_SOLVER_AUTO && is_slow)
         return tw_fail(error, TW_INPUT, "`direct` would be slower, with dense eigenvectors on so long an axis");
-    return tw_direct_open(&solver->direct, error);
+    TW_TRY(tw_direct_open(direct, error));
+    if (!direct->on_device) return TW_OK;
+    return tw_device_direct_open(&solver->resident.direct, solver->options.residence.device, direct, error);
 }
 
 static void choose_automatically(tw_solver *solver) {
     tw_error obstacle;
-    if (coupled_axes(&solver->system) <= 1) {
+    if (tw_system_coupled_axes(&solver->system) <= 1) {
         decide(solver, TW_SOLVER_TRIDIAGONAL, "points couple along one axis only", "");
         return;
     }
@@ -62,7 +50,7 @@ static void choose_automatically(tw_solver *solver) {
 static tw_status refuse(tw_solver *solver, const char *name, const char *why, tw_error *error) {
     tw_error ignored;
     const char *other = "multigrid";
-    if (coupled_axes(&solver->system) <= 1)
+    if (tw_system_coupled_axes(&solver->system) <= 1)
         other = "tridiagonal";
     else if (solver->asked != TW_SOLVER_DIRECT && plan_direct(solver, &ignored) == TW_OK)
         other = "direct";
@@ -71,7 +59,9 @@ static tw_status refuse(tw_solver *solver, const char *name, const char *why, tw
 
 static tw_status check_fit(tw_solver *solver, tw_error *error) {
     decide(solver, solver->asked, "it was asked for", "");
-    if (solver->asked == TW_SOLVER_TRIDIAGONAL && coupled_axes(&solver->system) > 1)
+    if (solver->asked == TW_SOLVER_ASYNC && solver->options.residence.device)
+        decide(solver, TW_SOLVER_JACOBI, "a device's workers keep in step, which makes `async` the same", "");
+    if (solver->asked == TW_SOLVER_TRIDIAGONAL && tw_system_coupled_axes(&solver->system) > 1)
         return refuse(solver, "tridiagonal", "points couple along more than one axis", error);
     if (solver->asked != TW_SOLVER_DIRECT) return TW_OK;
     tw_error obstacle;
@@ -84,29 +74,40 @@ static tw_status choose(tw_solver *solver, tw_error *error) {
     tw_pool_rewind(&solver->pool);
     tw_band *bands = tw_pool_take(&solver->pool, solver->matrix->band_count, sizeof *bands);
     if (!bands) return tw_fail_memory(error);
-    solver->system = tw_system_from(solver->matrix, bands);
+    if (solver->options.residence.device)
+        TW_TRY(tw_resident_read_system(solver, bands, error));
+    else
+        solver->system = tw_system_from(solver->matrix, bands);
     if (solver->asked == TW_SOLVER_AUTO || tw_system_points(&solver->system) == 0)
         choose_automatically(solver);
     else
         TW_TRY(check_fit(solver, error));
-    solver->state = CHOSEN;
+    solver->state = TW_CHOSEN;
     return TW_OK;
 }
 
-static tw_status prepare(tw_solver *solver, tw_error *error) {
-    if (solver->state == PREPARED) return TW_OK;
-    if (solver->state == STALE) TW_TRY(choose(solver, error));
-    solver->state = STALE;
+static tw_status prepare_on_host(tw_solver *solver, tw_error *error) {
     const tw_solver_options *options = &solver->options;
-    if (options->kind == TW_SOLVER_TRIDIAGONAL) {
-        TW_TRY(tw_lines_prepare(&solver->lines, &solver->system, options, solver->kernels, true, &solver->pool, error));
-    } else if (options->kind == TW_SOLVER_DIRECT) {
-        TW_TRY(tw_direct_prepare(&solver->direct, options, solver->kernels, &solver->pool, error));
-    } else {
-        TW_TRY(tw_iteration_prepare(&solver->iteration, methods[options->kind], &solver->system, solver->kernels,
-                                    options->threads, &solver->pool, error));
-    }
-    solver->state = PREPARED;
+    if (options->kind == TW_SOLVER_DIRECT)
+        return tw_direct_prepare(&solver->direct, options, solver->kernels, &solver->pool, error);
+    return tw_lines_prepare(&solver->lines, &solver->system, options, solver->kernels, true, &solver->pool, error);
+}
+
+static tw_status prepare(tw_solver *solver, tw_error *error) {
+    if (solver->state == TW_PREPARED) return TW_OK;
+    if (solver->state == TW_STALE) TW_TRY(choose(solver, error));
+    solver->state = TW_STALE;
+    const tw_solver_options *options = &solver->options;
+    bool on_device = options->residence.device != NULL;
+    tw_problem_options setting = {solver->kernels, options->threads, options->matrix_changes,
+                                  .mirror = on_device ? &solver->resident.mirror : NULL};
+    if (on_device) TW_TRY(tw_resident_prepare(solver, error));
+    if (methods[options->kind])
+        TW_TRY(tw_iteration_prepare(&solver->iteration, methods[options->kind], &solver->system, setting, &solver->pool,
+                                    error));
+    else if (!on_device)
+        TW_TRY(prepare_on_host(solver, error));
+    solver->state = TW_PREPARED;
     return TW_OK;
 }
 
@@ -126,6 +127,7 @@ tw_status tw_solver_create(const tw_matrix *matrix, const tw_solver_options *opt
 
 void tw_solver_destroy(tw_solver *solver) {
     if (!solver) return;
+    tw_resident_destroy(solver);
     tw_direct_destroy(&solver->direct);
     tw_pool_free(&solver->pool);
     free(solver);
@@ -140,47 +142,63 @@ const char *tw_solver_reason(const tw_solver *solver) {
 }
 
 void tw_solver_invalidate(tw_solver *solver) {
-    solver->state = STALE;
+    solver->state = TW_STALE;
+}
+
+static tw_status solve_on_host(tw_solver *solver, const tw_array *b, const tw_array *x, tw_error *error) {
+    if (solver->options.kind == TW_SOLVER_DIRECT) return tw_direct_solve(&solver->direct, b, x, error);
+    return tw_lines_solve(&(tw_lines *){&solver->lines}, 1, b, x, false, error);
 }
 
 tw_status tw_solver_solve(tw_solver *solver, const tw_array *b, const tw_array *x, tw_solve_result *result,
                           tw_error *error) {
-    *result = (tw_solve_result){0, NAN};
+    *result = (tw_solve_result){1, NAN};
     if (tw_system_points(&solver->system) == 0) return TW_OK;
     TW_TRY(prepare(solver, error));
     tw_array right = tw_system_view(b), unknowns = tw_system_view(x);
-    if (solver->options.kind == TW_SOLVER_TRIDIAGONAL)
-        return tw_lines_solve(&(const tw_lines *){&solver->lines}, 1, &right, &unknowns, false, error);
-    if (solver->options.kind == TW_SOLVER_DIRECT) return tw_direct_solve(&solver->direct, &right, &unknowns, error);
-    tw_status status = tw_iteration_solve(&solver->iteration, &solver->options, &right, &unknowns, result, error);
-    if (status != TW_OK) solver->state = STALE; /* its vectors may hold anything */
+    bool on_device = solver->options.residence.device != NULL;
+    if (on_device) TW_TRY(tw_resident_locate(solver, &right, false, &unknowns, error));
+    tw_status status = methods[solver->options.kind]
+                           ? tw_iteration_solve(&solver->iteration, &solver->options, &right, &unknowns, result, error)
+                       : on_device ? tw_resident_solve(solver, error)
+                                   : solve_on_host(solver, &right, &unknowns, error);
+    if (status != TW_OK) solver->state = TW_STALE; /* its vectors or factors may hold anything */
     return status;
 }
 
-double tw_solver_residual(const tw_solver *solver, const tw_array *b, const tw_array *x) {
-    if (tw_system_points(&solver->system) == 0) return 0;
-    tw_pool pool = {0};
-    tw_band *bands = tw_pool_take(&pool, solver->matrix->band_count, sizeof *bands);
-    double residual = NAN;
-    if (bands) {
-        tw_system system = tw_system_from(solver->matrix, bands);
-        tw_array right = tw_system_view(b), unknowns = tw_system_view(x);
-        tw_problem problem;
-        tw_error ignored;
-        if (tw_problem_prepare(&problem, &system, solver->kernels, solver->options.threads, 1, &pool, &ignored) ==
-                TW_OK &&
-            tw_problem_load(&problem, &right, &unknowns, &ignored) == TW_OK)
-            residual = problem.b_norm == 0 ? 0 : tw_problem_residual(&problem);
+tw_status tw_solver_residual(tw_solver *solver, const tw_array *b, const tw_array *x, double *residual,
+                             tw_error *error) {
+    *residual = 0;
+    if (tw_system_points(&solver->system) == 0) return TW_OK;
+    tw_array right = tw_system_view(b), unknowns = tw_system_view(x);
+    bool singular = solver->options.kind == TW_SOLVER_DIRECT && solver->direct.singular;
+    const bool level[] = {singular, singular, singular};
+    if (solver->options.residence.device) {
+        TW_TRY(tw_resident_locate(solver, &right, false, &unknowns, error));
+        return tw_resident_residual(solver, level, residual, error);
     }
-    tw_pool_free(&pool);
-    return residual;
+    *residual = solver->options.kind == TW_SOLVER_TRIDIAGONAL
+                    ? tw_lines_residual(&solver->lines, &right, &unknowns)
+                    : tw_residual(&solver->system, &right, &unknowns, level, solver->options.threads);
+    return TW_OK;
+}
+
+/* One solve of ADI on its own. The last adds to u, and the others, whose u is NULL, work in place. */
+static tw_status sweep(tw_solver *solver, const tw_array *increment, const tw_array *u, double *residual,
+                       tw_error *error) {
+    if (solver->options.residence.device) {
+        TW_TRY(tw_resident_locate(solver, increment, true, u ? u : increment, error));
+        return tw_resident_sweep(solver, u != NULL, residual, error);
+    }
+    if (residual) *residual = tw_lines_try(&solver->lines, increment);
+    return tw_lines_solve(&(tw_lines *){&solver->lines}, 1, increment, u ? u : increment, u != NULL, error);
 }
 
 tw_status tw_solver_alternate(tw_solver *const *solvers, int count, const tw_array *increment, const tw_array *u,
-                              tw_error *error) {
+                              double *residuals, tw_error *error) {
     if (count < 1 || count > TW_AXES) return tw_fail(error, TW_INPUT, "ADI takes one to three solves");
     if (tw_array_count(increment) == 0) return TW_OK;
-    const tw_lines *chain[TW_AXES];
+    tw_lines *chain[TW_AXES];
     for (int i = 0; i < count; i++) {
         TW_TRY(prepare(solvers[i], error));
         if (solvers[i]->options.kind != TW_SOLVER_TRIDIAGONAL)
@@ -188,5 +206,9 @@ tw_status tw_solver_alternate(tw_solver *const *solvers, int count, const tw_arr
         chain[i] = &solvers[i]->lines;
     }
     tw_array change = tw_system_view(increment), field = tw_system_view(u);
-    return tw_lines_solve(chain, count, &change, &field, true, error);
+    if (!residuals && !solvers[0]->options.residence.device)
+        return tw_lines_solve(chain, count, &change, &field, true, error);
+    for (int i = 0; i < count; i++)
+        TW_TRY(sweep(solvers[i], &change, i == count - 1 ? &field : NULL, residuals ? &residuals[i] : NULL, error));
+    return TW_OK;
 }

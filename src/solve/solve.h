@@ -4,6 +4,7 @@
 
 #include "base/array.h"
 #include "base/error.h"
+#include "device/device.h"
 
 /* Row i of the matrix holds coefficient[i] in column i + offset. */
 typedef struct tw_band {
@@ -33,6 +34,19 @@ typedef enum tw_solver_kind {
     TW_SOLVER_KINDS
 } tw_solver_kind;
 
+/* Where a solver's arrays live, if not on the host. They are still described by the host's views, and have the same
+ * layout on the device. */
+typedef struct tw_residence {
+    tw_device *device;  /* NULL for the host */
+    tw_module **module; /* NULL at first; solvers on one device keep their kernels there */
+    void *context;
+    /* Brings the device's copy of an array up to date, and gives its allocation and the place there of array->data. */
+    tw_status (*locate)(void *context, const tw_array *array, bool will_write, tw_address *base, int64_t *element,
+                        tw_error *error);
+    /* Brings the host's copy up to date. */
+    tw_status (*fetch)(void *context, const tw_array *array, tw_error *error);
+} tw_residence;
+
 typedef struct tw_solver_options {
     tw_solver_kind kind;
     tw_type type; /* of the right-hand side and the solution: f32 or f64 */
@@ -40,10 +54,11 @@ typedef struct tw_solver_options {
     bool tolerance_is_default; /* so reaching rounding level also ends a solve */
     bool matrix_changes;       /* between most solves, so that nothing is gained by storing factors */
     int threads;
+    tw_residence residence;
 } tw_solver_options;
 
 typedef struct tw_solve_result {
-    int64_t iterations; /* 0 for a solver that does not iterate */
+    int64_t iterations; /* 1 for a solver that does not iterate */
     double residual;    /* 2-norm, relative to the right-hand side; NaN if it was not computed */
 } tw_solve_result;
 
@@ -61,16 +76,18 @@ const char *tw_solver_reason(const tw_solver *solver);
 /* Says that the coefficients' values, or their addresses, have changed. */
 void tw_solver_invalidate(tw_solver *solver);
 
-/* Solves A x = b, starting from x. It may overwrite b. TW_DIVERGED says how far it got, or names a zero pivot. */
+/* Solves A x = b, starting from x. TW_DIVERGED says how far it got, or names a zero pivot. */
 tw_status tw_solver_solve(tw_solver *solver, const tw_array *b, const tw_array *x, tw_solve_result *result,
                           tw_error *error);
 
-/* The residual of a solve that did not compute one, given the original b. */
-double tw_solver_residual(const tw_solver *solver, const tw_array *b, const tw_array *x);
+/* The residual of the latest solve, if that gave none. It costs about as much as a tridiagonal solve. */
+tw_status tw_solver_residual(tw_solver *solver, const tw_array *b, const tw_array *x, double *residual,
+                             tw_error *error);
 
 /* One step of ADI: solves with each of `count` tridiagonal solvers in turn, in place in `increment`, and adds the
- * result to `u`. Passes over memory are shared where the axes allow. */
+ * result to `u`. Passes over memory are shared where the axes allow, unless `residuals` asks for that of each
+ * solve. The host finds those on a few lines through the middle. */
 tw_status tw_solver_alternate(tw_solver *const *solvers, int count, const tw_array *increment, const tw_array *u,
-                              tw_error *error);
+                              double *residuals, tw_error *error);
 
 #endif

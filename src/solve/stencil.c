@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "solve/device/mirror.h"
+
 enum { PADDING = 8, MOST_OFFSETS = 4096 };
 
 static int64_t margin(const tw_stencil *stencil) {
@@ -83,6 +85,7 @@ static void complete_line(const filling *job, double *entries, tw_worker *worker
             weight[i] += fabs(entry[i]);
         }
     }
+#pragma omp simd
     for (int64_t i = 0; i < width; i++) {
         double size = fabs(diagonal[i]), part = job->share * (weight[i] + size);
         size = part > size ? part : size;
@@ -110,10 +113,11 @@ static void fill_line(const void *context, int64_t line, tw_worker *worker) {
     worker->kept += !repeats;
 }
 
-tw_status tw_stencil_fill(tw_stencil *stencil, tw_line_filler *filler, const void *source, double share, tw_pool *pool,
-                          tw_error *error) {
+tw_status tw_stencil_fill(tw_stencil *stencil, tw_line_filler *filler, const void *source, const tw_pass *twin,
+                          double share, tw_pool *pool, tw_error *error) {
     if (stencil->count > MOST_OFFSETS)
         return tw_fail(error, TW_INPUT, "the stencil of this solve has over %d points: lower `order`", MOST_OFFSETS);
+    if (stencil->mirror) return tw_mirror_fill(stencil->mirror, stencil, *twin, share, pool, error);
     int64_t size = stencil->lines * (TW_SLOTS + stencil->count) * stencil->width;
     filling job = {stencil, filler, source, share, tw_pool_take(pool, size, sizeof(double))};
     stencil->line = tw_pool_take(pool, stencil->lines, sizeof *stencil->line);
@@ -158,20 +162,24 @@ static void sum_bands(const void *source, int64_t line, double *entries) {
     }
 }
 
-tw_status tw_stencil_from_system(tw_stencil *stencil, const tw_system *system, const tw_kernels *kernels, int threads,
-                                 double share, tw_pool *pool, tw_error *error) {
-    *stencil = (tw_stencil){.kernels = kernels, .threads = threads};
+tw_status tw_stencil_from_system(tw_stencil *stencil, const tw_system *system, double share, tw_pool *pool,
+                                 tw_error *error) {
     memcpy(stencil->shape, system->shape, sizeof stencil->shape);
     memcpy(stencil->periodic, system->periodic, sizeof stencil->periodic);
     memcpy(stencil->reach, system->reach, sizeof stencil->reach);
     TW_TRY(tw_stencil_lay_out(stencil, pool, error));
     for (int k = 0; k < system->band_count; k++) tw_stencil_add_offset(stencil, system->bands[k].offset);
-    return tw_stencil_fill(stencil, sum_bands, &(summing){stencil, system}, share, pool, error);
+    return tw_stencil_fill(stencil, sum_bands, &(summing){stencil, system}, &(tw_pass){.kind = TW_PASS_SUM_BANDS},
+                           share, pool, error);
 }
 
 double *tw_stencil_vector(const tw_stencil *stencil, tw_pool *pool) {
-    double *block = tw_pool_zeros(pool, stencil->lines * stencil->pitch + 2 * margin(stencil), sizeof *block);
-    return block ? block + margin(stencil) : NULL;
+    bool is_name = stencil->mirror && tw_stencil_points(stencil) > TW_SMALL_STENCIL;
+    double *block =
+        tw_pool_zeros(pool, (is_name ? 0 : stencil->lines * stencil->pitch) + 2 * margin(stencil), sizeof *block);
+    if (!block) return NULL;
+    tw_mirror_add_vector(stencil->mirror, stencil, block + margin(stencil), false);
+    return block + margin(stencil);
 }
 
 void tw_stencil_wrap(const tw_stencil *stencil, double *values) {
@@ -204,6 +212,15 @@ void tw_stencil_apply(const tw_stencil *stencil, int64_t line, tw_line_operation
     }
     stencil->kernels->apply(&job);
     if (operation == TW_RELAX) tw_stencil_wrap(stencil, out);
+}
+
+double tw_stencil_waviness(const tw_stencil *stencil) {
+    double total = 0;
+    for (int64_t line = 0; line < stencil->lines; line++) {
+        const double *sum = stencil->line[line], *weight = tw_stencil_entries(stencil, line, TW_SLOT_WEIGHT);
+        for (int64_t i = 0; i < stencil->shape[2]; i++) total += fmax(0, -sum[i] * weight[i]);
+    }
+    return total / (double)tw_stencil_points(stencil);
 }
 
 tw_slices tw_stencil_slices(const tw_stencil *stencil) {

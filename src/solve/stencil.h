@@ -10,9 +10,15 @@
 #include "solve/kernels.h"
 #include "solve/system.h"
 
+struct tw_pass;
+
+/* A stencil of at most so many points is never worth building on a device, and may be solved as a dense matrix. */
+enum { TW_SMALL_STENCIL = 2560 };
+
 typedef struct tw_stencil {
     const tw_kernels *kernels;
     int threads;
+    struct tw_mirror *mirror; /* if not NULL it is built on that device, and `line` and its vectors are only names */
     int64_t shape[TW_AXES];
     bool periodic[TW_AXES];
     int reach[TW_AXES];
@@ -34,14 +40,15 @@ tw_status tw_stencil_lay_out(tw_stencil *stencil, tw_pool *pool, tw_error *error
 void tw_stencil_add_offset(tw_stencil *stencil, const int offset[TW_AXES]);
 
 /* Then fill it. The filler adds one line's row sums and off-diagonal entries to zeros, and may use the diagonal and
- * weight slots as scratch. The weight becomes +-1/max(|diagonal|, share * the row's 1-norm), or 0 for an empty row. */
+ * weight slots as scratch. The weight becomes +-1/max(|diagonal|, share * the row's 1-norm), or 0 for an empty row. On
+ * a device, `twin` is the pass that does the filler's work. */
 typedef void tw_line_filler(const void *source, int64_t line, double *entries);
-tw_status tw_stencil_fill(tw_stencil *stencil, tw_line_filler *filler, const void *source, double share, tw_pool *pool,
-                          tw_error *error);
+tw_status tw_stencil_fill(tw_stencil *stencil, tw_line_filler *filler, const void *source, const struct tw_pass *twin,
+                          double share, tw_pool *pool, tw_error *error);
 
-/* All three steps, for the sum of a system's bands. */
-tw_status tw_stencil_from_system(tw_stencil *stencil, const tw_system *system, const tw_kernels *kernels, int threads,
-                                 double share, tw_pool *pool, tw_error *error);
+/* All three steps, for the sum of a system's bands. Set the fields up to `mirror` first. */
+tw_status tw_stencil_from_system(tw_stencil *stencil, const tw_system *system, double share, tw_pool *pool,
+                                 tw_error *error);
 
 /* TW_SLOT_DIAGONAL for the offset 0, and 0 for one that the stencil lacks. */
 int tw_stencil_slot(const tw_stencil *stencil, const int offset[TW_AXES]);
@@ -58,6 +65,10 @@ void tw_stencil_wrap(const tw_stencil *stencil, double *values);
 /* One line of the operation. x and b are whole vectors, and `out` is a line. TW_RELAX fills its ghosts. */
 void tw_stencil_apply(const tw_stencil *stencil, int64_t line, tw_line_operation operation, double omega,
                       const double *x, const double *b, double *out);
+
+/* How far the average row's sum opposes its diagonal, relative to the row's size. For a wave of number k on a grid of
+ * spacing h it is about (k h)^2 / 8, and for diffusion it is not positive. */
+double tw_stencil_waviness(const tw_stencil *stencil);
 
 /* Slices cut across the first axis that has more than one point, or are the one line of a 1-D grid. */
 typedef struct tw_slices {

@@ -61,9 +61,6 @@ static void add_band(tw_system *system, const tw_band *given) {
         if (length == 1) band.coefficient.stride[axis] = 0;
         band.coefficient.shape[axis] = band.coefficient.stride[axis] ? length : 1;
     }
-    if (is_zero(&band.coefficient)) return;
-    for (int axis = 0; axis < TW_AXES; axis++)
-        system->reach[axis] = (int)tw_max(system->reach[axis], abs(band.offset[axis]));
     system->bands[system->band_count++] = band;
 }
 
@@ -89,7 +86,7 @@ static void put_mass_last(tw_system *system) {
     *last = moved;
 }
 
-tw_system tw_system_from(const tw_matrix *matrix, tw_band *bands) {
+tw_system tw_system_unread(const tw_matrix *matrix, tw_band *bands) {
     tw_system system = {.rank = matrix->rank, .shape = {1, 1, 1}, .bands = bands};
     for (int axis = 0; axis < matrix->rank; axis++) {
         int to = axis + TW_AXES - matrix->rank;
@@ -99,6 +96,23 @@ tw_system tw_system_from(const tw_matrix *matrix, tw_band *bands) {
     }
     if (tw_system_points(&system) == 0) return system;
     for (int k = 0; k < matrix->band_count; k++) add_band(&system, &matrix->bands[k]);
-    if (system.band_count) put_mass_last(&system);
+    return system;
+}
+
+void tw_system_read(tw_system *system, bool trusts) {
+    tw_band *end = system->bands + system->band_count;
+    system->band_count = 0;
+    for (const tw_band *band = system->bands; band < end; band++) {
+        if (!(trusts && tw_band_is_whole(system, band)) && is_zero(&band->coefficient)) continue;
+        for (int axis = 0; axis < TW_AXES; axis++)
+            system->reach[axis] = (int)tw_max(system->reach[axis], abs(band->offset[axis]));
+        system->bands[system->band_count++] = *band;
+    }
+    if (system->band_count) put_mass_last(system);
+}
+
+tw_system tw_system_from(const tw_matrix *matrix, tw_band *bands) {
+    tw_system system = tw_system_unread(matrix, bands);
+    tw_system_read(&system, false);
     return system;
 }

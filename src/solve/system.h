@@ -22,6 +22,11 @@ typedef struct tw_system {
 /* `bands` has room for all those of the matrix. */
 tw_system tw_system_from(const tw_matrix *matrix, tw_band *bands);
 
+/* That, in two steps. The first reads no value. The second drops the bands of zeros; but if it trusts the bands that
+ * fill the grid not to be such, it reads only their middle elements. */
+tw_system tw_system_unread(const tw_matrix *matrix, tw_band *bands);
+void tw_system_read(tw_system *system, bool trusts);
+
 /* The same elements, with the system's axes. */
 tw_array tw_system_view(const tw_array *array);
 
@@ -39,6 +44,14 @@ void tw_read_line(const tw_array *array, const int64_t index[TW_AXES], int64_t c
 
 static inline int64_t tw_system_points(const tw_system *system) {
     return system->shape[0] * system->shape[1] * system->shape[2];
+}
+
+static inline int tw_system_coupled_axes(const tw_system *system) {
+    return !!system->reach[0] + !!system->reach[1] + !!system->reach[2];
+}
+
+static inline bool tw_band_is_whole(const tw_system *system, const tw_band *band) {
+    return tw_system_points(system) > 1 && tw_array_count(&band->coefficient) == tw_system_points(system);
 }
 
 static inline bool tw_is_diagonal(const int offset[TW_AXES]) {

@@ -6,8 +6,9 @@
 #include <sys/mman.h>
 
 #include "base/host.h"
+#include "solve/pass_kinds.h"
 
-enum { ALIGNMENT = 64, HUGE_PAGE = 2 << 20, CHUNKS = 256 };
+enum { ALIGNMENT = 64, HUGE_PAGE = 2 << 20 };
 
 typedef struct tw_block {
     struct tw_block *next;
@@ -85,18 +86,15 @@ static void run_share(const loop *all, int thread, int threads) {
 }
 
 tw_totals tw_each(int threads, int64_t count, tw_task *task, const void *job) {
-    tw_totals parts[CHUNKS], totals = {0};
+    tw_totals parts[TW_CHUNKS], totals = {0};
     if (count < 1) return totals;
-    loop all = {count, tw_min(count, CHUNKS), task, job, parts};
+    loop all = {count, tw_min(count, TW_CHUNKS), task, job, parts};
     if (threads > 1 && count > 1) {
 #pragma omp parallel num_threads(threads)
         run_share(&all, omp_get_thread_num(), omp_get_num_threads());
     } else {
         run_share(&all, 0, 1);
     }
-    for (int64_t chunk = 0; chunk < all.chunks; chunk++) {
-        for (int i = 0; i < TW_AXES; i++) totals.sum[i] += parts[chunk].sum[i];
-        if (parts[chunk].largest > totals.largest) totals.largest = parts[chunk].largest;
-    }
+    for (int64_t chunk = 0; chunk < all.chunks; chunk++) tw_totals_add(&totals, &parts[chunk]);
     return totals;
 }

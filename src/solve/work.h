@@ -20,6 +20,11 @@ typedef struct tw_totals {
     double sum[TW_AXES], largest;
 } tw_totals;
 
+static inline void tw_totals_add(tw_totals *totals, const tw_totals *part) {
+    for (int i = 0; i < TW_AXES; i++) totals->sum[i] += part->sum[i];
+    if (part->largest > totals->largest) totals->largest = part->largest;
+}
+
 /* A thread takes consecutive items, from `first` on. Tasks add to `totals`, and may count in `kept`. */
 typedef struct tw_worker {
     int thread;

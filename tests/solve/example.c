@@ -220,6 +220,20 @@ void example_reset(const example *problem) {
     }
 }
 
+void example_check_gaps(const example *problem) {
+    int64_t length = problem->matrix.shape[problem->matrix.rank - 1],
+            size = (int64_t)tw_type_size(problem->recipe.type);
+    for (int64_t gap = length; gap < padded_count(problem); gap += length + GAP)
+        for (int64_t byte = gap * size; byte < (gap + GAP) * size; byte++)
+            assert_true((((unsigned char *)problem->x.data)[byte] & ((unsigned char *)problem->b.data)[byte]) == 0xff);
+}
+
+double example_residual(const example *problem, tw_solver *solver) {
+    double residual = NAN;
+    tw_error error;
+    return tw_solver_residual(solver, &problem->b, &problem->x, &residual, &error) == TW_OK ? residual : NAN;
+}
+
 tw_status example_solve(const example *problem, tw_solver_options options, tw_solve_result *result, tw_error *error) {
     options.type = problem->recipe.type;
     example_reset(problem);
@@ -227,10 +241,7 @@ tw_status example_solve(const example *problem, tw_solver_options options, tw_so
     TW_TRY(tw_solver_create(&problem->matrix, &options, &solver, error));
     tw_status status = tw_solver_solve(solver, &problem->b, &problem->x, result, error);
     tw_solver_destroy(solver);
-    int64_t length = problem->matrix.shape[problem->matrix.rank - 1], size = (int64_t)tw_type_size(options.type);
-    for (int64_t gap = length; gap < padded_count(problem); gap += length + GAP)
-        for (int64_t byte = gap * size; byte < (gap + GAP) * size; byte++)
-            assert_true((((unsigned char *)problem->x.data)[byte] & ((unsigned char *)problem->b.data)[byte]) == 0xff);
+    example_check_gaps(problem);
     return status;
 }
 

@@ -46,6 +46,9 @@ bool example_is_pinned(const example *problem, int64_t point);
 /* Gives b its usual values, and x zeros. */
 void example_reset(const example *problem);
 
+void example_check_gaps(const example *problem);
+double example_residual(const example *problem, tw_solver *solver);
+
 /* Resets, solves with a new solver, and checks that the gaps are untouched. The type is the recipe's. */
 tw_status example_solve(const example *problem, tw_solver_options options, tw_solve_result *result, tw_error *error);
 

@@ -45,7 +45,8 @@ static tw_basis_kind second_basis(recipe from, bool matrix_changes) {
     tw_direct plan = {0};
     tw_pool pool = {0};
     tw_error error;
-    assert_int_equal(tw_direct_plan(&plan, &system, matrix_changes, &pool, &error), TW_OK);
+    assert_int_equal(
+        tw_direct_plan(&plan, &system, &(tw_solver_options){.matrix_changes = matrix_changes}, &pool, &error), TW_OK);
     assert_int_equal(plan.line_axis, 1);
     tw_pool_free(&pool);
     example_destroy(problem);
@@ -87,6 +88,16 @@ static void sizes_types_and_units(void **state) {
     check_solve((recipe){{9, 8}, {{FREE}}, .mass = 1}, direct, false, 1e-12);
 }
 
+/* Adding 1 at an inner point leaves a column of the Laplacian as the residual. Gives the measure over the true value.
+ */
+static double spoil_and_measure(const example *problem, tw_solver *solver) {
+    int64_t point = problem->count / 2 + (problem->matrix.rank == 3 ? 5 * problem->matrix.shape[2] : 0) + 9;
+    double squares = 0, neighbours = 2 * problem->matrix.rank;
+    for (int64_t i = 0; i < problem->count; i++) squares += pow(example_get(problem, &problem->b, i), 2);
+    example_set(problem, &problem->x, point, example_get(problem, &problem->x, point) + 1);
+    return example_residual(problem, solver) / sqrt(neighbours * (neighbours + 1) / squares);
+}
+
 static void large_residuals(void **state) {
     (void)state;
     static const recipe recipes[] = {{{255, 127}, .walls = {{POINT_VALUE, POINT_VALUE}, {POINT_VALUE, POINT_VALUE}}},
@@ -100,13 +111,13 @@ static void large_residuals(void **state) {
         assert_int_equal(
             tw_solver_create(&problem->matrix, &(tw_solver_options){TW_SOLVER_DIRECT, .threads = 3}, &solver, &error),
             TW_OK);
-        assert_below(fabs(tw_solver_residual(solver, &problem->b, &problem->x) - 1), 1e-12);
         for (int repeat = 0; repeat < 3; repeat++) {
             if (repeat == 2) tw_solver_invalidate(solver);
             example_reset(problem);
             assert_int_equal(tw_solver_solve(solver, &problem->b, &problem->x, &result, &error), TW_OK);
-            assert_below(tw_solver_residual(solver, &problem->b, &problem->x), 1e-10);
+            assert_below(example_residual(problem, solver), 1e-10);
         }
+        assert_below(fabs(spoil_and_measure(problem, solver) - 1), 1e-6);
         tw_solver_destroy(solver);
         example_destroy(problem);
     }
@@ -124,7 +135,7 @@ static void concurrent_solvers(void **state) {
         tw_solver_options options = {TW_SOLVER_DIRECT, .matrix_changes = i % 2, .threads = 1};
         failures += tw_solver_create(&problem->matrix, &options, &solver, &error) != TW_OK ||
                     tw_solver_solve(solver, &problem->b, &problem->x, &result, &error) != TW_OK ||
-                    !(tw_solver_residual(solver, &problem->b, &problem->x) < 1e-11);
+                    !(example_residual(problem, solver) < 1e-11);
         tw_solver_destroy(solver);
         example_destroy(problem);
     }

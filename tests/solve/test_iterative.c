@@ -207,8 +207,9 @@ static void same_bits_on_every_instruction_set(void **state) {
         tw_pool pool = {0};
         tw_iteration iteration;
         example_reset(problem);
-        assert_int_equal(tw_iteration_prepare(&iteration, &tw_method_multigrid, &system, tw_kernels_for_host(choice), 1,
-                                              &pool, &error),
+        assert_int_equal(tw_iteration_prepare(&iteration, &tw_method_multigrid, &system,
+                                              (tw_problem_options){tw_kernels_for_host(choice), .threads = 1}, &pool,
+                                              &error),
                          TW_OK);
         assert_int_equal(tw_iteration_solve(&iteration, &options, &b, &x, &result, &error), TW_OK);
         assert_below(example_error(problem, expected), 0);

@@ -1,4 +1,6 @@
 /* Multigrid's iterations stay under one bound whatever the size of the grid, and its answers are right. */
+#include <string.h>
+
 #include "example.h"
 
 typedef struct hard_case {
@@ -35,6 +37,7 @@ static const hard_case cases[] = {
     {"huge step", 2, 12, false, {.walls = {{FLUX, FLUX}, {FLUX, FLUX}}, .mass = 1e-6}},
     {"free walls", 2, 45, false, {.walls = {{FREE, FREE}}, .mass = 0.1}},
     {"outflow", 2, 35, false, {.walls = {{VALUE, FREE}}, .velocity = {0.5}}},
+    {"biharmonic", 2, 40, false, {.bending = 1}},
     {"1-D layers", 1, 7, false, {.medium = LAYERS}},
     {"3-D", 3, 9, false, {.medium = UNIFORM}},
     {"3-D chequers", 3, 11, false, {.medium = CHEQUERS}},
@@ -57,7 +60,7 @@ static void agrees_with_a_dense_solve(void **state) {
     (void)state;
     for (int i = 0; i < TW_COUNT(cases); i++) {
         recipe from = at_size(&cases[i], cases[i].rank == 3 ? 6 : 15);
-        from.shape[0]++;
+        from.shape[0] += cases[i].rank == 1 ? 300 : 4; /* beyond the size that is solved exactly */
         check_solve(from, multigrid, cases[i].singular, 1e-6);
     }
 }
@@ -85,6 +88,41 @@ static void stubborn_problems_converge(void **state) {
     check_solve((recipe){{19, 20}, .mass = -0.15}, multigrid, false, 1e-6);
 }
 
+static tw_status solve_helmholtz(double wavelengths, tw_solve_result *result, tw_error *error) {
+    enum { SIZE = 100 };
+    example *problem = example_create((recipe){{SIZE, SIZE}, .mass = -pow(2 * M_PI * wavelengths / SIZE, 2)});
+    tw_status status = example_solve(problem, multigrid, result, error);
+    example_destroy(problem);
+    return status;
+}
+
+static void helmholtz_converges_or_soon_says_why_not(void **state) {
+    (void)state;
+    tw_solve_result result;
+    tw_error error;
+    assert_int_equal(solve_helmholtz(3.3, &result, &error), TW_OK);
+    assert_below(result.iterations, 12);
+    assert_int_equal(solve_helmholtz(6.3, &result, &error), TW_OK);
+    assert_int_equal(solve_helmholtz(12.3, &result, &error), TW_DIVERGED);
+    assert_below(result.iterations, 250);
+    assert_non_null(strstr(error.message, "too many wavelengths"));
+}
+
+/* A matrix that changes gets its rows' scales with no search. */
+static void changing_matrices_converge_as_well(void **state) {
+    (void)state;
+    tw_solver_options options = multigrid;
+    options.matrix_changes = true;
+    for (int i = 0; i < TW_COUNT(cases); i++) {
+        example *problem = example_create(at_size(&cases[i], cases[i].rank == 3 ? 19 : 70));
+        tw_solve_result result;
+        tw_error error = {""};
+        if (example_solve(problem, options, &result, &error) != TW_OK || result.iterations > cases[i].most + 2)
+            fail_msg("%s took %d iterations. %s", cases[i].name, (int)result.iterations, error.message);
+        example_destroy(problem);
+    }
+}
+
 static void huge_step_is_not_singular(void **state) {
     (void)state;
     for (int exponent = 9; exponent <= 21; exponent += 3) {
@@ -96,8 +134,11 @@ static void huge_step_is_not_singular(void **state) {
 }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(agrees_with_a_dense_solve), cmocka_unit_test(iterations_do_not_grow),
-        cmocka_unit_test(stubborn_problems_converge), cmocka_unit_test(huge_step_is_not_singular)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(agrees_with_a_dense_solve),
+                                       cmocka_unit_test(iterations_do_not_grow),
+                                       cmocka_unit_test(stubborn_problems_converge),
+                                       cmocka_unit_test(helmholtz_converges_or_soon_says_why_not),
+                                       cmocka_unit_test(changing_matrices_converge_as_well),
+                                       cmocka_unit_test(huge_step_is_not_singular)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

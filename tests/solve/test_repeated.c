@@ -23,7 +23,7 @@ static void check_repeats(recipe from, tw_solver_kind kind) {
         allocations = 0;
         assert_int_equal(tw_solver_solve(solver, &problem->b, &problem->x, &result, &error), TW_OK);
         assert_int_equal(allocations > 0, repeat == 0);
-        assert_below(tw_solver_residual(solver, &problem->b, &problem->x), 1e-8);
+        assert_below(example_residual(problem, solver), 1e-8);
     }
     tw_solver_destroy(solver);
     example_destroy(problem);

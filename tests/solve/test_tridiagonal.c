@@ -107,7 +107,7 @@ static void solve_with(const example *problem, const tw_kernels *kernels) {
     example_reset(problem);
     assert_int_equal(
         tw_lines_prepare(&lines, &system, &(tw_solver_options){.type = x.type}, kernels, true, &pool, &error), TW_OK);
-    assert_int_equal(tw_lines_solve(&(const tw_lines *){&lines}, 1, &b, &x, true, &error), TW_OK);
+    assert_int_equal(tw_lines_solve(&(tw_lines *){&lines}, 1, &b, &x, true, &error), TW_OK);
     tw_pool_free(&pool);
 }
 
@@ -149,7 +149,7 @@ static void check_alternation(recipe from, int rank, tw_solver_options options) 
         example_set(axes[0], &axes[0]->x, point, (double)(point % 3));
         expected[point] += (double)(point % 3);
     }
-    assert_int_equal(tw_solver_alternate(solvers, rank, &axes[0]->b, &axes[0]->x, &error), TW_OK);
+    assert_int_equal(tw_solver_alternate(solvers, rank, &axes[0]->b, &axes[0]->x, NULL, &error), TW_OK);
     assert_below(example_error(axes[0], expected), from.type == TW_F32 ? 1e-7 : 0);
     free(expected);
     for (int axis = 0; axis < rank; axis++) {

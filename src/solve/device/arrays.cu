@@ -1,0 +1,136 @@
+/* Reading and writing the caller's arrays, and the kernels that work on a whole box of points. */
+#define BAND_PARAMETERS                                                                                                \
+    TW_GLOBAL const char *band0, TW_GLOBAL const char *band1, TW_GLOBAL const char *band2,                             \
+        TW_GLOBAL const char *band3, TW_GLOBAL const char *band4, TW_GLOBAL const char *band5,                         \
+        TW_GLOBAL const char *band6, TW_GLOBAL const char *band7
+#define BAND(k)                                                                                                        \
+    (k < 4   ? (k < 2   ? (k ? band1 : band0)                                                                          \
+                : k < 3 ? band2                                                                                        \
+                        : band3)                                                                                       \
+     : k < 6 ? (k < 5 ? band4 : band5)                                                                                 \
+     : k < 7 ? band6                                                                                                   \
+             : band7)
+
+/* For TW_KERNEL. Told how many blocks are to share a processor, CUDA's compiler does not spill to make room for more.
+ */
+#define BLOCKS_OF(threads, blocks) threads, blocks
+
+TW_FUNCTION i64 thread_number() {
+    return (i64)TW_BLOCK_X * TW_THREADS_X + TW_THREAD_X;
+}
+
+/* The index is less than one turn outside the axis. */
+TW_FUNCTION i64 step_round(i64 i, i64 length) {
+    return i < 0 ? i + length : i >= length ? i - length : i;
+}
+
+TW_FUNCTION i64 element_at(tw_view_record view, i64 i, i64 j, i64 k) {
+    return view.offset + i * view.stride[0] + j * view.stride[1] + k * view.stride[2];
+}
+
+TW_FUNCTION double read_element(TW_GLOBAL const char *base, tw_view_record view, i64 i, i64 j, i64 k) {
+    i64 at = element_at(view, i, j, k);
+    return view.is_f32 ? (double)((TW_GLOBAL const float *)base)[at] : ((TW_GLOBAL const double *)base)[at];
+}
+
+/* Returns the value as it was stored. */
+TW_FUNCTION double write_element(TW_GLOBAL char *base, tw_view_record view, i64 i, i64 j, i64 k, double value) {
+    i64 at = element_at(view, i, j, k);
+    if (view.is_f32) return ((TW_GLOBAL float *)base)[at] = (float)value;
+    return ((TW_GLOBAL double *)base)[at] = value;
+}
+
+TW_FUNCTION double end_weight(int half_ends, i64 i, i64 length) {
+    return half_ends && (i == 0 || i == length - 1) ? 0.5 : 1;
+}
+
+typedef struct point {
+    i64 i, j, k;
+} point;
+
+/* Beyond the box, i is too large. */
+TW_FUNCTION point point_numbered(tw_box_record box, i64 number) {
+    i64 row = number / box.shape[2], i = row / box.shape[1];
+    point at = {i, row - i * box.shape[1], number - row * box.shape[2]};
+    return at;
+}
+
+/* to = from - share * totals[0] */
+TW_KERNEL(256)
+convert(tw_box_record box, TW_GLOBAL const char *from, tw_view_record source, TW_GLOBAL char *to, tw_view_record target,
+        TW_GLOBAL const double *totals, double share) {
+    point at = point_numbered(box, thread_number());
+    if (at.i >= box.shape[0]) return;
+    double value = read_element(from, source, at.i, at.j, at.k);
+    write_element(to, target, at.i, at.j, at.k, share == 0 ? value : value - share * totals[0]);
+}
+
+TW_KERNEL(256)
+find_nonzero(tw_box_record box, TW_GLOBAL const char *array, tw_view_record view, TW_GLOBAL unsigned *found) {
+    point at = point_numbered(box, thread_number());
+    if (at.i < box.shape[0] && read_element(array, view, at.i, at.j, at.k) != 0) tw_atomic_max(found, 1U);
+}
+
+/* r = b - A x, a batch of bands at a time. r is packed. */
+TW_KERNEL(256)
+subtract_bands(tw_box_record box, tw_band_batch bands, BAND_PARAMETERS, TW_GLOBAL const char *b, tw_view_record right,
+               TW_GLOBAL const char *x, tw_view_record unknowns, TW_GLOBAL double *r) {
+    i64 number = thread_number();
+    point at = point_numbered(box, number);
+    if (at.i >= box.shape[0]) return;
+    double rest = bands.is_first ? read_element(b, right, at.i, at.j, at.k) : r[number];
+#pragma unroll
+    for (int k = 0; k < TW_BATCH_BANDS; k++) {
+        if (k >= bands.count) continue;
+        i64 column[3] = {at.i + bands.offset[k][0], at.j + bands.offset[k][1], at.k + bands.offset[k][2]};
+        bool inside = true;
+        for (int axis = 0; axis < 3; axis++) {
+            i64 wrapped = step_round(column[axis], box.shape[axis]);
+            inside = inside && (box.periodic[axis] || wrapped == column[axis]);
+            column[axis] = wrapped;
+        }
+        if (inside)
+            rest -= read_element(BAND(k), bands.view[k], at.i, at.j, at.k) *
+                    read_element(x, unknowns, column[0], column[1], column[2]);
+    }
+    r[number] = rest;
+}
+
+/* Each of `count` threads gives its part of the norms of r and b. If there is a `level`, it is a view of r. */
+TW_KERNEL(256)
+begin_norms(tw_box_record box, TW_GLOBAL const double *r, tw_view_record level, int has_level, TW_GLOBAL const char *b,
+            tw_view_record right, TW_GLOBAL double *totals, i64 start, i64 count) {
+    i64 own = thread_number();
+    if (own >= count) return;
+    double r_norm = 0, b_norm = 0;
+    for (i64 number = own; number < box.shape[0] * box.shape[1] * box.shape[2]; number += count) {
+        point at = point_numbered(box, number);
+        r_norm = hypot(r_norm, r[number] - (has_level ? r[element_at(level, at.i, at.j, at.k)] : 0));
+        b_norm = hypot(b_norm, read_element(b, right, at.i, at.j, at.k));
+    }
+    totals[start + 2 * own] = r_norm;
+    totals[start + 2 * own + 1] = b_norm;
+}
+
+/* Each of `count` threads gives its part of the integral of a packed array. */
+TW_KERNEL(256)
+begin_integral(tw_box_record box, TW_GLOBAL const double *x, TW_GLOBAL double *totals, i64 start, i64 count) {
+    i64 own = thread_number();
+    if (own >= count) return;
+    double sum = 0;
+    for (i64 number = own; number < box.shape[0] * box.shape[1] * box.shape[2]; number += count) {
+        point at = point_numbered(box, number);
+        sum += end_weight(box.half_ends[0], at.i, box.shape[0]) * end_weight(box.half_ends[1], at.j, box.shape[1]) *
+               end_weight(box.half_ends[2], at.k, box.shape[2]) * x[number];
+    }
+    totals[start + own] = sum;
+}
+
+/* Combines the totals from `start` to `end` into `count` at `to`, each from every count-th. */
+TW_KERNEL(256) fold(TW_GLOBAL double *totals, i64 start, i64 end, i64 to, i64 count, int are_norms) {
+    i64 own = thread_number();
+    if (own >= count) return;
+    double total = 0;
+    for (i64 i = start + own; i < end; i += count) total = are_norms ? hypot(total, totals[i]) : total + totals[i];
+    totals[to + own] = total;
+}

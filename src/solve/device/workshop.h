@@ -1,0 +1,82 @@
+/* What the solvers' device parts share: the compiled kernels, memory that outlives a set-up, and the kernels that work
+ * on a whole box of points. Functions that return nothing only add to the device's queue. */
+#ifndef TW_SOLVE_DEVICE_WORKSHOP_H
+#define TW_SOLVE_DEVICE_WORKSHOP_H
+
+#include "solve/system.h"
+
+typedef int64_t i64;
+#include "solve/device/records.h"
+
+#define TW_SOLVER_KERNELS(K)                                                                                           \
+    K(convert)                                                                                                         \
+    K(find_nonzero) K(subtract_bands) K(begin_norms) K(begin_integral) K(fold) K(assemble) K(factor) K(thomas_f32)     \
+        K(thomas_f64) K(substitute_f32) K(substitute_f64) K(reduce_chunks) K(reduce_cyclically) K(expand_chunks)       \
+            K(fill_waves) K(multiply) K(run_pass) K(run_totalled_pass) K(total_chunks) K(sum_bands) K(run_survey)      \
+                K(run_setup)
+
+/* An allocation that only grows. Starts as {0}. */
+typedef struct tw_room {
+    tw_address address;
+    int64_t bytes;
+} tw_room;
+
+/* Starts as {0}. */
+typedef struct tw_workshop {
+    tw_device *device;
+#define TW_KERNEL_FIELD(name) tw_device_kernel *(name);
+    TW_SOLVER_KERNELS(TW_KERNEL_FIELD)
+    tw_room totals;
+} tw_workshop;
+
+/* An array on the device, with the system's axes. */
+typedef struct tw_operand {
+    tw_address base;
+    tw_view_record view;
+} tw_operand;
+
+#define TW_OPERAND(operand) TW_ADDRESS((operand).base), TW_VALUE((operand).view)
+
+/* Does nothing if it is open already. */
+tw_status tw_workshop_open(tw_workshop *shop, const tw_residence *residence, tw_error *error);
+void tw_workshop_close(tw_workshop *shop);
+
+/* The contents are lost if it has to grow. */
+tw_status tw_room_reserve(const tw_workshop *shop, tw_room *room, int64_t bytes, tw_error *error);
+void tw_room_free(const tw_workshop *shop, tw_room *room);
+
+/* An array laid out as the host's `array` is, whose first element is `offset` elements from `base`. */
+tw_operand tw_operand_like(const tw_array *array, tw_address base, int64_t offset);
+tw_operand tw_operand_packed(const tw_system *system, tw_type type, tw_address base);
+
+/* A thread for each of `count` items. */
+static inline tw_launch tw_launch_for(int64_t count, unsigned threads) {
+    return (tw_launch){.blocks = {tw_blocks_for(count, threads)}, .threads = {threads}};
+}
+
+/* Bands from `first` on, with their axes put in the given order. */
+typedef struct tw_batch {
+    tw_band_batch record;
+    tw_address bases[TW_BATCH_BANDS];
+} tw_batch;
+tw_batch tw_batch_from(const tw_system *system, const tw_operand *bands, int first, const int axes[TW_AXES]);
+
+#define TW_BATCH(batch)                                                                                                \
+    TW_VALUE((batch).record), TW_ADDRESS((batch).bases[0]), TW_ADDRESS((batch).bases[1]),                              \
+        TW_ADDRESS((batch).bases[2]), TW_ADDRESS((batch).bases[3]), TW_ADDRESS((batch).bases[4]),                      \
+        TW_ADDRESS((batch).bases[5]), TW_ADDRESS((batch).bases[6]), TW_ADDRESS((batch).bases[7])
+
+tw_operand tw_operand_permuted(tw_operand operand, const int axes[TW_AXES]);
+
+/* Copies, converting the type. To lose its mean, `from` must be packed doubles. */
+void tw_workshop_convert(const tw_workshop *shop, const tw_system *system, tw_operand from, tw_operand to,
+                         bool loses_mean);
+
+tw_status tw_workshop_is_zero(const tw_workshop *shop, const tw_system *system, tw_operand array, bool *is_zero,
+                              tw_error *error);
+
+/* As tw_residual. */
+tw_status tw_workshop_residual(const tw_workshop *shop, const tw_system *system, const tw_operand *bands, tw_operand b,
+                               tw_operand x, const bool level[TW_AXES], double *residual, tw_error *error);
+
+#endif
