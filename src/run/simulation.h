@@ -33,6 +33,7 @@ typedef struct tw_linear_system {
     tw_solver *solver;
     int64_t solves, iterations;
     double residual;
+    tw_module *kernels; /* on a device; the first system keeps those of all */
 } tw_linear_system;
 
 typedef struct tw_stability {

@@ -23,6 +23,40 @@ static tw_status blame(const tw_simulation *sim, const tw_task *task, tw_status 
                            : tw_fail_at(sim, error, status, task->at, "solving for '%s': %s", name, why->message);
 }
 
+/* The host's view of a value, whichever side now has its elements. A solver asks for those that it needs. */
+static tw_array view_of(const tw_grid *grid, int value, const tw_box *box) {
+    tw_array view = grid->storage[grid->binding[grid->program->values.items[value].buffer]].array;
+    view.data = tw_array_at(&view, box->lo);
+    for (int axis = 0; axis < TW_AXES; axis++) view.shape[axis] = box->hi[axis] - box->lo[axis];
+    return view;
+}
+
+static int storage_of(const tw_grid *grid, const tw_array *view) {
+    int storage = 0;
+    while ((uintptr_t)view->data - (uintptr_t)grid->storage[storage].block >= grid->storage[storage].bytes) storage++;
+    return storage;
+}
+
+static tw_status locate(void *context, const tw_array *view, bool will_write, tw_address *base, int64_t *element,
+                        tw_error *error) {
+    (void)error;
+    const tw_grid *grid = context;
+    int storage = storage_of(grid, view);
+    const tw_array *whole = &grid->storage[storage].array;
+    *base = tw_grid_to_device(grid, storage, will_write);
+    *element = tw_grid_device_origin(grid, whole) +
+               ((char *)view->data - (char *)whole->data) / (int64_t)tw_type_size(whole->type);
+    return TW_OK;
+}
+
+static tw_status fetch(void *context, const tw_array *view, tw_error *error) {
+    const tw_grid *grid = context;
+    int storage = storage_of(grid, view);
+    if (!grid->storage[storage].host_is_stale) return TW_OK;
+    tw_grid_to_host(grid, storage, false);
+    return tw_grid_check(grid, error);
+}
+
 tw_status tw_system_open(tw_simulation *sim, const tw_task *task, const tw_system *system, tw_error *error) {
     const tw_program *program = sim->grid.program;
     tw_linear_system *own = &sim->systems[system->index];
@@ -31,7 +65,7 @@ tw_status tw_system_open(tw_simulation *sim, const tw_task *task, const tw_syste
     if (!own->bands) return tw_fail_memory(error);
     for (int i = 0; i < system->bands.count; i++) {
         memcpy(own->bands[i].offset, system->bands.items[i].offset, sizeof own->bands[i].offset);
-        own->bands[i].coefficient = tw_grid_view(&sim->grid, system->bands.items[i].value, &task->box);
+        own->bands[i].coefficient = view_of(&sim->grid, system->bands.items[i].value, &task->box);
     }
     if (own->solver) {
         tw_solver_invalidate(own->solver);
@@ -50,7 +84,10 @@ tw_status tw_system_open(tw_simulation *sim, const tw_task *task, const tw_syste
                                      tw_setting_or(settings, TW_SET_TOLERANCE, program->type == TW_F64 ? 1e-8 : 1e-4),
                                  .tolerance_is_default = !settings->terms[TW_SET_TOLERANCE],
                                  .matrix_changes = !system->steady,
-                                 .threads = sim->options.threads};
+                                 .threads = sim->options.threads,
+                                 .residence = {sim->grid.device, &sim->systems->kernels, &sim->grid, locate, fetch}};
+    if (sim->grid.device && options.kind == TW_SOLVER_ASYNC && !own->solves)
+        tw_note(sim->options.notes, "a device's workers keep in step, so `async` runs there as `jacobi`");
     tw_error why;
     return blame(sim, task, tw_solver_create(&own->matrix, &options, &own->solver, &why), &why, error);
 }
@@ -99,8 +136,8 @@ tw_status tw_solve_task(tw_simulation *sim, const tw_task *task, tw_error *error
         TW_TRY(tw_system_open(sim, task, system, error));
         if (!sim->systems[system->index].solves++) sim->systems[system->index].residual = NAN;
     }
-    tw_array right = tw_grid_view(&sim->grid, task->uses.items[0], &task->box),
-             solution = tw_grid_view(&sim->grid, task->stores.items->value, &task->box);
+    tw_array right = view_of(&sim->grid, task->uses.items[0], &task->box),
+             solution = view_of(&sim->grid, task->stores.items->value, &task->box);
     tw_error why;
     return blame(sim, task, (task->alternates ? alternate : solve)(sim, task, &right, &solution, &why), &why, error);
 }
