@@ -21,7 +21,7 @@ typedef struct tw_watch {
 
 /* Counts work as done. False once the watcher has asked to stop. Only the thread that began the watch calls it. */
 static inline bool tw_watch_advance(tw_watch *watch, int64_t work) {
-    int64_t done = watch->done += work;
+    int64_t done = atomic_fetch_add(&watch->done, work) + work;
     if (watch->watcher.report && pthread_equal(pthread_self(), watch->caller) &&
         (!work || tw_seconds() > watch->reported_at + 0.1)) {
         watch->reported_at = tw_seconds();

@@ -24,26 +24,22 @@ typedef struct compression {
     double *allowed; /* for each matrix, the squared error of a tile */
 } compression;
 
-/* Where the first entry of the tile's matrix is, and the offsets from there of the tile's rows and columns. */
-static int64_t locate(const compression *c, int64_t tile, int64_t offsets[2][TW_LARGEST_TILE]) {
-    for (int side = 0; side < 2; side++) {
-        const tw_stack *stack = tw_stack_of(c->tlr, side, tile);
-        for (int64_t e = 0; e < stack->width; e++)
-            offsets[side][e] =
-                c->tlr->sides[side].order[stack->start + e] * c->source.stride[c->source.rank - 2 + side];
-    }
-    return c->source.rank == 3 ? tile / (c->tlr->tiles / c->tlr->facts.matrices) * c->source.stride[0] : 0;
+/* Finds the offsets in the input of the tile's rows or columns, and returns their number. */
+static int locate(const compression *c, int side, int64_t tile, int64_t *offsets) {
+    const tw_stack *stack = tw_stack_of(c->tlr, side, tile);
+    int width = (int)stack->width;
+    for (int e = 0; e < width; e++)
+        offsets[e] = c->tlr->sides[side].order[stack->start + e] * c->source.stride[c->source.rank - 2 + side];
+    return width;
 }
 
 /* The factoriser gets the tile row by row, which to it is the transpose: its left factor is V, and its right is U. */
 static void fetch(const compression *c, int64_t tile, tw_factoriser *f) {
-    int64_t offsets[2][TW_LARGEST_TILE], start = locate(c, tile, offsets);
     const tw_ndarray source = c->source;
-    f->m = (int)tw_stack_of(c->tlr, TW_COLUMNS, tile)->width;
-    f->n = (int)tw_stack_of(c->tlr, TW_ROWS, tile)->width;
-    for (int64_t i = 0, m = f->m; i < f->n; i++) {
-        int64_t row = start + offsets[TW_ROWS][i];
-        const int64_t *at = offsets[TW_COLUMNS];
+    int64_t rows[TW_LARGEST_TILE], at[TW_LARGEST_TILE], matrix = tile / (c->tlr->tiles / c->tlr->facts.matrices);
+    int64_t m = f->m = locate(c, TW_COLUMNS, tile, at), n = f->n = locate(c, TW_ROWS, tile, rows);
+    for (int64_t i = 0; i < n; i++) {
+        int64_t row = matrix * source.stride[0] + rows[i];
         if (source.dtype == TW_FLOAT32)
             for (int64_t j = 0; j < m; j++) f->tile[i * m + j] = ((const float *)source.data)[row + at[j]];
         else if (f->parts == 1)

@@ -107,7 +107,7 @@ static double truncate_to(const tw_factoriser *f, int k, int rank) {
 
 static bool keep(const tw_factoriser *f, int rank, double error, tw_factors *factors) {
     int64_t left = (int64_t)f->parts * f->m * rank, right = (int64_t)f->parts * f->n * rank;
-    float *values = (float *)malloc((size_t)(left + right) * sizeof *values);
+    float *values = tw_floats_allocate(left + right);
     if (!values) return false;
     for (int64_t i = 0; i < left; i++) values[i] = (float)f->left[i];
     for (int64_t i = 0; i < right; i++) values[left + i] = (float)(i % f->parts ? -f->right[i] : f->right[i]);

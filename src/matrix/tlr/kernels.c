@@ -17,7 +17,7 @@ enum {
     RUNS_OF_MANY = 4
 };
 
-#define UNROLLED(i, count) _Pragma("GCC unroll 8") for (int i = 0; (i) < (count); (i)++)
+#define UNROLLED(i, count) _Pragma("GCC unroll 8") for (int64_t i = 0; (i) < (count); (i)++)
 
 typedef float quad __attribute__((vector_size(16)));
 
