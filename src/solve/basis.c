@@ -2,8 +2,6 @@
 
 #include <stdlib.h>
 
-#include "solve/waves.h"
-
 static double entry_at(const tw_axis_operator *line, int64_t row, int64_t column) {
     int offset = tw_shortest_offset((int)(column - row), line->length, line->periodic);
     return abs(offset) <= line->reach ? tw_axis_band(line, offset)[row] : 0;
@@ -37,7 +35,7 @@ static bool fourier_is_faster(int64_t length, const tw_wave_family *modes) {
 tw_status tw_basis_choose(tw_basis *basis, const tw_axis_operator *line, bool prefers_waves, tw_pool *pool,
                           tw_error *error) {
     enum { LONGEST_DENSE = 20000 }; /* LAPACK counts its workspace in 32 bits */
-    *basis = (tw_basis){line, TW_BASIS_IDENTITY, .spectrum = line->sum, .gain = 1, .libraries = basis->libraries};
+    *basis = (tw_basis){line, TW_BASIS_IDENTITY, .spectrum = line->sum, .libraries = basis->libraries};
     if (!line->reach) return TW_OK;
     basis->scale = tw_pool_take(pool, line->length, sizeof(double));
     if (pool->failed) return tw_fail_memory(error);
@@ -66,7 +64,10 @@ tw_status tw_basis_prepare_waves(tw_basis *basis, tw_pool *pool, tw_error *error
 #include "base/library.h"
 
 #define BLAS_FUNCTIONS(F) F(cblas_dgemm) F(dsyevd_) F(openblas_set_num_threads)
-#define FFTW_FUNCTIONS(F) F(fftw_make_planner_thread_safe) F(fftw_plan_r2r_1d) F(fftw_execute_r2r) F(fftw_destroy_plan)
+#define FFTW_FUNCTIONS(F)                                                                                              \
+    F(fftw_make_planner_thread_safe)                                                                                   \
+    F(fftw_plan_dft_r2c_1d) F(fftw_plan_dft_c2r_1d) F(fftw_execute_dft_r2c) F(fftw_execute_dft_c2r)                    \
+        F(fftw_destroy_plan)
 
 typedef struct tw_basis_libraries {
     struct {
@@ -79,12 +80,6 @@ typedef struct tw_basis_libraries {
     fftw_plan plans[2];
     int planned_family;
 } tw_basis_libraries;
-
-/* The transform and its inverse, for each of tw_wave_families. */
-static const fftw_r2r_kind fftw_kinds[TW_WAVE_FAMILIES][2] = {
-    {FFTW_R2HC, FFTW_HC2R},       {FFTW_RODFT00, FFTW_RODFT00}, {FFTW_REDFT00, FFTW_REDFT00},
-    {FFTW_RODFT01, FFTW_RODFT10}, {FFTW_REDFT01, FFTW_REDFT10}, {FFTW_RODFT10, FFTW_RODFT01},
-    {FFTW_REDFT10, FFTW_REDFT01}, {FFTW_RODFT11, FFTW_RODFT11}, {FFTW_REDFT11, FFTW_REDFT11}};
 
 /* Our own threads share out the lines, so BLAS gets none. FFTW's planner takes a lock that covers the whole process. */
 tw_status tw_basis_open(tw_basis *basis, tw_error *error) {
@@ -111,20 +106,27 @@ static void destroy_plans(tw_basis_libraries *use) {
     }
 }
 
+/* Estimating reads nothing from the arrays, which only stand for two that are as well aligned. */
+static fftw_plan plan_fft(const tw_basis_libraries *use, const tw_fourier *fourier) {
+    int length = (int)fourier->fft_length;
+    fftw_complex *bins = (fftw_complex *)fourier->twiddles;
+    return fourier->from_complex
+               ? use->fftw.fftw_plan_dft_c2r_1d(length, bins, fourier->weights, FFTW_ESTIMATE)
+               : use->fftw.fftw_plan_dft_r2c_1d(length, fourier->weights, bins, FFTW_ESTIMATE | FFTW_DESTROY_INPUT);
+}
+
 static tw_status prepare_fourier(tw_basis *basis, tw_pool *pool, tw_error *error) {
     TW_TRY(tw_basis_prepare_waves(basis, pool, error));
-    const tw_wave_family *modes = &tw_wave_families[basis->family];
     tw_basis_libraries *use = basis->libraries;
-    int64_t length = basis->line->length;
     if (use->planned_family != basis->family) destroy_plans(use);
     use->planned_family = basis->family;
     for (int i = 0; i < 2; i++) {
-        if (use->plans[i]) continue;
-        use->plans[i] = use->fftw.fftw_plan_r2r_1d((int)length, basis->spectrum, basis->spectrum,
-                                                   fftw_kinds[basis->family][i], FFTW_ESTIMATE);
+        if (!tw_fourier_prepare(&basis->fourier[i], &tw_wave_families[basis->family], basis->line->length, i, pool))
+            return tw_fail_memory(error);
+        if (!use->plans[i] && basis->fourier[i].fft_length <= INT32_MAX)
+            use->plans[i] = plan_fft(use, &basis->fourier[i]);
         if (!use->plans[i]) return tw_fail(error, TW_SYSTEM, "FFTW could not plan a transform");
     }
-    basis->gain = 2 * (double)(length + modes->extra) / modes->turns;
     return TW_OK;
 }
 
@@ -169,8 +171,16 @@ double *tw_basis_transform(const tw_basis *basis, bool inverse, int64_t count, i
                            double *spare) {
     const tw_basis_libraries *use = basis->libraries;
     if (basis->kind == TW_BASIS_FOURIER) {
-        for (int64_t i = 0; i < count; i++)
-            use->fftw.fftw_execute_r2r(use->plans[inverse], lines + i * pitch, lines + i * pitch);
+        const tw_fourier *fourier = &basis->fourier[inverse];
+        double *output = spare + tw_basis_fft_room(basis) / 2;
+        for (int64_t i = 0; i < count; i++) {
+            tw_fourier_load(fourier, lines + i * pitch, spare);
+            if (fourier->from_complex)
+                use->fftw.fftw_execute_dft_c2r(use->plans[inverse], (fftw_complex *)spare, output);
+            else
+                use->fftw.fftw_execute_dft_r2c(use->plans[inverse], spare, (fftw_complex *)output);
+            tw_fourier_store(fourier, output, lines + i * pitch);
+        }
         return lines;
     }
     int n = (int)basis->line->length;

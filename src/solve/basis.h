@@ -3,7 +3,7 @@
 #define TW_SOLVE_BASIS_H
 
 #include "base/error.h"
-#include "solve/separate.h"
+#include "solve/fourier.h"
 
 /* In order of cost. */
 typedef enum tw_basis_kind {
@@ -16,10 +16,10 @@ typedef enum tw_basis_kind {
 typedef struct tw_basis {
     const tw_axis_operator *line;
     tw_basis_kind kind;
-    int family;       /* of sines or cosines */
-    double *scale;    /* for a dense basis: scale_i a_ij / scale_j is symmetric */
-    double *spectrum; /* the eigenvalues, once prepared */
-    double gain;      /* of a transform followed by its inverse */
+    int family;            /* of sines or cosines */
+    double *scale;         /* for a dense basis: scale_i a_ij / scale_j is symmetric */
+    double *spectrum;      /* the eigenvalues, once prepared */
+    tw_fourier fourier[2]; /* the transform, and its inverse */
     double *matrix[2];
     struct tw_basis_libraries *libraries; /* with FFTW's plans, which outlive a change of matrix; NULL at first */
 } tw_basis;
@@ -35,6 +35,11 @@ tw_status tw_basis_prepare(tw_basis *basis, tw_pool *pool, tw_error *error);
 
 /* For a Fourier basis whose matrices a device will make: finds the spectrum alone, which needs no library. */
 tw_status tw_basis_prepare_waves(tw_basis *basis, tw_pool *pool, tw_error *error);
+
+/* The doubles that the second block must have room for, if that is more than the lines take. */
+static inline int64_t tw_basis_fft_room(const tw_basis *basis) {
+    return 2 * tw_round_up(basis->fourier[0].fft_length + 2, 8);
+}
 
 /* Transforms `count` lines, `pitch` apart and aligned to 64 bytes, and returns which of the two blocks has the result.
  */

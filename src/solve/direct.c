@@ -54,9 +54,8 @@ tw_status tw_direct_open(tw_direct *direct, tw_error *error) {
     return TW_OK;
 }
 
-/* Takes over a table along one axis. The gain divides out what the transforms multiply in. */
-static void add_table(tw_system *modes, int axis, int offset, double *values, int64_t count, double gain) {
-    for (int64_t i = 0; i < count; i++) values[i] *= gain;
+/* Takes over a table along one axis. */
+static void add_table(tw_system *modes, int axis, int offset, double *values, int64_t count) {
     tw_band *band = &modes->bands[modes->band_count++];
     *band = (tw_band){.coefficient = {values, TW_F64, TW_AXES, .shape = {1, 1, 1}}};
     band->offset[axis] = offset;
@@ -66,7 +65,6 @@ static void add_table(tw_system *modes, int axis, int offset, double *values, in
 
 tw_status tw_direct_find_modes(tw_direct *direct, tw_pool *pool, tw_error *error) {
     const tw_axis_operator *line = &direct->separation.axes[direct->line_axis];
-    double gain = 1;
     tw_system *modes = &direct->modes;
     *modes = *direct->system;
     modes->band_count = 0;
@@ -76,15 +74,13 @@ tw_status tw_direct_find_modes(tw_direct *direct, tw_pool *pool, tw_error *error
         if (axis == direct->line_axis) continue;
         TW_TRY((is_made_on_device(direct, axis) ? tw_basis_prepare_waves : tw_basis_prepare)(&direct->bases[axis], pool,
                                                                                              error));
-        gain *= direct->bases[axis].gain;
         modes->reach[axis] = 0;
     }
     for (int offset = -line->reach; offset <= line->reach; offset++)
-        add_table(modes, direct->line_axis, offset, tw_axis_band(line, offset), line->length, gain);
+        add_table(modes, direct->line_axis, offset, tw_axis_band(line, offset), line->length);
     for (int axis = 0; axis < TW_AXES; axis++)
-        if (axis != direct->line_axis)
-            add_table(modes, axis, 0, direct->bases[axis].spectrum, modes->shape[axis], gain);
-    add_table(modes, 0, 0, &direct->separation.constant, 1, gain);
+        if (axis != direct->line_axis) add_table(modes, axis, 0, direct->bases[axis].spectrum, modes->shape[axis]);
+    add_table(modes, 0, 0, &direct->separation.constant, 1);
     modes->has_mass = direct->separation.constant != 0;
     return TW_OK;
 }
@@ -109,7 +105,8 @@ tw_status tw_direct_prepare(tw_direct *direct, const tw_solver_options *options,
     for (int axis = 0; axis < TW_AXES; axis++)
         if (tw_direct_transforms(direct, axis))
             direct->scratch_count =
-                tw_max(direct->scratch_count, 2 * block_lines(direct, axis) * block_pitch(direct, axis));
+                tw_max(direct->scratch_count, 2 * block_lines(direct, axis) * block_pitch(direct, axis) +
+                                                  tw_basis_fft_room(&direct->bases[axis]));
     direct->scratch = tw_pool_take(pool, direct->lines.threads * direct->scratch_count, sizeof(double));
     void *work = tw_pool_take(pool, options->type == TW_F64 ? 0 : points, sizeof(double));
     direct->work = tw_array_packed(work, TW_F64, TW_AXES, direct->system->shape);
