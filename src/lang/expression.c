@@ -273,11 +273,12 @@ static const tw_node *parse_comparison(tw_parser *p) {
         const tw_node *right = parse_sum(p, parse_product(p));
         bool reversed = relations[i].symbol[0] == '>';
         const tw_node *a = reversed ? right : left, *b = reversed ? left : right, *link = NULL;
-        /* An `expect` prints the values that it compared, so they are kept even when both are constants. */
-        if (p->keeps_comparisons && p->nesting == 1 && a->op == TW_CONSTANT && b->op == TW_CONSTANT)
-            link = tw_node_make(p->graph, (tw_node){.op = (int)relations[i].op, .count = 2, .args = {a, b}}, 0);
-        else
-            link = combine(p, at, relations[i].op, a, b);
+        /* An `expect` prints the values that it compared, even two constants, and `id` says if they changed sides. */
+        bool is_kept = p->keeps_comparisons && p->nesting == 1;
+        link = combine(p, at, relations[i].op, a, b);
+        if (is_kept && (link->op == (int)relations[i].op || (a->op == TW_CONSTANT && b->op == TW_CONSTANT)))
+            link = tw_node_make(p->graph,
+                                (tw_node){.op = (int)relations[i].op, .id = reversed, .count = 2, .args = {a, b}}, 0);
         chain = chain ? combine(p, at, TW_AND, chain, link) : link;
         left = right;
     }

@@ -157,8 +157,9 @@ tw_status tw_plan_calendar(tw_simulation *sim, tw_error *error) {
     double shortened = sim->scheme->dt_varies ? dt : fitted(sim->calendar.until - sim->calendar.start, dt);
     TW_TRY(tw_adopt_step(sim, shortened, error));
     if (automatic && !sim->scheme->dt_varies)
-        tw_note(&sim->unit.notes, "note: chose dt = %.6g; the stability bound is %.6g", shortened,
-                sim->stability.bound);
+        tw_note(&sim->unit.notes, "note: chose dt = %.6g; the stability bound is %.6g%s", shortened,
+                sim->stability.bound,
+                is_set(sim, TW_SET_UNTIL) ? "" : ". If the timing matters, set a shorter dt, or method = adaptive");
     else if (automatic)
         tw_note(&sim->unit.notes, "note: dt adapts to a tolerance of %g, starting from %.6g", sim->tolerance, dt);
     else if (shortened != dt)

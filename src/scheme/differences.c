@@ -56,15 +56,16 @@ static const tw_node *ring_of(tw_graph *graph, const stencil *s, const tw_node *
     return tw_binary(graph, s->degree % 2 ? TW_SUBTRACT : TW_ADD, samples[above], samples[s->count - 1 - above]);
 }
 
-/* The innermost weight is taken out of the sum, to merge with the factors outside it. */
+/* The innermost weight is taken out of the sum, to merge with the factors outside it. Each ring of an even derivative
+ * loses its own share of the centre: one weight for the centre would not cancel the others once they were rounded, and
+ * would act as a term in u itself. */
 static const tw_node *sum_rings(tw_graph *graph, const stencil *s, const tw_node **rings, const tw_node *centre,
                                 double centre_count, double spacing) {
     const double *weights = s->weights + (s->count + 1) / 2;
-    const tw_node *sum = rings[0];
-    if (s->count % 2 && s->degree % 2 == 0)
-        sum = tw_add(graph, sum, tw_scale(graph, centre_count * weights[-1] / weights[0], centre));
+    const tw_node *share = tw_scale(graph, s->degree && s->degree % 2 == 0 ? -2 * centre_count : 0, centre);
+    const tw_node *sum = tw_add(graph, rings[0], share);
     for (int ring = 1; ring < s->count / 2; ring++)
-        sum = tw_add(graph, sum, tw_scale(graph, weights[ring] / weights[0], rings[ring]));
+        sum = tw_add(graph, sum, tw_scale(graph, weights[ring] / weights[0], tw_add(graph, rings[ring], share)));
     return tw_scale(graph, weights[0] / pow(spacing, s->degree), sum);
 }
 

@@ -9,8 +9,9 @@ static bool hides_its_operands(const tw_node *term) {
     return term->op == TW_TERM_PREVIOUS || is_distant(term);
 }
 
+/* A source that moves with an unknown adds no stiffness. */
 static const tw_node *mark_local(tw_rewriter *rewriter, const tw_node *term) {
-    if (hides_its_operands(term)) return term;
+    if (hides_its_operands(term) || term->op == TW_TERM_DELTA) return term;
     bool has_rate = term->op == TW_TERM_VARIABLE && tw_variable_of(rewriter->context, term->id)->degree;
     return has_rate ? tw_unknown_term(rewriter->graph, term) : NULL;
 }

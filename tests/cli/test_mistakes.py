@@ -74,3 +74,12 @@ def test_failed_expectation_prints_its_values_and_keeps_results(tilewave):
     stderr = tilewave.run(model, "--quiet", out="kept/", status=4).stderr
     assert re.search(r"\b84\b.*\b55\b", stderr, re.DOTALL)
     assert np.load(tilewave.folder / "kept/u.npy").tolist() == [21] * 4
+
+
+@pytest.mark.parametrize(
+    ("condition", "shown"),
+    [("12 < max(u)", "12 < 3 is false"), ("max(u) >= 12", "3 >= 12 is false"), ("sqrt(-max(u)) > 1", ": nan > 1")],
+)
+def test_failed_expectation_shows_its_sides_as_written(tilewave, condition, shown):
+    model = f"axis x from 0 to 1 cells 4\nfield u = 3\nnext u = u\nexpect {condition}\n"
+    assert shown in tilewave.run(model, status=4).stderr

@@ -43,3 +43,11 @@ def test_rate_of_convergence(tilewave, order):
     expected = dict.fromkeys(rates, order) | {"rightward": order - 1, "leftward": order - 1}
     # On such coarse grids the rates are still about 3% short of their limits.
     assert rates == pytest.approx(expected, rel=0.045)
+
+
+@pytest.mark.parametrize("order", [4, 8, 12, 16])
+@pytest.mark.parametrize("rate", ["laplace(u)", "d(u,x,x) - d(u,y,y,y,y)/50"])
+def test_rounded_weights_leave_a_constant_at_rest(tilewave, order, rate):
+    axes = "".join(f"axis {name} from 0 by 1 cells 12 periodic\n" for name in "xyz")
+    model = f"{axes}field u = 1.1\nd(u,t,t) = {rate}\nset dt = 0.25\nset steps = 1000\nset precision = f32\n"
+    np.testing.assert_array_equal(tilewave.arrays(model, "--order", order)["u"], np.float32(1.1))

@@ -80,3 +80,17 @@ def test_adaptive_follows_its_tolerance(tilewave):
         assert np.abs(np.load(tilewave.folder / "out/u.npy") - riccati(8)).max() < 4 * tolerance * steps[-1]
     assert steps[0] < steps[1] < steps[2]
     assert steps[0] < 100
+
+
+def test_source_may_follow_a_scalar_that_has_a_rate(tilewave):
+    model = """
+    axis x from 0 to 1 cells 10
+    field u
+    scalar s = 0.2
+    d(s,t) = 0.5
+    d(u,t) = delta(x=s)
+    measure total = integral(u)
+    measure centre = integral(x*u)
+    set until = 1
+    """
+    assert tilewave.run(model).measures == pytest.approx({"total": 1, "centre": 0.45})
