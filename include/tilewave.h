@@ -38,15 +38,17 @@ const char *tw_setting_help(int index);
 
 /* Zero means the default, so start from {0}. A null pointer to options means all the defaults. */
 typedef struct tw_options {
-    const char *backend; /* "cpu" or "reference" */
+    const char *backend; /* "cpu", "cuda", "opencl" or "reference" */
     int threads;         /* all the cores */
     tw_notes notes;
+    int device;      /* among those of the back end: see tilewave_device.h */
+    int matrix_form; /* non-zero to run a linear stencil on CUDA's tensor cores, with bf16 inputs */
 } tw_options;
 
 /* The stencils, stable step, memory, cost and plan, as text that the caller frees. It takes no step. */
 tw_status tw_model_check(const tw_model *model, const tw_options *options, char **text, tw_error *error);
 
-/* The kernels' source for a target ("c"), which the caller frees. */
+/* The kernels' source for a target ("c", "cuda" or "opencl"), which the caller frees. */
 tw_status tw_model_emit(const tw_model *model, const tw_options *options, const char *target, char **source,
                         tw_error *error);
 

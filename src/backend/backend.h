@@ -61,10 +61,14 @@ typedef struct tw_backend {
 } tw_backend;
 
 /* The reference also does every exact task, whichever back end does the rest. */
-extern const tw_backend tw_backend_reference, tw_backend_cpu;
+extern const tw_backend tw_backend_reference, tw_backend_cpu, tw_backend_cuda, tw_backend_opencl;
 
 /* The C source of the cpu back end's kernels. `kernel_numbers`, if given, receives for each variant of each task the
  * N of its kernel_N, or -1. */
 tw_status tw_emit_c(const tw_grid *grid, tw_text *source, int *kernel_numbers, tw_error *error);
+
+/* The source of a device's kernels, complete in itself. */
+tw_status tw_emit_gpu(const tw_grid *grid, const tw_engine_options *options, tw_device_kind kind, tw_text *source,
+                      tw_error *error);
 
 #endif

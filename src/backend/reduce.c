@@ -4,19 +4,13 @@
 #include <omp.h>
 #include <string.h>
 
+#include "backend/total.h"
 #include "backend/worker.h"
 #include "base/host.h"
 
-enum { LANES = 16, LIMBS = 70, LEAST_EXPONENT = -1074, POINTS_A_THREAD = 1 << 14 };
+enum { LANES = 16, LIMBS = TW_TOTAL_LIMBS, LEAST_EXPONENT = -1074, POINTS_A_THREAD = 1 << 14 };
 
-/* A fixed-point number wide enough for any double: 32 bits a limb, with room to put off the carries. */
-typedef struct total {
-    int64_t limbs[LIMBS];
-    double unbounded; /* the sum of infinities and NaNs */
-    double extreme;
-} total;
-
-static void add_exactly(total *sum, double value) {
+static void add_exactly(tw_total *sum, double value) {
     if (!isfinite(value)) {
         sum->unbounded += value;
         return;
@@ -30,7 +24,7 @@ static void add_exactly(total *sum, double value) {
         sum->limbs[shift / 32 + i] += (bits >> 63 ? -1 : 1) * (int64_t)(uint32_t)digits;
 }
 
-static double rounded(total *sum) {
+static double rounded(tw_total *sum) {
     for (int i = 0; i + 1 < LIMBS; i++) { /* limbs in [-2^31, 2^31), so that the leading ones hold the value */
         int64_t carry = (sum->limbs[i] + (1LL << 31)) >> 32;
         sum->limbs[i] -= carry * (1LL << 32);
@@ -70,7 +64,7 @@ static bool is_halved(const tw_task *task, int axis, int64_t index) {
 }
 
 static void take_row(const tw_task *task, int last, const int64_t index[TW_AXES], double *values, int64_t count,
-                     total *sum) {
+                     tw_total *sum) {
     if (task->reduction >= TW_MINIMUM) {
         sum->extreme =
             tw_op_apply(TW_MAX, sum->extreme, greatest_of(values, count, task->reduction == TW_MINIMUM ? -1 : 1), 0);
@@ -83,7 +77,7 @@ static void take_row(const tw_task *task, int last, const int64_t index[TW_AXES]
     add_exactly(sum, weight * sum_of(values, count));
 }
 
-static void take_block(const tw_worker *worker, const tw_call *call, const tw_box *block, total *sum) {
+static void take_block(const tw_worker *worker, const tw_call *call, const tw_box *block, tw_total *sum) {
     const tw_program *program = worker->grid->program;
     tw_type type = call->task->exact ? TW_F64 : program->type;
     int last = program->domain.rank - 1;
@@ -98,7 +92,7 @@ static void take_block(const tw_worker *worker, const tw_call *call, const tw_bo
     }
 }
 
-static void take_share(const tw_worker *worker, const tw_call *call, int part, int parts, total *sum) {
+static void take_share(const tw_worker *worker, const tw_call *call, int part, int parts, tw_total *sum) {
     const tw_box *box = &call->task->box;
     int last = worker->grid->program->domain.rank - 1;
     int64_t size[TW_AXES] = {1, 1, 1}, counts[TW_AXES];
@@ -124,13 +118,13 @@ double tw_reduce_blocks(tw_worker *workers, int count, const tw_call *call) {
     const tw_task *task = call->task;
     int64_t points = tw_box_count(&task->box);
     int threads = (int)tw_min(count, 1 + points / POINTS_A_THREAD);
-    total all = {.extreme = -INFINITY};
+    tw_total all = {.extreme = -INFINITY};
     if (threads == 1)
         take_share(workers, call, 0, 1, &all);
     else {
 #pragma omp parallel num_threads(threads)
         {
-            total own = {.extreme = -INFINITY};
+            tw_total own = {.extreme = -INFINITY};
             take_share(&workers[omp_get_thread_num()], call, omp_get_thread_num(), omp_get_num_threads(), &own);
 #pragma omp critical(tw_reduce)
             {
@@ -140,7 +134,11 @@ double tw_reduce_blocks(tw_worker *workers, int count, const tw_call *call) {
             }
         }
     }
+    return tw_total_result(&all, task);
+}
+
+double tw_total_result(tw_total *total, const tw_task *task) {
     if (task->reduction >= TW_MINIMUM)
-        return (task->reduction == TW_MINIMUM ? -all.extreme : all.extreme) + 0.0; /* never -0 */
-    return rounded(&all) / (task->reduction == TW_MEAN ? (double)points : 1);
+        return (task->reduction == TW_MINIMUM ? -total->extreme : total->extreme) + 0.0; /* never -0 */
+    return rounded(total) / (task->reduction == TW_MEAN ? (double)tw_box_count(&task->box) : 1);
 }

@@ -12,6 +12,8 @@ typedef enum flag_code {
     JSON,
     QUIET,
     BACKEND,
+    DEVICE,
+    MATRIX_FORM,
     THREADS,
     SWEEP,
     CHECKPOINT,
@@ -30,13 +32,15 @@ static const struct {
              CLI_RUN},
     [JSON] = {"json", NULL, "print the results as one JSON object", CLI_RUN},
     [QUIET] = {"quiet", NULL, "no progress, notes or summary; warnings and errors still show", CLI_WITH_MODEL},
-    [BACKEND] = {"backend", "NAME", "cpu, or reference: slow, and needs no C compiler (cpu)", CLI_RUN | CLI_CHECK},
+    [BACKEND] = {"backend", "NAME", "cpu, cuda, opencl, or reference: slow, and needs no C compiler (cpu)", CLI_RUN | CLI_CHECK},
+    [DEVICE] = {"device", "N", "which of the back end's devices, as `tilewave devices` numbers them (0)", CLI_RUN | CLI_CHECK},
+    [MATRIX_FORM] = {"matrix-form", NULL, "run a linear stencil on CUDA's tensor cores, with bf16 inputs", CLI_RUN},
     [THREADS] = {"threads", "N", "how many to use (all cores)", CLI_WITH_MODEL},
     [SWEEP] = {"sweep", "NAME=FIRST:LAST:COUNT", "run evenly spaced values of a param, as one batch", CLI_RUN},
     [CHECKPOINT] = {"checkpoint", "FILE", "save the state periodically, at the end, and when interrupted", CLI_RUN},
     [CHECKPOINT_EVERY] = {"checkpoint-every", "SECONDS", "the time between checkpoints (60)", CLI_RUN},
     [RESUME] = {"resume", "FILE", "carry on from a checkpoint", CLI_RUN},
-    [TARGET] = {"target", "NAME", "the language to print: c (c)", CLI_EMIT},
+    [TARGET] = {"target", "NAME", "the language to print: c, cuda or opencl (c)", CLI_EMIT},
 };
 
 tw_status cli_fail(tw_error *error, tw_status status, const char *format, ...) {
@@ -88,6 +92,11 @@ static tw_status apply_flag(cli_request *request, flag_code code, const char *va
     case JSON: request->json = true; break;
     case QUIET: request->quiet = true; break;
     case BACKEND: request->options.backend = value; break;
+    case DEVICE:
+        request->options.device = 0;
+        if (!strcmp(value, "0") || cli_read_count(value, &request->options.device)) break;
+        return cli_fail(error, TW_INPUT, "--device needs a number from `tilewave devices`, not '%s'", value);
+    case MATRIX_FORM: request->options.matrix_form = true; break;
     case THREADS: is_valid = cli_read_count(value, &request->options.threads); break;
     case SWEEP: is_valid = read_sweep(request, value); break;
     case CHECKPOINT: request->job.checkpoint = value; break;

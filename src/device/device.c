@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "device/driver.h"
+#include "tilewave_device.h"
 
 extern const char tw_device_prelude[];
 
@@ -69,6 +70,17 @@ tw_status tw_device_describe(tw_device_kind kind, int index, tw_device_facts *fa
                        drivers[kind]->name, index, count - 1);
     *facts = (tw_device_facts){.kind = kind};
     return drivers[kind]->describe(index, facts, error);
+}
+
+tw_status tw_backend_device(const char *backend, int index, tw_device_info *info, tw_error *error) {
+    tw_device_kind kind = TW_CUDA;
+    tw_device_facts facts;
+    if (!tw_device_kind_named(backend, &kind))
+        return tw_fail(error, TW_INPUT, "the back end '%s' has no devices: choose cuda or opencl", backend);
+    TW_TRY(tw_device_describe(kind, index, &facts, error));
+    *info = (tw_device_info){.memory_bytes = facts.memory_bytes, .processors = facts.processors};
+    memcpy(info->name, facts.name, sizeof info->name);
+    return TW_OK;
 }
 
 tw_status tw_device_open(tw_device_kind kind, int index, tw_device **device, tw_error *error) {
@@ -136,6 +148,10 @@ static tw_status outcome(const tw_device *device, tw_error *error) {
 tw_status tw_device_wait(tw_device *device, tw_error *error) {
     if (is_ready(device)) device->status = device->driver->wait(device->queue, &device->failure);
     return outcome(device, error);
+}
+
+void tw_device_abandon(tw_device *device, const tw_error *why) {
+    if (device->status == TW_OK) device->status = tw_fail(&device->failure, TW_SYSTEM, "%s", why->message);
 }
 
 void *tw_device_cuda_stream(tw_device *device) {

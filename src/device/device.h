@@ -47,6 +47,9 @@ const tw_device_facts *tw_device_about(const tw_device *device);
 /* Waits until the queue is empty. */
 tw_status tw_device_wait(tw_device *device, tw_error *error);
 
+/* For work that has no status to return: fails the device, as a queued operation would. */
+void tw_device_abandon(tw_device *device, const tw_error *why);
+
 /* For a library such as cuBLAS: makes the context current on this thread, and returns the queue's CUstream. */
 void *tw_device_cuda_stream(tw_device *device);
 

@@ -85,6 +85,14 @@ static tw_status emit(tw_simulation *sim, tw_text *text, tw_error *error) {
     return tw_emit_c(&sim->grid, text, NULL, error);
 }
 
+static tw_status emit_cuda(tw_simulation *sim, tw_text *text, tw_error *error) {
+    return tw_emit_gpu(&sim->grid, &sim->options, TW_CUDA, text, error);
+}
+
+static tw_status emit_opencl(tw_simulation *sim, tw_text *text, tw_error *error) {
+    return tw_emit_gpu(&sim->grid, &sim->options, TW_OPENCL, text, error);
+}
+
 static tw_status write_about(const tw_model *model, const tw_options *options,
                              tw_status (*write)(tw_simulation *, tw_text *, tw_error *), char **written,
                              tw_error *error) {
@@ -106,6 +114,8 @@ tw_status tw_model_check(const tw_model *model, const tw_options *options, char 
 tw_status tw_model_emit(const tw_model *model, const tw_options *options, const char *target, char **source,
                         tw_error *error) {
     *source = NULL;
-    if (strcmp(target, "c") != 0) return tw_fail(error, TW_INPUT, "this build has no target '%s': choose c", target);
-    return write_about(model, options, emit, source, error);
+    if (!strcmp(target, "c")) return write_about(model, options, emit, source, error);
+    if (!strcmp(target, "cuda")) return write_about(model, options, emit_cuda, source, error);
+    if (!strcmp(target, "opencl")) return write_about(model, options, emit_opencl, source, error);
+    return tw_fail(error, TW_INPUT, "there is no target '%s': choose c, cuda or opencl", target);
 }

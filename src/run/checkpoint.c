@@ -116,7 +116,10 @@ tw_status tw_checkpoint_save(const tw_member *member, const char *path, tw_error
     TW_TRY(tw_replacement_open(path, &replacement, error));
     writer w = {.file = replacement.file};
     put_all(&w, member);
-    return tw_replacement_commit(&replacement, true, error);
+    tw_status status = tw_grid_check(&member->sim->grid, error);
+    if (status == TW_OK) return tw_replacement_commit(&replacement, true, error);
+    tw_replacement_abandon(&replacement);
+    return status;
 }
 
 typedef struct reader {

@@ -10,7 +10,7 @@
 
 enum { MOST_THREADS = 4096 };
 
-static const tw_backend *const backends[] = {&tw_backend_cpu, &tw_backend_reference};
+static const tw_backend *const backends[] = {&tw_backend_cpu, &tw_backend_reference, &tw_backend_cuda, &tw_backend_opencl};
 
 tw_status tw_fail_at(const tw_simulation *sim, tw_error *error, tw_status status, const char *at, const char *format,
                      ...) {
@@ -89,16 +89,18 @@ static void compile(void *context) {
 static tw_status take_options(tw_simulation *sim, const tw_options *options, tw_error *error) {
     for (int i = TW_COUNT(backends) - 1; i >= 0; i--)
         if (!options->backend || !strcmp(options->backend, backends[i]->name)) sim->backend = backends[i];
-    if (!sim->backend) {
-        bool is_device = !strcmp(options->backend, "cuda") || !strcmp(options->backend, "opencl");
-        return tw_fail(error, is_device ? TW_SYSTEM : TW_INPUT,
-                       "this build has no back end '%s': choose cpu or reference", options->backend);
-    }
+    if (!sim->backend)
+        return tw_fail(error, TW_INPUT, "there is no back end '%s': choose cpu, cuda, opencl or reference",
+                       options->backend);
+    if (options->device && !tw_device_kind_named(sim->backend->name, &(tw_device_kind){0}))
+        return tw_fail(error, TW_INPUT, "choosing a device needs the back end cuda or opencl");
+    if (options->matrix_form && sim->backend != &tw_backend_cuda)
+        return tw_fail(error, TW_INPUT, "the matrix form needs the back end cuda");
     if (options->threads < 0 || options->threads > MOST_THREADS)
         return tw_fail(error, TW_INPUT, "threads must be from 1 to %d", MOST_THREADS);
     sim->unit.notes = options->notes;
     sim->options = (tw_engine_options){.threads = options->threads ? options->threads : omp_get_max_threads(),
-                                       .notes = &sim->unit.notes};
+                                       .notes = &sim->unit.notes, .device = options->device, .matrix_form = options->matrix_form};
     return TW_OK;
 }
 
@@ -175,6 +177,9 @@ tw_status tw_simulation_prepare(tw_simulation *sim, int first, tw_error *error) 
 tw_status tw_simulation_ready(tw_simulation *sim, tw_error *error) {
     if (!sim->is_prepared) TW_TRY(tw_simulation_prepare(sim, 0, error));
     if (sim->engine) return TW_OK;
+    tw_device_kind kind = TW_CUDA;
+    if (tw_device_kind_named(sim->backend->name, &kind))
+        TW_TRY(tw_grid_attach(&sim->grid, kind, sim->options.device, error));
     tw_status status = sim->backend->open(&sim->grid, &sim->options, &sim->engine, error);
     if (status != TW_OK) sim->backend->close(sim->engine), sim->engine = NULL;
     return status;
@@ -197,6 +202,7 @@ void tw_simulation_destroy(tw_simulation *sim) {
         sim->backend->close(sim->engine);
         tw_backend_reference.close(sim->interpreter);
         tw_grid_release(&sim->grid);
+        tw_device_close(sim->grid.device);
         for (int b = 0; b < sim->grid.program->buffers.count; b++) free(sim->resampled[b]);
     }
     tw_shelf_release(&sim->own_shelf);

@@ -1,0 +1,141 @@
+/* The general path: one launch for each call. */
+#include <math.h>
+#include <string.h>
+
+#include "backend/gpu/engine.h"
+#include "backend/total.h"
+
+enum { MOST_BLOCKS = 65535, WARP = 32 };
+
+/* These mirror gpu/prelude.cu. */
+typedef struct copying {
+    int64_t origin, stride[TW_AXES], size, axis, period, depth;
+} copying;
+
+typedef struct device_total {
+    int64_t limbs[TW_TOTAL_LIMBS];
+    uint64_t above_all, below_all, unordered, greatest;
+} device_total;
+
+/* Blocks are no wider than the box. Where they are a warp wide, they start at whole cache lines. */
+tw_gpu_region tw_gpu_region_of(const tw_grid *grid, const tw_box *box) {
+    int rank = grid->program->domain.rank;
+    tw_gpu_region made = {.hi = {1, 1, 1}};
+    for (int axis = 0; axis < rank; axis++) {
+        made.lo[tw_gpu_axis(grid, axis)] = box->lo[axis];
+        made.hi[tw_gpu_axis(grid, axis)] = box->hi[axis];
+    }
+    int64_t widest = made.hi[1] - made.lo[1] == 1 ? TW_GPU_THREADS : rank == 3 ? 64 : 128;
+    while (1 << made.shift < (rank == 1 ? widest : tw_min(widest, made.hi[2] - made.lo[2]))) made.shift++;
+    made.k_start = rank > 1 && made.hi[2] - made.lo[2] > 2 * WARP ? made.lo[2] & -WARP : made.lo[2];
+    return made;
+}
+
+/* The region is the last argument. A box with more blocks than one launch may have takes several. */
+static void cover(const tw_grid *grid, tw_device_kernel *kernel, const tw_box *box, int rows, tw_argument *arguments,
+                  int count) {
+    tw_gpu_region whole = tw_gpu_region_of(grid, box), part = whole;
+    int64_t size[TW_AXES] = {1, TW_GPU_THREADS >> whole.shift, 1 << whole.shift};
+    size[tw_gpu_axis(grid, 0)] *= rows;
+    arguments[count] = TW_VALUE(part);
+    for (part.lo[0] = whole.lo[0]; part.lo[0] < whole.hi[0]; part.lo[0] += MOST_BLOCKS * size[0])
+        for (part.lo[1] = whole.lo[1]; part.lo[1] < whole.hi[1]; part.lo[1] += MOST_BLOCKS * size[1]) {
+            tw_launch launch = {.blocks = {tw_blocks_for(whole.hi[2] - whole.k_start, size[2])},
+                                .threads = {TW_GPU_THREADS}};
+            for (int axis = 0; axis < 2; axis++)
+                launch.blocks[2 - axis] =
+                    (unsigned)tw_min(MOST_BLOCKS, tw_blocks_for(whole.hi[axis] - part.lo[axis], size[axis]));
+            tw_device_launch(kernel, &launch, arguments, count + 1);
+        }
+    arguments[count] = (tw_argument){0};
+}
+
+static void copy(const tw_gpu_engine *engine, const tw_array *layout, tw_address to, tw_address from, copying how,
+                 const tw_box *box) {
+    how.origin = tw_grid_device_origin(engine->grid, layout);
+    how.size = (int64_t)tw_type_size(layout->type);
+    for (int axis = 0; axis < layout->rank; axis++) how.stride[tw_gpu_axis(engine->grid, axis)] = layout->stride[axis];
+    tw_argument arguments[4] = {TW_ADDRESS(to), TW_ADDRESS(from), TW_VALUE(how)};
+    cover(engine->grid, engine->copy, box, 1, arguments, 3);
+}
+
+void tw_gpu_copy(const tw_gpu_engine *engine, const tw_array *layout, tw_address to, tw_address from, const tw_box *box) {
+    copy(engine, layout, to, from, (copying){0}, box);
+}
+
+static void wrap(const tw_gpu_engine *engine, const tw_call *call) {
+    const tw_task *task = call->task;
+    const tw_storage *storage = &engine->grid->storage[call->storage[0]];
+    copying how = {.axis = tw_gpu_axis(engine->grid, task->axis),
+                   .period = engine->grid->program->domain.intervals[task->axis],
+                   .depth = task->depth};
+    tw_box ghosts = task->box;
+    ghosts.lo[task->axis] = 0;
+    ghosts.hi[task->axis] = 2 * task->depth;
+    if (task->depth) copy(engine, &storage->array, storage->address, storage->address, how, &ghosts);
+}
+
+/* All but the region. The arguments point into `at` and `results`. */
+static int list_arguments(const tw_gpu_engine *engine, const tw_gpu_call *at, const tw_address *results,
+                          tw_argument *arguments) {
+    int count = 0;
+    for (; count < at->call->task->accesses.count; count++)
+        arguments[count] = (tw_argument){&engine->grid->storage[at->call->storage[count]].address, 0};
+    arguments[count++] = (tw_argument){&engine->table.address, 0};
+    arguments[count++] = (tw_argument){results, 0};
+    arguments[count++] = TW_VALUE(at->word);
+    arguments[count++] = TW_VALUE(at->number);
+    return count;
+}
+
+static void launch_blocks(const tw_gpu_engine *engine, tw_gpu_call at, tw_address results, int64_t blocks) {
+    tw_argument arguments[TW_GPU_MOST_ARRAYS + 5];
+    tw_gpu_region box = tw_gpu_region_of(engine->grid, &at.call->task->box);
+    int count = list_arguments(engine, &at, &results, arguments);
+    arguments[count++] = TW_VALUE(box);
+    tw_device_launch(engine->kernels[at.call->task->index],
+                     &(tw_launch){.blocks = {(unsigned)blocks}, .threads = {TW_GPU_THREADS}}, arguments, count);
+}
+
+void tw_gpu_launch(const tw_gpu_engine *engine, tw_gpu_call at, const tw_box *box) {
+    const tw_task *task = at.call->task;
+    tw_argument arguments[TW_GPU_MOST_ARRAYS + 5];
+    if (task->kind == TW_TASK_WRAP)
+        wrap(engine, at.call);
+    else if (task->kind == TW_TASK_SAMPLE)
+        launch_blocks(engine, at, engine->results.address, tw_blocks_for(at.call->gather->count, TW_GPU_THREADS));
+    else
+        cover(engine->grid, engine->kernels[task->index], box, tw_gpu_rows_at_once(task), arguments,
+              list_arguments(engine, &at, &engine->results.address, arguments));
+}
+
+static tw_total total_of(const device_total *found) {
+    tw_total total = {.extreme = -INFINITY};
+    memcpy(total.limbs, found->limbs, sizeof total.limbs);
+    if (found->above_all) total.unbounded += INFINITY;
+    if (found->below_all) total.unbounded -= INFINITY;
+    if (found->unordered) total.unbounded = NAN;
+    uint64_t bits = found->greatest >> 63 ? found->greatest ^ 1ULL << 63 : ~found->greatest;
+    if (found->greatest) memcpy(&total.extreme, &bits, sizeof bits);
+    return total;
+}
+
+double tw_gpu_reduce(tw_gpu_engine *engine, const tw_call *call) {
+    enum { RUNS_A_BLOCK = 16, RUN = 512, BLOCKS_A_PROCESSOR = 8 };
+    const tw_task *task = call->task;
+    device_total found = {0};
+    if (!tw_box_is_empty(&task->box)) {
+        tw_error why;
+        if (!engine->total && tw_device_allocate(engine->device, sizeof found, &engine->total, &why) != TW_OK)
+            tw_device_abandon(engine->device, &why);
+        int rank = engine->grid->program->domain.rank;
+        int64_t runs = tw_box_rows(&task->box, rank) * tw_blocks_for(task->box.hi[rank - 1], RUN);
+        tw_device_zero(engine->device, engine->total, sizeof found);
+        launch_blocks(engine, (tw_gpu_call){call, 0, 0}, engine->total,
+                      tw_min(tw_blocks_for(runs, RUNS_A_BLOCK),
+                             BLOCKS_A_PROCESSOR * tw_device_about(engine->device)->processors));
+        tw_device_read(engine->device, &found, engine->total, sizeof found, NULL);
+    }
+    tw_total total = total_of(&found);
+    return tw_total_result(&total, task);
+}
