@@ -27,6 +27,11 @@ foreach(part base io chart device solve machine ir lang scheme grid backend run
   add_subdirectory(src/${part})
 endforeach()
 
+include(SharedLibrary)
+if(NOT SKBUILD)
+  include(Install)
+endif()
+
 include(CTest)
 if(BUILD_TESTING)
   add_subdirectory(tests)

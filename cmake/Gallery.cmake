@@ -1,0 +1,13 @@
+# Embeds examples/ in the command, as the table that src/cli/examples.h declares.
+set(gallery ${PROJECT_SOURCE_DIR}/examples)
+file(GLOB_RECURSE gallery_files RELATIVE ${gallery} CONFIGURE_DEPENDS ${gallery}/*.pde ${gallery}/data/*)
+set(rows "")
+foreach(name ${gallery_files})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${gallery}/${name})
+  file(READ ${gallery}/${name} digits HEX)
+  string(LENGTH "${digits}" length)
+  string(REGEX REPLACE "(..)" "\\\\x\\1" bytes "${digits}")
+  string(APPEND rows "{\"${name}\", \"${bytes}\", ${length} / 2},\n")
+endforeach()
+file(CONFIGURE OUTPUT gallery.c CONTENT "#include \"cli/examples.h\"\nconst cli_file cli_gallery[] = {\n@rows@{0}};\n" @ONLY)
+target_sources(tilewave PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/gallery.c)
