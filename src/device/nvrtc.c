@@ -55,7 +55,7 @@ tw_status tw_nvrtc_compile(const char *source, tw_cuda_target target, char **cub
     TW_TRY(open_nvrtc(target.driver_version, &nvrtc, error));
     char architecture[64];
     snprintf(architecture, sizeof architecture, "--gpu-architecture=sm_%d", target.capability);
-    const char *options[] = {architecture, "--std=c++17", "--fmad=false",
+    const char *options[] = {architecture, "--std=c++17", "--fmad=false", "--diag-suppress=177,550" /* names that are not used */,
                              target.flushing ? "--ftz=true" : "--ftz=false", "--ptxas-options=-v"};
     int count = TW_COUNT(options) - !report, version[2] = {0};
     nvrtc.nvrtcVersion(&version[0], &version[1]);

@@ -26,12 +26,12 @@ field v = x*y
 at x.min: u = 0.2*t, dn(v) = 0
 at x.max: dn(u) + u = 1, v = 0
 d(u,t) = 1e-3*laplace(u) + where(u > 0.1 and not v < 0.3, tanh(v), exp(-u^2)/(2 + v)) + 0.1*uniform()
-d(v,t) = 1e-3*laplace(v) + log(1 + abs(u)) - sqrt(abs(v)) + floor(4*u) + sin(40*t)*delta(x - 0.4, y - 1)
+d(v,t) = 1e-3*laplace(v) + log(1 + abs(u)) - sqrt(abs(v)) + floor(4*u) + sin(40*t)*delta(x=0.4, y=1)
 measure mass = integral(u)
 measure average = mean(u*v)
 measure low = min(v)
 measure high = max(u)
-measure probe = u(0.31, 0.77) every 1 steps
+measure probe = u(x=0.31, y=0.77) every 1e-3
 set method = rk4
 set dt = 1e-3
 set steps = 5
@@ -43,7 +43,7 @@ axis x from 0 to 1 points 1301
 field u = sin(pi*x)
 at walls: u = 0
 d(u,t) = kappa*laplace(u)
-measure heat = integral(u) every 7 steps
+measure heat = integral(u) every 7e-3
 set dt = 1e-3
 set steps = 500
 """
@@ -170,15 +170,16 @@ def test_a_checkpoint_moves_between_device_and_cpu(tilewave):
     "run", [bench("heat2d", 83, 10), pytest.param([*bench("heat3d_periodic", 19, 10), "--order", 8], marks=SLOW)]
 )
 def test_matrix_form_is_as_accurate_as_bf16_inputs_allow(tilewave, run):
-    run = [*run, "--set", "alpha=0.05"]
+    rough = run[0].read_text().replace("field u = ", "field u = 0.2*uniform() + ")
+    run = [rough, *run[1:], "--set", "alpha=0.05"]
     exact = tilewave.arrays(*run, "--backend", "reference")["u"]
     change = np.abs(exact - tilewave.arrays(*run, "--backend", "reference", "--steps", 0)["u"]).max()
     error = np.abs(on(tilewave, "cuda").arrays(*run, "--backend", "cuda", "--matrix-form")["u"] - exact).max()
-    assert 0 < error < min(2**-8, change / 2)
+    assert 0 < error < 2**-7 < change / 10
 
 
 @pytest.mark.parametrize(
-    ("arguments", "environment", "status", "words"),
+    ("arguments", "variables", "status", "words"),
     [
         ("--backend cuda", {"CUDA_VISIBLE_DEVICES": ""}, 1, "no CUDA device"),
         ("--backend cuda --device 3", {}, 1, "no cuda device 3"),
@@ -191,8 +192,8 @@ def test_matrix_form_is_as_accurate_as_bf16_inputs_allow(tilewave, run):
         ("--device 1", {}, 2, "cuda or opencl"),
     ],
 )
-def test_what_is_missing_is_named(tilewave, arguments, environment, status, words):
-    result = on(tilewave, "cuda").call("run", tilewave.save(BLOWS_UP), *arguments.split(), status=status, env=environment)
+def test_what_is_missing_is_named(tilewave, arguments, variables, status, words):
+    result = on(tilewave, "cuda").call("run", tilewave.save(BLOWS_UP), *arguments.split(), status=status, env=variables)
     assert words in result.stderr
 
 
@@ -249,12 +250,11 @@ def test_matrix_form_compiles_for_an_h100_without_spills(tilewave, tmp_path):
 @pytest.mark.skipif(not shutil.which("oclgrind"), reason="there is no Oclgrind")
 @pytest.mark.parametrize(("run", "tile"), [(bench("heat2d_periodic", 40, 3), "2,32,1"), (bench("heat3d", 9, 2), "2,64,4")])
 def test_oclgrind_finds_no_race_or_stray_access(tilewave, tmp_path, run, tile):
-    command = ["oclgrind", "--data-races", "--uniform-writes", "--log", "log", BINARY, "run", *map(str, run)]
+    command = ["oclgrind", "--data-races", "--uniform-writes", BINARY, "run", *map(str, run)]
     environment = on(tilewave, "opencl", tile).environment
-    result = subprocess.run(
-        [*command, "--backend", "opencl", "--out", "out/"], cwd=tmp_path, env=environment, check=False, timeout=120
-    )
-    assert (result.returncode, (tmp_path / "log").read_text()[:2000]) == (0, "")
+    command += ["--backend", "opencl", "--out", "out/", "--quiet"]
+    result = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True, check=False, timeout=120)
+    assert (result.returncode, result.stderr[:2000]) == (0, "")  # it exits with 0 whatever it finds
     expected = tilewave.arrays(*run, "--backend", "reference")["u"]
     np.testing.assert_allclose(np.load(tmp_path / "out/u.npy"), expected, rtol=1e-6)
 

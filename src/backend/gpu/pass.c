@@ -6,6 +6,7 @@
 
 /* An input is loaded this many planes before it is used, to hide the memory's latency. */
 enum { PREFETCH = 1 };
+enum { MOST_TEMPORARIES = 40 };
 
 bool tw_pass_is_bulk(const tw_task *task, const tw_domain *domain) {
     bool is_bulk = task->kind == TW_TASK_UPDATE && !task->on_wall;
@@ -225,5 +226,10 @@ int tw_pass_registers(const tw_pass *pass) {
     int planes = 0;
     for (const tw_pass_node *node = pass->nodes; node < pass->nodes + pass->node_count; node++)
         planes += node->ages - (node->stage >= 0);
-    return planes * pass->shape.cells * (int)tw_type_size(pass->grid->program->type) / 4;
+    int numbers = 0, temporaries = 0;
+    for (const tw_pass_stage *stage = pass->stages; stage < pass->stages + pass->stage_count && !stage->step; stage++) {
+        numbers += stage->task->uniforms.root_count;
+        temporaries = (int)tw_max(temporaries, tw_min(stage->task->formulas[TW_PLAIN].count, MOST_TEMPORARIES));
+    }
+    return (planes * pass->shape.cells + 2 * numbers + temporaries) * (int)tw_type_size(pass->grid->program->type) / 4;
 }

@@ -70,7 +70,7 @@ tw_pass_source tw_pass_source_of(const tw_pass *pass, const tw_pass_stage *stage
 int tw_pass_find_slot(const tw_pass *pass, tw_pass_slot slot);
 
 size_t tw_pass_shared_bytes(const tw_pass *pass);
-int tw_pass_registers(const tw_pass *pass); /* that a thread's planes take */
+int tw_pass_registers(const tw_pass *pass); /* an estimate, for a thread's planes and formulas */
 
 /* emit_pass.c: the kernel `pass`, which follows the prelude. Its arrays are the inputs and then the outputs. */
 void tw_pass_print(const tw_pass *pass, tw_text *text);
