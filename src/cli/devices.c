@@ -21,7 +21,8 @@ static tw_status list(cli_task *task, void *arguments, tw_error *error) {
         tw_error why;
         int index = 0;
         if (task->json) printf("%s\"%s\": [", backend == backends ? "{" : "], ", *backend);
-        for (; tw_backend_device(*backend, index, &info, &why) == TW_OK; index++) print_device(task, *backend, index, &info);
+        for (; tw_backend_device(*backend, index, &info, &why) == TW_OK; index++)
+            print_device(task, *backend, index, &info);
         if (!index) fprintf(task->json ? stderr : stdout, "no %s device: %s\n", *backend, why.message);
     }
     if (task->json) puts("]}");

@@ -137,8 +137,9 @@ static tw_status cuda_allocate(void *opened, size_t bytes, tw_address *address, 
     size_t available = 0, total = 0;
     if (result != TW_CUDA_ERROR_OUT_OF_MEMORY || queue->api.cuMemGetInfo_v2(&available, &total))
         return explain(&queue->api, "cuMemAlloc", result, error);
-    return tw_fail(error, TW_SYSTEM, "too little device memory: %.3g GB more is needed, and %s has %.3g of %.3g GB free",
-                   bytes / 1e9, queue->facts->name, available / 1e9, total / 1e9);
+    return tw_fail(error, TW_SYSTEM,
+                   "too little device memory: %.3g GB more is needed, and %s has %.3g of %.3g GB free", bytes / 1e9,
+                   queue->facts->name, available / 1e9, total / 1e9);
 }
 
 static tw_status cuda_write(void *opened, tw_address to, const void *from, size_t bytes, tw_error *error) {

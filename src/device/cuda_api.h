@@ -24,44 +24,44 @@ typedef unsigned long long CUdeviceptr;
     F(cuDeviceGet, (int *device, int index))                                                                           \
     F(cuDeviceGetName, (char *name, int size, int device))                                                             \
     F(cuDeviceGetAttribute, (int *value, unsigned attribute, int device))                                              \
-    F(cuDeviceTotalMem_v2, (size_t *bytes, int device))                                                                \
-    F(cuDevicePrimaryCtxRetain, (CUcontext *context, int device))                                                      \
+    F(cuDeviceTotalMem_v2, (size_t * bytes, int device))                                                               \
+    F(cuDevicePrimaryCtxRetain, (CUcontext * context, int device))                                                     \
     F(cuDevicePrimaryCtxRelease_v2, (int device))                                                                      \
     F(cuCtxSetCurrent, (CUcontext context))                                                                            \
-    F(cuStreamCreate, (CUstream *stream, unsigned flags))                                                              \
+    F(cuStreamCreate, (CUstream * stream, unsigned flags))                                                             \
     F(cuStreamDestroy_v2, (CUstream stream))                                                                           \
     F(cuStreamSynchronize, (CUstream stream))                                                                          \
-    F(cuMemGetInfo_v2, (size_t *available, size_t *total))                                                             \
-    F(cuMemAlloc_v2, (CUdeviceptr *address, size_t bytes))                                                             \
+    F(cuMemGetInfo_v2, (size_t * available, size_t * total))                                                           \
+    F(cuMemAlloc_v2, (CUdeviceptr * address, size_t bytes))                                                            \
     F(cuMemFree_v2, (CUdeviceptr address))                                                                             \
     F(cuMemcpyHtoDAsync_v2, (CUdeviceptr to, const void *from, size_t bytes, CUstream stream))                         \
     F(cuMemcpyDtoHAsync_v2, (void *to, CUdeviceptr from, size_t bytes, CUstream stream))                               \
     F(cuMemcpyDtoDAsync_v2, (CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream))                         \
     F(cuMemsetD8Async, (CUdeviceptr to, unsigned char value, size_t bytes, CUstream stream))                           \
-    F(cuModuleLoadData, (CUmodule *module, const void *image))                                                         \
+    F(cuModuleLoadData, (CUmodule * module, const void *image))                                                        \
     F(cuModuleUnload, (CUmodule module))                                                                               \
-    F(cuModuleGetFunction, (CUfunction *function, CUmodule module, const char *name))                                  \
+    F(cuModuleGetFunction, (CUfunction * function, CUmodule module, const char *name))                                 \
     F(cuFuncGetAttribute, (int *value, unsigned attribute, CUfunction function))                                       \
     F(cuFuncSetAttribute, (CUfunction function, unsigned attribute, int value))                                        \
     F(cuLaunchKernel,                                                                                                  \
       (CUfunction function, unsigned blocks_x, unsigned blocks_y, unsigned blocks_z, unsigned threads_x,               \
        unsigned threads_y, unsigned threads_z, unsigned shared_bytes, CUstream stream, void **values, void **extra))   \
     F(cuStreamBeginCapture_v2, (CUstream stream, unsigned mode))                                                       \
-    F(cuStreamEndCapture, (CUstream stream, CUgraph *graph))                                                           \
-    F(cuGraphInstantiateWithFlags, (CUgraphExec *executable, CUgraph graph, unsigned long long flags))                 \
+    F(cuStreamEndCapture, (CUstream stream, CUgraph * graph))                                                          \
+    F(cuGraphInstantiateWithFlags, (CUgraphExec * executable, CUgraph graph, unsigned long long flags))                \
     F(cuGraphLaunch, (CUgraphExec executable, CUstream stream))                                                        \
     F(cuGraphDestroy, (CUgraph graph))                                                                                 \
     F(cuGraphExecDestroy, (CUgraphExec executable))
 
 #define TW_NVRTC_FUNCTIONS(F)                                                                                          \
     F(nvrtcVersion, (int *major, int *minor))                                                                          \
-    F(nvrtcCreateProgram, (nvrtcProgram *program, const char *source, const char *name, int header_count,              \
+    F(nvrtcCreateProgram, (nvrtcProgram * program, const char *source, const char *name, int header_count,             \
                            const char *const *headers, const char *const *header_names))                               \
-    F(nvrtcDestroyProgram, (nvrtcProgram *program))                                                                    \
+    F(nvrtcDestroyProgram, (nvrtcProgram * program))                                                                   \
     F(nvrtcCompileProgram, (nvrtcProgram program, int count, const char *const *options))                              \
-    F(nvrtcGetProgramLogSize, (nvrtcProgram program, size_t *size))                                                    \
+    F(nvrtcGetProgramLogSize, (nvrtcProgram program, size_t * size))                                                   \
     F(nvrtcGetProgramLog, (nvrtcProgram program, char *log))                                                           \
-    F(nvrtcGetCUBINSize, (nvrtcProgram program, size_t *size))                                                         \
+    F(nvrtcGetCUBINSize, (nvrtcProgram program, size_t * size))                                                        \
     F(nvrtcGetCUBIN, (nvrtcProgram program, char *cubin))
 
 #define TW_CUDA_CONSTANTS(C)                                                                                           \

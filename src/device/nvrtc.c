@@ -41,9 +41,10 @@ static tw_status translate(const nvrtc_api *nvrtc, const char *source, const cha
     unsigned result = nvrtc->nvrtcCompileProgram(program, count, options);
     tw_text log = {0};
     add_log(nvrtc, program, report && !result ? report : &log);
-    tw_status status = result ? tw_fail(error, TW_SYSTEM, "NVRTC cannot compile the kernels with %s (error %u)\n%.1800s",
-                                        options[0], result, log.data ? log.data : "")
-                              : take_cubin(nvrtc, program, cubin, size, error);
+    tw_status status = result
+                           ? tw_fail(error, TW_SYSTEM, "NVRTC cannot compile the kernels with %s (error %u)\n%.1800s",
+                                     options[0], result, log.data ? log.data : "")
+                           : take_cubin(nvrtc, program, cubin, size, error);
     free(log.data);
     nvrtc->nvrtcDestroyProgram(&program);
     return status;
@@ -55,8 +56,12 @@ tw_status tw_nvrtc_compile(const char *source, tw_cuda_target target, char **cub
     TW_TRY(open_nvrtc(target.driver_version, &nvrtc, error));
     char architecture[64];
     snprintf(architecture, sizeof architecture, "--gpu-architecture=sm_%d", target.capability);
-    const char *options[] = {architecture, "--std=c++17", "--fmad=false", "--diag-suppress=177,550" /* names that are not used */,
-                             target.flushing ? "--ftz=true" : "--ftz=false", "--ptxas-options=-v"};
+    const char *options[] = {architecture,
+                             "--std=c++17",
+                             "--fmad=false",
+                             "--diag-suppress=177,550" /* names that are not used */,
+                             target.flushing ? "--ftz=true" : "--ftz=false",
+                             "--ptxas-options=-v"};
     int count = TW_COUNT(options) - !report, version[2] = {0};
     nvrtc.nvrtcVersion(&version[0], &version[1]);
     uint64_t tools = tw_hash(0, version, sizeof version);

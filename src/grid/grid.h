@@ -21,7 +21,7 @@ typedef struct tw_grid {
     const tw_program *program;
     int64_t halo[TW_AXES];
     tw_storage *storage;
-    int *binding; /* from buffer to storage */
+    int *binding;      /* from buffer to storage */
     tw_device *device; /* null unless the back end runs on one */
 } tw_grid;
 

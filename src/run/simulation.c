@@ -10,7 +10,8 @@
 
 enum { MOST_THREADS = 4096 };
 
-static const tw_backend *const backends[] = {&tw_backend_cpu, &tw_backend_reference, &tw_backend_cuda, &tw_backend_opencl};
+static const tw_backend *const backends[] = {&tw_backend_cpu, &tw_backend_reference, &tw_backend_cuda,
+                                             &tw_backend_opencl};
 
 tw_status tw_fail_at(const tw_simulation *sim, tw_error *error, tw_status status, const char *at, const char *format,
                      ...) {
@@ -100,7 +101,9 @@ static tw_status take_options(tw_simulation *sim, const tw_options *options, tw_
         return tw_fail(error, TW_INPUT, "threads must be from 1 to %d", MOST_THREADS);
     sim->unit.notes = options->notes;
     sim->options = (tw_engine_options){.threads = options->threads ? options->threads : omp_get_max_threads(),
-                                       .notes = &sim->unit.notes, .device = options->device, .matrix_form = options->matrix_form};
+                                       .notes = &sim->unit.notes,
+                                       .device = options->device,
+                                       .matrix_form = options->matrix_form};
     return TW_OK;
 }
 

@@ -2,9 +2,9 @@
 
 import os
 import re
-import shutil
 import subprocess
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -14,6 +14,8 @@ from harness import BINARY, ROOT, assert_same_bits, models_in
 STAND_IN = {"LD_LIBRARY_PATH": str(BINARY.parent / "fibres")}
 # PoCL and its LLVM keep memory until the process ends.
 ENVIRONMENTS = {"cuda": STAND_IN, "opencl": {"ASAN_OPTIONS": "exitcode=99:detect_leaks=0:use_sigaltstack=0"}}
+# As a driver, because the `oclgrind` command cannot step in front of a library that is opened at run time.
+OCLGRIND = Path("/usr/lib/oclgrind/liboclgrind-rt-icd.so")
 SLOW = pytest.mark.slow
 BACKENDS = ["cuda", pytest.param("opencl", marks=SLOW)]
 
@@ -247,21 +249,29 @@ def test_matrix_form_compiles_for_an_h100_without_spills(tilewave, tmp_path):
 
 
 @SLOW
-@pytest.mark.skipif(not shutil.which("oclgrind"), reason="there is no Oclgrind")
-@pytest.mark.parametrize(("run", "tile"), [(bench("heat2d_periodic", 40, 3), "2,32,1"), (bench("heat3d", 9, 2), "2,64,4")])
-def test_oclgrind_finds_no_race_or_stray_access(tilewave, tmp_path, run, tile):
-    command = ["oclgrind", "--data-races", "--uniform-writes", BINARY, "run", *map(str, run)]
-    environment = on(tilewave, "opencl", tile).environment
-    command += ["--backend", "opencl", "--out", "out/", "--quiet"]
-    result = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True, check=False, timeout=120)
-    assert (result.returncode, result.stderr[:2000]) == (0, "")  # it exits with 0 whatever it finds
-    expected = tilewave.arrays(*run, "--backend", "reference")["u"]
-    np.testing.assert_allclose(np.load(tmp_path / "out/u.npy"), expected, rtol=1e-6)
+@pytest.mark.skipif(not OCLGRIND.exists(), reason="there is no Oclgrind")
+@pytest.mark.parametrize(
+    ("run", "tile"), [(bench("heat2d_periodic", 40, 3), "2,32,1"), (bench("heat3d", 9, 2), "2,64,4")]
+)
+def test_oclgrind_finds_no_race_or_stray_access(tilewave, run, tile):
+    checked = on(tilewave, "opencl", tile)
+    checked.environment |= {
+        "OCL_ICD_VENDORS": str(OCLGRIND),
+        "OCLGRIND_DATA_RACES": "1",
+        "OCLGRIND_UNIFORM_WRITES": "1",
+    }
+    assert checked.call("devices", "--json").json["opencl"][0]["name"].startswith("Oclgrind")
+    assert plan(checked, "opencl", run, tile).startswith("time-tiled")
+    result = checked.run(*run, "--backend", "opencl", "--quiet")
+    assert result.stderr[:2000] == ""  # the exit status is 0 whatever it finds
+    assert result.measures == pytest.approx(tilewave.run(*run, "--backend", "reference").measures, rel=1e-6)
 
 
 @pytest.mark.skipif("GPU_CASES" not in os.environ, reason="takes long: set GPU_CASES=1")
 @pytest.mark.parametrize("backend", ["cuda", "opencl"])
-@pytest.mark.parametrize("model", [m for part in ("explicit", "solve", "typed") for m in models_in(f"tests/cases/{part}")])
+@pytest.mark.parametrize(
+    "model", [m for part in ("explicit", "solve", "typed") for m in models_in(f"tests/cases/{part}")]
+)
 def test_every_case(tilewave, backend, model):
     if model.parent.name == "explicit":
         assert_as_on_cpu(tilewave, backend, [model])

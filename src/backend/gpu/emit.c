@@ -12,7 +12,8 @@ static void print_load(const tw_gpu_printer *p, const tw_instruction *step) {
 
 static void print_parameters(const tw_gpu_printer *p) {
     for (int i = 0; i < p->task->accesses.count; i++)
-        tw_gpu_print_parameter(p->grid, p->task->accesses.items[i].buffer, i, p->task->accesses.items[i].writes, p->text);
+        tw_gpu_print_parameter(p->grid, p->task->accesses.items[i].buffer, i, p->task->accesses.items[i].writes,
+                               p->text);
 }
 
 /* `rest` is the arguments after the arrays. */
@@ -82,15 +83,16 @@ static void print_update(const tw_gpu_printer *p) {
     char compute[96], store[96];
     snprintf(compute, sizeof compute, "call, %s, out[row]", points[rank - 1]);
     snprintf(store, sizeof store, "results, number, %s, out[row]", points[rank - 1]);
-    tw_text_add(p->text,
-                "    const int shift = (int)box.shift;\n"
-                "    const i64 i = box.lo[0] + TW_BLOCK_Z * %d;\n"
-                "    const i64 j = box.lo[1] + (TW_BLOCK_Y * (THREADS >> shift) + (TW_THREAD_X >> shift)) * %d;\n"
-                "    const i64 k = box.k_start + ((i64)TW_BLOCK_X << shift) * %d + (TW_THREAD_X & ((1 << shift) - 1));\n"
-                "    if (j >= box.hi[1] || k < box.lo[2] || k >= box.hi[2]) return;\n"
-                "    real out[%d][%d];\n    int row = %d;\n    if (%s) {\n",
-                rank == 3 ? rows : 1, rank == 2 ? rows : 1, rank == 1 ? rows : 1, rows, p->task->stores.count, rows - 1,
-                in_box[rank - 1]);
+    tw_text_add(
+        p->text,
+        "    const int shift = (int)box.shift;\n"
+        "    const i64 i = box.lo[0] + TW_BLOCK_Z * %d;\n"
+        "    const i64 j = box.lo[1] + (TW_BLOCK_Y * (THREADS >> shift) + (TW_THREAD_X >> shift)) * %d;\n"
+        "    const i64 k = box.k_start + ((i64)TW_BLOCK_X << shift) * %d + (TW_THREAD_X & ((1 << shift) - 1));\n"
+        "    if (j >= box.hi[1] || k < box.lo[2] || k >= box.hi[2]) return;\n"
+        "    real out[%d][%d];\n    int row = %d;\n    if (%s) {\n",
+        rank == 3 ? rows : 1, rank == 2 ? rows : 1, rank == 1 ? rows : 1, rows, p->task->stores.count, rows - 1,
+        in_box[rank - 1]);
     for (int part = 0; part < 2; part++) {
         tw_text_add(p->text, "#pragma unroll\n        for (row = 0; row < %d; row++) ", rows);
         print_call(p, part ? "OWN(store)" : "OWN(compute)", part ? store : compute);
@@ -155,9 +157,12 @@ static void print_kernel(const tw_gpu_printer *p) {
     if (p->task->kind == TW_TASK_UPDATE) print_store(p);
     tw_text_add(p->text, "TW_KERNEL(THREADS) OWN(kernel)(");
     print_parameters(p);
-    tw_text_add(p->text, "\n        TW_GLOBAL const i64 *TW_RESTRICT table, TW_GLOBAL u64 *TW_RESTRICT results, i64 at, "
-                         "int number, region box) {\n    TW_GLOBAL const i64 *call = table + at;\n");
-    (p->task->kind == TW_TASK_UPDATE ? print_update : p->task->kind == TW_TASK_SAMPLE ? print_sample : print_reduction)(p);
+    tw_text_add(p->text,
+                "\n        TW_GLOBAL const i64 *TW_RESTRICT table, TW_GLOBAL u64 *TW_RESTRICT results, i64 at, "
+                "int number, region box) {\n    TW_GLOBAL const i64 *call = table + at;\n");
+    (p->task->kind == TW_TASK_UPDATE   ? print_update
+     : p->task->kind == TW_TASK_SAMPLE ? print_sample
+                                       : print_reduction)(p);
     tw_text_add(p->text, "}\n");
 }
 

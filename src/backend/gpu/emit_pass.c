@@ -41,7 +41,8 @@ static void print_stage(const tw_pass *pass, const tw_pass_stage *stage, int cel
     open_cell(pass, stage->lag, cell, text);
     tw_text_add(text, "    TW_GLOBAL const i64 *call = table + at + %d;\n",
                 stage->word - (is_steady ? stage->step * pass->step_words : 0));
-    tw_gpu_print_formula(&(tw_gpu_printer){pass->grid, task, print_load, &(position){pass, stage, cell}, text}, formula);
+    tw_gpu_print_formula(&(tw_gpu_printer){pass->grid, task, print_load, &(position){pass, stage, cell}, text},
+                         formula);
     for (int root = 0; root < task->stores.count; root++) {
         int node = stage->first_node + root;
         const char *format = tw_gpu_format(pass->grid->program->buffers.items[pass->nodes[node].buffer].type);
@@ -77,7 +78,8 @@ static void print_plane(const tw_pass *pass, tw_text *text) {
     for (const tw_pass_stage *stage = pass->stages; stage < pass->stages + pass->stage_count; stage++)
         for (int cell = 0; cell < pass->shape.cells; cell++) print_stage(pass, stage, cell, text);
     for (int n = 0; n < pass->node_count; n++)
-        for (int cell = 0; cell < pass->shape.cells && pass->nodes[n].is_output; cell++) print_output(pass, n, cell, text);
+        for (int cell = 0; cell < pass->shape.cells && pass->nodes[n].is_output; cell++)
+            print_output(pass, n, cell, text);
     for (int i = 0; i < pass->slot_count; i++)
         tw_text_add(text, "  shown[%d] = n%d[%d][%d];\n", i * pass->shape.threads, pass->slots[i].node,
                     pass->slots[i].age - 1, pass->slots[i].cell);
@@ -102,7 +104,8 @@ static void print_places(const tw_pass *pass, tw_text *text) {
     bool has_planes = pass->grid->program->domain.rank == 3;
     tw_text_add(text, "    int across[CELLS], along = 0;\n    bool owned[CELLS];\n#pragma unroll\n"
                       "    for (int cell = 0; cell < CELLS; cell++) {\n");
-    print_place(pass, 1, "across[cell]", has_planes ? "TW_THREAD_X / 32 * CELLS + cell" : "TW_THREAD_X * CELLS + cell", text);
+    print_place(pass, 1, "across[cell]", has_planes ? "TW_THREAD_X / 32 * CELLS + cell" : "TW_THREAD_X * CELLS + cell",
+                text);
     if (has_planes) {
         tw_text_add(text, "      {\n");
         print_place(pass, 2, "along", "TW_THREAD_X % 32", text);

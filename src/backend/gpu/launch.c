@@ -59,7 +59,8 @@ static void copy(const tw_gpu_engine *engine, const tw_array *layout, tw_address
     cover(engine->grid, engine->copy, box, 1, arguments, 3);
 }
 
-void tw_gpu_copy(const tw_gpu_engine *engine, const tw_array *layout, tw_address to, tw_address from, const tw_box *box) {
+void tw_gpu_copy(const tw_gpu_engine *engine, const tw_array *layout, tw_address to, tw_address from,
+                 const tw_box *box) {
     copy(engine, layout, to, from, (copying){0}, box);
 }
 

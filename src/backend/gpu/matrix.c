@@ -97,11 +97,13 @@ static tw_status find_task(const tw_gpu_engine *engine, const tw_task **found, t
     int stages = 0;
     TW_EACH (task, engine->options->step->tasks)
         if (tw_pass_is_bulk(*task, &program->domain)) stages++, *found = *task;
-    if (program->type != TW_F32) return tw_fail(error, TW_INPUT, "the matrix form needs the precision f32, bf16 or f16");
+    if (program->type != TW_F32)
+        return tw_fail(error, TW_INPUT, "the matrix form needs the precision f32, bf16 or f16");
     if (stages == 1 && program->domain.rank > 1 && has_matrix_form(engine->grid, *found)) return TW_OK;
     return tw_fail(error, TW_INPUT,
                    "the matrix form needs a step of one stage, on two or three axes: a linear stencil of one field, "
-                   "with constant coefficients, that reaches at most %d points along the last axis", REACH);
+                   "with constant coefficients, that reaches at most %d points along the last axis",
+                   REACH);
 }
 
 tw_status tw_gpu_matrices_open(tw_gpu_engine *engine, tw_error *error) {
@@ -135,8 +137,8 @@ bool tw_gpu_matrices_launch(const tw_gpu_engine *engine, tw_gpu_call at) {
                         .threads = {TW_GPU_THREADS}};
     const tw_storage *storage = engine->grid->storage;
     TW_LAUNCH(engine->matrices->kernel, &launch, TW_ADDRESS(storage[at.call->storage[0]].address),
-              TW_ADDRESS(storage[at.call->storage[1]].address), TW_ADDRESS(engine->results.address), TW_VALUE(at.number),
-              TW_VALUE(form), TW_VALUE(box));
+              TW_ADDRESS(storage[at.call->storage[1]].address), TW_ADDRESS(engine->results.address),
+              TW_VALUE(at.number), TW_VALUE(form), TW_VALUE(box));
     return true;
 }
 

@@ -54,7 +54,8 @@ static const char *cut_core(tw_pass *pass, const tw_task *task) {
             return "each step updates an array that lacks an axis";
     if (task->kind == TW_TASK_WRAP) {
         pass->core.lo[task->axis] = tw_max(pass->core.lo[task->axis], task->depth);
-        pass->core.hi[task->axis] = tw_min(pass->core.hi[task->axis], program->domain.intervals[task->axis] - task->depth);
+        pass->core.hi[task->axis] =
+            tw_min(pass->core.hi[task->axis], program->domain.intervals[task->axis] - task->depth);
     } else if (tw_pass_is_bulk(task, &program->domain)) {
         pass->core = tw_box_intersect(&pass->core, &task->box);
         TW_EACH (patch, task->patches) exclude(&pass->core, patch);
@@ -69,7 +70,8 @@ static int64_t floor_divide(int64_t a, int64_t b) {
     return (a - tw_wrap(a, b)) / b;
 }
 
-tw_pass_source tw_pass_source_of(const tw_pass *pass, const tw_pass_stage *stage, const tw_instruction *load, int cell) {
+tw_pass_source tw_pass_source_of(const tw_pass *pass, const tw_pass_stage *stage, const tw_instruction *load,
+                                 int cell) {
     const int64_t *offset = load->node->offset;
     int node = stage->sources[load->source], cells = pass->shape.cells;
     int64_t threads = floor_divide(cell + offset[1], cells);
@@ -129,7 +131,8 @@ static bool add_stage(tw_pass *pass, tw_pass_stage made, int *holds) {
     tw_pass_stage *stage = &pass->stages[pass->stage_count++];
     *stage = made;
     stage->first_node = pass->node_count;
-    for (int i = 0; i < task->accesses.count; i++) stage->sources[i] = (unsigned char)holds[task->accesses.items[i].buffer];
+    for (int i = 0; i < task->accesses.count; i++)
+        stage->sources[i] = (unsigned char)holds[task->accesses.items[i].buffer];
     find_lag(pass, stage, node.margin);
     node.lag = stage->lag;
     for (; node.store < task->stores.count; node.store++) {

@@ -14,9 +14,28 @@ enum { SHAPES = 12, LEAST_POINTS = 1 << 21, LEAST_TRIAL_STEPS = 48, SPARE_REGIST
 static const double seconds_before_tuning = 5, least_useful_share = 0.4, least_hole_share = 0.6;
 
 /* For two axes and for three, in order of preference. The last is the general path. */
-static const tw_pass_shape shapes[2][SHAPES] = {
-    {{12, 128, 4}, {8, 128, 4}, {16, 128, 4}, {12, 256, 2}, {8, 256, 2}, {6, 128, 4}, {6, 256, 2}, {4, 128, 4}, {4, 256, 2}, {3, 256, 2}, {2, 256, 2}},
-    {{4, 256, 8}, {4, 512, 4}, {4, 256, 4}, {3, 256, 4}, {3, 512, 4}, {3, 256, 8}, {6, 256, 8}, {2, 256, 4}, {2, 512, 2}, {2, 256, 8}, {1, 256, 4}}};
+static const tw_pass_shape shapes[2][SHAPES] = {{{12, 128, 4},
+                                                 {8, 128, 4},
+                                                 {16, 128, 4},
+                                                 {12, 256, 2},
+                                                 {8, 256, 2},
+                                                 {6, 128, 4},
+                                                 {6, 256, 2},
+                                                 {4, 128, 4},
+                                                 {4, 256, 2},
+                                                 {3, 256, 2},
+                                                 {2, 256, 2}},
+                                                {{4, 256, 8},
+                                                 {4, 512, 4},
+                                                 {4, 256, 4},
+                                                 {3, 256, 4},
+                                                 {3, 512, 4},
+                                                 {3, 256, 8},
+                                                 {6, 256, 8},
+                                                 {2, 256, 4},
+                                                 {2, 512, 2},
+                                                 {2, 256, 8},
+                                                 {1, 256, 4}}};
 
 typedef struct tw_gpu_passes {
     tw_pass pass;
@@ -72,7 +91,8 @@ static bool read_shape(const char *text, tw_pass_shape *shape) {
            shape->cells <= TW_PASS_MOST_CELLS;
 }
 
-static const char *plan_first(const tw_grid *grid, const tw_routine *step, const tw_device_facts *device, tw_pass *pass) {
+static const char *plan_first(const tw_grid *grid, const tw_routine *step, const tw_device_facts *device,
+                              tw_pass *pass) {
     const int64_t *intervals = grid->program->domain.intervals;
     if (!*setting() && (double)intervals[0] * (double)intervals[1] * (double)intervals[2] < LEAST_POINTS)
         return "the grid fits in the device's cache";
@@ -86,13 +106,15 @@ tw_status tw_gpu_first_pass(const tw_grid *grid, const tw_engine_options *option
                             tw_pass **pass, const char **why_none, tw_error *error) {
     tw_pass_shape shape = {0};
     *pass = NULL;
-    *why_none = options->matrix_form ? "the matrix form was asked for"
-                : !strcmp(setting(), "off") ? "TILEWAVE_GPU_TILE is off" : options->obstacle;
+    *why_none = options->matrix_form        ? "the matrix form was asked for"
+                : !strcmp(setting(), "off") ? "TILEWAVE_GPU_TILE is off"
+                                            : options->obstacle;
     if (*why_none) return TW_OK;
     if (is_forced() && !read_shape(setting(), &shape))
         return tw_fail(error, TW_INPUT,
                        "TILEWAVE_GPU_TILE must be off, tune, or STEPS,THREADS,CELLS with THREADS a multiple of 32 and "
-                       "CELLS at most %d", TW_PASS_MOST_CELLS);
+                       "CELLS at most %d",
+                       TW_PASS_MOST_CELLS);
     tw_pass *planned = malloc(sizeof *planned);
     if (!planned) return tw_fail_memory(error);
     *why_none = shape.steps ? plan_for_device(grid, options->step, shape, device, planned)
@@ -162,8 +184,8 @@ static int recall(const tw_gpu_engine *engine) {
     tw_gpu_print_kernels(engine->grid, &source, NULL);
     tw_pass_print(&engine->passes->pass, &source);
     uint64_t context = tw_hash_text(tw_hash(0, shapes, sizeof shapes), tw_device_about(engine->device)->name);
-    engine->passes->name =
-        tw_keep_name(tw_hash_word(context, tw_device_about(engine->device)->kind), source.data ? source.data : "", "tile");
+    engine->passes->name = tw_keep_name(tw_hash_word(context, tw_device_about(engine->device)->kind),
+                                        source.data ? source.data : "", "tile");
     free(source.data);
     char *kept = NULL;
     size_t size = 0;

@@ -59,7 +59,8 @@ void tw_gpu_print_formula(const tw_gpu_printer *printer, const tw_formula *formu
 /* How many points along the first axis one thread of an update takes. */
 int tw_gpu_rows_at_once(const tw_task *task);
 
-/* emit.c: the general path's kernels. `kernel_numbers`, if given, receives for each task the N of its kernel_N, or -1. */
+/* emit.c: the general path's kernels. `kernel_numbers`, if given, receives for each task the N of its kernel_N, or -1.
+ */
 void tw_gpu_print_kernels(const tw_grid *grid, tw_text *text, int *kernel_numbers);
 
 #endif

@@ -69,7 +69,8 @@ static tw_status add_samples(tw_gpu_engine *engine, const tw_call *calls, int co
     int64_t *listed = calloc((size_t)engine->grid->program->tasks.count, sizeof *listed);
     tw_status status = listed ? TW_OK : tw_fail_memory(error);
     for (tw_gpu_call at = {calls, 0, 0}; at.number < count && status == TW_OK; at = tw_gpu_next(at))
-        if (at.call->task->kind == TW_TASK_SAMPLE) status = add_points(engine, at, &listed[at.call->task->index], error);
+        if (at.call->task->kind == TW_TASK_SAMPLE)
+            status = add_points(engine, at, &listed[at.call->task->index], error);
     free(listed);
     return status;
 }

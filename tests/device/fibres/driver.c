@@ -57,9 +57,7 @@ struct CUstream_st {
     CUgraph capture;
 };
 
-static struct CUctx_st {
-    int users;
-} primary;
+static struct CUctx_st { int users; } primary;
 
 static _Thread_local CUcontext current;
 /* Of the memory and the scheduler. It is recursive because a test framework may jump out of a kernel that crashed. */
