@@ -18,3 +18,8 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   tlr_kernels(avx2 -mavx2 -mfma)
   tlr_kernels(avx512 -mavx512f -mfma)
 endif()
+
+# For bench/gpu.d/tlr.
+add_executable(bench_tlr_gpu EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/bench/tlr_gpu.c)
+target_link_libraries(bench_tlr_gpu PRIVATE tw_tlr)
+set_target_properties(bench_tlr_gpu PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
