@@ -167,7 +167,10 @@ tw_status tw_device_lines_solve(tw_device_lines *lines, tw_operand b, tw_operand
 }
 
 void tw_device_lines_destroy(tw_device_lines *lines) {
-    tw_room *rooms[] = {&lines->entries, &lines->noises, &lines->verdict,
-                        &lines->between, &lines->spare,  &lines->reduced};
-    for (int i = 0; i < TW_COUNT(rooms); i++) tw_room_free(lines->shop, rooms[i]);
+    tw_room_free(lines->shop, &lines->entries);
+    tw_room_free(lines->shop, &lines->noises);
+    tw_room_free(lines->shop, &lines->verdict);
+    tw_room_free(lines->shop, &lines->between);
+    tw_room_free(lines->shop, &lines->spare);
+    tw_room_free(lines->shop, &lines->reduced);
 }

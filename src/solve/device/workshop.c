@@ -15,7 +15,8 @@ static tw_status compile(tw_device *device, tw_module **module, tw_error *error)
     for (int i = 0; i < 2; i++)
         tw_text_add(&source, "#define real %s\n#define TYPED(name) name##_%s\n%s#undef real\n#undef TYPED\n",
                     i ? "float" : "double", i ? "f32" : "f64", tw_substitution_text);
-    tw_status status = source.failed ? tw_fail_memory(error) : tw_device_compile(device, source.data, module, error);
+    tw_status status =
+        source.failed ? tw_fail_memory(error) : tw_device_compile_flushing(device, source.data, module, error);
     free(source.data);
     return status;
 }
