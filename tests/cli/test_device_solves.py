@@ -39,35 +39,34 @@ SAME_BITS = {
 }
 
 
-@pytest.fixture(params=["opencl", "cuda"])
-def device(request):
-    """The options and environment that run a model there. CUDA is the stand-in that the tests build."""
-    env = {"LD_LIBRARY_PATH": str(BINARY.parent / "fibres")} if request.param == "cuda" else {}
-    return ["--backend", request.param], env
+# CUDA is the stand-in that the tests build. It takes too long over these cases, and PoCL over compiling them all, so the
+# whole set is left to bench/gpu.d/solves.
+FIBRES = {"LD_LIBRARY_PATH": str(BINARY.parent / "fibres")}
+LONG_CASES = {"lid-driven-cavity", "cahn-hilliard-implicit", "taylor-green-projection"}
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("model", models_in("tests/cases/solve"))
-def test_solve_case_passes_on_a_device(tilewave, model, device):
-    options, env = device
-    assert tilewave.run(model, *options, env=env).json["backend"] == options[1]
+@pytest.mark.parametrize("model", [case for case in models_in("tests/cases/solve") if case.id not in LONG_CASES])
+def test_solve_case_passes_on_cuda(tilewave, model):
+    assert tilewave.run(model, "--backend", "cuda", env=FIBRES).json["backend"] == "cuda"
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", SAME_BITS)
-def test_a_device_gives_the_bits_of_the_cpu(tilewave, name, device):
-    options, env = device
-    assert_same_bits(tilewave.arrays(SAME_BITS[name], *options, env=env), tilewave.arrays(SAME_BITS[name]))
+@pytest.mark.parametrize(("backend", "name"), [*(("cuda", name) for name in SAME_BITS), ("opencl", "adi-nonlinear")])
+def test_a_device_gives_the_bits_of_the_cpu(tilewave, backend, name):
+    model = SAME_BITS[name]
+    ours = tilewave.arrays(model, "--backend", backend, env=FIBRES)
+    assert_same_bits(ours, tilewave.arrays(model, "--backend", "reference"))
 
 
 @pytest.mark.slow
-def test_async_says_that_it_runs_as_jacobi(tilewave, device):
-    options, env = device
+def test_async_says_that_it_runs_as_jacobi(tilewave):
     model = PLATE.format(solver="async", operator="laplace(u)")
-    result = tilewave.run(model, *options, out="out/", env=env)
+    result = tilewave.run(model, "--backend", "cuda", out="out/", env=FIBRES)
     assert result.stderr.count("runs there as `jacobi`") == 1
     assert result.json["solves"][0]["solver"] == "jacobi"
-    np.testing.assert_allclose(np.load(tilewave.folder / "out/u.npy"), tilewave.arrays(model)["u"], atol=1e-6)
+    expected = tilewave.arrays(model, "--backend", "reference")["u"]
+    np.testing.assert_allclose(np.load(tilewave.folder / "out/u.npy"), expected, atol=1e-6)
 
 
 @pytest.mark.parametrize(
