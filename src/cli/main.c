@@ -13,9 +13,9 @@ static const cli_command commands[] = {
      cli_emit},
 };
 
-static const cli_tool *const families[] = {cli_example_tools, cli_device_tools, cli_bench_tools,
-                                           cli_ising_tools,   cli_tlr_tools,    cli_ao_tools,
-                                           cli_mdc_tools,     cli_gp_tools,     cli_mimo_tools};
+static const cli_tool *const families[] = {cli_example_tools,  cli_device_tools, cli_bench_tools, cli_ising_tools,
+                                           cli_tlr_tools,      cli_ao_tools,     cli_mdc_tools,   cli_gemm_tools,
+                                           cli_cholesky_tools, cli_gp_tools,     cli_mimo_tools};
 
 enum { COMMANDS = sizeof commands / sizeof *commands, FAMILIES = sizeof families / sizeof(const cli_tool *) };
 

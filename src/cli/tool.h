@@ -63,7 +63,7 @@ typedef struct cli_tool {
 } cli_tool;
 
 extern const cli_tool cli_bench_tools[], cli_device_tools[], cli_example_tools[], cli_ising_tools[], cli_tlr_tools[],
-    cli_ao_tools[], cli_mdc_tools[], cli_gp_tools[], cli_mimo_tools[];
+    cli_ao_tools[], cli_mdc_tools[], cli_gemm_tools[], cli_cholesky_tools[], cli_gp_tools[], cli_mimo_tools[];
 
 /* tool.c. `words` follow the tool's name, and end with null. */
 tw_status cli_tool_perform(const cli_tool *tool, char **words, tw_error *error);
