@@ -43,6 +43,7 @@ typedef struct tw_engine_options {
     const tw_notes *notes;
     int device;
     bool matrix_form;
+    struct tw_convoy *convoy; /* where the members of a sweep share their launches; null if they do not */
 } tw_engine_options;
 
 typedef struct tw_backend {

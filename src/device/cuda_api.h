@@ -83,6 +83,7 @@ typedef unsigned long long CUdeviceptr;
 #define TW_CUDA_CONSTANT(name, value) TW_##name = (value),
 enum { TW_CUDA_CONSTANTS(TW_CUDA_CONSTANT) };
 
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): the parameters bring their own */
 #define TW_CUDA_POINTER(name, parameters) __typeof__(unsigned parameters) *(name);
 #define TW_CUDA_NAME(name, parameters) #name,
 

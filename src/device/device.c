@@ -49,7 +49,7 @@ const char *tw_device_kind_name(tw_device_kind kind) {
 }
 
 bool tw_device_kind_named(const char *name, tw_device_kind *kind) {
-    for (int i = 0; i < TW_COUNT(drivers); i++)
+    for (int i = 0; i <= TW_OPENCL; i++)
         if (!strcmp(name, drivers[i]->name)) {
             *kind = (tw_device_kind)i;
             return true;

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "backend/gpu/convoy.h"
 #include "base/file.h"
 #include "base/host.h"
 
@@ -20,6 +21,7 @@ static tw_status compile_member(tw_team *team, int number, tw_simulation **sim, 
     if (team->leader) options.notes.write = NULL; /* one member's notes stand for all */
     TW_TRY(tw_simulation_compile(team->model, &options,
                                  &(tw_variation){&team->shelf, swept.name ? &swept : NULL, false}, sim, error));
+    if (team->leader && !(*sim)->options.obstacle) (*sim)->options.convoy = team->leader->options.convoy;
     TW_EACH (param, (*sim)->pde->params)
         if (swept.name && !strcmp(param->name, swept.name) && param->term->op != TW_CONSTANT)
             return tw_fail_at(*sim, error, TW_INPUT, param->at, "only a number can be swept");
@@ -69,18 +71,32 @@ static double run_numbered(tw_team *team, tw_member *leader, int number) {
     return team->outcomes[number].seconds;
 }
 
+/* Under CUDA a thread only queues its member's work, so there can be more of them than cores. */
+static double run_side_by_side(tw_team *team, tw_member *leader) {
+    tw_engine_options *options = &leader->sim->options;
+    bool shares = leader->sim->backend == &tw_backend_cuda && !options->obstacle && !options->matrix_form;
+    tw_convoy convoy = TW_CONVOY_INITIALIZER;
+    double busiest = 0;
+    options->convoy = shares ? &convoy : NULL;
+#pragma omp parallel num_threads(shares ? (int)tw_min(team->members, TW_CONVOY_MOST) : team->options.threads) reduction(max : busiest)
+    {
+        double own = 0;
+        tw_convoy_board(&convoy);
+#pragma omp barrier
+#pragma omp for schedule(dynamic) nowait
+        for (int number = leader->number; number < team->members; number++) own += run_numbered(team, leader, number);
+        tw_convoy_leave(&convoy);
+        busiest = own;
+    }
+    options->convoy = NULL;
+    return busiest;
+}
+
 static void run_members(tw_team *team, tw_member *leader) {
     double busiest = 0;
     team->began = tw_seconds();
     if (team->side_by_side) {
-#pragma omp parallel num_threads(team->options.threads) reduction(max : busiest)
-        {
-            double own = 0;
-#pragma omp for schedule(dynamic) nowait
-            for (int number = leader->number; number < team->members; number++)
-                own += run_numbered(team, leader, number);
-            busiest = own;
-        }
+        busiest = run_side_by_side(team, leader);
     } else {
         for (int number = leader->number; number < team->members; number++)
             busiest += run_numbered(team, leader, number);

@@ -106,8 +106,18 @@ def test_a_long_run_on_one_axis_is_replayed_with_the_same_bits(tilewave, backend
     assert_as_on_cpu(tilewave, backend, [ROD, "--steps", 1100])
 
 
-def test_members_of_a_sweep_have_the_bits_of_the_cpu(tilewave):
-    assert_as_on_cpu(tilewave, "cuda", [ROD, "--steps", 20, "--sweep", "kappa=1e-5:1e-4:3"])
+def test_members_of_a_sweep_share_launches(tilewave, tmp_path):
+    """Each member has its own step, so they end at different times."""
+    model = (ROOT / "bench/heat2d_periodic.pde").read_text().replace("set dt = 1", "set dt = 0.1/alpha")
+    model = re.sub("set steps.*", "set until = 400\nmeasure probe = u(x=3.5, y=4) every 20", model)
+    tilewave.environment = tilewave.environment | {"FIBRES_SOURCES": str(tmp_path / "sources")}
+    assert_as_on_cpu(tilewave, "cuda", [model, "--set", "n=21", "--sweep", "alpha=0.1:0.3:5"])
+    assert any("#define TOGETHER" in path.read_text() for path in tmp_path.glob("sources/*"))
+
+
+@SLOW
+def test_members_of_a_sweep_run_side_by_side_under_opencl(tilewave):
+    assert_as_on_cpu(tilewave, "opencl", [ROD, "--steps", 20, "--sweep", "kappa=1e-5:1e-4:3"])
 
 
 PASSES = {
@@ -242,9 +252,10 @@ def test_benchmark_models_compile_for_an_h100_without_spills(tilewave, tmp_path,
 
 
 @SLOW
-def test_matrix_form_compiles_for_an_h100_without_spills(tilewave, tmp_path):
+def test_matrix_form_and_sweeps_compile_for_an_h100_without_spills(tilewave, tmp_path):
     keep = {"FIBRES_SOURCES": str(tmp_path / "sources")}
     on(tilewave, "cuda").run(*bench("heat2d", 83, 1), "--backend", "cuda", "--matrix-form", env=keep)
+    on(tilewave, "cuda").run(*bench("heat2d", 83, 1), "--backend", "cuda", "--sweep", "alpha=0.1:0.2:2", env=keep)
     assert "by_matrices" in check_spills(tmp_path / "sources")
 
 

@@ -159,7 +159,9 @@ static void print_kernel(const tw_gpu_printer *p) {
     print_parameters(p);
     tw_text_add(p->text,
                 "\n        TW_GLOBAL const i64 *TW_RESTRICT table, TW_GLOBAL u64 *TW_RESTRICT results, i64 at, "
-                "int number, region box) {\n    TW_GLOBAL const i64 *call = table + at;\n");
+                "int number, region box) {\n    COUNT_MEMBERS(table);\n");
+    for (int i = 0; i < p->task->accesses.count; i++) tw_text_add(p->text, "    MINE(a%d);\n", i);
+    tw_text_add(p->text, "    MINE(table);\n    MINE(results);\n    TW_GLOBAL const i64 *call = table + at;\n");
     (p->task->kind == TW_TASK_UPDATE   ? print_update
      : p->task->kind == TW_TASK_SAMPLE ? print_sample
                                        : print_reduction)(p);

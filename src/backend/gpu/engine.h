@@ -28,6 +28,11 @@ typedef struct tw_gpu_engine {
     int next_recording;
     struct tw_gpu_passes *passes; /* null if the step has no fast path */
     struct tw_gpu_matrices *matrices;
+    struct tw_gpu_together *together; /* null until it leads other members of a sweep */
+    int members;                      /* that each launch serves */
+    uint64_t kernels_hash;            /* of all about the model that its launches depend on */
+    const tw_call *calls;             /* while it waits in a convoy */
+    int call_count;
 } tw_gpu_engine;
 
 /* A call, its number in the run, and where its words are in the table. */
@@ -40,6 +45,14 @@ typedef struct tw_gpu_call {
 static inline tw_gpu_call tw_gpu_next(tw_gpu_call at) {
     return (tw_gpu_call){at.call + 1, at.number + 1, at.word + tw_gpu_call_words(at.call->task)};
 }
+
+/* gpu.c. Compiling gives the engine the general path's kernels; the caller frees the list even after a failure. */
+tw_status tw_gpu_compile(tw_gpu_engine *engine, const char *definitions, tw_error *error);
+tw_status tw_gpu_replay(tw_gpu_engine *engine, const tw_call *calls, int count, tw_error *error);
+
+/* together.c */
+tw_status tw_gpu_run_together(tw_gpu_engine *engine, const tw_call *calls, int count, tw_error *error);
+void tw_gpu_together_close(struct tw_gpu_together *all);
 
 /* table.c. Loading also brings each array of the calls to the device, and takes the written ones to live there. */
 tw_status tw_gpu_load_calls(tw_gpu_engine *engine, const tw_call *calls, int count, tw_error *error);

@@ -63,22 +63,38 @@ static tw_status find_kernels(tw_gpu_engine *engine, const char *source, const i
     return tw_module_kernel(module, "copy_box", &engine->copy, error);
 }
 
+static uint64_t hash_tasks(uint64_t hash, const tw_program *program, const int *numbers) {
+    TW_EACH (each, program->tasks) {
+        const tw_task *task = *each;
+        int64_t facts[] = {numbers[task->index], task->kind, task->axis, task->depth, tw_gpu_call_words(task)};
+        hash = tw_hash(tw_hash(hash, facts, sizeof facts), &task->box, sizeof task->box);
+    }
+    TW_EACH (buffer, program->buffers) hash = tw_hash_word(tw_hash_word(hash, buffer->type), buffer->traits);
+    return hash;
+}
+
+tw_status tw_gpu_compile(tw_gpu_engine *engine, const char *definitions, tw_error *error) {
+    size_t tasks = (size_t)engine->grid->program->tasks.count + 1;
+    engine->kernels = calloc(tasks, sizeof(tw_device_kernel *));
+    int *numbers = calloc(tasks, sizeof *numbers);
+    tw_text source = {0};
+    tw_text_add(&source, "%s", definitions);
+    tw_gpu_print_kernels(engine->grid, &source, numbers);
+    tw_status status = engine->kernels && numbers && !source.failed ? find_kernels(engine, source.data, numbers, error)
+                                                                    : tw_fail_memory(error);
+    if (status == TW_OK) engine->kernels_hash = hash_tasks(tw_hash_text(0, source.data), engine->grid->program, numbers);
+    free(source.data);
+    free(numbers);
+    return status;
+}
+
 static tw_status open_engine(const tw_grid *grid, const tw_engine_options *options, void **opened, tw_error *error) {
     const tw_device_facts *device = tw_device_about(grid->device);
     if (!device->has_f64) return tw_fail(error, TW_SYSTEM, "%s has no double precision, which sums need", device->name);
     tw_gpu_engine *engine = *opened = malloc(sizeof *engine);
     if (!engine) return tw_fail_memory(error);
-    size_t tasks = (size_t)grid->program->tasks.count + 1;
-    *engine = (tw_gpu_engine){
-        .grid = grid, .options = options, .device = grid->device, .kernels = calloc(tasks, sizeof(tw_device_kernel *))};
-    int *numbers = calloc(tasks, sizeof *numbers);
-    tw_text source = {0};
-    tw_gpu_print_kernels(grid, &source, numbers);
-    tw_status status = engine->kernels && numbers && !source.failed ? find_kernels(engine, source.data, numbers, error)
-                                                                    : tw_fail_memory(error);
-    free(source.data);
-    free(numbers);
-    TW_TRY(status);
+    *engine = (tw_gpu_engine){.grid = grid, .options = options, .device = grid->device, .members = 1};
+    TW_TRY(tw_gpu_compile(engine, "", error));
     return (options->matrix_form ? tw_gpu_matrices_open : tw_gpu_passes_open)(engine, error);
 }
 
@@ -87,6 +103,7 @@ static void close_engine(void *opened) {
     if (!engine) return;
     tw_gpu_passes_close(engine->passes);
     tw_gpu_matrices_close(engine->matrices);
+    tw_gpu_together_close(engine->together);
     free(engine->table.host);
     free(engine->results.host);
     free(engine->kernels);
@@ -107,7 +124,7 @@ static void launch_each(const tw_gpu_engine *engine, const tw_call *calls, int c
 
 /* Of all that the launches depend on. */
 static uint64_t hash_launches(const tw_gpu_engine *engine, const tw_call *calls, int count) {
-    uint64_t hash = tw_hash_word(engine->table.address, engine->results.address);
+    uint64_t hash = tw_hash_word(tw_hash_word(engine->table.address, engine->results.address), (uint64_t)engine->members);
     for (const tw_call *call = calls; call < calls + count; call++) {
         hash = tw_hash_word(tw_hash_word(hash, (uint64_t)call->task->index), call->gather ? call->gather->count : 0);
         for (int i = 0; i < call->task->accesses.count; i++)
@@ -117,7 +134,7 @@ static uint64_t hash_launches(const tw_gpu_engine *engine, const tw_call *calls,
 }
 
 /* Small grids would spend their time on launches, so calls that come a second time are recorded. */
-static tw_status launch_or_replay(tw_gpu_engine *engine, const tw_call *calls, int count, tw_error *error) {
+tw_status tw_gpu_replay(tw_gpu_engine *engine, const tw_call *calls, int count, tw_error *error) {
     uint64_t hash = hash_launches(engine, calls, count);
     int known = 0;
     while (known < TW_GPU_RECORDINGS && engine->recordings[known].hash != hash) known++;
@@ -141,7 +158,10 @@ static tw_status launch_or_replay(tw_gpu_engine *engine, const tw_call *calls, i
 static tw_status run(void *opened, const tw_call *calls, int count, tw_fault *fault, tw_error *error) {
     tw_gpu_engine *engine = opened;
     TW_TRY(tw_gpu_load_calls(engine, calls, count, error));
-    TW_TRY((engine->passes ? tw_gpu_passes_run : launch_or_replay)(engine, calls, count, error));
+    if (engine->options->convoy)
+        TW_TRY(tw_gpu_run_together(engine, calls, count, error));
+    else
+        TW_TRY((engine->passes ? tw_gpu_passes_run : tw_gpu_replay)(engine, calls, count, error));
     return tw_gpu_collect(engine, calls, count, fault, error);
 }
 

@@ -32,15 +32,15 @@ tw_gpu_region tw_gpu_region_of(const tw_grid *grid, const tw_box *box) {
 }
 
 /* The region is the last argument. A box with more blocks than one launch may have takes several. */
-static void cover(const tw_grid *grid, tw_device_kernel *kernel, const tw_box *box, int rows, tw_argument *arguments,
+static void cover(const tw_gpu_engine *engine, tw_device_kernel *kernel, const tw_box *box, int rows, tw_argument *arguments,
                   int count) {
-    tw_gpu_region whole = tw_gpu_region_of(grid, box), part = whole;
+    tw_gpu_region whole = tw_gpu_region_of(engine->grid, box), part = whole;
     int64_t size[TW_AXES] = {1, TW_GPU_THREADS >> whole.shift, 1 << whole.shift};
-    size[tw_gpu_axis(grid, 0)] *= rows;
+    size[tw_gpu_axis(engine->grid, 0)] *= rows;
     arguments[count] = TW_VALUE(part);
     for (part.lo[0] = whole.lo[0]; part.lo[0] < whole.hi[0]; part.lo[0] += MOST_BLOCKS * size[0])
         for (part.lo[1] = whole.lo[1]; part.lo[1] < whole.hi[1]; part.lo[1] += MOST_BLOCKS * size[1]) {
-            tw_launch launch = {.blocks = {tw_blocks_for(whole.hi[2] - whole.k_start, size[2])},
+            tw_launch launch = {.blocks = {tw_blocks_for(whole.hi[2] - whole.k_start, size[2]) * engine->members},
                                 .threads = {TW_GPU_THREADS}};
             for (int axis = 0; axis < 2; axis++)
                 launch.blocks[2 - axis] =
@@ -56,7 +56,7 @@ static void copy(const tw_gpu_engine *engine, const tw_array *layout, tw_address
     how.size = (int64_t)tw_type_size(layout->type);
     for (int axis = 0; axis < layout->rank; axis++) how.stride[tw_gpu_axis(engine->grid, axis)] = layout->stride[axis];
     tw_argument arguments[4] = {TW_ADDRESS(to), TW_ADDRESS(from), TW_VALUE(how)};
-    cover(engine->grid, engine->copy, box, 1, arguments, 3);
+    cover(engine, engine->copy, box, 1, arguments, 3);
 }
 
 void tw_gpu_copy(const tw_gpu_engine *engine, const tw_array *layout, tw_address to, tw_address from,
@@ -95,7 +95,7 @@ static void launch_blocks(const tw_gpu_engine *engine, tw_gpu_call at, tw_addres
     int count = list_arguments(engine, &at, &results, arguments);
     arguments[count++] = TW_VALUE(box);
     tw_device_launch(engine->kernels[at.call->task->index],
-                     &(tw_launch){.blocks = {(unsigned)blocks}, .threads = {TW_GPU_THREADS}}, arguments, count);
+                     &(tw_launch){.blocks = {(unsigned)blocks * engine->members}, .threads = {TW_GPU_THREADS}}, arguments, count);
 }
 
 void tw_gpu_launch(const tw_gpu_engine *engine, tw_gpu_call at, const tw_box *box) {
@@ -106,7 +106,7 @@ void tw_gpu_launch(const tw_gpu_engine *engine, tw_gpu_call at, const tw_box *bo
     else if (task->kind == TW_TASK_SAMPLE)
         launch_blocks(engine, at, engine->results.address, tw_blocks_for(at.call->gather->count, TW_GPU_THREADS));
     else
-        cover(engine->grid, engine->kernels[task->index], box, tw_gpu_rows_at_once(task), arguments,
+        cover(engine, engine->kernels[task->index], box, tw_gpu_rows_at_once(task), arguments,
               list_arguments(engine, &at, &engine->results.address, arguments));
 }
 

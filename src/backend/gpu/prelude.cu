@@ -27,6 +27,17 @@ typedef u64 word;
 
 typedef unsigned short narrow;
 
+/* With TOGETHER, a launch serves all the members of a sweep, and each pointer leads to a row of gpu/together.c. */
+#ifdef TOGETHER
+#undef TW_BLOCK_X
+#define TW_BLOCK_X ((int)(blockIdx.x / members))
+#define COUNT_MEMBERS(row) const unsigned members = (unsigned)*(const u64 *)(row)
+#define MINE(row) row = (decltype(&*row))((const u64 *)(row))[1 + blockIdx.x % members]
+#else
+#define COUNT_MEMBERS(row)
+#define MINE(row)
+#endif
+
 /* A block is 2^shift threads along k, from k_start, by as many along j as make THREADS. */
 #define THREADS 256
 typedef struct region {
@@ -183,6 +194,9 @@ typedef struct copying {
 } copying;
 
 TW_KERNEL(THREADS) copy_box(TW_GLOBAL narrow *to, TW_GLOBAL const narrow *from, copying how, region box) {
+    COUNT_MEMBERS(from);
+    MINE(to);
+    MINE(from);
     i64 i = box.lo[0] + TW_BLOCK_Z, j = box.lo[1] + (i64)TW_BLOCK_Y * (THREADS >> box.shift) + (TW_THREAD_X >> box.shift);
     i64 k = box.k_start + ((i64)TW_BLOCK_X << box.shift) + (TW_THREAD_X & ((1 << box.shift) - 1));
     if (j >= box.hi[1] || k < box.lo[2] || k >= box.hi[2]) return;

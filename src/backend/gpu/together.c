@@ -1,0 +1,81 @@
+/* One launch a stage for all the members of a sweep, under CUDA, where they share an address space.
+ *
+ * The first member of a group leads it, with a second engine whose kernels are compiled with TOGETHER. In that engine
+ * each address stands for a row of a directory: the number of members, and then that address in each of them. */
+#include <stdlib.h>
+
+#include "backend/gpu/convoy.h"
+#include "backend/gpu/engine.h"
+#include "base/hash.h"
+
+enum { ROW = TW_CONVOY_MOST + 1 };
+
+typedef struct tw_gpu_together {
+    tw_gpu_engine engine;
+    tw_grid grid;
+    tw_address directory;
+    tw_address rows[][ROW]; /* one for each storage, the table and the results */
+} tw_gpu_together;
+
+static int row_count(const tw_grid *grid) {
+    return grid->program->buffers.count + 2;
+}
+
+static tw_status open_together(tw_gpu_engine *leader, tw_error *error) {
+    size_t rows = (size_t)row_count(leader->grid), row_bytes = ROW * sizeof(tw_address);
+    tw_gpu_together *all = leader->together = calloc(1, sizeof *all + rows * row_bytes);
+    if (!all) return tw_fail_memory(error);
+    all->grid = *leader->grid;
+    all->grid.storage = calloc(rows, sizeof *all->grid.storage);
+    if (!all->grid.storage) return tw_fail_memory(error);
+    TW_TRY(tw_device_allocate(leader->device, rows * row_bytes, &all->directory, error));
+    for (size_t i = 0; i < rows - 2; i++)
+        all->grid.storage[i] = (tw_storage){.array = leader->grid->storage[i].array, .address = all->directory + i * row_bytes};
+    all->engine = (tw_gpu_engine){.grid = &all->grid,
+                                  .options = leader->options,
+                                  .device = leader->device,
+                                  .table.address = all->directory + (rows - 2) * row_bytes,
+                                  .results.address = all->directory + (rows - 1) * row_bytes};
+    return tw_gpu_compile(&all->engine, "#define TOGETHER\n", error);
+}
+
+void tw_gpu_together_close(tw_gpu_together *all) {
+    if (!all) return;
+    free(all->engine.kernels);
+    free(all->grid.storage);
+    free(all);
+}
+
+static tw_status serve(void *const *works, int count, tw_error *error) {
+    tw_gpu_engine *leader = works[0];
+    if (count > 1 && !leader->together) TW_TRY(open_together(leader, error));
+    tw_gpu_together *all = leader->together;
+    int rows = row_count(leader->grid);
+    for (int row = 0; count > 1 && row < rows; row++) {
+        all->rows[row][0] = (tw_address)count;
+        for (int i = 0; i < count; i++) {
+            const tw_gpu_engine *member = works[i];
+            all->rows[row][1 + i] = row < rows - 2    ? member->grid->storage[row].address
+                                    : row == rows - 2 ? member->table.address
+                                                      : member->results.address;
+        }
+    }
+    if (count > 1) {
+        all->engine.members = count;
+        tw_device_write(leader->device, all->directory, all->rows, (size_t)rows * sizeof *all->rows);
+    }
+    TW_TRY(tw_gpu_replay(count > 1 ? &all->engine : leader, leader->calls, leader->call_count, error));
+    return tw_device_wait(leader->device, error);
+}
+
+tw_status tw_gpu_run_together(tw_gpu_engine *engine, const tw_call *calls, int count, tw_error *error) {
+    uint64_t key = engine->kernels_hash;
+    for (const tw_call *call = calls; call < calls + count; call++) {
+        key = tw_hash_word(tw_hash_word(key, (uint64_t)call->task->index), call->gather ? call->gather->count : 0);
+        key = tw_hash(key, call->storage, (size_t)call->task->accesses.count * sizeof *call->storage);
+    }
+    engine->calls = calls;
+    engine->call_count = count;
+    TW_TRY(tw_device_wait(engine->device, error));
+    return tw_convoy_ride(engine->options->convoy, key, engine, serve, error);
+}
