@@ -78,7 +78,9 @@ static double run_side_by_side(tw_team *team, tw_member *leader) {
     tw_convoy convoy = TW_CONVOY_INITIALIZER;
     double busiest = 0;
     options->convoy = shares ? &convoy : NULL;
-#pragma omp parallel num_threads(shares ? (int)tw_min(team->members, TW_CONVOY_MOST) : team->options.threads) reduction(max : busiest)
+#pragma omp parallel num_threads(shares ? (int)tw_min(team->members, TW_CONVOY_MOST) : team->options.threads)          \
+    reduction(max                                                                                                      \
+              : busiest)
     {
         double own = 0;
         tw_convoy_board(&convoy);

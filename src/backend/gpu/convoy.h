@@ -26,7 +26,8 @@ typedef struct tw_convoy {
     tw_rider *riders;
 } tw_convoy;
 
-#define TW_CONVOY_INITIALIZER {.lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER}
+#define TW_CONVOY_INITIALIZER                                                                                          \
+    { .lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER }
 
 /* A thread rides only while it is aboard, and the others wait for it until it leaves. */
 void tw_convoy_board(tw_convoy *convoy);

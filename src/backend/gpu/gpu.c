@@ -82,7 +82,8 @@ tw_status tw_gpu_compile(tw_gpu_engine *engine, const char *definitions, tw_erro
     tw_gpu_print_kernels(engine->grid, &source, numbers);
     tw_status status = engine->kernels && numbers && !source.failed ? find_kernels(engine, source.data, numbers, error)
                                                                     : tw_fail_memory(error);
-    if (status == TW_OK) engine->kernels_hash = hash_tasks(tw_hash_text(0, source.data), engine->grid->program, numbers);
+    if (status == TW_OK)
+        engine->kernels_hash = hash_tasks(tw_hash_text(0, source.data), engine->grid->program, numbers);
     free(source.data);
     free(numbers);
     return status;
@@ -124,7 +125,8 @@ static void launch_each(const tw_gpu_engine *engine, const tw_call *calls, int c
 
 /* Of all that the launches depend on. */
 static uint64_t hash_launches(const tw_gpu_engine *engine, const tw_call *calls, int count) {
-    uint64_t hash = tw_hash_word(tw_hash_word(engine->table.address, engine->results.address), (uint64_t)engine->members);
+    uint64_t hash =
+        tw_hash_word(tw_hash_word(engine->table.address, engine->results.address), (uint64_t)engine->members);
     for (const tw_call *call = calls; call < calls + count; call++) {
         hash = tw_hash_word(tw_hash_word(hash, (uint64_t)call->task->index), call->gather ? call->gather->count : 0);
         for (int i = 0; i < call->task->accesses.count; i++)

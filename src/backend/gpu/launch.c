@@ -32,8 +32,8 @@ tw_gpu_region tw_gpu_region_of(const tw_grid *grid, const tw_box *box) {
 }
 
 /* The region is the last argument. A box with more blocks than one launch may have takes several. */
-static void cover(const tw_gpu_engine *engine, tw_device_kernel *kernel, const tw_box *box, int rows, tw_argument *arguments,
-                  int count) {
+static void cover(const tw_gpu_engine *engine, tw_device_kernel *kernel, const tw_box *box, int rows,
+                  tw_argument *arguments, int count) {
     tw_gpu_region whole = tw_gpu_region_of(engine->grid, box), part = whole;
     int64_t size[TW_AXES] = {1, TW_GPU_THREADS >> whole.shift, 1 << whole.shift};
     size[tw_gpu_axis(engine->grid, 0)] *= rows;
@@ -95,7 +95,8 @@ static void launch_blocks(const tw_gpu_engine *engine, tw_gpu_call at, tw_addres
     int count = list_arguments(engine, &at, &results, arguments);
     arguments[count++] = TW_VALUE(box);
     tw_device_launch(engine->kernels[at.call->task->index],
-                     &(tw_launch){.blocks = {(unsigned)blocks * engine->members}, .threads = {TW_GPU_THREADS}}, arguments, count);
+                     &(tw_launch){.blocks = {(unsigned)blocks * engine->members}, .threads = {TW_GPU_THREADS}},
+                     arguments, count);
 }
 
 void tw_gpu_launch(const tw_gpu_engine *engine, tw_gpu_call at, const tw_box *box) {

@@ -6,7 +6,8 @@
 
 /* An input is loaded this many planes before it is used, to hide the memory's latency. */
 enum { PREFETCH = 1 };
-enum { MOST_TEMPORARIES = 40 };
+/* A longer pass outgrows the instruction cache, and is slow to compile. */
+enum { LONGEST = 2560, MOST_TEMPORARIES = 40 };
 
 bool tw_pass_is_bulk(const tw_task *task, const tw_domain *domain) {
     bool is_bulk = task->kind == TW_TASK_UPDATE && !task->on_wall;
@@ -130,6 +131,7 @@ static bool add_stage(tw_pass *pass, tw_pass_stage made, int *holds) {
     tw_pass_node node = {.stage = pass->stage_count, .ages = 1};
     tw_pass_stage *stage = &pass->stages[pass->stage_count++];
     *stage = made;
+    pass->length += task->formulas[TW_PLAIN].count * pass->shape.cells;
     stage->first_node = pass->node_count;
     for (int i = 0; i < task->accesses.count; i++)
         stage->sources[i] = (unsigned char)holds[task->accesses.items[i].buffer];
@@ -215,6 +217,7 @@ const char *tw_pass_plan(const tw_grid *grid, const tw_routine *step, tw_pass_sh
     for (int number = 0; number < shape.steps; number++)
         if (!add_step(pass, step, number, holds)) return too_large;
     if (!pass->stage_count) return "the step has no stage over the whole grid";
+    if (pass->length > LONGEST) return "the step is too long for one kernel";
     mark_outputs(pass, holds);
     return fit_tiles(pass);
 }

@@ -30,7 +30,8 @@ static tw_status open_together(tw_gpu_engine *leader, tw_error *error) {
     if (!all->grid.storage) return tw_fail_memory(error);
     TW_TRY(tw_device_allocate(leader->device, rows * row_bytes, &all->directory, error));
     for (size_t i = 0; i < rows - 2; i++)
-        all->grid.storage[i] = (tw_storage){.array = leader->grid->storage[i].array, .address = all->directory + i * row_bytes};
+        all->grid.storage[i] =
+            (tw_storage){.array = leader->grid->storage[i].array, .address = all->directory + i * row_bytes};
     all->engine = (tw_gpu_engine){.grid = &all->grid,
                                   .options = leader->options,
                                   .device = leader->device,
