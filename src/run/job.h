@@ -69,6 +69,6 @@ tw_status tw_checkpoint_save(const tw_member *member, const char *path, tw_error
 tw_status tw_checkpoint_restore(tw_member *member, const char *path, tw_error *error);
 
 /* report.c */
-tw_status tw_report_create(const tw_team *team, tw_report **report, tw_error *error);
+tw_status tw_report_create(const tw_team *team, tw_report **made, tw_error *error);
 
 #endif

@@ -11,7 +11,7 @@
 enum { MOST_THREADS = 4096 };
 
 static const tw_backend *const backends[] = {&tw_backend_cpu, &tw_backend_reference, &tw_backend_cuda,
-                                             &tw_backend_opencl};
+                                             &tw_backend_opencl, NULL};
 
 tw_status tw_fail_at(const tw_simulation *sim, tw_error *error, tw_status status, const char *at, const char *format,
                      ...) {
@@ -88,7 +88,7 @@ static void compile(void *context) {
 }
 
 static tw_status take_options(tw_simulation *sim, const tw_options *options, tw_error *error) {
-    for (int i = TW_COUNT(backends) - 1; i >= 0; i--)
+    for (int i = 0; backends[i] && !sim->backend; i++)
         if (!options->backend || !strcmp(options->backend, backends[i]->name)) sim->backend = backends[i];
     if (!sim->backend)
         return tw_fail(error, TW_INPUT, "there is no back end '%s': choose cpu, cuda, opencl or reference",

@@ -5,9 +5,11 @@
 #include "device/cuda_api.h"
 
 #define SPELLING(name) #name
+/* NOLINTBEGIN(bugprone-macro-parentheses): the parameters bring their own */
 #define CHECK_FUNCTION(name, parameters)                                                                               \
     _Static_assert(__builtin_types_compatible_p(__typeof__(name), unsigned parameters), #name " has other arguments"); \
     _Static_assert(sizeof #name == sizeof SPELLING(name), "the header renames " #name);
+/* NOLINTEND(bugprone-macro-parentheses) */
 #define CHECK_CONSTANT(name, value) _Static_assert((name) == (value), #name " has another value");
 
 TW_CUDA_FUNCTIONS(CHECK_FUNCTION)

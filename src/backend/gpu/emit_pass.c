@@ -51,34 +51,53 @@ static void print_stage(const tw_pass *pass, const tw_pass_stage *stage, int cel
     tw_text_add(text, "  }\n");
 }
 
+static tw_type type_of(const tw_pass *pass, int node) {
+    return pass->grid->program->buffers.items[pass->nodes[node].buffer].type;
+}
+
+static const char *vector_of(const tw_pass *pass, int node) {
+    return tw_type_size(type_of(pass, node)) == 2 ? "narrow_vector" : "real_vector";
+}
+
+static void print_input(const tw_pass *pass, int node, int cell, tw_text *text) {
+    open_cell(pass, 0, cell, text);
+    tw_text_add(text, "    const %s moved = *(TW_GLOBAL const %s *)&", vector_of(pass, node), vector_of(pass, node));
+    tw_gpu_print_element(pass->grid, pass->nodes[node].buffer, node, centre, text);
+    tw_text_add(text, ";\n");
+    for (int i = 0; i < pass->vector; i++)
+        tw_text_add(text, "    n%d[0][%d] = from_%s(moved.cell[%d]);\n", node, cell + i,
+                    tw_gpu_format(type_of(pass, node)), i);
+    tw_text_add(text, "  }\n");
+}
+
 static void print_output(const tw_pass *pass, int number, int cell, tw_text *text) {
     const tw_pass_node *node = &pass->nodes[number];
     const tw_pass_stage *stage = &pass->stages[node->stage];
-    tw_type type = pass->grid->program->buffers.items[node->buffer].type;
+    tw_type type = type_of(pass, number);
     char value[48], call[48];
-    snprintf(value, sizeof value, "n%d[0][%d]", number, cell);
     snprintf(call, sizeof call, "number + %d", stage->call);
-    tw_text_add(text, "  if (owned[%d] && plane - %d >= first && plane - %d < end)", cell, node->lag, node->lag);
-    open_cell(pass, node->lag, cell, text);
-    tw_text_add(text, "    ");
+    tw_text_add(text, "  if (owned[%d] && plane - %d >= first && plane - %d < end) {\n    %s moved;\n", cell, node->lag,
+                node->lag, vector_of(pass, number));
+    for (int i = pass->vector - 1; i >= 0; i--) {
+        snprintf(value, sizeof value, "n%d[0][%d]", number, cell + i);
+        open_cell(pass, node->lag, cell + i, text);
+        tw_text_add(text, "    moved.cell[%d] = to_%s(%s);\n", i, tw_gpu_format(type), value);
+        tw_gpu_print_watch(&stage->task->stores.items[node->store], type, value, call, text);
+        if (i) tw_text_add(text, "  }\n");
+    }
+    tw_text_add(text, "    *(TW_GLOBAL %s *)&", vector_of(pass, number));
     tw_gpu_print_element(pass->grid, node->buffer, number, centre, text);
-    tw_text_add(text, " = to_%s(%s);\n", tw_gpu_format(type), value);
-    tw_gpu_print_watch(&stage->task->stores.items[node->store], type, value, call, text);
-    tw_text_add(text, "  }\n");
+    tw_text_add(text, " = moved;\n  }\n  }\n");
 }
 
 static void print_plane(const tw_pass *pass, tw_text *text) {
     for (int n = 0; n < pass->node_count; n++)
-        for (int cell = 0; cell < pass->shape.cells && pass->nodes[n].is_input && !pass->nodes[n].is_direct; cell++) {
-            open_cell(pass, 0, cell, text);
-            tw_text_add(text, "    n%d[0][%d] = ", n, cell);
-            tw_gpu_print_load(pass->grid, pass->nodes[n].buffer, n, centre, text);
-            tw_text_add(text, ";\n  }\n");
-        }
+        for (int cell = 0; cell < pass->shape.cells; cell += pass->vector)
+            if (pass->nodes[n].is_input && !pass->nodes[n].is_direct) print_input(pass, n, cell, text);
     for (const tw_pass_stage *stage = pass->stages; stage < pass->stages + pass->stage_count; stage++)
         for (int cell = 0; cell < pass->shape.cells; cell++) print_stage(pass, stage, cell, text);
     for (int n = 0; n < pass->node_count; n++)
-        for (int cell = 0; cell < pass->shape.cells && pass->nodes[n].is_output; cell++)
+        for (int cell = 0; cell < pass->shape.cells && pass->nodes[n].is_output; cell += pass->vector)
             print_output(pass, n, cell, text);
     for (int i = 0; i < pass->slot_count; i++)
         tw_text_add(text, "  shown[%d] = n%d[%d][%d];\n", i * pass->shape.threads, pass->slots[i].node,
@@ -96,8 +115,13 @@ static void print_place(const tw_pass *pass, int axis, const char *name, const c
                 (long long)pass->core.lo[axis], axis + 1 == pass->grid->program->domain.rank ? 'X' : 'Z', useful);
     tw_text_add(text, "        owned[cell] %s in_tile >= %lld && in_tile < %lld && index < %lld;\n",
                 axis == 1 ? "=" : "&=", reach, reach + useful, (long long)pass->hole.hi[axis]);
-    tw_text_add(text, "        %s = (int)within(index, %lld, %lld);\n", name, (long long)pass->core.lo[axis],
-                (long long)pass->core.hi[axis]);
+    tw_text_add(text, "        %s = (int)within(index - cell %% %d, %lld, %lld) + cell %% %d;\n", name, pass->vector,
+                (long long)pass->core.lo[axis], (long long)pass->core.hi[axis] - pass->vector + 1, pass->vector);
+}
+
+static void print_vector(const tw_pass *pass, const char *element, size_t size, tw_text *text) {
+    tw_text_add(text, "typedef struct __attribute__((aligned(%d))) {\n    %s cell[%d];\n} %s_vector;\n",
+                (int)tw_min(16, (int64_t)size * pass->vector), element, pass->vector, element);
 }
 
 static void print_places(const tw_pass *pass, tw_text *text) {
@@ -124,6 +148,8 @@ static int unrolling(const tw_pass *pass) {
 
 void tw_pass_print(const tw_pass *pass, tw_text *text) {
     size_t side = tw_pass_shared_bytes(pass) / tw_type_size(pass->grid->program->type) / 2;
+    print_vector(pass, "real", tw_type_size(pass->grid->program->type), text);
+    print_vector(pass, "narrow", 2, text);
     tw_text_add(text, "\n/* %d steps in one pass */\n#define CELLS %d\nTW_KERNEL(%d) pass(", pass->shape.steps,
                 pass->shape.cells, pass->shape.threads);
     for (int n = 0; n < pass->node_count; n++)

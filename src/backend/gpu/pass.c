@@ -183,6 +183,10 @@ static const char *fit_tiles(tw_pass *pass) {
     int rank = pass->grid->program->domain.rank;
     pass->tile[1] = pass->shape.threads * pass->shape.cells / (rank == 3 ? TW_PASS_LANES : 1);
     pass->tile[2] = rank == 3 ? TW_PASS_LANES : 1;
+    pass->vector = rank == 2 && !(pass->shape.cells & (pass->shape.cells - 1)) ? pass->shape.cells : 1;
+    pass->core.lo[1] += tw_wrap(-pass->core.lo[1], pass->vector);
+    pass->core.hi[1] -= tw_wrap(pass->core.hi[1], pass->vector);
+    pass->reach[1] += tw_wrap(-pass->reach[1], pass->vector);
     pass->hole = pass->core;
     for (int axis = 0; axis < rank; axis++) {
         pass->hole.lo[axis] += pass->reach[axis];

@@ -49,6 +49,7 @@ typedef struct tw_pass {
     tw_box core, hole;
     int64_t reach[TW_AXES], tile[TW_AXES];
     int step_calls, step_words, longest_lag, padding;
+    int vector;     /* cells that lie together and aligned in memory, and move as one */
     int64_t length; /* instructions that a thread runs for each plane */
     int stage_count, node_count, slot_count;
     tw_pass_stage stages[TW_PASS_NODES];
