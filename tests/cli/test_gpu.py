@@ -150,7 +150,7 @@ def test_sides_that_no_tile_divides(tilewave, backend, tile):
 @SLOW
 def test_tuning_changes_no_bit_and_is_remembered(tilewave, tmp_path):
     tilewave = replace(tilewave, environment=tilewave.environment | {"XDG_CACHE_HOME": str(tmp_path / "cache")})
-    assert_as_on_cpu(tilewave, "cuda", bench("heat2d", 24, 2000), "tune")
+    assert_as_on_cpu(tilewave, "cuda", bench("heat2d", 48, 1200), "tune")
     assert len(list(tmp_path.glob("cache/tilewave/*.tile"))) == 1
 
 
