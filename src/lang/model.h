@@ -137,6 +137,8 @@ typedef struct tw_pde_input {
     /* The file must outlive the model. */
     tw_status (*load)(void *context, const char *path, const char *variable, const tw_file **file, tw_error *error);
     void *context;
+    /* If it is not null, it gives the term that stands for a param from there on: `value`, or a slot. */
+    const tw_node *(*stand_in)(void *context, int param, const tw_node *value);
 } tw_pde_input;
 
 tw_pde *tw_pde_parse(tw_graph *graph, const tw_pde_input *input);

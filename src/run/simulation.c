@@ -66,8 +66,8 @@ static void compile(void *context) {
     tw_simulation *sim = c->sim;
     const tw_model *model = c->model;
     tw_override *overrides = TW_NEW(&sim->unit, tw_override, model->override_count + 1);
-    tw_pde_input input = {model->name, model->folder,         model->text, model->length,
-                          overrides,   model->override_count, load_file,   sim};
+    tw_pde_input input = {model->name,           model->folder, model->text, model->length, overrides,
+                          model->override_count, load_file,     sim,         NULL};
     for (int i = 0; i < model->override_count; i++) overrides[i] = model->overrides[i];
     if (c->variation->extra) overrides[input.override_count++] = *c->variation->extra;
 

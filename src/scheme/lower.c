@@ -115,7 +115,7 @@ static const tw_node *lower_once(tw_lowering *l, const tw_site *site, const tw_n
 }
 
 const tw_node *tw_lower(tw_lowering *l, const tw_site *site, const tw_node *term, tw_offset at) {
-    if (term->op == TW_CONSTANT || term->op == TW_SEQUENCE) return term;
+    if (term->op == TW_CONSTANT || term->op == TW_SEQUENCE || term->op == TW_SLOT) return term;
     for (int axis = 0; axis < TW_AXES; axis++)
         if (!(term->traits & (1U << axis | TW_DRAWN | TW_HAS_NOISE))) at.q[axis] = 0;
     struct {

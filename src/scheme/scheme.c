@@ -12,6 +12,7 @@ typedef struct assembler {
     const tw_moment *rest;   /* the state between steps */
     TW_LIST(origin) origins; /* beside scheme->carried */
     bool *looks_back;        /* by variable: some query reads previous(...) of it */
+    bool verbatim;
 } assembler;
 
 static bool walls_vary(tw_builder *builder, int value) {
@@ -199,7 +200,7 @@ static const tw_moment *perform(tw_lowering *l, tw_place place, const tw_action 
 
 static tw_routine *build_step(assembler *a, bool first) {
     tw_lowering *l = &a->l;
-    tw_place place = {tw_add_routine(&l->builder, first ? "first step" : "step", false), a->rest};
+    tw_place place = {tw_add_routine(&l->builder, first ? "first step" : "step", a->verbatim), a->rest};
     /* previous(u) keeps its own walls. Where they vary, it needs ghosts, and so a value, of its own. */
     bool *kept = tw_unit_copy(l->unit, a->looks_back, (size_t)l->count * sizeof *kept);
     TW_EACH (action, l->pde->actions)
@@ -308,7 +309,7 @@ static void begin_program(tw_lowering *l) {
     program->slot_count = TW_FIXED_SLOTS;
 }
 
-tw_scheme *tw_scheme_build(const tw_pde *pde, bool optimise) {
+static tw_scheme *build(const tw_pde *pde, bool optimise, bool verbatim) {
     tw_graph *graph = pde->graph;
     tw_scheme *scheme = TW_NEW(graph->unit, tw_scheme, 1);
     assembler a = {
@@ -320,6 +321,7 @@ tw_scheme *tw_scheme_build(const tw_pde *pde, bool optimise) {
                               .walls_vary = walls_vary,
                               .fill_walls = tw_fill_walls};
     scheme->pde = pde;
+    a.verbatim = verbatim;
 
     tw_make_choices(l);
     begin_program(l);
@@ -336,4 +338,12 @@ tw_scheme *tw_scheme_build(const tw_pde *pde, bool optimise) {
     list_rims(&a);
     tw_program_finish(graph, &scheme->program);
     return scheme;
+}
+
+tw_scheme *tw_scheme_build(const tw_pde *pde, bool optimise) {
+    return build(pde, optimise, false);
+}
+
+tw_scheme *tw_scheme_build_verbatim(const tw_pde *pde) {
+    return build(pde, false, true);
 }

@@ -70,4 +70,7 @@ enum { TW_SCHEDULE_UNTIL, TW_SCHEDULE_STEPS, TW_SCHEDULE_EVERY, TW_SCHEDULE_MEAS
 /* Without `optimise`, kernels compute the formulas just as they were lowered: a check on the passes. */
 tw_scheme *tw_scheme_build(const tw_pde *pde, bool optimise);
 
+/* For a target with a compiler of its own: no pass touches the formulas, not even to expand functions. */
+tw_scheme *tw_scheme_build_verbatim(const tw_pde *pde);
+
 #endif
