@@ -1,7 +1,7 @@
 add_executable(tilewave
   flags.c main.c progress.c results.c signals.c tool.c words.c
-  ao.c bench.c cholesky.c devices.c examples.c gemm.c gp.c inspect.c ising.c mdc.c mimo.c run.c tlr.c)
-target_link_libraries(tilewave PRIVATE tw_run tw_machine)
+  ao.c bench.c cholesky.c devices.c examples.c gemm.c gp.c inspect.c ising.c mdc.c mimo.c plan.c run.c tlr.c)
+target_link_libraries(tilewave PRIVATE tw_export tw_machine)
 foreach(part device chart matrix batch tlr cholesky ising ao mdc gp mimo)
   if(TARGET tw_${part})
     target_link_libraries(tilewave PRIVATE tw_${part})

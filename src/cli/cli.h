@@ -5,15 +5,18 @@
 #include <stdbool.h>
 #include <stdio.h>
 
-#include "tilewave.h"
+#include "tilewave_export.h"
 
-enum { CLI_RUN = 1, CLI_CHECK = 2, CLI_EMIT = 4, CLI_WITH_MODEL = CLI_RUN | CLI_CHECK | CLI_EMIT };
+enum { CLI_RUN = 1, CLI_CHECK = 2, CLI_EMIT = 4, CLI_PLAN = 8, CLI_WITH_MODEL = 15 };
 
 typedef struct cli_request {
     const char *path, *target;
     tw_model *model;
     tw_options options;
     tw_job job;
+    const char *form, *products, *device;
+    int tile;
+    tw_fpga_options fpga;
     const char **outputs;
     char *sweep;
     bool names_outputs, json, quiet, help;
@@ -44,6 +47,7 @@ void cli_progress_clear(cli_progress *bar);
 tw_status cli_run(cli_request *request, tw_error *error);
 tw_status cli_check(cli_request *request, tw_error *error);
 tw_status cli_emit(cli_request *request, tw_error *error);
+tw_status cli_plan(cli_request *request, tw_error *error);
 
 /* Its context is a cli_progress, which a note must not be printed over. */
 void cli_print_note(void *context, const char *message);

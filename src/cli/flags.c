@@ -20,6 +20,13 @@ typedef enum flag_code {
     CHECKPOINT_EVERY,
     RESUME,
     TARGET,
+    FORM,
+    TILE,
+    PRODUCTS,
+    CARD,
+    VECTOR,
+    UNROLL,
+    BATCH,
     FLAGS
 } flag_code;
 
@@ -30,7 +37,7 @@ static const struct {
     [SET] = {"set", "NAME=VALUE", "override a param; may be repeated", CLI_WITH_MODEL},
     [OUT] = {"out", "PATH", ".nc, .png, .mp4, .gif, .csv, DIR/ or none; may be repeated (MODEL.nc and MODEL.png)",
              CLI_RUN},
-    [JSON] = {"json", NULL, "print the results as one JSON object", CLI_RUN},
+    [JSON] = {"json", NULL, "print the results as one JSON object", CLI_RUN | CLI_PLAN},
     [QUIET] = {"quiet", NULL, "no progress, notes or summary; warnings and errors still show", CLI_WITH_MODEL},
     [BACKEND] = {"backend", "NAME", "cpu, cuda, opencl, or reference: slow, and needs no C compiler (cpu)",
                  CLI_RUN | CLI_CHECK},
@@ -42,7 +49,14 @@ static const struct {
     [CHECKPOINT] = {"checkpoint", "FILE", "save the state periodically, at the end, and when interrupted", CLI_RUN},
     [CHECKPOINT_EVERY] = {"checkpoint-every", "SECONDS", "the time between checkpoints (60)", CLI_RUN},
     [RESUME] = {"resume", "FILE", "carry on from a checkpoint", CLI_RUN},
-    [TARGET] = {"target", "NAME", "the language to print: c, cuda or opencl (c)", CLI_EMIT},
+    [TARGET] = {"target", "NAME", "the language to print: c, cuda, opencl, jax or fpga (c)", CLI_EMIT},
+    [FORM] = {"form", "NAME", "jax: differences as vector, matrix or tiles (vector)", CLI_EMIT},
+    [TILE] = {"tile", "N", "jax: points along an axis in a tile (512)", CLI_EMIT},
+    [PRODUCTS] = {"products", "NAME", "jax: the precision of matrix products, full or bf16 (full)", CLI_EMIT},
+    [CARD] = {"device", "NAME", "what to plan for: d5005, an FPGA card", CLI_PLAN},
+    [VECTOR] = {"vector", "V", "fpga: cells a clock (1; `plan` chooses)", CLI_EMIT | CLI_PLAN},
+    [UNROLL] = {"unroll", "P", "fpga: time steps for each pass over memory (1; `plan` chooses)", CLI_EMIT | CLI_PLAN},
+    [BATCH] = {"batch", "B", "fpga: grids streamed back to back (1)", CLI_EMIT | CLI_PLAN},
 };
 
 tw_status cli_fail(tw_error *error, tw_status status, const char *format, ...) {
@@ -106,6 +120,13 @@ static tw_status apply_flag(cli_request *request, flag_code code, const char *va
         is_valid = cli_read_number(&rest, 0, &request->job.checkpoint_seconds) && request->job.checkpoint_seconds > 0;
         break;
     case RESUME: request->job.resume = value; break;
+    case FORM: request->form = value; break;
+    case TILE: is_valid = cli_read_count(value, &request->tile); break;
+    case PRODUCTS: request->products = value; break;
+    case CARD: request->device = value; break;
+    case VECTOR: is_valid = cli_read_count(value, &request->fpga.vector); break;
+    case UNROLL: is_valid = cli_read_count(value, &request->fpga.unroll); break;
+    case BATCH: is_valid = cli_read_count(value, &request->fpga.batch); break;
     default: request->target = value;
     }
     if (is_valid) return TW_OK;

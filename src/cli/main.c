@@ -11,6 +11,8 @@ static const cli_command commands[] = {
      "tilewave check heat.pde --order 4", CLI_CHECK, cli_check},
     {"emit", " MODEL", "Print the source of a model's kernels.", "tilewave emit heat.pde --target c", CLI_EMIT,
      cli_emit},
+    {"plan", " MODEL", "Fit a model to hardware that need not be at hand, and predict its time.",
+     "tilewave plan heat.pde --device d5005", CLI_PLAN, cli_plan},
 };
 
 static const cli_tool *const families[] = {cli_example_tools,  cli_device_tools, cli_bench_tools, cli_ising_tools,

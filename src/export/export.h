@@ -1,0 +1,50 @@
+/* What the exporters share. */
+#ifndef TW_EXPORT_EXPORT_H
+#define TW_EXPORT_EXPORT_H
+
+#include <stdarg.h>
+
+#include "base/text.h"
+#include "run/simulation.h"
+#include "tilewave_export.h"
+
+/* Compiles a model that has a constant step. The simulation is destroyed even if this fails. */
+tw_status tw_export_compile(const tw_model *model, const tw_options *options, const char *target, tw_simulation **sim,
+                            tw_error *error);
+
+/* Finds dt and the run's length without a grid, if the settings are plain numbers. False if they are not. */
+bool tw_export_read_clock(tw_simulation *sim);
+
+/* Destroys the simulation, and hands over the text or frees it. */
+tw_status tw_export_finish(tw_status status, tw_simulation *sim, tw_text *text, char **source, tw_error *error);
+
+char *tw_export_format(tw_unit *unit, const char *format, va_list arguments);
+
+/* A user's name with nothing but ASCII letters, digits and underscores, starting with a letter. */
+const char *tw_export_identifier(tw_unit *unit, const char *name);
+
+/* The model's file name without its folder, safe to print in a comment. */
+const char *tw_export_title(tw_unit *unit, const tw_model *model);
+
+/* Copies one section of an embedded file. Each starts after a line that holds "==== NAME ====". */
+void tw_export_section(tw_text *text, const char *file, const char *name);
+
+/* A file's values over the extent of the array that stands for it, packed. They keep f32, and are otherwise f64. */
+tw_array tw_export_file(tw_unit *unit, const tw_value *value);
+
+/* The state that lasts between steps in the family of `value`, or -1. */
+int tw_export_home(const tw_scheme *scheme, int value);
+
+/* Whether some points of `value` keep for the whole run the values that they have in its home. */
+bool tw_export_has_rim(const tw_program *program, int value);
+
+/* A task's box. A copy into its source's own buffer has lost its box, and gets it back. */
+tw_box tw_export_box(const tw_program *program, const tw_task *task);
+
+/* The points of an array on `axes` that are touched from `box` at `offset`. */
+tw_box tw_export_moved(const tw_box *box, const int64_t offset[TW_AXES], unsigned axes);
+
+/* The axes along which a system couples its points. */
+unsigned tw_export_coupling(const tw_system *system);
+
+#endif
