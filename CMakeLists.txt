@@ -28,6 +28,7 @@ foreach(part base io chart device solve machine ir lang scheme grid backend run 
 endforeach()
 
 include(SharedLibrary)
+add_subdirectory(python)
 if(NOT SKBUILD)
   include(Install)
 endif()

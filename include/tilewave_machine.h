@@ -4,6 +4,10 @@
 
 #include "tilewave_status.h"
 
+#ifdef __cplusplus
+extern "C" {
+#endif
+
 typedef struct tw_machine {
     int threads; /* that took part */
     /* McCalpin's STREAM kernels, in bytes a second. As in STREAM, the read that precedes a write is not counted. */
@@ -15,5 +19,9 @@ typedef struct tw_machine {
 
 /* Takes about two seconds, and reports the best of several trials. `threads` is 0 for all of them. */
 tw_status tw_machine_measure(int threads, tw_machine *result, tw_error *error);
+
+#ifdef __cplusplus
+}
+#endif
 
 #endif

@@ -3,3 +3,7 @@ add_library(tw_run STATIC
   sampler.c shelf.c simulation.c stability.c stencils.c step.c systems.c)
 target_compile_definitions(tw_run PRIVATE TW_VERSION="${PROJECT_VERSION}")
 target_link_libraries(tw_run PUBLIC tw_scheme tw_backend tw_solve tw_io)
+
+# For include/tilewave_session.h.
+target_sources(tw_run PRIVATE legs.c mirrors.c stand_ins.c)
+target_link_libraries(tw_run PUBLIC tw_matrix)

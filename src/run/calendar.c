@@ -13,13 +13,13 @@ static bool is_whole(double number) {
     return fabs(number - round(number)) <= fmax(whole_slack, 1e-15 * number);
 }
 
-static double steps_to_cover(double span, double dt) {
+double tw_steps_to_cover(double span, double dt) {
     return is_whole(span / dt) && round(span / dt) > 0 ? round(span / dt) : ceil(span / dt);
 }
 
 /* The longest step, no longer than dt, that divides the span. */
 static double fitted(double span, double dt) {
-    return span > 0 && isfinite(span) && !(is_whole(span / dt) && span / dt > 0.5) ? span / steps_to_cover(span, dt)
+    return span > 0 && isfinite(span) && !(is_whole(span / dt) && span / dt > 0.5) ? span / tw_steps_to_cover(span, dt)
                                                                                    : dt;
 }
 
@@ -124,7 +124,7 @@ static tw_status limit_stable_step(const tw_simulation *sim, double *dt, tw_erro
 tw_status tw_adopt_step(tw_simulation *sim, double dt, tw_error *error) {
     sim->slots[TW_SLOT_DT] = sim->next_dt = dt;
     if (!sim->scheme->dt_varies && is_set(sim, TW_SET_UNTIL)) {
-        double steps = steps_to_cover(sim->calendar.until - sim->calendar.start, dt);
+        double steps = tw_steps_to_cover(sim->calendar.until - sim->calendar.start, dt);
         if (steps > most_steps)
             return tw_fail_at(sim, error, TW_INPUT, sim->pde->settings.at[TW_SET_UNTIL],
                               "this takes %.3g steps, and the limit is 2^53", steps);

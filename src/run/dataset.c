@@ -4,7 +4,7 @@
 
 #include "run/job.h"
 
-static tw_dataset_field describe_field(const tw_simulation *sim, const tw_variable *variable) {
+tw_dataset_field tw_describe_field(const tw_simulation *sim, const tw_variable *variable) {
     const tw_pde *pde = sim->pde;
     tw_dataset_field field = {.name = variable->name, .type = sim->scheme->precision, .fixed = !variable->updated};
     tw_box extent = tw_pde_extent(pde, variable->axes, variable->parity);
@@ -69,7 +69,7 @@ static void describe(void *context) {
     TW_LIST(tw_dataset_measure) measures = {0};
     TW_LIST(const char *) inputs = {0};
     TW_EACH (variable, sim->pde->variables)
-        if (variable->axes && !variable->file) TW_PUSH(unit, fields, describe_field(sim, variable));
+        if (variable->axes && !variable->file) TW_PUSH(unit, fields, tw_describe_field(sim, variable));
     TW_EACH (measure, sim->pde->measures)
         TW_PUSH(unit, measures, ((tw_dataset_measure){measure->name, measure->term->length, measure->every != NULL}));
     if (team->model->is_file) TW_PUSH(unit, inputs, team->model->name);

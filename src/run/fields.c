@@ -69,7 +69,7 @@ const char *tw_simulation_field_name(const tw_simulation *sim, int index) {
     return NULL;
 }
 
-static tw_status find_array(const tw_simulation *sim, const char *name, int *index, tw_array *array, tw_error *error) {
+tw_status tw_find_field(const tw_simulation *sim, const char *name, int *index, tw_array *array, tw_error *error) {
     tw_suggestion suggestion = {.word = name};
     TW_EACH (variable, sim->pde->variables) {
         if (variable->file) continue;
@@ -85,7 +85,7 @@ tw_status tw_simulation_shape(const tw_simulation *sim, const char *field, int *
                               tw_error *error) {
     int variable = 0;
     tw_array array;
-    TW_TRY(find_array(sim, field, &variable, &array, error));
+    TW_TRY(tw_find_field(sim, field, &variable, &array, error));
     *rank = array.rank;
     memcpy(shape, array.shape, sizeof array.shape);
     return TW_OK;
@@ -94,7 +94,7 @@ tw_status tw_simulation_shape(const tw_simulation *sim, const char *field, int *
 /* The field, and the caller's values in its shape. */
 static tw_status match(const tw_simulation *sim, const char *field, const double *values, int64_t count, int *variable,
                        tw_array views[2], tw_error *error) {
-    TW_TRY(find_array(sim, field, variable, &views[0], error));
+    TW_TRY(tw_find_field(sim, field, variable, &views[0], error));
     if (count != tw_array_count(&views[0]))
         return tw_fail(error, TW_INPUT, "'%s' has %lld points, not %lld", field, (long long)tw_array_count(&views[0]),
                        (long long)count);

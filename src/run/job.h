@@ -61,6 +61,7 @@ tw_status tw_history_reserve(tw_history *history, int64_t count, tw_error *error
 
 /* dataset.c. The description lies in the leader's unit. */
 tw_status tw_describe_dataset(tw_team *team, tw_error *error);
+tw_dataset_field tw_describe_field(const tw_simulation *sim, const tw_variable *variable);
 /* Refuses a member whose fields or measures differ in shape from the leader's. */
 tw_status tw_require_same_layout(const tw_team *team, const tw_simulation *sim, tw_error *error);
 

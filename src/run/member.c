@@ -101,8 +101,12 @@ static double now_on_clocks(const tw_simulation *sim) {
     return sim->scheme->dt_varies ? tw_simulation_time(sim) : (double)sim->steps;
 }
 
+bool tw_is_due(const tw_simulation *sim, double tick, double period) {
+    return now_on_clocks(sim) >= tick - (sim->scheme->dt_varies ? 1e-6 * period : 0);
+}
+
 /* Ticks count from the start of the run, so a resumed run finds the same ones. */
-static double next_tick(const tw_simulation *sim, double period) {
+double tw_next_tick(const tw_simulation *sim, double period) {
     if (period == 0 || isinf(period)) return INFINITY;
     if (!sim->scheme->dt_varies) {
         double steps = fmax(1, round(period / tw_simulation_dt(sim)));
@@ -117,8 +121,8 @@ static tw_status serve_clocks(loop *run, tw_error *error) {
     tw_simulation *sim = run->sim;
     for (int clock = run->clocks - 1; clock >= 0; clock--) { /* measures first, so that a frame has their records */
         double period = sim->calendar.periods[clock];
-        if (!(now_on_clocks(sim) >= run->ticks[clock] - (sim->scheme->dt_varies ? 1e-6 * period : 0))) continue;
-        run->ticks[clock] = next_tick(sim, period);
+        if (!tw_is_due(sim, run->ticks[clock], period)) continue;
+        run->ticks[clock] = tw_next_tick(sim, period);
         if (clock) {
             TW_TRY(record(run->member, clock - 1, error));
             continue;
@@ -131,13 +135,12 @@ static tw_status serve_clocks(loop *run, tw_error *error) {
     return TW_OK;
 }
 
-static tw_status look_for_stop(loop *run, tw_error *error) {
-    tw_simulation *sim = run->sim;
+tw_status tw_look_for_stop(tw_simulation *sim, bool *stopped, tw_error *error) {
     TW_EACH (stop, sim->pde->stops) {
         double holds = 0;
         if (sim->steps % (int64_t)stop->every->value == 0)
             TW_TRY(tw_evaluate(sim, sim->scheme->stops[stop - sim->pde->stops.items], &holds, error));
-        run->member->stopped |= holds != 0;
+        *stopped |= holds != 0;
     }
     return TW_OK;
 }
@@ -189,13 +192,14 @@ static tw_status attend(loop *run, tw_error *error) {
 
 static tw_status step_to_end(loop *run, tw_error *error) {
     tw_simulation *sim = run->sim;
-    for (int clock = 0; clock < run->clocks; clock++) run->ticks[clock] = next_tick(sim, sim->calendar.periods[clock]);
+    for (int clock = 0; clock < run->clocks; clock++)
+        run->ticks[clock] = tw_next_tick(sim, sim->calendar.periods[clock]);
     while (!is_complete(run->member) && !atomic_load(&run->member->team->interrupted)) {
         double limit = sim->calendar.until;
         for (int clock = 0; clock < run->clocks && sim->scheme->dt_varies; clock++)
             limit = fmin(limit, run->ticks[clock]);
         TW_TRY(tw_take_step(sim, limit, error));
-        TW_TRY(look_for_stop(run, error));
+        TW_TRY(tw_look_for_stop(sim, &run->member->stopped, error));
         TW_TRY(serve_clocks(run, error));
         TW_TRY(tw_flush_if_full(sim, error));
         if (run->flushes != sim->queue.flushes) TW_TRY(attend(run, error));

@@ -5,6 +5,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "run/stand_ins.h"
 
 enum { LARGEST_MODEL = 16 << 20 };
 
@@ -26,8 +27,15 @@ static tw_status make_model(char *text, size_t length, const char *name, bool is
     const char *slash = is_file ? strrchr(name, '/') : NULL;
     tw_model *model = calloc(1, sizeof *model);
     if (model)
-        *model = (tw_model){
-            strdup(name), strndup(name, slash ? (size_t)(slash + 1 - name) : 0), text, length, is_file, NULL, 0};
+        *model = (tw_model){strdup(name),
+                            strndup(name, slash ? (size_t)(slash + 1 - name) : 0),
+                            text,
+                            length,
+                            is_file,
+                            NULL,
+                            0,
+                            NULL,
+                            0};
     else
         free(text);
     if (!model || !model->name || !model->folder || !model->text) {
@@ -58,6 +66,7 @@ void tw_model_destroy(tw_model *model) {
     for (int i = 0; i < model->override_count; i++)
         free((char *)model->overrides[i].name), free((char *)model->overrides[i].text);
     free(model->overrides);
+    tw_stand_ins_release(model);
     free(model->name);
     free(model->folder);
     free(model->text);

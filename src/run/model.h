@@ -11,6 +11,8 @@ struct tw_model {
     bool is_file;
     tw_override *overrides; /* it owns their strings */
     int override_count;
+    struct tw_stand_in *stand_ins;
+    int stand_in_count;
 };
 
 /* The files that have been read, so that a sweep's members read each once. Starts as {0}. */

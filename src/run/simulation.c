@@ -8,6 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "run/stand_ins.h"
+
 enum { MOST_THREADS = 4096 };
 
 static const tw_backend *const backends[] = {&tw_backend_cpu, &tw_backend_reference, &tw_backend_cuda,
@@ -28,12 +30,15 @@ typedef struct compilation {
     tw_simulation *sim;
     const tw_model *model;
     const tw_variation *variation;
+    tw_file *stand_ins;
 } compilation;
 
 static tw_status load_file(void *context, const char *path, const char *variable, const tw_file **file,
                            tw_error *error) {
-    tw_simulation *sim = context;
-    return tw_shelf_load(sim->shelf, path, variable, &sim->unit.notes, file, error);
+    const compilation *c = context;
+    tw_simulation *sim = c->sim;
+    *file = tw_stand_in_take(c->model, &sim->unit, c->stand_ins, path, variable);
+    return *file ? TW_OK : tw_shelf_load(sim->shelf, path, variable, &sim->unit.notes, file, error);
 }
 
 static const tw_task *first_wait(const tw_routine *routine) {
@@ -62,16 +67,18 @@ static const char *find_obstacle(tw_simulation *sim) {
 }
 
 static void compile(void *context) {
-    const compilation *c = context;
+    compilation *c = context;
     tw_simulation *sim = c->sim;
     const tw_model *model = c->model;
     tw_override *overrides = TW_NEW(&sim->unit, tw_override, model->override_count + 1);
     tw_pde_input input = {model->name,           model->folder, model->text, model->length, overrides,
-                          model->override_count, load_file,     sim,         NULL};
+                          model->override_count, load_file,     c,           NULL};
     for (int i = 0; i < model->override_count; i++) overrides[i] = model->overrides[i];
     if (c->variation->extra) overrides[input.override_count++] = *c->variation->extra;
 
+    c->stand_ins = TW_NEW(&sim->unit, tw_file, model->stand_in_count + 1);
     sim->pde = tw_pde_parse(&sim->graph, &input);
+    tw_stand_ins_require_taken(model, &sim->unit, c->stand_ins);
     sim->scheme = tw_scheme_build(sim->pde, !c->variation->unoptimised);
     const tw_program *program = sim->grid.program = &sim->scheme->program;
     memcpy(sim->grid.halo, program->halo, sizeof program->halo);
@@ -111,7 +118,7 @@ tw_status tw_simulation_compile(const tw_model *model, const tw_options *options
                                 tw_simulation **simulation, tw_error *error) {
     tw_simulation *sim = *simulation = calloc(1, sizeof *sim);
     if (!sim) return tw_fail_memory(error);
-    compilation c = {sim, model, variation ? variation : &(tw_variation){0}};
+    compilation c = {sim, model, variation ? variation : &(tw_variation){0}, NULL};
     sim->graph.unit = &sim->unit;
     sim->shelf = c.variation->shelf ? c.variation->shelf : &sim->own_shelf;
     TW_TRY(take_options(sim, options ? options : &(tw_options){0}, error));

@@ -98,6 +98,8 @@ tw_status tw_fail_at(const tw_simulation *sim, tw_error *error, tw_status status
 tw_array tw_value_array(const tw_simulation *sim, int value);
 /* The variable's points, without the axes that it lacks. */
 tw_array tw_variable_array(const tw_simulation *sim, int variable);
+/* By name, or else a message that suggests one. */
+tw_status tw_find_field(const tw_simulation *sim, const char *name, int *index, tw_array *array, tw_error *error);
 /* Whether some point is not finite. It finds the first such, or else if asked the point of greatest size. */
 bool tw_find_worst(const tw_array *array, int64_t index[TW_AXES], bool only_faults);
 /* " at x = 0.5, y = 0.25 (index 3, 7)", or nothing for a scalar. */
@@ -150,6 +152,13 @@ tw_status tw_plan_calendar(tw_simulation *sim, tw_error *error);
 /* Makes the calendar fit a constant dt that is given. */
 tw_status tw_adopt_step(tw_simulation *sim, double dt, tw_error *error);
 tw_status tw_require_end(const tw_simulation *sim, tw_error *error);
+double tw_steps_to_cover(double span, double dt);
+
+/* member.c. A clock's tick is a step count if dt is constant, else a time; it is infinite if the period is 0. */
+double tw_next_tick(const tw_simulation *sim, double period);
+bool tw_is_due(const tw_simulation *sim, double tick, double period);
+/* Sets *stopped if a `stop` that is tested at this step holds. */
+tw_status tw_look_for_stop(tw_simulation *sim, bool *stopped, tw_error *error);
 
 /* step.c. A step that varies lands on `limit` rather than pass it. The step may still be in the queue. */
 tw_status tw_take_step(tw_simulation *sim, double limit, tw_error *error);

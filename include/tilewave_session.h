@@ -1,0 +1,78 @@
+/* A simulation inside an interactive program: arrays in place of files, a run in legs, and copies of fields that the
+ * host may change. The conventions are those of tilewave.h. */
+#ifndef TILEWAVE_SESSION_H
+#define TILEWAVE_SESSION_H
+
+#include "tilewave.h"
+#include "tilewave_array.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* ---- Arrays in place of files ---- */
+
+/* load("NAME") and size("NAME", ...) then read a copy of this array, and open no file. For load("FILE", "VARIABLE"),
+ * the name is "FILE:VARIABLE". The array is real and finite, with 1 to 3 axes. A model that never asks for it is
+ * refused when it is used. */
+tw_status tw_model_set_array(tw_model *model, const char *name, const tw_ndarray *array, tw_error *error);
+
+/* ---- Fields ---- */
+
+/* Point i lies at first + i spacing. */
+typedef struct tw_field_axis {
+    const char *name; /* lasts as long as the simulation */
+    bool staggered;   /* its points lie half way between the axis's own */
+    int64_t count;
+    double first, spacing;
+} tw_field_axis;
+
+typedef struct tw_field_layout {
+    tw_dtype dtype; /* that holds its values exactly: float64, or else float32 */
+    bool fixed;     /* no step changes it */
+    int rank;       /* 0 for a scalar */
+    tw_field_axis axes[3];
+} tw_field_layout;
+
+tw_status tw_simulation_layout(const tw_simulation *simulation, const char *field, tw_field_layout *layout,
+                               tw_error *error);
+
+/* Steps move a field between buffers and devices, so a host keeps a mirror of it: all its points in C order, in the
+ * layout's dtype, `bytes` long. The first call fills the mirror. The second says whether any bit of it now differs from
+ * the field; if so, tw_simulation_write takes the new values. */
+tw_status tw_simulation_mirror(tw_simulation *simulation, const char *field, void *mirror, size_t bytes,
+                               tw_error *error);
+tw_status tw_simulation_compare(tw_simulation *simulation, const char *field, const void *mirror, size_t bytes,
+                                bool *differs, tw_error *error);
+
+/* ---- A run in legs ---- */
+
+typedef enum tw_goal_kind {
+    TW_GOAL_END,  /* the model's own `until`, `steps` or `stop`. A `stop` is tested only after a step */
+    TW_GOAL_STEP, /* `step` steps from the start */
+    TW_GOAL_TIME  /* a step that varies lands on `time`; a constant one ends on the first step that reaches it */
+} tw_goal_kind;
+
+/* Start from {0}. */
+typedef struct tw_goal {
+    tw_goal_kind kind;
+    int64_t step;
+    double time;
+    bool frames;    /* also return at each frame */
+    double every;   /* the time between them, from the start, in whole steps if dt is constant; 0 for the model's */
+    double seconds; /* also return once about this long has passed; 0 for no limit */
+} tw_goal;
+
+typedef enum tw_leg_end { TW_LEG_AT_GOAL, TW_LEG_AT_FRAME, TW_LEG_OUT_OF_TIME } tw_leg_end;
+
+/* Steps towards the goal, as fast as tw_run does. Call it again to carry on: pauses change no bit of the result. */
+tw_status tw_simulation_advance(tw_simulation *simulation, const tw_goal *goal, tw_leg_end *end, tw_error *error);
+
+/* The time at which the goal will be met. It is infinite if that is not known, and a `stop` may come sooner. */
+double tw_simulation_arrival(const tw_simulation *simulation, const tw_goal *goal);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

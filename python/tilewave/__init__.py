@@ -1,0 +1,54 @@
+"""Partial differential equations from a short text file, and the matrix kernels built on the same idea."""
+
+import importlib
+from typing import TYPE_CHECKING
+
+from ._c import lib as _lib
+from ._errors import (
+    DivergedError,
+    Error,
+    ExpectationError,
+    InputError,
+    ResourceError,
+    TilewaveWarning,
+    UnknownNameError,
+)
+from ._frame import Frame
+from ._job import run
+from ._simulation import Simulation, load, parse
+from .batch import gemm, solve_tridiagonal
+
+if TYPE_CHECKING:
+    from . import ao as ao
+    from . import gp as gp
+    from . import ising as ising
+    from . import mdc as mdc
+    from . import mimo as mimo
+    from . import tlr as tlr
+else:
+
+    def __getattr__(name):
+        """Each of these is imported when first used. `tlr` and `mdc` need SciPy."""
+        if name not in ("ao", "gp", "ising", "mdc", "mimo", "tlr"):
+            raise AttributeError(f"module 'tilewave' has no attribute '{name}'")
+        return importlib.import_module(f".{name}", __name__)
+
+
+__version__: str = _lib.tw_version().decode()
+
+__all__ = [
+    "DivergedError",
+    "Error",
+    "ExpectationError",
+    "Frame",
+    "InputError",
+    "ResourceError",
+    "Simulation",
+    "TilewaveWarning",
+    "UnknownNameError",
+    "gemm",
+    "load",
+    "parse",
+    "run",
+    "solve_tridiagonal",
+]

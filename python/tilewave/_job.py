@@ -1,0 +1,47 @@
+"""A whole run, as the command line does it."""
+
+import ctypes
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from ._c import lib
+from ._calls import FilePath, Handle, Notes, Watcher, call, text, texts, whole
+from ._model import Value, options, override, read_model
+
+_PROGRESS = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.POINTER(lib.tw_progress))
+
+
+def run(
+    path: FilePath,
+    /,
+    *,
+    out: FilePath | Sequence[FilePath] = (),
+    sweep: tuple[str, float, float, int] | None = None,
+    checkpoint: FilePath | None = None,
+    resume: FilePath | None = None,
+    backend: str = "cpu",
+    device: int = 0,
+    threads: int | None = None,
+    params: Mapping[str, Value] | None = None,
+    arrays: Mapping[str, ArrayLike] | None = None,
+    **keywords: Value,
+) -> dict[str, Any]:
+    """Runs a model to its end, writes `out`, checks its `expect` lines, and returns what `--json` would print.
+
+    `sweep` is (param, first, last, count). The other arguments are those of `load`.
+    """
+    model, report, watcher = read_model(path), Handle(lib.tw_report_destroy), Watcher()
+    override(model, keywords, params, arrays)
+    outputs = texts(out)
+    progress = _PROGRESS(lambda _, now: watcher.report(None, b"t = %.6g" % now[0].time, now[0].fraction))
+    job = lib.tw_job(ctypes.addressof(outputs), len(outputs), progress=ctypes.cast(progress, ctypes.c_void_p))
+    job.checkpoint, job.resume = (None if file is None else text(file) for file in (checkpoint, resume))
+    if sweep:
+        job.sweep, job.sweep_first, job.sweep_last = text(sweep[0]), sweep[1], sweep[2]
+        job.sweep_count = whole("the sweep's count", sweep[3])
+    with Notes() as notes:
+        watcher.run(call, lib.tw_run, model, options(backend, device, threads, notes), job, report.out)
+    return dict(json.loads(lib.tw_report_json(report)))

@@ -1,0 +1,138 @@
+"""Real-time control for adaptive optics: each frame turns a wavefront sensor's slopes into mirror commands."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ._c import lib
+from ._calls import Array, Handle, Watcher, address, adopted, call, choice, described, members, packed, whole
+from ._compressed import compressed, product_options
+from ._errors import InputError
+
+if TYPE_CHECKING:
+    from .tlr import Matrix
+
+
+class Instrument:
+    """A synthetic 8 m telescope, with a ring of guide stars, and three layers with a mirror each."""
+
+    def __init__(self, *, pitch: float = 0.2, stars: int = 8, seed: int = 0) -> None:
+        self._handle = Handle(lib.tw_ao_instrument_destroy)
+        options = lib.tw_ao_instrument_options(pitch, whole("stars", stars), whole("seed", seed, 64))
+        call(lib.tw_ao_instrument_create, options, self._handle.out)
+
+    def _matrix(self, function: Any) -> Array:
+        matrix = lib.tw_ndarray()
+        self._handle.call(function, matrix)
+        return adopted(matrix)
+
+    def control(self) -> Array:
+        """The minimum-variance control matrix, [actuators, slopes]."""
+        return self._matrix(lib.tw_ao_instrument_control)
+
+    def interaction(self) -> Array:
+        return self._matrix(lib.tw_ao_instrument_interaction)
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """Times are seconds from slopes to commands. Each array has a row for each frame."""
+
+    frames: int
+    missed: int
+    deadline: float
+    median: float
+    percentile_99: float
+    worst: float
+    latency: Array
+    slope_rms: Array
+    phase_variance: Array | None  # only with an instrument
+    commands: Array
+
+
+def _compressed(matrix: "Matrix | ArrayLike", tolerance: float, threads: int | None) -> Handle:
+    return getattr(matrix, "_handle", None) or compressed(matrix, tolerance, threads=threads)
+
+
+class Loop:
+    """Starts with a flat mirror. A matrix that is given as an array is compressed to `tolerance`.
+
+    With an interaction matrix, the law defaults to "pseudo-open-loop", and else to "integrator".
+    """
+
+    def __init__(
+        self,
+        control: "Matrix | ArrayLike",
+        interaction: "Matrix | ArrayLike | None" = None,
+        *,
+        tolerance: float = 0,
+        law: Literal["integrator", "pseudo-open-loop"] | None = None,
+        gain: float = 0.5,
+        leak: float = 1,
+        stroke: float | None = None,
+        delay: int = 1,
+        transposed: bool = False,
+        reference: ArrayLike | None = None,
+        backend: str = "cpu",
+        device: int = 0,
+        threads: int | None = None,
+    ) -> None:
+        if 0 in (leak, delay, stroke):  # to the library, 0 means the default
+            raise InputError("leak, delay and stroke must be above 0")
+        matrices = [
+            None if given is None else _compressed(given, tolerance, threads) for given in (control, interaction)
+        ]
+        options = lib.tw_ao_options(
+            law=choice("law", law, ["integrator", "pseudo-open-loop"]) if law else interaction is not None,
+            gain=gain,
+            leak=leak,
+            stroke=stroke or 0,
+            delay=whole("delay", delay),
+            transposed=transposed,
+            reference=described("reference", reference),
+            product=product_options(backend, device, threads),
+        )
+        self._handle = Handle(lib.tw_ao_destroy, matrices)
+        call(lib.tw_ao_create, *matrices, options, self._handle.out)
+        self._slopes, self._actuators = lib.tw_ao_slope_count(self._handle), lib.tw_ao_actuator_count(self._handle)
+
+    def step(self, slopes: ArrayLike) -> Array:
+        """One frame's commands."""
+        given, commands = packed("slopes", slopes, np.float32), np.empty(self._actuators, np.float32)
+        if given.shape != (self._slopes,):
+            raise InputError(f"a frame has {self._slopes} slopes, not the shape {given.shape}")
+        self._handle.call(lib.tw_ao_step, address(given), address(commands))
+        return commands
+
+    def reset(self) -> None:
+        """Flattens the mirror."""
+        with self._handle.lock:
+            lib.tw_ao_reset(self._handle)
+
+    def run(
+        self,
+        source: Instrument | ArrayLike,
+        frames: int | None = None,
+        *,
+        closed: bool = False,
+        deadline: float = 250e-6,
+    ) -> Trial:
+        """Times many frames from a flat mirror, on an instrument or on recorded slopes [frames, slopes].
+
+        `closed` adds the mirror's effect to recorded slopes.
+        """
+        report, watcher, turn = lib.tw_ao_report(), Watcher(), self._handle.lock
+        trial = lib.tw_ao_trial(closed=closed, frames=whole("frames", frames, 53), deadline=deadline)
+        trial.keep_commands, trial.watcher = True, watcher.struct
+        if isinstance(source, Instrument):
+            trial.instrument, turn = source._handle._as_parameter_, source._handle.lock
+        else:
+            trial.slopes = described("slopes", source)
+        with turn, self._handle.lock:
+            watcher.run(call, lib.tw_ao_run, self._handle, trial, report)
+        found = members(report)
+        for name in ("latency", "slope_rms", "phase_variance", "commands"):
+            found[name] = adopted(found[name]) if found[name].data else None
+        return Trial(**found)

@@ -1,0 +1,16 @@
+/* Arrays that stand in for the files that a model loads. */
+#ifndef TW_RUN_STAND_INS_H
+#define TW_RUN_STAND_INS_H
+
+#include "run/model.h"
+
+void tw_stand_ins_release(tw_model *model);
+
+/* `taken` has a place for each of the model's arrays, and starts as zeros. Both calls may reject the model. */
+
+/* The unit's own copy of the array for a `load`, or null if it is to read a file. */
+const tw_file *tw_stand_in_take(const tw_model *model, tw_unit *unit, tw_file *taken, const char *path,
+                                const char *variable);
+void tw_stand_ins_require_taken(const tw_model *model, tw_unit *unit, const tw_file *taken);
+
+#endif

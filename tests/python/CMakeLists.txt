@@ -1,0 +1,1 @@
+tilewave_test(session tw_run)

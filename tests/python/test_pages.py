@@ -1,0 +1,38 @@
+"""The examples of both API pages run as they are written."""
+
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+import tilewave
+
+DOCS = Path(__file__).resolve().parents[2] / "docs"
+
+
+def blocks(page, language):
+    found = re.findall(rf"^```{language}\n(.*?)^```", (DOCS / page).read_text("utf-8"), re.M | re.S)
+    assert found
+    return [pytest.param(text, id=str(number)) for number, text in enumerate(found, 1)]
+
+
+@pytest.fixture(autouse=True)
+def _heat_model(root, tmp_path):
+    shutil.copy(root / "examples/heat.pde", tmp_path)
+
+
+@pytest.mark.filterwarnings("error::tilewave.TilewaveWarning")
+@pytest.mark.parametrize("code", blocks("python.md", "python"))
+def test_python_example(code):
+    exec(code, {})
+
+
+@pytest.mark.parametrize("code", blocks("c-api.md", "c"))
+def test_c_example_agrees_with_python(code, root, build):
+    flags = [f"-I{root}/include", f"-L{build}", f"-Wl,-rpath,{build}", "-ltilewave", "-Wall", "-Werror"]
+    subprocess.run(["cc", "-xc", "-", *flags], input=code, text=True, check=True)
+    sim = tilewave.load("heat.pde", kappa=2e-3)
+    sim.run(steps=100)
+    assert subprocess.check_output("./a.out", text=True) == f"heat = {sim.measures['heat']:.6f}\n"
