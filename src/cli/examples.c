@@ -88,11 +88,12 @@ static tw_status copy_file(const cli_file *file, short_text path, tw_error *erro
 static tw_status copy_example(cli_task *task, const cli_file *model, const char *folder, tw_error *error) {
     if (!*folder || strlen(folder) > PATH_MAX / 2)
         return cli_fail(error, TW_INPUT, "the folder's name is empty or too long");
-    tw_status status = copy_file(model, destination(model, folder), error);
+    short_text path = destination(model, folder);
+    tw_status status = copy_file(model, path, error);
     for (const cli_file *file = cli_gallery; file->path && status == TW_OK; file++)
         if (!is_model(file) && strstr(model->bytes, file->path))
             status = copy_file(file, destination(file, folder), error);
-    if (status == TW_OK) cli_report_text(task, "wrote", destination(model, folder).text);
+    if (status == TW_OK) cli_report_text(task, "wrote", path.text);
     return status;
 }
 

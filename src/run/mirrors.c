@@ -8,15 +8,16 @@ static tw_type mirror_type(const tw_array *field) {
     return field->type == TW_F64 ? TW_F64 : TW_F32;
 }
 
-tw_status tw_simulation_layout(const tw_simulation *sim, const char *name, tw_field_layout *layout, tw_error *error) {
+tw_status tw_simulation_layout(const tw_simulation *sim, const char *field, tw_field_layout *layout, tw_error *error) {
     int variable = 0;
     tw_array array;
-    TW_TRY(tw_find_field(sim, name, &variable, &array, error));
-    tw_dataset_field field = tw_describe_field(sim, &sim->pde->variables.items[variable]);
-    *layout = (tw_field_layout){
-        .dtype = mirror_type(&array) == TW_F64 ? TW_FLOAT64 : TW_FLOAT32, .fixed = field.fixed, .rank = field.rank};
-    for (int axis = 0; axis < field.rank; axis++) {
-        const tw_dimension *along = &field.dimensions[axis];
+    TW_TRY(tw_find_field(sim, field, &variable, &array, error));
+    tw_dataset_field described = tw_describe_field(sim, &sim->pde->variables.items[variable]);
+    *layout = (tw_field_layout){.dtype = mirror_type(&array) == TW_F64 ? TW_FLOAT64 : TW_FLOAT32,
+                                .fixed = described.fixed,
+                                .rank = described.rank};
+    for (int axis = 0; axis < described.rank; axis++) {
+        const tw_dimension *along = &described.dimensions[axis];
         layout->axes[axis] = (tw_field_axis){along->axis, along->staggered, along->count, along->first, along->spacing};
     }
     return TW_OK;
@@ -34,10 +35,10 @@ static tw_status pair(tw_simulation *sim, const char *name, const void *data, si
     return bytes == needed ? TW_OK : tw_fail(error, TW_INPUT, "'%s' takes %zu bytes, not %zu", name, needed, bytes);
 }
 
-tw_status tw_simulation_mirror(tw_simulation *sim, const char *name, void *data, size_t bytes, tw_error *error) {
-    tw_array field, mirror;
-    TW_TRY(pair(sim, name, data, bytes, &field, &mirror, error));
-    tw_array_copy(&field, &mirror);
+tw_status tw_simulation_mirror(tw_simulation *sim, const char *field, void *mirror, size_t bytes, tw_error *error) {
+    tw_array points, copy;
+    TW_TRY(pair(sim, field, mirror, bytes, &points, &copy, error));
+    tw_array_copy(&points, &copy);
     return TW_OK;
 }
 
@@ -56,15 +57,15 @@ static bool row_differs(const tw_array *field, const char *row, const char *mirr
     return false;
 }
 
-tw_status tw_simulation_compare(tw_simulation *sim, const char *name, const void *data, size_t bytes, bool *differs,
+tw_status tw_simulation_compare(tw_simulation *sim, const char *field, const void *mirror, size_t bytes, bool *differs,
                                 tw_error *error) {
-    tw_array field, mirror;
-    TW_TRY(pair(sim, name, data, bytes, &field, &mirror, error));
-    tw_box box = tw_array_box(&field);
+    tw_array points, copy;
+    TW_TRY(pair(sim, field, mirror, bytes, &points, &copy, error));
+    tw_box box = tw_array_box(&points);
     *differs = false;
-    for (int64_t row = 0, rows = tw_box_rows(&box, field.rank), at[TW_AXES]; row < rows && !*differs; row++) {
-        tw_box_row_start(&box, field.rank, row, at);
-        *differs = row_differs(&field, tw_array_at(&field, at), tw_array_at(&mirror, at), field.shape[field.rank - 1]);
+    for (int64_t row = 0, rows = tw_box_rows(&box, points.rank), at[TW_AXES]; row < rows && !*differs; row++) {
+        tw_box_row_start(&box, points.rank, row, at);
+        *differs = row_differs(&points, tw_array_at(&points, at), tw_array_at(&copy, at), box.hi[points.rank - 1]);
     }
     return TW_OK;
 }

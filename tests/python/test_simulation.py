@@ -72,7 +72,7 @@ def command(build):
     return lambda *words: subprocess.run([build / "tilewave", *words], capture_output=True, text=True, check=False)
 
 
-@pytest.mark.parametrize(("backend", "precision"), [("cpu", "f64"), ("reference", "f64"), ("reference", "f32")])
+@pytest.mark.parametrize(("backend", "precision"), [("cpu", "f64"), ("opencl", "f64"), ("reference", "f32")])
 def test_view_follows_the_run_and_writes_are_taken_up(backend, precision):
     sim = tilewave.parse(HEAT, backend=backend, precision=precision)
     view, tolerance = sim["u"], {"f64": 1e-13, "f32": 1e-5}[precision]
