@@ -39,8 +39,8 @@ SAME_BITS = {
 }
 
 
-# CUDA is the stand-in that the tests build. It takes too long over these cases, and PoCL over compiling them all, so the
-# whole set is left to bench/gpu.d/solves.
+# CUDA is the stand-in that the tests build. It takes too long over these cases, and PoCL over compiling them all, so
+# the whole set is left to bench/gpu.d/solves.
 FIBRES = {"LD_LIBRARY_PATH": str(BINARY.parent / "fibres")}
 LONG_CASES = {"lid-driven-cavity", "cahn-hilliard-implicit", "taylor-green-projection"}
 
@@ -67,6 +67,16 @@ def test_async_says_that_it_runs_as_jacobi(tilewave):
     assert result.json["solves"][0]["solver"] == "jacobi"
     expected = tilewave.arrays(model, "--backend", "reference")["u"]
     np.testing.assert_allclose(np.load(tilewave.folder / "out/u.npy"), expected, atol=1e-6)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["multigrid", "implicit-nonlinear"])
+def test_a_solver_that_outgrows_the_device_says_so(tilewave, name):
+    """There is room for the fields, but not for all that the solver needs."""
+    model = SAME_BITS[name].replace("cells 37", "cells 537")
+    result = tilewave.run(model, "--backend", "cuda", env=FIBRES | {"FIBRES_MEMORY": "3000000"}, status=1)
+    assert "solving for 'u'" in result.stderr
+    assert "memory" in result.stderr
 
 
 @pytest.mark.parametrize(
