@@ -64,10 +64,11 @@ tw_status tw_basis_prepare_waves(tw_basis *basis, tw_pool *pool, tw_error *error
 #include "base/library.h"
 
 #define BLAS_FUNCTIONS(F) F(cblas_dgemm) F(dsyevd_) F(openblas_set_num_threads)
+// clang-format off
 #define FFTW_FUNCTIONS(F)                                                                                              \
-    F(fftw_make_planner_thread_safe)                                                                                   \
-    F(fftw_plan_dft_r2c_1d) F(fftw_plan_dft_c2r_1d) F(fftw_execute_dft_r2c) F(fftw_execute_dft_c2r)                    \
-        F(fftw_destroy_plan)
+    F(fftw_make_planner_thread_safe) F(fftw_plan_dft_r2c_1d) F(fftw_plan_dft_c2r_1d) F(fftw_execute_dft_r2c)           \
+    F(fftw_execute_dft_c2r) F(fftw_destroy_plan)
+// clang-format on
 
 typedef struct tw_basis_libraries {
     struct {

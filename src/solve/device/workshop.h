@@ -8,12 +8,13 @@
 typedef int64_t i64;
 #include "solve/device/records.h"
 
+// clang-format off
 #define TW_SOLVER_KERNELS(K)                                                                                           \
-    K(convert)                                                                                                         \
-    K(find_nonzero)                                                                                                    \
-    K(subtract_bands) K(begin_norms) K(begin_integral) K(fold) K(assemble) K(factor) K(thomas_f32) K(thomas_f64)       \
-        K(substitute_f32) K(substitute_f64) K(reduce_chunks) K(reduce_cyclically) K(expand_chunks) K(fill_waves)       \
-            K(multiply) K(run_pass) K(run_totalled_pass) K(total_chunks) K(sum_bands) K(run_survey) K(run_setup)
+    K(convert) K(find_nonzero) K(subtract_bands) K(begin_norms) K(begin_integral) K(fold) K(assemble) K(factor)        \
+    K(thomas_f32) K(thomas_f64) K(substitute_f32) K(substitute_f64) K(reduce_chunks) K(reduce_cyclically)              \
+    K(expand_chunks) K(fill_waves) K(multiply) K(run_pass) K(run_totalled_pass) K(total_chunks) K(sum_bands)           \
+    K(run_survey) K(run_setup)
+// clang-format on
 
 /* An allocation that only grows. Starts as {0}. */
 typedef struct tw_room {
