@@ -13,6 +13,7 @@ import numpy as np
 
 from harness import MODELS, RATE, Bench, Row, main
 
+CHECKED_STEPS = 10
 FORMS = {
     "vector": [],
     "matrix": ["--form", "matrix"],
@@ -28,8 +29,7 @@ def size_of(bench: Bench) -> tuple[int, int]:
 
 @functools.cache
 def answer(bench: Bench, model: str) -> dict[str, Any]:
-    n, steps = size_of(bench)
-    bench.run(model, n, "--steps", steps, "--out", f"{model}/")
+    bench.run(model, size_of(bench)[0], "--steps", CHECKED_STEPS, "--out", f"{model}/")
     return {path.stem: np.load(path) for path in (bench.folder / model).glob("*.npy")}
 
 
@@ -46,11 +46,12 @@ def compiled(bench: Bench, model: str, form: str) -> Callable[[], Any]:
     def run() -> Any:
         return {name: array.block_until_ready() for name, array in module["run"](start, steps).items()}
 
-    end, expected = run(), answer(bench, model)
+    end, expected = module["run"](start, CHECKED_STEPS), answer(bench, model)
     error = max(abs(np.asarray(end[name]) - expected[name]).max() for name in end.keys() & expected.keys())
-    if not error < (0.05 * steps if "bf16" in form else 1e-3):
+    if not error < (0.1 if "bf16" in form else 1e-4):
         sys.exit(f"{model} in the form {form} differs from the cpu back end by {error:.3g}")
     print(f"{model}-{form} on {jax.default_backend()}: largest difference {error:.2g}", file=sys.stderr)
+    run()
     return run
 
 

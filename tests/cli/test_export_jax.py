@@ -55,7 +55,9 @@ def assert_close(state, expected):
     assert fields
     for name in fields:
         size = max(abs(expected[name]).max(), 1e-3)
-        np.testing.assert_allclose(state[name], expected[name], rtol=0, atol=TOLERANCES.get(name, 1e-10) * size, err_msg=name)
+        np.testing.assert_allclose(
+            state[name], expected[name], rtol=0, atol=TOLERANCES.get(name, 1e-10) * size, err_msg=name
+        )
 
 
 def assert_matches_cpu(tilewave, model, settings=(), options=(), shards=0):
@@ -191,6 +193,14 @@ def test_products_are_matrix_products_in_the_chosen_precision(tilewave):
         assert end.dtype == np.float32
         errors[name] = abs(end - exact["u"]).max()
     assert max(errors["vector"], errors["f32"]) < 1e-6 < 1e-5 < errors["bf16"] < 1e-2
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("form", ["matrix", "tiles"])
+def test_rounded_weights_leave_a_constant_alone(tilewave, form):
+    model = "axis x from 0 by 1 cells 20 periodic\nfield u = 1\nnext u = u + d(u,x,x)\nset order = 8"
+    module = export(tilewave, model, *FORMS[form], "--products", "bf16")
+    np.testing.assert_allclose(module.run(module.init(), 1)["u"], 1, rtol=0, atol=1e-6)
 
 
 @pytest.mark.slow

@@ -223,11 +223,20 @@ def times(matrix: Array, u: Array, axis: int) -> Array:
     return real(jnp.moveaxis(lines, -1, axis))
 
 
+def restored(result: Array, u: Array, axis: int, weights: Sequence[float]) -> Array:
+    """Weights rounded to bf16 no longer sum to 0, which acts as a source. What they lost goes to the centre."""
+    if PRODUCTS == REAL:
+        return result
+    lost = float(sum(weights) - np.array(weights, PRODUCTS).astype(float).sum())
+    centre = len(weights) // 2
+    return result + lost * cut(u, axis, centre, centre + result.shape[axis]) if lost else result
+
+
 # ==== matrix ====
 def difference(axis: int, count: int, weights: Sequence[float]) -> Callable[[Array], Array]:
     """result[i] = the sum of weights[k] u[i + k], at `count` points along an axis, by one product."""
     matrix = band(weights, count, count + len(weights) - 1)
-    return lambda u: times(matrix, u, axis)
+    return lambda u: restored(times(matrix, u, axis), u, axis, weights)
 
 
 # ==== tiles ====
@@ -250,7 +259,7 @@ def difference_by_tiles(axis: int, count: int, weights: Sequence[float]) -> Call
         result = times(own, cut(u, axis, 0, tiles), axis + 1) + jnp.pad(correction, widths)
         return cut(result.reshape(*before, tiles * size, *after), axis, 0, count)
 
-    return apply
+    return lambda u: restored(apply(u), u, axis, weights)
 
 
 # ==== lines ====
