@@ -15,7 +15,10 @@ find_package(OpenMP REQUIRED COMPONENTS C)
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
 
 # Results must not depend on where the compiler chooses to fuse a multiplication with an addition.
-add_compile_options(-Wall -Wextra -Wshadow -Wno-format-zero-length -ffp-contract=off -fno-math-errno $<$<BOOL:${TILEWAVE_WERROR}>:-Werror>)
+add_compile_options(-ffp-contract=off -fno-math-errno)
+# Rows of a table leave out their trailing zeros, and an empty format adds nothing.
+add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -Wno-format-zero-length
+  $<$<BOOL:${TILEWAVE_WERROR}>:-Werror>)
 add_compile_definitions(_GNU_SOURCE)
 if(TILEWAVE_SANITIZE)
   add_compile_options(-g -fsanitize=address,undefined -fno-sanitize-recover=all)

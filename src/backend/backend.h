@@ -58,6 +58,8 @@ typedef struct tw_backend {
     int64_t (*appetite)(const void *engine);
     tw_status (*run)(void *engine, const tw_call *calls, int count, tw_fault *fault, tw_error *error);
     double (*reduce)(void *engine, const tw_call *call);
+    /* Optional. With it, minima and maxima come to `run` among the local calls, and this gives their results after. */
+    double (*collect)(void *engine, const tw_task *task);
     void (*close)(void *engine);
 } tw_backend;
 

@@ -99,7 +99,7 @@ static void gather(const tw_worker *worker, const tw_call *call, const tw_box *b
     }
     for (; point < end && point->index[0] < box->hi[0]; point++) {
         const int64_t *index = point->index;
-        if (index[1] >= box->lo[1] && index[1] < box->hi[1])
+        if (index[1] >= box->lo[1] && index[1] < box->hi[1] && index[2] >= box->lo[2] && index[2] < box->hi[2])
             call->gather->values[point->place] = value_at(worker, call, index);
     }
 }

@@ -163,7 +163,7 @@ static tw_status perform(cli_task *task, void *parsed, tw_error *error) {
 static const arguments defaults = {.options.backend = "cpu", .warmup = 1000, .sweeps = 10000};
 
 const cli_tool cli_ising_tools[] = {
-    {"ising", "", "Simulates the two-dimensional Ising model, one spin to a bit.",
+    {"ising", "", "Simulate the two-dimensional Ising model, one spin to a bit.",
      "tilewave ising --size 256 --temperature 1.5:3.5:21 --warmup 5000 --sweeps 50000", ISING, options, &defaults,
      sizeof defaults, perform},
     {0},

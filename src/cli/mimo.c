@@ -284,10 +284,10 @@ static const arguments defaults = {
     .level_list = "1,2,4", .noise = NAN, .shape = {.vectors = 10000, .senders = 4}, .snr = {10, 30, 11}};
 
 const cli_tool cli_mimo_tools[] = {
-    {"mimo detect", "H.npy y.npy", "Finds the symbols s that were sent, from y = H s + noise.",
+    {"mimo detect", "H.npy y.npy", "Find the symbols s that were sent, from y = H s + noise.",
      "tilewave mimo detect H.npy y.npy --qam 16 --noise 0.02 --levels 4 --out s.npy", DETECT, options, &defaults,
      sizeof defaults, detect},
-    {"mimo simulate", "", "Draws the detector's bit error rates over Rayleigh channels, beside linear MMSE's.",
+    {"mimo simulate", "", "Draw the detector's bit error rates over Rayleigh channels, beside linear MMSE's.",
      "tilewave mimo simulate --senders 64 --qam 16 --snr 16:28:7 --levels 1,4,8 --vectors 2000", SIMULATE, options,
      &defaults, sizeof defaults, simulate},
     {0},

@@ -4,9 +4,9 @@
 #include <stdlib.h>
 
 #include "base/hash.h"
+#include "base/keep.h"
 #include "base/library.h"
 #include "device/cuda_api.h"
-#include "device/keep.h"
 
 typedef struct nvrtc_api {
     TW_NVRTC_FUNCTIONS(TW_CUDA_POINTER)

@@ -107,6 +107,17 @@ void tw_grid_release(tw_grid *grid) {
     grid->storage = NULL, grid->binding = NULL;
 }
 
+void tw_grid_touch(const tw_grid *grid, const tw_routine *routine, int threads) {
+    enum { PAGE = 4096 };
+    for (int b = 0; b < grid->program->buffers.count; b++) {
+        const tw_storage *storage = &grid->storage[grid->binding[b]];
+        volatile char *bytes = storage->block;
+        if (storage->bytes < HUGE_PAGE || !tw_routine_touches(routine, b)) continue;
+#pragma omp parallel for num_threads(threads) schedule(static)
+        for (size_t at = 0; at < storage->bytes; at += PAGE) __atomic_fetch_or(&bytes[at], 0, __ATOMIC_RELAXED);
+    }
+}
+
 void tw_grid_rotate(tw_grid *grid, const int *rotation) {
     int count = grid->program->buffers.count, *old = grid->binding + count;
     memcpy(old, grid->binding, (size_t)count * sizeof *old);

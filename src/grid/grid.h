@@ -33,6 +33,9 @@ double tw_grid_bytes(const tw_grid *grid);
 tw_status tw_grid_allocate(tw_grid *grid, tw_error *error);
 void tw_grid_release(tw_grid *grid);
 
+/* Has the system supply the pages that a routine uses, so that the first steps run at the pace of the rest. */
+void tw_grid_touch(const tw_grid *grid, const tw_routine *routine, int threads);
+
 /* Buffer b takes the memory that buffer rotation[b] had. */
 void tw_grid_rotate(tw_grid *grid, const int *rotation);
 

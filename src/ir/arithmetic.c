@@ -4,6 +4,7 @@
 
 typedef struct pass {
     tw_graph *graph;
+    double mild; /* a factor within this of 1, either way, cannot take a sensible value out of range */
     tw_table first_use, second_use, frozen, memo;
 } pass;
 
@@ -55,12 +56,30 @@ static scaled split_sum(pass *p, const tw_node *node) {
     return unscaled(p, tw_binary(graph, node->op, join(p, a), join(p, b)));
 }
 
-/* Factors do not move through a product of two arrays: k*n*n may be written so that n*n does not overflow. */
+static bool is_mild(const pass *p, const tw_node *factor) {
+    return factor->op == TW_CONSTANT && fabs(factor->value) < p->mild && fabs(factor->value) > 1 / p->mild;
+}
+
+/* Only the mild weights of stencils move through a product of two arrays: k*n*n may be written so that n*n does not
+ * overflow. */
 static scaled split_product(pass *p, const tw_node *a, const tw_node *b) {
     if (tw_is_uniform(b)) return split_product(p, b, a);
-    scaled other = split(p, b);
-    if (tw_is_uniform(a)) return (scaled){tw_multiply(p->graph, a, other.factor), other.rest};
-    return unscaled(p, tw_multiply(p->graph, join(p, split(p, a)), join(p, other)));
+    scaled right = split(p, b);
+    if (tw_is_uniform(a)) return (scaled){tw_multiply(p->graph, a, right.factor), right.rest};
+    scaled left = split(p, a);
+    const tw_node *factor = tw_multiply(p->graph, left.factor, right.factor);
+    if ((a->traits | b->traits) & TW_NEIGHBOUR && is_mild(p, left.factor) && is_mild(p, right.factor) &&
+        is_mild(p, factor))
+        return (scaled){factor, tw_multiply(p->graph, left.rest, right.rest)};
+    return unscaled(p, tw_multiply(p->graph, join(p, left), join(p, right)));
+}
+
+/* The two sides of an upwind difference share their factor. */
+static scaled split_choice(pass *p, const tw_node *node) {
+    const tw_node *condition = join(p, split(p, node->args[0]));
+    scaled a = split(p, node->args[1]), b = split(p, node->args[2]);
+    if (a.factor == b.factor) return (scaled){a.factor, tw_where(p->graph, condition, a.rest, b.rest)};
+    return unscaled(p, tw_where(p->graph, condition, join(p, a), join(p, b)));
 }
 
 /* A plain u/49 stays a true division, so that 49/49 is 1. */
@@ -80,6 +99,7 @@ static scaled split_once(pass *p, const tw_node *node) {
     case TW_MULTIPLY: return split_product(p, node->args[0], node->args[1]);
     case TW_NEGATE: return split_product(p, tw_constant(p->graph, -1), node->args[0]);
     case TW_DIVIDE: return split_quotient(p, node->args[0], node->args[1]);
+    case TW_WHERE: return split_choice(p, node);
     default: break;
     }
     const tw_node *args[3] = {0};
@@ -109,8 +129,9 @@ static void freeze_jumps(pass *p, const tw_nodes *roots) {
     TW_EACH (node, frozen) *tw_memo(p->graph, &p->frozen, *node) = *node;
 }
 
-void tw_gather_factors(tw_graph *graph, tw_nodes *roots) {
+void tw_gather_factors(tw_graph *graph, tw_type type, tw_nodes *roots) {
     pass p = count_uses(graph, roots);
+    p.mild = type == TW_F64 ? 0x1p100 : 0x1p14;
     freeze_jumps(&p, roots);
     TW_EACH (root, *roots) *root = join(&p, split(&p, *root));
 }

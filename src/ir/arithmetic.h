@@ -5,7 +5,7 @@
 #include "ir/graph.h"
 
 /* Merges uniform factors, so that dt*(k*(sum/dx^2)) is one multiplication. Sums keep the order they were written in. */
-void tw_gather_factors(tw_graph *graph, tw_nodes *roots);
+void tw_gather_factors(tw_graph *graph, tw_type type, tw_nodes *roots);
 
 /* Turns a*b + c into a fused multiply-add wherever the product has no other use. */
 void tw_fuse_products(tw_graph *graph, tw_nodes *roots);

@@ -158,34 +158,53 @@ static void provide_ghosts(tw_builder *builder, tw_place place, const tw_task *t
     }
 }
 
-static void tune(tw_builder *builder, tw_place place, tw_task *task) {
-    tw_split_patches(builder, task);
-    for (int variant = 0; variant < TW_VARIANTS; variant++) {
-        tw_nodes *roots = &task->roots[variant];
-        tw_hoist_steady(builder, place, task, variant);
-        if (builder->optimise && variant == TW_PLAIN && !task->on_wall && task->kind != TW_TASK_SAMPLE)
-            tw_stage_shifted(builder, place, task);
-        if (builder->optimise) tw_gather_factors(builder->graph, roots);
-        if (builder->optimise) tw_fuse_products(builder->graph, roots);
-        tw_expand_functions(builder->graph, builder->program->type, roots);
-    }
+static bool is_tuned(const tw_task *task) {
+    return !task->exact && task->roots[TW_PLAIN].count;
 }
 
-tw_task *tw_add_task(tw_builder *builder, tw_place place, tw_task task) {
-    tw_unit *unit = builder->graph->unit;
-    if (task.kind == TW_TASK_UPDATE && tw_box_is_empty(&task.box) && task.roots[TW_PLAIN].count) {
-        task.box = (tw_box){0}; /* it still defines its values */
-        TW_EACH (root, task.roots[TW_PLAIN]) *root = tw_constant(builder->graph, 0);
+static void simplify(tw_builder *builder, tw_place place, tw_task *task) {
+    if (task->kind == TW_TASK_UPDATE && tw_box_is_empty(&task->box) && task->roots[TW_PLAIN].count) {
+        task->box = (tw_box){0}; /* it still defines its values */
+        TW_EACH (root, task->roots[TW_PLAIN]) *root = tw_constant(builder->graph, 0);
     }
-    if (!task.at) task.at = unit->at;
-    task.exact |= place.routine->exact;
-    if (!task.exact && task.roots[TW_PLAIN].count) tune(builder, place, &task);
-    provide_ghosts(builder, place, &task);
-    TW_EACH (store, task.stores) {
+    if (!task->at) task->at = builder->graph->unit->at;
+    task->exact |= place.routine->exact;
+    if (!is_tuned(task)) return;
+    tw_split_patches(builder, task);
+    for (int variant = 0; variant < TW_VARIANTS; variant++) tw_hoist_steady(builder, place, task, variant);
+}
+
+static void fix_arithmetic(const tw_builder *builder, tw_nodes *roots) {
+    if (builder->optimise) tw_gather_factors(builder->graph, builder->program->type, roots);
+    if (builder->optimise) tw_fuse_products(builder->graph, roots);
+    tw_expand_functions(builder->graph, builder->program->type, roots);
+}
+
+static tw_task *append(tw_builder *builder, tw_place place, const tw_task *task) {
+    provide_ghosts(builder, place, task);
+    TW_EACH (store, task->stores) {
         tw_filling *filling = &builder->fillings.items[store->value];
         if (!filling->busy) *filling = (tw_filling){0};
     }
-    tw_task *added = tw_unit_copy(unit, &task, sizeof task);
-    TW_PUSH(unit, place.routine->tasks, added);
+    tw_task *added = tw_unit_copy(builder->graph->unit, task, sizeof *task);
+    TW_PUSH(builder->graph->unit, place.routine->tasks, added);
     return added;
+}
+
+tw_task *tw_add_tasks(tw_builder *builder, tw_place place, tw_task *tasks, int count) {
+    if (!count) return NULL;
+    tw_task *added = NULL, *end = tasks + count;
+    for (tw_task *task = tasks; task < end; task++) simplify(builder, place, task);
+    for (tw_task *task = tasks; task < end; task++) {
+        if (is_tuned(task) && builder->optimise && !task->on_wall && task->kind != TW_TASK_SAMPLE)
+            tw_stage_shifted(builder, place, task, end);
+        for (int variant = 0; variant < TW_VARIANTS && is_tuned(task); variant++)
+            fix_arithmetic(builder, &task->roots[variant]);
+        added = append(builder, place, task);
+    }
+    return added;
+}
+
+tw_task *tw_add_task(tw_builder *builder, tw_place place, tw_task task) {
+    return tw_add_tasks(builder, place, &task, 1);
 }

@@ -58,6 +58,8 @@ void tw_task_store(tw_builder *builder, tw_task *task, tw_store store, const tw_
 
 /* Takes a task with its formulas in roots[TW_PLAIN]. */
 tw_task *tw_add_task(tw_builder *builder, tw_place place, tw_task task);
+/* The same for tasks that read none of each other's results, and so can share temporaries. Gives the last. */
+tw_task *tw_add_tasks(tw_builder *builder, tw_place place, tw_task *tasks, int count);
 
 /* 1 inside the box, else 0. It varies only along the axes on which the box is narrower than `within`. */
 const tw_node *tw_region(tw_builder *builder, const tw_box *box, const tw_box *within);
@@ -66,7 +68,8 @@ const tw_node *tw_without_regions(tw_graph *graph, const tw_node *node);
 /* The passes that tw_add_task calls. */
 void tw_split_patches(tw_builder *builder, tw_task *task);
 void tw_hoist_steady(tw_builder *builder, tw_place place, tw_task *task, int variant);
-void tw_stage_shifted(tw_builder *builder, tw_place place, tw_task *task);
+/* Its temporaries also cover what the tasks after it, up to `end`, could read of them. */
+void tw_stage_shifted(tw_builder *builder, tw_place place, tw_task *task, const tw_task *end);
 
 /* The node evaluated `shift` points further on. */
 const tw_node *tw_translate(tw_graph *graph, const tw_node *node, const int64_t shift[TW_AXES]);

@@ -89,9 +89,9 @@ static void finish_task(tw_graph *graph, tw_program *program, tw_task *task) {
     TW_PUSH(graph->unit, program->tasks, task);
 }
 
-static bool reads_slots_of(const tw_formula *formula, const tw_task *sample) {
+bool tw_reads_result_of(const tw_formula *formula, const tw_task *task) {
     for (int i = 0; i < formula->count; i++)
-        if (formula->code[i].node->op == TW_SLOT && formula->code[i].node->id == sample->slot) return true;
+        if (formula->code[i].node->op == TW_SLOT && formula->code[i].node->id == task->slot) return true;
     return false;
 }
 
@@ -101,7 +101,7 @@ static bool is_deferrable(const tw_routine *routine) {
             return false;
         if ((*task)->kind != TW_TASK_SAMPLE) continue;
         TW_EACH (other, routine->tasks)
-            if (reads_slots_of(&(*other)->uniforms, *task)) return false;
+            if (tw_reads_result_of(&(*other)->uniforms, *task)) return false;
     }
     return true;
 }

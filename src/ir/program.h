@@ -103,6 +103,11 @@ typedef struct tw_task {
     TW_LIST(tw_access) accesses;
 } tw_task;
 
+/* Unlike a sum, a minimum or maximum has the same bits in any order. */
+static inline bool tw_finds_extreme(const tw_task *task) {
+    return task->kind == TW_TASK_REDUCE && task->reduction >= TW_MINIMUM;
+}
+
 /* At the routine's end, the home's buffer is to hold the value. */
 typedef struct tw_handover {
     int home, value;
@@ -155,6 +160,9 @@ void tw_program_finish(tw_graph *graph, tw_program *program);
 
 /* Every load in either variant, once. */
 tw_nodes tw_task_loads(tw_graph *graph, const tw_task *task);
+
+/* Whether the formula reads the result of a sample or a reduction. */
+bool tw_reads_result_of(const tw_formula *formula, const tw_task *task);
 
 bool tw_routine_touches(const tw_routine *routine, int buffer);
 

@@ -109,38 +109,56 @@ static const tw_node *keep_uniform(tw_rewriter *rewriter, const tw_node *node) {
     return tw_is_uniform(node) ? node : NULL;
 }
 
-static void store_shape(tw_builder *builder, tw_place place, tw_task *task, const search *s, const shape *stored) {
+static search find_shapes(tw_graph *graph, const tw_task *task) {
+    search s = {.formula = tw_formula_make(graph, &task->roots[TW_PLAIN], tw_is_uniform)};
+    s.shapes = TW_NEW(graph->unit, shape, s.formula.count);
+    s.needed = TW_NEW(graph->unit, bool, s.formula.count);
+    for (int i = 0; i < s.formula.count; i++) find_shape(&s, i);
+    return s;
+}
+
+/* Widens `box` to hold the points at which the task reads a shape. */
+static void cover_reads(const tw_builder *builder, const tw_task *task, const search *s, uint64_t hash, tw_box *box) {
+    for (const shape *member = s->shapes; member < s->shapes + s->formula.count; member++) {
+        if (member->hash != hash) continue;
+        tw_box read = tw_shifted_box(&builder->program->domain, &task->box, member->anchor, TW_VARIES);
+        *box = tw_box_hull(box, &read);
+    }
+}
+
+/* `later` has the shapes of the tasks after this one. */
+static void store_shape(tw_builder *builder, tw_place place, tw_task *task, const search *s, const shape *stored,
+                        const search *later, int later_count) {
     tw_graph *graph = builder->graph;
     const int64_t *origin = stored->anchor;
     const tw_node *formula =
         tw_translate(graph, s->formula.code[stored->instruction].node, (int64_t[]){-origin[0], -origin[1], -origin[2]});
     tw_box box = {0};
-    TW_LIST(const shape *) members = {0};
-    for (const shape *member = s->shapes; member < s->shapes + s->formula.count; member++) {
-        if (member->hash != stored->hash) continue;
-        tw_box read = tw_shifted_box(&builder->program->domain, &task->box, member->anchor, TW_VARIES);
-        box = tw_box_hull(&box, &read);
-        TW_PUSH(graph->unit, members, member);
-    }
+    cover_reads(builder, task, s, stored->hash, &box);
+    for (int i = 0; i < later_count; i++) cover_reads(builder, task + 1 + i, &later[i], stored->hash, &box);
     int value = temporary(builder, place, formula, &box);
     /* The memo is keyed by the exact translate, so two shapes with one hash could not be confused. */
     tw_rewriter rewriter = {.graph = graph, .rule = keep_uniform};
-    TW_EACH (member, members)
-        *tw_memo(graph, &rewriter.memo, tw_translate(graph, formula, (*member)->anchor)) =
-            tw_load_value(builder, value, (*member)->anchor);
+    for (const shape *member = s->shapes; member < s->shapes + s->formula.count; member++)
+        if (member->hash == stored->hash)
+            *tw_memo(graph, &rewriter.memo, tw_translate(graph, formula, member->anchor)) =
+                tw_load_value(builder, value, member->anchor);
     TW_EACH (root, task->roots[TW_PLAIN]) *root = tw_rewrite(&rewriter, *root);
 }
 
-void tw_stage_shifted(tw_builder *builder, tw_place place, tw_task *task) {
+void tw_stage_shifted(tw_builder *builder, tw_place place, tw_task *task, const tw_task *end) {
     enum { MOST_TEMPORARIES = 32 };
     tw_unit *unit = builder->graph->unit;
+    int later_count = (int)(end - task) - 1;
+    search *later = NULL;
     for (int round = 0; round < MOST_TEMPORARIES; round++) {
-        search s = {.formula = tw_formula_make(builder->graph, &task->roots[TW_PLAIN], tw_is_uniform)};
-        s.shapes = TW_NEW(unit, shape, s.formula.count);
-        s.needed = TW_NEW(unit, bool, s.formula.count);
-        for (int i = 0; i < s.formula.count; i++) find_shape(&s, i);
+        search s = find_shapes(builder->graph, task);
         const shape *stored = best_to_store(unit, &s);
         if (!stored) return;
-        store_shape(builder, place, task, &s, stored);
+        if (!later) {
+            later = TW_NEW(unit, search, later_count + 1);
+            for (int i = 0; i < later_count; i++) later[i] = find_shapes(builder->graph, task + 1 + i);
+        }
+        store_shape(builder, place, task, &s, stored, later, later_count);
     }
 }

@@ -172,6 +172,26 @@ static tw_status do_reduce(tw_simulation *sim, const tw_task *task, tw_error *er
     return tw_grid_check(&sim->grid, error);
 }
 
+/* How many tasks from `first` on are minima and maxima that can join the queue together. */
+static int count_extremes(const tw_simulation *sim, tw_task *const *first, tw_task *const *end) {
+    int count = 0;
+    for (; sim->backend->collect && first + count < end; count++) {
+        bool joins = tw_finds_extreme(first[count]) && !first[count]->exact;
+        for (int i = 0; i < count; i++) joins &= !tw_reads_result_of(&first[count]->uniforms, first[i]);
+        if (!joins) break;
+    }
+    return count;
+}
+
+/* They share the tiles of the updates before them. */
+static tw_status do_extremes(tw_simulation *sim, tw_task *const *tasks, int count, tw_error *error) {
+    tw_status status = TW_OK;
+    for (int i = 0; i < count && status == TW_OK; i++) status = do_local(sim, tasks[i], NULL, error);
+    if (status == TW_OK) status = tw_flush(sim, error);
+    for (int i = 0; i < count; i++) sim->slots[tasks[i]->slot] = sim->backend->collect(sim->engine, tasks[i]);
+    return status;
+}
+
 static double fold(tw_simulation *sim, const tw_task *task, tw_reduction reduction) {
     tw_op op = reduction == TW_MINIMUM ? TW_MIN : reduction == TW_MAXIMUM ? TW_MAX : TW_ADD;
     double total = 0, value = 0;
@@ -193,6 +213,12 @@ static void judge_step(tw_simulation *sim, const tw_task *task) {
 tw_status tw_execute(tw_simulation *sim, const tw_routine *routine, tw_error *error) {
     TW_EACH (each, routine->tasks) {
         const tw_task *task = *each;
+        int extremes = count_extremes(sim, each, routine->tasks.items + routine->tasks.count);
+        if (extremes) {
+            TW_TRY(do_extremes(sim, each, extremes, error));
+            each += extremes - 1;
+            continue;
+        }
         switch (task->kind) {
         case TW_TASK_UPDATE:
         case TW_TASK_WRAP: TW_TRY(do_local(sim, task, NULL, error)); break;

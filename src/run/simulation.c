@@ -2,12 +2,12 @@
 #include "run/simulation.h"
 
 #include <math.h>
-#include <omp.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/host.h"
 #include "run/stand_ins.h"
 
 enum { MOST_THREADS = 4096 };
@@ -107,7 +107,7 @@ static tw_status take_options(tw_simulation *sim, const tw_options *options, tw_
     if (options->threads < 0 || options->threads > MOST_THREADS)
         return tw_fail(error, TW_INPUT, "threads must be from 1 to %d", MOST_THREADS);
     sim->unit.notes = options->notes;
-    sim->options = (tw_engine_options){.threads = options->threads ? options->threads : omp_get_max_threads(),
+    sim->options = (tw_engine_options){.threads = options->threads ? options->threads : tw_host_threads(),
                                        .notes = &sim->unit.notes,
                                        .device = options->device,
                                        .matrix_form = options->matrix_form};

@@ -210,7 +210,7 @@ static void add_update_tasks(tw_lowering *l, tw_place place, const tw_updates *u
         tw_task_store(&l->builder, task,
                       (tw_store){.value = update->value, .watched = watched ? update->variable + 1 : 0}, update->root);
     }
-    TW_EACH (task, tasks) tw_add_task(&l->builder, place, *task);
+    tw_add_tasks(&l->builder, place, tasks.items, tasks.count);
 }
 
 const tw_moment *tw_commit(tw_lowering *l, tw_place place, const tw_moment *base, tw_updates *updates,

@@ -1,9 +1,9 @@
 /* The public call for a batch of tridiagonal systems: a system of rank 2, coupled along its last axis. */
 #include "tilewave_tridiagonal.h"
 
-#include <omp.h>
 #include <stdlib.h>
 
+#include "base/host.h"
 #include "solve/lines.h"
 
 /* Strides s and r first meet after r/g systems and s/g rows, where g is their greatest common divisor. */
@@ -40,7 +40,7 @@ static tw_status solve(const tw_tridiagonal_batch *batch, tw_type type, const vo
                         .bands = bands,
                         .reach = {0, 0, 1}};
     tw_solver_options options = {
-        .type = type, .matrix_changes = true, .threads = batch->threads ? batch->threads : omp_get_max_threads()};
+        .type = type, .matrix_changes = true, .threads = batch->threads ? batch->threads : tw_host_threads()};
     tw_array unknowns = view(batch, x, type, batch->x);
     tw_pool pool = {0};
     tw_lines lines;

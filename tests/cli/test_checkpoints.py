@@ -38,6 +38,14 @@ def test_resumed_run_has_the_bits_of_an_unbroken_one(tilewave, name):
     assert_same_bits(resumed, tilewave.arrays(MODELS[name], "--until", 5))
 
 
+def test_stored_checkpoint_of_format_1_resumes(tilewave):
+    sample = Path(__file__).parent / "samples/checkpoint_v1"
+    model = sample.with_suffix(".pde")
+    resumed = tilewave.arrays(model, "--until", 2, "--resume", sample)
+    for name, expected in tilewave.arrays(model, "--until", 2).items():
+        np.testing.assert_allclose(resumed[name], expected, atol=1e-13, err_msg=name)
+
+
 @pytest.fixture
 def checkpoint(tilewave):
     tilewave.run(MODELS["rk4"], "--until", 2, "--checkpoint", "state")

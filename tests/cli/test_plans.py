@@ -73,3 +73,27 @@ def test_every_vector_width_and_compiler_gives_the_same_bits(tilewave, compiler,
         pytest.skip(f"{compiler} is not installed")
     expected = tilewave.arrays(MIXTURE, "--precision", precision, "--backend", "reference")
     assert_same_bits(tilewave.arrays(MIXTURE, "--precision", precision, env={"CC": compiler}), expected)
+
+
+ACOUSTICS = """
+axis x from 0 by 1 points 21
+axis y from 0 by 1 points 37
+field a = uniform()
+field b = uniform()
+field vx staggered x
+field vy staggered y
+at walls: a = 0, dn(b) = 0
+let P = a*b + exp(a)
+next vx, vy = vx - d(P,x), vy - d(P,y)
+next a, b = a/2, b/2
+set order = 8
+set steps = 3
+"""
+
+
+def test_fields_on_different_points_share_a_temporary(tilewave):
+    report = tilewave.call("check", tilewave.save(ACOUSTICS)).stdout
+    assert "shared'1 =" in report
+    assert "shared'2 =" not in report
+    expected = tilewave.arrays(ACOUSTICS, "--backend", "reference")
+    assert_same_bits(tilewave.arrays(ACOUSTICS, env={"TILEWAVE_TILE": "3,2,5"}), expected)

@@ -31,7 +31,7 @@ static void the_passes_change_only_the_rounding(void **state) {
 
 static void kernels_give_the_bits_of_the_interpreter(void **state) {
     static const char *const precisions[] = {"f64", "f32", "bf16", "f16"}, *const tilings[] = {"off", "3,2,5",
-                                                                                               "5,7,37"};
+                                                                                               "5,7,37,9"};
     int models = 16 * *(const int *)*state, accepted = 0;
     for (int number = 0; number < models; number++) {
         setenv("TILEWAVE_TILE", tilings[number % 3], 1);

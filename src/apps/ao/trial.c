@@ -5,8 +5,8 @@
 #include "apps/ao/instrument.h"
 #include "apps/ao/loop.h"
 #include "base/hash.h"
+#include "base/watch.h"
 #include "matrix/common/ndarray.h"
-#include "matrix/common/watch.h"
 
 enum { DEFAULT_FRAMES = 1000, WARM_UP_FRAMES = 3 };
 

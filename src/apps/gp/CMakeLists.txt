@@ -1,6 +1,6 @@
 include(OptionalLibrary)
 
-add_library(tw_gp STATIC fit.c matern.c predictions.c process.c sites.c table.c ../../io/table_columns.c)
+add_library(tw_gp STATIC fit.c matern.c predictions.c process.c sites.c table.c)
 target_link_libraries(tw_gp PUBLIC tw_cholesky)
 set_source_files_properties(matern.c PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)
 

@@ -4,12 +4,12 @@
 #include "apps/gp/process.h"
 
 #include <math.h>
-#include <omp.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "apps/gp/sites.h"
 #include "base/array.h"
+#include "base/host.h"
 
 #define TIGHTEST 1e-13
 
@@ -131,7 +131,7 @@ tw_status tw_gp_create(const tw_gp_sites *sites, const tw_gp_model *model, const
     tw_gp *made = malloc(sizeof *made);
     if (!made) return tw_fail_memory(error);
     *made = (tw_gp){.model = *model, .count = sites->count, .dimensions = sites->dimensions};
-    made->threads = options->threads ? options->threads : omp_get_max_threads();
+    made->threads = options->threads ? options->threads : tw_host_threads();
     tw_status status = condition(made, sites, options, error);
     if (status == TW_OK)
         *gp = made;

@@ -100,14 +100,14 @@ static void deliver(const tw_ising *ising, tw_census census, int64_t sweep, sink
 }
 
 /* In batches that are long beside a launch or a fork, and short enough for a watcher. */
-static tw_status advance(tw_ising *ising, int64_t sweeps, sink to, tw_pace *pace, tw_error *error) {
+static tw_status advance(tw_ising *ising, int64_t sweeps, sink to, tw_watch *watch, tw_error *error) {
     const tw_lattice *lattice = &ising->lattice;
     int threads = tw_lattice_threads(&lattice->layout, ising->options.threads);
     double flips = ising->copy.device ? 3e10 : 2e8 * threads;
     int64_t batch = (int64_t)fmin(ceil(flips / spin_count(ising)), TW_ISING_MOST_SWEEPS);
     tw_census room[TW_ISING_MOST_SWEEPS], *censuses = to.energies || to.magnetisations || to.record ? room : NULL;
     for (int64_t done = 0, count = 0; done < sweeps; done += count) {
-        if (!tw_pace_advance(pace, 0)) return tw_pace_status(pace, error);
+        if (!tw_watch_advance(watch, 0)) return tw_watch_end(watch, error);
         count = tw_min(batch, sweeps - done);
         memset(room, 0, (size_t)count * sizeof *room);
         if (ising->copy.device)
@@ -115,24 +115,24 @@ static tw_status advance(tw_ising *ising, int64_t sweeps, sink to, tw_pace *pace
         else
             tw_lattice_sweep(lattice, tw_ising_kernel_choose(0), threads, (int)count, censuses);
         for (int64_t i = 0; censuses && i < count; i++) deliver(ising, censuses[i], done + i, to);
-        pace->done += count;
+        watch->done += count;
     }
     return TW_OK;
 }
 
 tw_status tw_ising_sweep(tw_ising *ising, int64_t sweeps, double *energies, double *magnetisations, tw_error *error) {
     if (sweeps < 0) return tw_fail(error, TW_INPUT, "the number of sweeps cannot be negative");
-    tw_pace pace = {.watcher = ising->options.watcher, .activity = "sweeping", .total = (double)sweeps};
-    return advance(ising, sweeps, (sink){energies, magnetisations, NULL}, &pace, error);
+    tw_watch watch = {.watcher = ising->options.watcher, .activity = "sweeping", .total = (double)sweeps};
+    return advance(ising, sweeps, (sink){energies, magnetisations, NULL}, &watch, error);
 }
 
-tw_status tw_ising_sample(tw_ising *ising, int64_t warmup, int64_t sweeps, tw_pace *pace, tw_ising_result *result,
+tw_status tw_ising_sample(tw_ising *ising, int64_t warmup, int64_t sweeps, tw_watch *watch, tw_ising_result *result,
                           tw_error *error) {
     tw_ising_record *record = calloc(1, sizeof *record);
     if (!record) return tw_fail_memory(error);
     double start = tw_seconds();
-    tw_status status = advance(ising, warmup, (sink){0}, pace, error);
-    if (status == TW_OK) status = advance(ising, sweeps, (sink){.record = record}, pace, error);
+    tw_status status = advance(ising, warmup, (sink){0}, watch, error);
+    if (status == TW_OK) status = advance(ising, sweeps, (sink){.record = record}, watch, error);
     if (status == TW_OK) {
         double seconds = tw_seconds() - start;
         *result = tw_ising_record_summarise(record, spin_count(ising), ising->options.temperature);
@@ -164,9 +164,9 @@ void tw_ising_warn(const tw_notes *notes, int64_t warmup, const tw_ising_result 
 
 tw_status tw_ising_measure(tw_ising *ising, int64_t warmup, int64_t sweeps, tw_ising_result *result, tw_error *error) {
     TW_TRY(tw_ising_check_sweeps(warmup, sweeps, error));
-    tw_pace pace = {
+    tw_watch watch = {
         .watcher = ising->options.watcher, .activity = "sweeping", .total = (double)warmup + (double)sweeps};
-    TW_TRY(tw_ising_sample(ising, warmup, sweeps, &pace, result, error));
+    TW_TRY(tw_ising_sample(ising, warmup, sweeps, &watch, result, error));
     tw_ising_warn(&ising->options.notes, warmup, result);
     return TW_OK;
 }

@@ -3,8 +3,8 @@
 #define TW_APPS_ISING_ISING_H
 
 #include "apps/ising/lattice.h"
-#include "apps/pace.h"
 #include "base/file.h"
+#include "base/watch.h"
 
 struct tw_ising {
     tw_ising_options options;
@@ -16,8 +16,8 @@ struct tw_ising {
 tw_status tw_ising_check(const tw_ising_options *options, tw_error *error);
 tw_status tw_ising_check_sweeps(int64_t warmup, int64_t sweeps, tw_error *error);
 bool tw_ising_is_on_host(const tw_ising_options *options);
-/* tw_ising_measure, less its checks and warnings. The pace counts sweeps. */
-tw_status tw_ising_sample(tw_ising *ising, int64_t warmup, int64_t sweeps, tw_pace *pace, tw_ising_result *result,
+/* tw_ising_measure, less its checks and warnings. The watch counts sweeps. */
+tw_status tw_ising_sample(tw_ising *ising, int64_t warmup, int64_t sweeps, tw_watch *watch, tw_ising_result *result,
                           tw_error *error);
 void tw_ising_warn(const tw_notes *notes, int64_t warmup, const tw_ising_result *result);
 

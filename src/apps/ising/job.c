@@ -1,18 +1,18 @@
 /* Runs a lattice at each of a job's temperatures, and writes its outputs. */
-#include <omp.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "apps/ising/ising.h"
 #include "apps/outputs.h"
 #include "base/array.h"
+#include "base/host.h"
 
 typedef struct run {
     tw_ising_options options;
     const tw_ising_job *job;
     tw_ising_result *results;
     tw_replacement *arrays; /* one for each output, open if that is a .npy */
-    tw_pace pace;
+    tw_watch watch;
 } run;
 
 static tw_status check_job(const tw_ising_options *options, const tw_ising_job *job, tw_error *error) {
@@ -41,7 +41,7 @@ static tw_status run_member(run *r, int index, tw_error *error) {
     options.temperature = job->temperatures[index], options.replica += (uint32_t)index;
     tw_ising *ising = NULL;
     TW_TRY(tw_ising_create(&options, &ising, error));
-    tw_status status = tw_ising_sample(ising, job->warmup, job->sweeps, &r->pace, &r->results[index], error);
+    tw_status status = tw_ising_sample(ising, job->warmup, job->sweeps, &r->watch, &r->results[index], error);
     for (int i = 0; i < job->output_count && status == TW_OK; i++) {
         if (r->arrays[i].file) status = tw_ising_add_to_array(ising, index, &r->arrays[i], error);
         if (job->count == 1 && tw_has_ending(job->outputs[i], ".png"))
@@ -54,7 +54,7 @@ static tw_status run_member(run *r, int index, tw_error *error) {
 /* A lattice to each thread needs no barriers. It is chosen when that keeps more threads busy. */
 static int choose_team(const run *r) {
     tw_ising_layout layout = tw_lattice_lay_out(r->options.size);
-    int team = (int)tw_min(r->options.threads ? r->options.threads : omp_get_max_threads(), r->job->count);
+    int team = (int)tw_min(r->options.threads ? r->options.threads : tw_host_threads(), r->job->count);
     return tw_ising_is_on_host(&r->options) && team > tw_lattice_threads(&layout, r->options.threads) ? team : 1;
 }
 
@@ -64,11 +64,11 @@ static tw_status run_side_by_side(run *r, int team, tw_error *error) {
 #pragma omp parallel for schedule(dynamic) num_threads(team)
     for (int i = 0; i < r->job->count; i++) {
         tw_error own;
-        tw_status status = r->pace.is_stopped ? tw_pace_status(&r->pace, &own) : run_member(r, i, &own);
+        tw_status status = r->watch.is_stopped ? tw_watch_end(&r->watch, &own) : run_member(r, i, &own);
         if (status == TW_OK) continue;
 #pragma omp critical(tw_ising_failure)
         if (first == TW_OK) first = status, *error = own;
-        r->pace.is_stopped = true;
+        r->watch.is_stopped = true;
     }
     return first;
 }
@@ -119,9 +119,9 @@ tw_status tw_ising_run(const tw_ising_options *options, const tw_ising_job *job,
              .job = job,
              .results = results,
              .arrays = calloc((size_t)job->output_count + 1, sizeof *r.arrays),
-             .pace = {.watcher = options->watcher,
-                      .activity = "sweeping",
-                      .total = job->count * ((double)job->warmup + (double)job->sweeps)}};
+             .watch = {.watcher = options->watcher,
+                       .activity = "sweeping",
+                       .total = job->count * ((double)job->warmup + (double)job->sweeps)}};
     if (!r.arrays) return tw_fail_memory(error);
     memset(results, 0, (size_t)job->count * sizeof *results);
     double spent = 0;

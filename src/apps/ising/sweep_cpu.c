@@ -3,6 +3,7 @@
 
 #include "apps/ising/lattice.h"
 #include "base/array.h"
+#include "base/host.h"
 
 /* Fewer would take no longer than the barrier between two colours. */
 enum { LEAST_BLOCKS = 8 };
@@ -17,7 +18,7 @@ tw_ising_kernel *tw_ising_kernel_choose(int choice) {
 }
 
 int tw_lattice_threads(const tw_ising_layout *layout, int threads) {
-    return (int)tw_max(1, tw_min(threads ? threads : omp_get_max_threads(), layout->blocks / LEAST_BLOCKS));
+    return (int)tw_max(1, tw_min(threads ? threads : tw_host_threads(), layout->blocks / LEAST_BLOCKS));
 }
 
 static void wait_for(int team) {

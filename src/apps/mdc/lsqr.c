@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "apps/mdc/operator.h"
-#include "matrix/common/watch.h"
+#include "base/watch.h"
 
 enum { U, A_V, V, W, X, AT_U, VECTORS }; /* the first two are data, and the rest models */
 
@@ -58,7 +58,7 @@ static tw_status iterate(solver *s, tw_error *error) {
     combine(s, 0, W, 1, V);
     double phibar = s->beta, rhobar = s->alpha, damped = 0, residual = data_norm > 0;
     if (o->residuals) o->residuals[0] = residual;
-    for (int done = 0; done < o->iterations && !watch.stopped; done++, tw_watch_advance(&watch, 1)) {
+    for (int done = 0; done < o->iterations && !watch.is_stopped; done++, tw_watch_advance(&watch, 1)) {
         if (s->alpha > 0 && s->beta > 0 && rhobar != 0) {
             TW_TRY(tw_mdc_multiply(s->mdc, TW_MDC_MODEL, s->vectors[V].data, s->vectors[A_V].data, error));
             s->beta = next_direction(s, U, A_V, s->alpha);

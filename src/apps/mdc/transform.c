@@ -5,13 +5,14 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/host.h"
 #include "matrix/common/ndarray.h"
 #include "matrix/tlr/layout.h"
 
 enum { BATCH = 16, LINE_DOUBLES = 8, LONGEST = 1 << 24 };
 
 tw_status tw_transform_open(tw_transform *t, int64_t samples, int64_t frequencies, int threads, tw_error *error) {
-    *t = (tw_transform){samples, frequencies, .threads = threads > 0 ? threads : omp_get_max_threads()};
+    *t = (tw_transform){samples, frequencies, .threads = threads > 0 ? threads : tw_host_threads()};
     if (samples > LONGEST) return tw_fail(error, TW_INPUT, "a trace may have at most %d samples", LONGEST);
     if (frequencies > samples / 2 + 1)
         return tw_fail(error, TW_INPUT, "there are %ld frequencies, and %ld samples have only %ld", (long)frequencies,

@@ -66,11 +66,11 @@ static size_t carve_all(tw_receiver *r, int levels) {
 }
 
 /* The pitch is an odd number of cache lines, so that a column spreads over the whole cache. */
-tw_status tw_receiver_create(tw_mimo_shape shape, const tw_alphabet *alphabet, int levels, tw_pace *pace,
+tw_status tw_receiver_create(tw_mimo_shape shape, const tw_alphabet *alphabet, int levels, tw_watch *watch,
                              tw_receiver *r, tw_error *error) {
     *r = (tw_receiver){.kernels = tw_mimo_kernels_choose(0),
                        .alphabet = alphabet,
-                       .pace = pace,
+                       .watch = watch,
                        .receivers = shape.receivers,
                        .senders = shape.senders,
                        .pitch = padded(shape.senders) | TW_MIMO_PAD,

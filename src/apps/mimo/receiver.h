@@ -10,7 +10,7 @@
 #include <complex.h>
 #include <stdbool.h>
 
-#include "apps/pace.h"
+#include "base/watch.h"
 #include "tilewave_mimo.h"
 
 enum { TW_MIMO_PAD = 8 }; /* every row of numbers is a multiple of this, padded with zeros, and so aligned */
@@ -65,7 +65,7 @@ const tw_mimo_kernels *tw_mimo_kernels_choose(int choice);
 struct tw_receiver {
     const tw_mimo_kernels *kernels;
     const tw_alphabet *alphabet;
-    tw_pace *pace; /* which a long search consults */
+    tw_watch *watch; /* which a long search consults */
     int receivers, senders, pitch, cost_pitch;
     tw_split channel, signal; /* the caller fills these */
     tw_split gram, factor, inverse;
@@ -78,7 +78,7 @@ struct tw_receiver {
 };
 
 /* receiver.c. `levels` is the most that will be asked for. */
-tw_status tw_receiver_create(tw_mimo_shape shape, const tw_alphabet *alphabet, int levels, tw_pace *pace,
+tw_status tw_receiver_create(tw_mimo_shape shape, const tw_alphabet *alphabet, int levels, tw_watch *watch,
                              tw_receiver *r, tw_error *error);
 void tw_receiver_release(tw_receiver *r);
 tw_status tw_mimo_check_detector(tw_mimo_detector detector, tw_mimo_shape shape, double noise, tw_error *error);
@@ -88,7 +88,7 @@ bool tw_receiver_correlate(tw_receiver *r);
 void tw_receiver_factor(tw_receiver *r, tw_mimo_method method, double noise);
 void tw_receiver_project(tw_receiver *r);
 
-/* search.c. It needs the signal projected. If the pace stops it, the symbols mean nothing. */
+/* search.c. It needs the signal projected. If the watch stops it, the symbols mean nothing. */
 void tw_receiver_decide(tw_receiver *r, int levels, int32_t *symbols);
 
 /* constellation.c. The caller frees the alphabet. */

@@ -57,7 +57,7 @@ static void descend(window *w, int row, double cost) {
     r->kernels->price(r->alphabet, target, factors.re[row], cost, costs);
     if (++w->nodes == NODES_BETWEEN_REPORTS) {
         w->nodes = 0;
-        if (!tw_pace_advance(r->pace, 0)) w->least = -1;
+        if (!tw_watch_advance(r->watch, 0)) w->least = -1;
     }
     for (int left = row == w->lo || is_unheard(w, row) ? 1 : r->alphabet->count; left > 0; left--) {
         int symbol = r->kernels->cheapest(costs, r->alphabet->count);

@@ -1,9 +1,9 @@
 #include "apps/mimo/team.h"
 
-#include <omp.h>
 #include <stdlib.h>
 
 #include "base/array.h"
+#include "base/host.h"
 
 /* A share is about this many entries of channels: long beside the cost of taking it, short beside the whole. */
 enum { SHARE_ENTRIES = 8192 };
@@ -11,7 +11,7 @@ enum { SHARE_ENTRIES = 8192 };
 typedef struct team {
     const tw_mimo_work *work;
     tw_alphabet *alphabet;
-    tw_pace pace;
+    tw_watch watch;
     int64_t share, failed_at;
     _Atomic int64_t next;
     tw_status status;
@@ -23,17 +23,17 @@ static void take_shares(team *t) {
     tw_receiver r;
     tw_error error;
     int64_t lo = 0;
-    tw_status status = tw_receiver_create(work->shape, t->alphabet, work->levels, &t->pace, &r, &error);
-    while (status == TW_OK && !t->pace.is_stopped) {
+    tw_status status = tw_receiver_create(work->shape, t->alphabet, work->levels, &t->watch, &r, &error);
+    while (status == TW_OK && !t->watch.is_stopped) {
         lo = atomic_fetch_add(&t->next, t->share);
         int64_t hi = tw_min(lo + t->share, work->shape.vectors);
         if (lo >= hi) break;
         status = work->perform(work->context, &r, lo, hi, &error);
-        tw_pace_advance(&t->pace, hi - lo);
+        tw_watch_advance(&t->watch, hi - lo);
     }
     tw_receiver_release(&r);
     if (status == TW_OK) return;
-    t->pace.is_stopped = true;
+    t->watch.is_stopped = true;
 #pragma omp critical(tw_mimo_failure)
     if (lo < t->failed_at) t->failed_at = lo, t->status = status, *t->error = error;
 }
@@ -43,16 +43,16 @@ tw_status tw_mimo_share(const tw_mimo_work *work, tw_error *error) {
         return tw_fail(error, TW_INPUT, "threads must be at most 4096, and not negative");
     int64_t vectors = work->shape.vectors,
             entries = (int64_t)work->shape.receivers * work->shape.senders * work->passes;
-    int threads = (int)tw_min(work->threads ? work->threads : omp_get_max_threads(), vectors);
+    int threads = (int)tw_min(work->threads ? work->threads : tw_host_threads(), vectors);
     team t = {.work = work,
-              .pace = {.watcher = work->watcher, .activity = work->activity, .total = (double)vectors},
+              .watch = {.watcher = work->watcher, .activity = work->activity, .total = (double)vectors},
               .share = tw_max(tw_min(SHARE_ENTRIES / entries, vectors / threads / 4), 1),
               .failed_at = INT64_MAX,
               .error = error};
     TW_TRY(tw_alphabet_create(work->constellation, &t.alphabet, error));
-    tw_pace_advance(&t.pace, 0);
+    tw_watch_advance(&t.watch, 0);
 #pragma omp parallel num_threads(threads)
     take_shares(&t);
     free(t.alphabet);
-    return t.status != TW_OK ? t.status : tw_pace_status(&t.pace, error);
+    return t.status != TW_OK ? t.status : tw_watch_end(&t.watch, error);
 }

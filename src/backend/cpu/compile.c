@@ -8,8 +8,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "backend/cpu/cache.h"
 #include "backend/cpu/kernels.h"
+#include "base/cache.h"
 #include "base/file.h"
 #include "base/hash.h"
 
@@ -66,20 +66,8 @@ static tw_status find_compiler(compiler *cc, tw_error *error) {
     return TW_OK;
 }
 
-/* A home folder may be shared by different computers, and -march=native differs between them. */
-static uint64_t hash_processor(uint64_t hash) {
-    static const char *const keys[] = {"model name", "flags", "Features", "CPU part"};
-    FILE *file = fopen("/proc/cpuinfo", "re");
-    char line[4096];
-    while (file && fgets(line, sizeof line, file) && line[0] != '\n')
-        for (int i = 0; i < TW_COUNT(keys); i++)
-            if (!strncmp(line, keys[i], strlen(keys[i]))) hash = tw_hash_text(hash, line);
-    if (file) fclose(file);
-    return hash;
-}
-
 static void name_entry(const compiler *cc, const char *source, char name[40]) {
-    uint64_t tools = hash_processor(tw_hash_word((uint64_t)cc->file.st_size, (uint64_t)cc->file.st_mtime));
+    uint64_t tools = tw_cache_hash_processor(tw_hash_word((uint64_t)cc->file.st_size, (uint64_t)cc->file.st_mtime));
     for (int i = 0; i < cc->count; i++) tools = tw_hash_text(tools, cc->words[i]);
     snprintf(name, 40, "%016llx%016llx.so", (unsigned long long)tw_hash_text(tools, source),
              (unsigned long long)tw_hash_text(~tools, source));
@@ -154,7 +142,9 @@ tw_status tw_kernels_load(const char *source, const tw_notes *notes, void **libr
     tw_status status = TW_OK;
     /* The members of a sweep wait here for the first to compile. */
 #pragma omp critical(tw_compile)
-    if (!tw_cache_is_sound(entry) || open_library(entry, library, NULL) != TW_OK)
+    if (!tw_cache_is_sound(entry) || open_library(entry, library, NULL) != TW_OK) {
+        tw_cache_trim(folder);
         status = compile(&cc, source, folder, entry, library, error);
+    }
     return status;
 }

@@ -1,17 +1,25 @@
 /* The cpu back end: generated kernels under the tile scheduler. */
 #include <dlfcn.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "backend/cpu/kernels.h"
 #include "backend/cpu/plan.h"
+#include "backend/cpu/tuner.h"
+#include "base/hash.h"
+#include "base/host.h"
+
+enum { EXTREME_BYTES = 2 * TW_ROW_ALIGNMENT };
 
 typedef struct cpu_engine {
-    tw_plan plan;
+    tw_tuner tuner;
+    uint64_t tuning_key; /* 0 if the tiling is not to be tuned */
     void *library;
     tw_kernel **kernels; /* by task and variant */
     tw_worker *workers;
+    char *extremes; /* by task and worker */
     int threads;
 } cpu_engine;
 
@@ -24,7 +32,7 @@ static tw_status deepen_halos(tw_grid *grid, const tw_engine_options *options, t
         if (domain->periodic[axis])
             grid->halo[axis] =
                 tw_max(grid->halo[axis],
-                       tw_min(domain->intervals[axis], grid->halo[axis] + plan.tiling.steps * plan.reach[axis]));
+                       tw_min(domain->intervals[axis], grid->halo[axis] + plan.tiling.steps * plan.demand.reach[axis]));
     return TW_OK;
 }
 
@@ -44,14 +52,38 @@ static void describe(const tw_grid *grid, const tw_engine_options *options, tw_t
         tw_text_add(text, " of %lld x %lld", (long long)tiling->rows, (long long)tiling->width);
     if (tiling->steps && program->domain.rank != 2)
         tw_text_add(text, program->domain.rank == 1 ? " of %lld" : " x %lld",
-                    (long long)(program->domain.rank == 1 ? tiling->width : program->domain.intervals[2]));
+                    (long long)(program->domain.rank == 1 ? tiling->width
+                                                          : tw_min(tiling->length, program->domain.intervals[2])));
     tw_text_add(text, "; %d thread%s", tiling->threads, tiling->threads == 1 ? "" : "s");
 }
 
+static char *extreme_of(const cpu_engine *engine, const tw_task *task, int64_t thread) {
+    return engine->extremes + ((int64_t)task->index * engine->threads + thread) * EXTREME_BYTES;
+}
+
+/* Gives the result of a minimum or maximum that has run, and gets ready for the next. */
+static double collect(void *opened, const tw_task *task) {
+    const cpu_engine *engine = opened;
+    tw_type type = engine->workers->grid->program->type;
+    int lanes = TW_ROW_ALIGNMENT / (int)tw_type_size(type);
+    double greatest = -INFINITY, values[EXTREME_BYTES / sizeof(float)];
+    for (int thread = 0; thread < engine->threads; thread++) {
+        tw_decode(type, extreme_of(engine, task, thread), values, 2 * lanes);
+        for (int lane = 0; lane < lanes; lane++) {
+            if (isnan(values[lanes + lane]) || values[lane] > greatest) greatest = values[lane] + values[lanes + lane];
+            values[lane] = -INFINITY, values[lanes + lane] = 0;
+        }
+        tw_encode(type, values, extreme_of(engine, task, thread), 2 * lanes);
+    }
+    return (task->reduction == TW_MINIMUM ? -greatest : greatest) + 0.0; /* never -0 */
+}
+
 static bool apply(const tw_worker *worker, const tw_call *call, int variant, const tw_box *box) {
-    tw_kernel *const *kernels = worker->context;
-    return kernels[call->task->index * TW_VARIANTS + variant](box, call->data, call->uniforms, call->clock,
-                                                              worker->block);
+    const cpu_engine *engine = worker->context;
+    void *block =
+        tw_finds_extreme(call->task) ? extreme_of(engine, call->task, worker - engine->workers) : worker->block;
+    return engine->kernels[call->task->index * TW_VARIANTS + variant](box, call->data, call->uniforms, call->clock,
+                                                                      block);
 }
 
 static tw_status find_kernels(cpu_engine *engine, const char *source, const int *numbers, int count,
@@ -68,20 +100,37 @@ static tw_status find_kernels(cpu_engine *engine, const char *source, const int 
     return TW_OK;
 }
 
+static void start_tuning(cpu_engine *engine, const tw_plan *plan, const char *source) {
+    const tw_tiling *tiling = &plan->tiling;
+    engine->tuner = tw_tuner_start(tiling, &plan->largest);
+    if (plan->forced || !tiling->steps) return;
+    const int64_t facts[] = {plan->demand.domain->intervals[0], plan->largest.steps, tiling->steps, tiling->width,
+                             tiling->threads};
+    engine->tuning_key = tw_hash_text(tw_hash(0, facts, sizeof facts), source) | 1;
+    tw_tuner_recall(&engine->tuner, engine->tuning_key);
+}
+
 static tw_status open_engine(const tw_grid *grid, const tw_engine_options *options, void **opened, tw_error *error) {
     int count = grid->program->tasks.count * TW_VARIANTS;
     cpu_engine *engine = *opened = calloc(1, sizeof *engine);
     if (!engine) return tw_fail_memory(error);
-    TW_TRY(tw_choose_plan(grid->program, options, &engine->plan, error));
+    tw_plan plan;
+    TW_TRY(tw_choose_plan(grid->program, options, &plan, error));
     engine->threads = options->threads;
     engine->kernels = calloc((size_t)count + 1, sizeof *engine->kernels);
-    engine->workers =
-        tw_workers_create((tw_worker){.apply = apply, .context = engine->kernels, .grid = grid}, engine->threads);
+    engine->workers = tw_workers_create((tw_worker){.apply = apply, .context = engine, .grid = grid}, engine->threads);
+    size_t extreme_bytes = (size_t)(count + 1) * (size_t)engine->threads * EXTREME_BYTES;
+    engine->extremes = aligned_alloc(EXTREME_BYTES, extreme_bytes);
+    if (!engine->extremes || !engine->workers) return tw_fail_memory(error);
+    memset(engine->extremes, 0, extreme_bytes);
+    TW_EACH (task, grid->program->tasks)
+        if (tw_finds_extreme(*task)) collect(engine, *task);
     int *numbers = calloc((size_t)count + 1, sizeof *numbers);
     tw_text source = {0};
-    tw_status status = engine->kernels && engine->workers && numbers ? tw_emit_c(grid, &source, numbers, error)
-                                                                     : tw_fail_memory(error);
+    tw_status status = engine->kernels && numbers ? tw_emit_c(grid, &source, numbers, error) : tw_fail_memory(error);
     if (status == TW_OK) status = find_kernels(engine, source.data, numbers, count, options->notes, error);
+    if (status == TW_OK) tw_grid_touch(grid, options->step, plan.tiling.threads);
+    if (status == TW_OK) start_tuning(engine, &plan, source.data);
     free(source.data);
     free(numbers);
     return status;
@@ -90,6 +139,8 @@ static tw_status open_engine(const tw_grid *grid, const tw_engine_options *optio
 static void close_engine(void *opened) {
     cpu_engine *engine = opened;
     if (!engine) return;
+    tw_tuner_remember(&engine->tuner, engine->tuning_key);
+    free(engine->extremes);
     tw_workers_destroy(engine->workers, engine->threads);
     if (engine->library) dlclose(engine->library);
     free(engine->kernels);
@@ -101,23 +152,32 @@ static int64_t appetite(const void *opened) {
     enum { POINT_UPDATES = 1 << 30, MOST_STEPS = 256 };
     const cpu_engine *engine = opened;
     const int64_t *intervals = engine->workers->grid->program->domain.intervals;
-    int64_t band = tw_max(engine->plan.tiling.steps, 1),
+    int64_t band = tw_max(engine->tuner.now.steps, 1),
             steps = tw_min(MOST_STEPS, POINT_UPDATES / (intervals[0] * intervals[1] * intervals[2]));
     return tw_max(1, steps / band) * band;
 }
 
+static double work_in(const tw_call *calls, int count) {
+    double work = 1;
+    for (int i = 0; i < count; i++)
+        work += (double)tw_box_count(&calls[i].task->box) * calls[i].task->formulas[TW_PLAIN].count;
+    return work;
+}
+
 static tw_status run(void *opened, const tw_call *calls, int count, tw_fault *fault, tw_error *error) {
     cpu_engine *engine = opened;
-    const tw_tiling *tiling = &engine->plan.tiling;
+    const tw_tiling *tiling = &engine->tuner.now;
+    double start = engine->tuning_key ? tw_seconds() : 0;
     bool done = tiling->steps ? tw_run_tiles(engine->workers, tiling, calls, count)
                               : tw_run_sweeps(engine->workers, tiling->threads, calls, count);
+    if (engine->tuning_key) tw_tuner_observe(&engine->tuner, tw_seconds() - start, work_in(calls, count));
     *fault = tw_workers_fault(engine->workers, engine->threads);
     return done ? TW_OK : tw_fail_memory(error);
 }
 
 static double reduce(void *opened, const tw_call *call) {
     cpu_engine *engine = opened;
-    return tw_reduce_blocks(engine->workers, engine->plan.tiling.threads, call);
+    return tw_reduce_blocks(engine->workers, engine->tuner.now.threads, call);
 }
 
 const tw_backend tw_backend_cpu = {
@@ -128,5 +188,6 @@ const tw_backend tw_backend_cpu = {
     .appetite = appetite,
     .run = run,
     .reduce = reduce,
+    .collect = collect,
     .close = close_engine,
 };

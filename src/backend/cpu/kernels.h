@@ -4,7 +4,9 @@
 
 #include "backend/backend.h"
 
-/* Applies one formula to a box. Returns 0 if a watched value may not be finite. */
+/* Applies one formula to a box. Returns 0 if a watched value may not be finite. For a maximum, or negated for a
+ * minimum, `block` holds the running result: a line of lanes that start at -infinity, and a line of zeros that turn to
+ * NaN. */
 typedef int tw_kernel(const tw_box *box, char *const *arrays, const double *uniforms, const int64_t *clock,
                       void *block);
 

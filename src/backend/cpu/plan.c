@@ -1,5 +1,6 @@
 #include "backend/cpu/plan.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -7,77 +8,79 @@
 
 enum { POINTS_A_THREAD = 12000 }; /* below this, a barrier costs more than a second thread gains */
 
-/* Follows the dependence through the step, buffer by buffer. */
-static tw_status find_reach(const tw_program *program, const tw_routine *step, tw_plan *plan, tw_error *error) {
-    int64_t *reach = calloc((size_t)program->buffers.count + 1, sizeof *reach);
-    if (!reach) return tw_fail_memory(error);
-    for (int axis = 0; axis < program->domain.rank; axis++) {
-        memset(reach, 0, (size_t)program->buffers.count * sizeof *reach);
-        TW_EACH (task, step->tasks) {
-            int64_t furthest = 0;
-            TW_EACH (access, (*task)->accesses)
-                if (access->reads)
-                    furthest = tw_max(furthest, reach[access->buffer] + tw_max(access->hi[axis], -access->lo[axis]));
-            TW_EACH (access, (*task)->accesses)
-                if (access->writes) reach[access->buffer] = tw_max(reach[access->buffer], furthest);
-            plan->reach[axis] = tw_max(plan->reach[axis], furthest);
-        }
-    }
-    free(reach);
-    return TW_OK;
+enum { MOST_STEPS = 128, MOST_ROWS = 32 };
+
+/* 1, 2, 3, 4, 6, 8, 12, 16, 24... */
+static int64_t next_size(int64_t size) {
+    return size < 2 ? 2 : size & (size - 1) ? size / 3 * 4 : size / 2 * 3;
 }
 
-static int64_t bytes_a_point(const tw_program *program, const tw_routine *step) {
-    int64_t bytes = 0;
-    for (int b = 0; b < program->buffers.count; b++) {
-        const tw_buffer *buffer = &program->buffers.items[b];
-        if (__builtin_popcount(buffer->traits & TW_VARIES) == program->domain.rank && tw_routine_touches(step, b))
-            bytes += (int64_t)tw_type_size(buffer->type);
-    }
-    return tw_max(bytes, 1);
+/* Every thread needs a strip, and a periodic axis's halo must stay a small part of the memory. */
+static tw_tiling find_largest(const tw_demand *demand, const tw_engine_options *options, int threads) {
+    const tw_domain *domain = demand->domain;
+    int64_t steps = options->obstacle ? 1 : MOST_STEPS, across = domain->intervals[domain->rank > 1];
+    for (int axis = 0; axis < 2; axis++)
+        if (domain->periodic[axis])
+            steps = tw_min(steps, tw_max(1, domain->intervals[axis] / 16 / tw_max(demand->reach[axis], 1)));
+    return (tw_tiling){(int)steps, domain->rank > 1 ? MOST_ROWS : 1, (across + threads - 1) / threads,
+                       domain->intervals[2], threads};
 }
 
-static tw_tiling by_model(const tw_program *program, const tw_engine_options *options, const tw_plan *plan) {
-    const tw_domain *domain = &program->domain;
-    int64_t points = domain->intervals[0] * domain->intervals[1] * domain->intervals[2],
-            bytes = bytes_a_point(program, options->step);
-    int64_t cache = tw_host_cache_bytes(2), reach = tw_max(plan->reach[0], 1);
-    tw_tiling tiling = {.threads = (int)tw_min(options->threads, tw_max(1, points / POINTS_A_THREAD))};
-    if (points * bytes <= cache * tiling.threads) return tiling;
-    if (domain->rank == 1) return (tw_tiling){64, 1, cache / 8 / bytes, tiling.threads};
-    if (domain->rank == 2) {
-        tiling.steps = (int)tw_max(1, 64 / reach);
-        tiling.rows = 8;
-        tiling.width = tw_max(64, cache / 2 / bytes / (tiling.steps * reach + tiling.rows));
-        return tiling;
-    }
-    tiling.steps = (int)tw_max(1, 8 / reach);
-    tiling.rows = 2;
-    tiling.width = tw_max(8, cache / bytes / domain->intervals[2] / (tiling.steps * reach + tiling.rows));
-    return tiling;
+static tw_tiling cheapest(const tw_demand *demand, const tw_tiling *largest) {
+    const int64_t caches[] = {tw_host_cache_bytes(1), tw_host_cache_bytes(2)};
+    int64_t most_layers = demand->domain->periodic[2] ? 1 : tw_max(1, largest->length / (4 * (int64_t)demand->lanes));
+    tw_tiling best = *largest, t = best;
+    double least = INFINITY;
+    t.rows = demand->domain->rank == 3 ? 2 : 4; /* as many as a kernel takes at once */
+    for (int64_t layers = 1; layers <= most_layers; layers = next_size(layers))
+        for (int64_t width = 4; width < 3 * largest->width / 2 + 5; width = width < 8 ? 8 : next_size(width))
+            for (t.steps = 1; t.steps <= largest->steps; t.steps = (int)next_size(t.steps)) {
+                t.width = width, t.length = (largest->length + layers - 1) / layers;
+                double cost = tw_tiling_cost(demand, &t, caches);
+                if (cost < least) least = cost, best = t;
+            }
+    return best;
+}
+
+static void plan_by_model(const tw_engine_options *options, tw_plan *plan) {
+    const tw_demand *demand = &plan->demand;
+    const int64_t *intervals = demand->domain->intervals;
+    double points = (double)intervals[0] * (double)intervals[1] * (double)intervals[2];
+    double cache_points = (double)tw_host_cache_bytes(2) / TW_ROW_ALIGNMENT * demand->lanes / demand->arrays;
+    int threads = (int)fmin(options->threads, fmax(1, points / POINTS_A_THREAD));
+    plan->largest = find_largest(demand, options, threads);
+    if (points <= cache_points * threads)
+        plan->tiling.threads = threads;
+    else if (demand->domain->rank == 1)
+        plan->tiling = (tw_tiling){plan->largest.steps, 1, (int64_t)(cache_points / 32) + 64, 1, threads};
+    else
+        plan->tiling = cheapest(demand, &plan->largest);
 }
 
 static tw_status read_forced(const char *text, tw_tiling *tiling, tw_error *error) {
     if (!strcmp(text, "off")) return TW_OK;
-    int64_t numbers[3];
-    const char *c = text;
-    for (int i = 0; i < 3; i++) {
-        char *end = NULL;
-        numbers[i] = strtoll(c, &end, 10);
-        if (numbers[i] < 1 || numbers[i] > (i ? INT32_MAX : 1024) || *end != (i < 2 ? ',' : 0))
-            return tw_fail(error, TW_INPUT,
-                           "TILEWAVE_TILE must be STEPS,ROWS,WIDTH (at most 1024 steps) or off, not '%s'", text);
-        c = end + 1;
-    }
-    *tiling = (tw_tiling){(int)numbers[0], numbers[1], numbers[2], tiling->threads};
+    int64_t numbers[] = {0, 0, 0, INT32_MAX};
+    int count = 0;
+    bool is_valid = true;
+    char *end = NULL;
+    do {
+        numbers[count] = strtoll(end ? end + 1 : text, &end, 10);
+        is_valid &= numbers[count] >= 1 && numbers[count] <= (count ? INT32_MAX : 1024);
+    } while (++count < TW_COUNT(numbers) && *end == ',');
+    if (!is_valid || count < 3 || *end)
+        return tw_fail(error, TW_INPUT,
+                       "TILEWAVE_TILE must be STEPS,ROWS,WIDTH[,LENGTH] (at most 1024 steps) or off, not '%s'", text);
+    *tiling = (tw_tiling){(int)numbers[0], numbers[1], numbers[2], numbers[3], tiling->threads};
     return TW_OK;
 }
 
 tw_status tw_choose_plan(const tw_program *program, const tw_engine_options *options, tw_plan *plan, tw_error *error) {
     const char *forced = getenv("TILEWAVE_TILE");
     *plan = (tw_plan){.tiling.threads = options->threads, .forced = forced && *forced};
-    TW_TRY(find_reach(program, options->step, plan, error));
+    TW_TRY(tw_find_demand(program, options->step, &plan->demand, error));
     if (plan->forced) return read_forced(forced, &plan->tiling, error);
-    plan->tiling = by_model(program, options, plan);
+    plan_by_model(options, plan);
+    /* Halos are made once, as deep as the first plan needs. */
+    if (program->domain.periodic[0] || program->domain.periodic[1]) plan->largest.steps = plan->tiling.steps;
     return TW_OK;
 }

@@ -2,12 +2,12 @@
 #ifndef TW_BACKEND_CPU_PLAN_H
 #define TW_BACKEND_CPU_PLAN_H
 
-#include "backend/cpu/schedule.h"
+#include "backend/cpu/cost.h"
 
 typedef struct tw_plan {
-    tw_tiling tiling;
-    int64_t reach[TW_AXES]; /* how far one step's results depend on its start */
-    bool forced;            /* by TILEWAVE_TILE */
+    tw_demand demand;
+    tw_tiling tiling, largest; /* the second bounds the tuning */
+    bool forced;               /* by TILEWAVE_TILE */
 } tw_plan;
 
 /* Fails only if TILEWAVE_TILE is malformed. */

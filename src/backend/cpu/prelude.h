@@ -15,6 +15,7 @@ typedef int word;
 #define EXPONENT_BIAS 127
 #define LIBM(name) __builtin_##name##f
 #define X86(before, after) __builtin_ia32_##before##ps##after
+#define ALIGN __builtin_ia32_alignd512_mask
 #define RANDOM_REAL tw_random_f32
 #else
 typedef double real;
@@ -23,6 +24,7 @@ typedef long long word;
 #define EXPONENT_BIAS 1023
 #define LIBM(name) __builtin_##name
 #define X86(before, after) __builtin_ia32_##before##pd##after
+#define ALIGN __builtin_ia32_alignq512_mask
 #define RANDOM_REAL tw_random_f64
 #endif
 
@@ -46,8 +48,33 @@ INLINE vec splat(real value) {
     return value - (vec){0};
 }
 
-INLINE vec where(mask condition, vec a, vec b) {
+/* Conditions. gcc does not turn a selection by bits into a blend, nor keep a condition in AVX-512's mask registers. */
+#if BY_BUILTIN == 64
+typedef __typeof__(X86(cmp, 512_mask)((vec){0}, (vec){0}, 0, 0, 4)) truth;
+#define COMPARISON(name, operator, predicate)                                                                          \
+    INLINE truth name(vec a, vec b) {                                                                                  \
+        return X86(cmp, 512_mask)(a, b, predicate, -1, 4);                                                             \
+    }
+#else
+typedef mask truth;
+#define COMPARISON(name, operator, predicate)                                                                          \
+    INLINE truth name(vec a, vec b) {                                                                                  \
+        return a operator b;                                                                                           \
+    }
+#endif
+COMPARISON(is_less, <, 1)
+COMPARISON(is_less_or_equal, <=, 2)
+COMPARISON(is_equal, ==, 0)
+COMPARISON(is_unequal, !=, 4)
+
+INLINE vec where(truth condition, vec a, vec b) {
+#if BY_BUILTIN == 64
+    return X86(blendm, _512_mask)(b, a, condition);
+#elif BY_BUILTIN == 32
+    return X86(blendv, 256)(b, a, (vec)condition);
+#else
     return (vec)((condition & (mask)a) | (~condition & (mask)b));
+#endif
 }
 
 INLINE vec fused(vec a, vec b, vec c) {
@@ -144,18 +171,47 @@ INLINE edge edge_of(whole k, whole lo, whole hi) {
     return k < lo ? lanes >> (lo - k) << (lo - k) : lanes;
 }
 
-INLINE mask edge_mask(edge lanes) {
+INLINE truth in_box(edge lanes) {
+#if BY_BUILTIN == 64
+    return (truth)lanes;
+#else
     mask bits = {0};
     EACH_LANE bits[lane] = (word)1 << lane;
     return (bits & (word)lanes) != 0;
+#endif
 }
 
 /* Stays 0 while every value is finite, and is NaN from then on. */
 INLINE vec watch(vec so_far, vec value, edge lanes) {
-    return fused(__builtin_constant_p(lanes) ? value : (vec)((mask)value & edge_mask(lanes)), splat(0), so_far);
+#if BY_BUILTIN == 64
+    return X86(vfmadd, 512_mask3)(value, splat(0), so_far, lanes, 4);
+#else
+    return fused(__builtin_constant_p(lanes) ? value : (vec)((mask)value & in_box(lanes)), splat(0), so_far);
+#endif
+}
+
+/* Each lane's greatest value so far, and 0 in each lane until it meets a NaN. */
+typedef struct extreme {
+    vec value;
+    vec unordered __attribute__((aligned(64)));
+} extreme;
+
+INLINE void keep_greatest(extreme *greatest, vec value, edge lanes) {
+    if (!__builtin_constant_p(lanes)) value = where(in_box(lanes), value, greatest->value);
+    greatest->value = where(is_less(greatest->value, value), value, greatest->value);
+    greatest->unordered = where(is_unequal(value, value), value, greatest->unordered);
+}
+
+INLINE void save_extreme(extreme *to, extreme from) {
+    to->value = from.value, to->unordered = from.unordered; /* the host reads the padding too */
 }
 
 INLINE int all_finite(vec watched) {
+#if BY_BUILTIN == 64
+    return !X86(cmp, 512_mask)(watched, watched, 3 /* unordered */, -1, 4);
+#elif BY_BUILTIN == 32
+    return !X86(movmsk, 256)((vec)(watched != watched));
+#else
     union {
         vec lanes;
         unsigned long long words[VECTOR_BYTES / 8];
@@ -164,11 +220,22 @@ INLINE int all_finite(vec watched) {
 #pragma GCC unroll 8
     for (int i = 0; i < VECTOR_BYTES / 8; i++) any |= bits.words[i];
     return !any;
+#endif
 }
 
 INLINE vec load_real(const real *from) {
     return *(const unaligned_vec *)from;
 }
+
+/* A load of 64 bytes that is not aligned straddles two cache lines, and costs more than picking its lanes out of two
+ * aligned ones, which its neighbours share. */
+#if BY_BUILTIN == 64
+#define LOAD_SHIFTED(from, shift)                                                                                      \
+    ((vec)ALIGN((mask)load_real(from + (shift & -LANES) + LANES), (mask)load_real(from + (shift & -LANES)),            \
+                shift & (LANES - 1), (mask){0}, -1))
+#else
+#define LOAD_SHIFTED(from, shift) load_real(from + shift)
+#endif
 
 INLINE void store_real(real *to, vec value, edge lanes) {
 #if VECTOR_BYTES == 64
@@ -180,7 +247,7 @@ INLINE void store_real(real *to, vec value, edge lanes) {
     if (lanes == ALL_LANES) *(vec *)to = value;
 #if VECTOR_BYTES == 32
     else
-        X86(maskstore, 256)((vec *)to, edge_mask(lanes), value);
+        X86(maskstore, 256)((vec *)to, in_box(lanes), value);
 #else
     else
         EACH_LANE if (lanes >> lane & 1) to[lane] = value[lane];
@@ -208,9 +275,10 @@ INLINE vec load_bf16(const half *from) {
 INLINE void store_bf16(half *to, vec value, edge lanes) {
     typedef unsigned bits __attribute__((vector_size(VECTOR_BYTES)));
     bits rounded = (bits)value + 0x7fff + ((bits)value >> 16 & 1);
-    store_halves(
-        to, __builtin_convertvector((bits)where(value == value, (vec)rounded, splat(__builtin_nanf(""))) >> 16, halves),
-        lanes);
+    store_halves(to,
+                 __builtin_convertvector(
+                     (bits)where(is_equal(value, value), (vec)rounded, splat(__builtin_nanf(""))) >> 16, halves),
+                 lanes);
 }
 
 INLINE vec load_f16(const half *from) {

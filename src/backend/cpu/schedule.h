@@ -4,11 +4,12 @@
 
 #include "backend/worker.h"
 
-/* A tile is `rows` along the first axis by `width` along the second, and whole along the third. In 1-D it is `width`
- * points. It is taken through `steps` steps at a visit; 0 stands for plain sweeps. */
+/* A tile is `rows` along the first axis by `width` along the second by `length` along the third, which is not cut if
+ * it is periodic. In 1-D it is `width` points. It is taken through `steps` steps at a visit; 0 stands for plain sweeps.
+ */
 typedef struct tw_tiling {
     int steps;
-    int64_t rows, width;
+    int64_t rows, width, length;
     int threads;
 } tw_tiling;
 

@@ -1,6 +1,6 @@
 /* Time tiling, in place, for any queue of calls.
  *
- * A *band* is a few steps' calls. Each has a lag along the two tiled axes, and runs on the tile moved back by it:
+ * A *band* is a few steps' calls. Each has a lag along each axis, and runs on the tile moved back by it:
  *
  *     call 2    |_______|_______|_______|          A call that reads r points ahead of another's writes lags it by r,
  *     call 1     |_______|_______|_______|         and so does one that overwrites what another read r points behind.
@@ -10,7 +10,7 @@
  * first tile: its halo is copied deep enough for the whole band, and early calls compute the halo's points too.
  *
  * A *strip* is a column of tiles along the first axis. Threads take strips in order, band after band, and a tile waits
- * only for its neighbour in the strip before and for the band before to be far enough ahead. */
+ * only for its neighbours in the strips before and for the band before to be far enough ahead. */
 #include <omp.h>
 #include <sched.h>
 #include <stdatomic.h>
@@ -20,7 +20,7 @@
 #include "backend/cpu/schedule.h"
 #include "base/host.h"
 
-enum { STREAM, STRIP, TILED_AXES };
+enum { STREAM, STRIP, LAYER, TILED_AXES };
 
 typedef struct instance {
     const tw_call *call;
@@ -52,7 +52,7 @@ typedef struct schedule {
     int64_t size[TILED_AXES], first[TILED_AXES], last[TILED_AXES]; /* of a tile; the places outside the margins */
     int64_t longest_lag[TILED_AXES], reach[TILED_AXES], tiles[TILED_AXES], lead[TILED_AXES];
     history *histories;
-    instance *instances, *scratch;
+    instance *instances;
     band *bands;
     int band_count, longest_band;
     progress *progress;
@@ -160,30 +160,52 @@ static void clip(const schedule *s, int t, int64_t tile, const instance *item, t
     box->hi[axis] = tw_min(box->hi[axis], cut(s, t, tile + 1, item->lag[t]));
 }
 
-static void wait_for(const progress *strip, int64_t tiles, int64_t *seen) {
-    for (int spins = 0; strip && *seen < tiles; spins++) {
-        *seen = atomic_load_explicit(&strip->tiles, memory_order_acquire);
+/* A strip that this one must stay `lead` tiles behind. */
+typedef struct leader {
+    const progress *progress;
+    int64_t lead, seen;
+} leader;
+
+enum { LEADERS = 3 };
+
+static void wait_for(leader *strip, int64_t tiles) {
+    for (int spins = 0; strip->progress && strip->seen < tiles; spins++) {
+        strip->seen = atomic_load_explicit(&strip->progress->tiles, memory_order_acquire);
         if (spins > 2000) sched_yield(); /* there may be more threads than cores */
     }
 }
 
-static void run_strip(schedule *s, tw_worker *worker, instance *clipped, int number) {
-    int64_t strips = s->tiles[STRIP], tiles = s->tiles[STREAM], strip = number % strips, seen_beside = 0,
-            seen_before = 0;
-    const band *b = &s->bands[number / strips];
-    const progress *beside = strip ? &s->progress[number - 1] : NULL;
-    const progress *before =
-        number >= strips ? &s->progress[number - strips - strip + tw_min(strip + s->lead[STRIP], strips - 1)] : NULL;
-    instance *end = clipped;
+/* Strips are numbered by band, then layer, then place in the layer. */
+static void find_leaders(const schedule *s, int number, leader leaders[LEADERS]) {
+    int64_t across = s->tiles[STRIP], layers = s->tiles[LAYER], strip = number % across,
+            layer = number / across % layers;
+    int64_t band_before = number - layer * across - strip - layers * across;
+    int64_t before =
+        band_before + tw_min(layer + s->lead[LAYER], layers - 1) * across + tw_min(strip + s->lead[STRIP], across - 1);
+    leaders[0] = (leader){strip ? &s->progress[number - 1] : NULL, 0, 0};
+    leaders[1] = (leader){layer ? &s->progress[number - across] : NULL, 0, 0};
+    leaders[2] = (leader){band_before >= 0 ? &s->progress[before] : NULL, s->lead[STREAM], 0};
+}
+
+/* Gives the end of the band's instances that have some part in the strip. */
+static instance *clip_to_strip(const schedule *s, int number, instance *clipped) {
+    const band *b = &s->bands[number / s->tiles[STRIP] / s->tiles[LAYER]];
     for (const instance *item = b->first; item < b->end; item++) {
-        *end = *item;
-        clip(s, STRIP, strip, item, &end->box);
-        end += !tw_box_is_empty(&end->box);
+        *clipped = *item;
+        clip(s, STRIP, number % s->tiles[STRIP], item, &clipped->box);
+        clip(s, LAYER, number / s->tiles[STRIP] % s->tiles[LAYER], item, &clipped->box);
+        clipped += !tw_box_is_empty(&clipped->box);
     }
+    return clipped;
+}
+
+static void run_strip(schedule *s, tw_worker *worker, instance *clipped, int number) {
+    leader leaders[LEADERS];
+    find_leaders(s, number, leaders);
+    const instance *end = clip_to_strip(s, number, clipped);
     int axis = s->axes[STREAM];
-    for (int64_t tile = 0; tile < tiles; tile++) {
-        wait_for(beside, tile + 1, &seen_beside);
-        wait_for(before, tw_min(tile + 1 + s->lead[STREAM], tiles), &seen_before);
+    for (int64_t tile = 0, tiles = s->tiles[STREAM]; tile < tiles; tile++) {
+        for (int i = 0; i < LEADERS; i++) wait_for(&leaders[i], tw_min(tile + 1 + leaders[i].lead, tiles));
         for (const instance *item = clipped; item < end; item++) {
             tw_box box = item->box;
             clip(s, STREAM, tile, item, &box);
@@ -193,37 +215,44 @@ static void run_strip(schedule *s, tw_worker *worker, instance *clipped, int num
     }
 }
 
-/* Strips are evened out, and as many as a multiple of the threads, so that all threads finish together. */
+static int64_t parts_of(int64_t span, int64_t size) {
+    return (span + size - 1) / size;
+}
+
+/* Strips are evened out, and as many as a multiple of the threads, so that all threads finish together. Kernels take
+ * up to four rows at once, so a size that is a multiple of four stays one. */
 static void count_tiles(schedule *s) {
+    const int64_t sizes[] = {s->tiling->rows, s->tiling->width, s->tiling->length};
     for (int t = 0; t < TILED_AXES; t++) {
-        int64_t span = s->last[t] - s->first[t] + 1 + s->longest_lag[t], threads = s->tiling->threads;
-        s->size[t] = t == STREAM ? s->tiling->rows : s->tiling->width;
-        s->tiles[t] = (span + s->size[t] - 1) / s->size[t];
-        if (t == STRIP)
-            s->tiles[t] = (s->tiles[t] + threads - 1) / threads * threads,
-            s->size[t] = (span + s->tiles[t] - 1) / s->tiles[t];
-        s->lead[t] = (s->longest_lag[t] + 2 * s->reach[t] + s->size[t] - 1) / s->size[t];
+        int64_t span = s->last[t] - s->first[t] + 1 + s->longest_lag[t], grain = sizes[t] % 4 ? 1 : 4;
+        int64_t group = t == STRIP ? s->tiling->threads : 1, tiles = parts_of(parts_of(span, sizes[t]), group) * group;
+        /* A layer that would hold only the lag is not worth having. */
+        if (t == LAYER) tiles = s->grid->program->domain.periodic[2] ? 1 : parts_of(span - s->longest_lag[t], sizes[t]);
+        s->size[t] = t == STREAM ? sizes[t] : parts_of(parts_of(span, tiles), grain) * grain;
+        s->tiles[t] = parts_of(span, s->size[t]);
+        s->lead[t] = parts_of(s->longest_lag[t] + 2 * s->reach[t], s->size[t]);
     }
 }
 
 static bool run_bands(schedule *s, tw_worker *workers) {
     for (int b = 0; b < s->band_count; b++) find_lags(s, &s->bands[b]);
     count_tiles(s);
-    int strips = s->band_count * (int)s->tiles[STRIP];
+    int strips = s->band_count * (int)(s->tiles[STRIP] * s->tiles[LAYER]), threads = s->tiling->threads;
+    size_t calls = (size_t)s->longest_band + 1;
     s->progress = calloc((size_t)strips + 1, sizeof *s->progress);
-    s->scratch = calloc((size_t)s->tiling->threads * ((size_t)s->longest_band + 1), sizeof *s->scratch);
-    bool ready = s->progress && s->scratch;
+    instance *clipped = calloc((size_t)threads * calls, sizeof *clipped);
+    bool ready = s->progress && clipped;
     atomic_store(&s->next_strip, ready ? 0 : strips);
-#pragma omp parallel num_threads(s->tiling->threads)
+#pragma omp parallel num_threads(threads)
     {
-        int thread = omp_get_thread_num();
+        size_t own = (size_t)omp_get_thread_num();
         uint64_t mode = tw_denormals_flush();
         for (int number; (number = atomic_fetch_add(&s->next_strip, 1)) < strips;)
-            run_strip(s, &workers[thread], s->scratch + (ptrdiff_t)thread * (s->longest_band + 1), number);
+            run_strip(s, &workers[own], clipped + own * calls, number);
         tw_denormals_restore(mode);
     }
     free(s->progress);
-    free(s->scratch);
+    free(clipped);
     s->band_count = 0;
     return ready;
 }
@@ -258,14 +287,16 @@ static bool run_all(schedule *s, tw_worker *workers, const tw_call *calls, int c
 
 bool tw_run_tiles(tw_worker *workers, const tw_tiling *tiling, const tw_call *calls, int count) {
     const tw_program *program = workers->grid->program;
-    schedule s = {
-        .grid = workers->grid, .tiling = tiling, .axes = {program->domain.rank == 1, program->domain.rank != 1}};
+    int rank = program->domain.rank;
+    schedule s = {.grid = workers->grid,
+                  .tiling = tiling,
+
+                  .axes = {rank == 1, rank != 1, 2}};
     for (int t = 0; t < TILED_AXES; t++) {
         int axis = s.axes[t];
-        s.wraps[t] = program->domain.periodic[axis];
+        s.wraps[t] = t != LAYER && program->domain.periodic[axis];
         s.first[t] = s.wraps[t] ? -s.grid->halo[axis] : program->margin[axis];
-        s.last[t] =
-            tw_max(s.first[t], program->domain.intervals[axis] - (axis < program->domain.rank ? s.first[t] : 1));
+        s.last[t] = tw_max(s.first[t], program->domain.intervals[axis] - (axis < rank ? s.first[t] : 1));
     }
     s.histories = calloc((size_t)program->buffers.count + 1, sizeof *s.histories);
     s.instances = calloc((size_t)count + 1, sizeof *s.instances);

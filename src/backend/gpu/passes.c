@@ -8,7 +8,7 @@
 #include "backend/gpu/engine.h"
 #include "base/hash.h"
 #include "base/host.h"
-#include "device/keep.h"
+#include "base/keep.h"
 
 enum { SHAPES = 12, LEAST_POINTS = 1 << 21, LEAST_TRIAL_STEPS = 48, SPARE_REGISTERS = 52, MOST_BLOCKS = 65535 };
 static const double seconds_before_tuning = 5, least_useful_share = 0.4, least_hole_share = 0.6;

@@ -88,7 +88,7 @@ static void define_nothing(tw_jax *jax, int value) {
 static const char **print_roots(tw_jax *jax, const tw_task *task, const tw_box *box, bool is_wide) {
     tw_nodes roots = {0};
     TW_EACH (root, task->roots[TW_PLAIN]) TW_PUSH(jax->unit, roots, *root);
-    if (jax->in_loop) tw_gather_factors(jax->graph, &roots);
+    if (jax->in_loop) tw_gather_factors(jax->graph, jax->program->type, &roots);
     bool has_products = jax->options.form != TW_JAX_VECTOR && !task->on_wall && task->kind == TW_TASK_UPDATE;
     return tw_jax_formulas(jax, &roots, &(tw_context){*box, jax->in_loop, is_wide, has_products});
 }

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/array.h"
+#include "base/host.h"
 #include "matrix/batch/job.h"
 #include "matrix/batch/pack.h"
 
@@ -111,7 +112,7 @@ static void multiply_share(const plan *p, int64_t first, int64_t last, char *mem
 tw_status tw_gemm_on_cpu(const tw_gemm_job *job, const tw_gemm_kernels *kernels, tw_error *error) {
     plan p = make_plan(job, kernels);
     int64_t count = job->batch->count, bytes = p.packed_a_bytes + p.packed_b_bytes;
-    int threads = (int)tw_min(job->batch->threads ? job->batch->threads : omp_get_max_threads(), count);
+    int threads = (int)tw_min(job->batch->threads ? job->batch->threads : tw_host_threads(), count);
     if (p.multiplications < THREADS_FROM) threads = 1;
     p.streaming = streams(&p, threads);
     if ((double)bytes * threads > 0x1p46) return tw_fail_memory(error);

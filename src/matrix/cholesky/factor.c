@@ -162,7 +162,7 @@ static tw_status factorise(const tw_cholesky_matrix *matrix, const tw_cholesky_o
     int tile = (int)tw_min(options->tile ? options->tile : TW_CHOLESKY_TILE, matrix->size);
     f->facts = (tw_cholesky_facts){.size = matrix->size, .tile = tile, .smallest_pivot = INFINITY};
     f->tiles = (matrix->size + tile - 1) / tile, f->ld = (tile + 15) / 16 * 16 + 8;
-    f->threads = options->threads ? options->threads : (int)tw_max(1, omp_get_max_threads());
+    f->threads = options->threads ? options->threads : (int)tw_max(1, tw_host_threads());
     f->diagonal = calloc((size_t)f->tiles, sizeof *f->diagonal);
     f->below = calloc((size_t)(f->tiles * (f->tiles - 1) / 2 + 1), sizeof *f->below);
     int64_t array = f->ld * (tile + TW_STACKED_RANK);

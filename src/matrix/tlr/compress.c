@@ -1,12 +1,12 @@
 /* Compression, in three passes over the tiles: their norms, which set the tolerance; their factors; and, now that the
  * ranks have fixed the layout, their places in the stacks. Each thread holds one tile of the input at a time. */
 #include <math.h>
-#include <omp.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/host.h"
+#include "base/watch.h"
 #include "matrix/common/ndarray.h"
-#include "matrix/common/watch.h"
 #include "matrix/tlr/factor.h"
 #include "matrix/tlr/order.h"
 
@@ -100,7 +100,7 @@ static tw_status each_tile(const compression *c, bool (*work)(const compression 
     tw_watch_begin(&watch, c->options->watcher, activity, c->tlr->tiles);
     atomic_bool failed = false;
     int side = (int)tw_min(c->tlr->facts.tile, tw_max(c->tlr->facts.rows, c->tlr->facts.columns));
-#pragma omp parallel num_threads(c->options->threads ? c->options->threads : omp_get_max_threads())
+#pragma omp parallel num_threads(c->options->threads ? c->options->threads : tw_host_threads())
     {
         tw_factoriser f;
         if (!tw_factoriser_create(&f, work == factor_tile ? &c->blas : NULL, c->tlr->parts, side)) failed = true;

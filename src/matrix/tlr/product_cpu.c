@@ -206,7 +206,7 @@ static tw_status prepare(tw_tlr_product *product, const tw_tlr_product_options *
     const tw_cut *cuts = product->cuts;
     workspace *space = product->state = calloc(1, sizeof *space);
     if (!space) return tw_fail_memory(error);
-    space->threads = options->threads ? options->threads : omp_get_max_threads();
+    space->threads = options->threads ? options->threads : tw_host_threads();
     if (tlr->facts.bytes < LEAST_THREADED_BYTES) space->threads = 1;
     space->lanes = tw_min(product->vectors * tlr->parts, MOST_LANES);
     space->scratch_each = space->lanes * tw_max(piece_vectors(TW_LINE_FLOATS), product->length);

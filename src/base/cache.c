@@ -1,6 +1,8 @@
-#include "backend/cpu/cache.h"
+#include "base/cache.h"
 
+#include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
@@ -9,7 +11,7 @@
 #include "base/file.h"
 #include "base/hash.h"
 
-enum { LARGEST_ENTRY = 1 << 30, LONGEST_NAME = 64 };
+enum { LARGEST_ENTRY = 1 << 30, LONGEST_NAME = 64, MOST_ENTRIES = 4096, MOST_BYTES = 256 << 20 };
 
 bool tw_cache_folder(char path[PATH_MAX], tw_error *why_not) {
     const char *root = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
@@ -50,4 +52,50 @@ bool tw_cache_is_sound(const char *path) {
     bool sound = size > sizeof checksum && !memcmp(bytes + size - sizeof checksum, &checksum, sizeof checksum);
     free(bytes);
     return sound;
+}
+
+uint64_t tw_cache_hash_processor(uint64_t hash) {
+    static const char *const keys[] = {"model name", "flags", "Features", "CPU part"};
+    FILE *file = fopen("/proc/cpuinfo", "re");
+    char line[4096];
+    while (file && fgets(line, sizeof line, file) && line[0] != '\n')
+        for (int i = 0; i < TW_COUNT(keys); i++)
+            if (!strncmp(line, keys[i], strlen(keys[i]))) hash = tw_hash_text(hash, line);
+    if (file) fclose(file);
+    return hash;
+}
+
+typedef struct entry {
+    struct timespec written;
+    off_t bytes;
+    const char *name;
+} entry;
+
+static int newest_first(const void *a, const void *b) {
+    const struct timespec *x = &((const entry *)a)->written, *y = &((const entry *)b)->written;
+    return x->tv_sec != y->tv_sec ? (x->tv_sec < y->tv_sec) - (x->tv_sec > y->tv_sec)
+                                  : (x->tv_nsec < y->tv_nsec) - (x->tv_nsec > y->tv_nsec);
+}
+
+/* A process that has loaded an entry keeps its code when the file is removed. */
+void tw_cache_trim(const char *folder) {
+    struct dirent **names = NULL;
+    int directory = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (directory < 0) return;
+    int count = scandirat(directory, ".", &names, NULL, NULL), files = 0;
+    entry *entries = count > 0 ? calloc((size_t)count, sizeof *entries) : NULL;
+    for (int i = 0; entries && i < count; i++) {
+        struct stat file;
+        if (fstatat(directory, names[i]->d_name, &file, AT_SYMLINK_NOFOLLOW) == 0 && S_ISREG(file.st_mode))
+            entries[files++] = (entry){file.st_mtim, file.st_size, names[i]->d_name};
+    }
+    if (entries) qsort(entries, (size_t)files, sizeof *entries, newest_first);
+    for (off_t i = 0, bytes = 0; i < files; i++) {
+        bytes += entries[i].bytes;
+        if (i >= MOST_ENTRIES || bytes > MOST_BYTES) unlinkat(directory, entries[i].name, 0);
+    }
+    for (int i = 0; i < count; i++) free(names[i]);
+    free(names);
+    free(entries);
+    close(directory);
 }

@@ -1,6 +1,6 @@
 /* Things that are slow to make and can be made again, kept in the cache folder between runs. */
-#ifndef TW_DEVICE_KEEP_H
-#define TW_DEVICE_KEEP_H
+#ifndef TW_BASE_KEEP_H
+#define TW_BASE_KEEP_H
 
 #include <stdbool.h>
 #include <stddef.h>

@@ -1,9 +1,10 @@
 /* The folder in which compiled kernels are kept between runs. */
-#ifndef TW_BACKEND_CPU_CACHE_H
-#define TW_BACKEND_CPU_CACHE_H
+#ifndef TW_BASE_CACHE_H
+#define TW_BASE_CACHE_H
 
 #include <limits.h>
 #include <stdbool.h>
+#include <stdint.h>
 
 #include "base/error.h"
 
@@ -11,10 +12,16 @@
  * run from it, or if another user could write to it. */
 bool tw_cache_folder(char path[PATH_MAX], tw_error *why_not);
 
+/* Removes the oldest entries beyond 256 MB or 4,096 files. */
+void tw_cache_trim(const char *folder);
+
 /* Appends a checksum, which the dynamic loader ignores. */
 tw_status tw_cache_seal(const char *path, tw_error *error);
 
 /* Whether the file is there and matches its checksum. Loading a damaged one could crash. */
 bool tw_cache_is_sound(const char *path);
+
+/* Mixes in the kind of processor, since different computers may share a home folder. */
+uint64_t tw_cache_hash_processor(uint64_t hash);
 
 #endif

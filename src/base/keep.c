@@ -1,8 +1,8 @@
-#include "device/keep.h"
+#include "base/keep.h"
 
 #include <stdlib.h>
 
-#include "backend/cpu/cache.h"
+#include "base/cache.h"
 #include "base/file.h"
 #include "base/hash.h"
 

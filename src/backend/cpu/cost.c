@@ -1,0 +1,91 @@
+#include "backend/cpu/cost.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+/* Cycles, as a typical core has them: for a line to come from the second cache or go back to it; for a line to come
+ * from memory and go back; to start a call. */
+static const double cache_line = 1.5, memory_line = 20, call_start = 120;
+/* The ragged ends and the start of a row cost as much as this many lines more. */
+static const double row_ends = 5;
+
+/* Follows the dependence through the step, buffer by buffer. */
+static void find_reach(const tw_routine *step, int axis, int64_t *reach, tw_demand *demand) {
+    TW_EACH (task, step->tasks) {
+        int64_t furthest = 0;
+        TW_EACH (access, (*task)->accesses) {
+            int64_t radius = tw_max(access->hi[axis], -access->lo[axis]);
+            if (access->reads) furthest = tw_max(furthest, reach[access->buffer] + radius);
+            demand->radius[axis] = tw_max(demand->radius[axis], radius);
+        }
+        TW_EACH (access, (*task)->accesses)
+            if (access->writes) reach[access->buffer] = tw_max(reach[access->buffer], furthest);
+        demand->reach[axis] = tw_max(demand->reach[axis], furthest);
+    }
+}
+
+static double share_of_line(const tw_program *program, int buffer) {
+    const tw_buffer *form = &program->buffers.items[buffer];
+    bool is_whole = __builtin_popcount(form->traits & TW_VARIES) == program->domain.rank;
+    return is_whole ? (double)tw_type_size(form->type) / (double)tw_type_size(program->type) : 0;
+}
+
+static void count_task(const tw_program *program, const tw_task *task, tw_demand *demand) {
+    if (task->kind > TW_TASK_SAMPLE || tw_box_is_empty(&task->box)) return;
+    demand->calls += task->on_wall ? 0.2 : 1;
+    if (task->kind != TW_TASK_UPDATE || task->on_wall) return;
+    const tw_formula *formula = &task->formulas[TW_PLAIN];
+    for (int i = 0; i < formula->count; i++)
+        if (!tw_is_uniform(formula->code[i].node)) demand->instructions += tw_ops[formula->code[i].node->op].cost;
+    TW_EACH (access, task->accesses) {
+        int64_t planes = program->domain.rank == 3 ? access->hi[0] - access->lo[0] : 0;
+        demand->transfers += share_of_line(program, access->buffer) * (double)(1 + planes + access->writes);
+    }
+}
+
+tw_status tw_find_demand(const tw_program *program, const tw_routine *step, tw_demand *demand, tw_error *error) {
+    *demand = (tw_demand){.domain = &program->domain, .lanes = TW_ROW_ALIGNMENT / (double)tw_type_size(program->type)};
+    int64_t *reach = calloc(TW_AXES * (size_t)program->buffers.count + 1, sizeof *reach);
+    if (!reach) return tw_fail_memory(error);
+    for (int axis = 0; axis < program->domain.rank; axis++)
+        find_reach(step, axis, reach + (ptrdiff_t)axis * program->buffers.count, demand);
+    free(reach);
+    for (int buffer = 0; buffer < program->buffers.count; buffer++)
+        if (tw_routine_touches(step, buffer)) demand->arrays += share_of_line(program, buffer);
+    demand->arrays = fmax(demand->arrays, 1);
+    TW_EACH (task, step->tasks) count_task(program, *task, demand);
+    return TW_OK;
+}
+
+/* The share of accesses that miss, which grows smoothly once `bytes` outgrow the cache. */
+static double spill(double bytes, int64_t cache) {
+    return fmin(1, fmax(0, bytes / (0.75 * (double)cache) - 1));
+}
+
+/* A strip keeps a *slice* of each array for every row that lies between its first call and its last. */
+double tw_tiling_cost(const tw_demand *demand, const tw_tiling *tiling, const int64_t cache_bytes[2]) {
+    const tw_domain *domain = demand->domain;
+    const int64_t sizes[] = {tiling->rows, tiling->width, tiling->length};
+    int last = domain->rank - 1;
+    double steps = tiling->steps, lines = 1 / demand->lanes, slice = demand->arrays * TW_ROW_ALIGNMENT / demand->lanes;
+    double revisits = 1, repeats = 1, reads = 1, rim = 0, row = 1;
+    for (int axis = 0; axis <= last; axis++) {
+        double n = (double)domain->intervals[axis], size = fmin((double)sizes[axis], n);
+        double radius = (double)demand->radius[axis], lag = steps * (double)demand->reach[axis];
+        double ragged = axis == last ? demand->lanes : 0;
+        lines *= size, rim += radius / size, row = size / demand->lanes;
+        if (axis) reads *= 1 + radius / size;
+        if (axis) slice *= size + radius / 2 + ragged;
+        /* What the strip before left is still in some cache. A short row also loses the hardware's prefetching. */
+        if (axis && size < n) revisits *= 1 + (lag / 2 + 12 * ragged) / size;
+        if (axis < 2 && domain->periodic[axis]) repeats *= 1 + lag / n;
+    }
+    double thickness = (double)(tiling->rows + demand->radius[0]), depth = steps * (double)demand->reach[0];
+    double from_second = fmin(1, rim + spill(slice * thickness, cache_bytes[0]));
+    double bytes = slice * (thickness + depth), lost = spill(bytes, cache_bytes[1]);
+    /* If no tile fits, a smaller one still does better in the third cache. */
+    double from_memory = revisits * ((1 - lost) / steps + lost) + lost * log2(1 + bytes / (double)cache_bytes[1]) / 8;
+    double core = demand->instructions / 3 + cache_line * demand->transfers * reads * from_second;
+    return repeats * (core * (1 + row_ends / row) + demand->calls * call_start / lines +
+                      memory_line * demand->arrays * from_memory);
+}

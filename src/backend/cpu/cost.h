@@ -1,0 +1,23 @@
+/* A model of the time that a step takes in tiles of a given shape. */
+#ifndef TW_BACKEND_CPU_COST_H
+#define TW_BACKEND_CPU_COST_H
+
+#include "backend/cpu/schedule.h"
+
+/* What one step asks for, at each point. */
+typedef struct tw_demand {
+    const tw_domain *domain;
+    int64_t reach[TW_AXES];  /* how far its results depend on its start */
+    int64_t radius[TW_AXES]; /* how far any one task reads */
+    double lanes;            /* points in a cache line */
+    double arrays;           /* whole arrays that it touches, in units of the working precision */
+    double transfers;        /* reads and writes of them, over all tasks, counting each plane that a task reads */
+    double instructions, calls;
+} tw_demand;
+
+tw_status tw_find_demand(const tw_program *program, const tw_routine *step, tw_demand *demand, tw_error *error);
+
+/* Processor cycles for a line of points to take a step. */
+double tw_tiling_cost(const tw_demand *demand, const tw_tiling *tiling, const int64_t cache_bytes[2]);
+
+#endif

@@ -1,0 +1,102 @@
+#include "backend/cpu/tuner.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/cache.h"
+#include "base/keep.h"
+
+/* Each doubles (1) or halves (-1) some sizes. The first two keep the tile's bytes the same. */
+static const struct move {
+    int steps, rows, width, length;
+} moves[] = {{1, 0, -1, 0}, {-1, 0, 1, 0}, {0, 0, 1, 0},  {0, 0, -1, 0}, {1, 0, 0, 0},
+             {-1, 0, 0, 0}, {0, 1, 0, 0},  {0, -1, 0, 0}, {0, 0, 0, 1},  {0, 0, 0, -1}};
+
+enum { MOVES = TW_COUNT(moves), WINS_NEEDED = 2 };
+
+static const double shortest_sample = 0.03, shortest_run = 1, least_gain = 0.03;
+
+tw_tuner tw_tuner_start(const tw_tiling *tiling, const tw_tiling *largest) {
+    return (tw_tuner){.now = *tiling, .found.best = *tiling, .largest = *largest, .last_pace = INFINITY};
+}
+
+static bool resize(int64_t *size, int direction, int64_t largest) {
+    int64_t old = tw_min(*size, largest);
+    if (direction) *size = direction > 0 ? tw_min(2 * old, largest) : old >= 8 ? (old / 2 + 3) / 4 * 4 : (old + 1) / 2;
+    return !direction || *size != old;
+}
+
+/* False if some size cannot change in that way. */
+static bool make_move(const tw_tuner *tuner, tw_tiling *tiling) {
+    const struct move *move = &moves[tuner->found.move];
+    const tw_tiling *largest = &tuner->largest;
+    int64_t steps = tiling->steps;
+    bool is_made = resize(&steps, move->steps, largest->steps) && resize(&tiling->rows, move->rows, largest->rows) &&
+                   resize(&tiling->width, move->width, largest->width) &&
+                   resize(&tiling->length, move->length, largest->length);
+    tiling->steps = (int)steps;
+    return is_made;
+}
+
+static void give_up_move(tw_tuner *tuner) {
+    tuner->found.move = (tuner->found.move + 1) % MOVES;
+    tuner->found.failures++;
+    tuner->wins = 0;
+}
+
+static void start_trial(tw_tuner *tuner) {
+    for (; tuner->found.failures < MOVES; give_up_move(tuner)) {
+        tw_tiling trial = tuner->found.best;
+        if (!make_move(tuner, &trial)) continue;
+        tuner->now = trial, tuner->is_trying = true;
+        return;
+    }
+}
+
+static void judge_trial(tw_tuner *tuner, double pace) {
+    if (pace > (1 - least_gain) * tuner->best_pace) {
+        give_up_move(tuner);
+    } else if (++tuner->wins == WINS_NEEDED) {
+        tuner->found.best = tuner->now;
+        tuner->found.failures = tuner->wins = 0;
+        tuner->last_pace = pace;
+    }
+    tuner->now = tuner->found.best;
+    tuner->is_trying = false, tuner->has_news = true;
+}
+
+/* Trials take turns with the best so far. Noise only ever slows a sample, so a trial must beat the faster of the best's
+ * last two, and do it twice. */
+void tw_tuner_observe(tw_tuner *tuner, double seconds, double work) {
+    tuner->seconds += seconds, tuner->work += work, tuner->age += seconds;
+    if (tuner->found.failures >= MOVES || tuner->seconds < shortest_sample) return;
+    double pace = tuner->seconds / tuner->work;
+    tuner->seconds = tuner->work = 0;
+    if (tuner->is_trying) {
+        judge_trial(tuner, pace);
+        return;
+    }
+    tuner->best_pace = fmin(pace, tuner->last_pace);
+    tuner->last_pace = pace;
+    if (tuner->age >= shortest_run) start_trial(tuner);
+}
+
+static tw_kept_name entry_for(uint64_t key) {
+    return tw_keep_name(tw_cache_hash_processor(key), "", "tiles");
+}
+
+void tw_tuner_recall(tw_tuner *tuner, uint64_t key) {
+    tw_kept_name name = entry_for(key);
+    char *bytes = NULL;
+    size_t size = 0;
+    if (tw_keep_read(&name, &bytes, &size) && size == sizeof tuner->found) memcpy(&tuner->found, bytes, size);
+    tuner->now = tuner->found.best;
+    free(bytes);
+}
+
+void tw_tuner_remember(const tw_tuner *tuner, uint64_t key) {
+    if (!tuner->has_news) return;
+    tw_kept_name name = entry_for(key);
+    tw_keep_write(&name, &tuner->found, sizeof tuner->found);
+}

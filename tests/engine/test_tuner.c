@@ -1,0 +1,63 @@
+/* The tuner, on an imaginary computer whose best tiling is known. */
+#include <math.h>
+
+#include "backend/cpu/tuner.h"
+#include "unit.h"
+
+static const tw_tiling start = {8, 2, 16, 100, 2}, largest = {64, 32, 200, 100, 2};
+
+static double pace_of(const tw_tiling *tiling) {
+    return 1 + fabs(log2(tiling->steps / 32.0)) + fabs(log2((double)tiling->rows)) +
+           fabs(log2((double)tiling->width / 64)) + fabs(log2((double)tiling->length / 100));
+}
+
+static void observe(tw_tuner *tuner, int samples) {
+    for (int i = 0; i < samples; i++) {
+        assert_in_range(tuner->now.steps, 1, largest.steps);
+        assert_in_range(tuner->now.rows, 1, largest.rows);
+        assert_in_range(tuner->now.width, 1, largest.width);
+        assert_in_range(tuner->now.length, 1, largest.length);
+        tw_tuner_observe(tuner, 0.1, 1 / pace_of(&tuner->now));
+    }
+}
+
+static void it_finds_the_best_and_then_stays_there(void **state) {
+    (void)state;
+    tw_tuner tuner = tw_tuner_start(&start, &largest);
+    observe(&tuner, 200);
+    for (int i = 0; i < 10; i++, observe(&tuner, 1)) assert_true(pace_of(&tuner.now) == 1);
+}
+
+static void a_short_run_is_left_alone(void **state) {
+    (void)state;
+    tw_tuner tuner = tw_tuner_start(&start, &largest);
+    for (int i = 0; i < 8; i++, observe(&tuner, 1)) assert_true(pace_of(&tuner.now) == pace_of(&start));
+}
+
+static void one_lucky_sample_changes_nothing(void **state) {
+    (void)state;
+    tw_tuner tuner = tw_tuner_start(&start, &largest);
+    for (int i = 0; i < 100; i++) {
+        bool is_lucky = tuner.is_trying && !tuner.wins;
+        tw_tuner_observe(&tuner, 0.1, is_lucky ? 2 : 1);
+    }
+    assert_true(pace_of(&tuner.now) == pace_of(&start));
+}
+
+static void the_next_run_starts_from_what_was_found(void **state) {
+    (void)state;
+    tw_tuner tuner = tw_tuner_start(&start, &largest), same = tuner, other = tuner;
+    observe(&tuner, 200);
+    tw_tuner_remember(&tuner, 1);
+    tw_tuner_recall(&same, 1);
+    tw_tuner_recall(&other, 2);
+    assert_true(pace_of(&same.now) == 1);
+    assert_true(pace_of(&other.now) == pace_of(&start));
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(it_finds_the_best_and_then_stays_there), cmocka_unit_test(a_short_run_is_left_alone),
+        cmocka_unit_test(one_lucky_sample_changes_nothing), cmocka_unit_test(the_next_run_starts_from_what_was_found)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
