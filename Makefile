@@ -5,7 +5,7 @@ C_FILES = $(shell find include src tests bench -name '*.[ch]')
 MAKEFLAGS += --no-print-directory
 
 .NOTPARALLEL:
-.PHONY: all demo test test-release test-sanitize lint format bench bench-solvers clean
+.PHONY: all demo test test-release test-sanitize lint format bench clean
 
 all:
 	@scripts/setup --report build
@@ -23,7 +23,7 @@ define run_tests
 	cmake -S . -B $(1) $(2)
 	cmake --build $(1) --parallel $(JOBS)
 	cd $(1) && OMP_WAIT_POLICY=passive ctest --parallel $(JOBS) --output-on-failure --no-tests=error
-	TILEWAVE=$(1)/tilewave $(TOOLS)/pytest --numprocesses $(JOBS) $(3)
+	OPENBLAS_NUM_THREADS=1 TILEWAVE=$(1)/tilewave $(TOOLS)/pytest --numprocesses $(JOBS) $(3)
 endef
 
 test: test-release test-sanitize
@@ -55,10 +55,11 @@ bench:
 	@$(MAKE) all
 	python3 bench/run.py $(ARGS)
 
-bench-solvers:
-	@scripts/setup build solvers
+# bench/NAME.py, for solvers, ocean, tlr, gemm, gp, mimo, ising or jax_forms. The peers get an environment of their own.
+bench-%:
+	@scripts/setup build peers
 	@$(MAKE) all
-	.venv-solvers/bin/python bench/solvers.py $(ARGS)
+	.venv-peers/bin/python bench/$*.py $(ARGS)
 
 clean:
 	rm -rf build

@@ -32,7 +32,10 @@ def main() -> int:
     options = parser.parse_args()
     build = options.build.resolve()
     jobs = [["-p", str(build), str(file)] for file in compiled_files(build)]
-    jobs += [[str(file), "--", "-fopenmp"] for file in sorted(ROOT.glob("bench/*.c"))]
+    jobs += [
+        [str(file), "--", "-fopenmp", "-D_GNU_SOURCE", f"-I{ROOT}/include", f"-I{ROOT}/src"]
+        for file in sorted(ROOT.glob("bench/*.c"))
+    ]
     with ThreadPoolExecutor(options.jobs) as pool:
         failures = list(pool.map(passes, jobs)).count(False)
     print(f"clang-tidy: {failures} of {len(jobs)} files failed")

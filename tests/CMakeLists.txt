@@ -13,6 +13,6 @@ function(tilewave_test name library)
   set_tests_properties(${name} PROPERTIES ENVIRONMENT XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/cache)
 endfunction()
 
-foreach(part io device solve machine engine ising tlr gp)
+foreach(part io device solve machine engine ising tlr gp python)
   add_subdirectory(${part})
 endforeach()

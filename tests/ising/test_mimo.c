@@ -130,7 +130,7 @@ static void detect_linearly(const problem *p, int32_t *symbols) {
 
 static void assert_every_kernel_gives(const problem *p, tw_mimo_detector detector, const int32_t *expected) {
     tw_alphabet *alphabet = NULL;
-    tw_pace pace = {0};
+    tw_watch pace = {0};
     tw_receiver r;
     assert_int_equal(tw_alphabet_create((tw_mimo_constellation){.count = p->count}, &alphabet, &error), TW_OK);
     assert_int_equal(
