@@ -1,11 +1,6 @@
 add_executable(tilewave
   flags.c main.c progress.c results.c signals.c tool.c words.c
   ao.c bench.c cholesky.c devices.c examples.c gemm.c gp.c inspect.c ising.c mdc.c mimo.c plan.c run.c tlr.c)
-target_link_libraries(tilewave PRIVATE tw_export tw_machine)
-foreach(part device chart matrix batch tlr cholesky ising ao mdc gp mimo)
-  if(TARGET tw_${part})
-    target_link_libraries(tilewave PRIVATE tw_${part})
-  endif()
-endforeach()
+target_link_libraries(tilewave PRIVATE tw_export tw_machine tw_ising tw_tlr tw_cholesky tw_ao tw_mdc tw_gp tw_mimo)
 set_target_properties(tilewave PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 include(Gallery)

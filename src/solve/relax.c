@@ -130,6 +130,7 @@ typedef struct tuning {
     double start, latest; /* the residual when omega was set, and at the latest look */
     int64_t age, sweeps;  /* since omega was set, and since that look */
     double rate, rate_to_beat;
+    double rate_above; /* the last that was seen above the ceiling */
 } tuning;
 
 /* No two points of one colour are coupled. Along an axis, points take `reach + 1` shades in turn, and any left over on
@@ -165,7 +166,8 @@ static tw_status prepare_sor(const tw_problem *problem, tw_pool *pool, void **st
 /* Below the best omega, the residual settles to falling by a steady factor f a sweep. Young's relation then gives
  * Jacobi's factor, mu = (f + omega - 1)/(omega sqrt f), and so the best omega, 2/(1 + sqrt(1 - mu^2)). At the best,
  * f = omega - 1, and the margin on that test keeps omega from creeping past it. The relation can fail for other than
- * symmetric red-black systems, so an omega that does worse than the one before is lowered for good. */
+ * symmetric red-black systems, so an omega that does worse than the one before is lowered, and stays so unless
+ * the lower one then proves slower still: the first sweeps are quick at any omega, and so may set too high a mark. */
 static void adapt_omega(tuning *tune, double residual) {
     double omega = tune->omega, rate = pow(residual / tune->latest, 1 / (double)tune->sweeps);
     bool steady = rate < 1 && fabs(rate - tune->rate) < 0.2 * (1 - rate);
@@ -175,8 +177,9 @@ static void adapt_omega(tuning *tune, double residual) {
     tune->latest = residual;
     if (residual > 100 * tune->start || (lags && omega > 1)) {
         double lower = omega > 1 ? fmax(1, 2 - 2 * (2 - omega)) : omega * 0.7;
-        *tune = (tuning){lower, lower, residual, residual, .rate_to_beat = tune->rate_to_beat};
-    } else if (steady && omega < tune->ceiling && rate > pow(omega - 1, 0.7)) {
+        *tune = (tuning){
+            lower, lower, residual, residual, .rate_to_beat = tune->rate_to_beat, .rate_above = lags ? rate : 1};
+    } else if (steady && (omega < tune->ceiling || rate > tune->rate_above) && rate > pow(omega - 1, 0.7)) {
         double mu = (rate + omega - 1) / (omega * sqrt(rate));
         double best = 2 / (1 + sqrt(fmax(1 - mu * mu, 0)));
         *tune = (tuning){fmin(best, 2 - (2 - omega) / 3), 2, residual, residual, .rate_to_beat = rate};

@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import assert_same_bits, models_in
+from harness import ROOT, assert_same_bits, models_in
 
 
 @pytest.mark.parametrize("model", models_in("tests/cases/explicit"))
@@ -18,3 +18,9 @@ def test_solve_case_passes(tilewave, model, backend):
 @pytest.mark.parametrize("model", models_in("tests/cases/typed"))
 def test_typed_case_passes(tilewave, model, backend):
     assert tilewave.run(model, "--backend", backend).json["backend"] == backend
+
+
+@pytest.mark.parametrize("n", [33, 65, 100, 129])
+def test_sor_finds_an_omega_whose_sweeps_grow_with_the_side(tilewave, n):
+    (solve,) = tilewave.run(ROOT / "examples/plate.pde", "--solver", "sor", "--set", f"n={n}").json["solves"]
+    assert solve["iterations"] < 8 * n
