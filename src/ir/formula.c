@@ -20,6 +20,7 @@ tw_formula tw_formula_make(tw_graph *graph, const tw_nodes *roots, bool (*is_lea
     for (int i = 0; i < roots->count; i++) {
         formula.roots[i] = (int)((const tw_instruction *)*tw_memo(graph, &places, roots->items[i]) - formula.code);
         formula.traits |= roots->items[i]->traits;
+        formula.depth = (int)tw_max(formula.depth, roots->items[i]->depth);
     }
     return formula;
 }

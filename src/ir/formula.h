@@ -15,6 +15,7 @@ typedef struct tw_formula {
     tw_instruction *code;
     int *roots;
     unsigned traits;
+    int depth; /* of its longest chain of instructions */
 } tw_formula;
 
 /* Nodes that `is_leaf` accepts get an instruction without arguments. */

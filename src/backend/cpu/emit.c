@@ -19,6 +19,7 @@ typedef struct printer {
     int last;
     int planes, rows; /* the body is copied for this many, along the two axes before the last */
     bool prefetches;
+    bool interleaves; /* the copies, instruction by instruction */
 } printer;
 
 static const char *const loop_names[TW_AXES][TW_AXES] = {{"k"}, {"j", "k"}, {"i", "j", "k"}};
@@ -178,20 +179,21 @@ static void print_prefetches(const printer *p, int copy) {
 static void print_body(const printer *p, const char *lanes) {
     int copies = p->planes * p->rows;
     for (int copy = 0; copy < copies && p->prefetches; copy++) print_prefetches(p, copy);
-    for (int copy = 0; copy < copies; copy++)
-        for (int i = 0; i < p->formula->count; i++) {
-            const tw_instruction *step = &p->formula->code[i];
-            if (tw_is_uniform(step->node)) continue;
-            tw_text_add(p->text, "                %s %c%d = ", tw_op_is_logical(step->node->op) ? "truth" : "vec",
-                        copy_names[copy], i);
-            if (step->node->op == TW_LOAD)
-                print_load(p, step, copy);
-            else if (step->node->op == TW_RANDOM)
-                print_random(p, step->node, copy);
-            else
-                print_operation(p, step, copy);
-            tw_text_add(p->text, ";\n");
-        }
+    for (int place = 0; place < copies * p->formula->count; place++) {
+        int copy = p->interleaves ? place % copies : place / p->formula->count;
+        int i = p->interleaves ? place / copies : place % p->formula->count;
+        const tw_instruction *step = &p->formula->code[i];
+        if (tw_is_uniform(step->node)) continue;
+        tw_text_add(p->text, "                %s %c%d = ", tw_op_is_logical(step->node->op) ? "truth" : "vec",
+                    copy_names[copy], i);
+        if (step->node->op == TW_LOAD)
+            print_load(p, step, copy);
+        else if (step->node->op == TW_RANDOM)
+            print_random(p, step->node, copy);
+        else
+            print_operation(p, step, copy);
+        tw_text_add(p->text, ";\n");
+    }
     for (int copy = 0; copy < copies; copy++)
         for (int root = 0; root < p->formula->root_count; root++) {
             tw_text_add(p->text, "                ");
@@ -257,12 +259,17 @@ static bool reaches_along(const printer *p, int axis) {
     return reaches;
 }
 
-/* Neighbouring rows and planes share their loads. That pays while the copies fit in registers and compile quickly. */
+/* Neighbouring rows and planes share their loads. That pays while the copies fit in registers and compile quickly.
+ * A formula that is mostly one long chain, as polynomials are, would wait on itself, so its copies take turns. */
 static void shape_hot_loop(printer *p) {
     int copies = p->formula->count <= 40 ? 4 : p->formula->count <= 100 ? 2 : 1;
     if (reaches_along(p, p->last - 2)) p->planes = (int)tw_min(copies, 2);
     if (reaches_along(p, p->last - 1)) p->rows = copies / p->planes;
     p->prefetches = true;
+    int count = 0;
+    for (int i = 0; i < p->formula->count; i++) count += !tw_is_uniform(p->formula->code[i].node);
+    p->interleaves = p->last && count > 40 && count <= 300 && count < 5 * p->formula->depth;
+    if (p->interleaves) p->planes = 1, p->rows = count <= 160 ? 4 : 2;
 }
 
 static void print_kernel(printer *p, int variant) {
