@@ -145,24 +145,30 @@ tw_array tw_grid_view(const tw_grid *grid, int value, const tw_box *box) {
     return view_on_host(grid, value, box, true);
 }
 
-/* Copies the box from `distance` elements further on. Rows of a few elements are the usual case, and too short for
- * memcpy. */
-static void copy_within(const tw_array *array, const tw_box *box, int64_t distance) {
-    int last = array->rank - 1, row_axis = last ? last - 1 : 2,
-        plane_axis = last == 2 ? 0 : last + 1; /* spare axes have length 1 */
-    int64_t size = (int64_t)tw_type_size(array->type), bytes = (box->hi[last] - box->lo[last]) * size;
-    char *first = tw_array_at(array, box->lo);
-    for (int64_t plane = 0; plane < box->hi[plane_axis] - box->lo[plane_axis]; plane++) {
-        char *to = first + plane * array->stride[plane_axis] * size;
-        for (int64_t row = box->lo[row_axis]; row < box->hi[row_axis]; row++, to += array->stride[row_axis] * size) {
-            if (bytes == 4)
-                memcpy(to, to + distance * size, 4);
-            else if (bytes == 8)
-                memcpy(to, to + distance * size, 8);
-            else if (bytes == 16)
-                memcpy(to, to + distance * size, 16);
-            else
-                memcpy(to, to + distance * size, (size_t)bytes);
+/* Fills the `bytes` at `below` and at `above` from `period` bytes inside them, in so many rows. */
+static inline __attribute__((always_inline)) void wrap_rows(char *below, char *above, int64_t period, int64_t pitch,
+                                                            int64_t rows, size_t bytes) {
+    for (; rows > 0; rows--, below += pitch, above += pitch) {
+        memcpy(below, below + period, bytes);
+        memcpy(above, above - period, bytes);
+    }
+}
+
+/* `ghosts` lie below the axis, and `gap` elements before those above it. Rows of a few elements are the usual case, and
+ * too short for a call of memcpy. */
+static void wrap_box(const tw_array *array, const tw_box *ghosts, int64_t gap, int64_t period) {
+    int last = array->rank - 1, row_axis = last ? last - 1 : 2;
+    int plane_axis = last == 2 ? 0 : last + 1; /* spare axes have length 1 */
+    int64_t size = (int64_t)tw_type_size(array->type), bytes = (ghosts->hi[last] - ghosts->lo[last]) * size;
+    int64_t pitch = array->stride[row_axis] * size, rows = ghosts->hi[row_axis] - ghosts->lo[row_axis];
+    for (int64_t plane = 0; plane < ghosts->hi[plane_axis] - ghosts->lo[plane_axis]; plane++) {
+        char *below = (char *)tw_array_at(array, ghosts->lo) + plane * array->stride[plane_axis] * size;
+        switch (bytes) {
+        case 4: wrap_rows(below, below + gap * size, period * size, pitch, rows, 4); break;
+        case 8: wrap_rows(below, below + gap * size, period * size, pitch, rows, 8); break;
+        case 16: wrap_rows(below, below + gap * size, period * size, pitch, rows, 16); break;
+        case 32: wrap_rows(below, below + gap * size, period * size, pitch, rows, 32); break;
+        default: wrap_rows(below, below + gap * size, period * size, pitch, rows, (size_t)bytes);
         }
     }
 }
@@ -172,11 +178,8 @@ void tw_grid_wrap(const tw_grid *grid, int storage, int axis, int64_t depth, con
     int64_t n = grid->program->domain.intervals[axis];
     tw_box ghosts = *box;
     for (int64_t done = 0; done < depth; done += n) { /* a halo deeper than the axis goes round more than once */
-        int64_t more = tw_min(n, depth - done);
-        ghosts.lo[axis] = -done - more, ghosts.hi[axis] = -done;
-        copy_within(array, &ghosts, n * array->stride[axis]);
-        ghosts.lo[axis] = n + done, ghosts.hi[axis] = n + done + more;
-        copy_within(array, &ghosts, -n * array->stride[axis]);
+        ghosts.lo[axis] = -tw_min(done + n, depth), ghosts.hi[axis] = -done;
+        wrap_box(array, &ghosts, (n + done - ghosts.lo[axis]) * array->stride[axis], n * array->stride[axis]);
     }
 }
 

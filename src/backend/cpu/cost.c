@@ -78,7 +78,7 @@ double tw_tiling_cost(const tw_demand *demand, const tw_tiling *tiling, const in
         if (axis) slice *= size + radius / 2 + ragged;
         /* What the strip before left is still in some cache. A short row also loses the hardware's prefetching. */
         if (axis && size < n) revisits *= 1 + (lag / 2 + 12 * ragged) / size;
-        if (axis < 2 && domain->periodic[axis]) repeats *= 1 + lag / n;
+        if (axis < 2 && domain->periodic[axis]) repeats *= 1 + 1.3 * lag / n; /* the halo is copied, and computed */
     }
     double thickness = (double)(tiling->rows + demand->radius[0]), depth = steps * (double)demand->reach[0];
     double from_second = fmin(1, rim + spill(slice * thickness, cache_bytes[0]));

@@ -257,11 +257,24 @@ static bool run_bands(schedule *s, tw_worker *workers) {
     return ready;
 }
 
+/* Receivers usually lie along a line, and so most strips need not look for them. */
+static tw_box box_of(const schedule *s, const tw_call *call) {
+    if (is_replaced_wrap(s, call->task)) return (tw_box){.lo = {0}};
+    if (!call->gather || !call->gather->count) return call->task->box;
+    tw_box box = {{INT64_MAX, INT64_MAX, INT64_MAX}, {INT64_MIN, INT64_MIN, INT64_MIN}};
+    for (const tw_gather_point *point = call->gather->points; point < call->gather->points + call->gather->count;
+         point++)
+        for (int axis = 0; axis < TW_AXES; axis++) {
+            box.lo[axis] = tw_min(box.lo[axis], point->index[axis]);
+            box.hi[axis] = tw_max(box.hi[axis], point->index[axis] + 1);
+        }
+    return tw_box_intersect(&box, &call->task->box);
+}
+
 static band take_steps(schedule *s, const tw_call *calls, int first, int count, int steps) {
     int end = first;
     do {
-        const tw_task *task = calls[end].task;
-        s->instances[end] = (instance){&calls[end], is_replaced_wrap(s, task) ? (tw_box){.lo = {0}} : task->box, {0}};
+        s->instances[end] = (instance){&calls[end], box_of(s, &calls[end]), {0}};
     } while (++end < count && !(calls[end].opens_step && --steps == 0));
     return (band){s->instances + first, s->instances + end};
 }
