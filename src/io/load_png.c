@@ -4,13 +4,11 @@
 #include "base/library.h"
 #include "io/reader.h"
 
-#define FUNCTIONS(F)                                                                                                   \
-    F(png_create_read_struct)                                                                                          \
-    F(png_create_info_struct)                                                                                          \
-    F(png_destroy_read_struct)                                                                                         \
-    F(png_init_io)                                                                                                     \
-    F(png_read_png) F(png_get_rows) F(png_get_image_width) F(png_get_image_height) F(png_get_channels)                 \
-        F(png_get_bit_depth)
+// clang-format off
+#define FUNCTIONS(F) \
+    F(png_create_read_struct) F(png_create_info_struct) F(png_destroy_read_struct) F(png_init_io) F(png_read_png) \
+    F(png_get_rows) F(png_get_image_width) F(png_get_image_height) F(png_get_channels) F(png_get_bit_depth)
+// clang-format on
 
 typedef struct decoder {
     FUNCTIONS(TW_FUNCTION_POINTER)

@@ -5,13 +5,11 @@
 #include "base/library.h"
 #include "io/reader.h"
 
-#define FUNCTIONS(F)                                                                                                   \
-    F(segy_open)                                                                                                       \
-    F(segy_close)                                                                                                      \
-    F(segy_binheader)                                                                                                  \
-    F(segy_format)                                                                                                     \
-    F(segy_set_format) F(segy_samples) F(segy_trace0) F(segy_trsize) F(segy_traces) F(segy_readtrace)                  \
-        F(segy_to_native)
+// clang-format off
+#define FUNCTIONS(F) \
+    F(segy_open) F(segy_close) F(segy_binheader) F(segy_format) F(segy_set_format) F(segy_samples) F(segy_trace0) \
+    F(segy_trsize) F(segy_traces) F(segy_readtrace) F(segy_to_native)
+// clang-format on
 
 typedef struct survey {
     FUNCTIONS(TW_FUNCTION_POINTER)

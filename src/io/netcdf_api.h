@@ -12,16 +12,14 @@
 #define TW_NETCDF_ROLE "tilewave_role"     /* of a variable: "field", "measure", "time" or "sweep" */
 enum { TW_NETCDF_VERSION = 1 };
 
-#define TW_NETCDF_FUNCTIONS(F)                                                                                         \
-    F(nc_open)                                                                                                         \
-    F(nc_create)                                                                                                       \
-    F(nc_close)                                                                                                        \
-    F(nc_sync)                                                                                                         \
-    F(nc_enddef) F(nc_strerror) F(nc_inq) F(nc_inq_format) F(nc_inq_type) F(nc_inq_var) F(nc_inq_varid) F(nc_inq_dim)  \
-        F(nc_inq_dimid) F(nc_inq_att) F(nc_inq_attname) F(nc_get_att_text) F(nc_get_att_double) F(nc_get_vara)         \
-            F(nc_get_vara_float) F(nc_get_vara_double) F(nc_def_dim) F(nc_def_var) F(nc_def_var_chunking)              \
-                F(nc_def_var_fill) F(nc_set_var_chunk_cache) F(nc_put_att_text) F(nc_put_att_int) F(nc_put_vara)       \
-                    F(nc_put_vara_double)
+// clang-format off
+#define TW_NETCDF_FUNCTIONS(F) \
+    F(nc_open) F(nc_create) F(nc_close) F(nc_sync) F(nc_enddef) F(nc_strerror) F(nc_inq) F(nc_inq_format) \
+    F(nc_inq_type) F(nc_inq_var) F(nc_inq_varid) F(nc_inq_dim) F(nc_inq_dimid) F(nc_inq_att) F(nc_inq_attname) \
+    F(nc_get_att_text) F(nc_get_att_double) F(nc_get_vara) F(nc_get_vara_float) F(nc_get_vara_double) F(nc_def_dim) \
+    F(nc_def_var) F(nc_def_var_chunking) F(nc_def_var_fill) F(nc_set_var_chunk_cache) F(nc_put_att_text) \
+    F(nc_put_att_int) F(nc_put_vara) F(nc_put_vara_double)
+// clang-format on
 
 /* Passes up a status of the library's. */
 #define TW_NETCDF_TRY(call)                                                                                            \

@@ -43,8 +43,8 @@ static void judge(const tw_simulation *sim, int index, const double *values, tw_
     for (int i = 0; i < comparisons->count; i++) {
         tw_op op = (tw_op)comparisons->items[i]->op;
         double a = values[2 * i + 1], b = values[2 * i + 2];
-        a = isnan(a) ? NAN : a, b = isnan(b) ? NAN : b;      /* with no sign */
-        bool reversed = comparisons->items[i]->id; /* the graph has a > b as b < a */
+        a = isnan(a) ? NAN : a, b = isnan(b) ? NAN : b; /* with no sign */
+        bool reversed = comparisons->items[i]->id;      /* the graph has a > b as b < a */
         tw_text_add(&message, "%s%s %s %s is %s", i ? "; " : "", tw_format_number(reversed ? b : a).text,
                     !reversed       ? tw_ops[op].name
                     : op == TW_LESS ? ">"

@@ -14,15 +14,15 @@
 #define LOADING_FONTS(call) (call)
 #endif
 
-#define FUNCTIONS(F)                                                                                                   \
-    F(cairo_image_surface_create_for_data)                                                                             \
-    F(cairo_surface_destroy)                                                                                           \
-    F(cairo_surface_flush)                                                                                             \
-    F(cairo_surface_mark_dirty) F(cairo_create) F(cairo_destroy) F(cairo_set_source_rgb) F(cairo_set_line_width)       \
-        F(cairo_set_line_join) F(cairo_set_line_cap) F(cairo_new_sub_path) F(cairo_move_to) F(cairo_line_to)           \
-            F(cairo_stroke) F(cairo_translate) F(cairo_rotate) F(cairo_select_font_face) F(cairo_set_font_size)        \
-                F(cairo_text_extents) F(cairo_show_text) F(cairo_font_options_create)                                  \
-                    F(cairo_font_options_set_antialias) F(cairo_font_options_destroy) F(cairo_set_font_options)
+// clang-format off
+#define FUNCTIONS(F) \
+    F(cairo_image_surface_create_for_data) F(cairo_surface_destroy) F(cairo_surface_flush) \
+    F(cairo_surface_mark_dirty) F(cairo_create) F(cairo_destroy) F(cairo_set_source_rgb) F(cairo_set_line_width) \
+    F(cairo_set_line_join) F(cairo_set_line_cap) F(cairo_new_sub_path) F(cairo_move_to) F(cairo_line_to) \
+    F(cairo_stroke) F(cairo_translate) F(cairo_rotate) F(cairo_select_font_face) F(cairo_set_font_size) \
+    F(cairo_text_extents) F(cairo_show_text) F(cairo_font_options_create) F(cairo_font_options_set_antialias) \
+    F(cairo_font_options_destroy) F(cairo_set_font_options)
+// clang-format on
 
 struct tw_canvas {
     FUNCTIONS(TW_FUNCTION_POINTER)
