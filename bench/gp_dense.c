@@ -30,7 +30,7 @@ int main(int words, char **word) {
     size_t n = (size_t)atol(word[2]);
     double(*sites)[3] = malloc(n * sizeof *sites), *sigma = malloc(n * n * sizeof *sigma);
     FILE *file = fopen(word[1], "rb");
-    if (!sites || !sigma || !file || fread(sites, sizeof *sites, n, file) != n) return perror(word[1]), 1;
+    if (!sites || !sigma || !file || fread(sites, sizeof *sites, n, file) != n) perror(word[1]), exit(1);
     fill(n, sites, atof(word[3]), atof(word[4]), atof(word[5]), sigma);
 
     double start = omp_get_wtime();

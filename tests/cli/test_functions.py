@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 import pytest
+
 from harness import assert_same_bits
 
 EDGES = [0.0, 1e-30, 1e-5, 0.49999997, 0.5, 1, 1.5, 2.5, 19, 21, 87, 88.5, 90, 700, 709.5, 711, 1e4, 1e30]

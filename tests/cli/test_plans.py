@@ -4,6 +4,7 @@ import platform
 import shutil
 
 import pytest
+
 from harness import ROOT, assert_same_bits
 
 PLATE = """

@@ -69,7 +69,7 @@ double tw_tiling_cost(const tw_demand *demand, const tw_tiling *tiling, const in
     int last = domain->rank - 1;
     double steps = tiling->steps, lines = 1 / demand->lanes, slice = demand->arrays * TW_ROW_ALIGNMENT / demand->lanes;
     double revisits = 1, repeats = 1, reads = 1, rim = 0, row = 1;
-    for (int axis = 0; axis <= last; axis++) {
+    for (int axis = 0; axis <= last && axis < TW_AXES; axis++) {
         double n = (double)domain->intervals[axis], size = fmin((double)sizes[axis], n);
         double radius = (double)demand->radius[axis], lag = steps * (double)demand->reach[axis];
         double ragged = axis == last ? demand->lanes : 0;

@@ -22,7 +22,10 @@ typedef struct printer {
     bool interleaves; /* the copies, instruction by instruction */
 } printer;
 
-static const char *const loop_names[TW_AXES][TW_AXES] = {{"k"}, {"j", "k"}, {"i", "j", "k"}};
+/* The last axis is k, and those before it j and i. */
+static char loop_name(const printer *p, int axis) {
+    return (char)('k' - p->last + axis);
+}
 
 static const char copy_names[] = "vwxy";
 
@@ -88,13 +91,13 @@ static void print_random(const printer *p, const tw_node *node, int copy) {
     tw_text_add(p->text, "vec_random(clock, %d", node->id);
     for (int axis = 0; axis < 2; axis++) {
         long long offset = node->offset[axis] + shift_of_copy(p, copy, axis);
-        const char *index = loop_names[p->last][axis];
         if (axis >= p->last)
             tw_text_add(p->text, ", 0");
         else if (domain->periodic[axis])
-            tw_text_add(p->text, ", wrap(%s + %lld, %lld)", index, offset, (long long)domain->intervals[axis]);
+            tw_text_add(p->text, ", wrap(%c + %lld, %lld)", loop_name(p, axis), offset,
+                        (long long)domain->intervals[axis]);
         else
-            tw_text_add(p->text, ", %s + %lld", index, offset);
+            tw_text_add(p->text, ", %c + %lld", loop_name(p, axis), offset);
     }
     tw_text_add(p->text, ", k + %lld, %lld)", (long long)node->offset[p->last],
                 domain->periodic[p->last] ? (long long)domain->intervals[p->last] : 0);
@@ -213,7 +216,7 @@ static void print_row_pointers(const printer *p) {
         tw_text_add(p->text, " = (%s *)base%d", element, access);
         for (int axis = 0; axis < p->last; axis++)
             if (layout.stride[axis])
-                tw_text_add(p->text, " + %s * %lld", loop_names[p->last][axis], (long long)layout.stride[axis]);
+                tw_text_add(p->text, " + %c * %lld", loop_name(p, axis), (long long)layout.stride[axis]);
         tw_text_add(p->text, ";\n");
     }
 }
@@ -279,8 +282,8 @@ static void print_kernel(printer *p, int variant) {
     tw_text_add(p->text, "(const whole *box, char *const *arrays, const double *uniforms, const whole *clock, "
                          "void *block) {\n");
     for (int axis = 0; axis <= p->last; axis++)
-        tw_text_add(p->text, "    const whole %s_lo = box[%d], %s_hi = box[%d];\n", loop_names[p->last][axis], axis,
-                    loop_names[p->last][axis], TW_AXES + axis);
+        tw_text_add(p->text, "    const whole %c_lo = box[%d], %c_hi = box[%d];\n", loop_name(p, axis), axis,
+                    loop_name(p, axis), TW_AXES + axis);
     for (int access = 0; access < p->task->accesses.count; access++)
         tw_text_add(p->text, "    char *const base%d = arrays[%d];\n", access, access);
     for (const tw_instruction *step = p->formula->code; step < p->formula->code + p->formula->count; step++)

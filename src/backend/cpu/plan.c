@@ -78,7 +78,7 @@ tw_status tw_choose_plan(const tw_program *program, const tw_engine_options *opt
     const char *forced = getenv("TILEWAVE_TILE");
     *plan = (tw_plan){.tiling.threads = options->threads, .forced = forced && *forced};
     TW_TRY(tw_find_demand(program, options->step, &plan->demand, error));
-    if (plan->forced) return read_forced(forced, &plan->tiling, error);
+    if (forced && *forced) return read_forced(forced, &plan->tiling, error);
     plan_by_model(options, plan);
     /* Halos are made once, as deep as the first plan needs. */
     if (program->domain.periodic[0] || program->domain.periodic[1]) plan->largest.steps = plan->tiling.steps;
