@@ -43,15 +43,25 @@ tw_status tw_cache_seal(const char *path, tw_error *error) {
     return TW_OK;
 }
 
+bool tw_cache_read(const char *path, char **bytes, size_t *size) {
+    *bytes = NULL;
+    if (tw_file_read(path, LARGEST_ENTRY, bytes, size, NULL) != TW_OK) return false;
+    if (*size > sizeof(uint64_t)) {
+        *size -= sizeof(uint64_t);
+        uint64_t checksum = tw_hash(0, *bytes, *size);
+        if (!memcmp(*bytes + *size, &checksum, sizeof checksum)) return true;
+    }
+    free(*bytes);
+    *bytes = NULL;
+    return false;
+}
+
 bool tw_cache_is_sound(const char *path) {
     char *bytes = NULL;
     size_t size = 0;
-    uint64_t checksum = 0;
-    if (tw_file_read(path, LARGEST_ENTRY, &bytes, &size, NULL) != TW_OK) return false;
-    if (size >= sizeof checksum) checksum = tw_hash(0, bytes, size - sizeof checksum);
-    bool sound = size > sizeof checksum && !memcmp(bytes + size - sizeof checksum, &checksum, sizeof checksum);
+    bool is_sound = tw_cache_read(path, &bytes, &size);
     free(bytes);
-    return sound;
+    return is_sound;
 }
 
 uint64_t tw_cache_hash_processor(uint64_t hash) {

@@ -4,6 +4,7 @@
 
 #include <limits.h>
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #include "base/error.h"
@@ -17,6 +18,9 @@ void tw_cache_trim(const char *folder);
 
 /* Appends a checksum, which the dynamic loader ignores. */
 tw_status tw_cache_seal(const char *path, tw_error *error);
+
+/* Gives the bytes before the checksum, which the caller frees. False if the file is missing or does not match it. */
+bool tw_cache_read(const char *path, char **bytes, size_t *size);
 
 /* Whether the file is there and matches its checksum. Loading a damaged one could crash. */
 bool tw_cache_is_sound(const char *path);

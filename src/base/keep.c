@@ -1,12 +1,10 @@
 #include "base/keep.h"
 
-#include <stdlib.h>
-
 #include "base/cache.h"
 #include "base/file.h"
 #include "base/hash.h"
 
-enum { LARGEST_ENTRY = 1 << 30, LONGEST_PATH = PATH_MAX + sizeof(tw_kept_name) + 1 };
+enum { LONGEST_PATH = PATH_MAX + sizeof(tw_kept_name) + 1 };
 
 tw_kept_name tw_keep_name(uint64_t context, const char *text, const char *ending) {
     tw_kept_name name;
@@ -24,15 +22,7 @@ static bool locate(const tw_kept_name *name, char path[LONGEST_PATH]) {
 bool tw_keep_read(const tw_kept_name *name, char **bytes, size_t *size) {
     char path[LONGEST_PATH];
     *bytes = NULL;
-    if (!locate(name, path) || tw_file_read(path, LARGEST_ENTRY, bytes, size, NULL) != TW_OK) return false;
-    if (*size > sizeof(uint64_t)) {
-        *size -= sizeof(uint64_t);
-        uint64_t checksum = tw_hash(0, *bytes, *size);
-        if (!memcmp(*bytes + *size, &checksum, sizeof checksum)) return true;
-    }
-    free(*bytes);
-    *bytes = NULL;
-    return false;
+    return locate(name, path) && tw_cache_read(path, bytes, size);
 }
 
 void tw_keep_write(const tw_kept_name *name, const void *bytes, size_t size) {

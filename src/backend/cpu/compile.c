@@ -12,6 +12,7 @@
 #include "base/cache.h"
 #include "base/file.h"
 #include "base/hash.h"
+#include "base/keep.h"
 
 enum { MOST_WORDS = 32, LONGEST_PATH = PATH_MAX + 64 };
 
@@ -66,11 +67,10 @@ static tw_status find_compiler(compiler *cc, tw_error *error) {
     return TW_OK;
 }
 
-static void name_entry(const compiler *cc, const char *source, char name[40]) {
+static tw_kept_name name_entry(const compiler *cc, const char *source) {
     uint64_t tools = tw_cache_hash_processor(tw_hash_word((uint64_t)cc->file.st_size, (uint64_t)cc->file.st_mtime));
     for (int i = 0; i < cc->count; i++) tools = tw_hash_text(tools, cc->words[i]);
-    snprintf(name, 40, "%016llx%016llx.so", (unsigned long long)tw_hash_text(tools, source),
-             (unsigned long long)tw_hash_text(~tools, source));
+    return tw_keep_name(tools, source, "so");
 }
 
 static tw_status wait_for_compiler(const compiler *cc, const char *log, tw_error *error) {
@@ -131,14 +131,13 @@ static tw_status compile(const compiler *cc, const char *source, const char *par
 tw_status tw_kernels_load(const char *source, const tw_notes *notes, void **library, tw_error *error) {
     compiler cc = {0};
     TW_TRY(find_compiler(&cc, error));
-    char folder[PATH_MAX], name[40], entry[LONGEST_PATH];
+    char folder[PATH_MAX], entry[LONGEST_PATH];
     tw_error why_not;
     if (!tw_cache_folder(folder, &why_not)) {
         tw_note(notes, "note: compiled kernels will not be kept: %s", why_not.message);
         return compile(&cc, source, getenv("TMPDIR") ? getenv("TMPDIR") : "/tmp", NULL, library, error);
     }
-    name_entry(&cc, source, name);
-    snprintf(entry, sizeof entry, "%s/%s", folder, name);
+    snprintf(entry, sizeof entry, "%s/%s", folder, name_entry(&cc, source).text);
     tw_status status = TW_OK;
     /* The members of a sweep wait here for the first to compile. */
 #pragma omp critical(tw_compile)
