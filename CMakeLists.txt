@@ -21,7 +21,7 @@ add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -Wno-
   $<$<BOOL:${TILEWAVE_WERROR}>:-Werror>)
 add_compile_definitions(_GNU_SOURCE)
 if(TILEWAVE_SANITIZE)
-  add_compile_options(-g -fsanitize=address,undefined -fno-sanitize-recover=all)
+  add_compile_options(-g1 -fsanitize=address,undefined -fno-sanitize-recover=all)
   add_link_options(-fsanitize=address,undefined)
 endif()
 

@@ -31,8 +31,10 @@ test: test-release test-sanitize
 test-release:
 	$(call run_tests,build,-DCMAKE_BUILD_TYPE=Release)
 
+# Kernels that are compiled at run time have no sanitizer in them, so both passes use one cache.
 test-sanitize:
-	$(call run_tests,build/sanitize,-DCMAKE_BUILD_TYPE=RelWithDebInfo -DTILEWAVE_SANITIZE=ON,-m 'not slow')
+	@mkdir -p build/cache build/sanitize && rm -rf build/sanitize/cache && ln -s ../cache build/sanitize/cache
+	$(call run_tests,build/sanitize,-DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS_DEBUG=-O1 -DTILEWAVE_SANITIZE=ON,-m 'not slow')
 
 lint:
 	@scripts/setup build test lint

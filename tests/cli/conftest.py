@@ -8,13 +8,11 @@ from harness import BACKENDS, BINARY, Tilewave  # noqa: E402
 
 
 @pytest.fixture(scope="session")
-def environment(tmp_path_factory):
+def environment():
     assert BINARY.is_file(), f"{BINARY} is missing: run make, or set TILEWAVE"
-    base = tmp_path_factory.getbasetemp()
-    whole_run = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("TILEWAVE")}
     return inherited | {
-        "XDG_CACHE_HOME": str(whole_run / "cache"),
+        "XDG_CACHE_HOME": str(BINARY.parent / "cache"),
         # Tests run side by side, so a thread that spins holds up the one it waits for.
         "OMP_WAIT_POLICY": "passive",
         # A sanitizer's report must not pass for the program's own exit status 1.

@@ -4,8 +4,11 @@ import pytest
 
 from harness import ROOT, assert_same_bits, models_in
 
+# These take many steps, of statements that shorter cases have too.
+LONG = ["stochastic-heat", "aliev-panfilov-front", "acoustic-point-source"]
 
-@pytest.mark.parametrize("model", models_in("tests/cases/explicit"))
+
+@pytest.mark.parametrize("model", models_in("tests/cases/explicit", slow=LONG))
 def test_explicit_case_passes_with_the_same_bits_on_both_backends(tilewave, model):
     assert_same_bits(tilewave.arrays(model, "--backend", "cpu"), tilewave.arrays(model, "--backend", "reference"))
 

@@ -11,7 +11,7 @@ SIDES |= {"heat2d_periodic": 45, "heat3d_periodic": 19, "shot": 59}
 PLANS = [(1, "off"), (3, "off"), (1, "4,8,16"), (2, "4,8,16"), (3, "7,5,33"), (7, "3,2,8"), (2, "32,100,100")]
 
 
-@pytest.mark.parametrize("precision", ["f32", "f64", "bf16", "f16"])
+@pytest.mark.parametrize("precision", ["f32", "f64", "bf16", pytest.param("f16", marks=pytest.mark.slow)])
 @pytest.mark.parametrize("name", SIDES)
 def test_every_plan_gives_the_bits_of_the_reference(tilewave, name, precision):
     run = [ROOT / f"bench/{name}.pde", "--set", f"n={SIDES[name]}", "--steps", 23, "--precision", precision]

@@ -65,12 +65,19 @@ static void agrees_with_a_dense_solve(void **state) {
     }
 }
 
+/* The largest size takes the same paths as the others, so the sanitizers are spared it. */
+#ifdef __SANITIZE_ADDRESS__
+enum { SIZES = 2 };
+#else
+enum { SIZES = 3 };
+#endif
+
 static void iterations_do_not_grow(void **state) {
     (void)state;
     static const int64_t sizes[][3] = {{33, 100, 1000}, {33, 100, 257}, {10, 23, 40}};
-    for (int i = 0; i < 3 * TW_COUNT(cases); i++) {
-        const hard_case *hard = &cases[i / 3];
-        int64_t size = sizes[hard->rank - 1][i % 3];
+    for (int i = 0; i < SIZES * TW_COUNT(cases); i++) {
+        const hard_case *hard = &cases[i / SIZES];
+        int64_t size = sizes[hard->rank - 1][i % SIZES];
         example *problem = example_create(at_size(hard, size));
         tw_solve_result result;
         tw_error error = {""};
