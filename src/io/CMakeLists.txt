@@ -1,7 +1,7 @@
 include(OptionalLibrary)
 
 add_library(tw_io STATIC absent.c load.c load_npy.c load_table.c table_cells.c table_columns.c
-            names.c output.c output_csv.c output_folder.c records.c slabs.c)
+            names.c npy.c output.c output_csv.c output_folder.c records.c slabs.c)
 target_link_libraries(tw_io PUBLIC tw_base)
 
 tilewave_optional_library(tw_io NETCDF HEADER netcdf.h LIBRARY netcdf)

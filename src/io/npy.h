@@ -1,10 +1,10 @@
-/* The header and the values of a .npy file, for its readers. */
+/* The header and the values of a .npy file. */
 #ifndef TW_IO_NPY_H
 #define TW_IO_NPY_H
 
 #include "io/reader.h"
 
-enum { TW_NPY_MAX_RANK = 64 };
+enum { TW_NPY_MAX_RANK = 64, TW_NPY_HEADER_BYTES = 128 };
 
 typedef struct tw_npy_header {
     char kind; /* f, c, i, u or b */
@@ -18,5 +18,9 @@ tw_status tw_npy_read_header(const tw_source *source, bool complex_allowed, tw_n
 
 /* A real value, or one part of a complex one. */
 double tw_npy_decode(const unsigned char *bytes, const tw_npy_header *header);
+
+/* Begins a file of values in C order and the host's byte order, which follow at TW_NPY_HEADER_BYTES. That has room for
+ * any array of up to eight dimensions whose size fits in 64 bits. */
+void tw_npy_write_header(FILE *file, char kind, size_t size, int rank, const int64_t *shape);
 
 #endif

@@ -6,12 +6,10 @@
 #include <string.h>
 
 #include "base/file.h"
+#include "io/npy.h"
 #include "io/records.h"
 #include "io/slabs.h"
 #include "io/writer.h"
-
-/* Room for the magic string and the longest dictionary, and a multiple of 64 as the format asks. */
-enum { HEADER_BYTES = 192 };
 
 typedef struct folder {
     const tw_target *target;
@@ -46,17 +44,13 @@ static tw_status folder_open(void *state, const tw_target *target, tw_error *err
     return f->files && f->finished ? tw_records_create(&f->records, dataset, error) : tw_fail_memory(error);
 }
 
-/* Starts a version 1 file. A sweep's dimension goes before `shape`. */
+/* A sweep's dimension goes before `shape`. */
 static tw_status start_file(const folder *f, const char *name, tw_type type, int rank, const int64_t shape[TW_AXES],
                             tw_replacement *replacement, tw_error *error) {
     TW_TRY(tw_replacement_open(path_of(f, name).text, replacement, error));
-    FILE *file = replacement->file;
-    int length =
-        fprintf(file, "\x93NUMPY%c%c%c%c{'descr': '%cf%zu', 'fortran_order': False, 'shape': (", 1, 0,
-                HEADER_BYTES - 10, 0, __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? '<' : '>', tw_type_size(type));
-    if (f->target->dataset->sweep_name) length += fprintf(file, "%d, ", f->target->dataset->member_count);
-    for (int axis = 0; axis < tw_min(rank, TW_AXES); axis++) length += fprintf(file, "%ld, ", (long)shape[axis]);
-    fprintf(file, "%-*s\n", HEADER_BYTES - length - 1, ")}");
+    const int64_t whole[] = {f->target->dataset->member_count, shape[0], shape[1], shape[2]};
+    bool is_sweep = f->target->dataset->sweep_name;
+    tw_npy_write_header(replacement->file, 'f', tw_type_size(type), rank + is_sweep, whole + !is_sweep);
     return TW_OK;
 }
 
@@ -67,7 +61,7 @@ static tw_status write_member(folder *f, int index, int member, const tw_array *
     tw_replacement *replacement = &f->files[index];
     int64_t shape[] = {field->dimensions[0].count, field->dimensions[1].count, field->dimensions[2].count};
     if (!replacement->file) TW_TRY(start_file(f, field->name, type, field->rank, shape, replacement, error));
-    bool written = fseeko(replacement->file, HEADER_BYTES + member * tw_stored_bytes(field), SEEK_SET) == 0;
+    bool written = fseeko(replacement->file, TW_NPY_HEADER_BYTES + member * tw_stored_bytes(field), SEEK_SET) == 0;
     for (tw_slab slab = tw_slabs_of(field); written && tw_slab_next(&slab);) {
         if (array)
             tw_slab_gather(&slab, array, f->buffer);

@@ -8,15 +8,13 @@
 #include "apps/ising/ising.h"
 #include "base/array.h"
 #include "base/text.h"
+#include "io/npy.h"
 
-enum { NPY_START = 10, NPY_HEADER = 128, CHUNK = 1 << 20 };
+enum { CHUNK = 1 << 20 };
 
 void tw_ising_begin_array(FILE *file, int64_t size, int count) {
-    fwrite("\x93NUMPY\1\0\x76\0", 1, NPY_START, file); /* 0x76 bytes follow */
-    int length = NPY_START + fprintf(file, "{'descr': '|i1', 'fortran_order': False, 'shape': (");
-    if (count > 1) length += fprintf(file, "%d, ", count);
-    length += fprintf(file, "%lld, %lld)}", (long long)size, (long long)size);
-    fprintf(file, "%*s", NPY_HEADER - length, "\n");
+    const int64_t shape[] = {count, size, size};
+    tw_npy_write_header(file, 'i', 1, count > 1 ? 3 : 2, count > 1 ? shape : shape + 1);
 }
 
 static tw_status write_at(const tw_replacement *array, const int8_t *bytes, int64_t count, int64_t offset,
@@ -36,7 +34,7 @@ tw_status tw_ising_add_to_array(tw_ising *ising, int index, const tw_replacement
         int64_t rows = tw_min(most_rows, size - row);
         status = tw_ising_get_spins(ising, row, rows, spins, error);
         if (status == TW_OK)
-            status = write_at(array, spins, rows * size, NPY_HEADER + (index * size + row) * size, error);
+            status = write_at(array, spins, rows * size, TW_NPY_HEADER_BYTES + (index * size + row) * size, error);
     }
     free(spins);
     return status;

@@ -103,23 +103,13 @@ tw_status tw_ndarray_load_as(const char *path, tw_dtype dtype, const tw_notes *n
     return status;
 }
 
-/* Version 1, with the values at a multiple of 64 bytes. */
-static void write_npy_header(const tw_ndarray *array, FILE *file) {
-    char text[320];
-    int length = sprintf(text, "{'descr': '%c%c%zu', 'fortran_order': False, 'shape': (",
-                         __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? '<' : '>', npy_kinds[array->dtype],
-                         tw_dtype_size(array->dtype));
-    for (int axis = 0; axis < array->rank; axis++) length += sprintf(text + length, "%ld, ", (long)array->shape[axis]);
-    int padded = (10 + length + 3 + 63) / 64 * 64 - 10;
-    fprintf(file, "\x93NUMPY%c%c%c%c%s%-*s\n", 1, 0, padded & 255, padded >> 8, text, padded - length - 1, ")}");
-}
-
 tw_status tw_ndarray_save(const tw_ndarray *array, const char *path, tw_error *error) {
     TW_TRY(tw_ndarray_check(array, error));
     if (!tw_has_ending(path, ".npy")) return tw_fail(error, TW_INPUT, "%s: an array's file must end in .npy", path);
     tw_replacement replacement;
     TW_TRY(tw_replacement_open(path, &replacement, error));
-    write_npy_header(array, replacement.file);
+    tw_npy_write_header(replacement.file, npy_kinds[array->dtype], tw_dtype_size(array->dtype), array->rank,
+                        array->shape);
     int64_t size = (int64_t)tw_dtype_size(array->dtype), run = 1; /* elements that lie side by side */
     for (int axis = array->rank - 1; axis >= 0 && array->stride[axis] == run; axis--) run *= array->shape[axis];
     for (int64_t at = 0, count = tw_ndarray_count(array); at < count; at += run)
