@@ -79,11 +79,13 @@ void cli_print_help(const cli_command *command) {
 }
 
 static bool read_sweep(cli_request *request, const char *text) {
-    const char *range = strchr(text, '=');
-    if (request->sweep || !range || range == text) return false;
-    request->job.sweep = request->sweep = strndup(text, (size_t)(range++ - text));
-    return request->sweep && cli_read_number(&range, ':', &request->job.sweep_first) &&
-           cli_read_number(&range, ':', &request->job.sweep_last) && cli_read_count(range, &request->job.sweep_count);
+    const char *equals = strchr(text, '=');
+    cli_range range;
+    if (request->sweep || !equals || equals == text || !cli_read_range(equals + 1, &range)) return false;
+    request->job.sweep = request->sweep = strndup(text, (size_t)(equals - text));
+    request->job.sweep_first = range.first, request->job.sweep_last = range.last;
+    request->job.sweep_count = range.count;
+    return request->sweep;
 }
 
 static tw_status set_param(cli_request *request, const char *text, tw_error *error) {

@@ -4,7 +4,6 @@
 #include <string.h>
 #include <strings.h>
 
-#include "cli/range.h"
 #include "cli/tool.h"
 #include "tilewave_ising.h"
 

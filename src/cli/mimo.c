@@ -6,7 +6,6 @@
 #include <sys/stat.h>
 #include <time.h>
 
-#include "cli/range.h"
 #include "cli/tool.h"
 #include "tilewave_mimo.h"
 

@@ -7,8 +7,6 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "cli/words.h"
-
 static const cli_option common_options[] = {
     {"threads", "N", "how many to use (all cores)", CLI_COUNT, offsetof(cli_task, threads), 0, 0},
     {"json", NULL, "print the results as one JSON object", CLI_SWITCH, offsetof(cli_task, json), 0, 0},
@@ -46,9 +44,7 @@ static bool read_choice(const char *choices, const char *word, int *place) {
 }
 
 static bool read_range(const char *text, cli_range *range) {
-    if (strchr(text, ':'))
-        return cli_read_number(&text, ':', &range->first) && cli_read_number(&text, ':', &range->last) &&
-               cli_read_count(text, &range->count);
+    if (strchr(text, ':')) return cli_read_range(text, range);
     range->count = 1;
     bool is_read = cli_read_number(&text, 0, &range->first);
     range->last = range->first;

@@ -5,6 +5,7 @@
 #include <stddef.h>
 
 #include "cli/cli.h"
+#include "cli/words.h"
 
 enum { CLI_MOST_TEXTS = 8 };
 
@@ -12,12 +13,6 @@ typedef struct cli_texts {
     const char *items[CLI_MOST_TEXTS];
     int count;
 } cli_texts;
-
-/* FIRST:LAST:COUNT, or one number with a count of 1. */
-typedef struct cli_range {
-    double first, last;
-    int count;
-} cli_range;
 
 /* What an option accepts, and the type of the member that it fills. */
 typedef enum cli_kind {
@@ -29,7 +24,7 @@ typedef enum cli_kind {
     CLI_POSITIVE, /* double, above 0 */
     CLI_WHOLE,    /* int64_t, from 0 to 2^53 */
     CLI_COUNT,    /* int, from 1 */
-    CLI_RANGE     /* cli_range */
+    CLI_RANGE     /* cli_range; one number has a count of 1 */
 } cli_kind;
 
 typedef struct cli_option {

@@ -38,6 +38,19 @@ bool cli_read_count(const char *text, int *count) {
     return true;
 }
 
+bool cli_read_range(const char *text, cli_range *range) {
+    return cli_read_number(&text, ':', &range->first) && cli_read_number(&text, ':', &range->last) &&
+           cli_read_count(text, &range->count);
+}
+
+/* Those between the ends are rounded to 15 digits, so that 1.5:3.5:21 holds the 1.7 that a person would type. */
+double cli_range_at(cli_range range, int i) {
+    if (i == 0 || i == range.count - 1) return i ? range.last : range.first;
+    char text[32];
+    snprintf(text, sizeof text, "%.15g", (range.first * (range.count - 1 - i) + range.last * i) / (range.count - 1));
+    return strtod(text, NULL);
+}
+
 void cli_print_option(const char *name, const char *value, const char *help) {
     enum { COLUMN = 32 };
     int width = printf("  --%s %s", name, value ? value : "");

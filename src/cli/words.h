@@ -17,6 +17,15 @@ tw_status cli_take_value(char ***words, const char *name, bool takes_value, cons
 bool cli_read_number(const char **text, char stop, double *number);
 bool cli_read_count(const char *text, int *count);
 
+/* FIRST:LAST:COUNT */
+typedef struct cli_range {
+    double first, last;
+    int count;
+} cli_range;
+
+bool cli_read_range(const char *text, cli_range *range);
+double cli_range_at(cli_range range, int i);
+
 /* One line of a command's help. */
 void cli_print_option(const char *name, const char *value, const char *help);
 
