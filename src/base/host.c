@@ -9,6 +9,16 @@
 
 #include "base/cgroup.h"
 
+tw_simd_level tw_host_simd(void) {
+#if defined(__x86_64__)
+    if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512dq") &&
+        __builtin_cpu_supports("avx512bw"))
+        return __builtin_cpu_supports("avx512vpopcntdq") ? TW_SIMD_AVX512_POPCOUNT : TW_SIMD_AVX512;
+    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) return TW_SIMD_AVX2;
+#endif
+    return TW_SIMD_BASELINE;
+}
+
 double tw_seconds(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);

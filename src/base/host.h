@@ -11,6 +11,16 @@
 #define TW_SIMD_CLONES
 #endif
 
+/* The sets of vector instructions that kernels are built for. Each includes those before it. */
+typedef enum tw_simd_level {
+    TW_SIMD_BASELINE,
+    TW_SIMD_AVX2,           /* with FMA */
+    TW_SIMD_AVX512,         /* F, VL, DQ and BW */
+    TW_SIMD_AVX512_POPCOUNT /* VPOPCNTDQ */
+} tw_simd_level;
+
+tw_simd_level tw_host_simd(void);
+
 /* Seconds on a clock that never goes back. */
 double tw_seconds(void);
 

@@ -26,7 +26,7 @@ static int64_t stream_count(int threads) {
 
 static const tw_simd *widest_simd(void) {
     const tw_simd *simd = tw_simds;
-    while (!simd->is_supported()) simd++;
+    while (simd->level > tw_host_simd()) simd++;
     return simd;
 }
 

@@ -49,26 +49,14 @@
 #define REAL double
 #include "machine/chains.h"
 /* NOLINTEND(readability-duplicate-include) */
-
-static bool has_avx2(void) {
-    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
-}
-
-static bool has_avx512(void) {
-    return __builtin_cpu_supports("avx512f");
-}
 #endif
-
-static bool always(void) {
-    return true;
-}
 
 const tw_simd tw_simds[] = {
 #if defined(__x86_64__)
-    {"AVX-512", has_avx512, {avx512_f32, 16 * CHAINS}, {avx512_f64, 8 * CHAINS}},
-    {"AVX2", has_avx2, {avx2_f32, 8 * CHAINS}, {avx2_f64, 4 * CHAINS}},
+    {"AVX-512", TW_SIMD_AVX512, {avx512_f32, 16 * CHAINS}, {avx512_f64, 8 * CHAINS}},
+    {"AVX2", TW_SIMD_AVX2, {avx2_f32, 8 * CHAINS}, {avx2_f64, 4 * CHAINS}},
 #endif
-    {NARROWEST, always, {narrow_f32, 4 * CHAINS}, {narrow_f64, 2 * CHAINS}},
+    {NARROWEST, TW_SIMD_BASELINE, {narrow_f32, 4 * CHAINS}, {narrow_f64, 2 * CHAINS}},
 };
 const int tw_simd_count = TW_COUNT(tw_simds);
 

@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #include "base/error.h"
+#include "base/host.h"
 #include "tilewave_machine.h"
 
 /* Fills in the four bandwidths, from three arrays of `count` doubles and `machine->threads` threads. */
@@ -19,7 +20,7 @@ typedef struct tw_chains {
 
 typedef struct tw_simd {
     const char *name;
-    bool (*is_supported)(void);
+    tw_simd_level level;
     tw_chains f32, f64;
 } tw_simd;
 

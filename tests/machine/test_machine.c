@@ -16,9 +16,9 @@ static void assert_follows_recurrence(const tw_chains *chains) {
 
 static void every_instruction_set_does_the_work_it_claims(void **state) {
     (void)state;
-    assert_true(tw_simds[tw_simd_count - 1].is_supported());
+    assert_int_equal(tw_simds[tw_simd_count - 1].level, TW_SIMD_BASELINE);
     for (const tw_simd *simd = tw_simds; simd < tw_simds + tw_simd_count; simd++) {
-        if (!simd->is_supported()) continue;
+        if (simd->level > tw_host_simd()) continue;
         assert_follows_recurrence(&simd->f32);
         assert_follows_recurrence(&simd->f64);
     }

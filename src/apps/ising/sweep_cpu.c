@@ -10,9 +10,9 @@ enum { LEAST_BLOCKS = 8 };
 
 tw_ising_kernel *tw_ising_kernel_choose(int choice) {
 #ifdef __x86_64__
-    if (__builtin_cpu_supports("avx512vpopcntdq") && choice-- == 0) return tw_ising_kernel_popcount;
-    if (__builtin_cpu_supports("avx512f") && choice-- == 0) return tw_ising_kernel_avx512;
-    if (__builtin_cpu_supports("avx2") && choice-- == 0) return tw_ising_kernel_avx2;
+    if (tw_host_simd() >= TW_SIMD_AVX512_POPCOUNT && choice-- == 0) return tw_ising_kernel_popcount;
+    if (tw_host_simd() >= TW_SIMD_AVX512 && choice-- == 0) return tw_ising_kernel_avx512;
+    if (tw_host_simd() >= TW_SIMD_AVX2 && choice-- == 0) return tw_ising_kernel_avx2;
 #endif
     return choice == 0 ? tw_ising_kernel_baseline : NULL;
 }

@@ -5,11 +5,12 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "base/host.h"
 
 const tw_mimo_kernels *tw_mimo_kernels_choose(int choice) {
 #ifdef __x86_64__
-    if (__builtin_cpu_supports("avx512f") && choice-- == 0) return &tw_mimo_kernels_avx512;
-    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && choice-- == 0) return &tw_mimo_kernels_avx2;
+    if (tw_host_simd() >= TW_SIMD_AVX512 && choice-- == 0) return &tw_mimo_kernels_avx512;
+    if (tw_host_simd() >= TW_SIMD_AVX2 && choice-- == 0) return &tw_mimo_kernels_avx2;
 #endif
     return choice == 0 ? &tw_mimo_kernels_baseline : NULL;
 }

@@ -4,18 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/host.h"
 #include "base/library.h"
 
 #define NAME(result, name, ...) #name,
-
-static const char *core_for_host(void) {
-#if defined(__x86_64__)
-    if (__builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw"))
-        return "SkylakeX";
-    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) return "Haswell";
-#endif
-    return NULL;
-}
 
 /* OpenBLAS picks its kernels by the processor's model number, and gives a model newer than itself the SSE3 kernels of
  * the Prescott, which are several times slower. Its only other input is an environment variable. */
@@ -24,7 +16,9 @@ static void correct_core(const tw_blas *blas) {
     struct {
         void (*forget)(void), (*choose)(void);
     } kernels;
-    const char *core = core_for_host();
+    const char *core = tw_host_simd() >= TW_SIMD_AVX512 ? "SkylakeX"
+                       : tw_host_simd() == TW_SIMD_AVX2 ? "Haswell"
+                                                        : NULL;
     if (!core || getenv("OPENBLAS_CORETYPE") || strcmp(blas->openblas_get_corename(), "Prescott") != 0) return;
     if (tw_library_open(TW_OPENBLAS_SONAME, "", names, &kernels, NULL) != TW_OK) return; /* built for one core */
     setenv("OPENBLAS_CORETYPE", core, 1);

@@ -5,14 +5,15 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/host.h"
 #include "matrix/common/ndarray.h"
 
 extern const tw_tlr_kernels tw_tlr_kernels_baseline, tw_tlr_kernels_avx2, tw_tlr_kernels_avx512;
 
 const tw_tlr_kernels *tw_tlr_kernels_for_host(int choice) {
 #if defined(__x86_64__)
-    if (__builtin_cpu_supports("avx512f") && choice-- == 0) return &tw_tlr_kernels_avx512;
-    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && choice-- == 0) return &tw_tlr_kernels_avx2;
+    if (tw_host_simd() >= TW_SIMD_AVX512 && choice-- == 0) return &tw_tlr_kernels_avx512;
+    if (tw_host_simd() >= TW_SIMD_AVX2 && choice-- == 0) return &tw_tlr_kernels_avx2;
 #endif
     return choice == 0 ? &tw_tlr_kernels_baseline : NULL;
 }
