@@ -15,6 +15,7 @@ typedef unsigned word;
 #define LARGEST 0x1.fffffep127F
 #define as_word(x) tw_float_as_bits(x)
 #define as_real(x) tw_bits_as_float(x)
+#define random_real tw_random_f32
 #else
 typedef double real;
 typedef u64 word;
@@ -23,6 +24,7 @@ typedef u64 word;
 #define LARGEST 0x1.fffffffffffffp1023
 #define as_word(x) tw_double_as_bits(x)
 #define as_real(x) tw_bits_as_double(x)
+#define random_real tw_random_f64
 #endif
 
 typedef unsigned short narrow;
@@ -108,20 +110,7 @@ TW_FUNCTION i64 within(i64 index, i64 lo, i64 hi) {
     return index < lo ? lo : index >= hi ? hi - 1 : index;
 }
 
-/* ir/philox.h, in words that both dialects have. */
-TW_FUNCTION real draw(TW_GLOBAL const i64 *call, int stream, i64 i, i64 j, i64 k) {
-    unsigned a = (unsigned)i, b = (unsigned)j, c = (unsigned)k, d = (unsigned)call[STEP], key0 = (unsigned)call[SEED];
-    unsigned key1 = (unsigned)(call[SEED] >> 32) * 0x9e3779b1U + (unsigned)(call[STEP] >> 32) * 0x85ebca6bU +
-                    (unsigned)((i ^ j ^ k) >> 32) * 0xc2b2ae35U + (unsigned)stream;
-    for (int turn = 0; turn < 10; turn++, key0 += 0x9e3779b9U, key1 += 0xbb67ae85U) {
-        u64 first = (u64)0xd2511f53U * a, second = (u64)0xcd9e8d57U * c;
-        a = (unsigned)(second >> 32) ^ b ^ key0;
-        c = (unsigned)(first >> 32) ^ d ^ key1;
-        b = (unsigned)second;
-        d = (unsigned)first;
-    }
-    return ((real)(word)(((u64)a << 32 | b) >> (64 - MANTISSA_BITS)) + (real)0.5F) * (1 / WHOLE_SHIFT);
-}
+#define draw(call, stream, i, j, k) random_real(tw_random_bits((call)[SEED], (call)[STEP], stream, i, j, k))
 
 /* results[0] keeps the complement of the least (call, variable, place) that stored a value which is not finite. */
 TW_FUNCTION void watch(TW_GLOBAL u64 *results, real value, int number, int variable, i64 place) {

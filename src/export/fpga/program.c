@@ -16,7 +16,6 @@ static bool draws(const tw_formula *formula) {
     return formula->traits & TW_DRAWN;
 }
 
-/* OpenCL reserves `long long`, and its `long` has 64 bits. */
 static void print_philox(tw_printer *printer) {
     bool is_needed = false;
     TW_EACH (routine, printer->pipeline->program->routines) {
@@ -25,11 +24,7 @@ static void print_philox(tw_printer *printer) {
             is_needed |= draws(&(*task)->formulas[TW_PLAIN]) || draws(&(*task)->formulas[TW_PATCH]) ||
                          draws(&(*task)->host_formula);
     }
-    for (const char *letter = tw_fpga_philox; is_needed && *letter; letter++) {
-        if (!strncmp(letter, "long long", 9)) letter += 5;
-        if (!strncmp(letter, "LL ", 3)) letter++;
-        tw_text_add(printer->text, "%c", *letter);
-    }
+    if (is_needed) tw_text_add(printer->text, "%s", tw_fpga_philox);
 }
 
 static void collect_numbers(tw_printer *printer) {
