@@ -7,7 +7,7 @@
 #include "io/reader.h"
 #include "io/table_cells.h"
 
-/* For "%.*s": the start of a cell or line. */
+/* For "%.*s": the start of a line. */
 #define SHOWN(span) (int)tw_min(60, (span)->end - (span)->start), (span)->start
 
 /* A line's cells, less the empty ones at its end. */
@@ -16,25 +16,14 @@ typedef struct census {
     tw_cell_kind first;
 } census;
 
-/* Where something was first seen. Line 0 means nowhere. */
-typedef struct place {
-    int64_t line, column;
-    tw_cell cell;
-} place;
-
-typedef struct mark_use {
-    place first;
-    bool surely_decimal;
-} mark_use;
-
 typedef struct table {
     const tw_source *source;
     const char *text;
     char separator;
     tw_line first_row;
     int64_t rows, columns;
-    mark_use point, comma;
-    place unmarked, zero_padded;
+    tw_spelling spelling;
+    tw_placed_cell zero_padded;
 } table;
 
 static census take_census(tw_line line, char separator) {
@@ -112,42 +101,31 @@ static void skip_headings(table *t) {
     t->first_row = line;
 }
 
-#define refuse_cell(t, at, reason)                                                                                     \
-    tw_fail((t)->source->error, TW_INPUT, "%s:%ld: cell %ld, \"%.*s\", %s", (t)->source->path, (long)(at)->line,       \
-            (long)(at)->column, SHOWN(&(at)->cell), reason)
+static tw_status refuse_cell(const table *t, const tw_placed_cell *at, const char *reason) {
+    return tw_cell_refuse(t->source->path, at, reason, t->source->error);
+}
 
-static void remember(place *first, const place *here) {
+static void remember(tw_placed_cell *first, const tw_placed_cell *here) {
     if (!first->line) *first = *here;
 }
 
-static void record_spelling(table *t, const place *here) {
+static void record_spelling(table *t, const tw_placed_cell *here) {
     const tw_cell *cell = &here->cell;
-    mark_use *use = cell->mark == ',' ? &t->comma : &t->point;
-    remember(cell->mark ? &use->first : &t->unmarked, here);
-    use->surely_decimal |= cell->mark && !cell->grouped;
+    tw_spelling_record(&t->spelling, here);
     if (here->column == 2 && !cell->mark && *cell->start == '0' && cell->end - cell->start > 1)
         remember(&t->zero_padded, here);
 }
 
-/* 1,234 is a thousand times larger in some countries than in others, so the rest of the file must settle it. */
 static tw_status check_spelling(const table *t) {
-    const char *doubt = "could have a decimal mark or a thousands separator: save the table with decimal points, "
-                        "commas between cells and no thousands separators";
-    bool comma = t->comma.first.line, point = t->point.first.line, semicolons = t->separator == ';';
-    if (comma && point)
-        return refuse_cell(t, &t->comma.first, "has a comma, and other numbers have a point: use one decimal mark");
-    if (comma && !t->comma.surely_decimal && (!semicolons || t->unmarked.line))
-        return refuse_cell(t, &t->comma.first, doubt);
-    if (point && !t->point.surely_decimal && semicolons && t->unmarked.line)
-        return refuse_cell(t, &t->point.first, doubt);
-    if (t->separator == ',' && t->columns == 2 && t->zero_padded.line && !point && !comma)
+    bool has_mark = t->spelling.point.line || t->spelling.comma.line;
+    if (t->separator == ',' && t->columns == 2 && t->zero_padded.line && !has_mark)
         return refuse_cell(t, &t->zero_padded, "could be the digits after a decimal comma: use decimal points");
-    return TW_OK;
+    return tw_spelling_check(&t->spelling, t->source->path, t->separator, t->source->error);
 }
 
 /* Stores a line's numbers as row `t->rows`, unless it is blank. */
 static tw_status read_row(table *t, tw_line line, double *values) {
-    place here = {.line = line.number}, gap = {0};
+    tw_placed_cell here = {.line = line.number}, gap = {0};
     int64_t width = 0;
     if (is_lone_gap(t, line))
         return tw_fail(t->source->error, TW_INPUT, "%s:%ld: this row's value is missing", t->source->path,

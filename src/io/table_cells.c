@@ -4,6 +4,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/array.h"
 #include "base/text.h"
 
 #define DIGITS "0123456789"
@@ -116,4 +117,29 @@ bool tw_cell_next(tw_line *line, char separator, tw_cell *cell) {
     }
     cell->kind = classify(cell);
     return true;
+}
+
+tw_status tw_cell_refuse(const char *path, const tw_placed_cell *at, const char *reason, tw_error *error) {
+    return tw_fail(error, TW_INPUT, "%s:%ld: cell %ld, \"%.*s\", %s", path, (long)at->line, (long)at->column,
+                   (int)tw_min(60, at->cell.end - at->cell.start), at->cell.start, reason);
+}
+
+void tw_spelling_record(tw_spelling *spelling, const tw_placed_cell *number) {
+    char mark = number->cell.mark;
+    tw_placed_cell *first = mark == ',' ? &spelling->comma : mark ? &spelling->point : &spelling->unmarked;
+    if (!first->line) *first = *number;
+    spelling->surely_decimal |= mark && !number->cell.grouped;
+}
+
+tw_status tw_spelling_check(const tw_spelling *spelling, const char *path, char separator, tw_error *error) {
+    bool comma = spelling->comma.line, point = spelling->point.line;
+    if (comma && point)
+        return tw_cell_refuse(path, &spelling->comma,
+                              "has a comma, and other numbers have a point: use one decimal mark", error);
+    bool is_doubtful = separator == ';' ? (comma || point) && spelling->unmarked.line : comma;
+    if (!is_doubtful || spelling->surely_decimal) return TW_OK;
+    return tw_cell_refuse(path, comma ? &spelling->comma : &spelling->point,
+                          "could have a decimal mark or a thousands separator: save the table with decimal points, "
+                          "commas between cells and no thousands separators",
+                          error);
 }

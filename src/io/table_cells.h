@@ -5,6 +5,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "base/error.h"
+
 typedef struct tw_line {
     const char *start, *end; /* without its comment */
     const char *next;
@@ -32,5 +34,25 @@ bool tw_line_next(tw_line *line);
 
 /* Takes the first cell off a line. A space as separator stands for any run of blanks. */
 bool tw_cell_next(tw_line *line, char separator, tw_cell *cell);
+
+/* A cell, and where it is. Line 0 means nowhere. */
+typedef struct tw_placed_cell {
+    int64_t line, column;
+    tw_cell cell;
+} tw_placed_cell;
+
+/* Yields TW_INPUT, with a message that quotes the cell. */
+tw_status tw_cell_refuse(const char *path, const tw_placed_cell *at, const char *reason, tw_error *error);
+
+/* The first number with each decimal mark, and whether some mark cannot be a thousands separator. Starts as {0}. */
+typedef struct tw_spelling {
+    tw_placed_cell point, comma, unmarked;
+    bool surely_decimal;
+} tw_spelling;
+
+void tw_spelling_record(tw_spelling *spelling, const tw_placed_cell *number);
+
+/* 1,234 is a thousand times larger in some countries than in others, so the other numbers must settle it. */
+tw_status tw_spelling_check(const tw_spelling *spelling, const char *path, char separator, tw_error *error);
 
 #endif

@@ -138,12 +138,6 @@ void tw_headed_table_close(tw_headed_table *table) {
     free(table->numbers.data);
 }
 
-/* The first line with each decimal mark, and whether some use of it cannot be a thousands separator. */
-typedef struct marks {
-    int64_t comma, point, unmarked;
-    bool decimal;
-} marks;
-
 /* Under a column of labels, a spreadsheet's totals would otherwise pass for one more row. */
 static bool is_summary(const cells *row) {
     static const char *const labels[] = {"total", "totals", "subtotal", "grand total", "sum", "mean", "average"};
@@ -156,7 +150,7 @@ static bool is_summary(const cells *row) {
 }
 
 static tw_status read_row(const tw_headed_table *t, int64_t line, const cells *row, const int *chosen, int count,
-                          marks *seen, double *values, tw_error *error) {
+                          tw_spelling *seen, double *values, tw_error *error) {
     if (row->width > t->count || (row->width < t->count && (t->separator == ' ' || row->slots == 1)))
         return tw_fail(error, TW_INPUT, "%s:%ld: this row has %d cell%s, under %d headings", t->path, (long)line,
                        row->width, row->width > 1 ? "s" : "", t->count);
@@ -168,9 +162,7 @@ static tw_status read_row(const tw_headed_table *t, int64_t line, const cells *r
         if (cell->kind != TW_CELL_NUMBER)
             return tw_fail(error, TW_INPUT, "%s:%ld: \"%.*s\", under \"%s\", is not a plain, finite number", t->path,
                            (long)line, (int)tw_min(60, cell->end - cell->start), cell->start, heading);
-        int64_t *first = cell->mark == ',' ? &seen->comma : cell->mark ? &seen->point : &seen->unmarked;
-        if (!*first) *first = line;
-        seen->decimal |= cell->mark && !cell->grouped;
+        tw_spelling_record(seen, &(tw_placed_cell){line, chosen[i] + 1, *cell});
         values[i] = cell->value;
     }
     return TW_OK;
@@ -178,7 +170,7 @@ static tw_status read_row(const tw_headed_table *t, int64_t line, const cells *r
 
 static tw_status read_among_labels(const tw_headed_table *t, const int *chosen, int count, tw_array *array,
                                    tw_error *error) {
-    marks seen = {0};
+    tw_spelling seen = {0};
     int64_t summaries = 0, first_summary = 0;
     cells row;
     tw_line line = t->first_row;
@@ -194,13 +186,7 @@ static tw_status read_among_labels(const tw_headed_table *t, const int *chosen, 
     if (summaries && summaries < array->shape[0])
         return tw_fail(error, TW_INPUT, "%s:%ld: this row's label says that it sums up others: remove it", t->path,
                        (long)first_summary);
-    bool foreign = seen.comma || (seen.point && seen.unmarked && t->separator == ';');
-    if ((seen.comma && seen.point) || (foreign && !seen.decimal))
-        return tw_fail(error, TW_INPUT,
-                       "%s:%ld: a number here could have a decimal mark or a thousands separator: save the "
-                       "table with decimal points and no thousands separators",
-                       t->path, (long)(seen.comma ? seen.comma : seen.point));
-    return TW_OK;
+    return tw_spelling_check(&seen, t->path, t->separator, error);
 }
 
 tw_status tw_headed_table_read(const tw_headed_table *table, const int *chosen, int count, tw_array *array,
