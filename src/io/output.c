@@ -80,11 +80,14 @@ tw_status tw_output_open(const char *path, const tw_dataset *dataset, const tw_n
     made->writer = writer;
     made->target = (tw_target){strdup(path), dataset, notes ? *notes : (tw_notes){0}};
     made->state = made->target.path ? calloc(1, writer->size) : NULL;
-    tw_status status = made->state ? writer->open(made->state, &made->target, error) : tw_fail_memory(error);
-    if (status == TW_OK)
-        *output = made;
-    else
-        destroy(made);
+    tw_status status = TW_OK;
+    /* NetCDF's library serves one thread at a time, even on different files. */
+#pragma omp critical(tw_files)
+    {
+        status = made->state ? writer->open(made->state, &made->target, error) : tw_fail_memory(error);
+        if (status != TW_OK) destroy(made);
+    }
+    if (status == TW_OK) *output = made;
     return status;
 }
 
@@ -122,7 +125,10 @@ tw_status tw_output_finish(tw_output *output, const tw_snapshot *snapshot, tw_er
 tw_status tw_output_close(tw_output *output, tw_error *error) {
     if (!output) return TW_OK;
     tw_status status = deliver(output, NULL, NULL, error);
-    if (status == TW_OK && output->used) status = output->writer->complete(output->state, error);
-    destroy(output);
+#pragma omp critical(tw_files)
+    {
+        if (status == TW_OK && output->used) status = output->writer->complete(output->state, error);
+        destroy(output);
+    }
     return status;
 }

@@ -126,7 +126,10 @@ tw_status tw_headed_table_open(const char *path, bool (*is_expected)(const char 
             free(table->numbers.data), table->numbers.data = NULL;
         return TW_OK;
     }
-    TW_TRY(tw_load(path, NULL, notes, &table->numbers, error));
+    tw_status status = TW_OK;
+#pragma omp critical(tw_files)
+    status = tw_load(path, NULL, notes, &table->numbers, error);
+    TW_TRY(status);
     if (table->numbers.rank != 2 || table->numbers.shape[1] > TW_MOST_COLUMNS)
         return tw_fail(error, TW_INPUT, "%s: it must be a table, of at most %d columns", path, TW_MOST_COLUMNS);
     table->count = (int)table->numbers.shape[1];

@@ -9,6 +9,7 @@ import threading
 import time
 import types
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -264,6 +265,13 @@ def test_warnings_and_unknown_names():
         sim["w"]
     with pytest.raises(tilewave.InputError, match="did you mean 'kappa'"):
         tilewave.parse(HEAT, kapa=1)
+
+
+def test_threads_write_results_side_by_side(tmp_path):
+    (tmp_path / "count.pde").write_text("axis x from 0 to 1 cells 8\nfield u\nnext u = u + 1\n")
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda n: tilewave.run("count.pde", out=f"{n}.nc", steps=n, backend="reference"), range(1, 40)))
+    assert [xarray.load_dataset(f"{n}.nc").u[-1, 0] for n in range(1, 40)] == list(range(1, 40))
 
 
 def interrupt_once(is_under_way):
