@@ -1,11 +1,14 @@
 /* NVIDIA's devices, through the driver API. The context is the primary one, which libraries such as cuBLAS share.
  * A queue may move between threads, so each function first makes the context current. */
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/library.h"
 #include "device/cuda_api.h"
 #include "device/driver.h"
 #include "device/nvrtc.h"
+
+enum { OLDEST_TOOLKIT = 12 };
 
 typedef struct cuda_api {
     TW_CUDA_FUNCTIONS(TW_CUDA_POINTER)
@@ -43,6 +46,16 @@ static tw_status start(cuda_api *api, tw_error *error) {
     return explain(api, "cuInit", result, error);
 }
 
+tw_status tw_cuda_library_open(const char *stem, int toolkit, const char *const *names, void *table, tw_error *error) {
+    static const char package[] = "cuda-toolkit (with its libraries in LD_LIBRARY_PATH)";
+    for (int major = toolkit; major >= OLDEST_TOOLKIT; major--) {
+        char soname[64];
+        snprintf(soname, sizeof soname, "%s.so.%d", stem, major);
+        if (tw_library_open(soname, package, names, table, major == toolkit ? error : NULL) == TW_OK) return TW_OK;
+    }
+    return TW_SYSTEM;
+}
+
 static const cuda_api *enter(const cuda_queue *queue) {
     queue->api.cuCtxSetCurrent(queue->context);
     return &queue->api;
@@ -62,9 +75,10 @@ static tw_status cuda_count(int *count, tw_error *error) {
 
 static tw_status cuda_describe(int index, tw_device_facts *facts, tw_error *error) {
     cuda_api api;
-    int device = 0, major = 0, minor = 0, shared = 0;
+    int device = 0, major = 0, minor = 0, shared = 0, driver = 0;
     size_t memory = 0;
     TW_TRY(start(&api, error));
+    TW_TRY(CALL(&api, cuDriverGetVersion, &driver));
     TW_TRY(CALL(&api, cuDeviceGet, &device, index));
     TW_TRY(CALL(&api, cuDeviceGetName, facts->name, sizeof facts->name - 1, device));
     TW_TRY(CALL(&api, cuDeviceTotalMem_v2, &memory, device));
@@ -81,6 +95,8 @@ static tw_status cuda_describe(int index, tw_device_facts *facts, tw_error *erro
     facts->memory_bytes = (int64_t)memory;
     facts->shared_bytes = shared;
     facts->capability = 10 * major + minor;
+    /* A driver cannot load what a later major version made, and version 13 has dropped the devices before Turing. */
+    facts->toolkit = driver >= 13000 && facts->capability >= 75 ? 13 : OLDEST_TOOLKIT;
     facts->has_f64 = true;
     return TW_OK;
 }
@@ -171,8 +187,7 @@ static tw_status cuda_zero(void *opened, tw_address to, size_t bytes, tw_error *
 static tw_status cuda_compile(void *opened, const char *source, bool flushing, void **module, tw_error *error) {
     const cuda_queue *queue = opened;
     const cuda_api *api = enter(queue);
-    tw_cuda_target target = {.capability = queue->facts->capability, .flushing = flushing};
-    TW_TRY(CALL(api, cuDriverGetVersion, &target.driver_version));
+    tw_cuda_target target = {queue->facts->capability, queue->facts->toolkit, flushing};
     char *cubin = NULL;
     TW_TRY(tw_nvrtc_compile(source, target, &cubin, NULL, error));
     CUmodule loaded = NULL;
@@ -215,7 +230,7 @@ static tw_status cuda_launch(void *opened, const tw_call *call, tw_error *error)
                 (unsigned)call->launch.shared_bytes, queue->stream, values, NULL);
 }
 
-static tw_status cuda_join(void *opened, const tw_call *calls, int count, void **joined, tw_error *error) {
+static tw_status capture(void *opened, const tw_call *calls, int count, void **joined, tw_error *error) {
     const cuda_queue *queue = opened;
     const cuda_api *api = enter(queue);
     TW_TRY(CALL(api, cuStreamBeginCapture_v2, queue->stream, TW_CU_STREAM_CAPTURE_MODE_THREAD_LOCAL));
@@ -228,6 +243,14 @@ static tw_status cuda_join(void *opened, const tw_call *calls, int count, void *
     if (status == TW_OK) status = CALL(api, cuGraphInstantiateWithFlags, &executable, graph, 0);
     if (graph) api->cuGraphDestroy(graph);
     *joined = executable;
+    return status;
+}
+
+/* A capture fails if any thread waits for the whole context meanwhile. A library that does so takes this lock too. */
+static tw_status cuda_join(void *opened, const tw_call *calls, int count, void **joined, tw_error *error) {
+    tw_status status = TW_OK;
+#pragma omp critical(tw_cuda_capture)
+    status = capture(opened, calls, count, joined, error);
     return status;
 }
 

@@ -28,6 +28,7 @@ typedef struct tw_device_facts {
     int processors;       /* multiprocessors, or compute units */
     int block_threads;    /* the most in one block */
     int capability;       /* 90 for sm_90; 0 under OpenCL */
+    int toolkit;          /* the newest major version of CUDA's libraries that serves it; 0 under OpenCL */
     bool has_f64;
 } tw_device_facts;
 
@@ -52,6 +53,9 @@ void tw_device_abandon(tw_device *device, const tw_error *why);
 
 /* For a library such as cuBLAS: makes the context current on this thread, and returns the queue's CUstream. */
 void *tw_device_cuda_stream(tw_device *device);
+
+/* As tw_library_open, for one of the toolkit's, such as "libcublas", of a major version up to `toolkit`. */
+tw_status tw_cuda_library_open(const char *stem, int toolkit, const char *const *names, void *table, tw_error *error);
 
 /* ---- Memory ---- */
 

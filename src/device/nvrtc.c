@@ -5,20 +5,12 @@
 
 #include "base/hash.h"
 #include "base/keep.h"
-#include "base/library.h"
 #include "device/cuda_api.h"
+#include "device/device.h"
 
 typedef struct nvrtc_api {
     TW_NVRTC_FUNCTIONS(TW_CUDA_POINTER)
 } nvrtc_api;
-
-static tw_status open_nvrtc(int driver_version, nvrtc_api *nvrtc, tw_error *error) {
-    static const char *const names[] = {TW_NVRTC_FUNCTIONS(TW_CUDA_NAME) NULL};
-    static const char package[] = "cuda-nvrtc (part of the CUDA toolkit, with its folder in LD_LIBRARY_PATH)";
-    if (driver_version >= 13000 && tw_library_open("libnvrtc.so.13", package, names, nvrtc, error) == TW_OK)
-        return TW_OK;
-    return tw_library_open("libnvrtc.so.12", package, names, nvrtc, driver_version >= 13000 ? NULL : error);
-}
 
 static void add_log(const nvrtc_api *nvrtc, nvrtcProgram program, tw_text *text) {
     size_t size = 0;
@@ -51,9 +43,10 @@ static tw_status translate(const nvrtc_api *nvrtc, const char *source, const cha
 }
 
 tw_status tw_nvrtc_compile(const char *source, tw_cuda_target target, char **cubin, tw_text *report, tw_error *error) {
+    static const char *const names[] = {TW_NVRTC_FUNCTIONS(TW_CUDA_NAME) NULL};
     nvrtc_api nvrtc;
     *cubin = NULL;
-    TW_TRY(open_nvrtc(target.driver_version, &nvrtc, error));
+    TW_TRY(tw_cuda_library_open("libnvrtc", target.toolkit, names, &nvrtc, error));
     char architecture[64];
     snprintf(architecture, sizeof architecture, "--gpu-architecture=sm_%d", target.capability);
     const char *options[] = {architecture,

@@ -7,9 +7,9 @@
 #include "base/text.h"
 
 typedef struct tw_cuda_target {
-    int capability;     /* 90 for sm_90 */
-    int driver_version; /* 13000 for CUDA 13.0: a driver cannot load what a later major version compiles */
-    bool flushing;      /* denormal floats count as zero */
+    int capability; /* 90 for sm_90 */
+    int toolkit;    /* as in tw_device_facts */
+    bool flushing;  /* denormal floats count as zero */
 } tw_cuda_target;
 
 /* The caller frees *cubin. With a `report`, the cache is passed over, and the registers and spills of each kernel are

@@ -215,6 +215,12 @@ def test_a_missing_library_is_named(tilewave, tmp_path):
     assert "nvidia-driver" in result.stderr
 
 
+def test_an_older_driver_is_not_given_a_newer_toolkit(tilewave, tmp_path):
+    (tmp_path / "libnvrtc.so.12").write_text("not a library")
+    env = {"LD_LIBRARY_PATH": f"{tmp_path}:{STAND_IN['LD_LIBRARY_PATH']}", "FIBRES_VERSION": "12040"}
+    assert "libnvrtc.so.12" in tilewave.run(ROD, "--backend", "cuda", status=1, env=env).stderr
+
+
 def test_devices_are_listed(tilewave):
     both = on(on(tilewave, "opencl"), "cuda")
     devices = both.call("devices", "--json").json

@@ -13,7 +13,7 @@ enum { SKIPPED = 77 };
 
 static tw_status compile(const char *source, bool flushing, tw_text *report, tw_error *error) {
     char *cubin = NULL;
-    tw_status status = tw_nvrtc_compile(source, (tw_cuda_target){90, 13000, flushing}, &cubin, report, error);
+    tw_status status = tw_nvrtc_compile(source, (tw_cuda_target){90, 13, flushing}, &cubin, report, error);
     free(cubin);
     return status;
 }

@@ -20,9 +20,7 @@ static tw_status check(int result, const char *action, tw_error *error) {
 
 static tw_status start(tw_device *device, tw_cublas *blas, tw_error *error) {
     static const char *const names[] = {CUBLAS_FUNCTIONS(TW_FUNCTION_NAME) NULL};
-    if (tw_library_open("libcublas.so.13", "libcublas", names, &blas->api, error) != TW_OK &&
-        tw_library_open("libcublas.so.12", "libcublas", names, &blas->api, error) != TW_OK)
-        return tw_fail(error, TW_SYSTEM, "cannot open cuBLAS (libcublas.so.13 or .12), which the CUDA toolkit has");
+    TW_TRY(tw_cuda_library_open("libcublas", tw_device_about(device)->toolkit, names, &blas->api, error));
     void *stream = tw_device_cuda_stream(device);
     TW_TRY(check(blas->api.cublasCreate_v2(&blas->handle), "start", error));
     return check(blas->api.cublasSetStream_v2(blas->handle, stream), "use the device's queue", error);
@@ -44,6 +42,7 @@ tw_status tw_product_open(tw_device *device, double multiplications, tw_cublas *
 void tw_product_close(tw_device *device, tw_cublas *blas) {
     if (blas && blas->handle) {
         tw_device_cuda_stream(device);
+#pragma omp critical(tw_cuda_capture) /* it waits for the whole context */
         blas->api.cublasDestroy_v2(blas->handle);
     }
     free(blas);

@@ -1,4 +1,5 @@
 /* The stand-in for libcuda. It describes itself as a small H100, with FIBRES_MEMORY bytes of memory if that is set.
+ * FIBRES_VERSION replaces the driver's version.
  * With FIBRES_SOURCES set to a folder, the text of each module that is loaded is saved there, for check_spills. */
 #include <dlfcn.h>
 #include <pthread.h>
@@ -94,7 +95,8 @@ unsigned cuGetErrorString(unsigned result, const char **text) {
 }
 
 unsigned cuDriverGetVersion(int *version) {
-    *version = 13000;
+    const char *chosen = getenv("FIBRES_VERSION");
+    *version = chosen ? (int)strtol(chosen, NULL, 10) : 13000;
     return SUCCESS;
 }
 
