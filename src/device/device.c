@@ -57,14 +57,9 @@ bool tw_device_kind_named(const char *name, tw_device_kind *kind) {
     return false;
 }
 
-tw_status tw_device_count(tw_device_kind kind, int *count, tw_error *error) {
-    *count = 0;
-    return drivers[kind]->count(count, error);
-}
-
 tw_status tw_device_describe(tw_device_kind kind, int index, tw_device_facts *facts, tw_error *error) {
     int count = 0;
-    TW_TRY(tw_device_count(kind, &count, error));
+    TW_TRY(drivers[kind]->count(&count, error));
     if (index < 0 || index >= count)
         return tw_fail(error, TW_SYSTEM, "there is no %s device %d: the last is %d. `tilewave devices` lists them",
                        drivers[kind]->name, index, count - 1);

@@ -37,7 +37,6 @@ const char *tw_device_kind_name(tw_device_kind kind);
 bool tw_device_kind_named(const char *name, tw_device_kind *kind);
 
 /* Devices count from 0 within a kind. Having none is a failure, whose message says what is missing. */
-tw_status tw_device_count(tw_device_kind kind, int *count, tw_error *error);
 tw_status tw_device_describe(tw_device_kind kind, int index, tw_device_facts *facts, tw_error *error);
 
 /* Closing frees whatever memory, modules and recordings the device still has. It accepts null. */

@@ -69,14 +69,6 @@ int64_t tw_grid_device_origin(const tw_grid *grid, const tw_array *layout);
 void tw_grid_to_host(const tw_grid *grid, int storage, bool writes);
 tw_address tw_grid_to_device(const tw_grid *grid, int storage, bool writes);
 
-/* tw_grid_view on the device. The array gives only the type, shape and strides. */
-typedef struct tw_device_view {
-    tw_address address; /* the start of an allocation */
-    int64_t offset;     /* of the box's first point, in elements */
-    tw_array array;
-} tw_device_view;
-tw_device_view tw_grid_device_view(const tw_grid *grid, int value, const tw_box *box, bool writes);
-
 /* Fails if the device has, in which case what was last brought to the host must not be used. */
 tw_status tw_grid_check(const tw_grid *grid, tw_error *error);
 

@@ -60,18 +60,6 @@ tw_address tw_grid_to_device(const tw_grid *grid, int storage, bool writes) {
     return both->address;
 }
 
-tw_device_view tw_grid_device_view(const tw_grid *grid, int value, const tw_box *box, bool writes) {
-    int storage = grid->binding[grid->program->values.items[value].buffer];
-    const tw_array *whole = &grid->storage[storage].array;
-    tw_device_view view = {tw_grid_to_device(grid, storage, writes), tw_grid_device_origin(grid, whole), *whole};
-    view.array.data = NULL;
-    for (int axis = 0; axis < TW_AXES; axis++) {
-        view.offset += box->lo[axis] * whole->stride[axis];
-        view.array.shape[axis] = box->hi[axis] - box->lo[axis];
-    }
-    return view;
-}
-
 tw_status tw_grid_check(const tw_grid *grid, tw_error *error) {
     return grid->device ? tw_device_wait(grid->device, error) : TW_OK;
 }

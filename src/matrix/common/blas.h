@@ -8,12 +8,10 @@
 #include "base/error.h"
 
 enum {
-    TW_BLAS_ROWS = 101, /* row-major */
     TW_BLAS_COLUMNS = 102,
     TW_BLAS_PLAIN = 111,
     TW_BLAS_TRANSPOSE = 112,
     TW_BLAS_ADJOINT = 113,
-    TW_BLAS_UPPER = 121,
     TW_BLAS_LOWER = 122,
     TW_BLAS_NON_UNIT = 131,
     TW_BLAS_LEFT = 141,
@@ -28,26 +26,14 @@ enum {
       const float *b, int ldb, float beta, float *c, int ldc) \
     F(void, cblas_dgemm, int layout, int op_a, int op_b, int m, int n, int k, double alpha, const double *a, int lda, \
       const double *b, int ldb, double beta, double *c, int ldc) \
-    F(void, cblas_cgemm, int layout, int op_a, int op_b, int m, int n, int k, const void *alpha, const void *a, \
-      int lda, const void *b, int ldb, const void *beta, void *c, int ldc) \
     F(void, cblas_zgemm, int layout, int op_a, int op_b, int m, int n, int k, const void *alpha, const void *a, \
       int lda, const void *b, int ldb, const void *beta, void *c, int ldc) \
-    F(void, cblas_dgemv, int layout, int op, int m, int n, double alpha, const double *a, int lda, const double *x, \
-      int x_step, double beta, double *y, int y_step) \
-    F(void, cblas_dsyrk, int layout, int triangle, int op, int n, int k, double alpha, const double *a, int lda, \
-      double beta, double *c, int ldc) \
     F(void, cblas_dtrsm, int layout, int side, int triangle, int op, int diagonal, int m, int n, double alpha, \
-      const double *a, int lda, double *b, int ldb) \
-    F(void, cblas_dtrmm, int layout, int side, int triangle, int op, int diagonal, int m, int n, double alpha, \
       const double *a, int lda, double *b, int ldb)
 
 /* These return 0, a positive number for a numerical failure, or a negative one for NaN input or a lack of memory. */
 #define TW_LAPACK_FUNCTIONS(F) \
     F(int, LAPACKE_dpotrf, int layout, char triangle, int n, double *a, int lda) \
-    F(int, LAPACKE_dpotrs, int layout, char triangle, int n, int columns, const double *a, int lda, double *b, \
-      int ldb) \
-    F(int, LAPACKE_dtrtri, int layout, char triangle, char diagonal, int n, double *a, int lda) \
-    F(int, LAPACKE_zposv, int layout, char triangle, int n, int columns, void *a, int lda, void *b, int ldb) \
     F(int, LAPACKE_dgeqrf, int layout, int m, int n, double *a, int lda, double *tau) \
     F(int, LAPACKE_zgeqrf, int layout, int m, int n, void *a, int lda, void *tau) \
     F(int, LAPACKE_dorgqr, int layout, int m, int n, int k, double *a, int lda, const double *tau) \
@@ -55,9 +41,7 @@ enum {
     F(int, LAPACKE_dsyevd, int layout, char job, char triangle, int n, double *a, int lda, double *values) \
     F(int, LAPACKE_zheevd, int layout, char job, char triangle, int n, void *a, int lda, double *values) \
     F(int, LAPACKE_dgesdd, int layout, char job, int m, int n, double *a, int lda, double *sigma, double *u, int ldu, \
-      double *vt, int ldvt) \
-    F(int, LAPACKE_zgesdd, int layout, char job, int m, int n, void *a, int lda, double *sigma, void *u, int ldu, \
-      void *vt, int ldvt)
+      double *vt, int ldvt)
 /* clang-format on */
 
 #define TW_BLAS_POINTER(result, name, ...) result (*(name))(__VA_ARGS__);
