@@ -25,10 +25,29 @@ static bool is_known(int format) {
            format == SEGY_SIGNED_CHAR_1_BYTE;
 }
 
+/* Bytes are numbered as in the standard, from 1 at the start of the file. */
+static int64_t field(const char *header, int first_byte, int size, bool little_endian) {
+    const unsigned char *bytes = (const unsigned char *)header + first_byte - 1 - SEGY_TEXT_HEADER_SIZE;
+    uint64_t value = 0;
+    for (int i = 0; i < size; i++) value = value << 8 | bytes[little_endian ? size - 1 - i : i];
+    return (int64_t)value;
+}
+
+/* Revision 2 can move the traces in ways that segyio does not know, and the file's length may still happen to fit. */
+static const char *unknown_layout(const survey *s, const char *stored, bool little_endian) {
+    if (field(stored, 3501, 1, little_endian) != 2) return NULL;
+    int64_t samples = field(stored, 3269, 4, little_endian), start = field(stored, 3521, 8, little_endian);
+    bool is_2_0 = !field(stored, 3502, 1, little_endian);
+    if (field(stored, 3507, is_2_0 ? 4 : 2, little_endian)) return "additional trace headers";
+    if (field(stored, 3529, 4, little_endian)) return "a trailer";
+    if (samples && samples != s->samples) return "an extended number of samples";
+    return start && start != s->first_trace ? "a gap before the first trace" : NULL;
+}
+
 static tw_status read_header(survey *s) {
-    char header[SEGY_BINARY_HEADER_SIZE];
-    if (s->segy_binheader(s->file, header) != SEGY_OK) return tw_refuse(s->source, "it is too short to be SEG-Y");
-    int code = s->segy_format(header);
+    char stored[SEGY_BINARY_HEADER_SIZE], header[SEGY_BINARY_HEADER_SIZE];
+    if (s->segy_binheader(s->file, stored) != SEGY_OK) return tw_refuse(s->source, "it is too short to be SEG-Y");
+    int code = s->segy_format(stored);
     bool little_endian = code % 256 == 0; /* every format code fits one byte */
     s->format = little_endian ? code / 256 : code;
     if (!is_known(s->format))
@@ -38,6 +57,8 @@ static tw_status read_header(survey *s) {
         return tw_refuse(s->source, "its SEG-Y header cannot be read");
     s->samples = (uint16_t)s->segy_samples(header);
     s->first_trace = s->segy_trace0(header);
+    const char *unknown = unknown_layout(s, stored, little_endian);
+    if (unknown) return tw_refuse(s->source, "it has %s, from SEG-Y revision 2: save it as revision 1", unknown);
     if (!s->samples || s->first_trace < SEGY_TEXT_HEADER_SIZE + SEGY_BINARY_HEADER_SIZE)
         return tw_refuse(s->source, "its SEG-Y header lacks the number of samples or of text headers");
     s->trace_bytes = s->segy_trsize(s->format, s->samples);

@@ -1,3 +1,4 @@
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/half.h"
@@ -51,8 +52,32 @@ static void refuses_other_formats_and_cut_files(void **state) {
     assert_cuts_refused("a.sgy", 6800 + 271);
 }
 
+static void patch(long offset, int byte) {
+    FILE *file = fopen("a.sgy", "r+b");
+    assert_true(file && fseek(file, offset, SEEK_SET) == 0 && fputc(byte, file) == byte && fclose(file) == 0);
+}
+
+/* Before revision 2 these bytes are unassigned, and may hold anything. */
+static void refuses_the_layouts_of_revision_2(void **state) {
+    (void)state;
+    const struct {
+        long offset;
+        const char *reason;
+    } fields[] = {{3509, "additional trace headers"}, {3531, "trailer"}, {3271, "samples"}, {3527, "gap"}};
+    for (int i = 0; i < 2 * TW_COUNT(fields); i++) {
+        write_survey(IEEE, i % 2);
+        patch(3500, 2);
+        assert_loads_sample("a.sgy", NULL, -1, 0);
+        patch(fields[i / 2].offset, 1);
+        assert_refused("a.sgy", NULL, fields[i / 2].reason);
+        patch(3500, 1);
+        assert_loads_sample("a.sgy", NULL, -1, 0);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {scratch_test(reads_each_format_in_either_byte_order),
-                                       scratch_test(refuses_other_formats_and_cut_files)};
+                                       scratch_test(refuses_other_formats_and_cut_files),
+                                       scratch_test(refuses_the_layouts_of_revision_2)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
