@@ -148,10 +148,29 @@ static tw_status select_last_frame(const input *in, tw_netcdf_variable *field, s
 typedef struct packing {
     double scale, offset, wrap, missing[16];
     size_t missing_count;
+    double valid[2]; /* least and greatest, unpacked */
 } packing;
 
+static double unpacked(const packing *p, double stored) {
+    return (stored < 0 ? stored + p->wrap : stored) * p->scale + p->offset;
+}
+
+/* CF gives the bounds in the stored type. Some archives give them unpacked, which their type then shows. */
+static void read_valid_range(const input *in, const tw_netcdf_variable *variable, packing *p) {
+    static const char *const names[] = {"valid_range", "valid_min", "valid_max"};
+    for (int k = 0; k < TW_COUNT(names); k++) {
+        double bounds[2];
+        nc_type type = NC_NAT;
+        size_t count = tw_netcdf_numbers(&in->nc, in->file, variable->id, names[k], bounds, k ? 1 : 2);
+        in->nc.nc_inq_att(in->file, variable->id, names[k], &type, NULL);
+        bool is_stored = type == variable->type || (type != NC_FLOAT && type != NC_DOUBLE);
+        for (size_t i = 0; i < count; i++)
+            p->valid[(i || k == 2) != (is_stored && p->scale < 0)] = is_stored ? unpacked(p, bounds[i]) : bounds[i];
+    }
+}
+
 static packing read_packing(const input *in, const tw_netcdf_variable *variable) {
-    packing p = {.scale = 1, .missing = {numeric_types[variable->type].default_fill}};
+    packing p = {.scale = 1, .missing = {numeric_types[variable->type].default_fill}, .valid = {-INFINITY, INFINITY}};
     tw_netcdf_numbers(&in->nc, in->file, variable->id, "scale_factor", &p.scale, 1);
     tw_netcdf_numbers(&in->nc, in->file, variable->id, "add_offset", &p.offset, 1);
     tw_netcdf_numbers(&in->nc, in->file, variable->id, "_FillValue", p.missing, 1);
@@ -161,6 +180,7 @@ static packing read_packing(const input *in, const tw_netcdf_variable *variable)
         for (size_t k = 0; k < p.missing_count; k++) p.missing[k] = (float)p.missing[k];
     if (tw_netcdf_text_is(&in->nc, in->file, variable->id, "_Unsigned", "true"))
         p.wrap = numeric_types[variable->type].wrap;
+    read_valid_range(in, variable, &p);
     return p;
 }
 
@@ -177,13 +197,18 @@ static tw_status refuse_missing(const input *in, const char *name, const tw_arra
 /* An f32 array has nothing to unpack. */
 static tw_status unpack(const input *in, const char *name, const packing *p, const tw_array *array) {
     double *doubles = array->data;
+    int64_t invalid = 0;
     for (int64_t i = 0, count = tw_array_count(array); i < count; i++) {
         double value = array->type == TW_F64 ? doubles[i] : ((const float *)array->data)[i];
         bool missing = isnan(value);
         for (size_t k = 0; k < p->missing_count; k++) missing |= value == p->missing[k];
         if (missing) return refuse_missing(in, name, array, i);
-        if (array->type == TW_F64) doubles[i] = (value < 0 ? value + p->wrap : value) * p->scale + p->offset;
+        if (array->type == TW_F64) value = doubles[i] = unpacked(p, value);
+        invalid += (float)value < (float)p->valid[0] || (float)value > (float)p->valid[1];
     }
+    if (invalid) /* only a warning, since such ranges are often stale */
+        tw_note(in->source->notes, "warning: %s: %s is outside its valid range at %ld point%s, which may be gaps",
+                in->source->path, name, (long)invalid, invalid > 1 ? "s" : "");
     return TW_OK;
 }
 

@@ -17,9 +17,13 @@ tw_netcdf_alias tw_netcdf_alias_of(FILE *file) {
 char *tw_netcdf_text(const tw_netcdf *nc, int file, int variable, const char *name) {
     nc_type type = NC_NAT;
     size_t length = 0;
-    if (nc->nc_inq_att(file, variable, name, &type, &length) != NC_NOERR || type != NC_CHAR) return NULL;
-    char *text = calloc(length + 1, 1);
+    if (nc->nc_inq_att(file, variable, name, &type, &length) != NC_NOERR) return NULL;
+    char *text = type == NC_CHAR ? calloc(length + 1, 1) : NULL, *string = NULL;
     if (text) nc->nc_get_att_text(file, variable, name, text);
+    if (type == NC_STRING && length == 1 && nc->nc_get_att_string(file, variable, name, &string) == NC_NOERR) {
+        text = string ? strdup(string) : NULL;
+        nc->nc_free_string(1, &string);
+    }
     return text;
 }
 

@@ -18,7 +18,7 @@ enum { TW_NETCDF_VERSION = 1 };
     F(nc_inq_type) F(nc_inq_var) F(nc_inq_varid) F(nc_inq_dim) F(nc_inq_dimid) F(nc_inq_att) F(nc_inq_attname) \
     F(nc_get_att_text) F(nc_get_att_double) F(nc_get_vara) F(nc_get_vara_float) F(nc_get_vara_double) F(nc_def_dim) \
     F(nc_def_var) F(nc_def_var_chunking) F(nc_def_var_fill) F(nc_set_var_chunk_cache) F(nc_put_att_text) \
-    F(nc_put_att_int) F(nc_put_vara) F(nc_put_vara_double)
+    F(nc_put_att_int) F(nc_put_vara) F(nc_put_vara_double) F(nc_get_att_string) F(nc_free_string)
 // clang-format on
 
 /* Passes up a status of the library's. */
@@ -41,7 +41,7 @@ typedef struct tw_netcdf_alias {
 } tw_netcdf_alias;
 tw_netcdf_alias tw_netcdf_alias_of(FILE *file);
 
-/* A text attribute, which the caller frees, or null. */
+/* An attribute of characters or of one string, which the caller frees, or null. */
 char *tw_netcdf_text(const tw_netcdf *nc, int file, int variable, const char *name);
 bool tw_netcdf_text_is(const tw_netcdf *nc, int file, int variable, const char *name, const char *text);
 

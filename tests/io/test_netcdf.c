@@ -79,6 +79,37 @@ static void reads_other_programs_files(void **state) {
     assert_cuts_refused(SAMPLES "result_v1.nc", 20000);
 }
 
+/* Bytes that stand for 1 and 200, with attributes as h5netcdf writes them: text is a string, not characters. */
+static void assert_loads_bytes(const char *bound, nc_type type, size_t count, const double *values, const char *note) {
+    int file = 0, dimension = 0, variable = 0;
+    assert_int_equal(nc_create("a.nc", NC_NETCDF4, &file), NC_NOERR);
+    nc_def_dim(file, "x", 2, &dimension);
+    nc_def_var(file, "a", NC_BYTE, 1, &dimension, &variable);
+    nc_put_att_string(file, variable, "_Unsigned", 1, (const char *[]){"true"});
+    nc_put_att_double(file, variable, "scale_factor", NC_DOUBLE, 1, &(double){-2});
+    nc_put_att_double(file, variable, bound, type, count, values);
+    nc_put_var_schar(file, variable, (signed char[]){1, -56});
+    assert_int_equal(nc_close(file), NC_NOERR);
+    tw_error latest;
+    tw_notes notes = notes_into(&latest);
+    tw_note(&notes, "no note");
+    tw_array array;
+    assert_int_equal(tw_load("a.nc", NULL, &notes, &array, &latest), TW_OK);
+    assert_true(element(&array, 0, 0, 0) == -2 && element(&array, 1, 0, 0) == -400);
+    assert_mentions(&latest, note);
+    free(array.data);
+}
+
+static void reads_string_attributes_and_warns_outside_the_valid_range(void **state) {
+    (void)state;
+    assert_loads_bytes("valid_range", NC_BYTE, 2, (double[]){1, -56}, "no note");
+    assert_loads_bytes("valid_range", NC_BYTE, 2, (double[]){2, -57}, "valid range at 2 points");
+    assert_loads_bytes("valid_range", NC_FLOAT, 2, (double[]){-400, -2}, "no note");
+    assert_loads_bytes("valid_min", NC_FLOAT, 1, (double[]){-399}, "valid range at 1 point,");
+    assert_loads_bytes("valid_max", NC_SHORT, 1, (double[]){199}, "valid range at 1 point,");
+    assert_loads_bytes("valid_max", NC_SHORT, 1, (double[]){200}, "no note");
+}
+
 static void assert_is_example_result(const char *path) {
     example_run *run = example_create(TW_F32, 2, 3, 0);
     assert_dimensions(path, "u", "time=3 x=2 y=3 ");
@@ -267,6 +298,7 @@ static void frames_from_another_thread_outlive_a_lack_of_room(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         scratch_test(reads_other_programs_files),
+        scratch_test(reads_string_attributes_and_warns_outside_the_valid_range),
         scratch_test(writes_and_reads_format_1),
         scratch_test(writes_fields_of_several_chunks),
         scratch_test(own_names_give_way_to_the_users),
