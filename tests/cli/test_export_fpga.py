@@ -155,6 +155,25 @@ def test_batch_of_different_grids_takes_the_trips_of_the_formula(tilewave):
     assert "'u' stopped being finite" in host.call("--in", "in", status=3).stderr
 
 
+@pytest.mark.slow
+def test_host_reads_any_spelling_of_a_header_and_refuses_what_it_would_misread(tilewave):
+    host, path = Host(tilewave, HEAT), tilewave.folder / "in/u.npy"
+    tilewave.run(HEAT, "--backend", "reference", out="in/")
+    saved, u = path.read_bytes(), np.load(path)
+    for spelling in [b"(13, 22), }", b"(13, 22, )}", b"(13,22)   }"]:
+        path.write_bytes(saved.replace(b"(13, 22), }", spelling))
+        assert_same_bits(host.run("--in", "in", "--steps", 0)[0], {"u": u})
+    with path.open("wb") as file:
+        np.lib.format.write_array(file, u, version=(2, 0))
+    assert_same_bits(host.run("--in", "in", "--steps", 0)[0], {"u": u})
+    for array, cause in [(np.asfortranarray(u), "C order"), (u.astype(">f8"), "little-endian"), (u.T, "(13, 22)")]:
+        np.save(path, array)
+        assert cause in host.call("--in", "in", status=2).stderr
+    for damaged in [saved[:-1], saved.replace(b"\n", b"\r\n")]:
+        path.write_bytes(damaged)
+        assert "cut short or damaged" in host.call("--in", "in", status=2).stderr
+
+
 @pytest.mark.parametrize("order", [2, 4, 8])
 def test_plan_follows_the_formula_at_every_order(tilewave, order):
     model = HEAT.replace("points 13", "points 1000").replace("points 22", "points 700").replace("hold u", "dn(u) = 0")

@@ -395,26 +395,51 @@ static const char *shape_of(const struct variable *v) {
     return shape;
 }
 
+/* Writers of .npy files differ in blanks, quotes and a tuple's last comma, so this leaves them out. */
+static char *squeeze(char *text) {
+    char *to = text;
+    for (const char *from = text; *from; from++) {
+        if (*from == ')' && to > text && to[-1] == ',') to--;
+        if (!strchr(" '\"L", *from)) *to++ = *from;
+    }
+    *to = 0;
+    return text;
+}
+
+/* Leaves the file at its first value, and gives the size of one. */
+static size_t read_header(const struct variable *v, FILE *file, const char *path) {
+    unsigned char lead[12] = {0};
+    char header[4096] = "", shape[160];
+    int is_npy = fread(lead, 8, 1, file) && !memcmp(lead, "\x93NUMPY", 6) && lead[6] >= 1 && lead[6] <= 3 &&
+                 fread(lead + 8, lead[6] == 1 ? 2 : 4, 1, file) && lead[9] < 16 && !lead[10] && !lead[11] &&
+                 fread(header, lead[8] + 256U * lead[9], 1, file);
+    if (!is_npy) fail(2, "%s is not a NumPy array, as numpy.save writes", path);
+    sprintf(shape, "shape:%s", shape_of(v));
+    size_t size = strstr(squeeze(header), "descr:<f8") ? 8 : strstr(header, "descr:<f4") ? 4 : 0;
+    if (!size) fail(2, "%s must hold little-endian float32 or float64", path);
+    if (!strstr(header, squeeze(shape))) fail(2, "%s must have the shape %s", path, shape_of(v));
+    if (!strstr(header, "fortran_order:False")) fail(2, "%s must be in C order: use numpy.ascontiguousarray", path);
+    struct stat about;
+    if (stat(path, &about) || about.st_size != ftell(file) + BATCH * points_in(&v->box) * (long)size)
+        fail(2, "%s is cut short or damaged: its length does not fit its shape", path);
+    return size;
+}
+
 /* False if there is no such file. */
 static int read_field(const struct variable *v, int member) {
-    char *path = path_of(in_folder, v->name, ".npy"), header[512] = "";
+    char *path = path_of(in_folder, v->name, ".npy");
     FILE *file = fopen(path, "rb");
     if (!file && errno == ENOENT) return free(path), 0;
     if (!file) fail(2, "%s: %s", path, strerror(errno));
     if (v->array < 0) return fclose(file), free(path), 0;
-    unsigned char lead[10];
-    int is_npy = fread(lead, sizeof lead, 1, file) && !memcmp(lead, "\x93NUMPY\x01", 7) && lead[9] < 2 &&
-                 fread(header, lead[8] + 256U * lead[9], 1, file);
-    size_t size = strstr(header, "'<f8'") ? 8 : strstr(header, "'<f4'") ? 4 : 0;
-    if (!is_npy || !size || !strstr(header, "'fortran_order': False") || !strstr(header, shape_of(v)))
-        fail(2, "%s must hold float32 or float64 in C order, with shape %s", path, shape_of(v));
+    size_t size = read_header(v, file, path);
     fseek(file, member * points_in(&v->box) * (long)size, SEEK_CUR);
     EACH_POINT(v->box) {
         union {
             double wide;
             float single;
         } value;
-        if (!fread(&value, size, 1, file)) fail(2, "%s is cut short", path);
+        if (!fread(&value, size, 1, file)) fail(2, "%s cannot be read", path);
         put(v->buffer, i, j, k, size == 8 ? value.wide : value.single);
     }
     return fclose(file), free(path), 1;
