@@ -104,3 +104,7 @@ tw_status tw_model_set_number(tw_model *model, const char *name, double value, t
 tw_status tw_model_set_setting(tw_model *model, const char *name, const char *value, tw_error *error) {
     return override(model, name, value, true, error);
 }
+
+void tw_model_set_ranks(tw_model *model, tw_ranks *ranks) {
+    model->ranks = ranks;
+}

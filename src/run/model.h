@@ -3,7 +3,7 @@
 #define TW_RUN_MODEL_H
 
 #include "lang/model.h"
-#include "tilewave.h"
+#include "tilewave_mpi.h"
 
 struct tw_model {
     char *name, *folder, *text;
@@ -13,6 +13,7 @@ struct tw_model {
     int override_count;
     struct tw_stand_in *stand_ins;
     int stand_in_count;
+    tw_ranks *ranks;
 };
 
 /* The files that have been read, so that a sweep's members read each once. Starts as {0}. */

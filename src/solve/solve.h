@@ -5,6 +5,7 @@
 #include "base/array.h"
 #include "base/error.h"
 #include "device/device.h"
+#include "ranks/partition.h"
 
 /* Row i of the matrix holds coefficient[i] in column i + offset. */
 typedef struct tw_band {
@@ -21,6 +22,11 @@ typedef struct tw_matrix {
     bool half_ends[TW_AXES]; /* both end points lie on walls, and have half weight in an integral */
     int band_count;
     const tw_band *bands;
+    /* Null unless the rows are shared among ranks. Then `whole` is the box of them all, in the partition's indices, and
+     * `shape` and every array cover the part of it that this rank owns, which may be empty. `periodic`, `half_ends` and
+     * "outside the box" still speak of the whole. Every call on the solver is then collective. */
+    const tw_part *part;
+    tw_box whole;
 } tw_matrix;
 
 typedef enum tw_solver_kind {

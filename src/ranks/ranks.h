@@ -1,0 +1,64 @@
+/* What ranks say to each other. Null stands for one process alone, which may call all but the messages.
+ *
+ * No failure may leave a rank waiting, so all talk comes in *exchanges*. Each opens with tw_ranks_agree, and from there
+ * to its last message a rank goes on whatever happens, keeping a failure for later. Outside an exchange, a rank that
+ * fails just returns. It then meets the others with a different errand from theirs, so they all return too, and
+ * tw_ranks_conclude, at the end of the public call, gives everyone the message.
+ *
+ * One thread at a time may talk. An error within MPI itself ends the program, as MPI does by default. */
+#ifndef TW_RANKS_RANKS_H
+#define TW_RANKS_RANKS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/error.h"
+#include "tilewave_mpi.h"
+
+/* Fails on all ranks if any passes a failure, or comes with another errand or detail. After the second kind, it fails
+ * at once, and says nothing to the others, until the call is concluded. */
+tw_status tw_ranks_agree(tw_ranks *ranks, const char *errand, uint64_t detail, tw_status status, tw_error *error);
+
+/* ---- Collective, and only within an exchange. All ranks get the same bits. ---- */
+
+/* Elements are double for the first two, and 64-bit integers for the rest. A maximum ignores the order of NaNs. */
+typedef enum tw_combination { TW_REAL_SUM, TW_REAL_MAX, TW_WHOLE_SUM, TW_WHOLE_MAX, TW_BITS_OR } tw_combination;
+
+void tw_ranks_combine(tw_ranks *ranks, tw_combination how, void *values, int64_t count);
+void tw_ranks_broadcast(tw_ranks *ranks, int root, void *data, size_t bytes);
+/* `all` has `bytes` for each rank, and this rank's are already in their place. */
+void tw_ranks_gather_all(tw_ranks *ranks, void *all, size_t bytes);
+
+/* An exchange of its own. Ranks of one colour form a part, in their old order; a negative colour gets null. */
+tw_status tw_ranks_split(tw_ranks *ranks, int colour, tw_ranks **part, tw_error *error);
+
+/* ---- Messages, of less than 2 GB. Those between two ranks with one tag arrive in order. ---- */
+
+enum { TW_ANY_RANK = -1 };
+
+/* Starts as {0}, and returns to that when it is done. Until then its data must stay in place. */
+typedef struct tw_request {
+    void *handle;
+    bool is_active;
+} tw_request;
+
+tw_request tw_ranks_send(tw_ranks *ranks, int to, int tag, const void *data, size_t bytes);
+tw_request tw_ranks_receive(tw_ranks *ranks, int from, int tag, void *data, size_t bytes);
+/* tw_ranks_combine, without waiting. */
+tw_request tw_ranks_combine_later(tw_ranks *ranks, tw_combination how, void *values, int64_t count);
+bool tw_request_is_done(tw_ranks *ranks, tw_request *request);
+void tw_requests_wait(tw_ranks *ranks, tw_request *requests, int count);
+/* Whether a message is waiting. If so, it gives its sender and size. */
+bool tw_ranks_peek(tw_ranks *ranks, int *from, int tag, size_t *bytes);
+
+/* ---- The computer that this rank is on ---- */
+
+typedef struct tw_neighbourhood {
+    int own, count; /* among the ranks there */
+    int threads;    /* this rank's share of the cores */
+} tw_neighbourhood;
+
+tw_neighbourhood tw_ranks_neighbourhood(const tw_ranks *ranks);
+
+#endif

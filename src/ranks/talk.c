@@ -1,0 +1,129 @@
+/* Agreements, collectives and messages. */
+#include <limits.h>
+#include <string.h>
+
+#include "base/array.h"
+#include "base/hash.h"
+#include "ranks/mpi_api.h"
+
+_Static_assert(sizeof(MPI_Request) <= sizeof(void *), "a tw_request holds MPI's");
+
+enum { MOST_AT_ONCE = 1 << 27 }; /* MPI counts in int */
+
+static const char out_of_step[] = "the ranks are not all making the same calls";
+
+/* Gives all ranks the failure of the first that has one. */
+static tw_status share_failure(tw_ranks *ranks, int first, tw_status status, tw_error *error) {
+    struct {
+        tw_status status;
+        tw_error error;
+    } news = {status, {"another rank failed"}};
+    if (first == ranks->own && error) tw_error_set(&news.error, "%s", error->message);
+    tw_ranks_broadcast(ranks, first, &news, sizeof news);
+    return tw_fail(error, news.status, "%s", news.error.message);
+}
+
+tw_status tw_ranks_agree(tw_ranks *ranks, const char *errand, uint64_t detail, tw_status status, tw_error *error) {
+    if (tw_ranks_count(ranks) == 1) return status;
+    int64_t purpose = (int64_t)(tw_hash_text(detail, errand) >> 1);
+    int64_t greatest[] = {purpose, -purpose, status == TW_OK ? 0 : ranks->count - ranks->own};
+    if (!ranks->is_out_of_step) tw_ranks_combine(ranks, TW_WHOLE_MAX, greatest, TW_COUNT(greatest));
+    ranks->is_out_of_step |= greatest[0] != -greatest[1];
+    if (ranks->is_out_of_step) return status == TW_OK ? tw_fail(error, TW_SYSTEM, "%s", out_of_step) : status;
+    return greatest[2] ? share_failure(ranks, ranks->count - (int)greatest[2], status, error) : TW_OK;
+}
+
+/* Once out of step, every rank comes here without another word. The one that started it has the message that matters.
+ */
+tw_status tw_ranks_conclude(tw_ranks *ranks, tw_status status, tw_error *error) {
+    if (tw_ranks_count(ranks) == 1) return status;
+    status = tw_ranks_agree(ranks, "the end", 0, status, error);
+    if (!ranks->is_out_of_step) return status;
+    ranks->is_out_of_step = false;
+    bool is_cause = error && !strstr(error->message, out_of_step);
+    int64_t first = ranks->count - ranks->own + (is_cause ? ranks->count : 0);
+    tw_ranks_combine(ranks, TW_WHOLE_MAX, &first, 1);
+    return share_failure(ranks, (int)tw_wrap(-first, ranks->count), status, error);
+}
+
+void tw_ranks_combine(tw_ranks *ranks, tw_combination how, void *values, int64_t count) {
+    for (int64_t done = 0; tw_ranks_count(ranks) > 1 && done < count; done += MOST_AT_ONCE)
+        ranks->mpi.MPI_Allreduce(MPI_IN_PLACE, (int64_t *)values + done, (int)tw_min(count - done, MOST_AT_ONCE),
+                                 ranks->types[how], ranks->operations[how], ranks->comm);
+}
+
+void tw_ranks_broadcast(tw_ranks *ranks, int root, void *data, size_t bytes) {
+    for (size_t done = 0; tw_ranks_count(ranks) > 1 && done < bytes; done += MOST_AT_ONCE)
+        ranks->mpi.MPI_Bcast((char *)data + done, (int)tw_min((int64_t)(bytes - done), MOST_AT_ONCE), ranks->byte, root,
+                             ranks->comm);
+}
+
+/* A count that is too large becomes one that MPI refuses, and not a smaller one. */
+static int as_count(size_t count) {
+    return count <= INT_MAX ? (int)count : -1;
+}
+
+void tw_ranks_gather_all(tw_ranks *ranks, void *all, size_t bytes) {
+    if (tw_ranks_count(ranks) > 1)
+        ranks->mpi.MPI_Allgather(MPI_IN_PLACE, 0, ranks->byte, all, as_count(bytes), ranks->byte, ranks->comm);
+}
+
+static tw_request wrapped(MPI_Request handle) {
+    tw_request request = {.is_active = true};
+    memcpy(&request.handle, &handle, sizeof(MPI_Request));
+    return request;
+}
+
+static MPI_Request unwrapped(const tw_request *request) {
+    MPI_Request handle;
+    memcpy(&handle, &request->handle, sizeof(MPI_Request));
+    return handle;
+}
+
+static int as_source(int from) {
+    return from == TW_ANY_RANK ? MPI_ANY_SOURCE : from;
+}
+
+tw_request tw_ranks_send(tw_ranks *ranks, int to, int tag, const void *data, size_t bytes) {
+    MPI_Request handle;
+    ranks->mpi.MPI_Isend(data, as_count(bytes), ranks->byte, to, tag, ranks->comm, &handle);
+    return wrapped(handle);
+}
+
+tw_request tw_ranks_receive(tw_ranks *ranks, int from, int tag, void *data, size_t bytes) {
+    MPI_Request handle;
+    ranks->mpi.MPI_Irecv(data, as_count(bytes), ranks->byte, as_source(from), tag, ranks->comm, &handle);
+    return wrapped(handle);
+}
+
+tw_request tw_ranks_combine_later(tw_ranks *ranks, tw_combination how, void *values, int64_t count) {
+    if (tw_ranks_count(ranks) == 1) return (tw_request){0};
+    MPI_Request handle;
+    ranks->mpi.MPI_Iallreduce(MPI_IN_PLACE, values, as_count((size_t)count), ranks->types[how], ranks->operations[how],
+                              ranks->comm, &handle);
+    return wrapped(handle);
+}
+
+bool tw_request_is_done(tw_ranks *ranks, tw_request *request) {
+    int is_done = !request->is_active;
+    if (!is_done) ranks->mpi.MPI_Test((MPI_Request[]){unwrapped(request)}, &is_done, MPI_STATUS_IGNORE);
+    if (is_done) *request = (tw_request){0};
+    return is_done;
+}
+
+void tw_requests_wait(tw_ranks *ranks, tw_request *requests, int count) {
+    for (int i = 0; i < count; i++) {
+        if (requests[i].is_active) ranks->mpi.MPI_Wait((MPI_Request[]){unwrapped(&requests[i])}, MPI_STATUS_IGNORE);
+        requests[i] = (tw_request){0};
+    }
+}
+
+bool tw_ranks_peek(tw_ranks *ranks, int *from, int tag, size_t *bytes) {
+    int is_waiting = 0, count = 0;
+    MPI_Status found;
+    ranks->mpi.MPI_Iprobe(as_source(*from), tag, ranks->comm, &is_waiting, &found);
+    if (!is_waiting) return false;
+    ranks->mpi.MPI_Get_count(&found, ranks->byte, &count);
+    *from = found.MPI_SOURCE, *bytes = (size_t)count;
+    return true;
+}
