@@ -35,6 +35,7 @@ static tw_status solve(const tw_tridiagonal_batch *batch, tw_type type, const vo
     for (int k = 0; k < 3; k++) bands[k] = (tw_band){{0, 0, k - 1}, view(batch, diagonals[k], type, batch->matrix)};
     tw_system system = {.rank = 2,
                         .shape = {1, batch->systems, batch->rows},
+                        .length = {1, batch->systems, batch->rows},
                         .periodic = {false, false, batch->cyclic},
                         .band_count = 3,
                         .bands = bands,

@@ -229,9 +229,10 @@ double tw_lines_residual(const tw_lines *lines, const tw_array *b, const tw_arra
 
 double tw_lines_try(const tw_lines *lines, const tw_array *b) {
     enum { MOST_LINES = 64 };
-    tw_system part = *lines->system;
-    part.shape[lines->outer] = 1;
-    part.shape[lines->across] = tw_min(MOST_LINES, part.shape[lines->across]);
+    int64_t shape[] = {1, 1, 1};
+    shape[lines->along] = lines->system->shape[lines->along];
+    shape[lines->across] = tw_min(MOST_LINES, lines->system->shape[lines->across]);
+    tw_system part = tw_system_apart(lines->system, shape);
     int64_t corner[TW_AXES];
     for (int axis = 0; axis < TW_AXES; axis++) corner[axis] = (lines->system->shape[axis] - part.shape[axis]) / 2;
     tw_pool pool = {0};

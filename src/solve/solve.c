@@ -20,6 +20,7 @@ static void decide(tw_solver *solver, tw_solver_kind kind, const char *reason, c
 /* Finding n eigenvectors takes about 10 n^3 operations, and applying them 4 n for each point. */
 static tw_status plan_direct(tw_solver *solver, tw_error *error) {
     enum { LONGEST_ON_DEVICE = 8192 };
+    if (solver->system.part) return tw_fail(error, TW_INPUT, "the rows are shared among ranks");
     if (solver->resident.is_unread)
         return tw_fail(error, TW_INPUT, "the coefficients change all over the grid, and stay on the device");
     tw_direct *direct = &solver->direct;
@@ -72,13 +73,13 @@ static tw_status check_fit(tw_solver *solver, tw_error *error) {
 
 static tw_status choose(tw_solver *solver, tw_error *error) {
     tw_pool_rewind(&solver->pool);
-    tw_band *bands = tw_pool_take(&solver->pool, solver->matrix->band_count, sizeof *bands);
-    if (!bands) return tw_fail_memory(error);
-    if (solver->options.residence.device)
-        TW_TRY(tw_resident_read_system(solver, bands, error));
-    else
-        solver->system = tw_system_from(solver->matrix, bands);
-    if (solver->asked == TW_SOLVER_AUTO || tw_system_points(&solver->system) == 0)
+    if (solver->options.residence.device) {
+        tw_band *bands = tw_pool_take(&solver->pool, solver->matrix->band_count, sizeof *bands);
+        TW_TRY(bands ? tw_resident_read_system(solver, bands, error) : tw_fail_memory(error));
+    } else {
+        TW_TRY(tw_system_agree(solver->matrix, &solver->pool, &solver->system, error));
+    }
+    if (solver->asked == TW_SOLVER_AUTO || tw_system_unknowns(&solver->system) == 0)
         choose_automatically(solver);
     else
         TW_TRY(check_fit(solver, error));
@@ -88,6 +89,7 @@ static tw_status choose(tw_solver *solver, tw_error *error) {
 
 static tw_status prepare_on_host(tw_solver *solver, tw_error *error) {
     const tw_solver_options *options = &solver->options;
+    if (solver->system.part) return tw_fail(error, TW_INPUT, "`tridiagonal` runs on one rank only");
     if (options->kind == TW_SOLVER_DIRECT)
         return tw_direct_prepare(&solver->direct, options, solver->kernels, &solver->pool, error);
     return tw_lines_prepare(&solver->lines, &solver->system, options, solver->kernels, true, &solver->pool, error);
@@ -153,7 +155,7 @@ static tw_status solve_on_host(tw_solver *solver, const tw_array *b, const tw_ar
 tw_status tw_solver_solve(tw_solver *solver, const tw_array *b, const tw_array *x, tw_solve_result *result,
                           tw_error *error) {
     *result = (tw_solve_result){1, NAN};
-    if (tw_system_points(&solver->system) == 0) return TW_OK;
+    if (tw_system_unknowns(&solver->system) == 0) return TW_OK;
     TW_TRY(prepare(solver, error));
     tw_array right = tw_system_view(b), unknowns = tw_system_view(x);
     bool on_device = solver->options.residence.device != NULL;
@@ -169,7 +171,7 @@ tw_status tw_solver_solve(tw_solver *solver, const tw_array *b, const tw_array *
 tw_status tw_solver_residual(tw_solver *solver, const tw_array *b, const tw_array *x, double *residual,
                              tw_error *error) {
     *residual = 0;
-    if (tw_system_points(&solver->system) == 0) return TW_OK;
+    if (tw_system_unknowns(&solver->system) == 0) return TW_OK;
     tw_array right = tw_system_view(b), unknowns = tw_system_view(x);
     bool singular = solver->options.kind == TW_SOLVER_DIRECT && solver->direct.singular;
     const bool level[] = {singular, singular, singular};
@@ -197,7 +199,7 @@ static tw_status sweep(tw_solver *solver, const tw_array *increment, const tw_ar
 tw_status tw_solver_alternate(tw_solver *const *solvers, int count, const tw_array *increment, const tw_array *u,
                               double *residuals, tw_error *error) {
     if (count < 1 || count > TW_AXES) return tw_fail(error, TW_INPUT, "ADI takes one to three solves");
-    if (tw_array_count(increment) == 0) return TW_OK;
+    if (tw_system_unknowns(&solvers[0]->system) == 0) return TW_OK;
     tw_lines *chain[TW_AXES];
     for (int i = 0; i < count; i++) {
         TW_TRY(prepare(solvers[i], error));

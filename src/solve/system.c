@@ -23,7 +23,7 @@ tw_place tw_system_place(const tw_system *system, const int64_t index[TW_AXES]) 
     tw_place place;
     for (int axis = TW_AXES - system->rank, used = 0; axis < TW_AXES; axis++)
         used += snprintf(place.text + used, sizeof place.text - (size_t)used, "%s%" PRId64 "%s", used ? ", " : "(",
-                         index[axis], axis == TW_AXES - 1 ? ")" : "");
+                         system->first[axis] + index[axis], axis == TW_AXES - 1 ? ")" : "");
     return place;
 }
 
@@ -54,23 +54,32 @@ static void add_band(tw_system *system, const tw_band *given) {
     band.coefficient.rank = system->rank;
     band.coefficient = tw_system_view(&band.coefficient);
     for (int axis = TW_AXES - system->rank; axis < TW_AXES; axis++) {
-        int64_t length = system->shape[axis];
+        int64_t length = system->length[axis];
         int offset = given->offset[axis - (TW_AXES - system->rank)];
         band.offset[axis] = tw_shortest_offset(offset, length, system->periodic[axis]);
         if (abs(band.offset[axis]) >= length) return;
         if (length == 1) band.coefficient.stride[axis] = 0;
-        band.coefficient.shape[axis] = band.coefficient.stride[axis] ? length : 1;
+        band.coefficient.shape[axis] = band.coefficient.stride[axis] ? system->shape[axis] : 1;
     }
     system->bands[system->band_count++] = band;
 }
 
-/* Judges by the middle row. A wrong guess only cleans the sums once more than they need. */
-static void put_mass_last(tw_system *system) {
-    const int64_t centre[] = {system->shape[0] / 2, system->shape[1] / 2, system->shape[2] / 2};
+/* Of a band's coefficient in the middle row of the whole; 0 if that is another rank's. */
+static double middle_size(const tw_system *system, const tw_band *band) {
+    int64_t centre[TW_AXES];
+    for (int axis = 0; axis < TW_AXES; axis++) {
+        centre[axis] = system->length[axis] / 2 - system->first[axis];
+        if (centre[axis] < 0 || centre[axis] >= system->shape[axis]) return 0;
+    }
+    return fabs(tw_array_get(&band->coefficient, centre));
+}
+
+/* Judges by the middle row, whose `sizes` may be given. A wrong guess only cleans the sums once more than they need. */
+static void put_mass_last(tw_system *system, const double *sizes) {
     double least = INFINITY, weakest = INFINITY;
     tw_band *mass = NULL, *last = system->bands + system->band_count - 1;
     for (tw_band *band = system->bands; band <= last; band++) {
-        double size = fabs(tw_array_get(&band->coefficient, centre));
+        double size = sizes ? sizes[band - system->bands] : middle_size(system, band);
         if (size == 0) continue;
         if (!tw_is_diagonal(band->offset)) {
             weakest = fmin(weakest, size);
@@ -86,33 +95,116 @@ static void put_mass_last(tw_system *system) {
     *last = moved;
 }
 
-tw_system tw_system_unread(const tw_matrix *matrix, tw_band *bands) {
-    tw_system system = {.rank = matrix->rank, .shape = {1, 1, 1}, .bands = bands};
+tw_box tw_system_rows_of(const tw_system *system, int rank) {
+    tw_box rows = {.hi = {system->length[0], system->length[1], system->length[2]}};
+    if (!system->part) return rows;
+    tw_box owned = tw_partition_owned(&system->part->partition, rank);
+    for (int axis = 0; axis < TW_AXES; axis++) {
+        rows.lo[axis] = tw_min(tw_max(owned.lo[axis] - system->whole.lo[axis], 0), system->length[axis]);
+        rows.hi[axis] = tw_min(tw_max(owned.hi[axis] - system->whole.lo[axis], 0), system->length[axis]);
+    }
+    return rows;
+}
+
+tw_system tw_system_apart(const tw_system *system, const int64_t shape[TW_AXES]) {
+    tw_system apart = *system;
+    apart.part = NULL;
+    for (int axis = 0; axis < TW_AXES; axis++) {
+        apart.shape[axis] = apart.length[axis] = shape[axis];
+        apart.first[axis] = 0;
+    }
+    return apart;
+}
+
+/* Moves the matrix's part to the system's axes, in `part`, and finds this rank's rows. */
+static void share(tw_system *system, const tw_matrix *matrix, tw_part *part) {
+    *part = (tw_part){matrix->part->ranks, .partition = {.points = {1, 1, 1}, .parts = {1, 1, 1}}};
+    system->part = part;
+    system->whole = (tw_box){.hi = {1, 1, 1}};
+    for (int axis = 0, to = TW_AXES - matrix->rank; axis < matrix->rank; axis++, to++) {
+        part->partition.points[to] = matrix->part->partition.points[axis];
+        part->partition.periodic[to] = matrix->part->partition.periodic[axis];
+        part->partition.parts[to] = matrix->part->partition.parts[axis];
+        system->whole.lo[to] = matrix->whole.lo[axis];
+        system->whole.hi[to] = tw_max(matrix->whole.lo[axis], matrix->whole.hi[axis]);
+        system->length[to] = system->whole.hi[to] - system->whole.lo[to];
+    }
+    part->owned = tw_partition_owned(&part->partition, tw_ranks_own(part->ranks));
+    tw_box rows = tw_system_rows_of(system, tw_ranks_own(part->ranks));
+    for (int axis = 0; axis < TW_AXES; axis++) {
+        system->first[axis] = rows.lo[axis];
+        system->shape[axis] = rows.hi[axis] - rows.lo[axis];
+    }
+}
+
+static tw_system unread(const tw_matrix *matrix, tw_band *bands, tw_part *part) {
+    tw_system system = {.rank = matrix->rank, .shape = {1, 1, 1}, .length = {1, 1, 1}, .bands = bands};
     for (int axis = 0; axis < matrix->rank; axis++) {
         int to = axis + TW_AXES - matrix->rank;
-        system.shape[to] = matrix->shape[axis];
+        system.shape[to] = system.length[to] = matrix->shape[axis];
         system.periodic[to] = matrix->periodic[axis];
         system.half_ends[to] = matrix->half_ends[axis];
     }
-    if (tw_system_points(&system) == 0) return system;
+    if (part) share(&system, matrix, part);
+    if (tw_system_unknowns(&system) == 0) return system;
     for (int k = 0; k < matrix->band_count; k++) add_band(&system, &matrix->bands[k]);
     return system;
+}
+
+tw_system tw_system_unread(const tw_matrix *matrix, tw_band *bands) {
+    return unread(matrix, bands, NULL);
+}
+
+static void keep_band(tw_system *system, const tw_band *band) {
+    for (int axis = 0; axis < TW_AXES; axis++)
+        system->reach[axis] = (int)tw_max(system->reach[axis], abs(band->offset[axis]));
+    system->bands[system->band_count++] = *band;
 }
 
 void tw_system_read(tw_system *system, bool trusts) {
     tw_band *end = system->bands + system->band_count;
     system->band_count = 0;
-    for (const tw_band *band = system->bands; band < end; band++) {
-        if (!(trusts && tw_band_is_whole(system, band)) && is_zero(&band->coefficient)) continue;
-        for (int axis = 0; axis < TW_AXES; axis++)
-            system->reach[axis] = (int)tw_max(system->reach[axis], abs(band->offset[axis]));
-        system->bands[system->band_count++] = *band;
-    }
-    if (system->band_count) put_mass_last(system);
+    for (const tw_band *band = system->bands; band < end; band++)
+        if ((trusts && tw_band_is_whole(system, band)) || !is_zero(&band->coefficient)) keep_band(system, band);
+    if (system->band_count) put_mass_last(system, NULL);
 }
 
 tw_system tw_system_from(const tw_matrix *matrix, tw_band *bands) {
     tw_system system = tw_system_unread(matrix, bands);
     tw_system_read(&system, false);
     return system;
+}
+
+/* tw_system_read, on all ranks together. `sizes` has room for two numbers a band. */
+static void read_together(tw_system *system, double *sizes) {
+    int count = system->band_count;
+    double *users = sizes + count;
+    for (int k = 0; k < count; k++) {
+        sizes[k] = middle_size(system, &system->bands[k]);
+        users[k] = tw_system_points(system) > 0 && !is_zero(&system->bands[k].coefficient);
+    }
+    tw_ranks_combine(system->part->ranks, TW_REAL_SUM, sizes, 2 * (int64_t)count);
+    system->band_count = 0;
+    for (int k = 0; k < count; k++) {
+        if (users[k] == 0) continue;
+        sizes[system->band_count] = sizes[k];
+        keep_band(system, &system->bands[k]);
+    }
+    if (system->band_count) put_mass_last(system, sizes);
+}
+
+tw_status tw_system_agree(const tw_matrix *matrix, tw_pool *pool, tw_system *system, tw_error *error) {
+    tw_band *bands = tw_pool_take(pool, matrix->band_count, sizeof *bands);
+    if (!matrix->part || tw_ranks_count(matrix->part->ranks) == 1) {
+        if (!bands) return tw_fail_memory(error);
+        *system = tw_system_from(matrix, bands);
+        return TW_OK;
+    }
+    tw_part *part = tw_pool_take(pool, 1, sizeof *part);
+    double *sizes = tw_pool_take(pool, 2 * (int64_t)matrix->band_count, sizeof *sizes);
+    TW_TRY(tw_ranks_agree(matrix->part->ranks, "reading a matrix", (uint64_t)matrix->band_count,
+                          pool->failed ? tw_fail_memory(error) : TW_OK, error));
+    *system = unread(matrix, bands, part);
+    read_together(system, sizes);
+    return TW_OK;
 }

@@ -10,13 +10,20 @@
 #include "solve/work.h"
 
 typedef struct tw_system {
-    int rank; /* the caller's, for messages */
-    int64_t shape[TW_AXES];
+    int rank;               /* the caller's, for messages */
+    int64_t shape[TW_AXES]; /* of this rank's rows, and so of every array; it may be empty */
     bool periodic[TW_AXES], half_ends[TW_AXES];
     int band_count;
     tw_band *bands;
     int reach[TW_AXES]; /* the longest offset */
     bool has_mass;      /* the last band is on the diagonal and too small to balance any other, like I in I - dt L */
+    /* The shape of the whole, and where this rank's rows begin in it. Every index that a function here takes counts
+     * from that row. On one rank they are `shape` and 0. */
+    int64_t length[TW_AXES], first[TW_AXES];
+    /* Null unless the rows are shared. Both have the system's axes, and `whole` is in the partition's indices. All
+     * ranks have the same list of bands, `reach` and `has_mass`. */
+    const tw_part *part;
+    tw_box whole;
 } tw_system;
 
 /* `bands` has room for all those of the matrix. */
@@ -27,13 +34,23 @@ tw_system tw_system_from(const tw_matrix *matrix, tw_band *bands);
 tw_system tw_system_unread(const tw_matrix *matrix, tw_band *bands);
 void tw_system_read(tw_system *system, bool trusts);
 
+/* tw_system_from for a matrix that may be shared: then it is an exchange. The bands and the part come from the pool. */
+tw_status tw_system_agree(const tw_matrix *matrix, tw_pool *pool, tw_system *system, tw_error *error);
+
+/* The rows of one of the ranks, counting from the first of the whole. Along each axis, lo <= hi, and both depend only
+ * on the rank's place along that axis. */
+tw_box tw_system_rows_of(const tw_system *system, int rank);
+
+/* A system of its own, on one rank, with the bands of this one and a smaller shape. */
+tw_system tw_system_apart(const tw_system *system, const int64_t shape[TW_AXES]);
+
 /* The same elements, with the system's axes. */
 tw_array tw_system_view(const tw_array *array);
 
 /* The offset of least size that reaches the same column. */
 int tw_shortest_offset(int offset, int64_t length, bool periodic);
 
-/* An index, as the caller numbers it: "(3, 4)". */
+/* An index, as the caller numbers it in the whole: "(3, 4)". */
 typedef struct tw_place {
     char text[80];
 } tw_place;
@@ -46,12 +63,27 @@ static inline int64_t tw_system_points(const tw_system *system) {
     return system->shape[0] * system->shape[1] * system->shape[2];
 }
 
+/* On all ranks together. */
+static inline int64_t tw_system_unknowns(const tw_system *system) {
+    return system->length[0] * system->length[1] * system->length[2];
+}
+
+static inline tw_ranks *tw_system_ranks(const tw_system *system) {
+    return system->part ? system->part->ranks : NULL;
+}
+
+static inline bool tw_system_is_cut(const tw_system *system, int axis) {
+    return system->part && tw_part_is_cut(system->part, axis);
+}
+
 static inline int tw_system_coupled_axes(const tw_system *system) {
     return !!system->reach[0] + !!system->reach[1] + !!system->reach[2];
 }
 
 static inline bool tw_band_is_whole(const tw_system *system, const tw_band *band) {
-    return tw_system_points(system) > 1 && tw_array_count(&band->coefficient) == tw_system_points(system);
+    for (int axis = 0; axis < TW_AXES; axis++)
+        if (system->length[axis] > 1 && !band->coefficient.stride[axis]) return false;
+    return tw_system_unknowns(system) > 1;
 }
 
 static inline bool tw_is_diagonal(const int offset[TW_AXES]) {
@@ -59,12 +91,14 @@ static inline bool tw_is_diagonal(const int offset[TW_AXES]) {
 }
 
 static inline bool tw_system_has_column(const tw_system *system, int axis, int64_t column) {
-    return system->periodic[axis] || (column >= 0 && column < system->shape[axis]);
+    column += system->first[axis];
+    return system->periodic[axis] || (column >= 0 && column < system->length[axis]);
 }
 
 /* A point's weight along one axis in an integral. */
 static inline double tw_system_weight(const tw_system *system, int axis, int64_t i) {
-    return system->half_ends[axis] && (i == 0 || i == system->shape[axis] - 1) ? 0.5 : 1;
+    i += system->first[axis];
+    return system->half_ends[axis] && (i == 0 || i == system->length[axis] - 1) ? 0.5 : 1;
 }
 
 /* The weight of a line along the last axis. */
