@@ -13,6 +13,15 @@ function(tilewave_test name library)
   set_tests_properties(${name} PROPERTIES ENVIRONMENT XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/cache)
 endfunction()
 
+# tilewave_ranks_test(NAME LIBRARY RANKS [SOURCES...]) does the same, and runs it on that many ranks.
+function(tilewave_ranks_test name library ranks)
+  add_executable(test_${name} test_${name}.c ${ARGN})
+  target_link_libraries(test_${name} PRIVATE ${library} ${CMOCKA})
+  target_include_directories(test_${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+  add_test(NAME ${name} COMMAND ${PROJECT_SOURCE_DIR}/tests/mpirun -n ${ranks} $<TARGET_FILE:test_${name}>)
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/cache TIMEOUT 300)
+endfunction()
+
 foreach(part io device solve machine engine ising tlr gp python)
   add_subdirectory(${part})
 endforeach()

@@ -12,6 +12,7 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 BINARY = Path(os.environ.get("TILEWAVE", ROOT / "build/tilewave")).resolve()
+MPIRUN = ROOT / "tests/mpirun"
 BACKENDS = ["cpu", "reference"]
 TIMEOUT = 240
 
@@ -64,9 +65,9 @@ class Tilewave:
         (self.folder / "model.pde").write_text(model, encoding="utf-8")
         return "model.pde"
 
-    def start(self, *arguments, env=None):
+    def start(self, *arguments, env=None, ranks=None):
         return subprocess.Popen(
-            [BINARY, *map(str, arguments)],
+            [*([MPIRUN, "-n", str(ranks)] if ranks else []), BINARY, *map(str, arguments)],
             cwd=self.folder,
             env=self.environment | (env or {}),
             stdin=subprocess.DEVNULL,
@@ -76,9 +77,9 @@ class Tilewave:
             errors="replace",
         )
 
-    def call(self, *arguments, status=0, env=None):
+    def call(self, *arguments, status=0, env=None, ranks=None):
         """Checks the exit status, unless `status` is None."""
-        with self.start(*arguments, env=env) as process:
+        with self.start(*arguments, env=env, ranks=ranks) as process:
             try:
                 stdout, stderr = process.communicate(timeout=TIMEOUT)
             finally:
