@@ -83,8 +83,9 @@ static void add_solves(tw_report *report, const tw_simulation *sim) {
                 count++ ? ", " : ", \"solves\": [", field, solver, (long long)own->solves, (long long)own->iterations);
             add_number(&report->json, ", \"residual\": ", own->residual);
             tw_text_add(&report->json, "}");
-            tw_text_add(&report->summary, "%s: %lld %s solve%s, %lld iterations", field, (long long)own->solves, solver,
-                        own->solves == 1 ? "" : "s", (long long)own->iterations);
+            tw_text_add(&report->summary, "%s: %lld %s solve%s, %lld iteration%s", field, (long long)own->solves,
+                        solver, own->solves == 1 ? "" : "s", (long long)own->iterations,
+                        own->iterations == 1 ? "" : "s");
             tw_text_add(&report->summary, isfinite(own->residual) ? ", last residual %.2g\n" : "\n", own->residual);
         }
     tw_text_add(&report->json, count ? "]" : "");
@@ -129,7 +130,7 @@ tw_status tw_report_create(const tw_team *team, tw_report **made, tw_error *erro
     add_number(json, ", \"flops_per_second\": ", rate.flops);
     add_number(json, ", \"sweep_bytes_per_second\": ", rate.bytes);
     add_measures(json, team);
-    if (team->job->sweep) add_members(json, team), tw_text_add(summary, "%d members of ", team->members);
+    if (team->job->sweep) add_members(json, team), tw_text_add(summary, "%d members, the first of ", team->members);
 
     tw_text_add(summary, "%lld step%s to t = %.9g in %.3g s", (long long)first->steps, first->steps == 1 ? "" : "s",
                 first->time, team->seconds);
