@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <spawn.h>
-#include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -27,7 +26,7 @@ static int spawn(tw_encoder *encoder, const char *const *arguments, int input) {
     posix_spawnattr_t attributes;
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
-    posix_spawn_file_actions_adddup2(&actions, fileno(encoder->log), STDOUT_FILENO);
+    posix_spawn_file_actions_adddup2(&actions, fileno(encoder->replacement.file), STDOUT_FILENO);
     posix_spawn_file_actions_adddup2(&actions, fileno(encoder->log), STDERR_FILENO);
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
@@ -39,11 +38,11 @@ static int spawn(tw_encoder *encoder, const char *const *arguments, int input) {
     return code;
 }
 
-/* Returns an errno value. With "file:" before it, no name is taken for an option or a protocol. */
+/* Returns an errno value. The movie is named by its descriptor, since an ffmpeg that outlives a killed run must not
+ * find the next run's file under the same name. */
 static int run_ffmpeg(tw_encoder *encoder, tw_picture size, int input) {
-    char dimensions[32], *destination = NULL;
+    char dimensions[32];
     snprintf(dimensions, sizeof dimensions, "%dx%d", size.width, size.height);
-    if (asprintf(&destination, "file:%s", encoder->replacement.temporary) < 0) return ENOMEM;
     const char *arguments[32] = {"ffmpeg",        "-v",    "error",       "-xerror",  "-y",         "-f", "rawvideo",
                                  "-pixel_format", "rgb24", "-video_size", dimensions, "-framerate", "25", "-i",
                                  "pipe:0"};
@@ -52,10 +51,8 @@ static int run_ffmpeg(tw_encoder *encoder, tw_picture size, int input) {
     for (const char *const *option = tw_has_ending(encoder->replacement.path, ".gif") ? gif_options : mp4_options;
          *option;)
         *next++ = *option++;
-    *next = destination;
-    int code = spawn(encoder, arguments, input);
-    free(destination);
-    return code;
+    *next = "file:/proc/self/fd/1";
+    return spawn(encoder, arguments, input);
 }
 
 tw_status tw_encoder_start(tw_encoder *encoder, const char *path, tw_picture size, tw_error *error) {
@@ -72,13 +69,13 @@ tw_status tw_encoder_start(tw_encoder *encoder, const char *path, tw_picture siz
     return tw_fail(error, TW_SYSTEM, "%s needs ffmpeg on PATH (the package ffmpeg): %s", path, strerror(code));
 }
 
-/* Returns whether ffmpeg succeeded. */
-static bool wait_for_end(tw_encoder *encoder) {
+/* Returns ffmpeg's wait status. */
+static int wait_for_end(tw_encoder *encoder) {
     int status = -1;
     close(encoder->input);
     (void)TEMP_FAILURE_RETRY(waitpid(encoder->process, &status, 0));
     encoder->process = 0;
-    return status == 0;
+    return status;
 }
 
 static bool has_complained(const tw_encoder *encoder, char *complaint, size_t size) {
@@ -91,8 +88,9 @@ static bool has_complained(const tw_encoder *encoder, char *complaint, size_t si
 /* Some versions report a full disk and still exit with status 0, so any complaint is a failure. */
 static tw_status end(tw_encoder *encoder, bool all_sent, tw_error *error) {
     char complaint[512] = "it stopped early";
-    bool succeeded = wait_for_end(encoder);
-    if (!has_complained(encoder, complaint, sizeof complaint) && succeeded && all_sent) return TW_OK;
+    int status = wait_for_end(encoder);
+    if (WIFSIGNALED(status)) snprintf(complaint, sizeof complaint, "it was killed by signal %d", WTERMSIG(status));
+    if (!has_complained(encoder, complaint, sizeof complaint) && status == 0 && all_sent) return TW_OK;
     return tw_fail(error, TW_SYSTEM, "ffmpeg could not write %s: %s", encoder->replacement.path, complaint);
 }
 
