@@ -6,12 +6,13 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "base/file.h"
 #include "base/hash.h"
 
-enum { LARGEST_ENTRY = 1 << 30, LONGEST_NAME = 64, MOST_ENTRIES = 4096, MOST_BYTES = 256 << 20 };
+enum { LARGEST_ENTRY = 1 << 30, LONGEST_NAME = 64, MOST_ENTRIES = 4096, MOST_BYTES = 256 << 20, DAY = 24 * 3600 };
 
 bool tw_cache_folder(char path[PATH_MAX], tw_error *why_not) {
     const char *root = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
@@ -44,7 +45,9 @@ tw_status tw_cache_seal(const char *path, tw_error *error) {
 }
 
 bool tw_cache_read(const char *path, char **bytes, size_t *size) {
+    struct stat file;
     *bytes = NULL;
+    if (lstat(path, &file) != 0 || !S_ISREG(file.st_mode) || file.st_uid != geteuid()) return false;
     if (tw_file_read(path, LARGEST_ENTRY, bytes, size, NULL) != TW_OK) return false;
     if (*size > sizeof(uint64_t)) {
         *size -= sizeof(uint64_t);
@@ -87,6 +90,23 @@ static int newest_first(const void *a, const void *b) {
                                   : (x->tv_nsec < y->tv_nsec) - (x->tv_nsec > y->tv_nsec);
 }
 
+void tw_cache_remove_workshop(const char *path) {
+    DIR *workshop = opendir(path);
+    if (!workshop) return;
+    for (const struct dirent *file = readdir(workshop); file; file = readdir(workshop))
+        unlinkat(dirfd(workshop), file->d_name, 0);
+    closedir(workshop);
+    rmdir(path);
+}
+
+/* No compilation takes a day, so the process that made it was killed. */
+static void remove_if_deserted(const char *folder, const char *name, const struct stat *file) {
+    char path[PATH_MAX + NAME_MAX + 1];
+    if (strncmp(name, TW_WORKSHOP, strlen(TW_WORKSHOP)) != 0 || time(NULL) - file->st_mtime < DAY) return;
+    snprintf(path, sizeof path, "%s/%s", folder, name);
+    tw_cache_remove_workshop(path);
+}
+
 /* A process that has loaded an entry keeps its code when the file is removed. */
 void tw_cache_trim(const char *folder) {
     struct dirent **names = NULL;
@@ -96,8 +116,9 @@ void tw_cache_trim(const char *folder) {
     entry *entries = count > 0 ? calloc((size_t)count, sizeof *entries) : NULL;
     for (int i = 0; entries && i < count; i++) {
         struct stat file;
-        if (fstatat(directory, names[i]->d_name, &file, AT_SYMLINK_NOFOLLOW) == 0 && S_ISREG(file.st_mode))
-            entries[files++] = (entry){file.st_mtim, file.st_size, names[i]->d_name};
+        if (fstatat(directory, names[i]->d_name, &file, AT_SYMLINK_NOFOLLOW) != 0) continue;
+        if (S_ISDIR(file.st_mode)) remove_if_deserted(folder, names[i]->d_name, &file);
+        if (S_ISREG(file.st_mode)) entries[files++] = (entry){file.st_mtim, file.st_size, names[i]->d_name};
     }
     if (entries) qsort(entries, (size_t)files, sizeof *entries, newest_first);
     for (off_t i = 0, bytes = 0; i < files; i++) {

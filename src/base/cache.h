@@ -13,13 +13,18 @@
  * run from it, or if another user could write to it. */
 bool tw_cache_folder(char path[PATH_MAX], tw_error *why_not);
 
-/* Removes the oldest entries beyond 256 MB or 4,096 files. */
+/* A workshop is a folder of files in which an entry is built. Its name starts with this. */
+#define TW_WORKSHOP "tilewave-"
+void tw_cache_remove_workshop(const char *path);
+
+/* Removes the oldest entries beyond 256 MB or 4,096 files, and the workshops of killed processes. */
 void tw_cache_trim(const char *folder);
 
 /* Appends a checksum, which the dynamic loader ignores. */
 tw_status tw_cache_seal(const char *path, tw_error *error);
 
-/* Gives the bytes before the checksum, which the caller frees. False if the file is missing or does not match it. */
+/* Gives the bytes before the checksum, which the caller frees. False if the file is missing, is another user's,
+ * or does not match it. */
 bool tw_cache_read(const char *path, char **bytes, size_t *size);
 
 /* Whether the file is there and matches its checksum. Loading a damaged one could crash. */

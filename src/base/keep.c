@@ -13,22 +13,23 @@ tw_kept_name tw_keep_name(uint64_t context, const char *text, const char *ending
     return name;
 }
 
-static bool locate(const tw_kept_name *name, char path[LONGEST_PATH]) {
-    char folder[PATH_MAX];
+static bool locate(const tw_kept_name *name, char folder[PATH_MAX], char path[LONGEST_PATH]) {
     return tw_cache_folder(folder, NULL) && snprintf(path, LONGEST_PATH, "%s/%s", folder, name->text) > 0;
 }
 
 /* An entry is the bytes, and then their hash. */
 bool tw_keep_read(const tw_kept_name *name, char **bytes, size_t *size) {
-    char path[LONGEST_PATH];
+    char folder[PATH_MAX], path[LONGEST_PATH];
     *bytes = NULL;
-    return locate(name, path) && tw_cache_read(path, bytes, size);
+    return locate(name, folder, path) && tw_cache_read(path, bytes, size);
 }
 
 void tw_keep_write(const tw_kept_name *name, const void *bytes, size_t size) {
-    char path[LONGEST_PATH];
+    char folder[PATH_MAX], path[LONGEST_PATH];
     tw_replacement entry;
-    if (!locate(name, path) || tw_replacement_open(path, &entry, NULL) != TW_OK) return;
+    if (!locate(name, folder, path)) return;
+    tw_cache_trim(folder);
+    if (tw_replacement_open(path, &entry, NULL) != TW_OK) return;
     uint64_t checksum = tw_hash(0, bytes, size);
     fwrite(bytes, 1, size, entry.file);
     fwrite(&checksum, sizeof checksum, 1, entry.file);

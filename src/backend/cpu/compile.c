@@ -1,10 +1,12 @@
 /* From source to a loaded library: the system's C compiler, run without a shell, behind a cache. */
 #include <dlfcn.h>
 #include <errno.h>
-#include <fcntl.h>
+#include <signal.h>
 #include <spawn.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -35,6 +37,7 @@ typedef struct compiler {
     const char *words[MOST_WORDS + TW_COUNT(flags) + 8];
     int count;
     struct stat file;
+    tw_kept_name name; /* of the library that it is to make */
 } compiler;
 
 static bool locate(compiler *cc, const char *name) {
@@ -73,11 +76,11 @@ static tw_kept_name name_entry(const compiler *cc, const char *source) {
     return tw_keep_name(tools, source, "so");
 }
 
-static tw_status wait_for_compiler(const compiler *cc, const char *log, tw_error *error) {
+static tw_status wait_for_compiler(const compiler *cc, int log, tw_error *error) {
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, log, O_WRONLY | O_CREAT, 0600);
-    posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
+    posix_spawn_file_actions_adddup2(&actions, log, STDOUT_FILENO);
+    posix_spawn_file_actions_adddup2(&actions, log, STDERR_FILENO);
     pid_t child = 0;
     int failure = posix_spawn(&child, cc->path, &actions, NULL, (char *const *)cc->words, environ), outcome = 0;
     posix_spawn_file_actions_destroy(&actions);
@@ -87,23 +90,31 @@ static tw_status wait_for_compiler(const compiler *cc, const char *log, tw_error
     while (waitpid(child, &outcome, 0) < 0 && errno == EINTR) {
     }
     if (WIFEXITED(outcome) && WEXITSTATUS(outcome) == 0) return TW_OK;
-    char *output = NULL;
-    size_t size = 0;
-    tw_file_read(log, 1 << 24, &output, &size, NULL);
-    tw_error_set(error, "the C compiler %s %s. --backend reference needs none\n%.1200s", cc->path,
-                 WIFEXITED(outcome) ? "failed" : "was killed", output ? output : "");
-    free(output);
-    return TW_SYSTEM;
+    if (WIFSIGNALED(outcome) && WTERMSIG(outcome) == SIGINT) /* Ctrl-C reaches the compiler too */
+        return tw_fail(error, TW_INTERRUPTED, "interrupted while compiling");
+    char output[1200] = "";
+    (void)!pread(log, output, sizeof output - 1, 0);
+    return tw_fail(error, TW_SYSTEM, "the C compiler %s %s %d. --backend reference needs none\n%s", cc->path,
+                   WIFEXITED(outcome) ? "failed with status" : "was killed by signal",
+                   WIFEXITED(outcome) ? WEXITSTATUS(outcome) : WTERMSIG(outcome), output);
 }
 
-static tw_status build(compiler cc, const char *source, const char paths[3][LONGEST_PATH], tw_error *error) {
+static tw_status build(compiler cc, const char *source, const char paths[2][LONGEST_PATH], tw_error *error) {
     tw_replacement file;
     TW_TRY(tw_replacement_open(paths[0], &file, error));
     fputs(source, file.file);
     TW_TRY(tw_replacement_commit(&file, false, error));
-    const char *ending[] = {paths[0], "-o", paths[1], "-lm", NULL};
+    char soname[sizeof cc.name + 16];
+    snprintf(soname, sizeof soname, "-Wl,-soname,%s", cc.name.text);
+    const char *ending[] = {paths[0], "-o", paths[1], soname, "-lm", NULL};
     memcpy(cc.words + cc.count, ending, sizeof ending);
-    TW_TRY(wait_for_compiler(&cc, paths[2], error));
+    int log = memfd_create("compiler", MFD_CLOEXEC); /* in memory, so that it can tell of a full disk */
+    if (log < 0) return tw_fail(error, TW_SYSTEM, "cannot start the C compiler: %s", strerror(errno));
+    tw_status status = wait_for_compiler(&cc, log, error);
+    close(log);
+    TW_TRY(status);
+    if (access(paths[1], F_OK) != 0)
+        return tw_fail(error, TW_SYSTEM, "the C compiler %s made no library. --backend reference needs none", cc.path);
     return tw_cache_seal(paths[1], error);
 }
 
@@ -115,35 +126,57 @@ static tw_status open_library(const char *path, void **library, tw_error *error)
 /* It builds in a folder of its own, so that an entry appears whole or not at all. Without `entry`, nothing is kept. */
 static tw_status compile(const compiler *cc, const char *source, const char *parent, const char *entry, void **library,
                          tw_error *error) {
-    static const char *const names[] = {"kernels.c", "kernels.so", "log"};
-    char folder[PATH_MAX], paths[3][LONGEST_PATH];
-    snprintf(folder, sizeof folder, "%.*s/tilewave-XXXXXX", PATH_MAX - 32, parent);
+    static const char *const names[] = {"kernels.c", "kernels.so"};
+    char folder[PATH_MAX], paths[2][LONGEST_PATH];
+    snprintf(folder, sizeof folder, "%.*s/" TW_WORKSHOP "XXXXXX", PATH_MAX - 32, parent);
     if (!mkdtemp(folder)) return tw_fail(error, TW_SYSTEM, "cannot compile in %s: %s", parent, strerror(errno));
-    for (int i = 0; i < 3; i++) snprintf(paths[i], sizeof paths[i], "%s/%s", folder, names[i]);
+    for (int i = 0; i < 2; i++) snprintf(paths[i], sizeof paths[i], "%s/%s", folder, names[i]);
     tw_status status = build(*cc, source, paths, error);
     if (status == TW_OK)
         status = open_library(entry && rename(paths[1], entry) == 0 ? entry : paths[1], library, error);
-    for (int i = 0; i < 3; i++) unlink(paths[i]);
-    rmdir(folder);
+    tw_cache_remove_workshop(folder);
     return status;
+}
+
+static tw_status compile_uncached(const compiler *cc, const char *source, void **library, tw_error *error) {
+    const char *chosen = getenv("TMPDIR"), *folder = chosen && *chosen ? chosen : "/tmp";
+    struct statvfs volume;
+    if (statvfs(folder, &volume) == 0 && volume.f_flag & ST_NOEXEC)
+        return tw_fail(error, TW_SYSTEM,
+                       "programs cannot run from %s. Set XDG_CACHE_HOME or TMPDIR to a folder where they can, or run "
+                       "slowly with --backend reference",
+                       folder);
+    return compile(cc, source, folder, NULL, library, error);
+}
+
+static tw_status load_cached(const compiler *cc, const char *source, void **library, tw_error *error) {
+    char folder[PATH_MAX], entry[LONGEST_PATH];
+    if (!tw_cache_folder(folder, error)) return TW_SYSTEM;
+    snprintf(entry, sizeof entry, "%s/%s", folder, cc->name.text);
+    if (tw_cache_is_sound(entry) && open_library(entry, library, NULL) == TW_OK) return TW_OK;
+    tw_cache_trim(folder);
+    return compile(cc, source, folder, entry, library, error);
+}
+
+/* The loader knows a library by its soname, so while one member of a sweep holds it the others need no cache.
+ * A compiler's failure may be the cache's fault, as when its disk fills up, so any failure gets a second try. */
+static tw_status load(const compiler *cc, const char *source, const tw_notes *notes, void **library, tw_error *error) {
+    *library = dlopen(cc->name.text, RTLD_NOW | RTLD_LOCAL | RTLD_NOLOAD);
+    if (*library) return TW_OK;
+    tw_error why_not;
+    tw_status status = load_cached(cc, source, library, &why_not);
+    if (status != TW_SYSTEM) return status == TW_OK ? TW_OK : tw_fail(error, status, "%s", why_not.message);
+    TW_TRY(compile_uncached(cc, source, library, error));
+    tw_note(notes, "note: compiled kernels will not be kept: %s", why_not.message);
+    return TW_OK;
 }
 
 tw_status tw_kernels_load(const char *source, const tw_notes *notes, void **library, tw_error *error) {
     compiler cc = {0};
     TW_TRY(find_compiler(&cc, error));
-    char folder[PATH_MAX], entry[LONGEST_PATH];
-    tw_error why_not;
-    if (!tw_cache_folder(folder, &why_not)) {
-        tw_note(notes, "note: compiled kernels will not be kept: %s", why_not.message);
-        return compile(&cc, source, getenv("TMPDIR") ? getenv("TMPDIR") : "/tmp", NULL, library, error);
-    }
-    snprintf(entry, sizeof entry, "%s/%s", folder, name_entry(&cc, source).text);
+    cc.name = name_entry(&cc, source);
     tw_status status = TW_OK;
-    /* The members of a sweep wait here for the first to compile. */
 #pragma omp critical(tw_compile)
-    if (!tw_cache_is_sound(entry) || open_library(entry, library, NULL) != TW_OK) {
-        tw_cache_trim(folder);
-        status = compile(&cc, source, folder, entry, library, error);
-    }
+    status = load(&cc, source, notes, library, error);
     return status;
 }
