@@ -1,4 +1,4 @@
-/* SIGINT and SIGTERM only ask the work to stop, so that it can close its outputs. */
+/* Signals that would end the process only ask the work to stop, so that it can close its outputs. */
 #include <signal.h>
 
 #include "cli/cli.h"
@@ -13,10 +13,15 @@ int cli_signal(void) {
     return caught;
 }
 
-/* A second Ctrl-C ends the process at once. A file over its size limit gives an error, not a signal. */
 void cli_catch_signals(void) {
-    sigaction(SIGINT, &(struct sigaction){.sa_handler = catch_signal, .sa_flags = SA_RESTART | (int)SA_RESETHAND},
-              NULL);
-    sigaction(SIGTERM, &(struct sigaction){.sa_handler = catch_signal, .sa_flags = SA_RESTART}, NULL);
-    signal(SIGXFSZ, SIG_IGN);
+    struct sigaction stop = {.sa_handler = catch_signal, .sa_flags = SA_RESTART}, hangup;
+    sigaction(SIGTERM, &stop, NULL);
+    sigaction(SIGXCPU, &stop, NULL);
+    if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN) /* as it is under nohup */
+        sigaction(SIGHUP, &stop, NULL);
+    stop.sa_flags |= (int)SA_RESETHAND; /* a second Ctrl-C ends the process at once */
+    sigaction(SIGINT, &stop, NULL);
+    signal(SIGXFSZ, SIG_IGN); /* a file over its size limit gives an error instead */
+    signal(SIGPIPE, SIG_IGN); /* a run outlives the reader of its progress */
+    signal(SIGCHLD, SIG_DFL); /* if our parent ignored it, the compiler's and ffmpeg's statuses would be lost */
 }
