@@ -61,9 +61,25 @@ static void judge(const tw_simulation *sim, int index, const double *values, tw_
     free(message.data);
 }
 
+/* What ADI's sweeps leave is looked at only as the next step reads it, which saves a pass. The last step has no next.
+ */
+static tw_status require_finite_sweeps(const tw_simulation *sim, tw_error *error) {
+    TW_EACH (task, sim->scheme->step->tasks) {
+        if (!(*task)->alternates) continue;
+        int variable = (*task)->blamed.items[0];
+        int64_t index[TW_AXES] = {0};
+        if (tw_find_worst((tw_array[]){tw_value_array(sim, sim->scheme->variables[variable].value)}, index, true))
+            return tw_fail_at(sim, error, TW_DIVERGED, NULL, "'%s' stopped being finite in step %lld%s",
+                              sim->pde->variables.items[variable].name, (long long)sim->steps,
+                              tw_describe_place(sim, variable, index).text);
+    }
+    return tw_grid_check(&sim->grid, error);
+}
+
 tw_status tw_simulation_expect(tw_simulation *sim, tw_error *error) {
     tw_text failures = {0};
     tw_status status = tw_simulation_ready(sim, error);
+    if (status == TW_OK) status = require_finite_sweeps(sim, error);
     for (int i = 0; i < sim->pde->expects.count && status == TW_OK; i++) {
         status = tw_evaluate(sim, sim->scheme->expects[i], sim->results, error);
         if (status == TW_OK) judge(sim, i, sim->results, &failures);
