@@ -5,7 +5,7 @@ C_FILES = $(shell find include src tests bench -name '*.[ch]')
 MAKEFLAGS += --no-print-directory
 
 .NOTPARALLEL:
-.PHONY: all demo test test-release test-sanitize lint format bench clean
+.PHONY: all demo test test-release test-sanitize test-faults lint format bench clean
 
 all:
 	@scripts/setup --report build
@@ -35,6 +35,12 @@ test-release:
 test-sanitize:
 	@mkdir -p build/cache build/sanitize && rm -rf build/sanitize/cache && ln -s ../cache build/sanitize/cache
 	$(call run_tests,build/sanitize,-DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS_DEBUG=-O1 -DTILEWAVE_SANITIZE=ON,-m 'not slow')
+
+# The faults that are too slow or too large for `make test`: see docs/reliability.md.
+test-faults:
+	@scripts/setup build test
+	@$(MAKE) all
+	$(TOOLS)/pytest tests/cli/long_faults.py
 
 lint:
 	@scripts/setup build test lint

@@ -1,0 +1,123 @@
+"""Small disks, limits and kills, for test_faults.py and long_faults.py."""
+
+import random
+import shutil
+import signal
+import subprocess
+import time
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import xarray as xr
+
+from harness import BINARY, TIMEOUT, Tilewave, assert_same_bits, read_arrays
+
+
+@dataclass
+class Confined(Tilewave):
+    """The program in a mount namespace of its own, where a test may mount what it likes without privileges."""
+
+    holder: int
+
+    def inside(self, *command):
+        enter = ["nsenter", f"--target={self.holder}", "--user", "--mount", "--preserve-credentials", "--wd"]
+        return [*enter, *map(str, command)]
+
+    def start(self, *arguments, env=None, ranks=None):
+        assert not ranks
+        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        return subprocess.Popen(self.inside(BINARY, *arguments), env=self.environment | (env or {}), text=True, **pipes)
+
+    def mount(self, name, options):
+        """Puts an empty tmpfs at the path, and gives the path by which the test can reach it."""
+        path = self.folder / name
+        path.mkdir(exist_ok=True)
+        subprocess.run(self.inside("mount", "-t", "tmpfs", "-o", options, "none", path), check=True)
+        return Path(f"/proc/{self.holder}/root{path}")
+
+    def load(self, path):
+        """HDF5 resolves links, which would lead it out of the namespace, so it gets a copy."""
+        return xr.load_dataset(shutil.copy(path, self.folder / "copy.nc"))
+
+
+@contextmanager
+def confine(tilewave):
+    hold = ["unshare", "--map-root-user", "--mount", "sh", "-c", "echo; exec cat"]
+    with subprocess.Popen(hold, cwd=tilewave.folder, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
+        assert holder.stdout.readline(), "these tests need user namespaces: see docs/reliability.md"
+        yield Confined(tilewave.folder, tilewave.environment, holder.pid)
+
+
+def fill(disk, leave=0):
+    """Takes all but `leave` bytes of a small disk."""
+    (disk / "ballast").write_bytes(bytes(shutil.disk_usage(disk).free - leave))
+
+
+def wait_for(condition, process):
+    deadline = time.monotonic() + TIMEOUT
+    while not condition():
+        assert process.poll() is None, process.communicate()[1]
+        assert time.monotonic() < deadline
+        time.sleep(0.002)
+
+
+# Noise, a moving wall, a running total and a measure with its own clock: a step lost or repeated shows in each.
+NOISY = """
+axis x from 0 by 1 cells 96
+axis y from 0 by 1 cells 64 periodic
+field u = sin(x)*cos(y)
+field total
+at x: u = 0.1*sin(t)
+d(u,t) = 0.5*laplace(u) + noise()
+next total = total + u
+measure power = mean(u^2)
+measure line = u(x=linspace(1, 90, 5), y=3) every 7
+set method = euler
+set dt = 0.1
+set every = 100
+"""
+LEG = 2000  # steps
+
+
+def arguments_of(name):
+    return ["run", "model.pde", "--quiet", *(f"--out={name}{ending}" for ending in (".nc", ".csv", "/"))]
+
+
+def kill_and_resume(tilewave, kills):
+    """Kills a run at random moments, and compares its outputs with an unbroken run's.
+
+    A run that reaches its end first is given a later one, so that every kill finds work to do on any computer.
+    """
+    tilewave.save(NOISY)
+    folder, chance, steps = tilewave.folder, random.Random(kills), LEG
+    tilewave.call(*arguments_of("whole"), "--steps", 1)
+    began = time.monotonic()
+    tilewave.call(*arguments_of("whole"), "--steps", LEG)
+    lifetime = time.monotonic() - began
+
+    def arguments():
+        resume = ["--resume", "state"] * (folder / "state").exists()
+        return [*arguments_of("broken"), "--steps", steps, "--checkpoint", "state", "--checkpoint-every", 1e-3, *resume]
+
+    while kills:
+        with tilewave.start(*arguments()) as process:
+            try:
+                process.wait(chance.uniform(0, 1.5 * lifetime))
+            except subprocess.TimeoutExpired:
+                process.kill()
+            assert process.wait() in (0, -signal.SIGKILL), process.stderr.read()
+        kills -= process.returncode != 0
+        steps += LEG * (process.returncode == 0)
+        assert all(path.name.endswith(".tw0.part") for path in folder.rglob("*.part"))
+    tilewave.call(*arguments())
+    tilewave.call(*arguments_of("whole"), "--steps", steps)
+
+    assert_same_bits(read_arrays(folder / "broken"), read_arrays(folder / "whole"))
+    assert (folder / "broken.csv").read_bytes() == (folder / "whole.csv").read_bytes()
+    assert_same_bits(variables_of(folder / "broken.nc"), variables_of(folder / "whole.nc"))
+    assert not list(folder.rglob("*.part"))
+
+
+def variables_of(path):
+    return {name: variable.values for name, variable in xr.load_dataset(path).variables.items()}

@@ -1,0 +1,47 @@
+"""The faults that take minutes, or 9 GB of memory and 22 GB of disk. `make test-faults` runs them."""
+
+import numpy as np
+import xarray as xr
+
+from faults import kill_and_resume
+
+
+def test_a_hundred_kills_change_no_bit(tilewave):
+    kill_and_resume(tilewave, 100)
+
+
+ROWS, COLUMNS = 46500, 46400
+# Whole numbers below 2048 are exact in f16. The spike lies beyond index 2^31, and so does the line of receivers.
+HUGE = f"""
+axis x from 0 by 1 points {ROWS} periodic
+axis y from 0 by 1 points {COLUMNS} periodic
+field u = mod(x, 251) + mod(y, 241) + 1000*(x == {ROWS - 10})*(y == 7)
+next u = u[x-1] + 1
+measure top = max(u)
+measure total = sum(u)
+measure line = u(x={ROWS - 8}, y=linspace(0, 9, 10))
+set precision = f16
+"""
+
+
+def rows_after(steps, rows):
+    x, y = (np.array(rows)[:, None] - steps) % ROWS, np.arange(COLUMNS)
+    return x % 251 + y % 241 + 1000 * (x == ROWS - 10) * (y == 7) + steps
+
+
+def test_array_of_more_than_2_to_the_31_points(tilewave):
+    rows = [0, 1, 2**31 // COLUMNS, 2**31 // COLUMNS + 1, *range(ROWS - 12, ROWS)]
+    assert (ROWS - 12) * COLUMNS > 2**31
+    try:
+        tilewave.run(HUGE, "--steps", 1, "--checkpoint", "state")
+        measures = tilewave.run(HUGE, "--steps", 2, "--resume", "state", "--out", "huge/", out="huge.nc").measures
+        start = (np.arange(ROWS) % 251).sum() * COLUMNS + (np.arange(COLUMNS) % 241).sum() * ROWS + 1000
+        assert measures["total"] == start + 2 * ROWS * COLUMNS
+        assert measures["top"] == rows_after(2, rows).max() > 1000
+        assert measures["line"] == list(rows_after(2, [ROWS - 8])[0, :10])
+        np.testing.assert_array_equal(np.load(tilewave.folder / "huge/u.npy", mmap_mode="r")[rows], rows_after(2, rows))
+        with xr.open_dataset(tilewave.folder / "huge.nc") as result:
+            np.testing.assert_array_equal(result.u[-1, rows], rows_after(2, rows))
+    finally:
+        for name in ("state", "huge.nc", "huge/u.npy"):
+            (tilewave.folder / name).unlink(missing_ok=True)

@@ -1,0 +1,224 @@
+"""Full disks, kills, limits and helpers that die. docs/reliability.md says what must survive each."""
+
+import os
+import resource
+import shutil
+import signal
+import subprocess
+
+import numpy as np
+import pytest
+
+from faults import confine, fill, kill_and_resume, wait_for
+from harness import BINARY, TIMEOUT
+
+# A frame, and the state, take 128 kB. The state says how many steps were taken.
+COUNTER = """
+axis x from 0 by 1 points 128
+axis y from 0 by 1 points 128
+field u = x + y/128
+next u = u + 1
+measure least = min(u)
+"""
+START = np.add.outer(np.arange(128), np.arange(128) / 128)
+FOR_EVER = ["--steps", 10**12, "--quiet"]
+DESTINATIONS = [*(("--out", f"a.{ending}") for ending in ("nc", "csv", "png", "mp4", "gif")), ("--checkpoint", "state")]
+
+
+@pytest.fixture
+def confined(tilewave):
+    with confine(tilewave) as inside:
+        yield inside
+
+
+def names_in(folder):
+    return sorted(str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file())
+
+
+def assert_refused_before_stepping(result, *words):
+    assert not result.stdout
+    for word in words:
+        assert word in result.stderr
+
+
+@pytest.mark.parametrize(("option", "name"), DESTINATIONS)
+def test_missing_folder_is_found_before_stepping(tilewave, option, name):
+    result = tilewave.run(COUNTER, option, f"missing/{name}", status=1)
+    assert_refused_before_stepping(result, f"missing/{name}", "No such file")
+
+
+@pytest.mark.parametrize(("option", "name"), [*DESTINATIONS, ("--out", "./")])
+def test_full_disk_is_found_before_stepping(confined, option, name):
+    disk = confined.mount("disk", "size=1m")
+    earlier = disk / name.replace("./", "u.npy")
+    earlier.write_text("earlier")
+    fill(disk)
+    result = confined.run(COUNTER, option, f"disk/{name}", status=1)
+    assert_refused_before_stepping(result, f"disk/{name}", "No space left")
+    assert earlier.read_text() == "earlier"
+    assert names_in(disk) == sorted([earlier.name, "ballast"])
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.png", "a.mp4", "a.gif", "./"])
+def test_output_that_outgrows_the_disk_leaves_the_earlier_one(confined, name):
+    disk = confined.mount("disk", "size=1m")
+    earlier = disk / name.replace("./", "u.npy")
+    earlier.write_text("earlier")
+    fill(disk, leave=4096)
+    model = COUNTER + "measure line = u(x=linspace(0, 127, 1000), y=0)\n"
+    message = confined.run(model, out=f"disk/{name}", status=1).stderr
+    assert f"disk/{name}" in message
+    assert "No space left" in message
+    assert earlier.read_text() == "earlier"
+    assert names_in(disk) == sorted([earlier.name, "ballast"])
+
+
+def test_frames_before_the_disk_fills_stay_readable(confined):
+    disk = confined.mount("disk", "size=2m")
+    assert "No space left" in confined.run(COUNTER, "--steps", 100, "--every", 1, out="disk/a.nc", status=1).stderr
+    result = confined.load(disk / "a.nc")
+    assert result.time.size > 10
+    np.testing.assert_array_equal(result.u, START + np.arange(result.time.size)[:, None, None])
+    np.testing.assert_array_equal(result.least, result.time)
+
+
+def test_last_checkpoint_survives_a_full_disk(confined):
+    disk = confined.mount("disk", "size=1m")
+    confined.run(COUNTER, "--steps", 3, "--checkpoint", "disk/state")
+    fill(disk, leave=65536)
+    options = ["--resume", "disk/state", "--checkpoint", "disk/state", "--checkpoint-every", 0.01]
+    assert "No space left" in confined.run(COUNTER, *FOR_EVER, *options, status=1).stderr
+    assert names_in(disk) == ["ballast", "state"]
+    np.testing.assert_array_equal(confined.arrays(COUNTER, "--steps", 5, "--resume", "disk/state")["u"], START + 5)
+
+
+def test_kills_change_no_bit(tilewave):
+    kill_and_resume(tilewave, 8)
+
+
+def start_movie(tilewave, **options):
+    """A movie's temporary file lasts as long as the run. The checkpoint shows that stepping has begun."""
+    arguments = ["--out", "a.gif", "--checkpoint", "state", "--checkpoint-every", 0.01, *FOR_EVER]
+    return tilewave.start("run", tilewave.save(COUNTER), *arguments, **options)
+
+
+def test_temporary_file_is_kept_while_its_run_lives_and_replaced_after(tilewave):
+    def temporaries():
+        return [path.name for path in tilewave.folder.glob("a.gif.*")]
+
+    with start_movie(tilewave) as process:
+        try:
+            wait_for((tilewave.folder / "state").exists, process)
+            tilewave.run(COUNTER, out="a.gif")
+            assert temporaries() == ["a.gif.tw0.part"]
+        finally:
+            process.kill()
+    tilewave.run(COUNTER, out="a.gif")
+    assert temporaries() == []
+
+
+def test_temporary_file_that_another_program_replaced_is_not_put_in_place(tilewave):
+    with start_movie(tilewave) as process:
+        try:
+            wait_for((tilewave.folder / "state").exists, process)
+            (tilewave.folder / "other").write_text("half a movie")
+            (tilewave.folder / "other").replace(tilewave.folder / "a.gif.tw0.part")
+            process.terminate()
+            assert "another program" in process.communicate(timeout=TIMEOUT)[1]
+        finally:
+            process.kill()
+    assert not (tilewave.folder / "a.gif").exists()
+    assert (tilewave.folder / "a.gif.tw0.part").read_text() == "half a movie"
+
+
+@pytest.mark.parametrize("number", [signal.SIGHUP, signal.SIGXCPU])
+def test_closed_terminal_or_time_limit_stops_the_run_in_good_order(tilewave, number):
+    options = ["--out", "last/", "--checkpoint", "state", "--checkpoint-every", 0.01, *FOR_EVER]
+    inherited = signal.signal(signal.SIGHUP, signal.SIG_DFL)  # in case the tests run under nohup
+    with tilewave.start("run", tilewave.save(COUNTER), *options) as process:
+        signal.signal(signal.SIGHUP, inherited)
+        try:
+            wait_for((tilewave.folder / "state").exists, process)
+            process.stderr.close()
+            process.send_signal(number)
+            assert process.wait(TIMEOUT) == 128 + number
+        finally:
+            process.kill()
+    steps = int(np.load(tilewave.folder / "last/least.npy")[-1])
+    np.testing.assert_array_equal(np.load(tilewave.folder / "last/u.npy"), START + steps)
+    assert tilewave.run(COUNTER, "--steps", steps + 1, "--resume", "state").measures["least"] == steps + 1
+
+
+def run_after(prepare, tilewave, *arguments):
+    command = [BINARY, "run", tilewave.save(COUNTER), *arguments]
+    options = {"cwd": tilewave.folder, "env": tilewave.environment, "timeout": TIMEOUT}
+    return subprocess.run(command, preexec_fn=prepare, capture_output=True, text=True, check=False, **options)
+
+
+def test_movie_is_made_under_a_parent_that_ignores_its_children(tilewave):
+    result = run_after(lambda: signal.signal(signal.SIGCHLD, signal.SIG_IGN), tilewave, "--out", "a.gif")
+    assert result.returncode == 0, result.stderr
+
+
+def test_limit_on_file_size_is_an_error_and_not_a_signal(tilewave):
+    tilewave.run(COUNTER)
+    result = run_after(lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (65536, 65536)), tilewave, "--out", "./")
+    assert result.returncode == 1
+    assert "File too large" in result.stderr
+    assert names_in(tilewave.folder) == ["model.pde"]
+
+
+def test_ffmpeg_that_is_killed_is_reported_and_the_other_outputs_are_kept(tilewave):
+    (tilewave.folder / "ffmpeg").write_text(f"#!/bin/sh\n{shutil.which('head')} -c 2000000 >/dev/null\nkill -9 $$\n")
+    (tilewave.folder / "ffmpeg").chmod(0o700)
+    (tilewave.folder / "a.mp4").write_text("earlier")
+    env = {"PATH": f"{tilewave.folder}:{os.environ['PATH']}"}
+    result = tilewave.run(COUNTER, "--steps", 100, "--every", 1, "--out", "last/", out="a.mp4", env=env, status=1)
+    assert "ffmpeg could not write a.mp4: it was killed by signal 9" in result.stderr
+    assert (tilewave.folder / "a.mp4").read_text() == "earlier"
+    np.testing.assert_array_equal(np.load(tilewave.folder / "last/u.npy"), START + result.json["steps"])
+
+
+def test_grid_beyond_memory_is_refused(tilewave):
+    result = tilewave.run(COUNTER.replace("points 128", "points 10000000"), status=1)
+    assert_refused_before_stepping(result, "this grid needs 8e+05 GB of memory")
+
+
+def pretend_limits(confined, files):
+    """At the root of the hierarchy, which is an ancestor of every group."""
+    root = confined.mount("/sys/fs/cgroup", "size=1m")
+    for name, text in files.items():
+        (root / name).parent.mkdir(exist_ok=True)
+        (root / name).write_text(text)
+
+
+def test_grid_beyond_the_limit_of_a_control_group_is_refused(confined):
+    pretend_limits(confined, dict.fromkeys(["memory.max", "memory/memory.limit_in_bytes"], "100000000"))
+    confined.run(COUNTER)
+    result = confined.run(COUNTER.replace("points 128", "points 4000"), status=1)
+    assert_refused_before_stepping(result, "GB of memory, and there is 0.1 GB")
+
+
+def test_quota_of_processor_time_limits_the_threads(confined):
+    confined.environment = {name: text for name, text in confined.environment.items() if name != "OMP_NUM_THREADS"}
+    version_1 = {"cpu.cfs_quota_us": "50000", "cpu.cfs_period_us": "100000"}
+    files = {f"{folder}/{name}": text for folder in ("cpu", "cpu,cpuacct") for name, text in version_1.items()}
+    pretend_limits(confined, files | {"cpu.max": "50000 100000"})
+    assert confined.run(COUNTER).json["threads"] == 1
+    assert confined.run(COUNTER, "--threads", 2).json["threads"] == 2
+
+
+@pytest.mark.parametrize("end", ["set steps = 1", "stop when t > 0"])
+def test_overflow_in_the_sweeps_of_the_last_adi_step_is_noticed(tilewave, end):
+    model = f"""
+axis x from 0 to 1 cells 8
+axis y from 0 to 1 cells 8
+field u = 1e37
+at walls: dn(u) = 0
+d(u,t) = 1e-3*laplace(u) + 3.39e38
+set method = adi
+set precision = f32
+set dt = 1
+{end}
+"""
+    assert "'u' stopped being finite in step 1 at x" in tilewave.run(model, status=3).stderr
