@@ -126,7 +126,7 @@ static tw_status run(cli_task *task, arguments *a, tw_error *error) {
     a->options.law = a->law >= 0 ? (tw_ao_law)a->law : a->synthetic ? TW_AO_PSEUDO_OPEN_LOOP : TW_AO_INTEGRATOR;
     CLI_TRY(check_usage(task, a, error));
     CLI_TRY(cli_matrix_begin(task, &a->control, ".npy", &inputs, error));
-    CLI_TRY(cli_check_output(task, &a->control, a->save_control, ".npy", &inputs, error));
+    CLI_TRY(cli_matrix_check_output(task, &a->control, a->save_control, ".npy", &inputs, error));
     CLI_TRY(read_inputs(task, a, error));
     a->options.product = a->control.product;
     CLI_TRY(tw_ao_create(a->control.tlr, a->interaction.tlr, &a->options, &a->loop, error));

@@ -1,5 +1,5 @@
 /* tilewave cholesky */
-#include "cli/matrices.h"
+#include "cli/tool.h"
 #include "tilewave_cholesky.h"
 
 typedef struct arguments {
@@ -67,7 +67,7 @@ static tw_status perform(cli_task *task, void *given, tw_error *error) {
     a->options.threads = task->threads, a->options.watcher = task->watcher;
     tw_ndarray matrix = {0}, sides = {0};
     tw_cholesky *factor = NULL;
-    tw_status status = cli_check_output(task, &(cli_matrix){0}, a->out, ".npy", NULL, error);
+    tw_status status = cli_check_output(task, a->out, ".npy", NULL, error);
     if (status == TW_OK) status = tw_ndarray_load(task->operands.items[0], &task->notes, &matrix, error);
     if (status == TW_OK && solves) status = load_sides(task, &matrix, &sides, error);
     if (status == TW_OK) status = tw_cholesky_create_from_array(&matrix, &a->options, &factor, error);

@@ -1,7 +1,7 @@
 /* tilewave gemm */
 #include <math.h>
 
-#include "cli/matrices.h"
+#include "cli/tool.h"
 #include "tilewave_gemm.h"
 
 typedef struct arguments {
@@ -112,7 +112,7 @@ static tw_status perform(cli_task *task, void *given, tw_error *error) {
     const arguments *a = given;
     tw_ndarray x[OPERANDS] = {0};
     if (!a->add && a->beta != 1) return cli_fail(error, TW_INPUT, "--beta needs --add");
-    tw_status status = cli_check_output(task, &(cli_matrix){0}, a->out, ".npy", &(cli_texts){{a->add}, 1}, error);
+    tw_status status = cli_check_output(task, a->out, ".npy", &(cli_texts){{a->add}, 1}, error);
     if (status == TW_OK) status = load(task, a, x, error);
     if (status == TW_OK) status = prepare_result(a, x, error);
     if (status == TW_OK) status = multiply(task, a, x, error);

@@ -4,8 +4,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "cli/matrices.h"
-#include "cli/words.h"
+#include "cli/tool.h"
 #include "tilewave_chart.h"
 #include "tilewave_gp.h"
 
@@ -156,11 +155,6 @@ typedef struct prediction {
     double *grid, *means, *variances;
 } prediction;
 
-static bool has_ending(const char *path, const char *ending) {
-    const char *dot = strrchr(path, '.');
-    return dot && !strcasecmp(dot, ending);
-}
-
 /* Before the work, which may be long. */
 static tw_status check_outputs(const cli_task *task, arguments *a, tw_error *error) {
     if (a->at && a->grid) return cli_fail(error, TW_INPUT, "give --at or --grid, not both");
@@ -168,11 +162,10 @@ static tw_status check_outputs(const cli_task *task, arguments *a, tw_error *err
     if (!a->at && !a->outputs.count) a->outputs.items[a->outputs.count++] = "map.png";
     for (int i = 0; i < a->outputs.count; i++) {
         const char *path = a->outputs.items[i];
-        if (!has_ending(path, ".png") && !has_ending(path, ".csv") && !has_ending(path, ".npy"))
+        if (!cli_has_ending(path, ".png") && !cli_has_ending(path, ".csv") && !cli_has_ending(path, ".npy"))
             return cli_fail(error, TW_INPUT, "--out %s must end in .csv, .npy or .png", path);
-        CLI_TRY(cli_check_output(task, &(cli_matrix){0}, path, "", &(cli_texts){{a->at, a->columns.values_path}, 2},
-                                 error));
-        if (has_ending(path, ".png") && tw_chart_available(error) != TW_OK) return TW_SYSTEM;
+        CLI_TRY(cli_check_output(task, path, "", &(cli_texts){{a->at, a->columns.values_path}, 2}, error));
+        if (cli_has_ending(path, ".png") && tw_chart_available(error) != TW_OK) return TW_SYSTEM;
     }
     return TW_OK;
 }
@@ -275,13 +268,13 @@ static void report_predictions(cli_task *task, const arguments *a, const predict
 }
 
 static tw_status krige(cli_task *task, const arguments *a, const tw_gp *gp, prediction *p, tw_error *error) {
-    if (!(p->means = calloc((size_t)(2 * p->points.count), sizeof *p->means)))
+    if (!(p->means = calloc((size_t)(2 * p->points.count) + 1, sizeof *p->means)))
         return cli_fail(error, TW_SYSTEM, "out of memory");
     p->variances = p->means + p->points.count;
     tw_status status = tw_gp_predict(gp, &p->points, p->means, p->variances, &task->watcher, error);
     for (int i = 0; status == TW_OK && i < a->outputs.count; i++) {
         const char *path = a->outputs.items[i];
-        status = has_ending(path, ".png")
+        status = cli_has_ending(path, ".png")
                      ? draw_map(p, path, error)
                      : tw_gp_predictions_save(&p->points, a->model.distance, p->means, p->variances, path, error);
     }

@@ -2,7 +2,6 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 #include "cli/tool.h"
 #include "tilewave_ising.h"
@@ -117,7 +116,7 @@ static void report(cli_task *task, const arguments *a, const tw_ising_result *re
 
 static bool names_ending(const cli_texts *paths, const char *ending) {
     for (int i = 0; i < paths->count; i++)
-        if (strrchr(paths->items[i], '.') && !strcasecmp(strrchr(paths->items[i], '.'), ending)) return true;
+        if (cli_has_ending(paths->items[i], ending)) return true;
     return false;
 }
 

@@ -5,12 +5,6 @@
 #include "cli/tool.h"
 #include "tilewave_tlr.h"
 
-#define CLI_TRY(call)                                                                                                  \
-    do {                                                                                                               \
-        tw_status tried = (call);                                                                                      \
-        if (tried != TW_OK) return tried;                                                                              \
-    } while (0)
-
 /* The first member of each command's arguments. cli_matrix_release frees what its last members hold. */
 typedef struct cli_matrix {
     tw_tlr_options compression;
@@ -35,10 +29,9 @@ typedef struct cli_matrix {
     {"device", "N", "which device of that kind (0)", CLI_WHOLE, offsetof(cli_matrix, device), tools, 0}
 /* clang-format on */
 
-/* Refuses an output, which may be null, that lacks the ending, cannot be written, or is one of the input files: the
- * operands, the coordinates, and `others` if it is not null. */
-tw_status cli_check_output(const cli_task *task, const cli_matrix *m, const char *path, const char *ending,
-                           const cli_texts *others, tw_error *error);
+/* As cli_check_output, and the coordinates are inputs too. */
+tw_status cli_matrix_check_output(const cli_task *task, const cli_matrix *m, const char *path, const char *ending,
+                                  const cli_texts *others, tw_error *error);
 /* Checks `out` and `figure`, completes the options, and reads the coordinates. */
 tw_status cli_matrix_begin(const cli_task *task, cli_matrix *m, const char *ending, const cli_texts *others,
                            tw_error *error);

@@ -2,8 +2,6 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
-#include <sys/stat.h>
 #include <time.h>
 
 #include "cli/tool.h"
@@ -81,18 +79,6 @@ typedef struct detection {
     tw_mimo_shape shape;
 } detection;
 
-static tw_status check_output(const cli_task *task, const arguments *a, tw_error *error) {
-    const char *inputs[] = {task->operands.items[0], task->operands.items[1], a->sent, a->constellation};
-    const char *ending = strrchr(a->out, '.');
-    struct stat old, input;
-    if (!ending || strcasecmp(ending, ".npy") != 0)
-        return cli_fail(error, TW_INPUT, "the output %s must end in .npy", a->out);
-    for (size_t i = 0; i < sizeof inputs / sizeof *inputs && stat(a->out, &old) == 0; i++)
-        if (inputs[i] && stat(inputs[i], &input) == 0 && input.st_dev == old.st_dev && input.st_ino == old.st_ino)
-            return cli_fail(error, TW_INPUT, "the output %s would replace the input %s", a->out, inputs[i]);
-    return TW_OK;
-}
-
 static tw_status check_detection(const cli_task *task, const arguments *a, tw_error *error) {
     const char *lacks = !a->qam && !a->constellation   ? "--qam M or --constellation FILE"
                         : isnan(a->noise) && !a->plain ? "--noise N0, unless it is --plain"
@@ -101,7 +87,7 @@ static tw_status check_detection(const cli_task *task, const arguments *a, tw_er
     if (lacks) return cli_fail(error, TW_INPUT, "mimo detect needs %s", lacks);
     if (a->mmse && (a->plain || a->levels))
         return cli_fail(error, TW_INPUT, "--mmse takes neither --plain nor --levels");
-    return a->out ? check_output(task, a, error) : TW_OK;
+    return cli_check_output(task, a->out, ".npy", &(cli_texts){{a->sent, a->constellation}, 2}, error);
 }
 
 static tw_status load_sent(cli_task *task, const char *path, detection *d, tw_error *error) {

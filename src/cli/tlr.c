@@ -1,42 +1,17 @@
 /* tilewave tlr */
-#include <libgen.h>
 #include <limits.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
-#include <sys/stat.h>
 #include <time.h>
-#include <unistd.h>
 
 #include "cli/matrices.h"
 #include "tilewave_chart.h"
 
-static bool ends_with(const char *path, const char *ending) {
-    return strlen(path) >= strlen(ending) && !strcasecmp(path + strlen(path) - strlen(ending), ending);
-}
-
-static bool is_among(const struct stat *file, const cli_texts *paths) {
-    struct stat other;
-    for (int i = 0; paths && i < paths->count; i++)
-        if (paths->items[i] && !stat(paths->items[i], &other) && other.st_dev == file->st_dev &&
-            other.st_ino == file->st_ino)
-            return true;
-    return false;
-}
-
-tw_status cli_check_output(const cli_task *task, const cli_matrix *m, const char *path, const char *ending,
-                           const cli_texts *others, tw_error *error) {
-    if (!path) return TW_OK;
-    if (!ends_with(path, ending)) return cli_fail(error, TW_INPUT, "the output %s must end in %s", path, ending);
-    struct stat file;
-    if (!stat(path, &file) && (is_among(&file, &task->operands) || is_among(&file, others) ||
-                               is_among(&file, &(cli_texts){{m->rows, m->columns}, 2})))
-        return cli_fail(error, TW_INPUT, "the output %s would overwrite an input", path);
-    char copy[PATH_MAX];
-    snprintf(copy, sizeof copy, "%s", path);
-    if (!access(dirname(copy), W_OK)) return TW_OK;
-    return cli_fail(error, TW_SYSTEM, "cannot write %s: its folder is missing or read-only", path);
+tw_status cli_matrix_check_output(const cli_task *task, const cli_matrix *m, const char *path, const char *ending,
+                                  const cli_texts *others, tw_error *error) {
+    CLI_TRY(cli_check_output(task, path, ending, others, error));
+    return cli_spare_inputs(path, &(cli_texts){{m->rows, m->columns}, 2}, error);
 }
 
 static tw_status read_points(const cli_task *task, const char *path, tw_ndarray *points, const tw_ndarray **option,
@@ -47,8 +22,8 @@ static tw_status read_points(const cli_task *task, const char *path, tw_ndarray 
 
 tw_status cli_matrix_begin(const cli_task *task, cli_matrix *m, const char *ending, const cli_texts *others,
                            tw_error *error) {
-    CLI_TRY(cli_check_output(task, m, m->out, ending, others, error));
-    CLI_TRY(cli_check_output(task, m, m->figure, ".png", others, error));
+    CLI_TRY(cli_matrix_check_output(task, m, m->out, ending, others, error));
+    CLI_TRY(cli_matrix_check_output(task, m, m->figure, ".png", others, error));
     if (m->figure) CLI_TRY(tw_chart_available(error));
     m->compression.threads = m->product.threads = task->threads;
     m->compression.notes = task->notes, m->compression.watcher = task->watcher;
@@ -58,7 +33,7 @@ tw_status cli_matrix_begin(const cli_task *task, cli_matrix *m, const char *endi
 }
 
 tw_status cli_matrix_read(const cli_task *task, cli_matrix *m, const char *path, tw_error *error) {
-    if (!ends_with(path, ".tlr")) return tw_ndarray_load(path, &task->notes, &m->source, error);
+    if (!cli_has_ending(path, ".tlr")) return tw_ndarray_load(path, &task->notes, &m->source, error);
     if (m->compression.tolerance != 0 || m->compression.rule || m->compression.tile || m->rows || m->columns)
         task->notes.write(task->notes.context, "warning: the matrix is compressed already, so it is used as it is");
     return tw_tlr_load(path, &m->tlr, error);

@@ -7,6 +7,12 @@
 #include "cli/cli.h"
 #include "cli/words.h"
 
+#define CLI_TRY(call)                                                                                                  \
+    do {                                                                                                               \
+        tw_status tried = (call);                                                                                      \
+        if (tried != TW_OK) return tried;                                                                              \
+    } while (0)
+
 enum { CLI_MOST_TEXTS = 8 };
 
 typedef struct cli_texts {
@@ -62,6 +68,13 @@ extern const cli_tool cli_bench_tools[], cli_device_tools[], cli_example_tools[]
 
 /* tool.c. `words` follow the tool's name, and end with null. */
 tw_status cli_tool_perform(const cli_tool *tool, char **words, tw_error *error);
+
+/* outputs.c. A path or a list of inputs may be null. Checking refuses an output that lacks the ending, cannot be
+ * written, or is one of the operands or of `others`. */
+bool cli_has_ending(const char *path, const char *ending);
+tw_status cli_spare_inputs(const char *path, const cli_texts *inputs, tw_error *error);
+tw_status cli_check_output(const cli_task *task, const char *path, const char *ending, const cli_texts *others,
+                           tw_error *error);
 
 /* results.c. Each prints to standard output a member of the JSON object, or else a line. `unit` shows only in a line,
  * and may be null. A number that is not finite is null in JSON. */

@@ -108,7 +108,7 @@ def spoiled(array, index, value):
         (None, "--qam 12", "not 12"),
         (None, "--noise -1", "noise variance"),
         (None, "--mmse --levels 2", "--mmse takes neither"),
-        (None, "--out ./H.npy", "would replace the input H.npy"),
+        (None, "--out ./H.npy", "would overwrite an input, H.npy"),
         (None, "--out s.csv", ".npy"),
     ],
 )
