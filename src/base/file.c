@@ -105,9 +105,9 @@ static int find_room(int file, int64_t bytes) {
     struct statvfs disk;
     struct rlimit limit;
     if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && (uint64_t)bytes > limit.rlim_cur) return EFBIG;
+    if (fstatvfs(file, &disk) == 0 && disk.f_blocks && disk.f_bfree * disk.f_frsize < (uint64_t)bytes) return ENOSPC;
     if (fallocate(file, FALLOC_FL_KEEP_SIZE, 0, bytes) == 0) return 0;
-    if (errno == ENOSPC || errno == EDQUOT || errno == EFBIG) return errno;
-    return fstatvfs(file, &disk) == 0 && disk.f_blocks && disk.f_bfree * disk.f_frsize < (uint64_t)bytes ? ENOSPC : 0;
+    return errno == ENOSPC || errno == EDQUOT || errno == EFBIG ? errno : 0;
 }
 
 tw_status tw_replacement_reserve(tw_replacement *replacement, int64_t bytes, tw_error *error) {
