@@ -13,6 +13,10 @@
 #include "base/watch.h"
 #include "tilewave_mimo.h"
 
+#ifndef CMPLX /* glibc defines it only for gcc */
+#define CMPLX(re, im) __builtin_complex((double)(re), (double)(im))
+#endif
+
 enum { TW_MIMO_PAD = 8 }; /* every row of numbers is a multiple of this, padded with zeros, and so aligned */
 
 /* Complex numbers with their real and imaginary parts apart. In a matrix, rows are the receiver's `pitch` apart. */
