@@ -7,6 +7,6 @@ add_library(tw_backend STATIC
   reference/interpreter.c reference/reference.c
   cpu/compile.c cpu/cost.c cpu/cpu.c cpu/emit.c cpu/plan.c cpu/sweep.c cpu/tiles.c cpu/tuner.c)
 target_link_libraries(tw_backend PUBLIC tw_grid tw_device)
-tilewave_embed(tw_backend tw_kernel_prelude ../base/half.h ../ir/philox.h cpu/prelude.h)
+tilewave_embed(tw_backend tw_kernel_prelude ../base/half.h cpu/prelude.h)
 tilewave_embed(tw_backend tw_gpu_prelude ../ir/philox.h gpu/prelude.cu)
 tilewave_embed(tw_backend tw_gpu_matrix_kernel gpu/matrix.cu)

@@ -19,14 +19,16 @@
 enum { MOST_WORDS = 32, LONGEST_PATH = PATH_MAX + 64 };
 
 static const char *const flags[] = {"-O2",
+#ifdef __x86_64__
                                     "-march=native",
+                                    "-mprefer-vector-width=512",
+#else
+                                    "-mcpu=native", /* before version 15, clang has no -march=native for Arm */
+#endif
                                     "-ffp-contract=off",
                                     "-fno-math-errno",
                                     "-fno-strict-aliasing",
                                     "-ftree-vectorize",
-#ifdef __x86_64__
-                                    "-mprefer-vector-width=512",
-#endif
                                     "-fPIC",
                                     "-shared",
                                     "-pipe",

@@ -16,7 +16,8 @@ typedef int word;
 #define LIBM(name) __builtin_##name##f
 #define X86(before, after) __builtin_ia32_##before##ps##after
 #define ALIGN __builtin_ia32_alignd512_mask
-#define RANDOM_REAL tw_random_f32
+#define PACKED "ps"
+#define NEON ".4s"
 #else
 typedef double real;
 typedef long long word;
@@ -25,14 +26,17 @@ typedef long long word;
 #define LIBM(name) __builtin_##name
 #define X86(before, after) __builtin_ia32_##before##pd##after
 #define ALIGN __builtin_ia32_alignq512_mask
-#define RANDOM_REAL tw_random_f64
+#define PACKED "pd"
+#define NEON ".2d"
 #endif
 
 #define LANES (VECTOR_BYTES * 8 / REAL_BITS)
 #define INLINE static inline __attribute__((always_inline))
 #define EACH_LANE _Pragma("GCC unroll 16") for (int lane = 0; lane < LANES; lane++)
+/* No compiler can be trusted to turn a loop over lanes into one instruction. gcc's builtins for x86 are stable, but
+ * clang's come and go, so it and NEON get the instructions by name. */
 #if defined(__GNUC__) && !defined(__clang__) && VECTOR_BYTES > 16
-#define BY_BUILTIN VECTOR_BYTES /* elsewhere the compiler turns loops over lanes into single instructions */
+#define BY_BUILTIN VECTOR_BYTES
 #else
 #define BY_BUILTIN 0
 #endif
@@ -78,10 +82,15 @@ INLINE vec where(truth condition, vec a, vec b) {
 }
 
 INLINE vec fused(vec a, vec b, vec c) {
-#if BY_BUILTIN == 64
+#if __clang_major__ >= 17
+    return __builtin_elementwise_fma(a, b, c);
+#elif VECTOR_BYTES == 64
     return X86(vfmadd, 512_mask)(a, b, c, -1, 4);
-#elif BY_BUILTIN == 32
+#elif VECTOR_BYTES == 32
     return X86(vfmadd, 256)(a, b, c);
+#elif defined(__aarch64__)
+    __asm__("fmla %0" NEON ", %1" NEON ", %2" NEON : "+w"(c) : "w"(a), "w"(b));
+    return c;
 #else
     EACH_LANE c[lane] = LIBM(fma)(a[lane], b[lane], c[lane]);
     return c;
@@ -93,6 +102,12 @@ INLINE vec vec_sqrt(vec a) {
     return X86(sqrt, 512_mask)(a, a, -1, 4);
 #elif BY_BUILTIN == 32
     return X86(sqrt, 256)(a);
+#elif VECTOR_BYTES > 16
+    __asm__("vsqrt" PACKED " %1, %0" : "=v"(a) : "v"(a));
+    return a;
+#elif defined(__aarch64__)
+    __asm__("fsqrt %0" NEON ", %1" NEON : "=w"(a) : "w"(a));
+    return a;
 #else
     EACH_LANE a[lane] = LIBM(sqrt)(a[lane]);
     return a;
@@ -102,8 +117,14 @@ INLINE vec vec_sqrt(vec a) {
 INLINE vec vec_floor(vec a) {
 #if BY_BUILTIN == 64
     return X86(rndscale, _mask)(a, 9, a, -1, 4);
-#elif BY_BUILTIN == 32
+#elif VECTOR_BYTES == 32
     return X86(round, 256)(a, 9);
+#elif VECTOR_BYTES == 64
+    __asm__("vrndscale" PACKED " $9, %1, %0" : "=v"(a) : "v"(a));
+    return a;
+#elif defined(__aarch64__)
+    __asm__("frintm %0" NEON ", %1" NEON : "=w"(a) : "w"(a));
+    return a;
 #else
     EACH_LANE a[lane] = LIBM(floor)(a[lane]);
     return a;
@@ -153,17 +174,55 @@ INLINE whole wrap(whole index, whole period) {
     return index >= 0 && index < period ? index : (index % period + period) % period;
 }
 
-/* A period of 0 means that the row does not wrap. */
+/* Random numbers: ir/philox.h, with each of its words in the lower half of a wide lane. Upper halves are ignored. */
+typedef unsigned long long wide __attribute__((vector_size(VECTOR_BYTES)));
+#define WIDE_LANES (VECTOR_BYTES / 8)
+
+INLINE wide times(wide a, unsigned factor) {
+#if VECTOR_BYTES > 16
+    __asm__("vpmuludq %2, %1, %0" : "=v"(a) : "v"(a), "v"((wide){0} + factor));
+#elif defined(__aarch64__)
+    __asm__("xtn %0.2s, %0.2d\n\tumull %0.2d, %0.2s, %1.2s" : "+&w"(a) : "w"((wide){0} + factor * 0x100000001ULL));
+#else
+    a = (a & 0xffffffff) * factor;
+#endif
+    return a;
+}
+
+/* For the points k, k + stride, ... of a row. A period of 0 means that it does not wrap. */
+INLINE wide random_bits(const whole *clock, int stream, whole i, whole j, whole k, int stride, whole period) {
+    wide c = {0};
+#pragma GCC unroll 8
+    for (int lane = 0; lane < WIDE_LANES; lane++) c[lane] = lane * stride;
+    c += k;
+    if (__builtin_expect(period && (k < 0 || k + LANES > period), 0)) {
+        whole wrapped[WIDE_LANES];
+        for (int lane = 0; lane < WIDE_LANES; lane++) wrapped[lane] = wrap(k + lane * stride, period);
+        __builtin_memcpy(&c, wrapped, sizeof c);
+    }
+    wide a = (wide){0} + i, b = (wide){0} + j, d = (wide){0} + clock[1], key0 = (wide){0} + clock[0];
+    wide key1 = times((a ^ b ^ c) >> 32, 0xc2b2ae35) +
+                ((unsigned)(clock[0] >> 32) * 0x9e3779b1 + (unsigned)(clock[1] >> 32) * 0x85ebca6b + stream);
+#pragma GCC unroll 10
+    for (int round = 0; round < 10; round++) {
+        wide first = times(a, 0xd2511f53), second = times(c, 0xcd9e8d57);
+        a = second >> 32 ^ (b ^ key0), b = second;
+        c = first >> 32 ^ (d ^ key1), d = first;
+        key0 += 0x9e3779b9, key1 += 0xbb67ae85;
+    }
+    return a << 32 | (b & 0xffffffff);
+}
+
+/* The leading bits become the mantissa of a number from 1 to 2, and the subtraction is exact. */
 static __attribute__((noinline, unused)) vec vec_random(const whole *clock, int stream, whole i, whole j, whole k,
                                                         whole period) {
-    whole indices[LANES];
-    real values[LANES];
-    for (int lane = 0; lane < LANES; lane++) indices[lane] = k + lane;
-    if (period && (k < 0 || k + LANES > period))
-        for (int lane = 0; lane < LANES; lane++) indices[lane] = wrap(k + lane, period);
-    for (int lane = 0; lane < LANES; lane++)
-        values[lane] = RANDOM_REAL(tw_random_bits(clock[0], clock[1], stream, i, j, indices[lane]));
-    return *(const unaligned_vec *)values;
+#if REAL_BITS == 32
+    wide mantissas = random_bits(clock, stream, i, j, k, 2, period) >> 41 |
+                     random_bits(clock, stream, i, j, k + 1, 2, period) >> 41 << 32;
+#else
+    wide mantissas = random_bits(clock, stream, i, j, k, 1, period) >> 12;
+#endif
+    return (vec)((mask)mantissas | (mask)splat(1)) - (1 - 1 / (2 * WHOLE_SHIFT));
 }
 
 INLINE edge edge_of(whole k, whole lo, whole hi) {
@@ -233,6 +292,16 @@ INLINE vec load_real(const real *from) {
 #define LOAD_SHIFTED(from, shift)                                                                                      \
     ((vec)ALIGN((mask)load_real(from + (shift & -LANES) + LANES), (mask)load_real(from + (shift & -LANES)),            \
                 shift & (LANES - 1), (mask){0}, -1))
+#elif VECTOR_BYTES == 64
+#define EIGHT_FROM(n) n, n + 1, n + 2, n + 3, n + 4, n + 5, n + 6, n + 7
+#if LANES == 8
+#define LANES_FROM(n) EIGHT_FROM(n)
+#else
+#define LANES_FROM(n) EIGHT_FROM(n), EIGHT_FROM(n + 8)
+#endif
+#define LOAD_SHIFTED(from, shift)                                                                                      \
+    __builtin_shufflevector(load_real(from + (shift & -LANES)), load_real(from + (shift & -LANES) + LANES),            \
+                            LANES_FROM((shift & (LANES - 1))))
 #else
 #define LOAD_SHIFTED(from, shift) load_real(from + shift)
 #endif
@@ -267,39 +336,57 @@ INLINE void store_halves(half *to, halves value, edge lanes) {
             if (lanes >> lane & 1) to[lane] = (half)value[lane];
 }
 
+typedef unsigned singles __attribute__((vector_size(VECTOR_BYTES)));
+
 INLINE vec load_bf16(const half *from) {
-    typedef unsigned bits __attribute__((vector_size(VECTOR_BYTES)));
-    return (vec)(__builtin_convertvector(*(const halves *)from, bits) << 16);
-}
-
-INLINE void store_bf16(half *to, vec value, edge lanes) {
-    typedef unsigned bits __attribute__((vector_size(VECTOR_BYTES)));
-    bits rounded = (bits)value + 0x7fff + ((bits)value >> 16 & 1);
-    store_halves(to,
-                 __builtin_convertvector(
-                     (bits)where(is_equal(value, value), (vec)rounded, splat(__builtin_nanf(""))) >> 16, halves),
-                 lanes);
-}
-
-INLINE vec load_f16(const half *from) {
-#if BY_BUILTIN == 64
-    return __builtin_ia32_vcvtph2ps512_mask(*(const halves *)from, splat(0), -1, 4);
-#elif BY_BUILTIN == 32 && defined(__F16C__)
-    return __builtin_ia32_vcvtph2ps256(*(const halves *)from);
-#else
-    vec value = {0};
-    for (int lane = 0; lane < LANES; lane++) value[lane] = tw_f16_decode(from[lane]);
+#ifdef __aarch64__
+    vec value;
+    __asm__("shll %0.4s, %1.4h, #16" : "=w"(value) : "w"(*(const halves *)from));
     return value;
+#else
+    return (vec)(__builtin_convertvector(*(const halves *)from, singles) << 16);
 #endif
 }
 
-INLINE void store_f16(half *to, vec value, edge lanes) {
-#if BY_BUILTIN == 64
-    halves rounded = __builtin_ia32_vcvtps2ph512_mask(value, 0, (halves){0}, -1);
-#elif BY_BUILTIN == 32 && defined(__F16C__)
-    halves rounded = __builtin_ia32_vcvtps2ph256(value, 0);
+INLINE void store_bf16(half *to, vec value, edge lanes) {
+    singles rounded = (singles)value + 0x7fff + ((singles)value >> 16 & 1);
+    rounded = (singles)where(is_equal(value, value), (vec)rounded, splat(__builtin_nanf("")));
+    halves upper;
+#ifdef __aarch64__
+    __asm__("shrn %0.4h, %1.4s, #16" : "=w"(upper) : "w"(rounded));
 #else
+    upper = __builtin_convertvector(rounded >> 16, halves);
+#endif
+    store_halves(to, upper, lanes);
+}
+
+INLINE vec load_f16(const half *from) {
+    vec value = {0};
+#if BY_BUILTIN == 64
+    value = __builtin_ia32_vcvtph2ps512_mask(*(const halves *)from, splat(0), -1, 4);
+#elif BY_BUILTIN == 32 && defined(__F16C__)
+    value = __builtin_ia32_vcvtph2ps256(*(const halves *)from);
+#elif VECTOR_BYTES > 16 && defined(__F16C__)
+    __asm__("vcvtph2ps %1, %0" : "=v"(value) : "v"(*(const halves *)from));
+#elif defined(__aarch64__)
+    __asm__("fcvtl %0.4s, %1.4h" : "=w"(value) : "w"(*(const halves *)from));
+#else
+    for (int lane = 0; lane < LANES; lane++) value[lane] = tw_f16_decode(from[lane]);
+#endif
+    return value;
+}
+
+INLINE void store_f16(half *to, vec value, edge lanes) {
     halves rounded = {0};
+#if BY_BUILTIN == 64
+    rounded = __builtin_ia32_vcvtps2ph512_mask(value, 0, (halves){0}, -1);
+#elif BY_BUILTIN == 32 && defined(__F16C__)
+    rounded = __builtin_ia32_vcvtps2ph256(value, 0);
+#elif VECTOR_BYTES > 16 && defined(__F16C__)
+    __asm__("vcvtps2ph $0, %1, %0" : "=v"(rounded) : "v"(value));
+#elif defined(__aarch64__)
+    __asm__("fcvtn %0.4h, %1.4s" : "=w"(rounded) : "w"(value));
+#else
     for (int lane = 0; lane < LANES; lane++) rounded[lane] = (short)tw_f16_encode(value[lane]);
 #endif
     store_halves(to, rounded, lanes);
