@@ -1,6 +1,7 @@
 /* Checkpoints. docs/checkpoints.md gives the format: named records between a header and a checksum. */
 #include <errno.h>
 #include <fcntl.h>
+#include <math.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -189,11 +190,18 @@ static tw_status get_histories(const reader *r, tw_member *member, tw_error *err
     return TW_OK;
 }
 
+static bool is_count(double number) {
+    return number >= 0 && number <= 0x1p53 && number == (double)(int64_t)number;
+}
+
 static tw_status get_all(const reader *r, tw_member *member, tw_error *error) {
     tw_simulation *sim = member->sim;
     double clock[CLOCK_NUMBERS] = {0};
     TW_TRY(verify(r, sim, error));
     TW_TRY(get_record(r, "clock", "", numbers_at(clock, CLOCK_NUMBERS), error));
+    if (!is_count(clock[STEPS]) || !is_count(clock[FRAMES]) || !isfinite(clock[TIME] + clock[FRAME_TIME]) ||
+        !(clock[DT] > 0))
+        return tw_fail(error, TW_INPUT, "the checkpoint %s is damaged: its clock is impossible", r->path);
     if (!sim->scheme->dt_varies && clock[DT] != tw_simulation_dt(sim))
         tw_note(
             &sim->unit.notes,
