@@ -5,7 +5,8 @@ C_FILES = $(shell find include src tests bench -name '*.[ch]')
 MAKEFLAGS += --no-print-directory
 
 .NOTPARALLEL:
-.PHONY: all demo test test-release test-sanitize test-faults lint format bench clean
+.PHONY: all demo test test-release test-sanitize test-faults test-deep test-fuzz test-threads test-kernels \
+	lint format bench clean
 
 all:
 	@scripts/setup --report build
@@ -41,6 +42,34 @@ test-faults:
 	@scripts/setup build test
 	@$(MAKE) all
 	$(TOOLS)/pytest tests/cli/long_faults.py
+
+# $(call build_with,FOLDER,C FLAGS,CMAKE OPTIONS,TARGETS). docs/testing.md describes the targets that use it.
+define build_with
+	@scripts/setup build test deep
+	cmake -S . -B $(1) --log-level=WARNING -DCMAKE_BUILD_TYPE=None -DCMAKE_RULE_MESSAGES=OFF -DCMAKE_C_FLAGS='$(2)' $(3)
+	cmake --build $(1) --parallel $(JOBS) --target $(4)
+endef
+CLANG := -DCMAKE_C_COMPILER=clang
+CLANG_FLAGS := -O1 -gline-tables-only -Wno-pass-failed
+FUZZ_FLAGS := -fsanitize=fuzzer-no-link,address,undefined,float-cast-overflow -fno-sanitize-recover=all \
+	-DFUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
+FUZZ_SECONDS ?= 0
+THREAD_MODELS ?= 100
+
+test-deep: test-fuzz test-threads test-kernels
+
+test-fuzz:
+	$(call build_with,build/fuzz,$(CLANG_FLAGS) $(FUZZ_FLAGS),$(CLANG),fuzzer)
+	$(TOOLS)/python tests/fuzz/run.py build/fuzz --jobs $(JOBS) --seconds $(FUZZ_SECONDS) $(FUZZ_TARGETS)
+
+test-threads:
+	$(call build_with,build/threads,$(CLANG_FLAGS) -fsanitize=thread,$(CLANG),race test_scheduler)
+	tests/threads/run build/threads $(THREAD_MODELS)
+
+test-kernels:
+	$(call build_with,build/fuzz,$(CLANG_FLAGS) $(FUZZ_FLAGS),$(CLANG),tilewave)
+	$(call build_with,build/aarch64,-O1,-DCMAKE_TOOLCHAIN_FILE=cmake/aarch64.cmake,tilewave)
+	TILEWAVE=build/fuzz/tilewave TILEWAVE_AARCH64=build/aarch64/tilewave $(TOOLS)/pytest --numprocesses $(JOBS) tests/kernels
 
 lint:
 	@scripts/setup build test lint

@@ -31,8 +31,12 @@ void tw_unit_release(tw_unit *unit) {
 }
 
 void *tw_unit_allocate(tw_unit *unit, size_t size) {
+#ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
+    enum { BLOCK = 0 }; /* each gets a block of its own, whose end AddressSanitizer guards */
+#else
     enum { BLOCK = 1 << 16 };
     size = (size + 15) & ~(size_t)15;
+#endif
     tw_block *block = unit->blocks;
     if (!block || block->size - block->used < size) {
         size_t capacity = size > BLOCK ? size : BLOCK;
