@@ -62,7 +62,7 @@ int tw_earlier_copy(const tw_earlier *earlier, int64_t frame, tw_result *result)
         const tw_dataset_field *field = &result->dataset->fields[i];
         if (field->fixed) continue;
         TW_NETCDF_TRY(nc->nc_inq_varid(earlier->file, field->name, &id));
-        if (frame == 0) TW_NETCDF_TRY(nc->nc_set_var_chunk_cache(earlier->file, id, 1, 1, 1));
+        if (frame == 0) nc->nc_set_var_chunk_cache(earlier->file, id, 1, 1, 1); /* a classic file has none */
         for (tw_slab slab = tw_slabs_of(field); tw_slab_next(&slab);) {
             tw_result_place place = tw_result_place_slab(result, 0, frame, &slab);
             TW_NETCDF_TRY(nc->nc_get_vara(earlier->file, id, place.start, place.count, result->buffer));
