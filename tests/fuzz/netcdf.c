@@ -99,7 +99,7 @@ static void rewrite(input in, const char *from, const char *to) {
     nc_close(c.from);
 }
 
-/* The copy is loaded, and then carried on by a run that resumes. */
+/* The copy is loaded, and then carried on by a run that resumes, which starts afresh if it cannot use it. */
 tw_status read_netcdf(input in, tw_error *error) {
     tw_job first = {.outputs = (const char *[]){"first.nc"}, .output_count = 1, .checkpoint = "first"};
     tw_job second = {.outputs = (const char *[]){"a.nc"}, .output_count = 1, .resume = "first"};
@@ -107,7 +107,7 @@ tw_status read_netcdf(input in, tw_error *error) {
     rewrite(in, "first.nc", "a.nc");
     load("a.nc", NULL, error);
     load("a.nc", "u", error);
-    TW_TRY(run_sample_model("9", &second, error));
+    require(run_sample_model("9", &second, error) == TW_OK);
     require(load("a.nc", "u", error) == TW_OK || strstr(error->message, "missing"));
     return TW_OK;
 }
