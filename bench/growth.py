@@ -126,6 +126,7 @@ def figures(binary: Path, job: Job) -> tuple[float, float, float]:
     """The run's cost, and the seconds that it takes to start with an empty cache."""
     model, options = job
     Path("model.pde").write_text(model)
+    os.environ["XDG_CACHE_HOME"] = tempfile.mkdtemp(dir=Path.cwd())
     first_start, _ = cost(binary, ["--steps", 0, "--out", "none"])
     return (*cost(binary, options), first_start)
 
@@ -144,7 +145,6 @@ def main() -> None:
     with tempfile.TemporaryDirectory(prefix="tilewave-bench-") as folder:
         os.chdir(folder)
         for name in options.rows or jobs:
-            os.environ["XDG_CACHE_HOME"] = f"{folder}/cache-{name}"
             size = max(USUAL_SIZES[jobs[name]] // options.shrink, 2)
             pairs = list(zip(*(figures(binary, jobs[name](n)) for n in (size, 10 * size)), strict=True))
             cells = [f"{usual:.3g} to {tenfold:.3g} | {tenfold / usual:.1f}" for usual, tenfold in pairs]
