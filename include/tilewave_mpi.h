@@ -22,10 +22,19 @@ tw_status tw_ranks_join(tw_ranks **ranks, tw_error *error);
 /* Collective. It finalises MPI if tw_ranks_join initialised it. */
 void tw_ranks_destroy(tw_ranks *ranks);
 
-/* Shares the model's runs among the ranks, which must outlive them; null takes that back. tw_run, tw_simulation_create
- * and the calls on such a simulation that return a status are then collective: all ranks make them, in the same order
- * and with the same arguments, and all get the same status and message. Only rank 0 writes files and notes. */
+/* Shares the model's runs among the ranks, which must outlive them; null takes that back. tw_run, and the calls that
+ * create, step, advance, read, write, measure or check a simulation, are then collective: all ranks make them, in the
+ * same order, and all get the same status and message. Only rank 0 writes files and notes. */
 void tw_model_set_ranks(tw_model *model, tw_ranks *ranks);
+
+/* tw_simulation_read and tw_simulation_write take the whole field on every rank. These take only the rank's own block,
+ * which starts at the index `first` of the whole. Only the last is collective. */
+tw_status tw_simulation_block(const tw_simulation *simulation, const char *field, int64_t first[3], int64_t shape[3],
+                              tw_error *error);
+tw_status tw_simulation_read_block(const tw_simulation *simulation, const char *field, double *values, int64_t count,
+                                   tw_error *error);
+tw_status tw_simulation_write_block(tw_simulation *simulation, const char *field, const double *values, int64_t count,
+                                    tw_error *error);
 
 /* This process's number, and how many there are: 0 and 1 for null. */
 int tw_ranks_own(const tw_ranks *ranks);

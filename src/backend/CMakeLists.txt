@@ -4,6 +4,7 @@ add_library(tw_backend STATIC
   reduce.c worker.c
   gpu/convoy.c gpu/emit.c gpu/emit_pass.c gpu/gpu.c gpu/launch.c gpu/matrix.c gpu/pass.c gpu/passes.c gpu/print.c gpu/table.c
   gpu/together.c
+  shared/depth.c shared/passes.c shared/reductions.c
   reference/interpreter.c reference/reference.c
   cpu/compile.c cpu/cost.c cpu/cpu.c cpu/emit.c cpu/plan.c cpu/sweep.c cpu/tiles.c cpu/tuner.c)
 target_link_libraries(tw_backend PUBLIC tw_grid tw_device)

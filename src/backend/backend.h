@@ -3,6 +3,7 @@
 #ifndef TW_BACKEND_BACKEND_H
 #define TW_BACKEND_BACKEND_H
 
+#include "backend/total.h"
 #include "base/text.h"
 #include "grid/grid.h"
 
@@ -26,6 +27,7 @@ typedef struct tw_call {
     int64_t clock[2]; /* the seed and the step, for random numbers */
     bool opens_step;
     const tw_gather *gather;
+    tw_box box; /* the task's, or on a grid that is cut the part that this rank does, which may be empty */
 } tw_call;
 
 /* The earliest value that was not finite. Starts as {0}. */
@@ -57,7 +59,7 @@ typedef struct tw_backend {
     /* How many steps it would like in one run. */
     int64_t (*appetite)(const void *engine);
     tw_status (*run)(void *engine, const tw_call *calls, int count, tw_fault *fault, tw_error *error);
-    double (*reduce)(void *engine, const tw_call *call);
+    void (*reduce)(void *engine, const tw_call *call, tw_total *total);
     /* Optional. With it, minima and maxima come to `run` among the local calls, and this gives their results after. */
     double (*collect)(void *engine, const tw_task *task);
     void (*close)(void *engine);

@@ -4,11 +4,10 @@
 #include <omp.h>
 #include <string.h>
 
-#include "backend/total.h"
 #include "backend/worker.h"
 #include "base/host.h"
 
-enum { LANES = 16, LIMBS = TW_TOTAL_LIMBS, LEAST_EXPONENT = -1074, POINTS_A_THREAD = 1 << 14 };
+enum { LANES = TW_SUM_LANES, LIMBS = TW_TOTAL_LIMBS, LEAST_EXPONENT = -1074, POINTS_A_THREAD = 1 << 14 };
 
 static void add_exactly(tw_total *sum, double value) {
     if (!isfinite(value)) {
@@ -36,12 +35,16 @@ static double rounded(tw_total *sum) {
     return (double)value + sum->unbounded;
 }
 
-TW_SIMD_CLONES static double sum_of(const double *values, int64_t count) {
+/* Adds the values, from lane `first` on, to the running sums in `kept` if there are any, and gives the sum of all. */
+TW_SIMD_CLONES static double sum_of(const double *values, int64_t count, int64_t first, double *kept) {
     double lanes[LANES] = {0};
     int64_t i = 0;
+    for (; kept && i < count && (first + i) % LANES; i++) kept[(first + i) % LANES] += values[i];
+    if (kept) memcpy(lanes, kept, sizeof lanes);
     for (; i + LANES <= count; i += LANES)
         for (int lane = 0; lane < LANES; lane++) lanes[lane] += values[i + lane];
     for (int lane = 0; i < count; i++, lane++) lanes[lane] += values[i];
+    if (kept) memcpy(kept, lanes, sizeof lanes);
     for (int width = LANES / 2; width; width /= 2)
         for (int lane = 0; lane < width; lane++) lanes[lane] += lanes[lane + width];
     return lanes[0];
@@ -63,18 +66,25 @@ static bool is_halved(const tw_task *task, int axis, int64_t index) {
     return task->half_ends[axis] && (index == task->box.lo[axis] || index == task->box.hi[axis] - 1);
 }
 
-static void take_row(const tw_task *task, int last, const int64_t index[TW_AXES], double *values, int64_t count,
+static void take_row(const tw_call *call, int last, const int64_t index[TW_AXES], double *values, int64_t count,
                      tw_total *sum) {
+    const tw_task *task = call->task;
     if (task->reduction >= TW_MINIMUM) {
         sum->extreme =
             tw_op_apply(TW_MAX, sum->extreme, greatest_of(values, count, task->reduction == TW_MINIMUM ? -1 : 1), 0);
         return;
     }
     double weight = 1;
-    for (int axis = 0; axis < last; axis++) weight *= is_halved(task, axis, index[axis]) ? 0.5 : 1;
+    int64_t row = 0, chunk = index[last] / TW_BLOCK_WIDTH * TW_BLOCK_WIDTH;
+    for (int axis = 0; axis < last; axis++) {
+        weight *= is_halved(task, axis, index[axis]) ? 0.5 : 1;
+        row = row * (call->box.hi[axis] - call->box.lo[axis]) + index[axis] - call->box.lo[axis];
+    }
     if (is_halved(task, last, index[last])) values[0] /= 2;
     if (count > 1 && is_halved(task, last, index[last] + count - 1)) values[count - 1] /= 2;
-    add_exactly(sum, weight * sum_of(values, count));
+    double so_far = sum_of(values, count, index[last] - tw_max(chunk, task->box.lo[last]),
+                           sum->lanes ? sum->lanes + row * LANES : NULL);
+    if (index[last] + count == tw_min(chunk + TW_BLOCK_WIDTH, task->box.hi[last])) add_exactly(sum, weight * so_far);
 }
 
 static void take_block(const tw_worker *worker, const tw_call *call, const tw_box *block, tw_total *sum) {
@@ -88,24 +98,25 @@ static void take_block(const tw_worker *worker, const tw_call *call, const tw_bo
         int64_t place = tw_block_place(last + 1, index);
         double widened[TW_BLOCK_WIDTH];
         if (type != TW_F64) tw_decode(type, (const float *)worker->block + place, widened, count);
-        take_row(call->task, last, index, type == TW_F64 ? (double *)worker->block + place : widened, count, sum);
+        take_row(call, last, index, type == TW_F64 ? (double *)worker->block + place : widened, count, sum);
     }
 }
 
 static void take_share(const tw_worker *worker, const tw_call *call, int part, int parts, tw_total *sum) {
-    const tw_box *box = &call->task->box;
+    const tw_box *box = &call->box;
     int last = worker->grid->program->domain.rank - 1;
     int64_t size[TW_AXES] = {1, 1, 1}, counts[TW_AXES];
     size[last] = TW_BLOCK_WIDTH;
     if (last) size[last - 1] = TW_BLOCK_ROWS;
-    for (int axis = 0; axis < TW_AXES; axis++) counts[axis] = (box->hi[axis] + size[axis] - 1) / size[axis];
+    for (int axis = 0; axis < TW_AXES; axis++)
+        counts[axis] = (box->hi[axis] + size[axis] - 1) / size[axis] - box->lo[axis] / size[axis];
     int64_t blocks = counts[0] * counts[1] * counts[2];
     uint64_t mode = tw_denormals_flush();
     for (int64_t number = blocks * part / parts; number < blocks * (part + 1) / parts; number++) {
         tw_box block;
         int64_t rest = number;
         for (int axis = TW_AXES - 1; axis >= 0; rest /= counts[axis--]) {
-            block.lo[axis] = rest % counts[axis] * size[axis];
+            block.lo[axis] = (box->lo[axis] / size[axis] + rest % counts[axis]) * size[axis];
             block.hi[axis] = block.lo[axis] + size[axis];
         }
         block = tw_box_intersect(&block, box);
@@ -114,27 +125,27 @@ static void take_share(const tw_worker *worker, const tw_call *call, int part, i
     tw_denormals_restore(mode);
 }
 
-double tw_reduce_blocks(tw_worker *workers, int count, const tw_call *call) {
-    const tw_task *task = call->task;
-    int64_t points = tw_box_count(&task->box);
-    int threads = (int)tw_min(count, 1 + points / POINTS_A_THREAD);
-    tw_total all = {.extreme = -INFINITY};
-    if (threads == 1)
-        take_share(workers, call, 0, 1, &all);
-    else {
-#pragma omp parallel num_threads(threads)
-        {
-            tw_total own = {.extreme = -INFINITY};
-            take_share(&workers[omp_get_thread_num()], call, omp_get_thread_num(), omp_get_num_threads(), &own);
-#pragma omp critical(tw_reduce)
-            {
-                for (int i = 0; i < LIMBS; i++) all.limbs[i] += own.limbs[i];
-                all.unbounded += own.unbounded;
-                all.extreme = tw_op_apply(TW_MAX, all.extreme, own.extreme, 0);
-            }
-        }
+void tw_reduce_blocks(tw_worker *workers, int count, const tw_call *call, tw_total *total) {
+    if (tw_box_is_empty(&call->box)) return;
+    int threads = (int)tw_min(count, 1 + tw_box_count(&call->box) / POINTS_A_THREAD);
+    double *lanes = total->lanes;
+    if (threads == 1) {
+        take_share(workers, call, 0, 1, total);
+        return;
     }
-    return tw_total_result(&all, task);
+#pragma omp parallel num_threads(threads)
+    {
+        tw_total own = {.extreme = -INFINITY, .lanes = lanes};
+        take_share(&workers[omp_get_thread_num()], call, omp_get_thread_num(), omp_get_num_threads(), &own);
+#pragma omp critical(tw_reduce)
+        tw_total_add(total, &own);
+    }
+}
+
+void tw_total_add(tw_total *total, const tw_total *more) {
+    for (int i = 0; i < LIMBS; i++) total->limbs[i] += more->limbs[i];
+    total->unbounded += more->unbounded;
+    total->extreme = tw_op_apply(TW_MAX, total->extreme, more->extreme, 0);
 }
 
 double tw_total_result(tw_total *total, const tw_task *task) {

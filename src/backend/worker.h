@@ -44,6 +44,6 @@ void tw_perform(tw_worker *worker, const tw_call *call, const tw_box *box);
 bool tw_apply_patched(const tw_worker *worker, const tw_call *call, const tw_box *box);
 
 /* The same bits for any number of workers. */
-double tw_reduce_blocks(tw_worker *workers, int count, const tw_call *call);
+void tw_reduce_blocks(tw_worker *workers, int count, const tw_call *call, tw_total *total);
 
 #endif

@@ -6,6 +6,7 @@
 #include <stdio.h>
 
 #include "tilewave_export.h"
+#include "tilewave_mpi.h"
 
 enum { CLI_RUN = 1, CLI_CHECK = 2, CLI_EMIT = 4, CLI_PLAN = 8, CLI_WITH_MODEL = 15 };
 
@@ -20,6 +21,7 @@ typedef struct cli_request {
     const char **outputs;
     char *sweep;
     bool names_outputs, json, quiet, help;
+    bool is_silent; /* since another rank reports */
 } cli_request;
 
 typedef struct cli_command {

@@ -1,4 +1,5 @@
 /* The tilewave command: picks the subcommand, and turns its status into the exit status. */
+#include <signal.h>
 #include <string.h>
 
 #include "cli/tool.h"
@@ -39,15 +40,16 @@ static void print_usage(FILE *to) {
           to);
 }
 
-static tw_status perform(const cli_command *command, int count, char **words, tw_error *error) {
+static tw_status perform(const cli_command *command, int count, char **words, tw_ranks *ranks, tw_error *error) {
     cli_progress bar = {0};
-    cli_request request = {.options.notes = {cli_print_note, &bar}};
-    tw_status status = cli_parse(command, count, words, &request, error);
-    bar.quiet = request.quiet;
-    if (request.help)
-        cli_print_help(command);
-    else if (status == TW_OK)
+    cli_request request = {.options.notes = {cli_print_note, &bar}, .is_silent = tw_ranks_own(ranks) > 0};
+    tw_status status = tw_ranks_conclude(ranks, cli_parse(command, count, words, &request, error), error);
+    bar.quiet = request.quiet || request.is_silent;
+    if (request.help && !request.is_silent) cli_print_help(command);
+    if (!request.help && status == TW_OK) {
+        tw_model_set_ranks(request.model, ranks);
         status = command->perform(&request, error);
+    }
     cli_release(&request);
     return status;
 }
@@ -68,9 +70,9 @@ static tw_status dispatch_in_family(const cli_tool *family, char **words, tw_err
     return helps ? TW_OK : cli_fail(error, TW_INPUT, "%s needs one of the words above", words[0]);
 }
 
-static tw_status dispatch(int count, char **words, tw_error *error) {
+static tw_status dispatch(int count, char **words, tw_ranks *ranks, tw_error *error) {
     for (int i = 0; i < COMMANDS; i++)
-        if (!strcmp(words[0], commands[i].name)) return perform(&commands[i], count - 1, words + 1, error);
+        if (!strcmp(words[0], commands[i].name)) return perform(&commands[i], count - 1, words + 1, ranks, error);
     for (int i = 0; i < FAMILIES; i++)
         if (is_in_family(families[i], words[0])) return dispatch_in_family(families[i], words, error);
     if (!strcmp(words[0], "--version"))
@@ -90,9 +92,12 @@ int main(int count, char **words) {
         return TW_INPUT;
     }
     tw_error error = {{0}};
-    tw_status status = dispatch(count - 1, words + 1, &error);
+    tw_ranks *ranks = NULL;
+    tw_status status = strcmp(words[1], "run") ? TW_OK : tw_ranks_join(&ranks, &error);
+    if (status == TW_OK) status = dispatch(count - 1, words + 1, ranks, &error);
     if ((fflush(stdout) != 0 || ferror(stdout)) && status == TW_OK)
         status = cli_fail(&error, TW_SYSTEM, "cannot write to standard output");
-    if (status != TW_OK) fprintf(stderr, "%s\n", error.message);
-    return status == TW_INTERRUPTED ? 128 + cli_signal() : (int)status;
+    if (status != TW_OK && !tw_ranks_own(ranks)) fprintf(stderr, "%s\n", error.message);
+    tw_ranks_destroy(ranks); /* which waits for all, since mpirun stops the rest when one exits with a failure */
+    return status != TW_INTERRUPTED ? (int)status : 128 + (cli_signal() ? cli_signal() : SIGTERM);
 }

@@ -1,2 +1,5 @@
-add_library(tw_grid STATIC grid.c mirror.c)
+include(Embed)
+
+add_library(tw_grid STATIC grid.c halo.c mirror.c share.c)
+tilewave_embed(tw_grid tw_rows_kernel rows.cu)
 target_link_libraries(tw_grid PUBLIC tw_ir tw_device tw_ranks)

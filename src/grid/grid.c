@@ -16,13 +16,14 @@ static int64_t padded(int64_t elements, int64_t line) {
 
 tw_array tw_grid_layout(const tw_grid *grid, const tw_buffer *buffer) {
     const tw_domain *domain = &grid->program->domain;
-    int64_t line = TW_ROW_ALIGNMENT / (int64_t)tw_type_size(grid->program->type), stride = 1;
+    tw_box window = tw_grid_window(grid);
+    int64_t line = tw_grid_line(grid), stride = 1;
     tw_array array = {.type = buffer->type, .rank = domain->rank, .shape = {1, 1, 1}};
     for (int axis = domain->rank - 1; axis >= 0; axis--) {
         if (!(buffer->traits >> axis & 1)) continue;
-        array.shape[axis] = domain->intervals[axis];
+        array.shape[axis] = window.hi[axis] - window.lo[axis];
         array.stride[axis] = stride;
-        stride = padded(stride * (domain->intervals[axis] + 2 * grid->halo[axis] + !domain->periodic[axis]), line);
+        stride = padded(stride * (array.shape[axis] + 2 * grid->halo[axis] + !domain->periodic[axis]), line);
     }
     return array;
 }
@@ -37,10 +38,16 @@ void tw_grid_measure(const tw_grid *grid, const tw_array *layout, double *before
     }
 }
 
+int64_t tw_grid_window_offset(const tw_grid *grid, const tw_array *layout) {
+    tw_box window = tw_grid_window(grid);
+    return window.lo[0] * layout->stride[0] + window.lo[1] * layout->stride[1] + window.lo[2] * layout->stride[2];
+}
+
 double tw_grid_bytes(const tw_grid *grid) {
+    tw_domain block = tw_grid_domain(grid);
     double bytes = 0, padded_points = 1;
-    for (int axis = 0; axis < grid->program->domain.rank; axis++)
-        padded_points *= (double)(grid->program->domain.intervals[axis] + 2 * grid->halo[axis]);
+    for (int axis = 0; axis < block.rank; axis++)
+        padded_points *= (double)(block.intervals[axis] + 2 * grid->halo[axis]);
     if (padded_points > 0x1p55) return 2 * padded_points;
     TW_EACH (buffer, grid->program->buffers) {
         tw_array array = tw_grid_layout(grid, buffer);
@@ -68,16 +75,18 @@ static bool allocate(const tw_grid *grid, int index, tw_storage *storage) {
         else
             madvise(storage->block, storage->bytes, MADV_HUGEPAGE);
     }
-    if (storage->block) storage->array.data = (char *)storage->block + origin;
+    int64_t skipped = tw_grid_window_offset(grid, &storage->array) * (int64_t)tw_type_size(storage->array.type);
+    if (storage->block) storage->array.data = (char *)storage->block + origin - skipped;
     return storage->block;
 }
 
 tw_status tw_grid_allocate(tw_grid *grid, tw_error *error) {
     const tw_program *program = grid->program;
-    double needed = tw_grid_bytes(grid), available = (double)tw_host_memory_bytes();
+    int sharers = (int)tw_min(tw_ranks_neighbourhood(grid->part.ranks).count, tw_ranks_count(grid->part.ranks));
+    double needed = sharers * tw_grid_bytes(grid), available = (double)tw_host_memory_bytes();
     if (needed > available)
-        return tw_fail(error, TW_SYSTEM, "this grid needs %.3g GB of memory, and there is %.3g GB", needed / 1e9,
-                       available / 1e9);
+        return tw_fail(error, TW_SYSTEM, "this grid needs %.3g GB of memory%s, and there is %.3g GB", needed / 1e9,
+                       grid->part.ranks ? " for the ranks on one computer" : "", available / 1e9);
     grid->storage = calloc((size_t)program->buffers.count + 1, sizeof *grid->storage);
     grid->binding = calloc(2 * (size_t)program->buffers.count + 1, sizeof *grid->binding);
     if (!grid->storage || !grid->binding) return tw_fail_memory(error);
@@ -90,7 +99,7 @@ tw_status tw_grid_allocate(tw_grid *grid, tw_error *error) {
         else if (!allocate(grid, b, &grid->storage[b]))
             return tw_fail(error, TW_SYSTEM, "out of memory: this grid needs %.3g GB", needed / 1e9);
     }
-    return TW_OK;
+    return tw_grid_open_post(grid, error);
 }
 
 void tw_grid_release(tw_grid *grid) {
@@ -104,7 +113,8 @@ void tw_grid_release(tw_grid *grid) {
     }
     free(grid->storage);
     free(grid->binding);
-    grid->storage = NULL, grid->binding = NULL;
+    free(grid->post);
+    grid->storage = NULL, grid->binding = NULL, grid->post = NULL;
 }
 
 void tw_grid_touch(const tw_grid *grid, const tw_routine *routine, int threads) {
@@ -183,15 +193,20 @@ void tw_grid_wrap(const tw_grid *grid, int storage, int axis, int64_t depth, con
     }
 }
 
+tw_box tw_grid_room(const tw_grid *grid, const tw_array *layout) {
+    tw_box room = {.hi = {1, 1, 1}}, window = tw_grid_window(grid);
+    for (int axis = 0; axis < layout->rank; axis++)
+        if (layout->stride[axis])
+            room.lo[axis] = window.lo[axis] - grid->halo[axis], room.hi[axis] = window.hi[axis] + grid->halo[axis];
+    return room;
+}
+
 void tw_grid_wrap_whole(const tw_grid *grid, int storage, const int64_t depth[TW_AXES], int threads) {
-    const tw_domain *domain = &grid->program->domain;
+    tw_domain block = tw_grid_domain(grid);
     const tw_array *array = &grid->storage[storage].array;
-    tw_box all = {.hi = {1, 1, 1}};
-    for (int axis = 0; axis < domain->rank; axis++)
-        if (array->stride[axis])
-            all.lo[axis] = -grid->halo[axis], all.hi[axis] = domain->intervals[axis] + grid->halo[axis];
-    for (int axis = 0; axis < domain->rank; axis++) {
-        if (!domain->periodic[axis] || !array->stride[axis] || !depth[axis]) continue;
+    tw_box all = tw_grid_room(grid, array);
+    for (int axis = 0; axis < block.rank; axis++) {
+        if (!block.periodic[axis] || !array->stride[axis] || !depth[axis]) continue;
         int across = !axis, parts = tw_box_count(&all) > 1 << 20 ? threads : 1;
 #pragma omp parallel for num_threads(parts) if (parts > 1)
         for (int part = 0; part < parts; part++) {
@@ -201,21 +216,35 @@ void tw_grid_wrap_whole(const tw_grid *grid, int storage, const int64_t depth[TW
     }
 }
 
-void tw_grid_spread(const tw_grid *grid, int threads) {
+/* Gives whether the buffer has any. */
+static bool copy_rims(const tw_grid *grid, int buffer) {
     const tw_program *program = grid->program;
-    for (int b = 0; b < program->buffers.count; b++) {
-        const tw_buffer *buffer = &program->buffers.items[b];
-        bool has_rim = false;
-        tw_grid_to_host(grid, grid->binding[b], true);
-        TW_EACH (rim, program->rims) {
-            const tw_value *home = &program->values.items[rim->home];
-            if (home->form.family != buffer->family) continue;
-            tw_array from = tw_grid_view(grid, rim->home, &rim->box),
-                     to = part_of(&grid->storage[grid->binding[b]].array, &rim->box);
-            if (from.data != to.data) tw_array_copy(&from, &to);
-            has_rim = true;
-        }
-        if (!buffer->external && (has_rim || !(buffer->traits & TW_UNSTEADY)))
-            tw_grid_wrap_whole(grid, grid->binding[b], grid->halo, threads);
+    bool has_rim = false;
+    TW_EACH (rim, program->rims) {
+        const tw_value *home = &program->values.items[rim->home];
+        if (home->form.family != program->buffers.items[buffer].family) continue;
+        has_rim = true;
+        tw_box own = tw_grid_own_along(grid, &rim->box, home->form.traits);
+        if (tw_box_is_empty(&own)) continue;
+        tw_array from = tw_grid_view(grid, rim->home, &own),
+                 to = part_of(&grid->storage[grid->binding[buffer]].array, &own);
+        if (from.data != to.data) tw_array_copy(&from, &to);
     }
+    return has_rim;
+}
+
+tw_status tw_grid_spread(const tw_grid *grid, int threads, tw_error *error) {
+    TW_TRY(tw_ranks_agree(grid->part.ranks, "steady halos", 0, TW_OK, error));
+    for (int b = 0; b < grid->program->buffers.count; b++) {
+        const tw_buffer *buffer = &grid->program->buffers.items[b];
+        tw_grid_to_host(grid, grid->binding[b], true);
+        if (buffer->external || (!copy_rims(grid, b) && buffer->traits & TW_UNSTEADY)) continue;
+        for (int axis = 0; axis < TW_AXES; axis++)
+            if (tw_part_is_cut(&grid->part, axis))
+                grid->storage[grid->binding[b]].wanted[axis] =
+                    tw_min(grid->halo[axis], tw_grid_deepest_halo(grid, axis));
+        tw_grid_exchange(grid);
+        tw_grid_wrap_whole(grid, grid->binding[b], grid->halo, threads);
+    }
+    return TW_OK;
 }

@@ -4,17 +4,19 @@
 
 #include "device/device.h"
 #include "ir/program.h"
+#include "ranks/partition.h"
 
 /* Index 0 of every row is aligned to this many bytes of the working precision, and a vector may be read past either
  * end of any row. */
 enum { TW_ROW_ALIGNMENT = 64 };
 
 typedef struct tw_storage {
-    tw_array array; /* its shape is the domain's; a value's own extent may differ */
+    tw_array array; /* its shape is the window's, and its indices are the whole grid's */
     void *block;
     size_t bytes;
     tw_address address; /* of its copy on the device, if there is one */
     bool host_is_stale, device_is_stale;
+    int64_t wanted[TW_AXES]; /* the depth of halo that the next exchange brings */
 } tw_storage;
 
 typedef struct tw_grid {
@@ -23,9 +25,17 @@ typedef struct tw_grid {
     tw_storage *storage;
     int *binding;      /* from buffer to storage */
     tw_device *device; /* null unless the back end runs on one */
+    tw_part part;
+    int steps_a_pass; /* between exchanges, if the grid is cut */
+    struct tw_post *post;
 } tw_grid;
 
-/* These two need only `program` and `halo`. */
+/* The points in TW_ROW_ALIGNMENT bytes. */
+static inline int64_t tw_grid_line(const tw_grid *grid) {
+    return TW_ROW_ALIGNMENT / (int64_t)tw_type_size(grid->program->type);
+}
+
+/* These two need no memory in the grid. */
 tw_array tw_grid_layout(const tw_grid *grid, const tw_buffer *buffer);
 double tw_grid_bytes(const tw_grid *grid);
 
@@ -46,14 +56,57 @@ tw_array tw_grid_view(const tw_grid *grid, int value, const tw_box *box);
 /* Fills `depth` ghosts at each end of a periodic axis, over the cross-section of `box`. */
 void tw_grid_wrap(const tw_grid *grid, int storage, int axis, int64_t depth, const tw_box *box);
 
+/* All the points of an array of this layout, halo included. */
+tw_box tw_grid_room(const tw_grid *grid, const tw_array *layout);
+
 /* Wraps each periodic axis to its depth, with all the ghosts of the other axes. */
 void tw_grid_wrap_whole(const tw_grid *grid, int storage, const int64_t depth[TW_AXES], int threads);
 
 /* Brings rims and steady halos up to date, after a field was written from outside. */
-void tw_grid_spread(const tw_grid *grid, int threads);
+tw_status tw_grid_spread(const tw_grid *grid, int threads, tw_error *error);
 
-/* The bytes that an array of this layout has before index 0, and from there on. */
+/* The bytes that an array of this layout has before the window's first point, and from there on. */
 void tw_grid_measure(const tw_grid *grid, const tw_array *layout, double *before, double *after);
+/* The elements from index 0 to that point. */
+int64_t tw_grid_window_offset(const tw_grid *grid, const tw_array *layout);
+
+/* ---- share.c. A grid that is not cut owns everything. ---- */
+
+/* Cuts the points in part.partition into `count` blocks, and takes this rank's; with no ranks, as for a plan, the
+ * first.
+ */
+tw_status tw_grid_cut(tw_grid *grid, tw_ranks *ranks, int count, tw_error *error);
+/* The most blocks, up to `count`, that it can be cut into. */
+int tw_grid_most_ranks(const tw_grid *grid, int count);
+bool tw_grid_is_cut(const tw_grid *grid);
+bool tw_grid_has_neighbour(const tw_grid *grid, int axis, int side);
+/* The most that a neighbour can supply. */
+int64_t tw_grid_deepest_halo(const tw_grid *grid, int axis);
+
+/* The largest block, as a domain of its own. An axis that is cut is not periodic there. */
+tw_domain tw_grid_domain(const tw_grid *grid);
+/* The points that arrays have room for, besides the halo. Its size is the same on all ranks, and so are the kernels. */
+tw_box tw_grid_window(const tw_grid *grid);
+
+/* The part of a box that this rank owns, or that it owns along some of the axes. */
+tw_box tw_grid_own(const tw_grid *grid, const tw_box *box);
+tw_box tw_grid_own_along(const tw_grid *grid, const tw_box *box, unsigned axes);
+/* The points of a value that a rank holds. One that lacks an axis is repeated on the ranks along it, of which the first
+ * speaks for it. */
+tw_box tw_grid_held(const tw_grid *grid, int value, int rank);
+bool tw_grid_speaks_for(const tw_grid *grid, int value, int rank);
+
+/* ---- halo.c ---- */
+
+/* A host's messages are short enough to stay in cache between packing and sending. */
+enum { TW_MESSAGE_BYTES = 256 << 10 };
+
+/* Takes the memory for messages: when the grid is allocated, and again when it gets a device. */
+tw_status tw_grid_open_post(tw_grid *grid, tw_error *error);
+/* Brings each storage's halos to the depth that it wants, and clears that. Only within an exchange. */
+void tw_grid_exchange(const tw_grid *grid);
+/* Brings a few points to the host from the device of a grid that is cut, though the host's copy stays out of date. */
+void tw_grid_fetch(const tw_grid *grid, int storage, const tw_box *box);
 
 /* ---- mirror.c. With a device, each storage has a copy there, and its bytes move only when the other side needs them.
  * Without one, these do nothing. ---- */

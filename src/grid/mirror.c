@@ -4,7 +4,7 @@
 enum { DEVICE_ALIGNMENT = 256 };
 
 typedef struct span {
-    size_t origin, before, after; /* bytes: to index 0 in the allocation, and of the array on each side of it */
+    size_t origin, before, after; /* bytes: to the window in the allocation, and of the array on each side of it */
 } span;
 
 static span span_of(const tw_grid *grid, const tw_array *layout) {
@@ -20,7 +20,11 @@ size_t tw_grid_device_bytes(const tw_grid *grid, const tw_array *layout) {
 }
 
 int64_t tw_grid_device_origin(const tw_grid *grid, const tw_array *layout) {
-    return (int64_t)(span_of(grid, layout).origin / tw_type_size(layout->type));
+    return (int64_t)(span_of(grid, layout).origin / tw_type_size(layout->type)) - tw_grid_window_offset(grid, layout);
+}
+
+static char *window_on_host(const tw_grid *grid, const tw_array *array) {
+    return (char *)array->data + tw_grid_window_offset(grid, array) * (int64_t)tw_type_size(array->type);
 }
 
 tw_status tw_grid_attach(tw_grid *grid, tw_device_kind kind, int index, tw_error *error) {
@@ -32,7 +36,7 @@ tw_status tw_grid_attach(tw_grid *grid, tw_device_kind kind, int index, tw_error
             return tw_fail(error, TW_SYSTEM, "this grid needs %.3g GB: %s", tw_grid_bytes(grid) / 1e9, why.message);
         storage->device_is_stale = true;
     }
-    return TW_OK;
+    return tw_grid_open_post(grid, error);
 }
 
 void tw_grid_to_host(const tw_grid *grid, int storage, bool writes) {
@@ -40,7 +44,7 @@ void tw_grid_to_host(const tw_grid *grid, int storage, bool writes) {
     if (!both->address) return;
     if (both->host_is_stale) {
         span bytes = span_of(grid, &both->array);
-        tw_device_read(grid->device, (char *)both->array.data - bytes.before,
+        tw_device_read(grid->device, window_on_host(grid, &both->array) - bytes.before,
                        both->address + bytes.origin - bytes.before, bytes.before + bytes.after, NULL);
     }
     both->host_is_stale = false;
@@ -53,7 +57,7 @@ tw_address tw_grid_to_device(const tw_grid *grid, int storage, bool writes) {
     if (both->device_is_stale) {
         span bytes = span_of(grid, &both->array);
         tw_device_write(grid->device, both->address + bytes.origin - bytes.before,
-                        (char *)both->array.data - bytes.before, bytes.before + bytes.after);
+                        window_on_host(grid, &both->array) - bytes.before, bytes.before + bytes.after);
     }
     both->device_is_stale = false;
     both->host_is_stale |= writes;

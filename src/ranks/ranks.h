@@ -26,6 +26,8 @@ tw_status tw_ranks_agree(tw_ranks *ranks, const char *errand, uint64_t detail, t
 typedef enum tw_combination { TW_REAL_SUM, TW_REAL_MAX, TW_WHOLE_SUM, TW_WHOLE_MAX, TW_BITS_OR } tw_combination;
 
 void tw_ranks_combine(tw_ranks *ranks, tw_combination how, void *values, int64_t count);
+/* Gives all ranks the key that comes first in dictionary order. */
+void tw_ranks_least(tw_ranks *ranks, int64_t *key, int length);
 void tw_ranks_broadcast(tw_ranks *ranks, int root, void *data, size_t bytes);
 /* `all` has `bytes` for each rank, and this rank's are already in their place. */
 void tw_ranks_gather_all(tw_ranks *ranks, void *all, size_t bytes);

@@ -52,6 +52,16 @@ void tw_ranks_combine(tw_ranks *ranks, tw_combination how, void *values, int64_t
                                  ranks->types[how], ranks->operations[how], ranks->comm);
 }
 
+void tw_ranks_least(tw_ranks *ranks, int64_t *key, int length) {
+    bool is_level = true;
+    for (int i = 0; i < length; i++) {
+        int64_t negated = is_level ? -key[i] : INT64_MIN;
+        tw_ranks_combine(ranks, TW_WHOLE_MAX, &negated, 1);
+        is_level &= key[i] == -negated;
+        key[i] = -negated;
+    }
+}
+
 void tw_ranks_broadcast(tw_ranks *ranks, int root, void *data, size_t bytes) {
     for (size_t done = 0; tw_ranks_count(ranks) > 1 && done < bytes; done += MOST_AT_ONCE)
         ranks->mpi.MPI_Bcast((char *)data + done, (int)tw_min((int64_t)(bytes - done), MOST_AT_ONCE), ranks->byte, root,

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "backend/shared/shared.h"
 #include "run/simulation.h"
 
 enum { MOST_CALLS = 8192, POOL = 1 << 16, MOST_PENDING_BYTES = 32 << 20 };
@@ -83,7 +84,9 @@ static tw_status report_fault(const tw_simulation *sim, const tw_fault *fault, t
 static tw_status run_calls(tw_simulation *sim, tw_error *error) {
     tw_queue *queue = &sim->queue;
     tw_fault fault = {0};
-    tw_status status = queue->count ? sim->backend->run(sim->engine, queue->calls, queue->count, &fault, error) : TW_OK;
+    tw_status status =
+        queue->count ? tw_shared_run(&sim->grid, sim->backend, sim->engine, queue->calls, queue->count, &fault, error)
+                     : TW_OK;
     queue->count = queue->accesses = queue->uniform_count = 0;
     queue->steps = 0;
     queue->flushes++;
@@ -126,7 +129,8 @@ static tw_status make_call(tw_simulation *sim, const tw_task *task, tw_call *cal
                       .storage = queue->storage + queue->accesses,
                       .data = queue->data + queue->accesses,
                       .uniforms = find_uniforms(sim, task),
-                      .clock = {(int64_t)sim->slots[TW_SLOT_SEED], sim->steps}};
+                      .clock = {(int64_t)sim->slots[TW_SLOT_SEED], sim->steps},
+                      .box = task->box};
     TW_EACH (access, task->accesses) {
         int storage = queue->storage[queue->accesses] = sim->grid.binding[access->buffer];
         queue->data[queue->accesses++] = sim->grid.storage[storage].array.data;
@@ -148,7 +152,8 @@ static tw_status do_local(tw_simulation *sim, const tw_task *task, const tw_gath
     tw_call call;
     TW_TRY((task->exact ? tw_bind : make_call)(sim, task, &call, error));
     call.gather = gather;
-    if (task->exact) return tw_backend_reference.run(sim->interpreter, &call, 1, &(tw_fault){0}, error);
+    if (task->exact)
+        return tw_shared_run(&sim->grid, &tw_backend_reference, sim->interpreter, &call, 1, &(tw_fault){0}, error);
     call.opens_step = sim->queue.opens_step;
     sim->queue.opens_step = false;
     sim->queue.calls[sim->queue.count++] = call;
@@ -167,8 +172,9 @@ static tw_status do_sample(tw_simulation *sim, const tw_task *task, tw_error *er
 static tw_status do_reduce(tw_simulation *sim, const tw_task *task, tw_error *error) {
     tw_call call;
     TW_TRY(tw_bind(sim, task, &call, error));
-    sim->slots[task->slot] =
-        task->exact ? tw_backend_reference.reduce(sim->interpreter, &call) : sim->backend->reduce(sim->engine, &call);
+    TW_TRY(tw_shared_reduce(&sim->grid, task->exact ? &tw_backend_reference : sim->backend,
+                            task->exact ? sim->interpreter : sim->engine, sim->interpreter, &call,
+                            &sim->slots[task->slot], error));
     return tw_grid_check(&sim->grid, error);
 }
 
@@ -188,7 +194,11 @@ static tw_status do_extremes(tw_simulation *sim, tw_task *const *tasks, int coun
     tw_status status = TW_OK;
     for (int i = 0; i < count && status == TW_OK; i++) status = do_local(sim, tasks[i], NULL, error);
     if (status == TW_OK) status = tw_flush(sim, error);
-    for (int i = 0; i < count; i++) sim->slots[tasks[i]->slot] = sim->backend->collect(sim->engine, tasks[i]);
+    if (status == TW_OK) status = tw_ranks_agree(sim->grid.part.ranks, "extremes", 0, TW_OK, error);
+    for (int i = 0; i < count; i++) {
+        double own = sim->backend->collect(sim->engine, tasks[i]);
+        sim->slots[tasks[i]->slot] = status == TW_OK ? tw_shared_extreme(&sim->grid, tasks[i], own) : own;
+    }
     return status;
 }
 

@@ -12,7 +12,28 @@ int64_t tw_grid_points(const tw_simulation *sim) {
 }
 
 tw_array tw_value_array(const tw_simulation *sim, int value) {
-    return tw_grid_look(&sim->grid, value, &sim->grid.program->values.items[value].extent);
+    return tw_grid_look(&sim->grid, value,
+                        (tw_box[]){tw_grid_held(&sim->grid, value, tw_ranks_own(sim->grid.part.ranks))});
+}
+
+static tw_box in_own_axes(const tw_simulation *sim, int variable, const tw_box *box) {
+    tw_box compact = {.hi = {1, 1, 1}};
+    for (int axis = 0, own = 0; axis < sim->pde->rank; axis++)
+        if (sim->pde->variables.items[variable].axes >> axis & 1)
+            compact.lo[own] = box->lo[axis], compact.hi[own++] = box->hi[axis];
+    return compact;
+}
+
+static tw_box held_by(const tw_simulation *sim, int variable, int rank) {
+    int value = sim->scheme->variables[variable].value;
+    tw_box held = value < 0 ? (tw_box){.lo = {0}} : tw_grid_held(&sim->grid, value, rank);
+    return in_own_axes(sim, variable, &held);
+}
+
+tw_box tw_variable_box(const tw_simulation *sim, int variable, int rank) {
+    int value = sim->scheme->variables[variable].value;
+    return (value < 0 ? !rank : tw_grid_speaks_for(&sim->grid, value, rank)) ? held_by(sim, variable, rank)
+                                                                             : (tw_box){0};
 }
 
 tw_array tw_variable_array(const tw_simulation *sim, int variable) {
@@ -44,6 +65,21 @@ bool tw_find_worst(const tw_array *array, int64_t index[TW_AXES], bool only_faul
             }
         }
     return false;
+}
+
+bool tw_find_worst_of(const tw_simulation *sim, int value, int64_t index[TW_AXES], bool only_faults) {
+    tw_box held = tw_grid_held(&sim->grid, value, tw_ranks_own(sim->grid.part.ranks));
+    tw_array array = tw_value_array(sim, value);
+    int64_t at[TW_AXES] = {0}, key[1 + TW_AXES] = {0};
+    bool has_points = !tw_box_is_empty(&held), is_faulty = has_points && tw_find_worst(&array, at, only_faults);
+    double size = is_faulty ? INFINITY : has_points && !only_faults ? fabs(tw_array_get(&array, at)) : 0;
+    memcpy(key, &size, sizeof size); /* the bits of sizes are in their order */
+    key[0] = -key[0];
+    for (int axis = 0; axis < TW_AXES; axis++) key[1 + axis] = held.lo[axis] + at[axis];
+    tw_ranks_least(sim->grid.part.ranks, key, TW_COUNT(key));
+    memcpy(index, key + 1, sizeof at);
+    memcpy(&size, &(int64_t){-key[0]}, sizeof size);
+    return isinf(size);
 }
 
 tw_phrase tw_describe_place(const tw_simulation *sim, int variable, const int64_t index[TW_AXES]) {
@@ -81,50 +117,91 @@ tw_status tw_find_field(const tw_simulation *sim, const char *name, int *index, 
     return tw_fail(error, TW_INPUT, "the model has no field '%s'%s", name, suggestion.hint);
 }
 
+static tw_box whole_of(const tw_simulation *sim, int variable) {
+    const tw_variable *field = &sim->pde->variables.items[variable];
+    return in_own_axes(sim, variable, (tw_box[]){tw_pde_extent(sim->pde, field->axes, field->parity)});
+}
+
 tw_status tw_simulation_shape(const tw_simulation *sim, const char *field, int *rank, int64_t shape[3],
                               tw_error *error) {
     int variable = 0;
     tw_array array;
     TW_TRY(tw_find_field(sim, field, &variable, &array, error));
     *rank = array.rank;
+    memcpy(shape, whole_of(sim, variable).hi, sizeof array.shape);
+    return TW_OK;
+}
+
+tw_status tw_simulation_block(const tw_simulation *sim, const char *field, int64_t first[3], int64_t shape[3],
+                              tw_error *error) {
+    int variable = 0;
+    tw_array array;
+    TW_TRY(tw_find_field(sim, field, &variable, &array, error));
+    memcpy(first, held_by(sim, variable, tw_ranks_own(sim->grid.part.ranks)).lo, sizeof array.shape);
     memcpy(shape, array.shape, sizeof array.shape);
     return TW_OK;
 }
 
-/* The field, and the caller's values in its shape. */
-static tw_status match(const tw_simulation *sim, const char *field, const double *values, int64_t count, int *variable,
+/* This rank's points of the field, and the same points among the caller's values, which are its block or the whole. */
+static tw_status match(const tw_simulation *sim, const char *field, const double *values, int64_t count, bool whole,
                        tw_array views[2], tw_error *error) {
-    TW_TRY(tw_find_field(sim, field, variable, &views[0], error));
-    if (count != tw_array_count(&views[0]))
-        return tw_fail(error, TW_INPUT, "'%s' has %lld points, not %lld", field, (long long)tw_array_count(&views[0]),
-                       (long long)count);
-    views[1] = tw_array_packed((double *)values, TW_F64, views[0].rank ? views[0].rank : 1, views[0].shape);
+    int variable = 0;
+    TW_TRY(tw_find_field(sim, field, &variable, &views[0], error));
+    tw_box all = whole ? whole_of(sim, variable) : tw_array_box(&views[0]);
+    if (count != tw_box_count(&all))
+        return tw_fail(error, TW_INPUT, "'%s' has %lld points%s, not %lld", field, (long long)tw_box_count(&all),
+                       whole ? "" : " in this block", (long long)count);
+    views[1] = tw_array_packed((double *)values, TW_F64, views[0].rank ? views[0].rank : 1, all.hi);
+    if (whole) views[1].data = tw_array_at(&views[1], held_by(sim, variable, tw_ranks_own(sim->grid.part.ranks)).lo);
+    memcpy(views[1].shape, views[0].shape, sizeof views[0].shape);
     return TW_OK;
 }
 
-tw_status tw_simulation_read(const tw_simulation *sim, const char *field, double *values, int64_t count,
+static tw_status read_points(const tw_simulation *sim, const char *field, double *values, int64_t count, bool whole,
                              tw_error *error) {
-    int variable = 0;
+    tw_ranks *ranks = whole ? sim->grid.part.ranks : NULL;
     tw_array views[2];
-    TW_TRY(match(sim, field, values, count, &variable, views, error));
+    TW_TRY(match(sim, field, values, count, whole, views, error));
     TW_TRY(tw_grid_check(&sim->grid, error));
+    TW_TRY(tw_ranks_agree(ranks, field, 0, TW_OK, error));
+    if (ranks) memset(values, 0, (size_t)count * sizeof *values);
     tw_array_copy(&views[0], &views[1]);
+    tw_ranks_combine(ranks, TW_BITS_OR, values, count);
     return TW_OK;
 }
 
-tw_status tw_simulation_write(tw_simulation *sim, const char *field, const double *values, int64_t count,
+static tw_status write_points(tw_simulation *sim, const char *field, const double *values, int64_t count, bool whole,
                               tw_error *error) {
-    int variable = 0;
     tw_array views[2];
     int64_t index[TW_AXES] = {0};
-    TW_TRY(match(sim, field, values, count, &variable, views, error));
+    TW_TRY(match(sim, field, values, count, whole, views, error));
     if (tw_find_worst(&views[1], index, true))
         return tw_fail(error, TW_INPUT, "the values for '%s' are not all finite", field);
+    TW_TRY(tw_ranks_agree(sim->grid.part.ranks, field, 1, TW_OK, error));
     tw_array_copy(&views[1], &views[0]);
     sim->is_prepared = false;
     TW_TRY(tw_simulation_ready(sim, error));
     TW_TRY(tw_execute(sim, sim->scheme->pins, error));
     TW_TRY(tw_flush(sim, error));
-    tw_grid_spread(&sim->grid, sim->options.threads);
-    return TW_OK;
+    return tw_grid_spread(&sim->grid, sim->options.threads, error);
+}
+
+tw_status tw_simulation_read(const tw_simulation *sim, const char *field, double *values, int64_t count,
+                             tw_error *error) {
+    return tw_ranks_conclude(sim->grid.part.ranks, read_points(sim, field, values, count, true, error), error);
+}
+
+tw_status tw_simulation_read_block(const tw_simulation *sim, const char *field, double *values, int64_t count,
+                                   tw_error *error) {
+    return read_points(sim, field, values, count, false, error);
+}
+
+tw_status tw_simulation_write(tw_simulation *sim, const char *field, const double *values, int64_t count,
+                              tw_error *error) {
+    return tw_ranks_conclude(sim->grid.part.ranks, write_points(sim, field, values, count, true, error), error);
+}
+
+tw_status tw_simulation_write_block(tw_simulation *sim, const char *field, const double *values, int64_t count,
+                                    tw_error *error) {
+    return tw_ranks_conclude(sim->grid.part.ranks, write_points(sim, field, values, count, false, error), error);
 }

@@ -53,7 +53,13 @@ static tw_status take_leg(tw_simulation *sim, const tw_goal *goal, tw_leg_end *e
     for (int64_t flushes = sim->queue.flushes;
          !stopped && (double)sim->steps < last.step && tw_simulation_time(sim) < last.time;) {
         if (tw_is_due(sim, frame, period)) return *end = TW_LEG_AT_FRAME, TW_OK;
-        if (flushes != sim->queue.flushes && tw_seconds() > deadline) return *end = TW_LEG_OUT_OF_TIME, TW_OK;
+        int64_t is_late = 0;
+        if (flushes != sim->queue.flushes && goal->seconds > 0) {
+            TW_TRY(tw_ranks_agree(sim->grid.part.ranks, "a leg's deadline", 0, TW_OK, error));
+            is_late = tw_seconds() > deadline;
+            tw_ranks_combine(sim->grid.part.ranks, TW_WHOLE_MAX, &is_late, 1);
+        }
+        if (is_late) return *end = TW_LEG_OUT_OF_TIME, TW_OK;
         flushes = sim->queue.flushes;
         TW_TRY(tw_take_step(sim, sim->scheme->dt_varies ? fmin(next_landing(sim), fmin(frame, last.time)) : INFINITY,
                             error));
@@ -63,9 +69,13 @@ static tw_status take_leg(tw_simulation *sim, const tw_goal *goal, tw_leg_end *e
     return TW_OK;
 }
 
-tw_status tw_simulation_advance(tw_simulation *sim, const tw_goal *goal, tw_leg_end *end, tw_error *error) {
+static tw_status advance(tw_simulation *sim, const tw_goal *goal, tw_leg_end *end, tw_error *error) {
     TW_TRY(check_goal(sim, goal, error));
     TW_TRY(tw_simulation_ready(sim, error));
     tw_status status = take_leg(sim, goal, end, error), flushed = tw_flush(sim, status == TW_OK ? error : NULL);
     return status == TW_OK ? flushed : status;
+}
+
+tw_status tw_simulation_advance(tw_simulation *sim, const tw_goal *goal, tw_leg_end *end, tw_error *error) {
+    return tw_ranks_conclude(sim->grid.part.ranks, advance(sim, goal, end, error), error);
 }

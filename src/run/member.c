@@ -265,5 +265,5 @@ tw_status tw_member_run(tw_member *member, tw_error *error) {
     if (!is_complete(member))
         return tw_fail(error, TW_INTERRUPTED, "interrupted after step %lld, at t = %.9g", (long long)sim->steps,
                        tw_simulation_time(sim));
-    return tw_simulation_expect(sim, error);
+    return tw_check_expectations(sim, error);
 }

@@ -20,8 +20,7 @@ int64_t tw_simulation_measure_length(const tw_simulation *sim, const char *measu
     return index < 0 ? 0 : tw_max(sim->scheme->measures[index]->length, 1);
 }
 
-tw_status tw_simulation_measure(tw_simulation *sim, const char *measure, double *values, int64_t count,
-                                tw_error *error) {
+static tw_status take_measure(tw_simulation *sim, const char *measure, double *values, int64_t count, tw_error *error) {
     int64_t length = tw_simulation_measure_length(sim, measure);
     if (!length) return tw_fail(error, TW_INPUT, "the model has no measure '%s'", measure);
     if (count != length)
@@ -29,6 +28,11 @@ tw_status tw_simulation_measure(tw_simulation *sim, const char *measure, double 
     TW_TRY(tw_simulation_ready(sim, error));
     TW_TRY(tw_evaluate(sim, sim->scheme->measures[find_measure(sim, measure)], values, error));
     return tw_flush(sim, error);
+}
+
+tw_status tw_simulation_measure(tw_simulation *sim, const char *measure, double *values, int64_t count,
+                                tw_error *error) {
+    return tw_ranks_conclude(sim->grid.part.ranks, take_measure(sim, measure, values, count, error), error);
 }
 
 /* Adds a message if the expectation fails. A comparison with a NaN fails it, even under `not` or `!=`. */
@@ -68,7 +72,8 @@ static tw_status require_finite_sweeps(const tw_simulation *sim, tw_error *error
         if (!(*task)->alternates) continue;
         int variable = (*task)->blamed.items[0];
         int64_t index[TW_AXES] = {0};
-        if (tw_find_worst((tw_array[]){tw_value_array(sim, sim->scheme->variables[variable].value)}, index, true))
+        TW_TRY(tw_ranks_agree(sim->grid.part.ranks, "the last sweeps", 0, TW_OK, error));
+        if (tw_find_worst_of(sim, sim->scheme->variables[variable].value, index, true))
             return tw_fail_at(sim, error, TW_DIVERGED, NULL, "'%s' stopped being finite in step %lld%s",
                               sim->pde->variables.items[variable].name, (long long)sim->steps,
                               tw_describe_place(sim, variable, index).text);
@@ -76,7 +81,7 @@ static tw_status require_finite_sweeps(const tw_simulation *sim, tw_error *error
     return tw_grid_check(&sim->grid, error);
 }
 
-tw_status tw_simulation_expect(tw_simulation *sim, tw_error *error) {
+tw_status tw_check_expectations(tw_simulation *sim, tw_error *error) {
     tw_text failures = {0};
     tw_status status = tw_simulation_ready(sim, error);
     if (status == TW_OK) status = require_finite_sweeps(sim, error);
@@ -88,4 +93,8 @@ tw_status tw_simulation_expect(tw_simulation *sim, tw_error *error) {
         status = tw_fail(error, TW_EXPECTATION, "%s", failures.length ? failures.data : "expect failed");
     free(failures.data);
     return status;
+}
+
+tw_status tw_simulation_expect(tw_simulation *sim, tw_error *error) {
+    return tw_ranks_conclude(sim->grid.part.ranks, tw_check_expectations(sim, error), error);
 }

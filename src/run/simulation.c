@@ -7,7 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/host.h"
+#include "backend/shared/shared.h"
+#include "base/hash.h"
 #include "run/stand_ins.h"
 
 enum { MOST_THREADS = 4096 };
@@ -82,6 +83,10 @@ static void compile(void *context) {
     sim->scheme = tw_scheme_build(sim->pde, !c->variation->unoptimised);
     const tw_program *program = sim->grid.program = &sim->scheme->program;
     memcpy(sim->grid.halo, program->halo, sizeof program->halo);
+    tw_box points = tw_pde_extent(sim->pde, tw_pde_axes(sim->pde), tw_pde_parity(sim->pde));
+    sim->grid.part.partition = (tw_partition){.parts = {1, 1, 1}};
+    memcpy(sim->grid.part.partition.points, points.hi, sizeof points.hi);
+    memcpy(sim->grid.part.partition.periodic, program->domain.periodic, sizeof program->domain.periodic);
     sim->options.step = sim->scheme->step;
     sim->options.obstacle = find_obstacle(sim);
     sim->slots = TW_NEW(&sim->unit, double, program->slot_count);
@@ -94,7 +99,7 @@ static void compile(void *context) {
     sim->calendar.periods = TW_NEW(&sim->unit, double, 1 + sim->pde->measures.count);
 }
 
-static tw_status take_options(tw_simulation *sim, const tw_options *options, tw_error *error) {
+static tw_status take_options(tw_simulation *sim, const tw_options *options, const tw_ranks *ranks, tw_error *error) {
     for (int i = 0; backends[i] && !sim->backend; i++)
         if (!options->backend || !strcmp(options->backend, backends[i]->name)) sim->backend = backends[i];
     if (!sim->backend)
@@ -106,11 +111,12 @@ static tw_status take_options(tw_simulation *sim, const tw_options *options, tw_
         return tw_fail(error, TW_INPUT, "the matrix form needs the back end cuda");
     if (options->threads < 0 || options->threads > MOST_THREADS)
         return tw_fail(error, TW_INPUT, "threads must be from 1 to %d", MOST_THREADS);
-    sim->unit.notes = options->notes;
-    sim->options = (tw_engine_options){.threads = options->threads ? options->threads : tw_host_threads(),
-                                       .notes = &sim->unit.notes,
-                                       .device = options->device,
-                                       .matrix_form = options->matrix_form};
+    if (!tw_ranks_own(ranks)) sim->unit.notes = options->notes;
+    sim->options =
+        (tw_engine_options){.threads = options->threads ? options->threads : tw_ranks_neighbourhood(ranks).threads,
+                            .notes = &sim->unit.notes,
+                            .device = options->device,
+                            .matrix_form = options->matrix_form};
     return TW_OK;
 }
 
@@ -119,10 +125,16 @@ tw_status tw_simulation_compile(const tw_model *model, const tw_options *options
     tw_simulation *sim = *simulation = calloc(1, sizeof *sim);
     if (!sim) return tw_fail_memory(error);
     compilation c = {sim, model, variation ? variation : &(tw_variation){0}, NULL};
+    tw_ranks *ranks = c.variation->ranks;
     sim->graph.unit = &sim->unit;
     sim->shelf = c.variation->shelf ? c.variation->shelf : &sim->own_shelf;
-    TW_TRY(take_options(sim, options ? options : &(tw_options){0}, error));
+    TW_TRY(take_options(sim, options ? options : &(tw_options){0}, ranks, error));
     TW_TRY(tw_unit_try(&sim->unit, compile, &c, error));
+    tw_error why;
+    if (tw_grid_cut(&sim->grid, ranks, ranks ? tw_ranks_count(ranks) : (int)tw_max(c.variation->planned_ranks, 1),
+                    &why) != TW_OK)
+        return tw_fail_at(sim, error, TW_INPUT, NULL, "%s", why.message);
+    TW_TRY(tw_shared_plan(&sim->grid, &sim->options, error));
     return sim->backend->plan ? sim->backend->plan(&sim->grid, &sim->options, error) : TW_OK;
 }
 
@@ -140,11 +152,13 @@ static tw_status resample_files(tw_simulation *sim, tw_error *error) {
 }
 
 static tw_status require_finite_start(const tw_simulation *sim, tw_error *error) {
+    TW_TRY(tw_ranks_agree(sim->grid.part.ranks, "the initial values", 0, TW_OK, error));
     TW_EACH (carried, sim->scheme->carried) {
         int64_t index[TW_AXES] = {0};
-        tw_array array = carried->value >= 0 ? tw_value_array(sim, carried->value)
-                                             : tw_array_packed(&sim->slots[carried->slot], TW_F64, 1, (int64_t[]){1});
-        if (carried->variable < 0 || !tw_find_worst(&array, index, true)) continue;
+        if (carried->variable < 0) continue;
+        if (carried->value < 0 ? isfinite(sim->slots[carried->slot])
+                               : !tw_find_worst_of(sim, carried->value, index, true))
+            continue;
         const tw_variable *variable = &sim->pde->variables.items[carried->variable];
         bool is_rate = carried->name != variable->name, has_file = carried->variable && variable[-1].file;
         return tw_fail_at(sim, error, TW_INPUT,
@@ -179,27 +193,54 @@ tw_status tw_simulation_start(tw_simulation *sim, tw_error *error) {
 tw_status tw_simulation_prepare(tw_simulation *sim, int first, tw_error *error) {
     tw_forget_steady(sim);
     for (int timed = first; timed < 2; timed++) TW_TRY(tw_execute(sim, sim->scheme->prepare[timed], error));
-    tw_grid_spread(&sim->grid, sim->options.threads);
+    TW_TRY(tw_grid_spread(&sim->grid, sim->options.threads, error));
     sim->is_prepared = true;
     return TW_OK;
 }
 
+/* The ranks on one computer take its devices in turn, starting from the one that was asked for. */
+static int device_of_rank(const tw_simulation *sim, tw_device_kind kind) {
+    int turn = tw_ranks_neighbourhood(sim->grid.part.ranks).own, count = 0;
+    while (turn && tw_device_describe(kind, sim->options.device + count, &(tw_device_facts){0}, NULL) == TW_OK) count++;
+    return sim->options.device + (count ? turn % count : 0);
+}
+
+static tw_status open_backend(tw_simulation *sim, tw_error *error) {
+    tw_device_kind kind = TW_CUDA;
+    if (tw_device_kind_named(sim->backend->name, &kind))
+        TW_TRY(tw_grid_attach(&sim->grid, kind, device_of_rank(sim, kind), error));
+    return sim->backend->open(&sim->grid, &sim->options, &sim->engine, error);
+}
+
+/* One rank on each computer goes first, and the others find its kernels in the cache. */
 tw_status tw_simulation_ready(tw_simulation *sim, tw_error *error) {
     if (!sim->is_prepared) TW_TRY(tw_simulation_prepare(sim, 0, error));
     if (sim->engine) return TW_OK;
-    tw_device_kind kind = TW_CUDA;
-    if (tw_device_kind_named(sim->backend->name, &kind))
-        TW_TRY(tw_grid_attach(&sim->grid, kind, sim->options.device, error));
-    tw_status status = sim->backend->open(&sim->grid, &sim->options, &sim->engine, error);
+    tw_ranks *ranks = sim->grid.part.ranks;
+    tw_status status = TW_OK;
+    for (int turn = 0; turn < 2 && status == TW_OK; turn++) {
+        if ((tw_ranks_neighbourhood(ranks).own > 0) == turn) status = open_backend(sim, error);
+        status = tw_ranks_agree(ranks, "the back end", 0, status, error);
+    }
     if (status != TW_OK) sim->backend->close(sim->engine), sim->engine = NULL;
     return status;
 }
 
+/* Ranks that were given different models must not exchange their points. */
+static uint64_t fingerprint(const tw_model *model) {
+    uint64_t hash = tw_hash(0, model->text, model->length);
+    for (const tw_override *each = model->overrides; each < model->overrides + model->override_count; each++)
+        hash = tw_hash_text(tw_hash_text(hash, each->name), each->text);
+    return hash;
+}
+
 tw_status tw_simulation_create(const tw_model *model, const tw_options *options, tw_simulation **simulation,
                                tw_error *error) {
-    tw_status status = tw_simulation_compile(model, options, NULL, simulation, error);
+    tw_status status = tw_simulation_compile(model, options, &(tw_variation){.ranks = model->ranks}, simulation, error);
+    status = tw_ranks_agree(model->ranks, "a new simulation", model->ranks ? fingerprint(model) : 0, status, error);
     if (status == TW_OK) status = tw_simulation_start(*simulation, error);
     if (status == TW_OK) status = tw_simulation_ready(*simulation, error);
+    status = tw_ranks_conclude(model->ranks, status, error);
     if (status != TW_OK) tw_simulation_destroy(*simulation), *simulation = NULL;
     return status;
 }

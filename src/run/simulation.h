@@ -81,6 +81,8 @@ typedef struct tw_variation {
     tw_shelf *shelf;          /* shared, and outlives the simulation; null for its own */
     const tw_override *extra; /* one more override */
     bool unoptimised;
+    tw_ranks *ranks;   /* that share the grid; null for a whole one */
+    int planned_ranks; /* without `ranks`: cuts the grid for this many, though it can then not be started */
 } tw_variation;
 
 /* simulation.c. Compiling allocates no grid. A simulation is destroyed even if one of these fails. */
@@ -94,14 +96,18 @@ tw_status tw_simulation_ready(tw_simulation *sim, tw_error *error);
 tw_status tw_fail_at(const tw_simulation *sim, tw_error *error, tw_status status, const char *at, const char *format,
                      ...) TW_PRINTF(5);
 
-/* fields.c. Whoever writes through one of these arrays must then clear `is_prepared`. */
+/* fields.c. Arrays have the points that this rank holds. Whoever writes through one must then clear `is_prepared`. */
 tw_array tw_value_array(const tw_simulation *sim, int value);
 /* The variable's points, without the axes that it lacks. */
 tw_array tw_variable_array(const tw_simulation *sim, int variable);
+/* Where a rank's part of that lies in the whole. It is empty if another rank speaks for the same points. */
+tw_box tw_variable_box(const tw_simulation *sim, int variable, int rank);
 /* By name, or else a message that suggests one. */
 tw_status tw_find_field(const tw_simulation *sim, const char *name, int *index, tw_array *array, tw_error *error);
 /* Whether some point is not finite. It finds the first such, or else if asked the point of greatest size. */
 bool tw_find_worst(const tw_array *array, int64_t index[TW_AXES], bool only_faults);
+/* The same for a value, over all ranks. Only within an exchange. */
+bool tw_find_worst_of(const tw_simulation *sim, int value, int64_t index[TW_AXES], bool only_faults);
 /* " at x = 0.5, y = 0.25 (index 3, 7)", or nothing for a scalar. */
 typedef struct tw_phrase {
     char text[1000];
@@ -126,6 +132,9 @@ tw_status tw_flush(tw_simulation *sim, tw_error *error);
 tw_status tw_preview_coefficients(tw_simulation *sim, const tw_task *solve, tw_error *error);
 /* A call for use at once. It holds until the next is made. */
 tw_status tw_bind(tw_simulation *sim, const tw_task *task, tw_call *call, tw_error *error);
+
+/* queries.c. tw_simulation_expect, within a longer collective call. */
+tw_status tw_check_expectations(tw_simulation *sim, tw_error *error);
 
 /* sampler.c */
 typedef struct tw_sampler {

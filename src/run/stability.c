@@ -9,6 +9,7 @@
 #include <string.h>
 
 #include "backend/reference/interpreter.h"
+#include "backend/shared/shared.h"
 #include "run/eigen.h"
 #include "run/simulation.h"
 
@@ -19,6 +20,11 @@ enum {
     QUICK_POINTS = 1 << 18, /* looked at when the bound is only for a warning */
     WAVE_NUMBERS = 24
 };
+
+/* Where a coupling is strongest. Of equals it is the first in the order that one rank would scan them in. */
+typedef struct peak {
+    int64_t order, index[TW_AXES];
+} peak;
 
 /* The unknowns are the rows, and after them the rates of those with second-order equations. */
 typedef struct analysis {
@@ -35,7 +41,9 @@ typedef struct analysis {
     /* The part being scanned. */
     const tw_probe_row *row;
     int part;
-    int64_t (*strongest)[TW_AXES]; /* by column */
+    tw_box scanned; /* by all ranks */
+    bool is_sliced;
+    peak *strongest; /* by column */
     double *values;
 } analysis;
 
@@ -52,20 +60,38 @@ static double entry_value(const analysis *a, const tw_piece *piece, int entry, i
     return isfinite(value) && !is_centred ? value : 0;
 }
 
+/* The interpreter goes down each column of pieces in turn, in each slice or in the whole box. */
+static int64_t order_of(const analysis *a, const tw_piece *piece, int64_t point) {
+    const tw_box *box = &a->scanned;
+    int last = a->sim->pde->rank - 1;
+    int64_t along = piece->index[last] + point - box->lo[last], order = a->is_sliced ? piece->index[0] - box->lo[0] : 0;
+    order = order * ((box->hi[last] - box->lo[last]) / piece->width + 1) + along / piece->width;
+    for (int axis = a->is_sliced; axis < last; axis++)
+        order = order * (box->hi[axis] - box->lo[axis]) + piece->index[axis] - box->lo[axis];
+    return order * piece->width + along % piece->width;
+}
+
+static double *sizes_in_hand(const analysis *a) {
+    return a->sizes[a->part] + (ptrdiff_t)a->equation[a->row - a->sim->scheme->probe_rows.items] * a->n;
+}
+
 static void take_sizes(void *context, const tw_piece *piece) {
     analysis *a = context;
     const tw_probe_entry *entries = a->row->parts[a->part].entries.items;
     int count = a->row->parts[a->part].entries.count, last = a->sim->pde->rank - 1;
-    double *sizes = a->sizes[a->part] + (ptrdiff_t)a->equation[a->row - a->sim->scheme->probe_rows.items] * a->n;
+    double *sizes = sizes_in_hand(a);
+    bool is_shuffled = tw_part_is_cut(&a->sim->grid.part, last); /* its pieces are not those of one rank */
     for (int64_t point = 0; point < piece->count; point++) {
         for (int i = 0; i < count; i++)
             a->sums[column_of(a, a->row, &entries[i])] += fabs(entry_value(a, piece, i, point));
         for (int i = 0; i < count; i++) {
             int column = column_of(a, a->row, &entries[i]);
-            if (a->sums[column] > sizes[column]) {
+            peak *best = &a->strongest[column];
+            if (a->sums[column] > sizes[column] || (is_shuffled && a->sums[column] == sizes[column] &&
+                                                    sizes[column] > 0 && order_of(a, piece, point) < best->order)) {
                 sizes[column] = a->sums[column];
-                memcpy(a->strongest[column], piece->index, sizeof piece->index);
-                a->strongest[column][last] += point;
+                *best = (peak){order_of(a, piece, point), {piece->index[0], piece->index[1], piece->index[2]}};
+                best->index[last] += point;
             }
             a->sums[column] = 0;
         }
@@ -83,30 +109,56 @@ static void add_sample(analysis *a, const int64_t index[TW_AXES]) {
     if (a->sample_count < MOST_SAMPLES) memcpy(a->samples[a->sample_count++], index, sizeof a->samples[0]);
 }
 
+static void interpret_own(analysis *a, const tw_call *call, const tw_box *box, void (*take)(void *, const tw_piece *)) {
+    tw_box own = tw_grid_own(&a->sim->grid, box);
+    if (!tw_box_is_empty(&own)) tw_interpret(&a->sim->grid, a->registers, call, TW_PLAIN, &own, take, a);
+}
+
+static void share_strongest(analysis *a) {
+    double *sizes = sizes_in_hand(a);
+    for (int column = 0; a->sim->grid.part.ranks && column < a->n; column++) {
+        peak *best = &a->strongest[column];
+        int64_t key[] = {0, best->order, best->index[0], best->index[1], best->index[2]};
+        memcpy(key, &sizes[column], sizeof *sizes); /* the bits of sizes are in their order */
+        key[0] = -key[0];
+        tw_ranks_least(a->sim->grid.part.ranks, key, TW_COUNT(key));
+        memcpy(&sizes[column], &(int64_t){-key[0]}, sizeof *sizes);
+        *best = (peak){key[1], {key[2], key[3], key[4]}};
+    }
+}
+
+static tw_status bind_part(analysis *a, tw_call *call, tw_error *error) {
+    TW_TRY(tw_bind(a->sim, a->row->parts[a->part].task, call, error));
+    return tw_shared_bind(&a->sim->grid, call, TW_OK, error);
+}
+
 static tw_status scan_part(analysis *a, bool thorough, tw_error *error) {
     const tw_task *task = a->row->parts[a->part].task;
     tw_call call;
-    TW_TRY(tw_bind(a->sim, task, &call, error));
+    TW_TRY(bind_part(a, &call, error));
     tw_box box = task->box;
     for (int axis = 0; axis < TW_AXES; axis++)
         if (!(task->formulas[TW_PLAIN].traits >> axis & 1)) box.hi[axis] = box.lo[axis] + 1;
     int64_t length = box.hi[0] - box.lo[0],
             slices = thorough || a->sim->pde->rank == 1 ? 0 : tw_max(2, length * QUICK_POINTS / tw_box_count(&box));
-    if (!slices || slices >= length) tw_interpret(&a->sim->grid, a->registers, &call, TW_PLAIN, &box, take_sizes, a);
-    for (int64_t i = 0; slices < length && i < slices; i++) {
+    a->scanned = box;
+    a->is_sliced = slices && slices < length;
+    if (!a->is_sliced) interpret_own(a, &call, &box, take_sizes);
+    for (int64_t i = 0; a->is_sliced && i < slices; i++) {
         tw_box slice = box;
         slice.hi[0] = (slice.lo[0] = box.lo[0] + i * (length - 1) / (slices - 1)) + 1;
-        tw_interpret(&a->sim->grid, a->registers, &call, TW_PLAIN, &slice, take_sizes, a);
+        interpret_own(a, &call, &slice, take_sizes);
     }
+    share_strongest(a);
     TW_EACH (entry, a->row->parts[a->part].entries)
-        if (a->part == TW_PROBE_INTERIOR) add_sample(a, a->strongest[column_of(a, a->row, entry)]);
+        if (a->part == TW_PROBE_INTERIOR) add_sample(a, a->strongest[column_of(a, a->row, entry)].index);
     return TW_OK;
 }
 
 static tw_status read_samples(analysis *a, double *values, tw_error *error) {
     const tw_task *task = a->row->parts[a->part = TW_PROBE_INTERIOR].task;
     tw_call call;
-    TW_TRY(tw_bind(a->sim, task, &call, error));
+    TW_TRY(bind_part(a, &call, error));
     for (int sample = 0; sample < a->sample_count; sample++) {
         tw_box point;
         for (int axis = 0; axis < TW_AXES; axis++)
@@ -114,7 +166,7 @@ static tw_status read_samples(analysis *a, double *values, tw_error *error) {
                                                       tw_min(a->samples[sample][axis], task->box.hi[axis] - 1))) +
                              1;
         a->values = values + (ptrdiff_t)sample * a->entries;
-        tw_interpret(&a->sim->grid, a->registers, &call, TW_PLAIN, &point, take_values, a);
+        interpret_own(a, &call, &point, take_values);
     }
     return TW_OK;
 }
@@ -138,6 +190,8 @@ static tw_status read_jacobian(analysis *a, bool thorough, tw_error *error) {
         if (row->parts[TW_PROBE_INTERIOR].task) TW_TRY(read_samples(a, values, error));
         values += row->parts[TW_PROBE_INTERIOR].entries.count;
     }
+    TW_TRY(tw_ranks_agree(a->sim->grid.part.ranks, "the stable step", 0, TW_OK, error));
+    tw_ranks_combine(a->sim->grid.part.ranks, TW_BITS_OR, a->coefficients, (int64_t)a->entries * a->sample_count);
     return TW_OK;
 }
 

@@ -1,6 +1,7 @@
 /* One step: constant, set afresh from the state, or adaptive. */
 #include <math.h>
 
+#include "backend/shared/shared.h"
 #include "run/simulation.h"
 
 void tw_carry_slots(tw_simulation *sim, const tw_routine *routine) {
@@ -39,8 +40,8 @@ static bool aim(tw_simulation *sim, double dt, double limit) {
 static tw_status give_up_adapting(const tw_simulation *sim, tw_error *error) {
     int64_t index[TW_AXES] = {0};
     int value = sim->scheme->variables[sim->least_accurate].value;
-    tw_array array = value >= 0 ? tw_value_array(sim, value) : (tw_array){0};
-    if (value >= 0) tw_find_worst(&array, index, false);
+    TW_TRY(tw_ranks_agree(sim->grid.part.ranks, "giving up", 0, TW_OK, error));
+    if (value >= 0) tw_find_worst_of(sim, value, index, false);
     return tw_fail_at(sim, error, TW_DIVERGED, NULL,
                       "'%s' does not stay finite: in step %lld, at t = %.9g, dt fell to %.3g without meeting the "
                       "tolerance. It is largest%s",
@@ -98,10 +99,11 @@ tw_status tw_take_step(tw_simulation *sim, double limit, tw_error *error) {
 }
 
 tw_status tw_flush_if_full(tw_simulation *sim, tw_error *error) {
-    return sim->queue.steps >= sim->backend->appetite(sim->engine) ? tw_flush(sim, error) : TW_OK;
+    int64_t appetite = sim->grid.part.ranks ? tw_shared_appetite(&sim->grid) : sim->backend->appetite(sim->engine);
+    return sim->queue.steps >= appetite ? tw_flush(sim, error) : TW_OK;
 }
 
-tw_status tw_simulation_step(tw_simulation *sim, int64_t steps, tw_error *error) {
+static tw_status take_steps(tw_simulation *sim, int64_t steps, tw_error *error) {
     if (steps < 0) return tw_fail(error, TW_INPUT, "the number of steps cannot be negative");
     TW_TRY(tw_simulation_ready(sim, error));
     tw_status status = TW_OK;
@@ -111,6 +113,10 @@ tw_status tw_simulation_step(tw_simulation *sim, int64_t steps, tw_error *error)
     }
     tw_status flushed = tw_flush(sim, status == TW_OK ? error : NULL);
     return status == TW_OK ? flushed : status;
+}
+
+tw_status tw_simulation_step(tw_simulation *sim, int64_t steps, tw_error *error) {
+    return tw_ranks_conclude(sim->grid.part.ranks, take_steps(sim, steps, error), error);
 }
 
 int64_t tw_simulation_steps(const tw_simulation *sim) {

@@ -11,7 +11,7 @@
 typedef struct author {
     uint64_t *seed;
     tw_text text;
-    int rank, fields;
+    int rank, fields, extra;
     bool periodic[TW_AXES];
 } author;
 
@@ -89,6 +89,7 @@ static void write_declarations(author *a) {
     for (int axis = 0; axis < a->rank; axis++) {
         a->periodic[axis] = !pick(a->seed, 3);
         int count = pick(a->seed, 8) ? 7 + pick(a->seed, longest[a->rank - 1]) : 2 + pick(a->seed, 5);
+        if (a->extra) count += a->extra / 2 + pick(a->seed, a->extra / 2);
         tw_text_add(&a->text, "axis %c from 0 by 1 %s %d %s\n", "xyz"[axis], pick(a->seed, 2) ? "cells" : "points",
                     count, a->periodic[axis] ? "periodic" : "");
     }
@@ -105,8 +106,12 @@ static void write_declarations(author *a) {
 }
 
 char *random_model(uint64_t *seed, const char *precision) {
+    return random_model_wider(seed, precision, 0);
+}
+
+char *random_model_wider(uint64_t *seed, const char *precision, int extra) {
     static const char *const methods[] = {"euler", "euler", "rk2", "rk3", "rk4", "leapfrog"};
-    author a = {.seed = seed, .rank = 1 + pick(seed, 3), .fields = 1 + pick(seed, 3)};
+    author a = {.seed = seed, .rank = 1 + pick(seed, 3), .fields = 1 + pick(seed, 3), .extra = extra};
     int method = pick(seed, TW_COUNT(methods));
     write_declarations(&a);
     for (int field = 0; field < a.fields; field++) {
@@ -128,12 +133,16 @@ char *random_model(uint64_t *seed, const char *precision) {
 }
 
 bool trial_compile(trial *run, const char *text, const char *backend, int threads, bool unoptimised) {
+    return trial_compile_for(run, text, backend, threads, &(tw_variation){.unoptimised = unoptimised});
+}
+
+bool trial_compile_for(trial *run, const char *text, const char *backend, int threads, const tw_variation *variation) {
     tw_model *model = NULL;
     tw_error error;
     *run = (trial){.records = calloc((size_t)MOST_STEPS * PROBE_POINTS, sizeof(double))};
     assert_int_equal(tw_model_parse(text, "random.pde", &model, &error), TW_OK);
-    tw_status status = tw_simulation_compile(model, &(tw_options){.backend = backend, .threads = threads},
-                                             &(tw_variation){.unoptimised = unoptimised}, &run->sim, &error);
+    tw_status status = tw_simulation_compile(model, &(tw_options){.backend = backend, .threads = threads}, variation,
+                                             &run->sim, &error);
     tw_model_destroy(model);
     if (status != TW_OK && !strstr(error.message, "are too few")) fail_msg("%s\n%s", error.message, text);
     return status == TW_OK;

@@ -9,6 +9,8 @@ int pick(uint64_t *seed, int count);
 
 /* The text, which the caller frees. It has a vector measure, recorded at every step. */
 char *random_model(uint64_t *seed, const char *precision);
+/* The same, with up to `extra` more points along each axis, so that it can be cut. */
+char *random_model_wider(uint64_t *seed, const char *precision, int extra);
 
 enum { PROBE_POINTS = 5, MOST_STEPS = 12 };
 
@@ -19,6 +21,7 @@ typedef struct trial {
 
 /* False if the model is refused, as when a stencil is too wide for its grid. */
 bool trial_compile(trial *run, const char *text, const char *backend, int threads, bool unoptimised);
+bool trial_compile_for(trial *run, const char *text, const char *backend, int threads, const tw_variation *variation);
 void trial_run(trial *run, int steps);
 /* A tolerance of 0 asks for the same bits. */
 void trial_compare(const trial *run, const trial *expected, double tolerance, const char *text);

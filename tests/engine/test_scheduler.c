@@ -21,9 +21,9 @@ static tw_status run_scheduled(void *engine, const tw_call *calls, int count, tw
     return TW_OK;
 }
 
-static double reduce_scheduled(void *engine, const tw_call *call) {
+static void reduce_scheduled(void *engine, const tw_call *call, tw_total *total) {
     const scheduled *s = engine;
-    return tw_reduce_blocks(s->workers, s->tiling.threads, call);
+    tw_reduce_blocks(s->workers, s->tiling.threads, call, total);
 }
 
 static void leave_open(void *engine) {

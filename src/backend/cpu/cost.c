@@ -43,8 +43,9 @@ static void count_task(const tw_program *program, const tw_task *task, tw_demand
     }
 }
 
-tw_status tw_find_demand(const tw_program *program, const tw_routine *step, tw_demand *demand, tw_error *error) {
-    *demand = (tw_demand){.domain = &program->domain, .lanes = TW_ROW_ALIGNMENT / (double)tw_type_size(program->type)};
+tw_status tw_find_demand(const tw_grid *grid, const tw_routine *step, tw_demand *demand, tw_error *error) {
+    const tw_program *program = grid->program;
+    *demand = (tw_demand){.domain = tw_grid_domain(grid), .lanes = (double)tw_grid_line(grid)};
     int64_t *reach = calloc(TW_AXES * (size_t)program->buffers.count + 1, sizeof *reach);
     if (!reach) return tw_fail_memory(error);
     for (int axis = 0; axis < program->domain.rank; axis++)
@@ -64,7 +65,7 @@ static double spill(double bytes, int64_t cache) {
 
 /* A strip keeps a *slice* of each array for every row that lies between its first call and its last. */
 double tw_tiling_cost(const tw_demand *demand, const tw_tiling *tiling, const int64_t cache_bytes[2]) {
-    const tw_domain *domain = demand->domain;
+    const tw_domain *domain = &demand->domain;
     const int64_t sizes[] = {tiling->rows, tiling->width, tiling->length};
     int last = domain->rank - 1;
     double steps = tiling->steps, lines = 1 / demand->lanes, slice = demand->arrays * TW_ROW_ALIGNMENT / demand->lanes;

@@ -6,7 +6,7 @@
 
 /* What one step asks for, at each point. */
 typedef struct tw_demand {
-    const tw_domain *domain;
+    tw_domain domain;        /* one rank's */
     int64_t reach[TW_AXES];  /* how far its results depend on its start */
     int64_t radius[TW_AXES]; /* how far any one task reads */
     double lanes;            /* points in a cache line */
@@ -15,7 +15,7 @@ typedef struct tw_demand {
     double instructions, calls;
 } tw_demand;
 
-tw_status tw_find_demand(const tw_program *program, const tw_routine *step, tw_demand *demand, tw_error *error);
+tw_status tw_find_demand(const tw_grid *grid, const tw_routine *step, tw_demand *demand, tw_error *error);
 
 /* Processor cycles for a line of points to take a step. */
 double tw_tiling_cost(const tw_demand *demand, const tw_tiling *tiling, const int64_t cache_bytes[2]);

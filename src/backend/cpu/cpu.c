@@ -25,9 +25,9 @@ typedef struct cpu_engine {
 
 /* A band's first call works as far beyond a periodic axis's ends as the rest of the band reaches. */
 static tw_status deepen_halos(tw_grid *grid, const tw_engine_options *options, tw_error *error) {
-    const tw_domain *domain = &grid->program->domain;
     tw_plan plan;
-    TW_TRY(tw_choose_plan(grid->program, options, &plan, error));
+    const tw_domain *domain = &plan.demand.domain;
+    TW_TRY(tw_choose_plan(grid, options, &plan, error));
     for (int axis = 0; axis < 2 && plan.tiling.steps; axis++)
         if (domain->periodic[axis])
             grid->halo[axis] =
@@ -39,7 +39,7 @@ static tw_status deepen_halos(tw_grid *grid, const tw_engine_options *options, t
 static void describe(const tw_grid *grid, const tw_engine_options *options, tw_text *text) {
     const tw_program *program = grid->program;
     tw_plan plan;
-    if (tw_choose_plan(program, options, &plan, NULL) != TW_OK) return;
+    if (tw_choose_plan(grid, options, &plan, NULL) != TW_OK) return;
     const tw_tiling *tiling = &plan.tiling;
     if (!tiling->steps)
         tw_text_add(text, "plain sweeps, not time-tiled: %s",
@@ -104,7 +104,7 @@ static void start_tuning(cpu_engine *engine, const tw_plan *plan, const char *so
     const tw_tiling *tiling = &plan->tiling;
     engine->tuner = tw_tuner_start(tiling, &plan->largest);
     if (plan->forced || !tiling->steps) return;
-    const int64_t facts[] = {plan->demand.domain->intervals[0], plan->largest.steps, tiling->steps, tiling->width,
+    const int64_t facts[] = {plan->demand.domain.intervals[0], plan->largest.steps, tiling->steps, tiling->width,
                              tiling->threads};
     engine->tuning_key = tw_hash_text(tw_hash(0, facts, sizeof facts), source) | 1;
     tw_tuner_recall(&engine->tuner, engine->tuning_key);
@@ -115,7 +115,7 @@ static tw_status open_engine(const tw_grid *grid, const tw_engine_options *optio
     cpu_engine *engine = *opened = calloc(1, sizeof *engine);
     if (!engine) return tw_fail_memory(error);
     tw_plan plan;
-    TW_TRY(tw_choose_plan(grid->program, options, &plan, error));
+    TW_TRY(tw_choose_plan(grid, options, &plan, error));
     engine->threads = options->threads;
     engine->kernels = calloc((size_t)count + 1, sizeof *engine->kernels);
     engine->workers = tw_workers_create((tw_worker){.apply = apply, .context = engine, .grid = grid}, engine->threads);
@@ -160,7 +160,7 @@ static int64_t appetite(const void *opened) {
 static double work_in(const tw_call *calls, int count) {
     double work = 1;
     for (int i = 0; i < count; i++)
-        work += (double)tw_box_count(&calls[i].task->box) * calls[i].task->formulas[TW_PLAIN].count;
+        work += (double)tw_box_count(&calls[i].box) * calls[i].task->formulas[TW_PLAIN].count;
     return work;
 }
 
@@ -175,9 +175,9 @@ static tw_status run(void *opened, const tw_call *calls, int count, tw_fault *fa
     return done ? TW_OK : tw_fail_memory(error);
 }
 
-static double reduce(void *opened, const tw_call *call) {
+static void reduce(void *opened, const tw_call *call, tw_total *total) {
     cpu_engine *engine = opened;
-    return tw_reduce_blocks(engine->workers, engine->tuner.now.threads, call);
+    tw_reduce_blocks(engine->workers, engine->tuner.now.threads, call, total);
 }
 
 const tw_backend tw_backend_cpu = {

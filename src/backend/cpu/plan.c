@@ -17,7 +17,7 @@ static int64_t next_size(int64_t size) {
 
 /* Every thread needs a strip, and a periodic axis's halo must stay a small part of the memory. */
 static tw_tiling find_largest(const tw_demand *demand, const tw_engine_options *options, int threads) {
-    const tw_domain *domain = demand->domain;
+    const tw_domain *domain = &demand->domain;
     int64_t steps = options->obstacle ? 1 : MOST_STEPS, across = domain->intervals[domain->rank > 1];
     for (int axis = 0; axis < 2; axis++)
         if (domain->periodic[axis])
@@ -28,10 +28,10 @@ static tw_tiling find_largest(const tw_demand *demand, const tw_engine_options *
 
 static tw_tiling cheapest(const tw_demand *demand, const tw_tiling *largest) {
     const int64_t caches[] = {tw_host_cache_bytes(1), tw_host_cache_bytes(2)};
-    int64_t most_layers = demand->domain->periodic[2] ? 1 : tw_max(1, largest->length / (4 * (int64_t)demand->lanes));
+    int64_t most_layers = demand->domain.periodic[2] ? 1 : tw_max(1, largest->length / (4 * (int64_t)demand->lanes));
     tw_tiling best = *largest, t = best;
     double least = INFINITY;
-    t.rows = demand->domain->rank == 3 ? 2 : 4; /* as many as a kernel takes at once */
+    t.rows = demand->domain.rank == 3 ? 2 : 4; /* as many as a kernel takes at once */
     for (int64_t layers = 1; layers <= most_layers; layers = next_size(layers))
         for (int64_t width = 4; width < 3 * largest->width / 2 + 5; width = width < 8 ? 8 : next_size(width))
             for (t.steps = 1; t.steps <= largest->steps; t.steps = (int)next_size(t.steps)) {
@@ -42,16 +42,17 @@ static tw_tiling cheapest(const tw_demand *demand, const tw_tiling *largest) {
     return best;
 }
 
-static void plan_by_model(const tw_engine_options *options, tw_plan *plan) {
+static void plan_by_model(const tw_grid *grid, const tw_engine_options *options, tw_plan *plan) {
     const tw_demand *demand = &plan->demand;
-    const int64_t *intervals = demand->domain->intervals;
+    const int64_t *intervals = demand->domain.intervals;
     double points = (double)intervals[0] * (double)intervals[1] * (double)intervals[2];
     double cache_points = (double)tw_host_cache_bytes(2) / TW_ROW_ALIGNMENT * demand->lanes / demand->arrays;
     int threads = (int)fmin(options->threads, fmax(1, points / POINTS_A_THREAD));
     plan->largest = find_largest(demand, options, threads);
+    if (grid->steps_a_pass) plan->largest.steps = (int)tw_min(plan->largest.steps, grid->steps_a_pass);
     if (points <= cache_points * threads)
         plan->tiling.threads = threads;
-    else if (demand->domain->rank == 1)
+    else if (demand->domain.rank == 1)
         plan->tiling = (tw_tiling){plan->largest.steps, 1, (int64_t)(cache_points / 32) + 64, 1, threads};
     else
         plan->tiling = cheapest(demand, &plan->largest);
@@ -74,13 +75,13 @@ static tw_status read_forced(const char *text, tw_tiling *tiling, tw_error *erro
     return TW_OK;
 }
 
-tw_status tw_choose_plan(const tw_program *program, const tw_engine_options *options, tw_plan *plan, tw_error *error) {
+tw_status tw_choose_plan(const tw_grid *grid, const tw_engine_options *options, tw_plan *plan, tw_error *error) {
     const char *forced = getenv("TILEWAVE_TILE");
     *plan = (tw_plan){.tiling.threads = options->threads, .forced = forced && *forced};
-    TW_TRY(tw_find_demand(program, options->step, &plan->demand, error));
+    TW_TRY(tw_find_demand(grid, options->step, &plan->demand, error));
     if (forced && *forced) return read_forced(forced, &plan->tiling, error);
-    plan_by_model(options, plan);
+    plan_by_model(grid, options, plan);
     /* Halos are made once, as deep as the first plan needs. */
-    if (program->domain.periodic[0] || program->domain.periodic[1]) plan->largest.steps = plan->tiling.steps;
+    if (plan->demand.domain.periodic[0] || plan->demand.domain.periodic[1]) plan->largest.steps = plan->tiling.steps;
     return TW_OK;
 }

@@ -11,6 +11,6 @@ typedef struct tw_plan {
 } tw_plan;
 
 /* Fails only if TILEWAVE_TILE is malformed. */
-tw_status tw_choose_plan(const tw_program *program, const tw_engine_options *options, tw_plan *plan, tw_error *error);
+tw_status tw_choose_plan(const tw_grid *grid, const tw_engine_options *options, tw_plan *plan, tw_error *error);
 
 #endif

@@ -18,6 +18,15 @@ bool tw_run_sweeps(tw_worker *workers, int threads, const tw_call *calls, int co
 
 bool tw_run_tiles(tw_worker *workers, const tw_tiling *tiling, const tw_call *calls, int count);
 
+/* The first and last places along an axis at which the work may be cut: outside the margins of walls, and as far as a
+ * neighbour's halo goes. */
+static inline int64_t tw_cuttable(const tw_grid *grid, int axis, int side) {
+    const tw_program *program = grid->program;
+    if (tw_grid_has_neighbour(grid, axis, side))
+        return side ? grid->part.owned.hi[axis] + grid->halo[axis] : grid->part.owned.lo[axis] - grid->halo[axis];
+    return side ? program->domain.intervals[axis] - program->margin[axis] : program->margin[axis];
+}
+
 /* Moves a cut out of the margins, so that each ghost is on the same side of it as the points it is made from. */
 static inline int64_t tw_cut(int64_t at, int64_t first, int64_t last) {
     return at <= first ? INT64_MIN : at > last ? INT64_MAX : at;

@@ -39,16 +39,16 @@ static bool *place_barriers(const tw_program *program, const tw_call *calls, int
 }
 
 static void sweep_slab(tw_worker *worker, int part, int parts, const tw_call *calls, int count, const bool *barriers) {
-    const tw_program *program = worker->grid->program;
-    int64_t n = program->domain.intervals[0], margin = program->margin[0];
-    int64_t lo = tw_cut(n * part / parts, margin, n - margin),
-            hi = part + 1 < parts ? tw_cut(n * (part + 1) / parts, margin, n - margin) : INT64_MAX;
+    int64_t first = tw_cuttable(worker->grid, 0, 0), last = tw_cuttable(worker->grid, 0, 1),
+            span = tw_max(last - first, 0);
+    int64_t lo = part ? tw_cut(first + span * part / parts, first, last) : INT64_MIN,
+            hi = part + 1 < parts ? tw_cut(first + span * (part + 1) / parts, first, last) : INT64_MAX;
     uint64_t mode = tw_denormals_flush();
     for (int i = 0; i < count; i++) {
         if (barriers && barriers[i]) {
 #pragma omp barrier
         }
-        tw_box box = calls[i].task->box;
+        tw_box box = calls[i].box;
         if (!wraps_first_axis(calls[i].task))
             box.lo[0] = tw_max(box.lo[0], lo), box.hi[0] = tw_min(box.hi[0], hi);
         else if (part)

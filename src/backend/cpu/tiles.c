@@ -125,7 +125,7 @@ static bool deepen_halos(schedule *s, const band *b) {
     forget(s);
     for (instance *item = b->end; item-- > b->first;) {
         const tw_task *task = item->call->task;
-        if (tw_box_is_empty(&task->box)) continue;
+        if (tw_box_is_empty(&item->call->box)) continue;
         for (int i = 0; i < task->accesses.count; i++)
             s->histories[item->call->storage[i]].is_needed = !task->accesses.items[i].defines;
         for (int t = 0; t < TILED_AXES; t++) {
@@ -227,7 +227,7 @@ static void count_tiles(schedule *s) {
         int64_t span = s->last[t] - s->first[t] + 1 + s->longest_lag[t], grain = sizes[t] % 4 ? 1 : 4;
         int64_t group = t == STRIP ? s->tiling->threads : 1, tiles = parts_of(parts_of(span, sizes[t]), group) * group;
         /* A layer that would hold only the lag is not worth having. */
-        if (t == LAYER) tiles = s->grid->program->domain.periodic[2] ? 1 : parts_of(span - s->longest_lag[t], sizes[t]);
+        if (t == LAYER) tiles = tw_grid_domain(s->grid).periodic[2] ? 1 : parts_of(span - s->longest_lag[t], sizes[t]);
         s->size[t] = t == STREAM ? sizes[t] : parts_of(parts_of(span, tiles), grain) * grain;
         s->tiles[t] = parts_of(span, s->size[t]);
         s->lead[t] = parts_of(s->longest_lag[t] + 2 * s->reach[t], s->size[t]);
@@ -260,7 +260,7 @@ static bool run_bands(schedule *s, tw_worker *workers) {
 /* Receivers usually lie along a line, and so most strips need not look for them. */
 static tw_box box_of(const schedule *s, const tw_call *call) {
     if (is_replaced_wrap(s, call->task)) return (tw_box){.lo = {0}};
-    if (!call->gather || !call->gather->count) return call->task->box;
+    if (!call->gather || !call->gather->count) return call->box;
     tw_box box = {{INT64_MAX, INT64_MAX, INT64_MAX}, {INT64_MIN, INT64_MIN, INT64_MIN}};
     for (const tw_gather_point *point = call->gather->points; point < call->gather->points + call->gather->count;
          point++)
@@ -268,7 +268,7 @@ static tw_box box_of(const schedule *s, const tw_call *call) {
             box.lo[axis] = tw_min(box.lo[axis], point->index[axis]);
             box.hi[axis] = tw_max(box.hi[axis], point->index[axis] + 1);
         }
-    return tw_box_intersect(&box, &call->task->box);
+    return tw_box_intersect(&box, &call->box);
 }
 
 static band take_steps(schedule *s, const tw_call *calls, int first, int count, int steps) {
@@ -300,16 +300,15 @@ static bool run_all(schedule *s, tw_worker *workers, const tw_call *calls, int c
 
 bool tw_run_tiles(tw_worker *workers, const tw_tiling *tiling, const tw_call *calls, int count) {
     const tw_program *program = workers->grid->program;
-    int rank = program->domain.rank;
-    schedule s = {.grid = workers->grid,
-                  .tiling = tiling,
-
-                  .axes = {rank == 1, rank != 1, 2}};
+    tw_domain block = tw_grid_domain(workers->grid);
+    int rank = block.rank;
+    schedule s = {.grid = workers->grid, .tiling = tiling, .axes = {rank == 1, rank != 1, 2}};
     for (int t = 0; t < TILED_AXES; t++) {
         int axis = s.axes[t];
-        s.wraps[t] = t != LAYER && program->domain.periodic[axis];
-        s.first[t] = s.wraps[t] ? -s.grid->halo[axis] : program->margin[axis];
-        s.last[t] = tw_max(s.first[t], program->domain.intervals[axis] - (axis < rank ? s.first[t] : 1));
+        s.wraps[t] = t != LAYER && block.periodic[axis];
+        int64_t images = s.wraps[t] ? s.grid->halo[axis] : 0;
+        s.first[t] = tw_cuttable(s.grid, axis, 0) - images;
+        s.last[t] = axis < rank ? tw_max(s.first[t], tw_cuttable(s.grid, axis, 1) + images) : 0;
     }
     s.histories = calloc((size_t)program->buffers.count + 1, sizeof *s.histories);
     s.instances = calloc((size_t)count + 1, sizeof *s.instances);

@@ -120,7 +120,8 @@ static void print_sample(const tw_gpu_printer *p) {
 static void print_weight(const tw_gpu_printer *p, int first_axis, int end_axis) {
     for (int axis = first_axis; axis < end_axis; axis++)
         if (p->task->half_ends[axis])
-            tw_text_add(p->text, " * end_weight(box, %d, %c)", tw_gpu_axis(p->grid, axis), tw_gpu_index(p->grid, axis));
+            tw_text_add(p->text, " * end_weight(%c, %lld, %lld)", tw_gpu_index(p->grid, axis),
+                        (long long)p->task->box.lo[axis], (long long)p->task->box.hi[axis] - 1);
 }
 
 static void print_reduction(const tw_gpu_printer *p) {

@@ -69,7 +69,7 @@ tw_gpu_region tw_gpu_region_of(const tw_grid *grid, const tw_box *box);
 void tw_gpu_launch(const tw_gpu_engine *engine, tw_gpu_call at, const tw_box *box);
 void tw_gpu_copy(const tw_gpu_engine *engine, const tw_array *layout, tw_address to, tw_address from,
                  const tw_box *box);
-double tw_gpu_reduce(tw_gpu_engine *engine, const tw_call *call);
+void tw_gpu_reduce(tw_gpu_engine *engine, const tw_call *call, tw_total *total);
 
 /* passes.c. The plan is null, with a reason, if the model has no fast path on such a device. The caller frees it. */
 tw_status tw_gpu_first_pass(const tw_grid *grid, const tw_engine_options *options, const tw_device_facts *device,

@@ -1,5 +1,4 @@
 /* The cuda and opencl back ends. The grid's device owns all that they allocate or compile on it. */
-#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -120,7 +119,7 @@ static int64_t appetite(const void *opened) {
 
 static void launch_each(const tw_gpu_engine *engine, const tw_call *calls, int count) {
     for (tw_gpu_call at = {calls, 0, 0}; at.number < count; at = tw_gpu_next(at))
-        if (!tw_gpu_matrices_launch(engine, at)) tw_gpu_launch(engine, at, &at.call->task->box);
+        if (!tw_gpu_matrices_launch(engine, at)) tw_gpu_launch(engine, at, &at.call->box);
 }
 
 /* Of all that the launches depend on. */
@@ -129,6 +128,7 @@ static uint64_t hash_launches(const tw_gpu_engine *engine, const tw_call *calls,
         tw_hash_word(tw_hash_word(engine->table.address, engine->results.address), (uint64_t)engine->members);
     for (const tw_call *call = calls; call < calls + count; call++) {
         hash = tw_hash_word(tw_hash_word(hash, (uint64_t)call->task->index), call->gather ? call->gather->count : 0);
+        hash = tw_hash(hash, &call->box, sizeof call->box);
         for (int i = 0; i < call->task->accesses.count; i++)
             hash = tw_hash_word(hash, engine->grid->storage[call->storage[i]].address);
     }
@@ -167,12 +167,13 @@ static tw_status run(void *opened, const tw_call *calls, int count, tw_fault *fa
     return tw_gpu_collect(engine, calls, count, fault, error);
 }
 
-static double reduce(void *opened, const tw_call *call) {
+static void reduce(void *opened, const tw_call *call, tw_total *total) {
     tw_gpu_engine *engine = opened;
     tw_error why;
-    if (tw_gpu_load_calls(engine, call, 1, &why) == TW_OK) return tw_gpu_reduce(engine, call);
-    tw_device_abandon(engine->device, &why);
-    return NAN;
+    if (tw_gpu_load_calls(engine, call, 1, &why) == TW_OK)
+        tw_gpu_reduce(engine, call, total);
+    else
+        tw_device_abandon(engine->device, &why);
 }
 
 const tw_backend tw_backend_cuda = {

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "backend/gpu/engine.h"
-#include "backend/total.h"
 
 enum { MOST_BLOCKS = 65535, WARP = 32 };
 
@@ -70,7 +69,7 @@ static void wrap(const tw_gpu_engine *engine, const tw_call *call) {
     copying how = {.axis = tw_gpu_axis(engine->grid, task->axis),
                    .period = engine->grid->program->domain.intervals[task->axis],
                    .depth = task->depth};
-    tw_box ghosts = task->box;
+    tw_box ghosts = call->box;
     ghosts.lo[task->axis] = 0;
     ghosts.hi[task->axis] = 2 * task->depth;
     if (task->depth) copy(engine, &storage->array, storage->address, storage->address, how, &ghosts);
@@ -91,7 +90,7 @@ static int list_arguments(const tw_gpu_engine *engine, const tw_gpu_call *at, co
 
 static void launch_blocks(const tw_gpu_engine *engine, tw_gpu_call at, tw_address results, int64_t blocks) {
     tw_argument arguments[TW_GPU_MOST_ARRAYS + 5];
-    tw_gpu_region box = tw_gpu_region_of(engine->grid, &at.call->task->box);
+    tw_gpu_region box = tw_gpu_region_of(engine->grid, &at.call->box);
     int count = list_arguments(engine, &at, &results, arguments);
     arguments[count++] = TW_VALUE(box);
     tw_device_launch(engine->kernels[at.call->task->index],
@@ -102,6 +101,7 @@ static void launch_blocks(const tw_gpu_engine *engine, tw_gpu_call at, tw_addres
 void tw_gpu_launch(const tw_gpu_engine *engine, tw_gpu_call at, const tw_box *box) {
     const tw_task *task = at.call->task;
     tw_argument arguments[TW_GPU_MOST_ARRAYS + 5];
+    if (tw_box_is_empty(box) || (at.call->gather && !at.call->gather->count)) return;
     if (task->kind == TW_TASK_WRAP)
         wrap(engine, at.call);
     else if (task->kind == TW_TASK_SAMPLE)
@@ -122,22 +122,21 @@ static tw_total total_of(const device_total *found) {
     return total;
 }
 
-double tw_gpu_reduce(tw_gpu_engine *engine, const tw_call *call) {
+void tw_gpu_reduce(tw_gpu_engine *engine, const tw_call *call, tw_total *total) {
     enum { RUNS_A_BLOCK = 16, RUN = 512, BLOCKS_A_PROCESSOR = 8 };
-    const tw_task *task = call->task;
+    if (tw_box_is_empty(&call->box)) return;
     device_total found = {0};
-    if (!tw_box_is_empty(&task->box)) {
-        tw_error why;
-        if (!engine->total && tw_device_allocate(engine->device, sizeof found, &engine->total, &why) != TW_OK)
-            tw_device_abandon(engine->device, &why);
-        int rank = engine->grid->program->domain.rank;
-        int64_t runs = tw_box_rows(&task->box, rank) * tw_blocks_for(task->box.hi[rank - 1], RUN);
-        tw_device_zero(engine->device, engine->total, sizeof found);
-        launch_blocks(engine, (tw_gpu_call){call, 0, 0}, engine->total,
-                      tw_min(tw_blocks_for(runs, RUNS_A_BLOCK),
-                             BLOCKS_A_PROCESSOR * tw_device_about(engine->device)->processors));
-        tw_device_read(engine->device, &found, engine->total, sizeof found, NULL);
-    }
-    tw_total total = total_of(&found);
-    return tw_total_result(&total, task);
+    tw_error why;
+    if (!engine->total && tw_device_allocate(engine->device, sizeof found, &engine->total, &why) != TW_OK)
+        tw_device_abandon(engine->device, &why);
+    int last = engine->grid->program->domain.rank - 1;
+    int64_t runs =
+        tw_box_rows(&call->box, last + 1) * (tw_blocks_for(call->box.hi[last], RUN) - call->box.lo[last] / RUN);
+    tw_device_zero(engine->device, engine->total, sizeof found);
+    launch_blocks(
+        engine, (tw_gpu_call){call, 0, 0}, engine->total,
+        tw_min(tw_blocks_for(runs, RUNS_A_BLOCK), BLOCKS_A_PROCESSOR * tw_device_about(engine->device)->processors));
+    tw_device_read(engine->device, &found, engine->total, sizeof found, NULL);
+    tw_total more = total_of(&found);
+    tw_total_add(total, &more);
 }

@@ -128,10 +128,10 @@ tw_status tw_gpu_matrices_open(tw_gpu_engine *engine, tw_error *error) {
 
 bool tw_gpu_matrices_launch(const tw_gpu_engine *engine, tw_gpu_call at) {
     const tw_task *task = at.call->task;
-    if (!engine->matrices || task != engine->matrices->task) return false;
+    if (!engine->matrices || task != engine->matrices->task || tw_box_is_empty(&at.call->box)) return false;
     banded form;
     find_bands(engine->grid, task, at.call, engine->matrices->values, &form);
-    tw_gpu_region box = tw_gpu_region_of(engine->grid, &task->box);
+    tw_gpu_region box = tw_gpu_region_of(engine->grid, &at.call->box);
     tw_launch launch = {.blocks = {tw_blocks_for(box.hi[2] - box.lo[2], BLOCK_WIDTH),
                                    tw_blocks_for(box.hi[1] - box.lo[1], TILE_ROWS), (unsigned)(box.hi[0] - box.lo[0])},
                         .threads = {TW_GPU_THREADS}};

@@ -206,6 +206,7 @@ const char *tw_pass_plan(const tw_grid *grid, const tw_routine *step, tw_pass_sh
     if (program->buffers.count > TW_PASS_BUFFERS) return too_large;
     for (int axis = 0; axis < TW_AXES; axis++)
         pass->core.hi[axis] = axis < program->domain.rank ? program->domain.intervals[axis] : 1;
+    pass->core = tw_grid_own(grid, &pass->core);
     TW_EACH (task, step->tasks) {
         if ((*task)->kind <= TW_TASK_WRAP && tw_box_is_empty(&(*task)->box)) continue;
         const char *obstacle = cut_core(pass, *task);

@@ -64,10 +64,11 @@ static const char *plan_worthwhile(const tw_grid *grid, const tw_routine *step, 
                                    const tw_device_facts *device, tw_pass *pass) {
     const char *obstacle = plan_for_device(grid, step, shape, device, pass);
     if (obstacle) return obstacle;
+    if (grid->steps_a_pass && shape.steps > grid->steps_a_pass) return "the halos are exchanged too often";
     double useful = 1, hole = 1;
     for (int axis = 0; axis < grid->program->domain.rank; axis++) {
         useful *= axis ? 1 - 2.0 * (double)pass->reach[axis] / (double)pass->tile[axis] : 1;
-        hole *= (double)(pass->hole.hi[axis] - pass->hole.lo[axis]) / (double)grid->program->domain.intervals[axis];
+        hole *= (double)(pass->hole.hi[axis] - pass->hole.lo[axis]) / (double)tw_grid_domain(grid).intervals[axis];
     }
     if (useful < least_useful_share || pass->stage_count < 2) return "the stencil is too wide for the tiles";
     if (hole < least_hole_share) return "too little of the grid is clear of walls and sources";
@@ -93,7 +94,8 @@ static bool read_shape(const char *text, tw_pass_shape *shape) {
 
 static const char *plan_first(const tw_grid *grid, const tw_routine *step, const tw_device_facts *device,
                               tw_pass *pass) {
-    const int64_t *intervals = grid->program->domain.intervals;
+    tw_domain block = tw_grid_domain(grid);
+    const int64_t *intervals = block.intervals;
     if (!*setting() && (double)intervals[0] * (double)intervals[1] * (double)intervals[2] < LEAST_POINTS)
         return "the grid fits in the device's cache";
     const char *obstacle = "";
@@ -246,11 +248,11 @@ static tw_gpu_call launch_frame(const tw_gpu_engine *engine, tw_gpu_call at) {
     for (int left = pass->shape.steps * pass->step_calls; left; left--, at = tw_gpu_next(at)) {
         const tw_task *task = at.call->task;
         if (!tw_pass_is_bulk(task, &engine->grid->program->domain)) {
-            tw_gpu_launch(engine, at, &task->box);
+            tw_gpu_launch(engine, at, &at.call->box);
             continue;
         }
         grow_by_reach(&skipped, task, 1);
-        for (int i = frame_of(task->box, &skipped, parts) - 1; i >= 0; i--) tw_gpu_launch(engine, at, &parts[i]);
+        for (int i = frame_of(at.call->box, &skipped, parts) - 1; i >= 0; i--) tw_gpu_launch(engine, at, &parts[i]);
     }
     return at;
 }
@@ -313,11 +315,7 @@ static void launch_core(const tw_gpu_engine *engine, tw_gpu_call at) {
 
 /* The frame joins the hole in the spare array, which then takes the storage's place. */
 static void join_frame(const tw_gpu_engine *engine, tw_storage *storage, tw_address *spare) {
-    tw_box all = {.hi = {1, 1, 1}}, parts[2 * TW_AXES];
-    for (int axis = 0; axis < storage->array.rank; axis++) {
-        all.lo[axis] = -engine->grid->halo[axis];
-        all.hi[axis] = storage->array.shape[axis] + engine->grid->halo[axis];
-    }
+    tw_box all = tw_grid_room(engine->grid, &storage->array), parts[2 * TW_AXES];
     tw_address joined = *spare;
     for (int i = frame_of(all, &engine->passes->pass.hole, parts) - 1; i >= 0; i--)
         tw_gpu_copy(engine, &storage->array, joined, storage->address, &parts[i]);
@@ -339,7 +337,7 @@ static void launch_all(const tw_gpu_engine *engine, const tw_call *calls, int co
     for (tw_gpu_call at = {calls, 0, 0}; at.number < count;) {
         const tw_call *first = at.call;
         if (!begins_pass(engine, first, count - at.number)) {
-            tw_gpu_launch(engine, at, &first->task->box);
+            tw_gpu_launch(engine, at, &first->box);
             at = tw_gpu_next(at);
             continue;
         }

@@ -140,7 +140,7 @@ TW_FUNCTION region run_of(region box, i64 number) {
     return run;
 }
 
-#define end_weight(box, axis, index) ((index) == box.lo[axis] || (index) == box.hi[axis] - 1 ? 0.5 : 1.0)
+#define end_weight(index, first, last) ((index) == (first) || (index) == (last) ? 0.5 : 1.0)
 
 TW_FUNCTION void add_exactly(TW_LOCAL u64 *total, double value) {
     u64 bits = tw_double_as_bits(value), digits = bits & (((u64)1 << 52) - 1);

@@ -44,7 +44,7 @@ static int64_t appetite(const void *engine) {
 }
 
 static void run_share(tw_worker *worker, const tw_call *call, int part, int parts) {
-    tw_box share = tw_box_share(&call->task->box, 0, part, parts);
+    tw_box share = tw_box_share(&call->box, 0, part, parts);
     uint64_t mode = tw_denormals_flush();
     if (!tw_box_is_empty(&share)) tw_perform(worker, call, &share);
     tw_denormals_restore(mode);
@@ -55,7 +55,7 @@ static tw_status run(void *opened, const tw_call *calls, int count, tw_fault *fa
     (void)error;
     for (const tw_call *call = calls; call < calls + count; call++) {
         int parts = call->task->kind == TW_TASK_UPDATE
-                        ? (int)tw_min(engine->threads, 1 + tw_box_count(&call->task->box) / POINTS_A_THREAD)
+                        ? (int)tw_min(engine->threads, 1 + tw_box_count(&call->box) / POINTS_A_THREAD)
                         : 1;
         if (parts == 1) {
             run_share(engine->workers, call, 0, 1);
@@ -68,9 +68,9 @@ static tw_status run(void *opened, const tw_call *calls, int count, tw_fault *fa
     return TW_OK;
 }
 
-static double reduce(void *opened, const tw_call *call) {
+static void reduce(void *opened, const tw_call *call, tw_total *total) {
     reference_engine *engine = opened;
-    return tw_reduce_blocks(engine->workers, engine->threads, call);
+    tw_reduce_blocks(engine->workers, engine->threads, call, total);
 }
 
 const tw_backend tw_backend_reference = {

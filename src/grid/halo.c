@@ -1,0 +1,173 @@
+/* Exchanging halos between ranks. It goes axis by axis, and each takes along the halos of the axes before it, which
+ * fills the corners. The faces of all arrays share their messages. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "grid/grid.h"
+
+extern const char tw_rows_kernel[];
+
+enum { DEVICE_MESSAGE_BYTES = 8 << 20, HALO_TAG = 100 };
+
+typedef struct tw_post {
+    int64_t capacity; /* of each of the four messages: out and in, below and above */
+    tw_device_kernel *kernel;
+    tw_address staging;
+    char messages[];
+} tw_post;
+
+/* Some rows of a box in one storage. */
+typedef struct rows {
+    int storage;
+    tw_box box;
+    int64_t first, count;
+} rows;
+
+tw_status tw_grid_open_post(tw_grid *grid, tw_error *error) {
+    if (!grid->part.ranks) return TW_OK;
+    tw_box window = tw_grid_window(grid);
+    int last = grid->program->domain.rank - 1;
+    int64_t longest_row = (window.hi[last] - window.lo[last] + 2 * grid->halo[last] + 1) * (int64_t)sizeof(double);
+    if (!tw_part_is_cut(&grid->part, last)) /* a deep periodic halo, which may differ from rank to rank, is not sent */
+        longest_row -= 2 * (grid->halo[last] - grid->program->halo[last]) * (int64_t)sizeof(double);
+    int64_t capacity = tw_max(last ? longest_row : grid->halo[last] * (int64_t)sizeof(double),
+                              grid->device ? DEVICE_MESSAGE_BYTES : TW_MESSAGE_BYTES);
+    free(grid->post);
+    tw_post *post = grid->post = malloc(sizeof *post + 4 * (size_t)capacity);
+    if (!post) return tw_fail_memory(error);
+    *post = (tw_post){.capacity = capacity};
+    if (!grid->device) return TW_OK;
+    tw_module *module = NULL;
+    TW_TRY(tw_device_compile(grid->device, tw_rows_kernel, &module, error));
+    TW_TRY(tw_module_kernel(module, "move_rows", &post->kernel, error));
+    return tw_device_allocate(grid->device, (size_t)capacity, &post->staging, error);
+}
+
+static int64_t row_bytes(const tw_grid *grid, const rows *some) {
+    const tw_array *array = &grid->storage[some->storage].array;
+    return (some->box.hi[array->rank - 1] - some->box.lo[array->rank - 1]) * (int64_t)tw_type_size(array->type);
+}
+
+static void move_on_host(const tw_grid *grid, const rows *some, char *packed, bool packs) {
+    const tw_array *array = &grid->storage[some->storage].array;
+    size_t bytes = (size_t)row_bytes(grid, some);
+    int across = array->rank > 1 ? array->rank - 2 : 1; /* a spare axis has one point */
+    int64_t index[TW_AXES];
+    tw_box_row_start(&some->box, array->rank, some->first, index);
+    for (int64_t row = 0; row < some->count; row++, packed += bytes) {
+        char *points = tw_array_at(array, index);
+        memcpy(packs ? packed : points, packs ? points : packed, bytes);
+        if (++index[across] == some->box.hi[across]) index[across] = some->box.lo[across], index[0]++;
+    }
+}
+
+/* A failure stays with the device, and tw_grid_check finds it. */
+static void move_on_device(const tw_grid *grid, const rows *some, char *packed, bool packs) {
+    const tw_storage *storage = &grid->storage[some->storage];
+    const tw_array *array = &storage->array;
+    int across = array->rank > 1 ? array->rank - 2 : 1;
+    int64_t halves = (int64_t)tw_type_size(array->type) / 2, start = tw_grid_device_origin(grid, array);
+    for (int axis = 0; axis < TW_AXES; axis++) start += some->box.lo[axis] * array->stride[axis];
+    struct {
+        int64_t start, plane_stride, row_stride, rows_a_plane, first_row, length, count, packs;
+    } move = {start * halves,
+              array->stride[0] * halves,
+              array->stride[across] * halves,
+              some->box.hi[across] - some->box.lo[across],
+              some->first,
+              row_bytes(grid, some) / 2,
+              row_bytes(grid, some) / 2 * some->count,
+              packs};
+    tw_launch launch = {.blocks = {tw_blocks_for(move.count, 256)}, .threads = {256}};
+    if (!packs) tw_device_write(grid->device, grid->post->staging, packed, 2 * (size_t)move.count);
+    TW_LAUNCH(grid->post->kernel, &launch, TW_ADDRESS(storage->address), TW_ADDRESS(grid->post->staging),
+              TW_VALUE(move));
+    if (packs) tw_device_read(grid->device, packed, grid->post->staging, 2 * (size_t)move.count, NULL);
+}
+
+/* Reads from a copy that is up to date, and writes to each that is. */
+static void move(const tw_grid *grid, const rows *some, char *packed, bool packs) {
+    const tw_storage *storage = &grid->storage[some->storage];
+    if (!storage->host_is_stale) move_on_host(grid, some, packed, packs);
+    if (storage->address && !storage->device_is_stale && (storage->host_is_stale || !packs))
+        move_on_device(grid, some, packed, packs);
+}
+
+void tw_grid_fetch(const tw_grid *grid, int storage, const tw_box *box) {
+    rows some = {storage, *box, 0, 0};
+    int64_t total = grid->storage[storage].host_is_stale ? tw_box_rows(box, grid->program->domain.rank) : 0;
+    for (; some.first < total; some.first += some.count) {
+        some.count = tw_min(total - some.first, grid->post->capacity / row_bytes(grid, &some));
+        move_on_device(grid, &some, grid->post->messages, true);
+        move_on_host(grid, &some, grid->post->messages, false);
+    }
+}
+
+/* The outermost layers of the block on one side, or with `beyond` the halo there. Empty if the array has none. */
+static tw_box face_of(const tw_grid *grid, int storage, int axis, int side, bool beyond) {
+    const tw_program *program = grid->program;
+    const tw_storage *own = &grid->storage[storage];
+    tw_box face = {.hi = {1, 1, 1}};
+    if (!own->block || !own->array.stride[axis]) return (tw_box){0};
+    for (int other = 0; other < program->domain.rank; other++) {
+        if (!own->array.stride[other]) continue;
+        int64_t depth = other < axis ? own->wanted[other] : 0, ghosts = program->halo[other];
+        face.lo[other] = tw_grid_has_neighbour(grid, other, 0) ? grid->part.owned.lo[other] - depth : -ghosts;
+        face.hi[other] = tw_grid_has_neighbour(grid, other, 1) ? grid->part.owned.hi[other] + depth
+                                                               : program->domain.intervals[other] + ghosts;
+    }
+    face.lo[axis] = (side ? face.hi[axis] : face.lo[axis]) - (side == beyond ? 0 : own->wanted[axis]);
+    face.hi[axis] = face.lo[axis] + own->wanted[axis];
+    return face;
+}
+
+/* How far a list of faces has been packed or unpacked. */
+typedef struct cursor {
+    int storage;
+    int64_t row;
+} cursor;
+
+/* Takes as many rows as a message holds, and gives their bytes. With no message it only counts them. */
+static size_t take_rows(const tw_grid *grid, int axis, int side, bool packs, cursor *at, char *message) {
+    int64_t bytes = 0;
+    for (; at->storage < grid->program->buffers.count; at->storage++, at->row = 0) {
+        rows some = {at->storage, face_of(grid, at->storage, axis, side, !packs), at->row, 0};
+        if (tw_box_is_empty(&some.box)) continue;
+        int64_t left = tw_box_rows(&some.box, grid->program->domain.rank) - at->row, length = row_bytes(grid, &some);
+        some.count = tw_min(left, (grid->post->capacity - bytes) / length);
+        if (message && some.count) move(grid, &some, message + bytes, packs);
+        bytes += some.count * length;
+        at->row += some.count;
+        if (some.count < left) break;
+    }
+    return (size_t)bytes;
+}
+
+/* A row of ranks all have the same cross-section, and so cut their faces into the same messages. */
+static void exchange_along(const tw_grid *grid, int axis) {
+    tw_ranks *ranks = grid->part.ranks;
+    int64_t capacity = grid->post->capacity;
+    char *out = grid->post->messages, *in = out + 2 * capacity;
+    cursor start = {0}, end = {0};
+    for (size_t bytes; (bytes = take_rows(grid, axis, 0, true, &end, NULL)); start = end) {
+        tw_request requests[4] = {0};
+        for (int side = 0; side < 2; side++) {
+            int other = tw_partition_neighbour(&grid->part.partition, tw_ranks_own(ranks), axis, side);
+            if (other < 0) continue;
+            requests[side] = tw_ranks_receive(ranks, other, HALO_TAG + !side, in + side * capacity, bytes);
+            take_rows(grid, axis, side, true, (cursor[]){start}, out + side * capacity);
+            requests[2 + side] = tw_ranks_send(ranks, other, HALO_TAG + side, out + side * capacity, bytes);
+        }
+        tw_requests_wait(ranks, requests, TW_COUNT(requests));
+        for (int side = 0; side < 2; side++)
+            if (tw_grid_has_neighbour(grid, axis, side))
+                take_rows(grid, axis, side, false, (cursor[]){start}, in + side * capacity);
+    }
+}
+
+void tw_grid_exchange(const tw_grid *grid) {
+    for (int axis = 0; axis < TW_AXES; axis++)
+        if (tw_part_is_cut(&grid->part, axis)) exchange_along(grid, axis);
+    for (int storage = 0; storage < grid->program->buffers.count; storage++)
+        memset(grid->storage[storage].wanted, 0, sizeof grid->storage[storage].wanted);
+}
