@@ -12,7 +12,8 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -98,8 +99,7 @@ def positive(text: str) -> int:
     return int(text)
 
 
-def parse_options(description: str | None, rows: Mapping[str, Row]) -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=description)
+def parse_options(parser: argparse.ArgumentParser, rows: Collection[str]) -> argparse.Namespace:
     parser.add_argument("rows", nargs="*", metavar="ROW", help=f"any of {', '.join(rows)} (default: all)")
     parser.add_argument("--threads", type=positive, default=2, help="for both sides (default: 2)")
     parser.add_argument("--rounds", type=positive, default=3, help="(default: 3)")
@@ -113,12 +113,29 @@ def parse_options(description: str | None, rows: Mapping[str, Row]) -> argparse.
     return options
 
 
-def main(description: str | None, rows: Mapping[str, Row]) -> None:
-    options = parse_options(description, rows)
+@contextmanager
+def open_bench(options: argparse.Namespace) -> Iterator[Bench]:
+    with tempfile.TemporaryDirectory(prefix="tilewave-bench-") as folder:
+        yield Bench(options.binary.resolve(), options.threads, options.shrink, Path(folder))
+
+
+def table_head(columns: Sequence[str]) -> str:
+    return "| " + " | ".join(columns) + " |\n" + "|---" * len(columns) + "|"
+
+
+def print_heading(options: argparse.Namespace, columns: Sequence[str]) -> None:
     shrunk = f" Grids are shrunk by {options.shrink}, so the goals do not apply." if options.shrink > 1 else ""
     print(f"Median (range) of {options.rounds} rounds on {options.threads} threads.{shrunk}\n")
-    print("| Row | Unit | Against | Tilewave | Baseline | Ratio | Goal |\n" + "|---" * 7 + "|", flush=True)
-    with tempfile.TemporaryDirectory(prefix="tilewave-bench-") as folder:
-        bench = Bench(options.binary.resolve(), options.threads, options.shrink, Path(folder))
-        for name in options.rows or rows:
-            print(table_line(name, rows[name], [rows[name].measure(bench) for _ in range(options.rounds)]), flush=True)
+    print(table_head(columns), flush=True)
+
+
+def print_table(options: argparse.Namespace, bench: Bench, rows: Mapping[str, Row]) -> None:
+    print_heading(options, ["Row", "Unit", "Against", "Tilewave", "Baseline", "Ratio", "Goal"])
+    for name, row in rows.items():
+        print(table_line(name, row, [row.measure(bench) for _ in range(options.rounds)]), flush=True)
+
+
+def main(description: str | None, rows: Mapping[str, Row]) -> None:
+    options = parse_options(argparse.ArgumentParser(description=description), rows)
+    with open_bench(options) as bench:
+        print_table(options, bench, {name: rows[name] for name in options.rows or rows})
