@@ -86,11 +86,11 @@ format:
 	@$(TOOLS)/clang-format -i $(C_FILES)
 	$(TOOLS)/ruff format
 
-# For example: make bench ARGS='heat2d swe --threads 4 --rounds 5'
+# For example: make bench ARGS='heat2d swe --peers plain,devito --threads 4'
 bench:
-	@scripts/setup build bench
+	@scripts/setup build peers
 	@$(MAKE) all
-	python3 bench/run.py $(ARGS)
+	.venv-peers/bin/python bench/run.py $(ARGS)
 
 # bench/NAME.py, for solvers, ocean, tlr, gemm, gp, mimo, ising or jax_forms. The peers get an environment of their own.
 bench-%:

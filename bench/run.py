@@ -70,7 +70,9 @@ def peer_list(text: str) -> list[str]:
 def read_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peers", type=peer_list, default=list(PEERS), help=f"(default: {','.join(PEERS)})")
-    parser.add_argument("--seconds", type=float, default=0.4, help="a peer's sample, and half Tilewave's (default: 0.4)")
+    parser.add_argument(
+        "--seconds", type=float, default=0.4, help="a peer's sample, and half Tilewave's (default: 0.4)"
+    )
     parser.add_argument("--merge", action="store_true", help="keep the JSON's other rows and peers")
     parser.add_argument("--redraw", action="store_true", help="only print the JSON's table and draw its chart")
     parser.add_argument(
@@ -113,7 +115,9 @@ def against_peers(options: argparse.Namespace, bench: Bench, names: Sequence[str
 
 def redraw(path: Path) -> None:
     figures = report.load(path)
-    print(table_head(report.COLUMNS), *(report.table_line(name, row) for name, row in figures["rows"].items()), sep="\n")
+    print(
+        table_head(report.COLUMNS), *(report.table_line(name, row) for name, row in figures["rows"].items()), sep="\n"
+    )
     finish(figures, path)
 
 

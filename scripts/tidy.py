@@ -34,7 +34,7 @@ def main() -> int:
     jobs = [["-p", str(build), str(file)] for file in compiled_files(build)]
     jobs += [
         [str(file), "--", "-fopenmp", "-D_GNU_SOURCE", f"-I{ROOT}/include", f"-I{ROOT}/src"]
-        for file in sorted(ROOT.glob("bench/*.c"))
+        for file in sorted(ROOT.glob("bench/**/*.c"))
     ]
     with ThreadPoolExecutor(options.jobs) as pool:
         failures = list(pool.map(passes, jobs)).count(False)

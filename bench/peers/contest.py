@@ -19,7 +19,7 @@ from harness import Bench
 from peers.problem import CHECKED_STEPS, Problem
 from peers.rows import MODELS, ROOT
 
-# Huge pages, as Tilewave has, and temporaries that are reused and not faulted in again. plain.c is left with its malloc.
+# Huge pages, as Tilewave has, and temporaries that are reused and not faulted in again. plain.c keeps its malloc.
 FAST_MALLOC = ":".join(
     f"glibc.malloc.{setting}" for setting in ["hugetlb=1", "mmap_max=0", "arena_max=1", f"trim_threshold={1 << 31}"]
 )

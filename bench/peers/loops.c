@@ -1,12 +1,12 @@
-/* The loops of plain.c, and more in the same style for the other rows, as a library that with_plain.py times and checks.
- * Each model takes its arrays in the order of Scheme.arrays (schemes.py), and then its profiles. */
+/* The loops of plain.c, and more in the same style for the other rows, as a library that with_plain.py times and
+ * checks. Each model takes its arrays in the order of Scheme.arrays (schemes.py), and then its profiles. */
 #include "../plain.c" // NOLINT(bugprone-suspicious-include): its loops are static, and are timed just as they stand
 
 #ifdef __x86_64__
 #include <xmmintrin.h>
 #endif
 
-#define RING(u, r) ((u)[c - (r)] + (u)[c + (r)] + (u)[c - (r) * w] + (u)[c + (r) * w])
+#define RING(u, r) ((u)[c - (r)] + (u)[c + (r)] + (u)[c - (r)*w] + (u)[c + (r)*w])
 
 static void heat2d_row(void **a) {
     heat2d(a[0], a[1], NULL);
@@ -76,9 +76,9 @@ static void spiral(void **a) {
 
 static void wave(void **a) {
     double *u = a[0], *old = a[1];
-    EACH_2D old[c] = 2 * u[c] - old[c] +
-                     .25 * (-205. / 36 * u[c] + 1.6 * RING(u, 1) - .2 * RING(u, 2) + 8. / 315 * RING(u, 3) -
-                            1. / 560 * RING(u, 4));
+    EACH_2D old[c] =
+        2 * u[c] - old[c] +
+        .25 * (-205. / 36 * u[c] + 1.6 * RING(u, 1) - .2 * RING(u, 2) + 8. / 315 * RING(u, 3) - 1. / 560 * RING(u, 4));
 }
 
 #define FLUXES(s) ((k[c] + k[c + (s)]) * (u[c + (s)] - u[c]) + (k[c] + k[c - (s)]) * (u[c - (s)] - u[c]))
@@ -128,7 +128,8 @@ static void maxwell3d(void **a) {
 static const double stage_length[] = {.5, .5, 1, 1. / 6}, stage_delay[] = {0, .5, .5, 1};
 
 #define RK4_LAST(u, type) (((u)[1][c] + 2 * (u)[2][c] + (u)[3][c] - (u)[0][c]) * (type)(1. / 3))
-#define STAGES(a, field, fields) {(a)[field], (a)[(field) + (fields)], (a)[(field) + 2 * (fields)], (a)[(field) + 3 * (fields)]}
+#define STAGES(a, field, fields)                                                                                       \
+    { (a)[field], (a)[(field) + (fields)], (a)[(field) + 2 * (fields)], (a)[(field) + 3 * (fields)] }
 
 static void heat2d_rk4(void **a) {
     float *u[] = STAGES(a, 0, 1);
@@ -175,7 +176,8 @@ static inline float ahead8(const float *u, long s) {
 }
 
 /* One row of one axis's pressure and velocity. `along` is 1 if the damping changes along the row, and otherwise 0. */
-static inline void rtm_line(void **a, int s, int axis, long first, long stride, long place, long along) {
+__attribute__((always_inline)) static inline void rtm_line(void **a, int s, int axis, long first, long stride,
+                                                           long place, long along) {
     const float dt = (float)(.002 * stage_length[s]), stiffness = 4e8f, lightness = 1e-4f; /* each over dx */
     float *p[] = STAGES(a, axis, 7), *v[] = STAGES(a, 3 + axis, 7), *total = a[6 + 7 * s];
     const float *sigma_p = a[28 + axis], *sigma_v = a[31 + axis];

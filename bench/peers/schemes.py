@@ -17,8 +17,8 @@ Read = Callable[..., Any]
 Formula = Callable[[Read], Any]
 Sweep = Mapping[str, Formula]  # assigned in order at each point
 
-SECOND_DERIVATIVE = {2: [-2, 1], 4: [-5 / 2, 4 / 3, -1 / 12], 8: [-205 / 72, 8 / 5, -1 / 5, 8 / 315, -1 / 560]}
-STAGGERED_DERIVATIVE = {2: [1], 8: [1225 / 1024, -245 / 3072, 49 / 5120, -5 / 7168]}
+SECOND_DERIVATIVE = {2: [-2.0, 1.0], 4: [-5 / 2, 4 / 3, -1 / 12], 8: [-205 / 72, 8 / 5, -1 / 5, 8 / 315, -1 / 560]}
+STAGGERED_DERIVATIVE = {2: [1.0], 8: [1225 / 1024, -245 / 3072, 49 / 5120, -5 / 7168]}
 RK4_STAGES = [("", "1", 0, 1 / 2), ("1", "2", 1 / 2, 1 / 2), ("2", "3", 1 / 2, 1), ("3", "", 1, 1 / 6)]
 
 

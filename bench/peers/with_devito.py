@@ -31,7 +31,9 @@ class Stepper(Peer):
         self.operator = devito.Operator(self.equations(), opt=("advanced", options))
         self.block_sizes = [p.name for p in self.operator.parameters if p.name.endswith("_blk0_size")]
         blocks = [(x, problem.side) for x in (1, 64)] if problem.dims == 2 else BLOCKS_3D
-        self.blocks = {f"blocks of {x} × {y}": {"x": min(x, problem.side), "y": min(y, problem.side)} for x, y in blocks}
+        self.blocks = {
+            f"blocks of {x} × {y}": {"x": min(x, problem.side), "y": min(y, problem.side)} for x, y in blocks
+        }
         self.variants = list(self.blocks)
         _ = self.operator.cfunction  # compiles
 

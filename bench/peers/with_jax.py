@@ -14,8 +14,10 @@ import numpy as np
 from peers.problem import Array, Peer, Problem
 from peers.schemes import Formula, Kick
 
-jax.config.update("jax_platforms", "cpu")  # type: ignore[no-untyped-call]
-jax.config.update("jax_enable_x64", True)  # type: ignore[no-untyped-call]
+jax.config.update("jax_platforms", "cpu")
+jax.config.update("jax_enable_x64", True)
+
+# mypy: disable-error-code="no-untyped-call"
 
 State = dict[str, Any]
 Region = tuple[slice, ...]

@@ -26,7 +26,9 @@ class Stepper(Peer):
         for name in scheme.profiles:
             self.arrays[name] = aligned_zeros(problem.side, ALIGNMENT, dtype)
             self.arrays[name][:] = problem.profile(name)
-            self.fields[name] = ps.Field.create_from_numpy_array(name, self.arrays[name], field_type=ps.FieldType.CUSTOM)
+            self.fields[name] = ps.Field.create_from_numpy_array(
+                name, self.arrays[name], field_type=ps.FieldType.CUSTOM
+            )
         has_pure_outputs = bool(scheme.stages or (scheme.twinned and not scheme.is_leapfrog))
         self.variants = ["plain stores"] + ["streaming stores"] * has_pure_outputs
         self.steps = {

@@ -1,4 +1,4 @@
-"""One peer, in a process of its own. Each line in is a method and its arguments as JSON; each line out is the result."""
+"""One peer, in a process of its own. A line in is a method and its arguments, as JSON. A line out is its result."""
 
 import ctypes
 import gc

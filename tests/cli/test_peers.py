@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from harness import ROOT
+from harness import BINARY, ROOT
 
 pytestmark = pytest.mark.slow
 
@@ -18,7 +18,7 @@ def bench(tilewave, *arguments, change=""):
     wrapper = tilewave.folder / "changed"
     wrapper.write_text(
         f"#!/bin/sh\n[ $1 = bench ] && echo '{json.dumps(machine)}' && exit\n"
-        f'exec {shlex.quote(str(tilewave.binary))} "$@" {change}\n'
+        f'exec {shlex.quote(str(BINARY))} "$@" {change}\n'
     )
     wrapper.chmod(0o755)
     path = tilewave.folder / "speed.json"
