@@ -22,6 +22,6 @@ function(tilewave_ranks_test name library ranks)
   set_tests_properties(${name} PROPERTIES ENVIRONMENT XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/cache TIMEOUT 300)
 endfunction()
 
-foreach(part io device solve machine engine ising tlr gp python fuzz threads)
+foreach(part io device solve machine engine plan ising tlr gp python fuzz threads)
   add_subdirectory(${part})
 endforeach()

@@ -7,6 +7,7 @@
 
 #include "tilewave_export.h"
 #include "tilewave_mpi.h"
+#include "tilewave_plan.h"
 
 enum { CLI_RUN = 1, CLI_CHECK = 2, CLI_EMIT = 4, CLI_PLAN = 8, CLI_WITH_MODEL = 15 };
 
@@ -18,6 +19,8 @@ typedef struct cli_request {
     const char *form, *products, *device;
     int tile;
     tw_fpga_options fpga;
+    tw_cluster cluster;
+    int chips;
     const char **outputs;
     char *sweep;
     bool names_outputs, json, quiet, help;

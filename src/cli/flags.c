@@ -1,4 +1,5 @@
 /* Flags: one table, for both the parser and the help. */
+#include <math.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
@@ -23,7 +24,15 @@ typedef enum flag_code {
     FORM,
     TILE,
     PRODUCTS,
+    RANKS,
+    RANK_THREADS,
+    MEMORY,
+    CORE_GFLOPS,
+    MEMORY_BANDWIDTH,
+    NETWORK_BANDWIDTH,
+    LATENCY,
     CARD,
+    CHIPS,
     VECTOR,
     UNROLL,
     BATCH,
@@ -44,7 +53,7 @@ static const struct {
     [DEVICE] = {"device", "N", "which of the back end's devices, as `tilewave devices` numbers them (0)",
                 CLI_RUN | CLI_CHECK},
     [MATRIX_FORM] = {"matrix-form", NULL, "run a linear stencil on CUDA's tensor cores, with bf16 inputs", CLI_RUN},
-    [THREADS] = {"threads", "N", "how many to use (all cores)", CLI_WITH_MODEL},
+    [THREADS] = {"threads", "N", "how many to use (all cores)", CLI_RUN | CLI_CHECK | CLI_EMIT},
     [SWEEP] = {"sweep", "NAME=FIRST:LAST:COUNT", "run evenly spaced values of a param, as one batch", CLI_RUN},
     [CHECKPOINT] = {"checkpoint", "FILE", "save the state periodically, at the end, and when interrupted", CLI_RUN},
     [CHECKPOINT_EVERY] = {"checkpoint-every", "SECONDS", "the time between checkpoints (60)", CLI_RUN},
@@ -53,7 +62,15 @@ static const struct {
     [FORM] = {"form", "NAME", "jax: differences as vector, matrix or tiles (vector)", CLI_EMIT},
     [TILE] = {"tile", "N", "jax: points along an axis in a tile (512)", CLI_EMIT},
     [PRODUCTS] = {"products", "NAME", "jax: the precision of matrix products, full or bf16 (full)", CLI_EMIT},
-    [CARD] = {"device", "NAME", "what to plan for: d5005, an FPGA card", CLI_PLAN},
+    [RANKS] = {"ranks", "N", "plan for a cluster of this many MPI ranks (1)", CLI_PLAN},
+    [RANK_THREADS] = {"threads", "N", "cluster: threads in each rank (1)", CLI_PLAN},
+    [MEMORY] = {"memory", "GB", "cluster: each rank's memory (4 a thread)", CLI_PLAN},
+    [CORE_GFLOPS] = {"core-gflops", "GFLOP/S", "cluster: one core's peak in f32 (100)", CLI_PLAN},
+    [MEMORY_BANDWIDTH] = {"memory-bandwidth", "GB/S", "cluster: each rank's (10 a thread)", CLI_PLAN},
+    [NETWORK_BANDWIDTH] = {"network-bandwidth", "GB/S", "cluster: each rank's, each way (5)", CLI_PLAN},
+    [LATENCY] = {"latency", "MICROSECONDS", "cluster: of a message (2)", CLI_PLAN},
+    [CARD] = {"device", "NAME", "plan instead for d5005, an FPGA card, or ipu-mk2, Graphcore's processor", CLI_PLAN},
+    [CHIPS] = {"devices", "N", "ipu-mk2: how many chips (1)", CLI_PLAN},
     [VECTOR] = {"vector", "V", "fpga: cells a clock (1; `plan` chooses)", CLI_EMIT | CLI_PLAN},
     [UNROLL] = {"unroll", "P", "fpga: time steps for each pass over memory (1; `plan` chooses)", CLI_EMIT | CLI_PLAN},
     [BATCH] = {"batch", "B", "fpga: grids streamed back to back (1)", CLI_EMIT | CLI_PLAN},
@@ -98,8 +115,15 @@ static tw_status set_param(cli_request *request, const char *text, tw_error *err
     return status;
 }
 
+/* A positive number of units. */
+static bool read_amount(const char *text, double unit, double *amount) {
+    if (!cli_read_number(&text, 0, amount)) return false;
+    *amount *= unit;
+    return *amount > 0 && isfinite(*amount);
+}
+
 static tw_status apply_flag(cli_request *request, flag_code code, const char *value, tw_error *error) {
-    const char *rest = value;
+    tw_cluster *cluster = &request->cluster;
     bool is_valid = true;
     switch (code) {
     case SET: return set_param(request, value, error);
@@ -115,17 +139,23 @@ static tw_status apply_flag(cli_request *request, flag_code code, const char *va
         if (!strcmp(value, "0") || cli_read_count(value, &request->options.device)) break;
         return cli_fail(error, TW_INPUT, "--device needs a number from `tilewave devices`, not '%s'", value);
     case MATRIX_FORM: request->options.matrix_form = true; break;
-    case THREADS: is_valid = cli_read_count(value, &request->options.threads); break;
+    case THREADS:
+    case RANK_THREADS: is_valid = cli_read_count(value, &request->options.threads); break;
     case SWEEP: is_valid = read_sweep(request, value); break;
     case CHECKPOINT: request->job.checkpoint = value; break;
-    case CHECKPOINT_EVERY:
-        is_valid = cli_read_number(&rest, 0, &request->job.checkpoint_seconds) && request->job.checkpoint_seconds > 0;
-        break;
+    case CHECKPOINT_EVERY: is_valid = read_amount(value, 1, &request->job.checkpoint_seconds); break;
     case RESUME: request->job.resume = value; break;
     case FORM: request->form = value; break;
     case TILE: is_valid = cli_read_count(value, &request->tile); break;
     case PRODUCTS: request->products = value; break;
+    case RANKS: is_valid = cli_read_count(value, &cluster->ranks); break;
+    case MEMORY: is_valid = read_amount(value, 1e9, &cluster->memory_bytes); break;
+    case CORE_GFLOPS: is_valid = read_amount(value, 1e9, &cluster->core_flops); break;
+    case MEMORY_BANDWIDTH: is_valid = read_amount(value, 1e9, &cluster->memory_bytes_per_second); break;
+    case NETWORK_BANDWIDTH: is_valid = read_amount(value, 1e9, &cluster->network_bytes_per_second); break;
+    case LATENCY: is_valid = read_amount(value, 1e-6, &cluster->latency_seconds); break;
     case CARD: request->device = value; break;
+    case CHIPS: is_valid = cli_read_count(value, &request->chips); break;
     case VECTOR: is_valid = cli_read_count(value, &request->fpga.vector); break;
     case UNROLL: is_valid = cli_read_count(value, &request->fpga.unroll); break;
     case BATCH: is_valid = cli_read_count(value, &request->fpga.batch); break;
