@@ -8,6 +8,7 @@ add_compile_options(-fno-trapping-math $<$<C_COMPILER_ID:Clang>:-Wno-pass-failed
 add_library(tw_solve STATIC
   balance.c basis.c batch.c bottom.c coarsen.c direct.c fourier.c iterate.c kernels.c lines.c multigrid.c passes.c
   problem.c relax.c residual.c separate.c solve.c stencil.c system.c waves.c work.c
+  chunks.c transfer.c shared_lines.c
   device/device_direct.c device/device_lines.c device/mirror.c device/product.c device/resident.c device/workshop.c)
 target_link_libraries(tw_solve PUBLIC tw_ranks tw_device)
 tilewave_embed(tw_solve tw_solver_text pass_kinds.h device/records.h device/arrays.cu device/factor.cu device/hybrid.cu

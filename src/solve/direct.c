@@ -16,9 +16,7 @@ static bool is_dearer(const tw_basis *a, const tw_basis *b, bool on_device) {
 
 tw_status tw_direct_plan(tw_direct *direct, const tw_system *system, const tw_solver_options *options, tw_pool *pool,
                          tw_error *error) {
-    const char *obstacle = tw_separation_obstacle(system);
-    if (obstacle) return tw_fail(error, TW_INPUT, "%s", obstacle);
-    if (!tw_separate(system, &direct->separation, pool)) return tw_fail_memory(error);
+    TW_TRY(tw_separate(system, &direct->separation, pool, error));
     direct->system = system;
     direct->line_axis = 0;
     direct->longest_dense = direct->longest_transformed = 0;
@@ -36,9 +34,9 @@ tw_status tw_direct_plan(tw_direct *direct, const tw_system *system, const tw_so
         if (direct->bases[axis].kind == TW_BASIS_NONE)
             return tw_fail(error, TW_INPUT, "the equation is far from symmetric along more than one axis");
         if (direct->bases[axis].kind == TW_BASIS_DENSE)
-            direct->longest_dense = tw_max(direct->longest_dense, system->shape[axis]);
+            direct->longest_dense = tw_max(direct->longest_dense, system->length[axis]);
         if (tw_direct_transforms(direct, axis))
-            direct->longest_transformed = tw_max(direct->longest_transformed, system->shape[axis]);
+            direct->longest_transformed = tw_max(direct->longest_transformed, system->length[axis]);
     }
     return TW_OK;
 }
@@ -54,12 +52,13 @@ tw_status tw_direct_open(tw_direct *direct, tw_error *error) {
     return TW_OK;
 }
 
-/* Takes over a table along one axis. */
+/* Takes over this rank's part of a table along one axis of the whole, or of one number. */
 static void add_table(tw_system *modes, int axis, int offset, double *values, int64_t count) {
     tw_band *band = &modes->bands[modes->band_count++];
-    *band = (tw_band){.coefficient = {values, TW_F64, TW_AXES, .shape = {1, 1, 1}}};
+    *band =
+        (tw_band){.coefficient = {values + (count > 1 ? modes->first[axis] : 0), TW_F64, TW_AXES, .shape = {1, 1, 1}}};
     band->offset[axis] = offset;
-    band->coefficient.shape[axis] = count;
+    band->coefficient.shape[axis] = count > 1 ? modes->shape[axis] : 1;
     band->coefficient.stride[axis] = count > 1;
 }
 
@@ -79,7 +78,7 @@ tw_status tw_direct_find_modes(tw_direct *direct, tw_pool *pool, tw_error *error
     for (int offset = -line->reach; offset <= line->reach; offset++)
         add_table(modes, direct->line_axis, offset, tw_axis_band(line, offset), line->length);
     for (int axis = 0; axis < TW_AXES; axis++)
-        if (axis != direct->line_axis) add_table(modes, axis, 0, direct->bases[axis].spectrum, modes->shape[axis]);
+        if (axis != direct->line_axis) add_table(modes, axis, 0, direct->bases[axis].spectrum, modes->length[axis]);
     add_table(modes, 0, 0, &direct->separation.constant, 1);
     modes->has_mass = direct->separation.constant != 0;
     return TW_OK;
@@ -91,26 +90,55 @@ static int64_t block_lines(const tw_direct *direct, int axis) {
 }
 
 static int64_t block_pitch(const tw_direct *direct, int axis) {
-    return tw_round_up(direct->system->shape[axis], 8) | 8; /* an odd number of cache lines */
+    return tw_round_up(direct->system->length[axis], 8) | 8; /* an odd number of cache lines */
+}
+
+static tw_status take_memory(tw_direct *direct, tw_type type, tw_pool *pool, tw_error *error) {
+    const tw_system *system = direct->system;
+    int64_t in_pencils = 0;
+    direct->scratch_count = 0;
+    for (int axis = 0; axis < TW_AXES; axis++) {
+        tw_transfer *transfer = &direct->transfers[axis];
+        *transfer = (tw_transfer){0};
+        if (!tw_direct_transforms(direct, axis)) continue;
+        direct->scratch_count =
+            tw_max(direct->scratch_count,
+                   2 * block_lines(direct, axis) * block_pitch(direct, axis) + tw_basis_fft_room(&direct->bases[axis]));
+        if (!tw_system_is_split(system, axis)) continue;
+        tw_team team = tw_team_along(system, axis, pool);
+        *transfer = tw_transfer_to_pencils(&team, system->shape, direct->threads, pool);
+        in_pencils = tw_max(in_pencils, transfer->shape[0] * transfer->shape[1] * transfer->shape[2]);
+    }
+    direct->pencils = tw_pool_take(pool, in_pencils, sizeof(double));
+    direct->scratch = tw_pool_take(pool, direct->threads * direct->scratch_count, sizeof(double));
+    void *work = tw_pool_take(pool, type == TW_F64 ? 0 : tw_system_points(system), sizeof(double));
+    direct->work = tw_array_packed(work, TW_F64, TW_AXES, system->shape);
+    return pool->failed ? tw_fail_memory(error) : TW_OK;
+}
+
+/* LAPACK may give different processors eigenvectors of different signs, or different ones for a repeated eigenvalue. */
+static void adopt_first_ranks_bases(const tw_direct *direct) {
+    tw_ranks *ranks = tw_system_ranks(direct->system);
+    for (int axis = 0; axis < TW_AXES; axis++) {
+        const tw_basis *basis = &direct->bases[axis];
+        if (axis == direct->line_axis || basis->kind != TW_BASIS_DENSE) continue;
+        size_t n = (size_t)basis->line->length;
+        tw_ranks_broadcast(ranks, 0, basis->spectrum, n * sizeof(double));
+        for (int i = 0; i < 2; i++) tw_ranks_broadcast(ranks, 0, basis->matrix[i], n * n * sizeof(double));
+    }
 }
 
 tw_status tw_direct_prepare(tw_direct *direct, const tw_solver_options *options, const tw_kernels *kernels,
                             tw_pool *pool, tw_error *error) {
-    int64_t points = tw_system_points(direct->system);
-    TW_TRY(tw_direct_find_modes(direct, pool, error));
+    direct->kernels = kernels;
+    direct->threads = tw_threads_for(options->threads, tw_system_points(direct->system));
+    tw_status status = tw_direct_find_modes(direct, pool, error);
+    if (status == TW_OK) status = take_memory(direct, options->type, pool, error);
+    TW_TRY(tw_ranks_agree(tw_system_ranks(direct->system), "finding modes", 0, status, error));
+    adopt_first_ranks_bases(direct);
     tw_solver_options in_double = *options;
     in_double.type = TW_F64;
-    TW_TRY(tw_lines_prepare(&direct->lines, &direct->modes, &in_double, kernels, direct->singular, pool, error));
-    direct->scratch_count = 0;
-    for (int axis = 0; axis < TW_AXES; axis++)
-        if (tw_direct_transforms(direct, axis))
-            direct->scratch_count =
-                tw_max(direct->scratch_count, 2 * block_lines(direct, axis) * block_pitch(direct, axis) +
-                                                  tw_basis_fft_room(&direct->bases[axis]));
-    direct->scratch = tw_pool_take(pool, direct->lines.threads * direct->scratch_count, sizeof(double));
-    void *work = tw_pool_take(pool, options->type == TW_F64 ? 0 : points, sizeof(double));
-    direct->work = tw_array_packed(work, TW_F64, TW_AXES, direct->system->shape);
-    return pool->failed ? tw_fail_memory(error) : TW_OK;
+    return tw_shared_lines_prepare(&direct->lines, &direct->modes, &in_double, kernels, direct->singular, pool, error);
 }
 
 typedef struct pass {
@@ -125,8 +153,8 @@ static int across_axis(int axis) {
     return axis == 2 ? 1 : 2;
 }
 
-static int64_t blocks_per_layer(const tw_direct *direct, int axis) {
-    return (direct->system->shape[across_axis(axis)] - 1) / block_lines(direct, axis) + 1;
+static int64_t blocks_per_layer(const pass *job) {
+    return (job->to->shape[across_axis(job->axis)] - 1) / block_lines(job->direct, job->axis) + 1;
 }
 
 static void transform_block(const void *context, int64_t block, tw_worker *worker) {
@@ -134,10 +162,10 @@ static void transform_block(const void *context, int64_t block, tw_worker *worke
     const tw_direct *direct = job->direct;
     int axis = job->axis, across = across_axis(axis);
     int64_t most = block_lines(direct, axis), pitch = block_pitch(direct, axis), index[TW_AXES] = {0};
-    index[TW_AXES - axis - across] = block / blocks_per_layer(direct, axis);
-    index[across] = block % blocks_per_layer(direct, axis) * most;
-    int64_t count = tw_min(most, direct->system->shape[across] - index[across]), length = direct->system->shape[axis];
-    const tw_lane_kernels *lanes = direct->lines.kernels->lanes[TW_F64];
+    index[TW_AXES - axis - across] = block / blocks_per_layer(job);
+    index[across] = block % blocks_per_layer(job) * most;
+    int64_t count = tw_min(most, job->to->shape[across] - index[across]), length = job->to->shape[axis];
+    const tw_lane_kernels *lanes = direct->kernels->lanes[TW_F64];
     double *lines = direct->scratch + worker->thread * direct->scratch_count;
     tw_rows from = {tw_array_at(job->from, index), job->from->stride[across], job->from->stride[axis]};
     tw_rows to = {tw_array_at(job->to, index), job->to->stride[across], job->to->stride[axis]};
@@ -146,12 +174,25 @@ static void transform_block(const void *context, int64_t block, tw_worker *worke
     lanes->copy((tw_rows){lines, pitch, 1}, to, count, length, false);
 }
 
+static void transform_lines(const pass *job) {
+    if (tw_array_count(job->to) == 0) return;
+    int64_t layers = job->to->shape[TW_AXES - job->axis - across_axis(job->axis)];
+    tw_each(job->direct->threads, layers * blocks_per_layer(job), transform_block, job);
+}
+
 /* Leaves the result in `to`, and returns where the data now is. */
 static const tw_array *transform(const tw_direct *direct, bool inverse, const tw_array *from, const tw_array *to) {
     for (int axis = 0; axis < TW_AXES; axis++) {
         if (!tw_direct_transforms(direct, axis)) continue;
-        int64_t blocks = blocks_per_layer(direct, axis) * direct->system->shape[TW_AXES - axis - across_axis(axis)];
-        tw_each(direct->lines.threads, blocks, transform_block, &(pass){direct, from, to, axis, inverse, 0});
+        const tw_transfer *transfer = &direct->transfers[axis];
+        if (transfer->count) {
+            tw_array pencils = tw_array_packed(direct->pencils, TW_F64, TW_AXES, transfer->shape);
+            tw_transfer_forth(transfer, from, &pencils);
+            transform_lines(&(pass){direct, &pencils, &pencils, axis, inverse, 0});
+            tw_transfer_back(transfer, &pencils, to, false);
+        } else {
+            transform_lines(&(pass){direct, from, to, axis, inverse, 0});
+        }
         from = to;
     }
     return from;
@@ -172,12 +213,14 @@ static void integrate_line(const void *context, int64_t line, tw_worker *worker)
     const tw_system *system = job->direct->system;
     const double *x = line_of(job->from, line);
     int64_t length = system->shape[2];
-    double sum = system->half_ends[2] ? -(x[0] + x[length - 1]) / 2 : 0;
+    bool halves_first = system->half_ends[2] && system->first[2] == 0,
+         halves_last = system->half_ends[2] && system->first[2] + length == system->length[2];
+    double sum = -((halves_first ? x[0] : 0) + (halves_last ? x[length - 1] : 0)) / 2;
 #pragma omp simd reduction(+ : sum)
     for (int64_t i = 0; i < length; i++) sum += x[i];
     double weight = tw_system_line_weight(system, line);
     worker->totals.sum[0] += weight * sum;
-    worker->totals.sum[1] += weight * (double)(length - system->half_ends[2]);
+    worker->totals.sum[1] += weight * ((double)length - 0.5 * (halves_first + halves_last));
 }
 
 static void finish_line(const void *context, int64_t line, tw_worker *worker) {
@@ -191,15 +234,18 @@ static void finish_line(const void *context, int64_t line, tw_worker *worker) {
 
 tw_status tw_direct_solve(tw_direct *direct, const tw_array *b, const tw_array *x, tw_error *error) {
     const tw_array *work = x->type == TW_F64 ? x : &direct->work;
-    int threads = direct->lines.threads;
-    int64_t lines = direct->system->shape[0] * direct->system->shape[1];
+    int threads = direct->threads;
+    tw_ranks *ranks = tw_system_ranks(direct->system);
+    int64_t lines = direct->system->shape[2] ? direct->system->shape[0] * direct->system->shape[1] : 0;
+    TW_TRY(tw_ranks_agree(ranks, "transforming to modes", 0, TW_OK, error));
     if (work != x) tw_each(threads, lines, widen_line, &(pass){direct, b, .to = work});
     const tw_array *modes = transform(direct, false, work == x ? b : work, work);
-    TW_TRY(tw_lines_solve(&(tw_lines *){&direct->lines}, 1, modes, work, false, error));
+    TW_TRY(tw_shared_lines_solve(&direct->lines, modes, work, error));
     transform(direct, true, work, work);
     pass last = {direct, work, .to = x};
     if (direct->singular) {
         tw_totals totals = tw_each(threads, lines, integrate_line, &last);
+        tw_ranks_combine(ranks, TW_REAL_SUM, totals.sum, 2);
         last.mean = totals.sum[0] / totals.sum[1];
     }
     if (direct->singular || work != x) tw_each(threads, lines, finish_line, &last);

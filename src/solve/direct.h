@@ -4,7 +4,7 @@
 #define TW_SOLVE_DIRECT_H
 
 #include "solve/basis.h"
-#include "solve/lines.h"
+#include "solve/shared_lines.h"
 
 /* Starts as {0}. */
 typedef struct tw_direct {
@@ -17,7 +17,11 @@ typedef struct tw_direct {
     bool singular, on_device;
 
     tw_system modes;
-    tw_lines lines;
+    tw_shared_lines lines;
+    const tw_kernels *kernels;
+    int threads;
+    tw_transfer transfers[TW_AXES]; /* to pencils, for each axis that is transformed and split; else with no legs */
+    double *pencils;
     tw_array work; /* for an f32 problem, which is solved in double */
     double *scratch;
     int64_t scratch_count; /* for each thread */
@@ -37,7 +41,7 @@ static inline bool tw_direct_transforms(const tw_direct *direct, int axis) {
 /* Finds the bases, and makes `modes`. That is all that a device needs of the host. */
 tw_status tw_direct_find_modes(tw_direct *direct, tw_pool *pool, tw_error *error);
 
-/* That, and the rest of the host's set-up. */
+/* That, and the rest of the host's set-up. This and the next are collective. */
 tw_status tw_direct_prepare(tw_direct *direct, const tw_solver_options *options, const tw_kernels *kernels,
                             tw_pool *pool, tw_error *error);
 

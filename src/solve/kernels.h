@@ -60,6 +60,10 @@ typedef struct tw_lane_kernels {
     void (*copy)(tw_rows from, tw_rows to, int64_t length, int64_t width, bool add);
     void (*add_band)(const tw_bundle *bundle, tw_rows coefficient, int offset, double rounding);
     bool (*substitute)(const tw_sweep *sweep); /* says whether a line is singular */
+    /* Each line's dot products with two sets of weights, which are doubles. Rows or lanes are contiguous, in all alike.
+     */
+    void (*weigh)(tw_rows lines, const tw_rows weights[2], int64_t length, int64_t width, double *first,
+                  double *second);
 } tw_lane_kernels;
 
 typedef enum tw_line_operation {

@@ -272,4 +272,47 @@ static bool substitute(const tw_sweep *sweep) {
     return sweep->shared ? substitute_by_step(sweep, 0) : substitute_by_step(sweep, 1);
 }
 
-const tw_lane_kernels TW_LANES = {copy, add_band, substitute};
+SPECIALISED void weigh_lanes(tw_rows lines, const tw_rows weights[2], int64_t length, int64_t width, double *first,
+                             double *second, int64_t step) {
+    EACH_LANE(l, width) first[l] = second[l] = 0;
+    for (int64_t i = 0; i < length; i++) {
+        const real *b = (const real *)lines.data + i * lines.row_stride;
+        const double *p = (const double *)weights[0].data + i * weights[0].row_stride,
+                     *q = (const double *)weights[1].data + i * weights[1].row_stride, shared[] = {*p, *q};
+        EACH_LANE(l, width) {
+            first[l] += (step ? p[l] : shared[0]) * b[l];
+            second[l] += (step ? q[l] : shared[1]) * b[l];
+        }
+    }
+}
+
+/* The number of partial sums is fixed, so that the bits do not depend on the instruction set. */
+static void weigh_line(const real *b, const double *p, const double *q, int64_t length, double *first, double *second) {
+    enum { PARTS = 16 };
+    double parts[2][PARTS] = {{0}};
+    int64_t i = 0;
+    for (; i + PARTS <= length; i += PARTS) EACH_LANE(l, PARTS) {
+            parts[0][l] += p[i + l] * b[i + l];
+            parts[1][l] += q[i + l] * b[i + l];
+        }
+    double sums[] = {0, 0};
+    for (; i < length; i++) sums[0] += p[i] * b[i], sums[1] += q[i] * b[i];
+    for (int l = 0; l < PARTS; l++) sums[0] += parts[0][l], sums[1] += parts[1][l];
+    *first = sums[0], *second = sums[1];
+}
+
+static void weigh(tw_rows lines, const tw_rows weights[2], int64_t length, int64_t width, double *first,
+                  double *second) {
+    if (lines.row_stride == 1 && weights[0].row_stride == 1) {
+        for (int64_t l = 0; l < width; l++)
+            weigh_line((const real *)lines.data + l * lines.lane_stride,
+                       (const double *)weights[0].data + l * weights[0].lane_stride,
+                       (const double *)weights[1].data + l * weights[1].lane_stride, length, first + l, second + l);
+    } else if (weights[0].lane_stride) {
+        weigh_lanes(lines, weights, length, width, first, second, 1);
+    } else {
+        weigh_lanes(lines, weights, length, width, first, second, 0);
+    }
+}
+
+const tw_lane_kernels TW_LANES = {copy, add_band, substitute, weigh};

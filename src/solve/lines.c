@@ -1,6 +1,7 @@
 /* Cuts the lines into bundles, and shares the bundles between threads. */
 #include "solve/lines.h"
 
+#include <fenv.h>
 #include <string.h>
 
 #include "solve/residual.h"
@@ -146,6 +147,7 @@ tw_status tw_lines_prepare(tw_lines *lines, const tw_system *system, const tw_so
     int64_t points = tw_system_points(system);
     *lines = (tw_lines){system, kernels, options->type, .threads = tw_threads_for(options->threads, points)};
     choose_axes(lines);
+    if (points == 0) return TW_OK;
     lines->profile = tw_lines_profile(system, allow_singular);
     lines->factoring = tw_lines_are_alike(system) ? TW_FACTORS_SHARED
                        : options->matrix_changes  ? TW_FACTORS_FRESH
@@ -173,7 +175,8 @@ typedef struct pass {
 } pass;
 
 static void solve_bundle(const pass *job, int link, int64_t bundle, tw_worker *worker) {
-    const tw_lines *lines = job->chain[link];
+    enum { FAULTS = FE_OVERFLOW | FE_DIVBYZERO | FE_INVALID };
+    tw_lines *lines = job->chain[link];
     bool last = link == job->count - 1;
     position at = locate(lines, bundle);
     tw_sweep sweep = {.profile = &lines->profile,
@@ -185,7 +188,12 @@ static void solve_bundle(const pass *job, int link, int64_t bundle, tw_worker *w
                       .to = rows_of(lines, last ? job->x : job->b, &at),
                       .add = last && job->add,
                       .scratch = scratch_of(lines, worker)};
+    if (lines->is_watched && fetestexcept(FAULTS)) feclearexcept(FAULTS);
     if (sweep.factors) worker->totals.sum[link] += lines->kernels->lanes[lines->type]->substitute(&sweep);
+    if (lines->is_watched && fetestexcept(FAULTS)) {
+#pragma omp atomic write
+        lines->has_overflowed = true;
+    }
 }
 
 static void solve_one_bundle(const void *job, int64_t bundle, tw_worker *worker) {
@@ -209,6 +217,7 @@ static bool fuses(const pass *job) {
 
 tw_status tw_lines_solve(tw_lines *const *chain, int count, const tw_array *b, const tw_array *x, bool add,
                          tw_error *error) {
+    for (int link = 0; link < count; link++) chain[link]->has_overflowed = false;
     for (pass job = {chain, 0, count, b, x, add}; job.first < count; job.first++) {
         const tw_lines *lines = chain[job.first];
         bool fused = fuses(&job);

@@ -21,11 +21,14 @@ typedef struct tw_lines {
     tw_profile profile;
     tw_factoring factoring;
     bool has_singular; /* as the latest solve found */
+    /* A watched solve reads the processor's flags, to say whether it made a value that is not finite. */
+    bool is_watched, has_overflowed;
     char *factors, *scratch;
     int64_t scratch_bytes; /* for each thread */
 } tw_lines;
 
-/* Borrows the system. If singular lines are allowed, each loses its own constant and has its own zero integral. */
+/* Borrows the system, and solves only this rank's rows, which may be none. If singular lines are allowed, each loses
+ * its own constant and has its own zero integral. */
 tw_status tw_lines_prepare(tw_lines *lines, const tw_system *system, const tw_solver_options *options,
                            const tw_kernels *kernels, bool allow_singular, tw_pool *pool, tw_error *error);
 
@@ -34,7 +37,7 @@ tw_status tw_lines_prepare(tw_lines *lines, const tw_system *system, const tw_so
 tw_status tw_lines_solve(tw_lines *const *chain, int count, const tw_array *b, const tw_array *x, bool add,
                          tw_error *error);
 
-/* Of the latest solve. */
+/* Of the latest solve, as tw_residual. */
 double tw_lines_residual(const tw_lines *lines, const tw_array *b, const tw_array *x);
 
 /* The residual on a few lines through the middle, which are solved apart so that b is unchanged. */

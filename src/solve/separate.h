@@ -18,11 +18,9 @@ typedef struct tw_separation {
     tw_axis_operator axes[TW_AXES];
 } tw_separation;
 
-/* Why the system is not separable, or NULL if it is. */
-const char *tw_separation_obstacle(const tw_system *system);
-
-/* False if memory runs out. */
-bool tw_separate(const tw_system *system, tw_separation *separation, tw_pool *pool);
+/* If the system is not separable, TW_INPUT's message is the bare reason. If it is shared, this is an exchange, and
+ * every rank gets the operators of the whole. */
+tw_status tw_separate(const tw_system *system, tw_separation *separation, tw_pool *pool, tw_error *error);
 
 static inline double *tw_axis_band(const tw_axis_operator *line, int offset) {
     return line->entries + (line->reach + offset) * line->length;

@@ -18,9 +18,8 @@ static void decide(tw_solver *solver, tw_solver_kind kind, const char *reason, c
 }
 
 /* Finding n eigenvectors takes about 10 n^3 operations, and applying them 4 n for each point. */
-static tw_status plan_direct(tw_solver *solver, tw_error *error) {
+static tw_status plan_direct_here(tw_solver *solver, tw_error *error) {
     enum { LONGEST_ON_DEVICE = 8192 };
-    if (solver->system.part) return tw_fail(error, TW_INPUT, "the rows are shared among ranks");
     if (solver->resident.is_unread)
         return tw_fail(error, TW_INPUT, "the coefficients change all over the grid, and stay on the device");
     tw_direct *direct = &solver->direct;
@@ -33,6 +32,12 @@ static tw_status plan_direct(tw_solver *solver, tw_error *error) {
     TW_TRY(tw_direct_open(direct, error));
     if (!direct->on_device) return TW_OK;
     return tw_device_direct_open(&solver->resident.direct, solver->options.residence.device, direct, error);
+}
+
+/* One rank may lack a library, or memory. */
+static tw_status plan_direct(tw_solver *solver, tw_error *error) {
+    tw_status status = plan_direct_here(solver, error);
+    return tw_ranks_agree(tw_system_ranks(&solver->system), "planning `direct`", 0, status, error);
 }
 
 static void choose_automatically(tw_solver *solver) {
@@ -89,10 +94,10 @@ static tw_status choose(tw_solver *solver, tw_error *error) {
 
 static tw_status prepare_on_host(tw_solver *solver, tw_error *error) {
     const tw_solver_options *options = &solver->options;
-    if (solver->system.part) return tw_fail(error, TW_INPUT, "`tridiagonal` runs on one rank only");
     if (options->kind == TW_SOLVER_DIRECT)
         return tw_direct_prepare(&solver->direct, options, solver->kernels, &solver->pool, error);
-    return tw_lines_prepare(&solver->lines, &solver->system, options, solver->kernels, true, &solver->pool, error);
+    return tw_shared_lines_prepare(&solver->lines, &solver->system, options, solver->kernels, true, &solver->pool,
+                                   error);
 }
 
 static tw_status prepare(tw_solver *solver, tw_error *error) {
@@ -149,7 +154,7 @@ void tw_solver_invalidate(tw_solver *solver) {
 
 static tw_status solve_on_host(tw_solver *solver, const tw_array *b, const tw_array *x, tw_error *error) {
     if (solver->options.kind == TW_SOLVER_DIRECT) return tw_direct_solve(&solver->direct, b, x, error);
-    return tw_lines_solve(&(tw_lines *){&solver->lines}, 1, b, x, false, error);
+    return tw_shared_lines_solve(&solver->lines, b, x, error);
 }
 
 tw_status tw_solver_solve(tw_solver *solver, const tw_array *b, const tw_array *x, tw_solve_result *result,
@@ -179,28 +184,39 @@ tw_status tw_solver_residual(tw_solver *solver, const tw_array *b, const tw_arra
         TW_TRY(tw_resident_locate(solver, &right, false, &unknowns, error));
         return tw_resident_residual(solver, level, residual, error);
     }
-    *residual = solver->options.kind == TW_SOLVER_TRIDIAGONAL
-                    ? tw_lines_residual(&solver->lines, &right, &unknowns)
-                    : tw_residual(&solver->system, &right, &unknowns, level, solver->options.threads);
-    return TW_OK;
+    if (solver->options.kind == TW_SOLVER_TRIDIAGONAL)
+        return tw_shared_lines_residual(&solver->lines, &right, &unknowns, residual, error);
+    return tw_residual_with_halos(&solver->system, &right, &unknowns, level, solver->options.threads, residual, error);
 }
 
-/* One solve of ADI on its own. The last adds to u, and the others, whose u is NULL, work in place. */
-static tw_status sweep(tw_solver *solver, const tw_array *increment, const tw_array *u, double *residual,
-                       tw_error *error) {
-    if (solver->options.residence.device) {
-        TW_TRY(tw_resident_locate(solver, increment, true, u ? u : increment, error));
-        return tw_resident_sweep(solver, u != NULL, residual, error);
+/* The residual of a matrix with no bands is |u| / |u|, which shows on the device whether u is finite. */
+static tw_status require_finite_on_device(tw_solver *solver, const tw_array *u, tw_error *error) {
+    const tw_residence *residence = &solver->options.residence;
+    tw_system bare = solver->system;
+    bare.band_count = 0;
+    double ratio = 0;
+    TW_TRY(tw_workshop_residual(&solver->resident.shop, &bare, solver->resident.bands, solver->resident.x,
+                                solver->resident.x, (const bool[TW_AXES]){false}, &ratio, error));
+    if (ratio > 0.5 && ratio < 2) return TW_OK;
+    TW_TRY(residence->fetch(residence->context, u, error));
+    return tw_require_finite(&solver->system, u, solver->options.threads, error);
+}
+
+/* The last solve adds to u, and the others work in place. */
+static tw_status alternate_on_device(tw_solver *const *solvers, int count, const tw_array *increment, const tw_array *u,
+                                     double *residuals, tw_error *error) {
+    for (int i = 0; i < count; i++) {
+        TW_TRY(tw_resident_locate(solvers[i], increment, true, i == count - 1 ? u : increment, error));
+        TW_TRY(tw_resident_sweep(solvers[i], i == count - 1, residuals ? &residuals[i] : NULL, error));
     }
-    if (residual) *residual = tw_lines_try(&solver->lines, increment);
-    return tw_lines_solve(&(tw_lines *){&solver->lines}, 1, increment, u ? u : increment, u != NULL, error);
+    return residuals ? require_finite_on_device(solvers[count - 1], u, error) : TW_OK;
 }
 
 tw_status tw_solver_alternate(tw_solver *const *solvers, int count, const tw_array *increment, const tw_array *u,
                               double *residuals, tw_error *error) {
     if (count < 1 || count > TW_AXES) return tw_fail(error, TW_INPUT, "ADI takes one to three solves");
     if (tw_system_unknowns(&solvers[0]->system) == 0) return TW_OK;
-    tw_lines *chain[TW_AXES];
+    tw_shared_lines *chain[TW_AXES];
     for (int i = 0; i < count; i++) {
         TW_TRY(prepare(solvers[i], error));
         if (solvers[i]->options.kind != TW_SOLVER_TRIDIAGONAL)
@@ -208,9 +224,7 @@ tw_status tw_solver_alternate(tw_solver *const *solvers, int count, const tw_arr
         chain[i] = &solvers[i]->lines;
     }
     tw_array change = tw_system_view(increment), field = tw_system_view(u);
-    if (!residuals && !solvers[0]->options.residence.device)
-        return tw_lines_solve(chain, count, &change, &field, true, error);
-    for (int i = 0; i < count; i++)
-        TW_TRY(sweep(solvers[i], &change, i == count - 1 ? &field : NULL, residuals ? &residuals[i] : NULL, error));
-    return TW_OK;
+    if (solvers[0]->options.residence.device)
+        return alternate_on_device(solvers, count, &change, &field, residuals, error);
+    return tw_shared_lines_alternate(chain, count, &change, &field, residuals, error);
 }

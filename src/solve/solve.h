@@ -92,7 +92,8 @@ tw_status tw_solver_residual(tw_solver *solver, const tw_array *b, const tw_arra
 
 /* One step of ADI: solves with each of `count` tridiagonal solvers in turn, in place in `increment`, and adds the
  * result to `u`. Passes over memory are shared where the axes allow, unless `residuals` asks for that of each
- * solve. The host finds those on a few lines through the middle. */
+ * solve. One rank alone finds those on a few lines through the middle. An overflow in `u` is TW_DIVERGED; a device
+ * looks for one only if it is asked for residuals. */
 tw_status tw_solver_alternate(tw_solver *const *solvers, int count, const tw_array *increment, const tw_array *u,
                               double *residuals, tw_error *error);
 

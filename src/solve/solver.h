@@ -15,7 +15,7 @@ struct tw_solver {
     char reason[256];
     tw_pool pool;
     tw_system system;
-    tw_lines lines;
+    tw_shared_lines lines;
     tw_direct direct;
     tw_iteration iteration;
     struct {

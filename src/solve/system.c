@@ -106,6 +106,14 @@ tw_box tw_system_rows_of(const tw_system *system, int rank) {
     return rows;
 }
 
+bool tw_system_is_split(const tw_system *system, int axis) {
+    for (int place[TW_AXES] = {0}; system->part && place[axis] < system->part->partition.parts[axis]; place[axis]++) {
+        int64_t end = tw_system_rows_of(system, tw_partition_number(&system->part->partition, place)).hi[axis];
+        if (end > 0) return end < system->length[axis];
+    }
+    return false;
+}
+
 tw_system tw_system_apart(const tw_system *system, const int64_t shape[TW_AXES]) {
     tw_system apart = *system;
     apart.part = NULL;

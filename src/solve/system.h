@@ -41,6 +41,9 @@ tw_status tw_system_agree(const tw_matrix *matrix, tw_pool *pool, tw_system *sys
  * on the rank's place along that axis. */
 tw_box tw_system_rows_of(const tw_system *system, int rank);
 
+/* Whether the lines along an axis lie on several ranks. One that is cut may still have all its rows on one side. */
+bool tw_system_is_split(const tw_system *system, int axis);
+
 /* A system of its own, on one rank, with the bands of this one and a smaller shape. */
 tw_system tw_system_apart(const tw_system *system, const int64_t shape[TW_AXES]);
 
