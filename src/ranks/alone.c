@@ -53,6 +53,10 @@ tw_request tw_ranks_send(tw_ranks *ranks, int to, int tag, const void *data, siz
     return (tw_request){0};
 }
 
+tw_request tw_ranks_hand_over(tw_ranks *ranks, int to, int tag, const void *data, size_t bytes) {
+    return (tw_request){0};
+}
+
 tw_request tw_ranks_receive(tw_ranks *ranks, int from, int tag, void *data, size_t bytes) {
     return (tw_request){0};
 }

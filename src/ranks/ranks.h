@@ -46,6 +46,8 @@ typedef struct tw_request {
 } tw_request;
 
 tw_request tw_ranks_send(tw_ranks *ranks, int to, int tag, const void *data, size_t bytes);
+/* A send that is done only once the other rank has begun to receive it. */
+tw_request tw_ranks_hand_over(tw_ranks *ranks, int to, int tag, const void *data, size_t bytes);
 tw_request tw_ranks_receive(tw_ranks *ranks, int from, int tag, void *data, size_t bytes);
 /* tw_ranks_combine, without waiting. */
 tw_request tw_ranks_combine_later(tw_ranks *ranks, tw_combination how, void *values, int64_t count);

@@ -100,6 +100,12 @@ tw_request tw_ranks_send(tw_ranks *ranks, int to, int tag, const void *data, siz
     return wrapped(handle);
 }
 
+tw_request tw_ranks_hand_over(tw_ranks *ranks, int to, int tag, const void *data, size_t bytes) {
+    MPI_Request handle;
+    ranks->mpi.MPI_Issend(data, as_count(bytes), ranks->byte, to, tag, ranks->comm, &handle);
+    return wrapped(handle);
+}
+
 tw_request tw_ranks_receive(tw_ranks *ranks, int from, int tag, void *data, size_t bytes) {
     MPI_Request handle;
     ranks->mpi.MPI_Irecv(data, as_count(bytes), ranks->byte, as_source(from), tag, ranks->comm, &handle);

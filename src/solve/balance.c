@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "solve/passes.h"
+#include "solve/route.h"
 
 static int opposite_slot(const tw_stencil *matrix, int k) {
     int back[TW_AXES];
@@ -11,17 +12,19 @@ static int opposite_slot(const tw_stencil *matrix, int k) {
 }
 
 /* scale_i a_ij = scale_j a_ji, for the points of one line and their neighbours at one offset that come before them.
- * This sets the scales that are not yet `known`, and says whether the others agree. */
+ * This sets the scales that are not yet `known`, and says whether the others agree. Blocks that are further along
+ * any axis have yet to find theirs. */
 static bool match_neighbours(const tw_problem *problem, int64_t line, int k, double *known) {
     const tw_stencil *matrix = &problem->matrix;
     int along = matrix->offset[k][2], slot = opposite_slot(matrix, k);
-    int64_t other = tw_stencil_neighbour(matrix, line, matrix->offset[k]), length = matrix->shape[2];
+    int64_t other = tw_stencil_neighbour(matrix, line, matrix->offset[k]);
+    const tw_box *own = &matrix->own;
     if (!slot) return false;
-    if (other > line || (other == line && along > 0)) return true;
+    if (other > line || (other == line && along > 0) || other % matrix->shape[1] >= own->hi[1]) return true;
     const double *there = tw_stencil_entries(matrix, line, TW_SLOTS + k),
                  *here = tw_stencil_entries(matrix, other, slot);
     double *scale = problem->scale + line * matrix->pitch, *theirs = problem->scale + other * matrix->pitch;
-    for (int64_t i = tw_max(0, -along); i < tw_min(length, length - along); i++) {
+    for (int64_t i = tw_max(own->lo[2], -along); i < own->hi[2] - tw_max(0, along); i++) {
         double a = there[i], b = here[i + along];
         if (a == 0 && b == 0) continue;
         if (other == line) known[i + along] = 1;
@@ -35,9 +38,12 @@ static bool match_neighbours(const tw_problem *problem, int64_t line, int k, dou
 }
 
 /* Goes through the lines in order, tying each to earlier lines and then to itself. It borrows r. */
-static bool symmetrise(const tw_problem *problem) {
+static bool symmetrise_block(const tw_problem *problem) {
     const tw_stencil *matrix = &problem->matrix;
-    for (int64_t line = 0; line < matrix->lines; line++) {
+    for (int64_t row = 0, rows = tw_box_rows(&matrix->own, TW_AXES); row < rows; row++) {
+        int64_t index[TW_AXES];
+        tw_box_row_start(&matrix->own, TW_AXES, row, index);
+        int64_t line = index[0] * matrix->shape[1] + index[1];
         memset(problem->r, 0, (size_t)matrix->width * sizeof *problem->r);
         for (int turn = 0; turn < 2 * matrix->count; turn++) {
             const int *offset = matrix->offset[turn % matrix->count];
@@ -48,13 +54,34 @@ static bool symmetrise(const tw_problem *problem) {
     return true;
 }
 
+/* A block is tied to those before it, so the ranks take turns, in a wave from the first corner. */
+static bool symmetrise(const tw_problem *problem) {
+    const tw_window *window = problem->matrix.window;
+    if (!window) return symmetrise_block(problem);
+    int own_turn = 0, last_turn = 0;
+    for (int axis = 0; axis < TW_AXES; axis++) {
+        own_turn += window->axes[axis].place;
+        last_turn += window->axes[axis].parts - 1;
+    }
+    int64_t failed = 0;
+    for (int turn = 0; turn <= last_turn && !failed; turn++) {
+        failed = turn == own_turn && !symmetrise_block(problem);
+        tw_ranks_combine(window->ranks, TW_BITS_OR, &failed, 1);
+        tw_stencil_refresh(&problem->matrix, problem->scale);
+    }
+    return !failed;
+}
+
 static void weigh_as_integral(const void *job, int64_t line, tw_worker *worker) {
     (void)worker;
     const tw_problem *problem = job;
-    double *scale = problem->scale + line * problem->whole.pitch;
-    int64_t last = problem->whole.shape[2] - 1;
-    double inner = tw_system_line_weight(problem->system, line), end = inner * tw_system_weight(problem->system, 2, 0);
-    for (int64_t i = 0; i <= last; i++) scale[i] = scale[i] == 0 ? 0 : i == 0 || i == last ? end : inner;
+    const tw_system *system = problem->system;
+    double *scale = problem->scale + line * problem->whole.pitch + problem->whole.own.lo[2];
+    int64_t last = system->shape[2] - 1;
+    double inner = tw_stencil_line_weight(&problem->whole, system, line);
+    for (int64_t i = 0; i <= last; i++) scale[i] = scale[i] == 0 ? 0 : inner;
+    scale[0] *= tw_system_weight(system, 2, 0);
+    if (last > 0) scale[last] *= tw_system_weight(system, 2, last);
 }
 
 /* Sums the squared relative difference between a_ij and a_ji: with the present scales, and with rows of equal size.
@@ -63,8 +90,8 @@ static void measure_asymmetry(const void *job, int64_t line, tw_worker *worker) 
     const tw_problem *problem = job;
     const tw_stencil *matrix = &problem->matrix;
     const double *own[] = {problem->scale + line * matrix->pitch, tw_stencil_entries(matrix, line, TW_SLOT_WEIGHT)};
-    for (int64_t i = 0; i < matrix->shape[2]; i++)
-        worker->totals.largest = fmax(worker->totals.largest, fabs(own[1][i]));
+    int64_t first = matrix->own.lo[2], end = matrix->own.hi[2];
+    for (int64_t i = first; i < end; i++) worker->totals.largest = fmax(worker->totals.largest, fabs(own[1][i]));
     for (int k = 0; k < matrix->count; k++) {
         int along = matrix->offset[k][2], slot = opposite_slot(matrix, k);
         int64_t other = tw_stencil_neighbour(matrix, line, matrix->offset[k]);
@@ -75,7 +102,7 @@ static void measure_asymmetry(const void *job, int64_t line, tw_worker *worker) 
                      *here = tw_stencil_entries(matrix, other, slot);
         for (int choice = 0; choice < 2; choice++) {
             double sum = 0;
-            for (int64_t i = tw_max(0, -along); i < matrix->shape[2] - tw_max(0, along); i++) {
+            for (int64_t i = tw_max(first, -along); i < tw_min(end, matrix->shape[2] - along); i++) {
                 double a = fabs(own[choice][i] * there[i]), b = fabs(theirs[choice][i + along] * here[i + along]);
                 double difference = a == b ? 0 : (a - b) / (a + b);
                 sum += difference * difference;
@@ -108,8 +135,9 @@ bool tw_problem_balance(const tw_problem *problem, bool searches) {
     tw_set_up(integral, weigh_as_integral, problem);
     if (searches && symmetrise(problem)) return true;
     if (searches) tw_set_up(integral, weigh_as_integral, problem);
+    tw_stencil_refresh(matrix, problem->scale);
     tw_totals asymmetry = tw_set_up((tw_pass){TW_PASS_ASYMMETRY, .matrix = matrix}, measure_asymmetry, problem);
-    if (asymmetry.sum[1] < asymmetry.sum[0] - 0.1 * sqrt((double)tw_stencil_points(matrix)))
+    if (asymmetry.sum[1] < asymmetry.sum[0] - 0.1 * sqrt((double)tw_stencil_unknowns(matrix)))
         tw_set_up((tw_pass){TW_PASS_EQUALISE, .alpha = asymmetry.largest, .matrix = matrix}, equalise_rows,
                   &(equalising){problem, asymmetry.largest});
     bool is_symmetric = !searches && asymmetry.sum[0] < 0.01;

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "solve/passes.h"
+#include "solve/route.h"
 
 /* The fine points at `index` along the axis that go with a coarse line: the i-th is at start + i * spacing. */
 typedef struct fine_run {
@@ -28,6 +29,7 @@ static void make_smooth_vector(const tw_stencil *fine, const double *zeros, doub
     for (int i = 1; i < TW_COUNT(passes); i++)
         passes[i] = (tw_pass){TW_PASS_RELAX, scratch[1 - i % 2], zeros, scratch[i % 2], 1, .matrix = fine};
     tw_set_up_passes(passes, TW_COUNT(passes));
+    tw_stencil_refresh(fine, scratch[0]);
 }
 
 /* Summing a row across the other axes leaves  -low e_left + (low + high + sink) e - high e_right = 0,  which follows
@@ -48,13 +50,26 @@ static void set_weights(double *low, double *high, double sink, double left, dou
 /* A fourth-order operator, known by the vanishing second moment of its middle row, pays dearly for the slightest kink.
  * So between two neighbours it takes linear interpolation. */
 static bool is_fourth_order(const tw_stencil *fine, int axis) {
-    double moment = 0, size = 0;
+    struct {
+        double moment, size;
+    } row = {0};
     for (int k = 0; k < fine->count; k++) {
         double term = tw_stencil_middle(fine, TW_SLOTS + k) * fine->offset[k][axis] * fine->offset[k][axis];
-        moment += term;
-        size += fabs(term);
+        row.moment += term;
+        row.size += fabs(term);
     }
-    return fabs(moment) < 0.1 * size;
+    tw_ranks_combine(tw_stencil_ranks(fine), TW_REAL_SUM, &row, 2);
+    return fabs(row.moment) < 0.1 * row.size;
+}
+
+/* The passes take the weight of a point beyond the end to be 0, as it is at a wall. */
+static void cut_off_window(const tw_coarsening *step, int64_t index, double *high) {
+    int64_t length = step->fine->shape[step->axis];
+    if (!step->fine->window || step->fine->periodic[step->axis] || length % 2) return;
+    if (step->axis == 2)
+        high[length / 2 - 1] = 0;
+    else if (index == length - 1)
+        memset(high, 0, (size_t)step->fine->shape[2] * sizeof *high);
 }
 
 static void weigh_line(const void *context, int64_t line, tw_worker *worker) {
@@ -82,6 +97,7 @@ static void weigh_line(const void *context, int64_t line, tw_worker *worker) {
         set_weights(low + i, high + i, sum[j] * unit[j], left[j], centre[j], right[j]);
     for (int64_t i = 0; i < count && job->linear; i++)
         if (low[i] != 0 && high[i] != 0) low[i] = high[i] = 0.5;
+    cut_off_window(job->step, index, high);
     tw_stencil_wrap(coarse, low);
     tw_stencil_wrap(coarse, high);
 }
@@ -229,15 +245,29 @@ static tw_status lay_out(tw_coarsening *step, tw_pool *pool, tw_error *error) {
     return TW_OK;
 }
 
+/* All ranks must have the same offsets, so they find those of the whole grid. */
+static tw_status lay_out_shared(tw_coarsening *step, tw_pool *pool, tw_error *error) {
+    const tw_window *window = step->fine->window;
+    tw_stencil grid = *step->fine;
+    grid.window = NULL;
+    for (int axis = 0; axis < TW_AXES; axis++) {
+        grid.shape[axis] = window->axes[axis].length;
+        grid.periodic[axis] = window->axes[axis].periodic;
+    }
+    tw_coarsening whole = {&grid, grid, .axis = step->axis};
+    TW_TRY(lay_out(&whole, pool, error));
+    return tw_stencil_like(&step->coarse, &whole.coarse, tw_window_halve(window, step->axis, pool), pool, error);
+}
+
 tw_status tw_coarsen(tw_coarsening *step, const tw_stencil *fine, const double *zeros, double *const scratch[2],
                      tw_pool *pool, tw_error *error) {
     *step = (tw_coarsening){fine, *fine, .axis = strongest_axis(fine)};
-    TW_TRY(lay_out(step, pool, error));
+    TW_TRY(fine->window ? lay_out_shared(step, pool, error) : lay_out(step, pool, error));
     for (int i = 0; i < 2; i++) {
         step->weight[i] = tw_stencil_vector(&step->coarse, pool);
         step->spare[i] = tw_stencil_vector(&step->coarse, pool);
     }
-    if (pool->failed) return tw_fail_memory(error);
+    TW_TRY(tw_stencil_agree(fine, pool, error));
 
     building job = {step, scratch, step->spare[0], step->spare[1], !fine->mirror && is_fourth_order(fine, step->axis)};
     make_smooth_vector(fine, zeros, scratch);

@@ -5,9 +5,12 @@
 
 #include "solve/stencil.h"
 
+/* A margin of so many stencils lasts for a visit to a level, and for making the next. */
+enum { TW_CYCLE_SWEEPS = 3 };
+
 typedef struct tw_coarsening {
     const tw_stencil *fine;
-    tw_stencil coarse;
+    tw_stencil coarse; /* if shared, it has half the fine window, and only this rank's own rows */
     int axis;
     double *weight[2]; /* coarse vectors: fine point 2J + 1 is weight[0][J] of point J and weight[1][J] of J + 1 */
     double *spare[2];  /* coarse vectors that only the set-up needed */

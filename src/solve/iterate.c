@@ -8,32 +8,49 @@
 /* A residual so much larger than the right-hand side is not worth improving on. */
 #define HOPELESS 1e12
 
-tw_status tw_iteration_prepare(tw_iteration *iteration, const tw_method *method, const tw_system *system,
-                               tw_problem_options options, tw_pool *pool, tw_error *error) {
-    iteration->method = method;
+static tw_status prepare(tw_iteration *iteration, const tw_system *system, tw_problem_options options, tw_pool *pool,
+                         tw_error *error) {
+    const tw_method *method = iteration->method;
     options.share = method->share;
+    options.coarsens = method->coarsens;
     TW_TRY(tw_problem_prepare(&iteration->problem, system, &options, pool, error));
     TW_TRY(method->prepare(&iteration->problem, pool, &iteration->state, error));
     return options.mirror ? tw_mirror_upload(options.mirror, error) : TW_OK;
 }
 
+tw_status tw_iteration_prepare(tw_iteration *iteration, const tw_method *method, const tw_system *system,
+                               tw_problem_options options, tw_pool *pool, tw_error *error) {
+    iteration->method = system->part && method == &tw_method_async ? &tw_method_async_ranks : method;
+    tw_status status = prepare(iteration, system, options, pool, error);
+    return tw_ranks_agree(tw_system_ranks(system), "setting up an iteration", 0, status, error);
+}
+
 /* Relaxation carries news one point a sweep, and slows as it goes. */
 static int64_t patience(const tw_iteration *iteration, int64_t done) {
-    const int64_t *shape = iteration->problem.system->shape;
+    const int64_t *shape = iteration->problem.system->length;
     return iteration->method->patient ? 500 + 4 * (shape[0] + shape[1] + shape[2]) + done / 4 : 0;
 }
 
 static tw_solve_result iterate(const tw_iteration *iteration, double start, double target) {
     const tw_problem *problem = &iteration->problem;
     tw_solve_result now = {0, start};
+    tw_improver *improve = iteration->method->improve, *reserve = iteration->method->last_resort;
     for (tw_solve_result mark = now; now.residual > target && now.residual < HOPELESS * HOPELESS;) {
-        now.iterations += iteration->method->improve(iteration->state, now.iterations, now.residual, target);
+        now.iterations += improve(iteration->state, now.iterations, now.residual, target);
         now.residual = tw_problem_residual(problem);
-        if (now.residual < iteration->method->progress * mark.residual)
+        bool is_stuck = now.iterations - mark.iterations >= patience(iteration, mark.iterations);
+        if (now.residual < iteration->method->progress * mark.residual) {
             mark = now;
-        else if (now.iterations - mark.iterations >= patience(iteration, mark.iterations))
+        } else if (reserve && (is_stuck || now.residual > TW_SETBACK * mark.residual)) {
+            improve = reserve;
+            reserve = NULL;
+            mark = now;
+        } else if (is_stuck) {
             break;
+        }
     }
+    if (now.iterations > 0 && iteration->method->uncounted)
+        now.iterations += iteration->method->uncounted(iteration->state);
     return now;
 }
 
@@ -65,6 +82,7 @@ static tw_status give_up(const tw_solver_options *options, tw_solve_result resul
 tw_status tw_iteration_solve(tw_iteration *iteration, const tw_solver_options *options, const tw_array *b,
                              const tw_array *x, tw_solve_result *result, tw_error *error) {
     tw_problem *problem = &iteration->problem;
+    TW_TRY(tw_ranks_agree(tw_system_ranks(problem->system), "iterating", 0, TW_OK, error));
     TW_TRY(tw_problem_load(problem, b, x, error));
     *result = (tw_solve_result){0, 0};
     /* Rounding to f32, or adding the offset, will add to the residual, so leave it room. */

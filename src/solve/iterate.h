@@ -4,16 +4,25 @@
 
 #include "solve/problem.h"
 
+/* Improves x, given r and its relative norm, and returns the iterations taken. `done` counts the earlier ones. */
+typedef int64_t tw_improver(void *state, int64_t done, double residual, double target);
+
+/* A residual that has grown so many times is a case for the last resort. */
+enum { TW_SETBACK = 1000 };
+
 typedef struct tw_method {
     double share;    /* see tw_stencil_fill */
     double progress; /* a residual counts as better once it is below this fraction of the last that did */
     bool patient;    /* progress may take many calls of `improve` */
     tw_status (*prepare)(const tw_problem *problem, tw_pool *pool, void **state, tw_error *error);
-    /* Improves x, given r and its relative norm, and returns the iterations taken. `done` counts the earlier ones. */
-    int64_t (*improve)(void *state, int64_t done, double residual, double target);
+    tw_improver *improve;
+    tw_improver *last_resort; /* if not NULL, it takes over where the solve would give up */
+    /* If not NULL, the iterations of this solve that `improve` left out, since they may have gained nothing. */
+    int64_t (*uncounted)(const void *state);
+    bool coarsens;
 } tw_method;
 
-extern const tw_method tw_method_multigrid, tw_method_sor, tw_method_jacobi, tw_method_async;
+extern const tw_method tw_method_multigrid, tw_method_sor, tw_method_jacobi, tw_method_async, tw_method_async_ranks;
 
 typedef struct tw_iteration {
     const tw_method *method;
@@ -21,7 +30,7 @@ typedef struct tw_iteration {
     void *state;
 } tw_iteration;
 
-/* The method sets the options' share. */
+/* The method sets the options' `share` and `coarsens`. If the system is shared, this and the next are exchanges. */
 tw_status tw_iteration_prepare(tw_iteration *iteration, const tw_method *method, const tw_system *system,
                                tw_problem_options options, tw_pool *pool, tw_error *error);
 

@@ -18,23 +18,24 @@ static double dot(const double *a, const double *b, int64_t count) {
     return lanes[0];
 }
 
-/* A line of each of the problem's vectors. */
+/* This rank's own points in a line of each of the problem's vectors. The margin before them is `lead` long. */
 typedef struct line_view {
-    int64_t length, start;
+    int64_t length, start, lead;
     double *x, *b, *r;
     const double *scale, *diagonal;
 } line_view;
 
 static line_view view_line(const tw_pass *pass, int64_t line) {
     const tw_problem *problem = pass->problem;
-    int64_t start = line * problem->whole.pitch;
-    return (line_view){problem->whole.shape[2],
+    int64_t lead = problem->whole.own.lo[2], start = line * problem->whole.pitch + lead;
+    return (line_view){problem->whole.own.hi[2] - lead,
                        start,
+                       lead,
                        problem->x + start,
                        problem->b + start,
                        problem->r + start,
                        problem->scale + start,
-                       tw_stencil_entries(&problem->whole, line, TW_SLOT_DIAGONAL)};
+                       tw_stencil_entries(&problem->whole, line, TW_SLOT_DIAGONAL) + lead};
 }
 
 static void shift_free_points(const line_view *at, double constant, double *values) {
@@ -175,25 +176,28 @@ static double pinned_value(double b, double diagonal) {
 
 static void read_line(const void *job, int64_t line, tw_worker *worker) {
     const tw_pass *pass = job;
-    const int64_t index[] = {line / pass->matrix->shape[1], line % pass->matrix->shape[1], 0};
+    int64_t index[TW_AXES];
+    tw_stencil_own_index(pass->matrix, line, index);
     line_view at = view_line(pass, line);
+    size_t bytes = (size_t)pass->matrix->width * sizeof *at.x;
     tw_read_line(pass->b, index, at.length, at.b);
-    memset(at.x, 0, (size_t)pass->matrix->width * sizeof *at.x); /* a failed solve may have spoilt the padding */
+    memset(at.x - at.lead, 0, bytes); /* a start that was not finite may have spoilt the padding */
     if (pass->x) tw_read_line(pass->x, index, at.length, at.x);
     if (!pass->problem->has_pins) return;
+    memset(at.r - at.lead, 0, bytes);
     for (int64_t i = 0; i < at.length; i++) {
         at.r[i] = at.scale[i] == 0 ? pinned_value(at.b[i], at.diagonal[i]) : 0;
         if (at.scale[i] == 0) at.x[i] = 0;
         worker->totals.sum[0] += at.scale[i] == 0 && at.diagonal[i] == 0 && at.b[i] != 0;
     }
-    tw_stencil_wrap(pass->matrix, at.r);
+    tw_stencil_wrap(pass->matrix, at.r - at.lead);
 }
 
 static void unpin(const void *job, int64_t line, tw_worker *worker) {
     const tw_pass *pass = job;
     const tw_problem *problem = pass->problem;
     line_view at = view_line(pass, line);
-    if (problem->has_pins) tw_stencil_apply(pass->matrix, line, TW_RESIDUAL, 0, problem->r, problem->b, at.b);
+    if (problem->has_pins) tw_stencil_apply(pass->matrix, line, TW_RESIDUAL, 0, problem->r, problem->b, at.b - at.lead);
     double largest = worker->totals.largest;
 #pragma omp simd reduction(max : largest)
     for (int64_t i = 0; i < at.length; i++) {
@@ -213,7 +217,7 @@ static void normalise(const void *job, int64_t line, tw_worker *worker) {
         at.b[i] *= unit;
         at.x[i] *= unit;
     }
-    tw_stencil_wrap(pass->matrix, at.x);
+    tw_stencil_wrap(pass->matrix, at.x - at.lead);
     worker->totals.sum[0] += dot(at.b, at.b, at.length);
     worker->totals.sum[1] += dot(at.b, at.scale, at.length);
 }
@@ -221,19 +225,19 @@ static void normalise(const void *job, int64_t line, tw_worker *worker) {
 static void take_offset(const void *job, int64_t line, tw_worker *worker) {
     const tw_pass *pass = job;
     line_view at = view_line(pass, line);
-    const double *sums = tw_stencil_entries(pass->matrix, line, TW_SLOT_SUM), offset = pass->alpha;
+    const double *sums = tw_stencil_entries(pass->matrix, line, TW_SLOT_SUM) + at.lead, offset = pass->alpha;
     EACH_LANE(i, at.length) {
         at.b[i] -= offset * sums[i];
         at.x[i] = 0;
     }
-    tw_stencil_wrap(pass->matrix, at.x);
+    tw_stencil_wrap(pass->matrix, at.x - at.lead);
     worker->totals.sum[0] += dot(at.b, at.scale, at.length);
 }
 
 static void find_residual(const void *job, int64_t line, tw_worker *worker) {
     const tw_pass *pass = job;
     line_view at = view_line(pass, line);
-    tw_stencil_apply(pass->matrix, line, TW_RESIDUAL, 0, pass->problem->x, pass->problem->b, at.r);
+    tw_stencil_apply(pass->matrix, line, TW_RESIDUAL, 0, pass->problem->x, pass->problem->b, at.r - at.lead);
     worker->totals.sum[0] += dot(at.r, pass->other + at.start, at.length);
 }
 
@@ -253,9 +257,10 @@ static void measure_terms(const void *job, int64_t line, tw_worker *worker) {
 
 /* The weights are powers of 2, so their sum is exact in any order. */
 static void integrate(const void *job, int64_t line, tw_worker *worker) {
-    const tw_system *system = ((const tw_pass *)job)->problem->system;
+    const tw_pass *pass = job;
+    const tw_system *system = pass->problem->system;
     line_view at = view_line(job, line);
-    double volume = 0, across = tw_system_line_weight(system, line);
+    double volume = 0, across = tw_stencil_line_weight(pass->matrix, system, line);
     EACH_LANE(i, at.length) at.r[i] = at.scale[i] == 0 ? 0 : across;
     at.r[0] *= tw_system_weight(system, 2, 0);
     if (at.length > 1) at.r[at.length - 1] *= tw_system_weight(system, 2, at.length - 1);
@@ -269,7 +274,8 @@ static void integrate(const void *job, int64_t line, tw_worker *worker) {
 static void write_line(const void *job, int64_t line, tw_worker *worker) {
     (void)worker;
     const tw_pass *pass = job;
-    const int64_t index[] = {line / pass->matrix->shape[1], line % pass->matrix->shape[1], 0};
+    int64_t index[TW_AXES];
+    tw_stencil_own_index(pass->matrix, line, index);
     line_view at = view_line(pass, line);
     double unit = pass->problem->unit, inverse = 1 / unit, constant = pass->alpha, offset = pass->problem->offset;
     if (pass->problem->has_pins) {
@@ -282,7 +288,7 @@ static void write_line(const void *job, int64_t line, tw_worker *worker) {
     if (pass->beta == 0) return;
     tw_read_line(pass->x, index, at.length, at.r);
     EACH_LANE(i, at.length) at.x[i] = at.scale[i] == 0 ? 0 : at.r[i] * unit - offset;
-    tw_stencil_wrap(pass->matrix, at.x);
+    tw_stencil_wrap(pass->matrix, at.x - at.lead);
 }
 
 static void copy(const void *job, int64_t line, tw_worker *worker) {
@@ -297,7 +303,7 @@ static void multiply(const void *job, int64_t line, tw_worker *worker) {
     const tw_pass *pass = job;
     line_view at = view_line(pass, line);
     double *out = pass->out + at.start;
-    tw_stencil_apply(pass->matrix, line, TW_PRODUCT, 0, pass->in, NULL, out);
+    tw_stencil_apply(pass->matrix, line, TW_PRODUCT, 0, pass->in, NULL, out - at.lead);
     shift_free_points(&at, pass->alpha, out);
     worker->totals.sum[0] += dot(out, pass->other + at.start, at.length);
     worker->totals.sum[1] += dot(out, out, at.length);
@@ -311,7 +317,7 @@ static void advance(const void *job, int64_t line, tw_worker *worker) {
         at.x[i] += alpha * step[i];
         at.r[i] -= alpha * image[i];
     }
-    tw_stencil_wrap(pass->matrix, at.x);
+    tw_stencil_wrap(pass->matrix, at.x - at.lead);
     if (pass->out) worker->totals.sum[0] += dot(at.r, pass->out + at.start, at.length);
     worker->totals.sum[1] += dot(at.r, at.r, at.length);
 }
@@ -327,12 +333,12 @@ static void sum_scales(const void *job, int64_t line, tw_worker *worker) {
 
 static void sum_rows(const void *job, int64_t line, tw_worker *worker) {
     const tw_stencil *matrix = ((const tw_pass *)job)->matrix;
-    const double *sums = tw_stencil_entries(matrix, line, TW_SLOT_SUM);
     line_view at = view_line(job, line);
+    const double *sums = tw_stencil_entries(matrix, line, TW_SLOT_SUM) + at.lead;
     EACH_LANE(i, at.length) at.r[i] = fabs(sums[i]);
     worker->totals.sum[0] += dot(at.scale, sums, at.length);
     worker->totals.sum[1] += dot(at.scale, at.r, at.length);
-    worker->totals.sum[2] += dot(at.scale, tw_stencil_entries(matrix, line, TW_SLOT_DIAGONAL), at.length);
+    worker->totals.sum[2] += dot(at.scale, tw_stencil_entries(matrix, line, TW_SLOT_DIAGONAL) + at.lead, at.length);
 }
 
 tw_task *const TW_PASSES[TW_PASS_KINDS] = {[TW_PASS_WEIGH] = weigh,

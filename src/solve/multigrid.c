@@ -1,8 +1,9 @@
 /* BiCGStab, preconditioned on the right by a multigrid cycle that halves one axis at a time, down to a grid small
- * enough to solve exactly. */
+ * enough to solve exactly. Ranks share the levels until one is small, and then each has the rest to itself. */
 #include "solve/bottom.h"
 #include "solve/device/mirror.h"
 #include "solve/iterate.h"
+#include "solve/route.h"
 
 enum { MOST_LEVELS = 64 };
 
@@ -13,6 +14,10 @@ typedef struct level {
     double *x[2];        /* the answer, and scratch */
     int visits;          /* to the level below, in each cycle */
     const double *table; /* of the bottom level only; see bottom.h */
+    /* Below a shared level, whose halved margins are too thin to work in: the same matrix in a window of full depth,
+     * and the ways there and back. */
+    tw_stencil widened;
+    const tw_route *there, *back;
 } level;
 
 typedef struct multigrid {
@@ -31,6 +36,22 @@ static tw_pass sweep(const level *at, int number, const double *b) {
     return (tw_pass){TW_PASS_RELAX, at->x[number], b, at->x[1 - number], omega[number], .matrix = at->matrix};
 }
 
+static void restrict_defect(const tw_problem *problem, const level *at) {
+    const tw_coarsening *down = &at->down;
+    double *halved = at[1].there ? down->spare[0] : at[1].b;
+    tw_pass_run(problem, (tw_pass){TW_PASS_RESTRICT, at->x[1], NULL, halved, .matrix = &down->coarse, .step = down});
+    if (at[1].there) tw_route_move(at[1].there, &down->coarse, halved, at[1].matrix, at[1].b);
+}
+
+/* The answer of the level below, as prolongation wants it. */
+static const double *fetch_correction(const level *at) {
+    if (!at[1].back) return at[1].x[0];
+    tw_route_move(at[1].back, at[1].matrix, at[1].x[0], &at->down.coarse, at->down.spare[0]);
+    return at->down.spare[0];
+}
+
+/* If the level is shared, b has its margin. From zero, the way down leaves the defect good for one stencil beyond the
+ * block, which restriction needs, and x for two, which the way up needs. */
 static void cycle(const multigrid *self, const level *at, const double *b, bool from_zero) {
     const tw_problem *problem = self->problem;
     if (at->table) {
@@ -40,11 +61,17 @@ static void cycle(const multigrid *self, const level *at, const double *b, bool 
     }
     tw_pass down[] = {sweep(at, 0, b), sweep(at, 1, b), {TW_PASS_DEFECT, at->x[0], b, at->x[1], .matrix = at->matrix}};
     if (from_zero) down[0] = (tw_pass){TW_PASS_WEIGH, b, NULL, at->x[1], omega[0], .matrix = at->matrix};
-    tw_passes_run(problem, down, TW_COUNT(down));
-    tw_pass_run(problem,
-                (tw_pass){TW_PASS_RESTRICT, at->x[1], NULL, at[1].b, .matrix = at[1].matrix, .step = &at->down});
+    if (from_zero || !at->matrix->window) {
+        tw_passes_run(problem, down, TW_COUNT(down));
+    } else {
+        tw_stencil_refresh(at->matrix, at->x[0]);
+        tw_passes_run(problem, down, 2);
+        tw_stencil_refresh(at->matrix, at->x[0]);
+        tw_pass_run(problem, down[2]);
+    }
+    restrict_defect(problem, at);
     for (int i = 0; i < (self->cautious || at[1].table ? 1 : at->visits); i++) cycle(self, at + 1, at[1].b, i == 0);
-    tw_pass up[] = {{TW_PASS_PROLONG, at[1].x[0], NULL, at->x[0], .matrix = at->matrix, .step = &at->down},
+    tw_pass up[] = {{TW_PASS_PROLONG, fetch_correction(at), NULL, at->x[0], .matrix = at->matrix, .step = &at->down},
                     sweep(at, 0, b),
                     sweep(at, 1, b)};
     tw_passes_run(problem, up, TW_COUNT(up));
@@ -90,7 +117,7 @@ static int count_visits(int depth, int rank) {
 /* A coarser grid than this could not carry the waves of an indefinite equation, and would only mislead. */
 static bool is_bottom(const tw_stencil *matrix) {
     enum { USUAL_BOTTOM = 256 };
-    int64_t points = tw_stencil_points(matrix);
+    int64_t points = tw_stencil_unknowns(matrix);
     return points <= USUAL_BOTTOM || (points <= TW_SMALL_STENCIL && tw_stencil_waviness(matrix) > 0.01);
 }
 
@@ -110,6 +137,22 @@ static void mirror_levels(const multigrid *self) {
     }
 }
 
+static tw_status share_level(level *at, const tw_stencil *halved, tw_pool *pool, tw_error *error) {
+    bool is_small = tw_stencil_unknowns(halved) <= TW_SMALL_STENCIL;
+    tw_window *window =
+        is_small ? tw_window_alone(halved->window, pool)
+                 : tw_route_halo(tw_window_widen(halved->window, TW_CYCLE_SWEEPS, halved->reach, pool), pool);
+    TW_TRY(tw_stencil_like(&at->widened, halved, window, pool, error));
+    at->matrix = &at->widened;
+    at->there = tw_route_plan(halved->window, window, pool);
+    at->back = tw_route_plan(window, halved->window, pool);
+    at->x[0] = tw_stencil_vector(at->matrix, pool);
+    at->x[1] = tw_stencil_vector(at->matrix, pool);
+    if (pool->failed) return tw_fail_memory(error);
+    if (is_small) at->widened.window = NULL;
+    return tw_route_spread(at->there, halved, &at->widened, pool, error);
+}
+
 static tw_status prepare(const tw_problem *problem, tw_pool *pool, void **state, tw_error *error) {
     multigrid *self = *state = tw_pool_zeros(pool, 1, sizeof *self);
     if (!self) return tw_fail_memory(error);
@@ -125,8 +168,9 @@ static tw_status prepare(const tw_problem *problem, tw_pool *pool, void **state,
     for (int depth = 0; !pool->failed && !is_bottom(at->matrix); depth++, at++) {
         TW_TRY(tw_coarsen(&at->down, at->matrix, at->b, at->x, pool, error));
         at->visits = count_visits(depth, problem->system->rank);
-        at[1] = (level){&at->down.coarse, .b = tw_stencil_vector(&at->down.coarse, pool),
-                        .x = {at->down.spare[0], at->down.spare[1]}};
+        at[1] = (level){&at->down.coarse, .x = {at->down.spare[0], at->down.spare[1]}};
+        if (at->matrix->window) TW_TRY(share_level(at + 1, &at->down.coarse, pool, error));
+        at[1].b = tw_stencil_vector(at[1].matrix, pool);
     }
     if (pool->failed || !(at->table = tw_bottom_table(at->matrix, pool))) return tw_fail_memory(error);
     mirror_levels(self);
@@ -134,17 +178,20 @@ static tw_status prepare(const tw_problem *problem, tw_pool *pool, void **state,
 }
 
 /* A device records each kind of cycle once, and replays it. */
-static void precondition(const multigrid *self, const double *direction) {
+static void precondition(const multigrid *self, double *direction) {
     const tw_problem *problem = self->problem;
     int key = 2 * self->cautious + (direction == self->p);
     if (tw_mirror_replay(problem->mirror, key)) return;
     if (!problem->unscaled) tw_pass_run(problem, (tw_pass){TW_PASS_SCALE, direction, .out = self->levels[0].b});
-    cycle(self, self->levels, problem->unscaled ? direction : self->levels[0].b, true);
+    double *b = problem->unscaled ? direction : self->levels[0].b;
+    tw_stencil_refresh(&self->scaled, b);
+    cycle(self, self->levels, b, true);
+    tw_stencil_refresh(&self->scaled, self->levels[0].x[0]);
     tw_mirror_end_recording(problem->mirror, key);
 }
 
 /* image = A M direction, less its mean if A is singular. Gives image . other and image . image. */
-static tw_totals apply_cycle(const multigrid *self, const double *direction, double *image, const double *other) {
+static tw_totals apply_cycle(const multigrid *self, double *direction, double *image, const double *other) {
     const tw_problem *problem = self->problem;
     precondition(self, direction);
     tw_pass product = {TW_PASS_MULTIPLY, self->levels[0].x[0], problem->scale, .out = image};
@@ -200,4 +247,4 @@ static int64_t improve(void *state, int64_t done, double residual, double target
     return cycles;
 }
 
-const tw_method tw_method_multigrid = {1, 0.5, false, prepare, improve};
+const tw_method tw_method_multigrid = {1, 0.5, false, prepare, improve, .coarsens = true};

@@ -25,8 +25,14 @@ typedef struct tw_pass {
     const tw_problem *problem; /* filled in when the pass is run */
 } tw_pass;
 
-/* If a device has failed, the totals are NaN, and tw_problem_status says why. */
+/* If a device has failed, the totals are NaN, and tw_problem_status says why.
+ *
+ * On a shared grid, the passes before TW_PASS_SCALE and TW_PASS_WEIGHTS cover the window, and the others this rank's
+ * own points. Totals are those of all ranks. The caller refreshes the margins that a pass reads. */
 tw_totals tw_pass_run(const tw_problem *problem, tw_pass pass);
+
+/* The same on the host, with this rank's totals alone. */
+tw_totals tw_pass_run_here(const tw_problem *problem, tw_pass pass);
 
 /* Passes with one matrix and no totals, which need only what tw_stencil_pipeline allows. */
 void tw_passes_run(const tw_problem *problem, tw_pass *passes, int count);

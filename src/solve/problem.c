@@ -2,6 +2,7 @@
 
 #include "solve/device/mirror.h"
 #include "solve/passes.h"
+#include "solve/route.h"
 
 /* Sets the scale to 1 in rows with an off-diagonal entry. Counts the others, and the rows that are not finite. */
 static void mark_pins(const void *job, int64_t line, tw_worker *worker) {
@@ -16,7 +17,7 @@ static void mark_pins(const void *job, int64_t line, tw_worker *worker) {
     tw_stencil_wrap(whole, scale);
     const double *diagonal = tw_stencil_entries(whole, line, TW_SLOT_DIAGONAL);
     int64_t pins = 0, broken = 0;
-    for (int64_t i = 0; i < whole->shape[2]; i++) {
+    for (int64_t i = whole->own.lo[2]; i < whole->own.hi[2]; i++) {
         pins += scale[i] == 0;
         broken += !isfinite(diagonal[i]);
     }
@@ -55,6 +56,23 @@ static void survey(tw_problem *problem) {
     if (sizes < 1e-11 * fabs(diagonal) && have_one_sign) problem->anchor = sums;
 }
 
+/* Relaxation makes as many sweeps between exchanges as keep the margins to about an eighth of a block. */
+static int sweeps_in_margin(const tw_system *system) {
+    enum { MOST = 8 };
+    int64_t sweeps = MOST;
+    for (int axis = 0; axis < TW_AXES; axis++) {
+        int parts = system->part->partition.parts[axis];
+        if (parts > 1) sweeps = tw_min(sweeps, system->length[axis] / parts / tw_max(1, system->reach[axis]) / 16);
+    }
+    return (int)tw_max(2, sweeps / 2 * 2);
+}
+
+static tw_window *finest_window(const tw_system *system, bool coarsens, tw_pool *pool) {
+    tw_window *blocks = tw_window_blocks(system, pool);
+    if (coarsens && tw_system_unknowns(system) <= TW_SMALL_STENCIL) return tw_window_whole(blocks, pool);
+    return tw_window_widen(blocks, coarsens ? TW_CYCLE_SWEEPS : sweeps_in_margin(system), system->reach, pool);
+}
+
 tw_status tw_problem_prepare(tw_problem *problem, const tw_system *system, const tw_problem_options *options,
                              tw_pool *pool, tw_error *error) {
     tw_mirror *mirror = options->mirror;
@@ -62,15 +80,18 @@ tw_status tw_problem_prepare(tw_problem *problem, const tw_system *system, const
         (tw_problem){system, mirror,
                      .whole = {options->kernels, options->threads, .mirror = mirror && mirror->bands ? mirror : NULL}};
     TW_TRY(tw_mirror_begin(mirror, problem, error));
+    if (system->part) problem->whole.window = tw_route_halo(finest_window(system, options->coarsens, pool), pool);
+    if (pool->failed) return tw_fail_memory(error);
     TW_TRY(tw_stencil_from_system(&problem->whole, system, options->share, pool, error));
     double **vectors[] = {&problem->scale, &problem->x, &problem->b, &problem->r};
     for (int i = 0; i < TW_COUNT(vectors); i++) *vectors[i] = tw_stencil_vector(&problem->whole, pool);
-    if (pool->failed) return tw_fail_memory(error);
+    TW_TRY(tw_stencil_agree(&problem->whole, pool, error));
 
     tw_totals marks = tw_set_up((tw_pass){TW_PASS_MARK_PINS, .matrix = &problem->whole}, mark_pins, problem);
     if (marks.sum[1] > 0) return tw_fail(error, TW_DIVERGED, "a coefficient of the equation is not finite");
     problem->has_pins = marks.sum[0] > 0;
     problem->matrix = problem->whole;
+    tw_stencil_refresh(&problem->whole, problem->scale);
     if (problem->has_pins)
         TW_TRY(tw_stencil_fill(&problem->matrix, eliminate_pins, problem, &(tw_pass){.kind = TW_PASS_ELIMINATE_PINS},
                                options->share, pool, error));
@@ -91,6 +112,7 @@ tw_status tw_problem_status(const tw_problem *problem, tw_error *error) {
 tw_status tw_problem_load(tw_problem *problem, const tw_array *b, const tw_array *x, tw_error *error) {
     if (tw_pass_run(problem, (tw_pass){TW_PASS_READ, .b = b, .x = x}).sum[0] > 0)
         return tw_fail(error, TW_DIVERGED, "zero pivot: at some points the equation reads 0 = something else");
+    if (problem->has_pins) tw_stencil_refresh(&problem->whole, problem->r);
     tw_totals size = tw_pass_run(problem, (tw_pass){TW_PASS_UNPIN, .matrix = &problem->whole});
     TW_TRY(tw_problem_status(problem, error));
     if (!isfinite(size.sum[0])) return tw_fail(error, TW_DIVERGED, "the right-hand side of the equation is not finite");
@@ -101,7 +123,7 @@ tw_status tw_problem_load(tw_problem *problem, const tw_array *b, const tw_array
     problem->offset = 0;
     /* A constant b leaves only the rounding error of its mean, itself a constant. */
     double leftover = problem->singular ? fabs(totals.sum[1]) / problem->scale_sum : 0;
-    if (problem->b_norm <= 2 * leftover * sqrt((double)tw_stencil_points(&problem->whole))) problem->b_norm = 0;
+    if (problem->b_norm <= 2 * leftover * sqrt((double)tw_stencil_unknowns(&problem->whole))) problem->b_norm = 0;
     return TW_OK;
 }
 
@@ -113,6 +135,7 @@ void tw_problem_start_from_constant(tw_problem *problem) {
 }
 
 double tw_problem_residual(const tw_problem *problem) {
+    tw_stencil_refresh(&problem->matrix, problem->x);
     const double *other = problem->singular ? problem->scale : problem->r;
     double sum = tw_pass_run(problem, (tw_pass){TW_PASS_RESIDUAL, .other = other}).sum[0];
     if (problem->singular)

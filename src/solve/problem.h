@@ -27,13 +27,14 @@ typedef struct tw_problem {
 } tw_problem;
 
 /* How a problem is to be set up. `share` is as in tw_stencil_fill. With a mirror it is solved on that device, and if
- * the mirror has the bands it is also built there. */
+ * the mirror has the bands it is also built there. The windows of a shared problem depend on whether it `coarsens`. */
 typedef struct tw_problem_options {
     const tw_kernels *kernels;
     int threads;
     bool matrix_changes;
     struct tw_mirror *mirror;
     double share;
+    bool coarsens;
 } tw_problem_options;
 
 tw_status tw_problem_prepare(tw_problem *problem, const tw_system *system, const tw_problem_options *options,

@@ -1,11 +1,13 @@
 /* Jacobi, in step and not, and successive over-relaxation. */
+#include "solve/relax.h"
+
 #include <omp.h>
 #include <stdatomic.h>
 #include <string.h>
 
 #include "base/host.h"
 #include "solve/device/mirror.h"
-#include "solve/iterate.h"
+#include "solve/route.h"
 
 enum { MOST_SWEEPS = 64 };
 
@@ -14,19 +16,6 @@ static int sweeps_after(int64_t done) {
     return (int)tw_min(MOST_SWEEPS, 4 + done / 16 * 2);
 }
 
-/* An asynchronous worker relaxes a slab in two vectors of its own, of which it touches only that slab and its halos. */
-typedef struct slab {
-    double *x[2];
-    omp_lock_t edges; /* guards the slab's outermost slices in the problem's x */
-} slab;
-
-typedef struct jacobi {
-    const tw_problem *problem;
-    double omega, *x[2];
-    int slab_count;
-    slab *slabs;
-} jacobi;
-
 static bool has_cross_terms(const tw_stencil *matrix) {
     for (int k = 0; k < matrix->count; k++)
         if (!!matrix->offset[k][0] + !!matrix->offset[k][1] + !!matrix->offset[k][2] > 1) return true;
@@ -34,39 +23,61 @@ static bool has_cross_terms(const tw_stencil *matrix) {
 }
 
 /* Undamped, Jacobi never loses the chequerboard mode of a singular Laplacian, or of a wide stencil. */
-static tw_status prepare_jacobi(const tw_problem *problem, tw_pool *pool, void **state, tw_error *error) {
-    jacobi *self = *state = tw_pool_take(pool, 1, sizeof *self);
+tw_status tw_jacobi_prepare(tw_jacobi *self, const tw_problem *problem, tw_pool *pool, tw_error *error) {
     double *other = tw_stencil_vector(&problem->matrix, pool);
     if (pool->failed) return tw_fail_memory(error);
     tw_mirror_add_vector(problem->mirror, &problem->matrix, other, false);
     const int *reach = problem->matrix.reach;
     bool wide = reach[0] > 1 || reach[1] > 1 || reach[2] > 1 || has_cross_terms(&problem->matrix);
-    *self = (jacobi){problem, problem->singular || wide ? 0.9 : 1, .x = {problem->x, other}};
+    *self = (tw_jacobi){problem, problem->singular || wide ? 0.9 : 1, .x = {problem->x, other}};
     return TW_OK;
 }
 
-static void jacobi_line(const jacobi *self, int sweep, int64_t line) {
-    const tw_stencil *matrix = &self->problem->matrix;
-    tw_stencil_apply(matrix, line, TW_RELAX, self->omega, self->x[sweep % 2], self->problem->b,
-                     self->x[1 - sweep % 2] + line * matrix->pitch);
+static tw_status prepare_jacobi(const tw_problem *problem, tw_pool *pool, void **state, tw_error *error) {
+    *state = tw_pool_take(pool, 1, sizeof(tw_jacobi));
+    return *state ? tw_jacobi_prepare(*state, problem, pool, error) : tw_fail_memory(error);
 }
 
-static int64_t improve_jacobi(void *state, int64_t done, double residual, double target) {
-    (void)residual, (void)target;
-    const jacobi *self = state;
+void tw_jacobi_sweep(const tw_jacobi *self, int count) {
     tw_pass sweeps[MOST_SWEEPS];
-    for (int i = 0; i < sweeps_after(done); i++)
+    for (int i = 0; i < count; i++)
         sweeps[i] =
             (tw_pass){TW_PASS_RELAX, self->x[i % 2], self->problem->b, self->x[1 - i % 2], .alpha = self->omega};
-    tw_passes_run(self->problem, sweeps, sweeps_after(done));
-    return sweeps_after(done);
+    tw_passes_run(self->problem, sweeps, count);
 }
 
-const tw_method tw_method_jacobi = {0.5, 0.999, true, prepare_jacobi, improve_jacobi};
+/* Finding the residual has left x with its margin, but may have changed b. */
+static int64_t improve_jacobi(void *state, int64_t done, double residual, double target) {
+    (void)residual, (void)target;
+    const tw_jacobi *self = state;
+    const tw_stencil *matrix = &self->problem->matrix;
+    int count = sweeps_after(done), run = matrix->window ? matrix->window->sweeps : count;
+    tw_stencil_refresh(matrix, self->problem->b);
+    for (int made = 0; made < count; made += run) {
+        if (made > 0) tw_stencil_refresh(matrix, self->x[0]);
+        tw_jacobi_sweep(self, (int)tw_min(run, count - made));
+    }
+    return count;
+}
+
+const tw_method tw_method_jacobi = {0.5, 0.999, true, prepare_jacobi, .improve = improve_jacobi};
+
+/* An asynchronous worker relaxes a slab in two vectors of its own, of which it touches only that slab and its halos. */
+typedef struct slab {
+    double *x[2];
+    omp_lock_t edges; /* guards the slab's outermost slices in the problem's x */
+} slab;
+
+typedef struct team {
+    tw_jacobi jacobi;
+    int slab_count;
+    slab *slabs;
+} team;
 
 static tw_status prepare_async(const tw_problem *problem, tw_pool *pool, void **state, tw_error *error) {
-    TW_TRY(prepare_jacobi(problem, pool, state, error));
-    jacobi *self = *state;
+    team *self = *state = tw_pool_take(pool, 1, sizeof *self);
+    if (!self) return tw_fail_memory(error);
+    TW_TRY(tw_jacobi_prepare(&self->jacobi, problem, pool, error));
     tw_slices slices = tw_stencil_slices(&problem->matrix);
     self->slab_count = (int)tw_max(1, tw_min(problem->matrix.threads, slices.count / (2 * slices.reach + 1)));
     self->slabs = tw_pool_take(pool, self->slab_count, sizeof *self->slabs);
@@ -75,9 +86,15 @@ static tw_status prepare_async(const tw_problem *problem, tw_pool *pool, void **
     return pool->failed ? tw_fail_memory(error) : TW_OK;
 }
 
-/* Copies slices lo to hi, which lie in the slab of `owner`, up to a turn round the axis. */
-static void copy_slices(const jacobi *self, int owner, int64_t lo, int64_t hi, const double *from, double *to) {
+static void jacobi_line(const tw_jacobi *self, int sweep, int64_t line) {
     const tw_stencil *matrix = &self->problem->matrix;
+    tw_stencil_apply(matrix, line, TW_RELAX, self->omega, self->x[sweep % 2], self->problem->b,
+                     self->x[1 - sweep % 2] + line * matrix->pitch);
+}
+
+/* Copies slices lo to hi, which lie in the slab of `owner`, up to a turn round the axis. */
+static void copy_slices(const team *self, int owner, int64_t lo, int64_t hi, const double *from, double *to) {
+    const tw_stencil *matrix = &self->jacobi.problem->matrix;
     int64_t lines = tw_stencil_slices(matrix).lines;
     omp_set_lock(&self->slabs[owner].edges);
     for (int64_t line = lo * lines; line < hi * lines; line++) {
@@ -89,11 +106,11 @@ static void copy_slices(const jacobi *self, int owner, int64_t lo, int64_t hi, c
 }
 
 /* A worker goes on until all have made `sweeps` sweeps, but does not run far ahead of one that has lost its core. */
-static void relax_slab(const jacobi *self, int me, int workers, int sweeps, atomic_int *finished) {
-    tw_slices slices = tw_stencil_slices(&self->problem->matrix);
+static void relax_slab(const team *self, int me, int workers, int sweeps, atomic_int *finished) {
+    tw_slices slices = tw_stencil_slices(&self->jacobi.problem->matrix);
     int64_t lo = slices.count * me / workers, hi = slices.count * (me + 1) / workers, reach = slices.reach;
-    double *shared = self->problem->x;
-    jacobi own = {self->problem, self->omega, .x = {self->slabs[me].x[0], self->slabs[me].x[1]}};
+    double *shared = self->jacobi.problem->x;
+    tw_jacobi own = {self->jacobi.problem, self->jacobi.omega, .x = {self->slabs[me].x[0], self->slabs[me].x[1]}};
     copy_slices(self, me, lo, hi, shared, own.x[0]);
     int sweep = 0;
     for (; sweep < 2 * sweeps && atomic_load(finished) < workers; sweep++) {
@@ -108,8 +125,8 @@ static void relax_slab(const jacobi *self, int me, int workers, int sweeps, atom
 }
 
 static int64_t improve_async(void *state, int64_t done, double residual, double target) {
-    const jacobi *self = state;
-    if (self->slab_count == 1) return improve_jacobi(state, done, residual, target);
+    team *self = state;
+    if (self->slab_count == 1) return improve_jacobi(&self->jacobi, done, residual, target);
     atomic_int finished = 0;
     for (int i = 0; i < self->slab_count; i++) omp_init_lock(&self->slabs[i].edges);
 #pragma omp parallel num_threads(self->slab_count)
@@ -122,7 +139,7 @@ static int64_t improve_async(void *state, int64_t done, double residual, double 
     return sweeps_after(done);
 }
 
-const tw_method tw_method_async = {0.5, 0.999, true, prepare_async, improve_async};
+const tw_method tw_method_async = {0.5, 0.999, true, prepare_async, .improve = improve_async};
 
 /* The search for SOR's omega. Rates are the residual's factors per sweep. */
 typedef struct tuning {
@@ -154,10 +171,12 @@ static tw_status prepare_sor(const tw_problem *problem, tw_pool *pool, void **st
     tw_mirror_add_table(problem->mirror, shade, shade_count * (int64_t)sizeof *shade);
     bool crossed = has_cross_terms(matrix);
     for (int axis = 0, *colours = &self->colouring.count; axis < TW_AXES; shade += matrix->shape[axis++]) {
-        int64_t length = matrix->shape[axis];
-        int cycle = matrix->reach[axis] + 1, spare = matrix->periodic[axis] ? (int)(length % cycle) : 0;
-        for (int64_t i = 0; i < length; i++)
-            shade[i] = (int)(i % cycle + (i < length - spare ? 0 : cycle)) * (crossed ? *colours : 1);
+        int64_t length = problem->system->length[axis];
+        int cycle = matrix->reach[axis] + 1, spare = problem->system->periodic[axis] ? (int)(length % cycle) : 0;
+        for (int64_t local = 0; local < matrix->shape[axis]; local++) {
+            int64_t i = matrix->window ? tw_division_global(&matrix->window->axes[axis], local) : local;
+            shade[local] = (int)(i % cycle + (i < length - spare ? 0 : cycle)) * (crossed ? *colours : 1);
+        }
         *colours = crossed ? *colours * (cycle + spare) : (int)tw_max(*colours, cycle + spare);
     }
     return TW_OK;
@@ -198,11 +217,15 @@ static int64_t improve_sor(void *state, int64_t done, double residual, double ta
     tune->sweeps = 4 + tw_min(60, (int64_t)(1 / (2 - tune->omega)));
     tune->age += tune->sweeps;
     tw_pass pass = {TW_PASS_COLOUR, .out = self->lines, .alpha = tune->omega, .colouring = self->colouring};
+    const tw_stencil *matrix = &self->problem->matrix;
+    tw_stencil_refresh(matrix, self->problem->b);
     for (int turn = 0; turn < tune->sweeps * pass.colouring.count; turn++) {
+        if (matrix->window && turn > 0 && turn % matrix->window->sweeps == 0)
+            tw_stencil_refresh(matrix, self->problem->x);
         pass.colouring.chosen = turn % pass.colouring.count;
         tw_pass_run(self->problem, pass);
     }
     return tune->sweeps;
 }
 
-const tw_method tw_method_sor = {0, 0.999, true, prepare_sor, improve_sor};
+const tw_method tw_method_sor = {0, 0.999, true, prepare_sor, .improve = improve_sor};

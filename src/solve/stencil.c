@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "solve/device/mirror.h"
+#include "solve/route.h"
 
 enum { PADDING = 8, MOST_OFFSETS = 4096 };
 
@@ -11,7 +12,19 @@ static int64_t margin(const tw_stencil *stencil) {
     return tw_round_up(stencil->reach[2] + 1, PADDING);
 }
 
+static void fit_window(tw_stencil *stencil, int axis) {
+    const tw_division *division = &stencil->window->axes[axis];
+    const tw_span *span = &division->spans[division->place];
+    const int64_t *owned = division->cuts + division->place;
+    stencil->shape[axis] = tw_span_length(span);
+    stencil->periodic[axis] = division->periodic && (span->hi[1] > 0 || stencil->shape[axis] == division->length);
+    stencil->own.lo[axis] = owned[0] < owned[1] ? tw_division_local(division, owned[0]) : 0;
+    stencil->own.hi[axis] = stencil->own.lo[axis] + owned[1] - owned[0];
+}
+
 tw_status tw_stencil_lay_out(tw_stencil *stencil, tw_pool *pool, tw_error *error) {
+    stencil->own = (tw_box){.hi = {stencil->shape[0], stencil->shape[1], stencil->shape[2]}};
+    for (int axis = 0; stencil->window && axis < TW_AXES; axis++) fit_window(stencil, axis);
     stencil->lines = stencil->shape[0] * stencil->shape[1];
     stencil->width = tw_round_up(stencil->shape[2], PADDING);
     stencil->pitch = stencil->width + (stencil->periodic[2] ? 2 * margin(stencil) : 0);
@@ -48,6 +61,45 @@ void tw_stencil_add_offset(tw_stencil *stencil, const int offset[TW_AXES]) {
     memcpy(stencil->offset[stencil->count], offset, sizeof *stencil->offset);
     stencil->shift[stencil->count] = (offset[0] * stencil->shape[1] + offset[1]) * stencil->pitch + offset[2];
     *slot = TW_SLOTS + stencil->count++;
+}
+
+tw_status tw_stencil_like(tw_stencil *stencil, const tw_stencil *pattern, const tw_window *window, tw_pool *pool,
+                          tw_error *error) {
+    if (!window) return tw_fail_memory(error);
+    *stencil = *pattern;
+    stencil->window = window;
+    TW_TRY(tw_stencil_lay_out(stencil, pool, error));
+    for (int k = 0; k < pattern->count; k++) tw_stencil_add_offset(stencil, pattern->offset[k]);
+    return TW_OK;
+}
+
+typedef struct owning {
+    const tw_stencil *stencil;
+    tw_task *task;
+    const void *job;
+} owning;
+
+static void run_own_line(const void *context, int64_t item, tw_worker *worker) {
+    const owning *loop = context;
+    const tw_box *own = &loop->stencil->own;
+    int64_t across = own->hi[1] - own->lo[1];
+    loop->task(loop->job, (own->lo[0] + item / across) * loop->stencil->shape[1] + own->lo[1] + item % across, worker);
+}
+
+tw_totals tw_stencil_each_own(const tw_stencil *stencil, tw_task *task, const void *job) {
+    if (!stencil->window) return tw_each(stencil->threads, stencil->lines, task, job);
+    return tw_each(stencil->threads, tw_box_rows(&stencil->own, TW_AXES), run_own_line, &(owning){stencil, task, job});
+}
+
+double tw_stencil_middle(const tw_stencil *stencil, int slot) {
+    int64_t at[TW_AXES];
+    for (int axis = 0; axis < TW_AXES; axis++) {
+        const tw_division *division = stencil->window ? &stencil->window->axes[axis] : NULL;
+        int64_t first = division ? division->cuts[division->place] : 0;
+        at[axis] = stencil->own.lo[axis] + tw_stencil_length(stencil, axis) / 2 - first;
+        if (at[axis] < stencil->own.lo[axis] || at[axis] >= stencil->own.hi[axis]) return 0;
+    }
+    return tw_stencil_entries(stencil, at[0] * stencil->shape[1] + at[1], slot)[at[2]];
 }
 
 /* No offset is as long as its axis. */
@@ -91,26 +143,35 @@ static void complete_line(const filling *job, double *entries, tw_worker *worker
         size = part > size ? part : size;
         weight[i] = size == 0 ? 0 : copysign(1 / size, diagonal[i]);
     }
+    int64_t first = stencil->own.lo[2], end = stencil->window ? stencil->own.hi[2] : width;
     for (int k = 0; k < stencil->count; k++) {
         const double *entry = entries + (TW_SLOTS + k) * width;
         double strength = 0;
 #pragma omp simd reduction(+ : strength)
-        for (int64_t i = 0; i < width; i++) strength -= entry[i] * weight[i];
+        for (int64_t i = first; i < end; i++) strength -= entry[i] * weight[i];
         for (int axis = 0; axis < TW_AXES; axis++) worker->totals.sum[axis] += stencil->offset[k][axis] ? strength : 0;
     }
 }
 
 /* The store has room for every line, but each thread packs the distinct ones at the start of its part. */
+double *tw_stencil_new_line(const tw_stencil *stencil, double *store, const tw_worker *worker) {
+    int64_t size = (TW_SLOTS + stencil->count) * stencil->width;
+    return memset(store + (worker->first + worker->kept) * size, 0, (size_t)size * sizeof *store);
+}
+
+void tw_stencil_keep_line(const tw_stencil *stencil, int64_t line, const double *entries, tw_worker *worker) {
+    int64_t size = (TW_SLOTS + stencil->count) * stencil->width;
+    bool repeats = worker->kept && !memcmp(entries - size, entries, (size_t)size * sizeof *entries);
+    stencil->line[line] = repeats ? entries - size : entries;
+    worker->kept += !repeats;
+}
+
 static void fill_line(const void *context, int64_t line, tw_worker *worker) {
     const filling *job = context;
-    int64_t size = (TW_SLOTS + job->stencil->count) * job->stencil->width;
-    double *entries = job->store + (worker->first + worker->kept) * size;
-    memset(entries, 0, (size_t)size * sizeof *entries);
+    double *entries = tw_stencil_new_line(job->stencil, job->store, worker);
     job->filler(job->source, line, entries);
     complete_line(job, entries, worker);
-    bool repeats = worker->kept && !memcmp(entries - size, entries, (size_t)size * sizeof *entries);
-    job->stencil->line[line] = repeats ? entries - size : entries;
-    worker->kept += !repeats;
+    tw_stencil_keep_line(job->stencil, line, entries, worker);
 }
 
 tw_status tw_stencil_fill(tw_stencil *stencil, tw_line_filler *filler, const void *source, const tw_pass *twin,
@@ -121,10 +182,12 @@ tw_status tw_stencil_fill(tw_stencil *stencil, tw_line_filler *filler, const voi
     int64_t size = stencil->lines * (TW_SLOTS + stencil->count) * stencil->width;
     filling job = {stencil, filler, source, share, tw_pool_take(pool, size, sizeof(double))};
     stencil->line = tw_pool_take(pool, stencil->lines, sizeof *stencil->line);
-    if (pool->failed) return tw_fail_memory(error);
-    tw_totals totals = tw_each(stencil->threads, stencil->lines, fill_line, &job);
+    TW_TRY(tw_stencil_agree(stencil, pool, error));
+    tw_totals totals = tw_stencil_each_own(stencil, fill_line, &job);
+    tw_ranks_combine(tw_stencil_ranks(stencil), TW_REAL_SUM, totals.sum, TW_AXES);
     memcpy(stencil->strength, totals.sum, sizeof totals.sum);
-    return TW_OK;
+    if (!stencil->window || !stencil->window->halo) return TW_OK;
+    return tw_route_spread(stencil->window->halo, stencil, stencil, pool, error);
 }
 
 typedef struct summing {
@@ -135,15 +198,17 @@ typedef struct summing {
 /* The diagonal's slot holds the band's values, so that adding a diagonal band to its slot does no harm. */
 static void add_band(const summing *job, const tw_band *band, int64_t line, double *entries, double *noise) {
     const tw_system *system = job->system;
-    const int64_t index[] = {line / system->shape[1], line % system->shape[1], 0}, length = system->shape[2];
+    int64_t index[TW_AXES], length = system->shape[2];
+    tw_stencil_own_index(job->stencil, line, index);
     for (int axis = 0; axis < 2; axis++)
         if (!tw_system_has_column(system, axis, index[axis] + band->offset[axis])) return;
     double *values = entries + TW_SLOT_DIAGONAL * job->stencil->width, rounding = tw_band_rounding(band);
     double *entry = entries + tw_stencil_slot(job->stencil, band->offset) * job->stencil->width;
     tw_read_line(&band->coefficient, index, length, values);
-    int64_t along = system->periodic[2] ? 0 : band->offset[2];
+    int64_t along = system->first[2] + (system->periodic[2] ? 0 : band->offset[2]);
+    int64_t end = tw_min(length, system->length[2] - along);
 #pragma omp simd
-    for (int64_t i = tw_max(0, -along); i < tw_min(length, length - along); i++) {
+    for (int64_t i = tw_max(0, -along); i < end; i++) {
         double value = values[i];
         entries[i] += value;
         noise[i] += rounding * fabs(value);
@@ -153,6 +218,7 @@ static void add_band(const summing *job, const tw_band *band, int64_t line, doub
 
 static void sum_bands(const void *source, int64_t line, double *entries) {
     const summing *job = source;
+    entries += job->stencil->own.lo[2];
     double *noise = entries + TW_SLOT_WEIGHT * job->stencil->width;
     for (int k = 0; k < job->system->band_count; k++) {
         add_band(job, &job->system->bands[k], line, entries, noise);

@@ -2,13 +2,15 @@
  * A line that equals the one before it shares its memory, so constant coefficients stay in cache.
  *
  * Vectors hold `lines` lines, `pitch` apart, each padded to `width`. If the last axis is periodic a line has ghosts on
- * both sides; if not, what lies beyond its ends is finite and is multiplied by 0. */
+ * both sides; if not, what lies beyond its ends is finite and is multiplied by 0.
+ *
+ * A stencil that ranks share describes this rank's window, but has the reach and offsets of the whole. */
 #ifndef TW_SOLVE_STENCIL_H
 #define TW_SOLVE_STENCIL_H
 
 #include "base/error.h"
 #include "solve/kernels.h"
-#include "solve/system.h"
+#include "solve/window.h"
 
 struct tw_pass;
 
@@ -19,10 +21,12 @@ typedef struct tw_stencil {
     const tw_kernels *kernels;
     int threads;
     struct tw_mirror *mirror; /* if not NULL it is built on that device, and `line` and its vectors are only names */
+    const tw_window *window;  /* NULL unless it is shared */
     int64_t shape[TW_AXES];
     bool periodic[TW_AXES];
     int reach[TW_AXES];
     int64_t lines, width, pitch;
+    tw_box own; /* the points that are not in a margin */
 
     int count; /* of offsets other than 0 */
     int (*offset)[TW_AXES];
@@ -33,20 +37,30 @@ typedef struct tw_stencil {
     double strength[TW_AXES]; /* of the coupling along each axis, summed over rows of unit size */
 } tw_stencil;
 
-/* A stencil is made in three steps. First set the fields up to `reach` and lay it out; then it has vectors. */
+/* A stencil is made in three steps. First set the fields up to `reach` and lay it out; then it has vectors. A window
+ * sets the shape and the periodic axes. */
 tw_status tw_stencil_lay_out(tw_stencil *stencil, tw_pool *pool, tw_error *error);
 
 /* Then add each offset, as often as is convenient. */
 void tw_stencil_add_offset(tw_stencil *stencil, const int offset[TW_AXES]);
 
+/* Or take both steps at once, to have the offsets of another in a window, which is NULL if memory ran out. */
+tw_status tw_stencil_like(tw_stencil *stencil, const tw_stencil *pattern, const tw_window *window, tw_pool *pool,
+                          tw_error *error);
+
 /* Then fill it. The filler adds one line's row sums and off-diagonal entries to zeros, and may use the diagonal and
  * weight slots as scratch. The weight becomes +-1/max(|diagonal|, share * the row's 1-norm), or 0 for an empty row. On
- * a device, `twin` is the pass that does the filler's work. */
+ * a device, `twin` is the pass that does the filler's work. A rank fills its own rows, and the window's halo, if it has
+ * one, brings the others. */
 typedef void tw_line_filler(const void *source, int64_t line, double *entries);
 tw_status tw_stencil_fill(tw_stencil *stencil, tw_line_filler *filler, const void *source, const struct tw_pass *twin,
                           double share, tw_pool *pool, tw_error *error);
 
-/* All three steps, for the sum of a system's bands. Set the fields up to `mirror` first. */
+/* In a task that fills lines: a line of zeros in a store with room for all, and then its place in the stencil. */
+double *tw_stencil_new_line(const tw_stencil *stencil, double *store, const tw_worker *worker);
+void tw_stencil_keep_line(const tw_stencil *stencil, int64_t line, const double *entries, tw_worker *worker);
+
+/* All three steps, for the sum of a system's bands. Set the fields up to `window` first. */
 tw_status tw_stencil_from_system(tw_stencil *stencil, const tw_system *system, double share, tw_pool *pool,
                                  tw_error *error);
 
@@ -70,6 +84,9 @@ void tw_stencil_apply(const tw_stencil *stencil, int64_t line, tw_line_operation
  * spacing h it is about (k h)^2 / 8, and for diffusion it is not positive. */
 double tw_stencil_waviness(const tw_stencil *stencil);
 
+/* tw_each, on the lines that have points of this rank's own. */
+tw_totals tw_stencil_each_own(const tw_stencil *stencil, tw_task *task, const void *job);
+
 /* Slices cut across the first axis that has more than one point, or are the one line of a 1-D grid. */
 typedef struct tw_slices {
     int64_t count, lines; /* lines in each */
@@ -86,9 +103,34 @@ static inline const double *tw_stencil_entries(const tw_stencil *stencil, int64_
     return stencil->line[line] + slot * stencil->width;
 }
 
-static inline double tw_stencil_middle(const tw_stencil *stencil, int slot) {
-    const int64_t *shape = stencil->shape;
-    return tw_stencil_entries(stencil, shape[0] / 2 * shape[1] + shape[1] / 2, slot)[shape[2] / 2];
+/* In the middle row of the whole; 0 if that is another rank's. */
+double tw_stencil_middle(const tw_stencil *stencil, int slot);
+
+static inline tw_ranks *tw_stencil_ranks(const tw_stencil *stencil) {
+    return stencil->window ? stencil->window->ranks : NULL;
+}
+
+/* Of the whole. */
+static inline int64_t tw_stencil_length(const tw_stencil *stencil, int axis) {
+    return stencil->window ? stencil->window->axes[axis].length : stencil->shape[axis];
+}
+
+static inline int64_t tw_stencil_unknowns(const tw_stencil *stencil) {
+    return tw_stencil_length(stencil, 0) * tw_stencil_length(stencil, 1) * tw_stencil_length(stencil, 2);
+}
+
+/* Of the first point of its own that this rank has in a line, as the system counts. */
+static inline void tw_stencil_own_index(const tw_stencil *stencil, int64_t line, int64_t index[TW_AXES]) {
+    index[0] = line / stencil->shape[1] - stencil->own.lo[0];
+    index[1] = line % stencil->shape[1] - stencil->own.lo[1];
+    index[2] = 0;
+}
+
+/* The weight in an integral of a line of the finest grid. */
+static inline double tw_stencil_line_weight(const tw_stencil *stencil, const tw_system *system, int64_t line) {
+    int64_t index[TW_AXES];
+    tw_stencil_own_index(stencil, line, index);
+    return tw_system_line_weight(system, index[0] * system->shape[1] + index[1]);
 }
 
 static inline int64_t tw_stencil_points(const tw_stencil *stencil) {

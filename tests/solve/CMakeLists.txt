@@ -4,6 +4,8 @@ endforeach()
 tilewave_test(tridiagonal_batch tw_solve)
 tilewave_ranks_test(shared_lines tw_solve 6 example.c)
 target_link_options(test_repeated PRIVATE LINKER:--wrap=calloc)
+tilewave_ranks_test(iterative_ranks tw_solve 6 example.c dense.c)
+target_link_options(test_iterative_ranks PRIVATE LINKER:--wrap=calloc,--wrap=tw_jacobi_sweep)
 
 tilewave_device_test(resident tw_solve example.c dense.c)
 add_library(fibres_cublas SHARED fibres_cublas.c)
