@@ -16,7 +16,7 @@ typedef struct copy {
 } copy;
 
 static bool strays(copy *c) {
-    return take(&c->in) >= 224;
+    return take(&c->in) >= 64;
 }
 
 static nc_type take_type(copy *c) {
@@ -99,15 +99,22 @@ static void rewrite(input in, const char *from, const char *to) {
     nc_close(c.from);
 }
 
-/* The copy is loaded, and then carried on by a run that resumes, which starts afresh if it cannot use it. */
+static void rewrite_first_result(input in, const char *path) {
+    tw_job job = {.outputs = (const char *[]){"first.nc"}, .output_count = 1, .checkpoint = "first"};
+    if (access("first.nc", F_OK) != 0) require(run_sample_model("8", &job, NULL) == TW_OK);
+    rewrite(in, "first.nc", path);
+}
+
 tw_status read_netcdf(input in, tw_error *error) {
-    tw_job first = {.outputs = (const char *[]){"first.nc"}, .output_count = 1, .checkpoint = "first"};
-    tw_job second = {.outputs = (const char *[]){"a.nc"}, .output_count = 1, .resume = "first"};
-    if (access("first.nc", F_OK) != 0) require(run_sample_model("8", &first, error) == TW_OK);
-    rewrite(in, "first.nc", "a.nc");
+    rewrite_first_result(in, "a.nc");
     load("a.nc", NULL, error);
-    load("a.nc", "u", error);
-    require(run_sample_model("9", &second, error) == TW_OK);
-    require(load("a.nc", "u", error) == TW_OK || strstr(error->message, "missing"));
-    return TW_OK;
+    return load("a.nc", "u", error);
+}
+
+/* A run that cannot carry the copy on must start it afresh. */
+tw_status resume_netcdf(input in, tw_error *error) {
+    tw_job job = {.outputs = (const char *[]){"a.nc"}, .output_count = 1, .resume = "first"};
+    rewrite_first_result(in, "a.nc");
+    require(run_sample_model("9", &job, error) == TW_OK);
+    return load("a.nc", "u", error);
 }

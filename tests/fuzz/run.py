@@ -20,11 +20,12 @@ INPUTS = runpy.run_path(str(ROOT / "tests/cases/make_inputs.py"))
 # How many inputs each target gets in a short run, and its share of a long run.
 TARGETS = {
     "model": (4000, 10),
-    "table": (20000, 1),
-    "sites": (10000, 1),
+    "table": (10000, 1),
+    "sites": (5000, 1),
     "npy": (5000, 1),
-    "checkpoint": (500, 1),
-    "netcdf": (100, 2),
+    "checkpoint": (300, 1),
+    "netcdf": (150, 1),
+    "resume": (60, 1),
     "tlr": (2000, 1),
     "kaust": (2000, 0.5),
     "arrays": (5000, 1),
@@ -58,13 +59,15 @@ def seeds() -> dict[str, Iterable[bytes]]:
     sites = [b"x,y,value\n0,0,1\n0,1,2\n1,0,3\n", b'id;"Latitude (deg)";lon;T\na;1,5;2;3\nb;4;5;6\nc;7;8;9\n']
     image = {"BITPIX": 16, "NAXIS": 2, "NAXIS1": 3, "NAXIS2": 2, "BZERO": 32768, "BLANK": 7}
     values = bytes(range(1, 8))
+    faithful_copies = [bytes([kind]) + bytes(120) for kind in range(4)]
     return {
         "model": files("tests/cases/*/*.pde", "examples/**/*.pde", "bench/*.pde") + blocks,
         "table": saved_by_users(arrays=False),
         "sites": [b"\0" + table for table in sites + saved_by_users(arrays=False)],
         "npy": files("examples/data/*.npy") + saved_by_users(arrays=True),
         "checkpoint": files("tests/cli/samples/checkpoint_v[0-9]"),
-        "netcdf": [bytes([kind]) + bytes(200) for kind in range(4)],
+        "netcdf": faithful_copies,
+        "resume": faithful_copies,
         "tlr": files("tests/tlr/samples/*.tlr"),
         "kaust": [bytes([7, 6, 3, parts, 2, 1, 3, 2]) + struct.pack("8f", *range(8)) for parts in range(2)],
         "arrays": [

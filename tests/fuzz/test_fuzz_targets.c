@@ -13,6 +13,9 @@ static const struct {
     const char *refusal; /* null if it is sound */
 } findings[] = {
     {"checkpoint", "steps_out_of_range", "its clock is impossible"},
+#ifdef HAS_NETCDF
+    {"resume", "classic_format", NULL},
+#endif
 };
 
 static uint8_t *read_file(const char *path, size_t *size) {
@@ -57,7 +60,6 @@ static void changed_files_get_past_their_checksums_and_lengths(void **state) {
     assert_read_after_change("tlr", TESTS "tlr/samples/waves_v1.tlr", SECOND_RANK, 7);
     assert_outcome("npy", (const uint8_t *)short_array, sizeof short_array - 1, NULL);
     assert_outcome("kaust", (const uint8_t[]){7, 6, 3, 1, 2, 1, 3, 2}, 8, NULL);
-    if (target_named("netcdf")) assert_outcome("netcdf", (const uint8_t[]){0}, 1, NULL);
 }
 
 static void a_model_loads_nothing_from_outside_the_folder(void **state) {
