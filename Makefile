@@ -46,7 +46,7 @@ test-faults:
 # $(call build_with,FOLDER,C FLAGS,CMAKE OPTIONS,TARGETS). docs/testing.md describes the targets that use it.
 define build_with
 	@scripts/setup build test deep
-	cmake -S . -B $(1) --log-level=WARNING -DCMAKE_BUILD_TYPE=None -DCMAKE_RULE_MESSAGES=OFF -DCMAKE_C_FLAGS='$(2)' $(3)
+	cmake -S . -B $(1) --log-level=WARNING --no-warn-unused-cli -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS='$(2)' $(3)
 	cmake --build $(1) --parallel $(JOBS) --target $(4)
 endef
 CLANG := -DCMAKE_C_COMPILER=clang

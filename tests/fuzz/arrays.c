@@ -41,8 +41,8 @@ tw_status read_npy(input in, tw_error *error) {
     static const char phrase[] = "its header promises ";
     save("a.npy", in.bytes, in.size);
     const char *numbers = load_ndarray("a.npy", error) == TW_OK ? NULL : strstr(error->message, phrase);
-    double promised = numbers ? strtod(numbers + strlen(phrase), NULL) : INFINITY;
-    if (promised < 1e4) {
+    double promised = numbers ? strtod(numbers + strlen(phrase), NULL) : 0;
+    if (numbers && promised < 1e4) {
         size_t size = in.size - strtoul(strrchr(numbers, ' '), NULL, 10) + (size_t)promised;
         uint8_t *bytes = fitted(in, size);
         save("a.npy", bytes, size);

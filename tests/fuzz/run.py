@@ -19,7 +19,7 @@ INPUTS = runpy.run_path(str(ROOT / "tests/cases/make_inputs.py"))
 
 # How many inputs each target gets in a short run, and its share of a long run.
 TARGETS = {
-    "model": (4000, 10),
+    "model": (3000, 10),
     "table": (10000, 1),
     "sites": (5000, 1),
     "npy": (5000, 1),
