@@ -5,14 +5,15 @@ import os
 import re
 import shlex
 import shutil
-import signal
 import subprocess
 import sys
+import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from pathlib import Path
 from subprocess import PIPE
-from typing import Any
+from typing import Any, NoReturn
 
 from harness import MODELS as BENCH
 from harness import Bench
@@ -23,25 +24,45 @@ from peers.rows import MODELS, ROOT
 FAST_MALLOC = ":".join(
     f"glibc.malloc.{setting}" for setting in ["hugetlb=1", "mmap_max=0", "arena_max=1", f"trim_threshold={1 << 31}"]
 )
+LONGEST_SPIN = 10  # seconds
 FIELD_LINE = re.compile(r"^field (\w+)([^=#\n]*)(?:=([^#\n]*))?", re.MULTILINE)
 
 
 class Remote:
-    """A peer's process. It is stopped whenever it has no work, so that no idle thread of its can spin."""
+    """A peer's process."""
 
     def __init__(self, peer: str, process: subprocess.Popen[str]) -> None:
         self.peer, self.process = peer, process
 
+    def fail(self) -> NoReturn:
+        sys.exit(f"the peer {self.peer} ended with status {self.process.wait()}; add the remaining rows with --merge")
+
     def send(self, *request: object) -> None:
-        self.process.send_signal(signal.SIGCONT)
+        if self.process.poll() is not None:
+            self.fail()
         print(json.dumps(request), file=self.process.stdin, flush=True)
 
     def receive(self) -> Any:
         assert self.process.stdout
         if not (line := self.process.stdout.readline()):
-            sys.exit(f"the peer {self.peer} failed, with status {self.process.wait()}")
-        self.process.send_signal(signal.SIGSTOP)
+            self.fail()
+        self.wait_until_idle()
         return json.loads(line)
+
+    def is_running(self) -> bool:
+        for thread in Path(f"/proc/{self.process.pid}/task").iterdir():
+            with suppress(OSError):  # the thread has ended
+                if "State:\tR" in (thread / "status").read_text():
+                    return True
+        return False
+
+    def wait_until_idle(self) -> None:
+        """Thread pools spin for a while after their work, and would take cores from whoever is timed next."""
+        deadline = time.monotonic() + LONGEST_SPIN
+        while self.is_running():
+            if time.monotonic() > deadline:
+                sys.exit(f"the threads of the peer {self.peer} spin without end: unset OMP_WAIT_POLICY")
+            time.sleep(0.005)
 
     def ask(self, *request: object) -> Any:
         self.send(*request)
