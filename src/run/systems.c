@@ -23,8 +23,13 @@ static tw_status blame(const tw_simulation *sim, const tw_task *task, tw_status 
                            : tw_fail_at(sim, error, status, task->at, "solving for '%s': %s", name, why->message);
 }
 
-/* The host's view of a value, whichever side now has its elements. A solver asks for those that it needs. */
-static tw_array view_of(const tw_grid *grid, int value, const tw_box *box) {
+/* The host's view of this rank's part of a value, whichever side now has its elements. A solver on the device asks for
+ * those that it needs. One that is shared among ranks runs on the host, so they are all brought there. */
+static tw_array view_of(const tw_grid *grid, int value, const tw_box *box, bool writes) {
+    if (tw_grid_is_cut(grid)) {
+        tw_box own = tw_grid_own(grid, box);
+        return (writes ? tw_grid_view : tw_grid_look)(grid, value, &own);
+    }
     tw_array view = grid->storage[grid->binding[grid->program->values.items[value].buffer]].array;
     view.data = tw_array_at(&view, box->lo);
     for (int axis = 0; axis < TW_AXES; axis++) view.shape[axis] = box->hi[axis] - box->lo[axis];
@@ -65,15 +70,20 @@ tw_status tw_system_open(tw_simulation *sim, const tw_task *task, const tw_syste
     if (!own->bands) return tw_fail_memory(error);
     for (int i = 0; i < system->bands.count; i++) {
         memcpy(own->bands[i].offset, system->bands.items[i].offset, sizeof own->bands[i].offset);
-        own->bands[i].coefficient = view_of(&sim->grid, system->bands.items[i].value, &task->box);
+        own->bands[i].coefficient = view_of(&sim->grid, system->bands.items[i].value, &task->box, false);
     }
+    bool is_shared = tw_grid_is_cut(&sim->grid);
+    if (is_shared) TW_TRY(tw_grid_check(&sim->grid, error));
     if (own->solver) {
         tw_solver_invalidate(own->solver);
         return TW_OK;
     }
     own->matrix = (tw_matrix){.rank = program->domain.rank, .band_count = system->bands.count, .bands = own->bands};
+    own->matrix.part = is_shared ? &sim->grid.part : NULL;
+    own->matrix.whole = task->box;
+    tw_box rows = tw_grid_own(&sim->grid, &task->box);
     for (int axis = 0; axis < TW_AXES; axis++) {
-        own->matrix.shape[axis] = task->box.hi[axis] - task->box.lo[axis];
+        own->matrix.shape[axis] = rows.hi[axis] - rows.lo[axis];
         own->matrix.periodic[axis] = program->domain.periodic[axis];
         own->matrix.half_ends[axis] = system->half_ends[axis];
     }
@@ -84,9 +94,10 @@ tw_status tw_system_open(tw_simulation *sim, const tw_task *task, const tw_syste
                                      tw_setting_or(settings, TW_SET_TOLERANCE, program->type == TW_F64 ? 1e-8 : 1e-4),
                                  .tolerance_is_default = !settings->terms[TW_SET_TOLERANCE],
                                  .matrix_changes = !system->steady,
-                                 .threads = sim->options.threads,
-                                 .residence = {sim->grid.device, &sim->systems->kernels, &sim->grid, locate, fetch}};
-    if (sim->grid.device && options.kind == TW_SOLVER_ASYNC && !own->solves)
+                                 .threads = sim->options.threads};
+    if (!is_shared)
+        options.residence = (tw_residence){sim->grid.device, &sim->systems->kernels, &sim->grid, locate, fetch};
+    if (options.residence.device && options.kind == TW_SOLVER_ASYNC && !own->solves)
         tw_note(sim->options.notes, "a device's workers keep in step, so `async` runs there as `jacobi`");
     tw_error why;
     return blame(sim, task, tw_solver_create(&own->matrix, &options, &own->solver, &why), &why, error);
@@ -136,8 +147,9 @@ tw_status tw_solve_task(tw_simulation *sim, const tw_task *task, tw_error *error
         TW_TRY(tw_system_open(sim, task, system, error));
         if (!sim->systems[system->index].solves++) sim->systems[system->index].residual = NAN;
     }
-    tw_array right = view_of(&sim->grid, task->uses.items[0], &task->box),
-             solution = view_of(&sim->grid, task->stores.items->value, &task->box);
+    tw_array right = view_of(&sim->grid, task->uses.items[0], &task->box, false),
+             solution = view_of(&sim->grid, task->stores.items->value, &task->box, true);
+    if (tw_grid_is_cut(&sim->grid)) TW_TRY(tw_grid_check(&sim->grid, error));
     tw_error why;
     return blame(sim, task, (task->alternates ? alternate : solve)(sim, task, &right, &solution, &why), &why, error);
 }

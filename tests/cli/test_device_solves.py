@@ -101,3 +101,33 @@ def test_a_solver_that_does_not_iterate_reports_its_residual(tilewave, model, it
     for solve in solves:
         assert solve["iterations"] == solve["solves"] == iterations
         assert least < solve["residual"] < most
+
+
+# The increment is finite, and so is the right-hand side. Only its sum with u is not.
+OVERFLOW = """
+axis x from 0 by 10 cells 20
+axis y from 0 by 10 cells 37
+field u = 0.6*{largest}*(x > 100)
+at walls: dn(u) = 0
+d(u,t) = 1e-9*laplace(u) + 0.6*{largest}
+set method = adi
+set dt = 1
+set steps = 1
+"""
+
+
+@pytest.mark.parametrize(
+    ("backend", "precision", "largest"),
+    [
+        ("cpu", "f32", 3.4e38),
+        ("cpu", "f64", 1.7e308),
+        ("cpu", "f16", 65504),
+        pytest.param("cuda", "f32", 3.4e38, marks=pytest.mark.slow),
+    ],
+)
+def test_an_overflow_in_the_last_step_of_adi_is_reported(tilewave, backend, precision, largest):
+    model = OVERFLOW.format(largest=largest) + f"set precision = {precision}\n"
+    message = tilewave.run(model, "--backend", backend, status=3, env=FIBRES).stderr
+    assert "in step 1" in message
+    assert "stopped being finite" in message
+    assert "10, 0)" in message
