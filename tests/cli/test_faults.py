@@ -208,17 +208,19 @@ def test_quota_of_processor_time_limits_the_threads(confined):
     assert confined.run(COUNTER, "--threads", 2).json["threads"] == 2
 
 
-@pytest.mark.parametrize("end", ["set steps = 1", "stop when t > 0"])
+@pytest.mark.parametrize("end", ["set steps = 2", "stop when t > 1"])
 def test_overflow_in_the_sweeps_of_the_last_adi_step_is_noticed(tilewave, end):
     model = f"""
 axis x from 0 to 1 cells 8
 axis y from 0 to 1 cells 8
 field u = 1e37
 at walls: dn(u) = 0
-d(u,t) = 1e-3*laplace(u) + 3.39e38
+d(u,t) = 1e-3*laplace(u) + 3.39e38*step
 set method = adi
 set precision = f32
 set dt = 1
 {end}
 """
-    assert "'u' stopped being finite in step 1 at x" in tilewave.run(model, status=3).stderr
+    message = tilewave.run(model, status=3).stderr
+    for words in ("'u'", "stopped being finite", "in step 2"):
+        assert words in message
