@@ -65,8 +65,7 @@ static void judge(const tw_simulation *sim, int index, const double *values, tw_
     free(message.data);
 }
 
-/* What ADI's sweeps leave is looked at only as the next step reads it, which saves a pass. The last step has no next.
- */
+/* On a device, what ADI's sweeps leave is looked at as the next step reads it, and a `stop` may leave no next. */
 static tw_status require_finite_sweeps(const tw_simulation *sim, tw_error *error) {
     TW_EACH (task, sim->scheme->step->tasks) {
         if (!(*task)->alternates) continue;

@@ -208,8 +208,9 @@ def test_quota_of_processor_time_limits_the_threads(confined):
     assert confined.run(COUNTER, "--threads", 2).json["threads"] == 2
 
 
+@pytest.mark.parametrize("backend", ["cpu", "cuda"])
 @pytest.mark.parametrize("end", ["set steps = 2", "stop when t > 1"])
-def test_overflow_in_the_sweeps_of_the_last_adi_step_is_noticed(tilewave, end):
+def test_overflow_in_the_sweeps_of_the_last_adi_step_is_noticed(tilewave, end, backend):
     model = f"""
 axis x from 0 to 1 cells 8
 axis y from 0 to 1 cells 8
@@ -221,6 +222,7 @@ set precision = f32
 set dt = 1
 {end}
 """
-    message = tilewave.run(model, status=3).stderr
+    stand_in = {"LD_LIBRARY_PATH": str(BINARY.parent / "fibres")}
+    message = tilewave.run(model, "--backend", backend, env=stand_in, status=3).stderr
     for words in ("'u'", "stopped being finite", "in step 2"):
         assert words in message
