@@ -175,7 +175,7 @@ typedef struct pass {
 } pass;
 
 static void solve_bundle(const pass *job, int link, int64_t bundle, tw_worker *worker) {
-    enum { FAULTS = FE_OVERFLOW | FE_DIVBYZERO | FE_INVALID };
+    enum { FAULTS = FE_OVERFLOW | FE_DIVBYZERO };
     tw_lines *lines = job->chain[link];
     bool last = link == job->count - 1;
     position at = locate(lines, bundle);

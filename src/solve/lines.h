@@ -21,7 +21,7 @@ typedef struct tw_lines {
     tw_profile profile;
     tw_factoring factoring;
     bool has_singular; /* as the latest solve found */
-    /* A watched solve reads the processor's flags, to say whether it made a value that is not finite. */
+    /* A watched solve reads the processor's flags, to say whether it made an infinity. */
     bool is_watched, has_overflowed;
     char *factors, *scratch;
     int64_t scratch_bytes; /* for each thread */

@@ -5,7 +5,8 @@
 #include "example.h"
 #include "solve/solver.h"
 
-static tw_ranks *groups[3]; /* of 2 or 4 ranks, of 3, and of 6 */
+enum { GROUPS = 3 };
+static tw_ranks *groups[GROUPS]; /* of 2 or 4 ranks, of 3, and of 6 */
 
 /* One of the ways to share a problem. `margin` points of the grid lie before it, which may leave ranks empty. */
 typedef struct cut {
@@ -83,8 +84,8 @@ static void portion_destroy(portion *own) {
 
 /* Steps through the ways to cut, starting from {0}. The margin changes with every call. */
 static bool next_cut(const example *problem, int *state, cut *how) {
-    static int64_t calls[TW_COUNT(groups)];
-    while (*state < TW_COUNT(groups) * 36) {
+    static int64_t calls[GROUPS];
+    while (*state < GROUPS * 36) {
         int group = *state / 36, count = tw_ranks_count(groups[group]), first = *state / 6 % 6 + 1,
             second = *state % 6 + 1;
         int third = count / first / second;
@@ -300,6 +301,43 @@ static void alternation_agrees_and_sees_overflow(void **state) {
     }
 }
 
+static int64_t calls_until_failure;
+
+void *__real_calloc(size_t count, size_t size);
+void *__wrap_calloc(size_t count, size_t size) {
+    return calls_until_failure && !--calls_until_failure ? NULL : __real_calloc(count, size);
+}
+
+/* The last rank runs out of memory at each allocation in turn. */
+static void check_lack_of_memory(recipe from, tw_solver_kind kind) {
+    example *problem = example_create(from);
+    tw_ranks *ranks = groups[0];
+    cut how = {{ranks, {.parts = {2, tw_ranks_count(ranks) / 2, 1}}}, 0};
+    int64_t failures = 0;
+    for (tw_status status = TW_SYSTEM; status != TW_OK; failures++) {
+        portion *own = portion_create(problem, &how);
+        tw_error error;
+        calls_until_failure = tw_ranks_own(ranks) == tw_ranks_count(ranks) - 1 ? 2 * failures + 1 : 0;
+        status = tw_solver_create(&own->matrix, &(tw_solver_options){kind}, &own->solver, &error);
+        if (status == TW_OK) status = tw_solver_solve(own->solver, &own->b, &own->x, &(tw_solve_result){0}, &error);
+        if (status == TW_OK) status = tw_solver_residual(own->solver, &own->b, &own->x, &(double){0}, &error);
+        calls_until_failure = 0;
+        if (status != TW_OK && !strstr(error.message, "memory")) fail_msg("%s", error.message);
+        portion_destroy(own);
+    }
+    assert_true(failures > 15);
+    example_destroy(problem);
+}
+
+static void no_rank_waits_for_one_without_memory(void **state) {
+    (void)state;
+    check_lack_of_memory((recipe){{9, 8}, .diffusion = {1}}, TW_SOLVER_TRIDIAGONAL);
+    check_lack_of_memory((recipe){{9, 8}, {{FLUX, FLUX}}, .diffusion = {1}}, TW_SOLVER_TRIDIAGONAL);
+#ifdef HAS_DIRECT
+    check_lack_of_memory((recipe){.shape = {9, 8}}, TW_SOLVER_DIRECT);
+#endif
+}
+
 #ifdef HAS_DIRECT
 static void direct_agrees(void **state) {
     (void)state;
@@ -326,7 +364,7 @@ int main(void) {
     tw_error error;
     if (tw_ranks_join(&all, &error) != TW_OK || tw_ranks_count(all) != 6) return 1;
     const int colours[] = {tw_ranks_own(all) < 2, tw_ranks_own(all) % 2, 0};
-    for (int i = 0; i < TW_COUNT(groups); i++)
+    for (int i = 0; i < GROUPS; i++)
         if (tw_ranks_split(all, colours[i], &groups[i], &error) != TW_OK) return 1;
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(dominant_lines_are_reduced),
@@ -334,12 +372,13 @@ int main(void) {
         cmocka_unit_test(other_lines_keep_their_bits),
         cmocka_unit_test(every_rank_gets_the_failure),
         cmocka_unit_test(alternation_agrees_and_sees_overflow),
+        cmocka_unit_test(no_rank_waits_for_one_without_memory),
 #ifdef HAS_DIRECT
         cmocka_unit_test(direct_agrees),
 #endif
     };
     int failures = cmocka_run_group_tests(tests, NULL, NULL);
-    for (int i = 0; i < TW_COUNT(groups); i++) tw_ranks_destroy(groups[i]);
+    for (int i = 0; i < GROUPS; i++) tw_ranks_destroy(groups[i]);
     tw_ranks_destroy(all);
     return failures;
 }

@@ -8,7 +8,8 @@
 #include "ranks/ranks.h"
 #include "unit.h"
 
-static tw_ranks *groups[3]; /* of 2 or 4 ranks, of 3, and of 6 */
+enum { GROUPS = 3 };
+static tw_ranks *groups[GROUPS]; /* of 2 or 4 ranks, of 3, and of 6 */
 static char **arguments;
 
 static void require(tw_status status, const tw_error *error) {
@@ -57,7 +58,7 @@ static double difference(const tw_simulation *sim, const tw_simulation *alone) {
 
 static void compare(tw_model *model, const char *name, const char *backend, double limit) {
     tw_simulation *alone = run(model, NULL, backend);
-    for (int group = 0; group < TW_COUNT(groups); group++) {
+    for (int group = 0; group < GROUPS; group++) {
         tw_simulation *sim = run(model, groups[group], backend);
         double miss = difference(sim, alone);
         if (!(miss <= limit)) fail_msg("%s\nis %g out on %d ranks", name, miss, tw_ranks_count(groups[group]));
@@ -110,11 +111,11 @@ int main(int count, char **words) {
     tw_ranks *all = NULL;
     if (tw_ranks_join(&all, NULL) != TW_OK || tw_ranks_count(all) != 6) return 1;
     const int colours[] = {tw_ranks_own(all) < 2, tw_ranks_own(all) % 2, 0};
-    for (int i = 0; i < TW_COUNT(groups); i++)
+    for (int i = 0; i < GROUPS; i++)
         if (tw_ranks_split(all, colours[i], &groups[i], NULL) != TW_OK) return 1;
     const struct CMUnitTest tests[] = {cmocka_unit_test(models_agree_with_one_rank)};
     int failures = cmocka_run_group_tests(tests, NULL, NULL);
-    for (int i = 0; i < TW_COUNT(groups); i++) tw_ranks_destroy(groups[i]);
+    for (int i = 0; i < GROUPS; i++) tw_ranks_destroy(groups[i]);
     tw_ranks_destroy(all);
     return failures;
 }
