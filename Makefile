@@ -5,7 +5,7 @@ C_FILES = $(shell find include src tests bench -name '*.[ch]')
 MAKEFLAGS += --no-print-directory
 
 .NOTPARALLEL:
-.PHONY: all demo test test-release test-sanitize test-faults test-deep test-fuzz test-threads test-kernels \
+.PHONY: all demo test test-release test-sanitize test-ranks test-faults test-deep test-fuzz test-threads test-kernels \
 	lint format bench clean
 
 all:
@@ -42,6 +42,16 @@ test-faults:
 	@scripts/setup build test
 	@$(MAKE) all
 	$(TOOLS)/pytest tests/cli/long_faults.py
+
+# Every case on 2, 3, 4 and 6 ranks, and more random models than `make test` has time for.
+RANK_MODELS ?= 3
+test-ranks:
+	@scripts/setup build test
+	@$(MAKE) all
+	cmake --build build --parallel $(JOBS) --target test_ranks
+	XDG_CACHE_HOME=$(CURDIR)/build/cache OMP_WAIT_POLICY=passive MPIEXEC_TIMEOUT=$$((300 * $(RANK_MODELS))) \
+		tests/mpirun -n 6 build/tests/engine/test_ranks $(RANK_MODELS)
+	$(TOOLS)/pytest --numprocesses $(JOBS) tests/cli/long_ranks.py
 
 # $(call build_with,FOLDER,C FLAGS,CMAKE OPTIONS,TARGETS). docs/testing.md describes the targets that use it.
 define build_with

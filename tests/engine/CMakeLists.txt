@@ -4,3 +4,8 @@ tilewave_test(scheduler tw_run random_model.c)
 tilewave_test(random_models tw_run random_model.c)
 tilewave_test(tuner tw_run)
 tilewave_ranks_test(ranks tw_run 6 random_model.c)
+
+find_package(MPI QUIET COMPONENTS C)
+if(MPI_C_FOUND AND TILEWAVE_WITH_MPI)
+  tilewave_ranks_test(communicator "tw_run;MPI::MPI_C" 4)
+endif()
