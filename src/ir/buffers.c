@@ -42,14 +42,13 @@ static bool can_overwrite(const tw_task *task, const tw_nodes *loads, int value)
     return true;
 }
 
-static void assign(scan *s, const tw_task *task, int position, int value) {
+static void assign(scan *s, const tw_task *task, const tw_nodes *loads, int position, int value) {
     tw_program *program = s->program;
-    tw_nodes loads = tw_task_loads(s->graph, task);
     int chosen = -1;
     for (int b = 0; b < s->holder.count; b++) {
         if (program->buffers.items[b].family != program->values.items[value].form.family) continue;
         int holder = s->holder.items[b], last_use = holder < 0 ? -1 : s->last_use[holder];
-        if (last_use == position && can_overwrite(task, &loads, holder)) {
+        if (last_use == position && can_overwrite(task, loads, holder)) {
             chosen = b;
             break;
         }
@@ -70,10 +69,12 @@ void tw_routine_assign_buffers(tw_graph *graph, tw_program *program, tw_routine 
     for (int v = 0; v < program->values.count && s.holder.items; v++)
         if (program->values.items[v].settled) s.holder.items[program->values.items[v].buffer] = v;
     find_last_uses(&s, routine);
-    for (int i = 0; i < routine->tasks.count; i++)
+    for (int i = 0; i < routine->tasks.count; i++) {
+        tw_nodes loads = tw_task_loads(graph, routine->tasks.items[i]);
         TW_EACH (store, routine->tasks.items[i]->stores)
             if (program->values.items[store->value].buffer < 0) {
-                assign(&s, routine->tasks.items[i], i, store->value);
+                assign(&s, routine->tasks.items[i], &loads, i, store->value);
                 store->defines = true;
             }
+    }
 }
