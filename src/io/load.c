@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "io/ending.h"
 #include "io/reader.h"
+#include "io/slabs.h"
 
 static const struct {
     const char *ending;
@@ -18,7 +19,20 @@ static const struct {
     {".tsv", tw_read_table}, {".txt", tw_read_table}, {".dat", tw_read_table},
 };
 
-tw_status tw_source_allocate(const tw_source *source, tw_type type, int rank, const int64_t *shape, tw_array *array) {
+/* One box; or all the values in turn, if `parts` is not 0; or else only the outline. */
+typedef struct tw_excerpt {
+    const tw_array *outline;
+    const tw_box *box;
+    int parts;
+    tw_visitor *visit;
+    void *context;
+} tw_excerpt;
+
+static tw_status refuse_size(const tw_source *source, double bytes) {
+    return tw_refuse(source, "its values would take %.0f GB, which is more than there is memory", bytes * 1e-9);
+}
+
+static tw_status make_outline(const tw_source *source, tw_type type, int rank, const int64_t *shape, tw_array *array) {
     int64_t kept[TW_AXES] = {1, 1, 1};
     int kept_rank = 0;
     double bytes = (double)tw_type_size(type);
@@ -29,10 +43,63 @@ tw_status tw_source_allocate(const tw_source *source, tw_type type, int rank, co
         kept[kept_rank++] = shape[axis];
         bytes *= (double)shape[axis];
     }
-    if (bytes > (double)tw_host_memory_bytes())
-        return tw_refuse(source, "its values would take %.0f GB, which is more than there is memory", bytes * 1e-9);
-    *array = tw_array_packed(malloc((size_t)bytes), type, kept_rank ? kept_rank : 1, kept);
+    if (bytes > 0x1p60) return refuse_size(source, bytes);
+    *array = tw_array_packed(NULL, type, kept_rank ? kept_rank : 1, kept);
+    return TW_OK;
+}
+
+static tw_status allocate(const tw_source *source, tw_array *array) {
+    int64_t bytes = tw_array_count(array) * (int64_t)tw_type_size(array->type);
+    if (bytes > tw_host_memory_bytes()) return refuse_size(source, (double)bytes);
+    array->data = malloc((size_t)bytes);
     return array->data ? TW_OK : tw_fail(source->error, TW_SYSTEM, "%s: out of memory", source->path);
+}
+
+tw_status tw_source_allocate(const tw_source *source, tw_type type, int rank, const int64_t *shape, tw_array *array) {
+    TW_TRY(make_outline(source, type, rank, shape, array));
+    return allocate(source, array);
+}
+
+bool tw_reshape_box(const tw_array *outline, const tw_box *box, int rank, const int64_t *shape, int64_t *lo,
+                    int64_t *hi) {
+    int64_t count = 1;
+    for (int axis = 0, from = 0; axis < rank; count *= shape[axis++]) {
+        lo[axis] = 0, hi[axis] = 1;
+        if (shape[axis] == 1) continue;
+        while (from < TW_AXES && outline->shape[from] == 1) from++;
+        if (from == TW_AXES || outline->shape[from] != shape[axis]) return false;
+        lo[axis] = box->lo[from], hi[axis] = box->hi[from++];
+    }
+    return count == tw_array_count(outline);
+}
+
+static tw_status read_in_turn(const tw_source *source, const tw_array *outline, tw_box_reader *read, void *state) {
+    const tw_excerpt *excerpt = source->excerpt;
+    int64_t most_points = tw_array_count(outline) / excerpt->parts + 1;
+    tw_array room = tw_array_packed(NULL, outline->type, 1, &most_points);
+    tw_status status = allocate(source, &room);
+    for (tw_box box = {0}; status == TW_OK && tw_next_box(outline->shape, most_points, &box);) {
+        tw_array piece = tw_array_for_box(room.data, outline, &box);
+        status = read(state, outline, &box, &piece);
+        if (status == TW_OK && excerpt->visit) excerpt->visit(excerpt->context, &piece);
+    }
+    free(room.data);
+    return status;
+}
+
+tw_status tw_source_read(const tw_source *source, tw_type type, int rank, const int64_t *shape, tw_box_reader *read,
+                         void *state, tw_array *array) {
+    const tw_excerpt *excerpt = source->excerpt;
+    TW_TRY(make_outline(source, type, rank, shape, array));
+    tw_array outline = *array;
+    if (excerpt && !excerpt->box) return excerpt->parts ? read_in_turn(source, &outline, read, state) : TW_OK;
+    tw_box box = tw_array_box(&outline);
+    if (excerpt && (type != excerpt->outline->type ||
+                    !tw_reshape_box(excerpt->outline, excerpt->box, TW_AXES, outline.shape, box.lo, box.hi)))
+        return tw_refuse(source, "it has changed since it was first opened");
+    *array = tw_array_for_box(NULL, &outline, &box);
+    TW_TRY(allocate(source, array));
+    return read(state, &outline, &box, array);
 }
 
 static tw_status choose_reader(const tw_source *source, tw_reader **read) {
@@ -58,8 +125,9 @@ static tw_status open_source(tw_source *source) {
     return TW_OK;
 }
 
-tw_status tw_load(const char *path, const char *variable, const tw_notes *notes, tw_array *array, tw_error *error) {
-    tw_source source = {.path = path, .variable = variable, .notes = notes, .error = error};
+static tw_status load(const char *path, const char *variable, const tw_notes *notes, const tw_excerpt *excerpt,
+                      tw_array *array, tw_error *error) {
+    tw_source source = {.path = path, .variable = variable, .notes = notes, .error = error, .excerpt = excerpt};
     tw_reader *read = NULL;
     *array = (tw_array){0};
     TW_TRY(choose_reader(&source, &read));
@@ -73,4 +141,27 @@ tw_status tw_load(const char *path, const char *variable, const tw_notes *notes,
         *array = (tw_array){0};
     }
     return status;
+}
+
+tw_status tw_load(const char *path, const char *variable, const tw_notes *notes, tw_array *array, tw_error *error) {
+    return load(path, variable, notes, NULL, array, error);
+}
+
+/* Only NetCDF has values that are refused. */
+tw_status tw_load_outline(const char *path, const char *variable, const tw_notes *notes, int parts, tw_array *array,
+                          tw_error *error) {
+    return load(path, variable, notes, &(tw_excerpt){.parts = tw_has_ending(path, ".nc") ? parts : 0}, array, error);
+}
+
+tw_status tw_load_box(const char *path, const char *variable, const tw_array *outline, const tw_box *box,
+                      tw_array *array, tw_error *error) {
+    TW_TRY(load(path, variable, NULL, &(tw_excerpt){.outline = outline, .box = box}, array, error));
+    *array = tw_array_for_box(array->data, outline, box);
+    return TW_OK;
+}
+
+tw_status tw_load_in_turn(const char *path, const char *variable, int parts, tw_visitor *visit, void *context,
+                          tw_error *error) {
+    return load(path, variable, NULL, &(tw_excerpt){.parts = parts, .visit = visit, .context = context},
+                &(tw_array){0}, error);
 }

@@ -9,4 +9,21 @@
  * `variable` picks one from a NetCDF file, and may be null. Every message names the file. */
 tw_status tw_load(const char *path, const char *variable, const tw_notes *notes, tw_array *array, tw_error *error);
 
+/* ---- By parts, for .npy, NetCDF and SEG-Y ---- */
+
+/* The same as tw_load, but in those formats it gives the type and shape alone, with null `data`. Unless `parts` is 0,
+ * it still makes all the checks of the values, holding about that fraction of them at a time. */
+tw_status tw_load_outline(const char *path, const char *variable, const tw_notes *notes, int parts, tw_array *array,
+                          tw_error *error);
+
+/* Gives a packed array of one box, whose `data` the caller frees. The outline may have gained or lost axes of length 1.
+ */
+tw_status tw_load_box(const char *path, const char *variable, const tw_array *outline, const tw_box *box,
+                      tw_array *array, tw_error *error);
+
+/* Shows all the values in C order, in about `parts` packed pieces. */
+typedef void tw_visitor(void *context, const tw_array *piece);
+tw_status tw_load_in_turn(const char *path, const char *variable, int parts, tw_visitor *visit, void *context,
+                          tw_error *error);
+
 #endif

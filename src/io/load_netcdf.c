@@ -184,49 +184,71 @@ static packing read_packing(const input *in, const tw_netcdf_variable *variable)
     return p;
 }
 
-static tw_status refuse_missing(const input *in, const char *name, const tw_array *array, int64_t flat) {
+typedef struct reading {
+    const input *in;
+    tw_netcdf_variable variable;
+    int64_t shape[NC_MAX_VAR_DIMS];
+    size_t frame; /* the index along the first dimension, if that is left out */
+    packing packing;
+    int64_t invalid; /* points outside the valid range */
+} reading;
+
+static tw_status refuse_missing(const reading *r, const tw_box *box, const tw_array *array, int64_t flat) {
     tw_text index = {0};
     for (int axis = 0; axis < array->rank; axis++)
-        tw_text_add(&index, "%s%ld", axis ? ", " : "", (long)(flat / array->stride[axis] % array->shape[axis]));
-    tw_status status = tw_refuse(in->source, "%s[%s] is missing (a fill value): fill the gaps first", name,
-                                 index.data ? index.data : "");
+        tw_text_add(&index, "%s%ld", axis ? ", " : "",
+                    (long)(box->lo[axis] + flat / array->stride[axis] % array->shape[axis]));
+    tw_status status = tw_refuse(r->in->source, "%s[%s] is missing (a fill value): fill the gaps first",
+                                 r->variable.name, index.data ? index.data : "");
     free(index.data);
     return status;
 }
 
 /* An f32 array has nothing to unpack. */
-static tw_status unpack(const input *in, const char *name, const packing *p, const tw_array *array) {
+static tw_status unpack(reading *r, const tw_box *box, const tw_array *array) {
+    const packing *p = &r->packing;
     double *doubles = array->data;
-    int64_t invalid = 0;
     for (int64_t i = 0, count = tw_array_count(array); i < count; i++) {
         double value = array->type == TW_F64 ? doubles[i] : ((const float *)array->data)[i];
         bool missing = isnan(value);
         for (size_t k = 0; k < p->missing_count; k++) missing |= value == p->missing[k];
-        if (missing) return refuse_missing(in, name, array, i);
+        if (missing) return refuse_missing(r, box, array, i);
         if (array->type == TW_F64) value = doubles[i] = unpacked(p, value);
-        invalid += (float)value < (float)p->valid[0] || (float)value > (float)p->valid[1];
+        r->invalid += (float)value < (float)p->valid[0] || (float)value > (float)p->valid[1];
     }
-    if (invalid) /* only a warning, since such ranges are often stale */
-        tw_note(in->source->notes, "warning: %s: %s is outside its valid range at %ld point%s, which may be gaps",
-                in->source->path, name, (long)invalid, invalid > 1 ? "s" : "");
     return TW_OK;
 }
 
+static tw_status read_box(void *state, const tw_array *outline, const tw_box *box, const tw_array *array) {
+    reading *r = state;
+    const input *in = r->in;
+    int64_t lo[NC_MAX_VAR_DIMS] = {0}, hi[NC_MAX_VAR_DIMS] = {0};
+    size_t start[NC_MAX_VAR_DIMS] = {r->frame}, count[NC_MAX_VAR_DIMS];
+    tw_reshape_box(outline, box, r->variable.rank, r->shape, lo, hi);
+    for (int axis = 0; axis < r->variable.rank; axis++)
+        start[axis] += (size_t)lo[axis], count[axis] = (size_t)(hi[axis] - lo[axis]);
+    TW_TRY(check(in, array->type == TW_F32
+                         ? in->nc.nc_get_vara_float(in->file, r->variable.id, start, count, array->data)
+                         : in->nc.nc_get_vara_double(in->file, r->variable.id, start, count, array->data)));
+    return unpack(r, box, array);
+}
+
 static tw_status read_variable(const input *in, int id, tw_array *array) {
-    tw_netcdf_variable variable;
-    size_t start[NC_MAX_VAR_DIMS] = {0};
-    int64_t shape[NC_MAX_VAR_DIMS];
+    reading r = {.in = in};
+    tw_netcdf_variable *variable = &r.variable;
     int skipped = 0;
-    TW_TRY(check(in, tw_netcdf_describe(&in->nc, in->file, id, &variable)));
-    if (!is_numeric(variable.type)) return tw_refuse(in->source, "%s does not hold numbers", variable.name);
-    TW_TRY(select_last_frame(in, &variable, start, &skipped));
-    for (int axis = 0; axis < variable.rank; axis++) shape[axis] = (int64_t)variable.shape[axis];
-    packing p = read_packing(in, &variable);
-    bool single = variable.type == NC_FLOAT && p.scale == 1 && p.offset == 0;
-    TW_TRY(tw_source_allocate(in->source, single ? TW_F32 : TW_F64, variable.rank - skipped, shape + skipped, array));
-    TW_TRY(check(in, single ? in->nc.nc_get_vara_float(in->file, id, start, variable.shape, array->data)
-                            : in->nc.nc_get_vara_double(in->file, id, start, variable.shape, array->data)));
-    return unpack(in, variable.name, &p, array);
+    TW_TRY(check(in, tw_netcdf_describe(&in->nc, in->file, id, variable)));
+    if (!is_numeric(variable->type)) return tw_refuse(in->source, "%s does not hold numbers", variable->name);
+    TW_TRY(select_last_frame(in, variable, &r.frame, &skipped));
+    for (int axis = 0; axis < variable->rank; axis++) r.shape[axis] = (int64_t)variable->shape[axis];
+    r.packing = read_packing(in, variable);
+    bool single = variable->type == NC_FLOAT && r.packing.scale == 1 && r.packing.offset == 0;
+    TW_TRY(tw_source_read(in->source, single ? TW_F32 : TW_F64, variable->rank - skipped, r.shape + skipped, read_box,
+                          &r, array));
+    if (r.invalid) /* only a warning, since such ranges are often stale */
+        tw_note(in->source->notes, "warning: %s: %s is outside its valid range at %ld point%s, which may be gaps",
+                in->source->path, variable->name, (long)r.invalid, r.invalid > 1 ? "s" : "");
+    return TW_OK;
 }
 
 static tw_status read_file(input *in, tw_array *array) {

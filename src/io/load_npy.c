@@ -97,37 +97,55 @@ double tw_npy_decode(const unsigned char *bytes, const tw_npy_header *header) {
     }
 }
 
-/* Moves to the next index in the file's order: in Fortran's, the first varies fastest. */
-static void advance(const tw_array *array, bool fortran, int64_t index[TW_AXES]) {
-    for (int k = 0; k < array->rank; k++) {
-        int axis = fortran ? k : array->rank - 1 - k;
-        if (++index[axis] < array->shape[axis]) return;
-        index[axis] = 0;
-    }
-}
+typedef struct stored {
+    const tw_source *source;
+    tw_npy_header header;
+    int64_t start, position; /* in bytes */
+} stored;
 
-static bool read_converting(FILE *file, const tw_npy_header *header, const tw_array *array) {
+/* Reads values that follow one another in the file, and puts them `stride` elements apart. */
+static bool read_run(stored *s, int64_t first, int64_t count, tw_type type, char *to, int64_t stride) {
+    const tw_npy_header *header = &s->header;
+    FILE *file = s->source->file;
+    int64_t size = (int64_t)tw_type_size(type), place = s->start + first * header->size;
+    if (place != s->position && fseeko(file, place, SEEK_SET) != 0) return false;
+    s->position = place + count * header->size;
+    if (header->kind == 'f' && header->size == size && !header->swapped && stride == 1)
+        return fread(to, (size_t)(count * size), 1, file) == 1;
     unsigned char block[1 << 14];
-    int64_t index[TW_AXES] = {0}, block_count = (int64_t)sizeof block / header->size;
-    for (int64_t left = tw_array_count(array); left > 0; left -= block_count) {
-        int64_t count = tw_min(left, block_count);
-        if (fread(block, (size_t)(count * header->size), 1, file) != 1) return false;
-        for (int64_t i = 0; i < count; i++, advance(array, header->fortran, index)) {
-            double value = tw_npy_decode(block + i * header->size, header);
-            tw_encode(array->type, &value, tw_array_at(array, index), 1);
-        }
+    for (int64_t more = 0; count > 0; count -= more) {
+        more = tw_min(count, (int64_t)sizeof block / header->size);
+        if (fread(block, (size_t)(more * header->size), 1, file) != 1) return false;
+        for (int64_t i = 0; i < more; i++, to += stride * size)
+            tw_encode(type, &(double){tw_npy_decode(block + i * header->size, header)}, to, 1);
     }
     return true;
 }
 
+/* The axes are taken in the file's order: in Fortran's, the first varies fastest. */
+static tw_status read_box(void *state, const tw_array *outline, const tw_box *box, const tw_array *array) {
+    stored *s = state;
+    int64_t shape[TW_AXES], lo[TW_AXES];
+    tw_array to = *array;
+    for (int k = 0; k < TW_AXES; k++) {
+        int axis = s->header.fortran ? TW_AXES - 1 - k : (k + outline->rank) % TW_AXES;
+        shape[k] = outline->shape[axis], lo[k] = box->lo[axis];
+        to.shape[k] = array->shape[axis], to.stride[k] = array->stride[axis];
+    }
+    bool is_one_run = !s->header.fortran && tw_box_count(box) == tw_array_count(outline);
+    if (is_one_run) to.shape[0] = to.shape[1] = 1, to.shape[2] = tw_box_count(box);
+    for (int64_t i = 0; i < to.shape[0]; i++)
+        for (int64_t j = 0; j < to.shape[1]; j++)
+            if (!read_run(s, ((lo[0] + i) * shape[1] + lo[1] + j) * shape[2] + lo[2], to.shape[2], to.type,
+                          tw_array_at(&to, (int64_t[]){i, j, 0}), to.stride[2]))
+                return tw_refuse(s->source, "it could not be read to its end");
+    return TW_OK;
+}
+
 tw_status tw_read_npy(const tw_source *source, tw_array *array) {
-    tw_npy_header header;
-    TW_TRY(tw_npy_read_header(source, false, &header));
-    tw_type type = header.size <= (header.kind == 'f' ? 4 : 2) ? TW_F32 : TW_F64;
-    TW_TRY(tw_source_allocate(source, type, header.rank, header.shape, array));
-    size_t size = tw_type_size(type);
-    bool native = header.kind == 'f' && (size_t)header.size == size && !header.swapped && !header.fortran;
-    bool whole = native ? fread(array->data, size * (size_t)tw_array_count(array), 1, source->file) == 1
-                        : read_converting(source->file, &header, array);
-    return whole ? TW_OK : tw_refuse(source, "it could not be read to its end");
+    stored s = {.source = source};
+    TW_TRY(tw_npy_read_header(source, false, &s.header));
+    s.start = s.position = ftello(source->file);
+    tw_type type = s.header.size <= (s.header.kind == 'f' ? 4 : 2) ? TW_F32 : TW_F64;
+    return tw_source_read(source, type, s.header.rank, s.header.shape, read_box, &s, array);
 }

@@ -76,20 +76,19 @@ static double sample(const void *trace, int format, int index) {
     }
 }
 
-static tw_status read_traces(const survey *s, tw_array *array) {
-    tw_type type = s->format == SEGY_SIGNED_INTEGER_4_BYTE ? TW_F64 : TW_F32;
-    TW_TRY(tw_source_allocate(s->source, type, 2, (int64_t[]){s->traces, s->samples}, array));
+static tw_status read_traces(void *state, const tw_array *outline, const tw_box *box, const tw_array *array) {
+    const survey *s = state;
     void *trace = malloc((size_t)s->trace_bytes);
     if (!trace) return tw_fail_memory(s->source->error);
-    int done = 0;
-    for (; done < s->traces; done++) {
-        if (s->segy_readtrace(s->file, done, trace, s->first_trace, s->trace_bytes) != SEGY_OK) break;
+    int next = (int)box->lo[0];
+    for (char *to = array->data; next < box->hi[0]; next++) {
+        if (s->segy_readtrace(s->file, next, trace, s->first_trace, s->trace_bytes) != SEGY_OK) break;
         s->segy_to_native(s->format, s->samples, trace);
-        for (int j = 0; j < s->samples; j++)
-            tw_encode(type, &(double){sample(trace, s->format, j)}, tw_array_at(array, (int64_t[]){done, j, 0}), 1);
+        for (int j = (int)box->lo[1]; j < box->hi[1]; j++, to += tw_type_size(outline->type))
+            tw_encode(outline->type, &(double){sample(trace, s->format, j)}, to, 1);
     }
     free(trace);
-    return done == s->traces ? TW_OK : tw_refuse(s->source, "trace %d cannot be read", done + 1);
+    return next == box->hi[0] ? TW_OK : tw_refuse(s->source, "trace %d cannot be read", next + 1);
 }
 
 tw_status tw_read_segy(const tw_source *source, tw_array *array) {
@@ -99,7 +98,8 @@ tw_status tw_read_segy(const tw_source *source, tw_array *array) {
     s.file = s.segy_open(source->path, "rb");
     if (!s.file) return tw_refuse(source, "it cannot be opened");
     tw_status status = read_header(&s);
-    if (status == TW_OK) status = read_traces(&s, array);
+    tw_type type = s.format == SEGY_SIGNED_INTEGER_4_BYTE ? TW_F64 : TW_F32;
+    if (status == TW_OK) status = tw_source_read(source, type, 2, (int64_t[]){s.traces, s.samples}, read_traces, &s, array);
     s.segy_close(s.file);
     return status;
 }

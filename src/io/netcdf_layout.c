@@ -135,9 +135,10 @@ static int find_axis(layout *l, const tw_dimension *points, int *dimension) {
 static int define_field(layout *l, const tw_dataset_field *field, int *id) {
     extent shape = field->fixed ? l->members : extended(l->members, l->frames.dimension, 1);
     tw_slab slab = tw_slabs_of(field);
+    tw_slab_next(&slab);
     for (int axis = 0, dimension = 0; axis < field->rank; axis++) {
         TW_NETCDF_TRY(find_axis(l, &field->dimensions[axis], &dimension));
-        shape = extended(shape, dimension, slab.whole[axis]);
+        shape = extended(shape, dimension, slab.shape[axis]);
     }
     TW_NETCDF_TRY(define_variable(l, field->name, tw_stored_type(field->type), &shape, true, id));
     return label(l, *id, "field", field->fixed ? NULL : &l->frames);
@@ -197,7 +198,7 @@ tw_result_place tw_result_place_slab(const tw_result *result, int member, int64_
     tw_result_place place = {0};
     if (result->dataset->sweep_name) span(&place, member, 1);
     if (!slab->field->fixed) span(&place, frame, 1);
-    for (int axis = 0; axis < slab->field->rank; axis++) span(&place, slab->lo[axis], slab->shape[axis]);
+    for (int axis = 0; axis < slab->field->rank; axis++) span(&place, slab->box.lo[axis], slab->shape[axis]);
     return place;
 }
 

@@ -52,12 +52,17 @@ typedef struct tw_series {
     const double *times, *values;
 } tw_series;
 
-/* One member's state, borrowed for one call: an array for each field and a series for each measure. */
+enum { TW_MOST_FETCHED = 1 << 18 };
+
+/* One member's state, borrowed for one call: an array for each field and a series for each measure. Fields that lie
+ * elsewhere have no `data`, and `fetch` gives a view of any box of up to TW_MOST_FETCHED points. */
 typedef struct tw_snapshot {
     int member;
     double time;
     const tw_array *fields;
     const tw_series *measures;
+    tw_array (*fetch)(void *context, int field, const tw_box *box);
+    void *context;
 } tw_snapshot;
 
 typedef struct tw_output tw_output;

@@ -54,8 +54,8 @@ static tw_status start_file(const folder *f, const char *name, tw_type type, int
     return TW_OK;
 }
 
-/* A null `array` writes NaN. */
-static tw_status write_member(folder *f, int index, int member, const tw_array *array, tw_error *error) {
+/* A null `snapshot` writes NaN. */
+static tw_status write_member(folder *f, int index, int member, const tw_snapshot *snapshot, tw_error *error) {
     const tw_dataset_field *field = &f->target->dataset->fields[index];
     tw_type type = tw_stored_type(field->type);
     tw_replacement *replacement = &f->files[index];
@@ -63,8 +63,8 @@ static tw_status write_member(folder *f, int index, int member, const tw_array *
     if (!replacement->file) TW_TRY(start_file(f, field->name, type, field->rank, shape, replacement, error));
     bool written = fseeko(replacement->file, TW_NPY_HEADER_BYTES + member * tw_stored_bytes(field), SEEK_SET) == 0;
     for (tw_slab slab = tw_slabs_of(field); written && tw_slab_next(&slab);) {
-        if (array)
-            tw_slab_gather(&slab, array, f->buffer);
+        if (snapshot)
+            tw_slab_gather(&slab, snapshot, index, f->buffer);
         else
             for (size_t at = 0; at < slab.bytes; at += tw_type_size(type))
                 tw_encode(type, &(double){NAN}, f->buffer + at, 1);
@@ -73,12 +73,12 @@ static tw_status write_member(folder *f, int index, int member, const tw_array *
     return written ? TW_OK : tw_fail(error, TW_SYSTEM, "cannot write %s: %s", replacement->path, strerror(errno));
 }
 
-static tw_status write_fields(folder *f, int member, const tw_array *arrays, tw_error *error) {
+static tw_status write_fields(folder *f, int member, const tw_snapshot *snapshot, tw_error *error) {
     const tw_dataset *dataset = f->target->dataset;
     f->finished[member] = true;
     bool last = ++f->finished_count == dataset->member_count;
     for (int i = 0; i < dataset->field_count; i++) {
-        TW_TRY(write_member(f, i, member, arrays ? &arrays[i] : NULL, error));
+        TW_TRY(write_member(f, i, member, snapshot, error));
         if (last) TW_TRY(tw_replacement_commit(&f->files[i], false, error));
     }
     return TW_OK;
@@ -87,7 +87,7 @@ static tw_status write_fields(folder *f, int member, const tw_array *arrays, tw_
 static tw_status folder_finish(void *state, const tw_snapshot *snapshot, tw_error *error) {
     folder *f = state;
     TW_TRY(tw_records_keep(&f->records, snapshot, error));
-    return write_fields(f, snapshot->member, snapshot->fields, error);
+    return write_fields(f, snapshot->member, snapshot, error);
 }
 
 static tw_status write_measure(const folder *f, int index, tw_error *error) {

@@ -160,7 +160,7 @@ static int put_frame(stream *s, const tw_snapshot *snapshot) {
         if (field->fixed && member->has_fixed_fields) continue;
         for (tw_slab slab = tw_slabs_of(field); tw_slab_next(&slab);) {
             tw_result_place place = tw_result_place_slab(result, snapshot->member, frame, &slab);
-            tw_slab_gather(&slab, &snapshot->fields[i], result->buffer);
+            tw_slab_gather(&slab, snapshot, i, result->buffer);
             TW_NETCDF_TRY(
                 result->nc.nc_put_vara(result->file, result->fields[i], place.start, place.count, result->buffer));
         }

@@ -13,6 +13,7 @@ typedef struct tw_source {
     int64_t size;
     const tw_notes *notes;
     tw_error *error;
+    const struct tw_excerpt *excerpt; /* null if the whole array is wanted */
 } tw_source;
 
 /* Yields TW_INPUT, with a message that starts with the file's name. */
@@ -20,6 +21,17 @@ typedef struct tw_source {
 
 /* Allocates the result. A shape of more than three dimensions loses those of length 1. */
 tw_status tw_source_allocate(const tw_source *source, tw_type type, int rank, const int64_t *shape, tw_array *array);
+
+/* Fills a packed array with the values in a box of the outline. */
+typedef tw_status tw_box_reader(void *state, const tw_array *outline, const tw_box *box, const tw_array *array);
+
+/* In place of tw_source_allocate, for a format that can be read by parts: this reads whatever is wanted of it. */
+tw_status tw_source_read(const tw_source *source, tw_type type, int rank, const int64_t *shape, tw_box_reader *read,
+                         void *state, tw_array *array);
+
+/* A box of the outline, in a shape that differs only by axes of length 1. False if it differs by more. */
+bool tw_reshape_box(const tw_array *outline, const tw_box *box, int rank, const int64_t *shape, int64_t *lo,
+                    int64_t *hi);
 
 /* A reader that fails may leave the array allocated. */
 typedef tw_status tw_reader(const tw_source *source, tw_array *array);

@@ -77,7 +77,7 @@ tw_snapshot example_snapshot(example_run *run, int member, int frame) {
     }
     run->series[0] = (tw_series){frame + 1, run->frame_times, run->heat};
     run->series[1] = (tw_series){2 * frame + 1, run->line_times, run->line[0]};
-    return (tw_snapshot){member, frame, run->arrays, run->series};
+    return (tw_snapshot){.member = member, .time = frame, .fields = run->arrays, .measures = run->series};
 }
 
 void assert_holds_field(const example_run *run, const tw_array *array, int field, int member, int frame) {

@@ -42,7 +42,7 @@ static void shrinking_a_line_keeps_spikes_and_gaps(void **state) {
     (void)state;
     double values[] = {0, 9, 1, 5, 4, -7, 1, NAN, 2}, extremes[6];
     tw_array line = tw_array_packed(values, TW_F64, 1, (int64_t[]){9});
-    tw_shrink_line(&line, 3, extremes);
+    tw_shrink_line((tw_window[]){tw_window_on(&line)}, 3, extremes);
     assert_memory_equal(extremes, ((double[]){0, 9, 5, -7}), 4 * sizeof(double));
     assert_true(isnan(extremes[4]) && isnan(extremes[5]));
 }

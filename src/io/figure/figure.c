@@ -4,6 +4,7 @@
 
 #include "io/figure/page.h"
 #include "io/figure/shrink.h"
+#include "io/slabs.h"
 
 /* With fewer records than this, a vector measure is a line through its latest. */
 enum { FEWEST_IMAGE_RECORDS = 8 };
@@ -48,33 +49,51 @@ static tw_range edges_of(const tw_dimension *points) {
                       points->first + ((double)points->count - 0.5) * points->spacing};
 }
 
-static void sketch_line(const tw_panel *panel, const tw_array *line) {
+static void sketch_line(const tw_panel *panel, tw_window line) {
     tw_sketch *sketch = panel->sketch;
     sketch->kind = TW_SKETCH_LINE;
-    sketch->bins = (int)tw_min(line->shape[0], panel->area.width);
-    tw_shrink_line(line, sketch->bins, sketch->values);
+    sketch->bins = (int)tw_min(line.height, panel->area.width);
+    tw_shrink_line(&line, sketch->bins, sketch->values);
 }
 
-static void sketch_field(const tw_panel *panel, const tw_array *array) {
+typedef struct slice {
+    const tw_panel *panel;
+    const tw_snapshot *snapshot;
+} slice;
+
+/* The slice's first axis goes across the panel, and its second up. */
+static tw_array look_at_slice(const void *context, const tw_box *part) {
+    const slice *s = context;
+    const tw_panel *panel = s->panel;
+    tw_box box = {.hi = {1, 1, 1}};
+    if (panel->cut >= 0) {
+        box.lo[panel->cut] = panel->subject->field->dimensions[panel->cut].count / 2;
+        box.hi[panel->cut] = box.lo[panel->cut] + 1;
+    }
+    box.lo[panel->across] = part->lo[0], box.hi[panel->across] = part->hi[0];
+    if (panel->upright >= 0) box.lo[panel->upright] = part->lo[1], box.hi[panel->upright] = part->hi[1];
+    tw_array array = tw_snapshot_look(s->snapshot, panel->subject->index, &box),
+             view = tw_array_for_box(array.data, &(tw_array){.type = array.type, .rank = 2}, part);
+    view.stride[0] = array.stride[panel->across];
+    if (panel->upright >= 0) view.stride[1] = array.stride[panel->upright];
+    return view;
+}
+
+static void sketch_field(const tw_panel *panel, const tw_snapshot *snapshot) {
     const tw_dimension *dimensions = panel->subject->field->dimensions;
     tw_sketch *sketch = panel->sketch;
-    int64_t middle[TW_AXES] = {0};
-    if (panel->cut >= 0) middle[panel->cut] = array->shape[panel->cut] / 2;
-    tw_array view = {tw_array_at(array, middle),
-                     array->type,
-                     1,
-                     {array->shape[panel->across], 1, 1},
-                     {array->stride[panel->across]}};
+    tw_window window = {dimensions[panel->across].count, 1, TW_MOST_FETCHED, look_at_slice,
+                        .context = &(slice){panel, snapshot}};
     sketch->across = edges_of(&dimensions[panel->across]);
     if (panel->upright < 0) {
-        sketch_line(panel, &view);
+        sketch_line(panel, window);
         return;
     }
-    view.rank = 2, view.shape[1] = array->shape[panel->upright], view.stride[1] = array->stride[panel->upright];
+    window.width = dimensions[panel->upright].count;
     sketch->down = edges_of(&dimensions[panel->upright]);
     if (!tw_points_down(&dimensions[panel->upright])) sketch->down = (tw_range){sketch->down.hi, sketch->down.lo};
     sketch->kind = TW_SKETCH_IMAGE;
-    tw_shrink_plane(&view, panel->area.width, panel->area.height, sketch->values);
+    tw_shrink_plane_through(&window, panel->area.width, panel->area.height, sketch->values);
 }
 
 static void sketch_measure(const tw_panel *panel, const tw_series *series, int64_t length) {
@@ -84,7 +103,7 @@ static void sketch_measure(const tw_panel *panel, const tw_series *series, int64
     sketch->across = (tw_range){-0.5, (double)length - 0.5};
     if (count < FEWEST_IMAGE_RECORDS) {
         tw_array latest = tw_array_packed((void *)(series->values + (count - 1) * length), TW_F64, 1, &length);
-        sketch_line(panel, &latest);
+        sketch_line(panel, tw_window_on(&latest));
         return;
     }
     tw_array records = tw_array_packed((void *)series->values, TW_F64, 2, (int64_t[]){count, length});
@@ -146,7 +165,7 @@ static void update_subject(tw_figure *figure, tw_subject *subject, const tw_snap
         if (panel->subject != subject || panel->member != snapshot->member) continue;
         panel->sketch->time = snapshot->time;
         if (subject->field)
-            sketch_field(panel, &snapshot->fields[subject->index]);
+            sketch_field(panel, snapshot);
         else
             sketch_measure(panel, &snapshot->measures[subject->index],
                            figure->dataset->measures[subject->index].length);
