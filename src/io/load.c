@@ -162,6 +162,6 @@ tw_status tw_load_box(const char *path, const char *variable, const tw_array *ou
 
 tw_status tw_load_in_turn(const char *path, const char *variable, int parts, tw_visitor *visit, void *context,
                           tw_error *error) {
-    return load(path, variable, NULL, &(tw_excerpt){.parts = parts, .visit = visit, .context = context},
-                &(tw_array){0}, error);
+    return load(path, variable, NULL, &(tw_excerpt){.parts = parts, .visit = visit, .context = context}, &(tw_array){0},
+                error);
 }

@@ -99,7 +99,8 @@ tw_status tw_read_segy(const tw_source *source, tw_array *array) {
     if (!s.file) return tw_refuse(source, "it cannot be opened");
     tw_status status = read_header(&s);
     tw_type type = s.format == SEGY_SIGNED_INTEGER_4_BYTE ? TW_F64 : TW_F32;
-    if (status == TW_OK) status = tw_source_read(source, type, 2, (int64_t[]){s.traces, s.samples}, read_traces, &s, array);
+    if (status == TW_OK)
+        status = tw_source_read(source, type, 2, (int64_t[]){s.traces, s.samples}, read_traces, &s, array);
     s.segy_close(s.file);
     return status;
 }

@@ -15,7 +15,8 @@ bool tw_next_box(const int64_t shape[TW_AXES], int64_t most_points, tw_box *box)
             box->lo[axis] = carries ? 0 : box->hi[axis];
         }
         /* Pieces are NetCDF's chunks too, and a short last one takes the space of a whole one: so even them out. */
-        box->hi[axis] = tw_min(box->lo[axis] + divide_up(shape[axis], divide_up(shape[axis], most_points)), shape[axis]);
+        box->hi[axis] =
+            tw_min(box->lo[axis] + divide_up(shape[axis], divide_up(shape[axis], most_points)), shape[axis]);
         most_points = tw_max(most_points / shape[axis], 1);
     }
     return !carries;

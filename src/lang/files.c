@@ -1,4 +1,6 @@
 /* load, size and resample: users' files as terms. */
+#include <stdlib.h>
+
 #include "lang/parser.h"
 
 static const char *string_argument(const tw_parser *p, const tw_invocation *call, int i) {
@@ -65,7 +67,12 @@ static const tw_node *as_vector(tw_rewriter *rewriter, const tw_node *node) {
         tw_reject(p->unit, node->at, "coordinates must be one row or column, but %s holds %s values", file->path,
                   describe(p->unit, file->array.shape, (1U << file->array.rank) - 1));
     double *values = TW_NEW(p->unit, double, count);
-    tw_decode(file->array.type, file->array.data, values, count);
+    tw_array read = {0};
+    tw_error error;
+    tw_status status = file->read ? file->read(file, (tw_box[]){tw_array_box(&file->array)}, &read, &error) : TW_OK;
+    if (status != TW_OK) tw_unit_abort(p->unit, status, node->at, "%s", error.message);
+    tw_decode(file->array.type, file->read ? read.data : file->array.data, values, count);
+    free(read.data);
     return tw_foreign(p, (tw_node){.op = TW_SEQUENCE, .traits = TW_VECTOR, .payload = values, .length = count}, 0);
 }
 
@@ -107,7 +114,8 @@ static const tw_node *as_field(tw_rewriter *rewriter, const tw_node *node) {
     if (!(node->traits & TW_HAS_FILE)) return node;
     if (node->op != TW_TERM_FILE) return NULL;
     tw_box extent = tw_pde_extent(p->pde, f->field->axes, f->field->parity);
-    tw_file file = {((const tw_file *)node->payload)->path, view_on_axes(f, node, &extent)};
+    tw_file file = *(const tw_file *)node->payload;
+    file.array = view_on_axes(f, node, &extent);
     return tw_add_variable(p, (tw_variable){.name = file.path,
                                             .at = node->at,
                                             .axes = f->field->axes,

@@ -51,9 +51,11 @@ typedef struct tw_axis {
     double start, spacing;
 } tw_axis;
 
+/* One that is read by parts has no `data`, and `read` gives a packed copy of a box, which the caller frees. */
 typedef struct tw_file {
-    const char *path;
+    const char *path, *variable;
     tw_array array;
+    tw_status (*read)(const struct tw_file *file, const tw_box *box, tw_array *array, tw_error *error);
 } tw_file;
 
 typedef enum tw_wall_kind { TW_WALL_NONE, TW_WALL_EQUATION, TW_WALL_HOLD, TW_WALL_FREE } tw_wall_kind;

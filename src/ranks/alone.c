@@ -39,6 +39,11 @@ tw_status tw_ranks_agree(tw_ranks *ranks, const char *errand, uint64_t detail, t
     return status;
 }
 
+tw_status tw_ranks_compare(tw_ranks *ranks, const char *errand, uint64_t value, bool *is_same, tw_error *error) {
+    *is_same = true;
+    return TW_OK;
+}
+
 tw_status tw_ranks_conclude(tw_ranks *ranks, tw_status status, tw_error *error) {
     return status;
 }

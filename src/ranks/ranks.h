@@ -20,6 +20,9 @@
  * at once, and says nothing to the others, until the call is concluded. */
 tw_status tw_ranks_agree(tw_ranks *ranks, const char *errand, uint64_t detail, tw_status status, tw_error *error);
 
+/* An exchange of its own, which finds whether all ranks pass the same value. */
+tw_status tw_ranks_compare(tw_ranks *ranks, const char *errand, uint64_t value, bool *is_same, tw_error *error);
+
 /* ---- Collective, and only within an exchange. All ranks get the same bits. ---- */
 
 /* Elements are double for the first two, and 64-bit integers for the rest. A maximum ignores the order of NaNs. */

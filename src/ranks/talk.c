@@ -33,6 +33,14 @@ tw_status tw_ranks_agree(tw_ranks *ranks, const char *errand, uint64_t detail, t
     return greatest[2] ? share_failure(ranks, ranks->count - (int)greatest[2], status, error) : TW_OK;
 }
 
+tw_status tw_ranks_compare(tw_ranks *ranks, const char *errand, uint64_t value, bool *is_same, tw_error *error) {
+    uint64_t bits[] = {value, ~value};
+    TW_TRY(tw_ranks_agree(ranks, errand, 0, TW_OK, error));
+    tw_ranks_combine(ranks, TW_BITS_OR, bits, TW_COUNT(bits));
+    *is_same = !(bits[0] & bits[1]);
+    return TW_OK;
+}
+
 /* Once out of step, every rank comes here without another word. The one that started it has the message that matters.
  */
 tw_status tw_ranks_conclude(tw_ranks *ranks, tw_status status, tw_error *error) {

@@ -1,14 +1,14 @@
-/* Checkpoints. docs/checkpoints.md gives the format: named records between a header and a checksum. */
+/* Checkpoints. docs/checkpoints.md gives the format: named records between a header and a checksum. Rank 0
+ * writes and verifies the file, which is the same for any number of ranks, and each rank reads its own points. */
 #include <errno.h>
-#include <fcntl.h>
 #include <math.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "base/file.h"
 #include "base/hash.h"
+#include "io/slabs.h"
+#include "run/collect.h"
 #include "run/job.h"
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "checkpoints are little-endian");
@@ -29,7 +29,7 @@ typedef struct record_head {
 static const char magic[8] = {'T', 'W', 'C', 'H', 'E', 'C', 'K', '\n'};
 
 /* Everything that the state and its records depend on, apart from when the run ends. */
-static uint64_t fingerprint(const tw_simulation *sim) {
+tw_status tw_checkpoint_fingerprint(const tw_simulation *sim, uint64_t *fingerprint, tw_error *error) {
     const tw_scheme *scheme = sim->scheme;
     uint64_t hash = tw_hash_text(sim->pde->fingerprint,
                                  scheme->has_rates ? tw_setting_forms[TW_SET_METHOD].words[scheme->method] : "");
@@ -38,10 +38,8 @@ static uint64_t fingerprint(const tw_simulation *sim) {
     hash = tw_hash(tw_hash_text(hash, tw_type_name(scheme->precision)), numbers, sizeof numbers);
     TW_EACH (param, sim->pde->params)
         if (param->term->op != TW_TERM_STRING) hash = tw_hash_text(hash, param->text);
-    for (const tw_shelved *file = sim->shelf->first; file; file = file->next) /* by content, so that files may move */
-        hash = tw_hash(hash, file->file.array.data,
-                       (size_t)tw_array_count(&file->file.array) * tw_type_size(file->file.array.type));
-    return hash;
+    *fingerprint = hash;
+    return tw_shelf_hash(sim->shelf, fingerprint, error); /* by content, so that files may move */
 }
 
 /* Fixed variables are computed afresh from the model. */
@@ -53,8 +51,17 @@ static tw_array numbers_at(double *numbers, int64_t count) {
     return tw_array_packed(numbers, TW_F64, 1, &count);
 }
 
-static tw_array array_of(const tw_simulation *sim, const tw_carried *carried) {
-    return carried->value >= 0 ? tw_value_array(sim, carried->value) : numbers_at(&sim->slots[carried->slot], 1);
+/* The points that this rank holds, and the shape of the whole. */
+static tw_piece held_of(const tw_member *member, const tw_carried *carried, tw_array *whole) {
+    tw_simulation *sim = member->sim;
+    if (carried->value < 0) return tw_piece_whole(*whole = numbers_at(&sim->slots[carried->slot], 1), true);
+    const tw_box *extent = &sim->grid.program->values.items[carried->value].extent;
+    tw_piece held = {tw_value_array(sim, carried->value),
+                     tw_grid_held(&sim->grid, carried->value, tw_ranks_own(member->team->crews.own))};
+    for (int axis = 0; axis < TW_AXES; axis++)
+        held.box.lo[axis] -= extent->lo[axis], held.box.hi[axis] -= extent->lo[axis];
+    *whole = tw_array_for_box(NULL, &held.array, extent);
+    return held;
 }
 
 typedef struct writer {
@@ -79,112 +86,196 @@ static void put(writer *w, const void *data, size_t size) {
     }
 }
 
-static void put_record(writer *w, const char *kind, const char *name, const tw_array *array) {
+static void put_head(writer *w, const char *kind, const char *name, const tw_array *array) {
     record_head head = {(uint32_t)(strlen(kind) + strlen(name)), array->type, (uint64_t)tw_array_count(array)};
     put(w, &head, sizeof head);
     put(w, kind, strlen(kind));
     put(w, name, strlen(name));
-    tw_box box = tw_array_box(array);
-    for (int64_t row = 0, rows = tw_box_rows(&box, array->rank), index[TW_AXES]; row < rows; row++) {
-        tw_box_row_start(&box, array->rank, row, index);
-        put(w, tw_array_at(array, index), (size_t)array->shape[array->rank - 1] * tw_type_size(array->type));
+}
+
+static void put_numbers(writer *w, const char *kind, const char *name, double *numbers, int64_t count) {
+    put_head(w, kind, name, (tw_array[]){numbers_at(numbers, count)});
+    put(w, numbers, (size_t)count * sizeof *numbers);
+}
+
+static void put_state(writer *w, const char *name, tw_collector *collector, int index) {
+    tw_array whole = tw_collect_outline(collector, index);
+    put_head(w, "state ", name, &whole);
+    for (tw_box slab = {0}; !ferror(w->file) && tw_next_box(whole.shape, TW_MOST_FETCHED, &slab);) {
+        tw_array array = tw_collect_box(collector, index, &slab);
+        tw_box box = tw_array_box(&array);
+        for (int64_t row = 0, rows = tw_box_rows(&box, array.rank), at[TW_AXES]; row < rows; row++) {
+            tw_box_row_start(&box, array.rank, row, at);
+            put(w, tw_array_at(&array, at), (size_t)array.shape[array.rank - 1] * tw_type_size(array.type));
+        }
     }
 }
 
-static void put_all(writer *w, const tw_member *member) {
+static tw_status put_all(const tw_member *member, tw_collector *collector, const char *path, tw_error *error) {
     const tw_simulation *sim = member->sim;
-    header head = {.version = FORMAT_VERSION, .fingerprint = fingerprint(sim)};
-    memcpy(head.magic, magic, sizeof magic);
-    put(w, &head, sizeof head);
-    double clock[CLOCK_NUMBERS] = {(double)sim->steps, tw_simulation_time(sim), tw_simulation_dt(sim), sim->next_dt,
-                                   sim->last_error,    (double)member->frames,  member->frame_time,    member->stopped};
-    put_record(w, "clock", "", (tw_array[]){numbers_at(clock, CLOCK_NUMBERS)});
-    TW_EACH (carried, sim->scheme->carried)
-        if (is_saved(sim, carried)) put_record(w, "state ", carried->name, (tw_array[]){array_of(sim, carried)});
-    for (int i = 0; i < sim->pde->measures.count; i++) {
-        const tw_history *history = &member->histories[i];
-        put_record(w, "times ", sim->pde->measures.items[i].name,
-                   (tw_array[]){numbers_at(history->times, history->count)});
-        put_record(w, "values ", sim->pde->measures.items[i].name,
-                   (tw_array[]){numbers_at(history->values, history->count * history->width)});
-    }
-    end_block(w);
-    fwrite(&w->checksum, sizeof w->checksum, 1, w->file);
-}
-
-tw_status tw_checkpoint_save(const tw_member *member, const char *path, tw_error *error) {
     tw_replacement replacement;
     TW_TRY(tw_replacement_open(path, &replacement, error));
     writer w = {.file = replacement.file};
-    put_all(&w, member);
-    tw_status status = tw_grid_check(&member->sim->grid, error);
-    if (status == TW_OK) return tw_replacement_commit(&replacement, true, error);
-    tw_replacement_abandon(&replacement);
+    header head = {.version = FORMAT_VERSION, .fingerprint = member->team->fingerprint};
+    memcpy(head.magic, magic, sizeof magic);
+    put(&w, &head, sizeof head);
+    double clock[CLOCK_NUMBERS] = {(double)sim->steps, tw_simulation_time(sim), tw_simulation_dt(sim), sim->next_dt,
+                                   sim->last_error,    (double)member->frames,  member->frame_time,    member->stopped};
+    put_numbers(&w, "clock", "", clock, CLOCK_NUMBERS);
+    TW_EACH (carried, sim->scheme->carried)
+        if (is_saved(sim, carried))
+            put_state(&w, carried->name, collector, (int)(carried - sim->scheme->carried.items));
+    for (int i = 0; i < sim->pde->measures.count; i++) {
+        const tw_history *history = &member->histories[i];
+        const char *name = sim->pde->measures.items[i].name;
+        put_numbers(&w, "times ", name, history->times, history->count);
+        put_numbers(&w, "values ", name, history->values, history->count * history->width);
+    }
+    end_block(&w);
+    fwrite(&w.checksum, sizeof w.checksum, 1, w.file);
+    return tw_replacement_commit(&replacement, true, error);
+}
+
+static tw_status lay_out_state(const tw_member *member, tw_collector *collector, tw_error *error) {
+    const tw_simulation *sim = member->sim;
+    tw_ranks *crew = member->team->crews.own;
+    int own = tw_ranks_own(crew);
+    TW_TRY(tw_collector_create(collector, crew, tw_ranks_count(crew), sim->scheme->carried.count, error));
+    TW_EACH (carried, sim->scheme->carried) {
+        if (!is_saved(sim, carried)) continue;
+        tw_piece *piece = &collector->pieces[carried - sim->scheme->carried.items];
+        *piece = held_of(member, carried, &(tw_array){0});
+        if (carried->value < 0 ? own != 0 : !tw_grid_speaks_for(&sim->grid, carried->value, own))
+            piece->box = (tw_box){0};
+    }
+    return tw_grid_check(&sim->grid, error);
+}
+
+static tw_status collect_and_save(const tw_member *member, tw_collector *collector, const char *path, tw_error *error) {
+    tw_error why = {""};
+    tw_collect_begin(collector, 0);
+    tw_status status = put_all(member, collector, path, &why);
+    tw_collect_end(collector, status, &why);
+    return status == TW_OK ? TW_OK : tw_fail(error, status, "%s", why.message);
+}
+
+tw_status tw_checkpoint_save(const tw_member *member, const char *path, tw_error *error) {
+    tw_ranks *crew = member->team->crews.own;
+    tw_collector collector = {0};
+    tw_status status = tw_ranks_agree(crew, "checkpoint", (uint64_t)member->sim->steps,
+                                      lay_out_state(member, &collector, error), error);
+    if (status == TW_OK)
+        status = tw_ranks_own(crew) ? tw_serve(&collector, error) : collect_and_save(member, &collector, path, error);
+    tw_collector_release(&collector);
     return status;
 }
 
 typedef struct reader {
-    const char *path, *bytes;
-    size_t size; /* without the checksum */
+    const char *path;
+    FILE *file;
+    size_t size, position; /* the size is without the checksum */
+    bool has_failed;
 } reader;
 
-/* Null if there is no such record. */
-static const char *find_record(const reader *r, const char *kind, const char *name, record_head *head) {
-    for (size_t at = sizeof(header); r->size - at >= sizeof *head;) {
-        memcpy(head, r->bytes + at, sizeof *head);
+static bool get(reader *r, size_t at, void *data, size_t size) {
+    r->has_failed = r->has_failed || (at != r->position && fseeko(r->file, (off_t)at, SEEK_SET) != 0) ||
+                    (size && fread(data, size, 1, r->file) != 1);
+    r->position = at + size;
+    return !r->has_failed;
+}
+
+static bool has_text(reader *r, size_t at, const char *text) {
+    for (char letter = 0; *text; text++)
+        if (!get(r, at++, &letter, 1) || letter != *text) return false;
+    return true;
+}
+
+/* Gives the place of its values, or 0 if there is no such record. */
+static size_t find_record(reader *r, const char *kind, const char *name, record_head *head) {
+    for (size_t at = sizeof(header); r->size - at >= sizeof *head && get(r, at, head, sizeof *head);) {
         at += sizeof *head;
         if (head->type > TW_F16 || head->name_length > r->size - at ||
             head->count > (r->size - at - head->name_length) / tw_type_size(head->type))
             break;
-        const char *label = r->bytes + at;
-        if (head->name_length == strlen(kind) + strlen(name) && !memcmp(label, kind, strlen(kind)) &&
-            !memcmp(label + strlen(kind), name, strlen(name)))
-            return label + head->name_length;
+        if (head->name_length == strlen(kind) + strlen(name) && has_text(r, at, kind) &&
+            has_text(r, at + strlen(kind), name))
+            return at + head->name_length;
         at += head->name_length + head->count * tw_type_size(head->type);
     }
-    return NULL;
+    return 0;
 }
 
-static tw_status get_record(const reader *r, const char *kind, const char *name, tw_array array, tw_error *error) {
-    record_head head;
-    char *data = (char *)find_record(r, kind, name, &head);
-    if (!data || head.type != array.type || head.count != (uint64_t)tw_array_count(&array))
+static tw_status fail_reading(const reader *r, tw_error *error) {
+    return tw_fail(error, TW_SYSTEM, "cannot read the checkpoint %s: %s", r->path,
+                   feof(r->file) ? "it has become shorter" : strerror(errno));
+}
+
+static tw_status get_piece(reader *r, const char *kind, const char *name, const tw_array *whole, const tw_piece *piece,
+                           tw_error *error) {
+    record_head head = {0};
+    size_t start = find_record(r, kind, name, &head), size = tw_type_size(whole->type);
+    if (!r->has_failed && (!start || head.type != whole->type || head.count != (uint64_t)tw_array_count(whole)))
         return tw_fail(error, TW_INPUT, "the checkpoint %s does not fit this model: it lacks '%s%s'", r->path, kind,
                        name);
-    tw_array_copy((tw_array[]){tw_array_packed(data, array.type, array.rank, array.shape)}, &array);
-    return TW_OK;
+    tw_box box = tw_array_box(&piece->array);
+    for (int64_t row = 0, rows = tw_box_rows(&box, whole->rank), at[TW_AXES]; row < rows; row++) {
+        int64_t first = 0;
+        tw_box_row_start(&box, whole->rank, row, at);
+        for (int axis = 0; axis < TW_AXES; axis++) first += (piece->box.lo[axis] + at[axis]) * whole->stride[axis];
+        get(r, start + (size_t)first * size, tw_array_at(&piece->array, at), (size_t)box.hi[whole->rank - 1] * size);
+    }
+    return r->has_failed ? fail_reading(r, error) : TW_OK;
 }
 
-static tw_status verify(const reader *r, const tw_simulation *sim, tw_error *error) {
+static tw_status get_numbers(reader *r, const char *kind, const char *name, double *numbers, int64_t count,
+                             tw_error *error) {
+    tw_piece all = tw_piece_whole(numbers_at(numbers, count), true);
+    return get_piece(r, kind, name, &all.array, &all, error);
+}
+
+static tw_status verify(reader *r, uint64_t fingerprint, uint64_t stored, tw_error *error) {
     header head;
-    memcpy(&head, r->bytes, sizeof head);
+    if (!get(r, 0, &head, sizeof head)) return fail_reading(r, error);
     if (memcmp(head.magic, magic, sizeof magic) != 0)
         return tw_fail(error, TW_INPUT, "%s is not a Tilewave checkpoint", r->path);
     if (head.version != FORMAT_VERSION)
         return tw_fail(error, TW_INPUT, "the checkpoint %s has format %llu, and this release reads format %d", r->path,
                        (unsigned long long)head.version, FORMAT_VERSION);
     uint64_t checksum = 0;
-    for (size_t at = 0; at < r->size; at += BLOCK)
-        checksum = tw_hash(checksum, r->bytes + at, (size_t)tw_min(BLOCK, (int64_t)(r->size - at)));
-    if (memcmp(&checksum, r->bytes + r->size, sizeof checksum) != 0)
+    for (size_t at = 0; at < r->size; at += BLOCK) {
+        char block[BLOCK];
+        size_t size = (size_t)tw_min(BLOCK, (int64_t)(r->size - at));
+        if (!get(r, at, block, size)) return fail_reading(r, error);
+        checksum = tw_hash(checksum, block, size);
+    }
+    if (checksum != stored)
         return tw_fail(error, TW_INPUT, "the checkpoint %s is damaged or cut short: its checksum is wrong", r->path);
-    if (head.fingerprint == fingerprint(sim)) return TW_OK;
+    if (head.fingerprint == fingerprint) return TW_OK;
     return tw_fail(
         error, TW_INPUT,
         "the checkpoint %s is from a different model: a statement, param, setting or loaded file has changed", r->path);
 }
 
-static tw_status get_histories(const reader *r, tw_member *member, tw_error *error) {
+static tw_status verify_together(reader *r, const tw_team *team, tw_error *error) {
+    uint64_t stored = 0;
+    bool is_same = false;
+    if (!get(r, r->size, &stored, sizeof stored)) return fail_reading(r, error);
+    if (!tw_ranks_own(team->crews.own)) TW_TRY(verify(r, team->fingerprint, stored, error));
+    TW_TRY(tw_ranks_compare(team->crews.own, "resume", tw_hash_word(stored, r->size), &is_same, error));
+    return is_same ? TW_OK : tw_fail(error, TW_INPUT, "the checkpoint %s is not the same file on every rank", r->path);
+}
+
+static tw_status get_histories(reader *r, tw_member *member, tw_error *error) {
     for (int i = 0; i < member->sim->pde->measures.count; i++) {
         const tw_query *measure = &member->sim->pde->measures.items[i];
         tw_history *history = &member->histories[i];
-        record_head head;
+        record_head head = {0};
         int64_t count = !measure->every                                  ? member->frames
                         : find_record(r, "times ", measure->name, &head) ? (int64_t)head.count
                                                                          : 0;
         TW_TRY(tw_history_reserve(history, count + 1, error));
-        TW_TRY(get_record(r, "times ", measure->name, numbers_at(history->times, count), error));
-        TW_TRY(get_record(r, "values ", measure->name, numbers_at(history->values, count * history->width), error));
+        TW_TRY(get_numbers(r, "times ", measure->name, history->times, count, error));
+        TW_TRY(get_numbers(r, "values ", measure->name, history->values, count * history->width, error));
         history->count = count;
     }
     return TW_OK;
@@ -194,11 +285,11 @@ static bool is_count(double number) {
     return number >= 0 && number <= 0x1p53 && number == (double)(int64_t)number;
 }
 
-static tw_status get_all(const reader *r, tw_member *member, tw_error *error) {
+static tw_status get_all(reader *r, tw_member *member, tw_error *error) {
     tw_simulation *sim = member->sim;
     double clock[CLOCK_NUMBERS] = {0};
-    TW_TRY(verify(r, sim, error));
-    TW_TRY(get_record(r, "clock", "", numbers_at(clock, CLOCK_NUMBERS), error));
+    TW_TRY(verify_together(r, member->team, error));
+    TW_TRY(get_numbers(r, "clock", "", clock, CLOCK_NUMBERS, error));
     if (!is_count(clock[STEPS]) || !is_count(clock[FRAMES]) || !isfinite(clock[TIME] + clock[FRAME_TIME]) ||
         !(clock[DT] > 0))
         return tw_fail(error, TW_INPUT, "the checkpoint %s is damaged: its clock is impossible", r->path);
@@ -217,23 +308,25 @@ static tw_status get_all(const reader *r, tw_member *member, tw_error *error) {
     sim->next_dt = clock[NEXT_DT], sim->last_error = clock[LAST_ERROR];
     member->frames = (int64_t)clock[FRAMES], member->frame_time = clock[FRAME_TIME],
     member->stopped = clock[STOPPED] != 0;
-    TW_EACH (carried, sim->scheme->carried)
-        if (is_saved(sim, carried)) TW_TRY(get_record(r, "state ", carried->name, array_of(sim, carried), error));
+    TW_EACH (carried, sim->scheme->carried) {
+        if (!is_saved(sim, carried)) continue;
+        tw_array whole;
+        tw_piece held = held_of(member, carried, &whole);
+        TW_TRY(get_piece(r, "state ", carried->name, &whole, &held, error));
+    }
     sim->is_prepared = false;
     return get_histories(r, member, error);
 }
 
 tw_status tw_checkpoint_restore(tw_member *member, const char *path, tw_error *error) {
-    int file = open(path, O_RDONLY | O_CLOEXEC);
-    if (file < 0) return tw_fail(error, TW_INPUT, "cannot read the checkpoint %s: %s", path, strerror(errno));
+    reader r = {.path = path, .file = fopen(path, "rbe")};
+    if (!r.file) return tw_fail(error, TW_INPUT, "cannot read the checkpoint %s: %s", path, strerror(errno));
     struct stat found;
-    size_t size = fstat(file, &found) == 0 && S_ISREG(found.st_mode) ? (size_t)found.st_size : 0;
-    void *bytes = size > sizeof(header) + sizeof(uint64_t) ? mmap(NULL, size, PROT_READ, MAP_PRIVATE, file, 0) : NULL;
-    close(file);
-    if (!bytes) return tw_fail(error, TW_INPUT, "%s is not a Tilewave checkpoint, or is cut short", path);
-    if (bytes == MAP_FAILED)
-        return tw_fail(error, TW_SYSTEM, "cannot read the checkpoint %s: %s", path, strerror(errno));
-    tw_status status = get_all(&(reader){path, bytes, size - sizeof(uint64_t)}, member, error);
-    munmap(bytes, size);
+    size_t size = fstat(fileno(r.file), &found) == 0 && S_ISREG(found.st_mode) ? (size_t)found.st_size : 0;
+    r.size = size - sizeof(uint64_t);
+    tw_status status = size > sizeof(header) + sizeof(uint64_t)
+                           ? get_all(&r, member, error)
+                           : tw_fail(error, TW_INPUT, "%s is not a Tilewave checkpoint, or is cut short", path);
+    fclose(r.file);
     return status;
 }

@@ -14,6 +14,10 @@ typedef struct loop {
     double *ticks; /* the next of each: a step count if dt is constant, else a time; infinite if there is none */
     double resumed, polled, saved, saving_time; /* wall-clock times */
     int64_t first_step, flushes;
+    /* A crew of several ranks decides together, at one flush in `stride`. */
+    int64_t stride;
+    double attended;
+    bool is_interrupted;
 } loop;
 
 tw_status tw_history_reserve(tw_history *history, int64_t count, tw_error *error) {
@@ -26,6 +30,12 @@ tw_status tw_history_reserve(tw_history *history, int64_t count, tw_error *error
     if (!times || !values) return tw_fail_memory(error);
     history->capacity = capacity;
     return TW_OK;
+}
+
+int64_t tw_measures_width(const tw_simulation *sim) {
+    int64_t width = 0;
+    TW_EACH (measure, sim->pde->measures) width += tw_max(measure->term->length, 1);
+    return width;
 }
 
 tw_status tw_member_create(tw_member *member, tw_error *error) {
@@ -58,35 +68,13 @@ static tw_status record(tw_member *member, int measure, tw_error *error) {
     return TW_OK;
 }
 
-static tw_status deliver(tw_member *member, tw_status (*to)(tw_output *, const tw_snapshot *, tw_error *),
-                         tw_error *error) {
-    const tw_simulation *sim = member->sim;
-    tw_array *field = member->fields;
-    TW_EACH (variable, sim->pde->variables)
-        if (variable->axes && !variable->file) *field++ = tw_variable_array(sim, variable->term->id);
-    for (int i = 0; i < sim->pde->measures.count; i++) {
-        const tw_history *history = &member->histories[i];
-        member->series[i] = (tw_series){sim->pde->measures.items[i].every ? history->count : member->frames,
-                                        history->times, history->values};
-    }
-    TW_TRY(tw_grid_check(&sim->grid, error));
-    tw_snapshot snapshot = {member->number, tw_simulation_time(sim), member->fields, member->series};
-    tw_status status = TW_OK;
-#pragma omp critical(tw_files)
-    for (int i = 0; i < member->team->job->output_count; i++) {
-        tw_status own = to(member->team->outputs[i], &snapshot, status == TW_OK ? error : NULL);
-        if (status == TW_OK) status = own;
-    }
-    return status;
-}
-
 static tw_status write_frame(tw_member *member, tw_error *error) {
     TW_EACH (measure, member->sim->pde->measures)
         if (!measure->every) TW_TRY(record(member, (int)(measure - member->sim->pde->measures.items), error));
     TW_TRY(tw_flush(member->sim, error));
     member->frames++;
     member->frame_time = tw_simulation_time(member->sim);
-    return deliver(member, tw_output_frame, error);
+    return tw_deliver(member, false, error);
 }
 
 /* Stops the clock on stepping, once the queue is done. */
@@ -152,37 +140,66 @@ static bool is_complete(const tw_member *member) {
                                     : tw_simulation_time(sim) >= sim->calendar.until;
 }
 
+void tw_show_progress(tw_team *team, tw_progress own) {
+    if (!team->job->progress) return;
+#pragma omp critical(tw_progress)
+    {
+        own.members = team->members;
+        own.members_done = (int)tw_min(team->members_done + team->other_members_done, team->members - 1);
+        own.cell_updates += team->cell_updates + team->other_cell_updates;
+        if (team->members > 1) {
+            own.fraction = (own.members_done + fmax(own.fraction, 0)) / team->members;
+            own.seconds = tw_seconds() - team->began;
+        }
+        if (team->job->progress(team->job->context, &own)) atomic_store(&team->interrupted, true);
+    }
+}
+
 static void show_progress(const loop *run, double now) {
-    tw_team *team = run->member->team;
     const tw_simulation *sim = run->sim;
     const tw_calendar *calendar = &sim->calendar;
     double own = calendar->steps >= 0 ? (double)sim->steps / (double)tw_max(calendar->steps, 1)
                  : isinf(calendar->until)
                      ? -1
                      : (tw_simulation_time(sim) - calendar->start) / (calendar->until - calendar->start);
-#pragma omp critical(tw_progress)
-    {
-        tw_progress progress = {
-            team->members > 1 ? (team->members_done + fmax(own, 0)) / team->members : own,
-            sim->steps,
-            tw_simulation_time(sim),
-            team->cell_updates + (double)(sim->steps - run->first_step) * (double)tw_grid_points(sim),
-            team->members > 1 ? now - team->began : run->member->outcome->seconds + now - run->resumed,
-            team->members_done,
-            team->members};
-        if (team->job->progress(team->job->context, &progress)) atomic_store(&team->interrupted, true);
-    }
+    tw_show_progress(run->member->team,
+                     (tw_progress){.fraction = own,
+                                   .steps = sim->steps,
+                                   .time = tw_simulation_time(sim),
+                                   .cell_updates = (double)(sim->steps - run->first_step) * (double)tw_grid_points(sim),
+                                   .seconds = run->member->outcome->seconds + now - run->resumed});
+}
+
+static bool is_interrupted(const loop *run) {
+    const tw_team *team = run->member->team;
+    return team->crews.size > 1 ? run->is_interrupted : atomic_load(&team->interrupted);
+}
+
+/* What one rank's clock or signal asks for, all do. Quick flushes are taken several at a time. */
+static tw_status decide_together(loop *run, double now, bool *saves, tw_error *error) {
+    enum { LONGEST_STRIDE = 64 };
+    const tw_team *team = run->member->team;
+    int64_t wishes[] = {atomic_load(&team->interrupted), *saves, now - run->attended > 1e-3,
+                        now - run->attended > 4e-3};
+    TW_TRY(tw_ranks_agree(team->crews.own, "attend", (uint64_t)run->sim->steps, TW_OK, error));
+    tw_ranks_combine(team->crews.own, TW_WHOLE_MAX, wishes, TW_COUNT(wishes));
+    run->is_interrupted = wishes[0], *saves = wishes[1], run->attended = now;
+    run->stride = wishes[3] ? 1 : wishes[2] ? run->stride : tw_min(2 * run->stride, LONGEST_STRIDE);
+    return TW_OK;
 }
 
 /* A checkpoint that takes long is saved less often, so that it costs a tenth of the run at most. */
 static tw_status attend(loop *run, tw_error *error) {
-    const tw_job *job = run->member->team->job;
+    tw_team *team = run->member->team;
+    const tw_job *job = team->job;
     double now = tw_seconds();
     run->flushes = run->sim->queue.flushes;
-    if (job->progress && now - run->polled > 0.02) show_progress(run, run->polled = now);
-    if (!job->checkpoint ||
-        now - run->saved < fmax(job->checkpoint_seconds > 0 ? job->checkpoint_seconds : 60, 10 * run->saving_time))
-        return TW_OK;
+    if (now - run->polled > 0.02) show_progress(run, run->polled = now);
+    tw_desk_attend(team);
+    bool saves = job->checkpoint && now - run->saved >= fmax(job->checkpoint_seconds > 0 ? job->checkpoint_seconds : 60,
+                                                             10 * run->saving_time);
+    if (team->crews.size > 1) TW_TRY(decide_together(run, now, &saves, error));
+    if (!saves) return TW_OK;
     TW_TRY(pause_stepping(run, error));
     tw_status status = tw_checkpoint_save(run->member, job->checkpoint, error);
     run->saving_time = tw_seconds() - run->resumed;
@@ -194,7 +211,7 @@ static tw_status step_to_end(loop *run, tw_error *error) {
     tw_simulation *sim = run->sim;
     for (int clock = 0; clock < run->clocks; clock++)
         run->ticks[clock] = tw_next_tick(sim, sim->calendar.periods[clock]);
-    while (!is_complete(run->member) && !atomic_load(&run->member->team->interrupted)) {
+    while (!is_complete(run->member) && !is_interrupted(run)) {
         double limit = sim->calendar.until;
         for (int clock = 0; clock < run->clocks && sim->scheme->dt_varies; clock++)
             limit = fmin(limit, run->ticks[clock]);
@@ -202,7 +219,7 @@ static tw_status step_to_end(loop *run, tw_error *error) {
         TW_TRY(tw_look_for_stop(sim, &run->member->stopped, error));
         TW_TRY(serve_clocks(run, error));
         TW_TRY(tw_flush_if_full(sim, error));
-        if (run->flushes != sim->queue.flushes) TW_TRY(attend(run, error));
+        if (sim->queue.flushes - run->flushes >= run->stride) TW_TRY(attend(run, error));
     }
     return TW_OK;
 }
@@ -218,7 +235,7 @@ static tw_status record_all(tw_member *member, bool frame_again, tw_error *error
     }
     if (!member->frames || member->frame_time != time) return write_frame(member, error);
     TW_TRY(tw_flush(member->sim, error));
-    return frame_again ? deliver(member, tw_output_frame, error) : TW_OK;
+    return frame_again ? tw_deliver(member, false, error) : TW_OK;
 }
 
 static void keep_outcome(const loop *run) {
@@ -238,32 +255,46 @@ static void keep_outcome(const loop *run) {
     }
 }
 
+/* Work goes on after a failure here, to save what it can, so the crew must first get back in step. */
+static tw_status settle(const loop *run, tw_status status, tw_error *error) {
+    return tw_ranks_conclude(run->member->team->crews.own, status, error);
+}
+
 /* The last checkpoint comes before the closing records, which an unbroken run would not have made there. */
 static tw_status run_loop(loop *run, tw_error *error) {
     tw_member *member = run->member;
+    const char *checkpoint = member->team->job->checkpoint;
     bool is_resumed = member->frames > 0;
-    if (!is_resumed) TW_TRY(record_all(member, false, error));
+    tw_error second;
+    if (!is_resumed) TW_TRY(settle(run, record_all(member, false, error), error));
     member->outcome->has_begun = true;
     run->resumed = run->saved = tw_seconds();
-    tw_status status = step_to_end(run, error), paused = pause_stepping(run, status == TW_OK ? error : NULL);
+    tw_status status = settle(run, step_to_end(run, error), error);
+    tw_error *next = status == TW_OK ? error : &second;
+    tw_status paused = settle(run, pause_stepping(run, next), next);
     TW_TRY(status == TW_OK ? paused : status);
-    tw_status saved =
-        member->team->job->checkpoint ? tw_checkpoint_save(member, member->team->job->checkpoint, error) : TW_OK;
-    status = record_all(member, is_resumed && run->sim->steps == run->first_step, saved == TW_OK ? error : NULL);
+    tw_status saved = checkpoint ? settle(run, tw_checkpoint_save(member, checkpoint, error), error) : TW_OK;
+    next = saved == TW_OK ? error : &second;
+    status = settle(run, record_all(member, is_resumed && run->sim->steps == run->first_step, next), next);
     return saved == TW_OK ? status : saved;
 }
 
 tw_status tw_member_run(tw_member *member, tw_error *error) {
     tw_simulation *sim = member->sim;
-    loop run = {.member = member, .sim = sim, .clocks = 1 + sim->pde->measures.count, .first_step = sim->steps};
+    loop run = {
+        .member = member, .sim = sim, .clocks = 1 + sim->pde->measures.count, .first_step = sim->steps, .stride = 1};
+    int64_t width = tw_measures_width(sim);
+    double *measures = member->outcome->measures = malloc(((size_t)width + 1) * sizeof *measures);
+    for (int64_t i = 0; measures && i < width; i++) measures[i] = NAN;
     run.ticks = calloc((size_t)run.clocks, sizeof *run.ticks);
-    tw_status status = run.ticks ? run_loop(&run, error) : tw_fail_memory(error);
+    tw_status status = settle(&run, run.ticks && measures ? TW_OK : tw_fail_memory(error), error);
+    if (status == TW_OK && run.ticks && measures) status = run_loop(&run, error), keep_outcome(&run);
     free(run.ticks);
-    keep_outcome(&run);
-    tw_status finished = member->frames ? deliver(member, tw_output_finish, status == TW_OK ? error : NULL) : TW_OK;
+    tw_error second, *next = status == TW_OK ? error : &second;
+    tw_status finished = settle(&run, member->frames ? tw_deliver(member, true, next) : TW_OK, next);
     TW_TRY(status == TW_OK ? finished : status);
     if (!is_complete(member))
         return tw_fail(error, TW_INTERRUPTED, "interrupted after step %lld, at t = %.9g", (long long)sim->steps,
                        tw_simulation_time(sim));
-    return tw_check_expectations(sim, error);
+    return settle(&run, tw_check_expectations(sim, error), error);
 }

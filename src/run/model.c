@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/file.h"
+#include "base/hash.h"
 #include "base/text.h"
 #include "run/stand_ins.h"
 
@@ -103,6 +104,13 @@ tw_status tw_model_set_number(tw_model *model, const char *name, double value, t
 
 tw_status tw_model_set_setting(tw_model *model, const char *name, const char *value, tw_error *error) {
     return override(model, name, value, true, error);
+}
+
+uint64_t tw_model_hash(const tw_model *model) {
+    uint64_t hash = tw_hash_text(tw_hash(0, model->text, model->length), model->folder);
+    for (const tw_override *it = model->overrides; it && it < model->overrides + model->override_count; it++)
+        hash = tw_hash_text(tw_hash_text(tw_hash_word(hash, it->is_setting), it->name), it->text);
+    return tw_stand_ins_hash(model, hash);
 }
 
 void tw_model_set_ranks(tw_model *model, tw_ranks *ranks) {

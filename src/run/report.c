@@ -1,6 +1,8 @@
 /* What a job did: as JSON for programs, and as a summary for people. */
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "run/job.h"
 
@@ -111,6 +113,27 @@ static void summarise_measures(tw_text *summary, const tw_team *team) {
     if (team->members > MOST_LINES) tw_text_add(summary, "... and %d more members\n", team->members - MOST_LINES);
 }
 
+/* Gives the words for the summary's brackets. */
+static tw_phrase add_ranks(tw_text *json, const tw_team *team) {
+    const tw_simulation *sim = team->leader;
+    const tw_crews *crews = &team->crews;
+    int ranks = crews->size * crews->count;
+    char blocks[64] = "";
+    tw_text_add(json, ", \"ranks\": %d, \"partition\": [", ranks);
+    for (int axis = 0; axis < sim->pde->rank; axis++) {
+        int parts = crews->size > 1 ? sim->grid.part.partition.parts[axis] : 1;
+        size_t length = strlen(blocks);
+        tw_text_add(json, "%s%d", axis ? ", " : "", parts);
+        snprintf(blocks + length, sizeof blocks - length, "%s%d", axis ? " x " : " as ", parts);
+    }
+    tw_text_add(json, "]");
+    tw_phrase phrase = {""};
+    if (ranks > 1)
+        snprintf(phrase.text, sizeof phrase.text, ", %d ranks%s%s", ranks,
+                 crews->count > 1 && crews->size > 1 ? ", each member" : "", crews->size > 1 ? blocks : "");
+    return phrase;
+}
+
 tw_status tw_report_create(const tw_team *team, tw_report **made, tw_error *error) {
     tw_report *report = *made = calloc(1, sizeof *report);
     if (!report) return tw_fail_memory(error);
@@ -123,6 +146,7 @@ tw_status tw_report_create(const tw_team *team, tw_report **made, tw_error *erro
     add_clock(json, first);
     tw_text_add(json, ", \"backend\": \"%s\", \"threads\": %d, \"precision\": \"%s\"", sim->backend->name,
                 team->options.threads, tw_type_name(sim->scheme->precision));
+    tw_phrase ranks = add_ranks(json, team);
     if (sim->scheme->has_rates)
         tw_text_add(json, ", \"method\": \"%s\"", tw_setting_forms[TW_SET_METHOD].words[sim->scheme->method]);
     add_number(json, ", \"seconds\": ", team->seconds);
@@ -135,7 +159,7 @@ tw_status tw_report_create(const tw_team *team, tw_report **made, tw_error *erro
     tw_text_add(summary, "%lld step%s to t = %.9g in %.3g s", (long long)first->steps, first->steps == 1 ? "" : "s",
                 first->time, team->seconds);
     if (sim->rejections) tw_text_add(summary, ", and %lld tried again", (long long)sim->rejections);
-    tw_text_add(summary, " (%s, %s)\n", sim->backend->name, tw_type_name(sim->scheme->precision));
+    tw_text_add(summary, " (%s, %s%s)\n", sim->backend->name, tw_type_name(sim->scheme->precision), ranks.text);
     tw_text_add(summary, "%.5g million cell updates/s", rate.cell_updates / 1e6);
     if (!sim->scheme->program.system_count)
         tw_text_add(summary, ", %.3g GFLOP/s; one sweep a step would need %.3g GB/s", rate.flops / 1e9,
@@ -148,6 +172,22 @@ tw_status tw_report_create(const tw_team *team, tw_report **made, tw_error *erro
     tw_report_destroy(report);
     *made = NULL;
     return tw_fail_memory(error);
+}
+
+tw_status tw_report_share(tw_ranks *ranks, tw_report **report, tw_error *error) {
+    size_t lengths[] = {*report ? (*report)->json.length : 0, *report ? (*report)->summary.length : 0};
+    TW_TRY(tw_ranks_agree(ranks, "report", 0, TW_OK, error));
+    tw_ranks_broadcast(ranks, 0, lengths, sizeof lengths);
+    if (!lengths[0]) return TW_OK;
+    tw_report *own = *report ? *report : calloc(1, sizeof *own);
+    if (own && !*report) own->json.data = malloc(lengths[0] + 1), own->summary.data = malloc(lengths[1] + 1);
+    bool has_room = own && own->json.data && own->summary.data;
+    tw_status status = tw_ranks_agree(ranks, "report's text", 0, has_room ? TW_OK : tw_fail_memory(error), error);
+    *report = has_room && status == TW_OK ? own : NULL;
+    if (!*report) return tw_report_destroy(own), status;
+    tw_ranks_broadcast(ranks, 0, own->json.data, lengths[0] + 1);
+    tw_ranks_broadcast(ranks, 0, own->summary.data, lengths[1] + 1);
+    return TW_OK;
 }
 
 const char *tw_report_json(const tw_report *report) {

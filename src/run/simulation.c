@@ -8,7 +8,6 @@
 #include <string.h>
 
 #include "backend/shared/shared.h"
-#include "base/hash.h"
 #include "run/stand_ins.h"
 
 enum { MOST_THREADS = 4096 };
@@ -127,6 +126,7 @@ tw_status tw_simulation_compile(const tw_model *model, const tw_options *options
     compilation c = {sim, model, variation ? variation : &(tw_variation){0}, NULL};
     tw_ranks *ranks = c.variation->ranks;
     sim->graph.unit = &sim->unit;
+    sim->own_shelf = tw_shelf_for(ranks);
     sim->shelf = c.variation->shelf ? c.variation->shelf : &sim->own_shelf;
     TW_TRY(take_options(sim, options ? options : &(tw_options){0}, ranks, error));
     TW_TRY(tw_unit_try(&sim->unit, compile, &c, error));
@@ -138,16 +138,15 @@ tw_status tw_simulation_compile(const tw_model *model, const tw_options *options
     return sim->backend->plan ? sim->backend->plan(&sim->grid, &sim->options, error) : TW_OK;
 }
 
-static tw_status resample_files(tw_simulation *sim, tw_error *error) {
-    TW_EACH (value, sim->scheme->program.values) {
-        const tw_array *file = value->form.external;
-        if (!file || !memcmp(file->shape, value->extent.hi, sizeof file->shape)) continue;
-        void *data = sim->resampled[value->buffer] = malloc((size_t)tw_box_count(&value->extent) * sizeof(double));
-        if (!data) return tw_fail_memory(error);
-        tw_array *stretched = &sim->grid.storage[value->buffer].array;
-        *stretched = tw_array_packed(data, TW_F64, file->rank, value->extent.hi);
-        tw_resample(file, stretched);
-    }
+static tw_status fit_files(tw_simulation *sim, tw_error *error) {
+    TW_EACH (variable, sim->pde->variables)
+        TW_EACH (value, sim->scheme->program.values) {
+            if (!variable->file || value->form.external != &variable->file->array) continue;
+            tw_box own = tw_grid_own_along(&sim->grid, &value->extent, value->form.traits);
+            if (tw_box_is_empty(&own)) continue;
+            TW_TRY(tw_file_fit(variable->file, value->extent.hi, &own, &sim->grid.storage[value->buffer].array,
+                               &sim->resampled[value->buffer], error));
+        }
     return TW_OK;
 }
 
@@ -174,7 +173,7 @@ tw_status tw_simulation_start(tw_simulation *sim, tw_error *error) {
     const tw_settings *settings = &sim->pde->settings;
     tw_error why;
     if (tw_grid_allocate(&sim->grid, &why) != TW_OK) return tw_fail_at(sim, error, TW_SYSTEM, NULL, "%s", why.message);
-    TW_TRY(resample_files(sim, error));
+    TW_TRY(fit_files(sim, error));
     TW_TRY(tw_queue_create(sim, error));
     TW_TRY(tw_backend_reference.open(&sim->grid, &sim->options, &sim->interpreter, error));
     sim->slots[TW_SLOT_TIME] = sim->calendar.start = tw_setting_or(settings, TW_SET_START, 0);
@@ -226,18 +225,10 @@ tw_status tw_simulation_ready(tw_simulation *sim, tw_error *error) {
     return status;
 }
 
-/* Ranks that were given different models must not exchange their points. */
-static uint64_t fingerprint(const tw_model *model) {
-    uint64_t hash = tw_hash(0, model->text, model->length);
-    for (const tw_override *each = model->overrides; each < model->overrides + model->override_count; each++)
-        hash = tw_hash_text(tw_hash_text(hash, each->name), each->text);
-    return hash;
-}
-
 tw_status tw_simulation_create(const tw_model *model, const tw_options *options, tw_simulation **simulation,
                                tw_error *error) {
     tw_status status = tw_simulation_compile(model, options, &(tw_variation){.ranks = model->ranks}, simulation, error);
-    status = tw_ranks_agree(model->ranks, "a new simulation", model->ranks ? fingerprint(model) : 0, status, error);
+    status = tw_ranks_agree(model->ranks, "a new simulation", model->ranks ? tw_model_hash(model) : 0, status, error);
     if (status == TW_OK) status = tw_simulation_start(*simulation, error);
     if (status == TW_OK) status = tw_simulation_ready(*simulation, error);
     status = tw_ranks_conclude(model->ranks, status, error);

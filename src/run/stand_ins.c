@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/hash.h"
 #include "tilewave_session.h"
 
 typedef struct tw_stand_in {
@@ -18,6 +19,20 @@ static void release(tw_stand_in *stand_in) {
 void tw_stand_ins_release(tw_model *model) {
     for (int i = 0; i < model->stand_in_count; i++) release(&model->stand_ins[i]);
     free(model->stand_ins);
+}
+
+static size_t bytes_of(const tw_ndarray *array) {
+    return (size_t)tw_ndarray_count(array) * tw_dtype_size(array->dtype);
+}
+
+uint64_t tw_stand_ins_hash(const tw_model *model, uint64_t hash) {
+    for (int i = 0; i < model->stand_in_count; i++) {
+        const tw_ndarray *array = &model->stand_ins[i].array;
+        hash = tw_hash(tw_hash_text(hash, model->stand_ins[i].name), array->shape,
+                       (size_t)array->rank * sizeof *array->shape);
+        hash = tw_hash(hash, array->data, bytes_of(array));
+    }
+    return hash;
 }
 
 static int find(const tw_model *model, const char *name) {
@@ -66,10 +81,10 @@ const tw_file *tw_stand_in_take(const tw_model *model, tw_unit *unit, tw_file *t
     }
     const tw_ndarray *array = &model->stand_ins[place].array;
     if (!taken[place].path) {
-        void *data = tw_unit_copy(unit, array->data, (size_t)tw_ndarray_count(array) * tw_dtype_size(array->dtype));
-        taken[place] =
-            (tw_file){tw_unit_format(unit, "%s", model->stand_ins[place].name),
-                      tw_array_packed(data, array->dtype == TW_FLOAT32 ? TW_F32 : TW_F64, array->rank, array->shape)};
+        void *data = tw_unit_copy(unit, array->data, bytes_of(array));
+        taken[place] = (tw_file){
+            .path = tw_unit_format(unit, "%s", model->stand_ins[place].name),
+            .array = tw_array_packed(data, array->dtype == TW_FLOAT32 ? TW_F32 : TW_F64, array->rank, array->shape)};
     }
     return &taken[place];
 }

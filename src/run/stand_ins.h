@@ -5,6 +5,7 @@
 #include "run/model.h"
 
 void tw_stand_ins_release(tw_model *model);
+uint64_t tw_stand_ins_hash(const tw_model *model, uint64_t hash);
 
 /* `taken` has a place for each of the model's arrays, and starts as zeros. Both calls may reject the model. */
 
