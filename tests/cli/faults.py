@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+import pytest
 import xarray as xr
 
 from harness import BINARY, TIMEOUT, Tilewave, assert_same_bits, read_arrays
@@ -45,7 +46,8 @@ class Confined(Tilewave):
 def confine(tilewave):
     hold = ["unshare", "--map-root-user", "--mount", "sh", "-c", "echo; exec cat"]
     with subprocess.Popen(hold, cwd=tilewave.folder, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
-        assert holder.stdout.readline(), "these tests need user namespaces: see docs/reliability.md"
+        if not holder.stdout.readline():
+            pytest.skip("this system allows no user namespaces: see docs/reliability.md")
         yield Confined(tilewave.folder, tilewave.environment, holder.pid)
 
 
