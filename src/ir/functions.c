@@ -74,22 +74,30 @@ static double inverse_factorial(int n) {
     return 1 / factorial;
 }
 
-/* e^x = 2^n (1 + result). */
-static const tw_node *exp_remainder(expander e, const tw_node *x, const tw_node **n) {
-    *n = nearest_whole(e, x, M_LOG2E);
-    const tw_node *r = reduce(e, x, *n, e.format->ln2, 2), *sum = number(e, inverse_factorial(e.format->exp_degree));
+/* e^r - 1, for |r| <= log(2)/2. */
+static const tw_node *exp_series(expander e, const tw_node *r) {
+    const tw_node *sum = number(e, inverse_factorial(e.format->exp_degree));
     for (int k = e.format->exp_degree - 1; k >= 2; k--) sum = fused(e, sum, r, number(e, inverse_factorial(k)));
     return fused(e, tw_multiply(e.graph, r, r), sum, r);
 }
 
-/* 2^n comes in two halves, each of them a normal number, so that overflow and underflow happen by themselves. */
+/* e^x = 2^n (1 + result). */
+static const tw_node *exp_remainder(expander e, const tw_node *x, const tw_node **n) {
+    *n = nearest_whole(e, x, M_LOG2E);
+    return exp_series(e, reduce(e, x, *n, e.format->ln2, 2));
+}
+
+/* 2^n (1 + rest). The power comes in two normal halves, so that overflow and underflow happen by themselves. */
+static const tw_node *scaled(expander e, const tw_node *rest, const tw_node *n) {
+    const tw_node *half = nearest_whole(e, n, 0.5), *first = tw_unary(e.graph, TW_POWER_OF_TWO, half);
+    const tw_node *second = tw_unary(e.graph, TW_POWER_OF_TWO, tw_subtract(e.graph, n, half));
+    return tw_multiply(e.graph, fused(e, rest, first, first), second);
+}
+
 static const tw_node *exponential(expander e, const tw_node *x) {
-    tw_graph *graph = e.graph;
     double limit = ceil(log(e.format->largest)) + 20;
     const tw_node *n = NULL, *rest = exp_remainder(e, clamp(e, x, -limit, limit), &n);
-    const tw_node *half = nearest_whole(e, n, 0.5), *first = tw_unary(graph, TW_POWER_OF_TWO, half);
-    const tw_node *second = tw_unary(graph, TW_POWER_OF_TWO, tw_subtract(graph, n, half));
-    return tw_multiply(graph, fused(e, rest, first, first), second);
+    return scaled(e, rest, n);
 }
 
 /* tanh|x| = m/(m + 2), with m = e^(2|x|) - 1 formed without cancellation. It is exactly 1 from |x| = 20 on. */
@@ -101,19 +109,47 @@ static const tw_node *hyperbolic_tangent(expander e, const tw_node *x) {
     return with_sign_of(e, x, tw_divide(graph, m, tw_plus(graph, m, 2)));
 }
 
-/* x = 2^n (1 + f), and log(1 + f) = 2 atanh s = f - s (f - s^2 (2/3 + 2 s^2/5 + ...)), with s = f/(2 + f). */
-static const tw_node *logarithm(expander e, const tw_node *x) {
+/* x = 2^n (1 + f), and this gives log(1 + f) = 2 atanh s = f - s (f - s^2 (2/3 + 2 s^2/5 + ...)), with s = f/(2 + f).
+ */
+static const tw_node *log_remainder(expander e, const tw_node *x, const tw_node **n) {
     tw_graph *graph = e.graph;
     const tw_node *m = tw_unary(graph, TW_MANTISSA, x), *high = above(e, m, M_SQRT2);
-    const tw_node *n = tw_add(graph, tw_unary(graph, TW_EXPONENT, x), high);
+    *n = tw_add(graph, tw_unary(graph, TW_EXPONENT, x), high);
     const tw_node *f = tw_plus(graph, tw_where(graph, high, tw_scale(graph, 0.5, m), m), -1);
     const tw_node *s = tw_divide(graph, f, tw_plus(graph, f, 2)), *square = tw_multiply(graph, s, s);
     const tw_node *sum = number(e, 2.0 / (2 * e.format->log_terms + 1));
     for (int k = e.format->log_terms - 1; k >= 1; k--) sum = fused(e, sum, square, number(e, 2.0 / (2 * k + 1)));
-    const tw_node *result = fused(e, s, fused(e, square, sum, tw_unary(graph, TW_NEGATE, f)), f);
+    return fused(e, s, fused(e, square, sum, tw_unary(graph, TW_NEGATE, f)), f);
+}
+
+static const tw_node *logarithm(expander e, const tw_node *x) {
+    tw_graph *graph = e.graph;
+    const tw_node *n = NULL, *result = log_remainder(e, x, &n);
     result = fused(e, n, number(e, e.format->ln2[0]), fused(e, n, number(e, e.format->ln2[1]), result));
     result = tw_where(graph, tw_compare(graph, TW_LESS_EQUAL, x, e.format->largest), result, x);
     result = tw_where(graph, tw_compare(graph, TW_LESS, x, e.format->smallest), number(e, -INFINITY), result);
+    return tw_where(graph, tw_compare(graph, TW_LESS, x, 0), number(e, NAN), result);
+}
+
+/* The rounding of a logarithm grows with the exponent. Small whole and half exponents are already products. */
+static bool is_modest_power(const tw_node *node) {
+    return node->op == TW_POW && node->args[1]->op == TW_CONSTANT && fabs(node->args[1]->value) <= 8 &&
+           node->args[1]->value != floor(node->args[1]->value);
+}
+
+/* x^y = 2^k e^r, with r = (n y - k) log 2 + y log(1 + f). The bracket is rounded only after it has cancelled, so a
+ * large or small x costs no accuracy. */
+static const tw_node *modest_power(expander e, const tw_node *x, const tw_node *y) {
+    tw_graph *graph = e.graph;
+    const tw_node *n = NULL, *near_one = log_remainder(e, x, &n);
+    const tw_node *k = nearest_whole(e, fused(e, near_one, number(e, M_LOG2E), n), y->value);
+    const tw_node *minus_bracket = fused(e, n, number(e, -y->value), k);
+    const tw_node *rest = exp_series(e, reduce(e, tw_multiply(graph, y, near_one), minus_bracket, e.format->ln2, 2));
+    double limit = ceil(log2(e.format->largest)) + 30;
+    const tw_node *result = scaled(e, rest, clamp(e, k, -limit, limit));
+    const tw_node *beyond = y->value > 0 ? x : tw_where(graph, above(e, x, 1), number(e, 0), x); /* infinity or NaN */
+    result = tw_where(graph, tw_compare(graph, TW_LESS_EQUAL, x, e.format->largest), result, beyond);
+    result = tw_where(graph, tw_compare(graph, TW_LESS, x, e.format->smallest), number(e, pow(0, y->value)), result);
     return tw_where(graph, tw_compare(graph, TW_LESS, x, 0), number(e, NAN), result);
 }
 
@@ -145,6 +181,7 @@ static const tw_node *expand(tw_rewriter *rewriter, const tw_node *node) {
     tw_graph *graph = rewriter->graph;
     expander e = *(const expander *)rewriter->context;
     if (tw_is_uniform(node)) return node;
+    if (is_modest_power(node)) return modest_power(e, tw_rewrite(rewriter, node->args[0]), node->args[1]);
     if (node->op < TW_MIN || node->op > TW_COS) return NULL;
     const tw_node *x = tw_rewrite(rewriter, node->args[0]);
     switch (node->op) {
