@@ -131,3 +131,11 @@ def test_an_overflow_in_the_last_step_of_adi_is_reported(tilewave, backend, prec
     assert "in step 1" in message
     assert "stopped being finite" in message
     assert "10, 0)" in message
+
+
+@pytest.mark.slow
+def test_ranks_with_a_device_each_solve_on_their_hosts(tilewave):
+    model = SAME_BITS["adi-nonlinear"]
+    shared = tilewave.arrays(model, "--backend", "cuda", env=FIBRES, ranks=2)
+    assert_same_bits(shared, tilewave.arrays(model, "--backend", "reference", ranks=2))
+    np.testing.assert_allclose(shared["u"], tilewave.arrays(model, "--backend", "reference")["u"], atol=1e-13, rtol=0)

@@ -1,5 +1,4 @@
-/* Models with solves, on 2, 3, 4 and 6 ranks against one. It runs on 6. Files on the command line are tried as well, on
- * the back end named before them. */
+/* Models with solves, on 2, 3, 4 and 6 ranks against one. It runs on 6. */
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,17 +9,16 @@
 
 enum { GROUPS = 3 };
 static tw_ranks *groups[GROUPS]; /* of 2 or 4 ranks, of 3, and of 6 */
-static char **arguments;
 
 static void require(tw_status status, const tw_error *error) {
     if (status != TW_OK) fail_msg("%s", error->message);
 }
 
-static tw_simulation *run(tw_model *model, tw_ranks *ranks, const char *backend) {
+static tw_simulation *run(tw_model *model, tw_ranks *ranks) {
     tw_simulation *sim = NULL;
     tw_error error;
     tw_model_set_ranks(model, ranks);
-    require(tw_simulation_create(model, &(tw_options){.backend = backend, .threads = 1}, &sim, &error), &error);
+    require(tw_simulation_create(model, &(tw_options){.backend = "reference", .threads = 1}, &sim, &error), &error);
     require(tw_simulation_step(sim, 3, &error), &error);
     return sim;
 }
@@ -56,10 +54,10 @@ static double difference(const tw_simulation *sim, const tw_simulation *alone) {
     return worst;
 }
 
-static void compare(tw_model *model, const char *name, const char *backend, double limit) {
-    tw_simulation *alone = run(model, NULL, backend);
+static void compare(tw_model *model, const char *name, double limit) {
+    tw_simulation *alone = run(model, NULL);
     for (int group = 0; group < GROUPS; group++) {
-        tw_simulation *sim = run(model, groups[group], backend);
+        tw_simulation *sim = run(model, groups[group]);
         double miss = difference(sim, alone);
         if (!(miss <= limit)) fail_msg("%s\nis %g out on %d ranks", name, miss, tw_ranks_count(groups[group]));
         tw_simulation_destroy(sim);
@@ -95,18 +93,11 @@ static void models_agree_with_one_rank(void **state) {
         tw_model *model = NULL;
         tw_error error;
         require(tw_model_parse(models[i].text, "shared.pde", &model, &error), &error);
-        compare(model, models[i].text, *arguments ? *arguments : "reference", models[i].limit);
-    }
-    for (char **path = arguments + 1; *arguments && *path; path++) {
-        tw_model *model = NULL;
-        tw_error error;
-        require(tw_model_load(*path, &model, &error), &error);
-        compare(model, *path, *arguments, 1e-5);
+        compare(model, models[i].text, models[i].limit);
     }
 }
 
-int main(int count, char **words) {
-    arguments = words + (count > 0);
+int main(void) {
     setenv("CMOCKA_TEST_ABORT", "1", 1); /* or the other ranks would wait */
     tw_ranks *all = NULL;
     if (tw_ranks_join(&all, NULL) != TW_OK || tw_ranks_count(all) != 6) return 1;
