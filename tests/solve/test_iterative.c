@@ -136,6 +136,24 @@ static void starting_values_and_trivial_right_hand_sides(void **state) {
     }
 }
 
+/* The residual of that start spoils the padding of the vector that then takes the pinned values. */
+static void pins_survive_a_start_that_is_not_finite(void **state) {
+    (void)state;
+    example *problem = example_create((recipe){{11, 7}, .pin = 1});
+    double *expected = dense_solution(problem, false);
+    tw_solver *solver = NULL;
+    tw_solve_result result;
+    tw_error error;
+    tw_solver_options options = {TW_SOLVER_MULTIGRID, .tolerance = 1e-10};
+    assert_int_equal(tw_solver_create(&problem->matrix, &options, &solver, &error), TW_OK);
+    fill(problem, &problem->x, NAN);
+    assert_int_equal(tw_solver_solve(solver, &problem->b, &problem->x, &result, &error), TW_OK);
+    assert_below(example_error(problem, expected), 1e-8);
+    tw_solver_destroy(solver);
+    free(expected);
+    example_destroy(problem);
+}
+
 /* At first nothing couples along the first axis, so `auto` has to change its mind. */
 static void follows_a_changed_matrix(void **state) {
     (void)state;
@@ -240,6 +258,7 @@ int main(void) {
                                        cmocka_unit_test(ends_at_rounding_level),
                                        cmocka_unit_test(gives_up_without_a_solution),
                                        cmocka_unit_test(starting_values_and_trivial_right_hand_sides),
+                                       cmocka_unit_test(pins_survive_a_start_that_is_not_finite),
                                        cmocka_unit_test(follows_a_changed_matrix),
                                        cmocka_unit_test(threads),
                                        cmocka_unit_test(same_bits_on_every_instruction_set),
