@@ -28,8 +28,12 @@ static void make_smooth_vector(const tw_stencil *fine, const double *zeros, doub
     tw_pass passes[5] = {{TW_PASS_FILL, .out = scratch[0], .alpha = 1, .matrix = fine}};
     for (int i = 1; i < TW_COUNT(passes); i++)
         passes[i] = (tw_pass){TW_PASS_RELAX, scratch[1 - i % 2], zeros, scratch[i % 2], 1, .matrix = fine};
-    tw_set_up_passes(passes, TW_COUNT(passes));
-    tw_stencil_refresh(fine, scratch[0]);
+    int run = fine->window ? TW_CYCLE_SWEEPS : TW_COUNT(passes);
+    for (int done = 0; done < TW_COUNT(passes); done += run) {
+        int count = (int)tw_min(run, TW_COUNT(passes) - done);
+        tw_set_up_passes(passes + done, count);
+        tw_stencil_refresh(fine, passes[done + count - 1].out);
+    }
 }
 
 /* Summing a row across the other axes leaves  -low e_left + (low + high + sink) e - high e_right = 0,  which follows

@@ -174,17 +174,25 @@ static bool is_plain(const recipe *from) {
     return from->pin == 0 && from->walls[0][0] == VALUE;
 }
 
+/* The last residual shows the slightest change in a cycle, unless the answers differ only by rounding. */
+static bool takes_same_steps(tw_solve_result shared, tw_solve_result alone, double error) {
+    return shared.iterations == alone.iterations &&
+           (error < 1e-13 || fabs(shared.residual / alone.residual - 1) < 0.003);
+}
+
 static void check_cut(const example *problem, cut how, tw_solver_options options, const double *expected,
-                      int64_t iterations, double limit) {
+                      tw_solve_result alone, double limit) {
     example_reset(problem);
     outcome got = solve_shared(problem, how, options);
     double error = example_error(problem, expected);
-    bool strays = options.kind != TW_SOLVER_ASYNC && llabs(got.result.iterations - iterations) > iterations / 16;
+    bool strays = options.kind != TW_SOLVER_ASYNC && !takes_same_steps(got.result, alone, error);
     const int64_t *shape = problem->matrix.shape;
     if (got.status != TW_OK || !(error <= limit) || strays)
-        fail_msg("solver %d on %dx%dx%d, cut %dx%dx%d: error %g after %d iterations, against %d alone. %s",
+        fail_msg("solver %d on %dx%dx%d, cut %dx%dx%d: error %g and residual %g after %d iterations, against %g after "
+                 "%d alone. %s",
                  options.kind, (int)shape[0], (int)shape[1], (int)shape[2], how.parts[0], how.parts[1], how.parts[2],
-                 error, (int)got.result.iterations, (int)iterations, got.error.message);
+                 error, got.result.residual, (int)got.result.iterations, alone.residual, (int)alone.iterations,
+                 got.error.message);
     if (is_plain(&problem->recipe)) assert_below(true_residual(problem), 1.001 * options.tolerance);
 }
 
@@ -199,7 +207,7 @@ static void compare(recipe from, tw_solver_options options, double limit) {
     assert_string_equal(alone.error.message, "");
     int rank = problem->matrix.rank, count = cut_counts[rank - 1];
     for (int i = 0; i < (takes_every_cut ? count : 2); i++)
-        check_cut(problem, cuts[rank - 1][turn++ % count], options, expected, alone.result.iterations, limit);
+        check_cut(problem, cuts[rank - 1][turn++ % count], options, expected, alone.result, limit);
     free(expected);
     example_destroy(problem);
 }
@@ -227,6 +235,7 @@ static void multigrid_takes_the_same_steps(void **state) {
         {{2100, 7}, .diffusion = {1, 1e3}, .fourth_order = true},
         {{12001}, .mass = 1e-4, .medium = LAYERS},
         {{12003}, {{PERIODIC}}, .mass = 1e-4},
+        {{12, 7, 76}, {{PERIODIC}, {FLUX, FLUX}, {PERIODIC}}, {1, 1, 30}, .mass = 0.01, .medium = SMOOTH},
         {{23, 22, 21}, .medium = CHEQUERS},
         {{21, 23, 25}, .walls = {{PERIODIC}, {PERIODIC}, {PERIODIC}}},
         {{20, 21, 32}, {{FLUX, FLUX}, {FLUX, FLUX}}, .diffusion = {1, 9, 100}, .pin = 1},
