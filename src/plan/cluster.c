@@ -45,7 +45,7 @@ static double file_bytes(const tw_program *program, const tw_split *split) {
         bool is_resampled = memcmp(file->shape, value->extent.hi, sizeof file->shape) != 0;
         double size = (double)tw_type_size(is_resampled ? TW_F64 : file->type);
         for (int axis = 0; axis < TW_AXES; axis++)
-            size *= (double)tw_min(value->extent.hi[axis], split->largest_block[axis] + 2 * split->halo[axis]);
+            size *= (double)tw_min(value->extent.hi[axis], split->largest_block[axis]);
         bytes += size;
     }
     return bytes;
@@ -116,11 +116,9 @@ tw_status tw_plan_cluster(const tw_model *model, const tw_options *options, cons
                           tw_cluster_plan *plan, tw_error *error) {
     *plan = (tw_cluster_plan){0};
     TW_TRY(take_cluster(cluster, &plan->cluster, error));
-    tw_options own = {.threads = plan->cluster.threads, .notes = options ? options->notes : (tw_notes){0}};
-    tw_simulation *sim = NULL;
-    tw_status status =
-        tw_simulation_compile(model, &own, &(tw_variation){.planned_ranks = plan->cluster.ranks}, &sim, error);
-    if (status == TW_OK) status = plan_ranks(sim, plan, error);
-    tw_simulation_destroy(sim);
+    tw_outline outline;
+    tw_status status = tw_outline_compile(model, options, plan->cluster.ranks, plan->cluster.threads, &outline, error);
+    if (status == TW_OK) status = plan_ranks(outline.sim, plan, error);
+    tw_outline_release(&outline);
     return status;
 }

@@ -180,10 +180,9 @@ tw_status tw_plan_ipu(const tw_model *model, const tw_options *options, const tw
           device->chip_exchange_bytes_per_second > 0))
         return tw_fail(error, TW_INPUT, "a device needs positive figures, and at most %d tiles", MOST_TILES);
     if (chips < 1) return tw_fail(error, TW_INPUT, "there must be at least one chip, not %d", chips);
-    tw_options own = {.backend = "reference", .notes = options ? options->notes : (tw_notes){0}};
-    tw_simulation *sim = NULL;
-    tw_status status = tw_simulation_compile(model, &own, NULL, &sim, error);
-    if (status == TW_OK) status = plan_chips(sim, device, chips, plan, error);
-    tw_simulation_destroy(sim);
+    tw_outline outline;
+    tw_status status = tw_outline_compile(model, options, 1, 1, &outline, error);
+    if (status == TW_OK) status = plan_chips(outline.sim, device, chips, plan, error);
+    tw_outline_release(&outline);
     return status;
 }

@@ -2,6 +2,19 @@
 
 #include <string.h>
 
+tw_status tw_outline_compile(const tw_model *model, const tw_options *options, int ranks, int threads,
+                             tw_outline *outline, tw_error *error) {
+    *outline = (tw_outline){.shelf.parts = ranks};
+    tw_options own = {.threads = threads, .notes = options ? options->notes : (tw_notes){0}};
+    return tw_simulation_compile(model, &own, &(tw_variation){.shelf = &outline->shelf, .planned_ranks = ranks},
+                                 &outline->sim, error);
+}
+
+void tw_outline_release(tw_outline *outline) {
+    tw_simulation_destroy(outline->sim);
+    tw_shelf_release(&outline->shelf);
+}
+
 double tw_volume(const int64_t lengths[TW_AXES]) {
     return (double)lengths[0] * (double)lengths[1] * (double)lengths[2];
 }

@@ -1,10 +1,21 @@
-/* What the planners share: the work of a step, and the blocks of a partition. */
+/* What the planners share: the compiled model, the work of a step, and the blocks of a partition. */
 #ifndef TW_PLAN_SPLIT_H
 #define TW_PLAN_SPLIT_H
 
 #include "ranks/partition.h"
 #include "run/simulation.h"
 #include "tilewave_plan.h"
+
+/* A model compiled for some ranks, with no grid, and only the shapes of the files that can be read by parts. */
+typedef struct tw_outline {
+    tw_shelf shelf;
+    tw_simulation *sim;
+} tw_outline;
+
+/* Of the options it takes only `notes`. The outline is released even if this fails. */
+tw_status tw_outline_compile(const tw_model *model, const tw_options *options, int ranks, int threads,
+                             tw_outline *outline, tw_error *error);
+void tw_outline_release(tw_outline *outline);
 
 typedef struct tw_step_work {
     double instructions; /* over the whole grid: loads, stores and arithmetic, in additions */

@@ -93,9 +93,22 @@ def test_loaded_file_takes_a_block_of_memory(tilewave):
     np.save(tilewave.folder / "start.npy", np.ones((3000, 1000), np.float32))
     plain = plan(tilewave, RING, "--ranks", 3)
     loaded = plan(tilewave, RING.replace("u = 1", 'u = load("start.npy")'), "--ranks", 3)
-    assert loaded["bytes"] - plain["bytes"] == 4 * (1000 + 2 * plain["halo"][0]) * 1000
+    assert loaded["bytes"] - plain["bytes"] == 4 * 1000 * 1000
+    np.save(tilewave.folder / "coarse.npy", np.ones((3, 3), np.float32))
+    resampled = plan(tilewave, RING.replace("u = 1", 'u = resample(load("coarse.npy"))'), "--ranks", 3)
+    assert resampled["bytes"] - plain["bytes"] == 8 * 1000 * 1000
     missing = tilewave.save(RING.replace("u = 1", 'u = load("absent.npy")'))
     assert "absent.npy" in tilewave.call("plan", missing, "--ranks", 3, status=2).stderr
+
+
+@pytest.mark.parametrize("target", [["--ranks", 1], ["--ranks", 100], ["--device", "ipu-mk2"]])
+def test_only_the_shape_of_a_file_is_read(tilewave, target):
+    """A run refuses these values."""
+    np.save(tilewave.folder / "start.npy", np.full((300, 100), np.nan))
+    axes = "".join(f"axis {name} from 0 by 1 points size(start, {i})\n" for i, name in enumerate("xy"))
+    model = f'param start = "start.npy"\n{axes}field u = load(start)\nnext u = u/2\nset steps = 1\n'
+    assert plan(tilewave, model, *target)["points"] == [300, 100]
+    assert "start.npy" in tilewave.run(model, status=2).stderr
 
 
 @pytest.mark.parametrize("model", ["adi", "aliev", "heat3d_periodic", "shot", "swe", "wave3d"])
