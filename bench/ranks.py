@@ -2,9 +2,8 @@
 
 import argparse
 import json
-import statistics
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from harness import MODELS, Bench, Finished, open_bench, parse_options, spread, table_head
@@ -17,6 +16,14 @@ SHARED_MEMORY_MICROSECONDS = 0.5  # assumed
 CLUSTER_SIDES = {"heat2d": 150_000, "heat3d": 3000}
 CLUSTER_RANKS = [10, 100, 1000, 10_000, 100_000]
 CLUSTER_THREADS = 8
+# Each rank runs under this, since the peak of the whole job may be that of mpirun itself.
+NOTE_PEAK = """
+import os, sys
+_, status, usage = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ), 0)
+with open("peaks", "a") as peaks:
+    peaks.write(f"{usage.ru_maxrss * 1024}\\n")
+sys.exit(os.waitstatus_to_exitcode(status))
+"""
 
 
 @dataclass(frozen=True)
@@ -33,7 +40,11 @@ def plan(bench: Bench, model: str, n: int, layout: Layout, *figures: object) -> 
 def run(bench: Bench, model: str, n: int, layout: Layout) -> Finished:
     launcher = [MPIRUN, "-n", layout.ranks] if layout.ranks > 1 else []
     options = ["--set", f"n={n}", "--steps", STEPS, "--threads", layout.threads, "--out", "none", "--json", "--quiet"]
-    return bench.execute(*launcher, bench.binary, "run", MODELS / f"{model}.pde", *options)
+    peaks = bench.folder / "peaks"
+    peaks.unlink(missing_ok=True)
+    rank = [sys.executable, "-S", "-c", NOTE_PEAK, bench.binary, "run", MODELS / f"{model}.pde", *options]
+    finished = bench.execute(*launcher, *rank)
+    return replace(finished, peak_bytes=max(map(int, peaks.read_text().split())))
 
 
 def figures_for(machine: dict[str, Any], layout: Layout) -> list[object]:
@@ -66,17 +77,18 @@ def compare(bench: Bench, model: str, machine: dict[str, Any], rounds: int) -> N
         sys.exit(f"the results of {model} depend on the ranks: {sorted(powers)}")
 
     print(f"{model}, n = {n}:\n")
-    print(table_head(["ranks", "threads", "largest block", "ms a step", "predicted", "MB a rank", "predicted"]))
+    print(
+        table_head(["ranks", "threads", "largest block", "ms a step", "predicted", "peak MB a rank", "planned arrays"])
+    )
     for layout, finished in runs.items():
         found = plan(bench, model, n, layout, *figures_for(machine, layout))
-        grown = statistics.median(one.peak_bytes for one in finished) - run(bench, model, 32, layout).peak_bytes
         print_row(
             f"{layout.ranks}{' (sharing cores)' * (layout.ranks > bench.threads)}",
             layout.threads,
             lengths(found["largest_block"]),
             spread([1e3 * one.summary("seconds") / STEPS for one in finished]),
             f"{1e3 * found['predicted_step']:#.3g}",
-            f"{grown / 1e6:.0f}",
+            f"{finished[-1].peak_bytes / 1e6:.0f}",
             f"{found['bytes'] / 1e6:.0f}",
         )
     ratios = [a.summary("seconds") / b.summary("seconds") for a, b in zip(runs[threaded], runs[ranked], strict=True)]
@@ -107,7 +119,7 @@ def main() -> None:
     with open_bench(options) as bench:
         if models:
             machine = json.loads(bench.execute(bench.binary, "bench", "--threads", bench.threads, "--json").stdout)
-            print(f"Median (range) of {options.rounds} rounds. Memory is the peak, less that of a tiny grid.\n")
+            print(f"Median (range) of {options.rounds} rounds. Peak memory includes the program and MPI.\n")
             for model in models:
                 compare(bench, model, machine, options.rounds)
         if not options.rows or "predictions" in options.rows:
