@@ -30,6 +30,20 @@ static file_path path_of(const folder *f, const char *name) {
     return path;
 }
 
+/* The fields are written only at the end, which is too late to learn that they do not fit. */
+static tw_status check_room(const folder *f, tw_error *error) {
+    const tw_dataset *dataset = f->target->dataset;
+    int64_t bytes = 0;
+    for (int i = 0; i < dataset->field_count; i++)
+        bytes += dataset->member_count * tw_stored_bytes(&dataset->fields[i]);
+    if (!bytes) return TW_OK;
+    tw_replacement trial;
+    TW_TRY(tw_replacement_open(f->target->path, &trial, error));
+    TW_TRY(tw_replacement_reserve(&trial, bytes, error));
+    tw_replacement_abandon(&trial);
+    return TW_OK;
+}
+
 static tw_status folder_open(void *state, const tw_target *target, tw_error *error) {
     folder *f = state;
     const tw_dataset *dataset = target->dataset;
@@ -39,6 +53,7 @@ static tw_status folder_open(void *state, const tw_target *target, tw_error *err
         TW_TRY(tw_check_destination(path_of(f, dataset->fields[i].name).text, dataset, error));
     for (int i = 0; i < dataset->measure_count; i++)
         TW_TRY(tw_check_destination(path_of(f, dataset->measures[i].name).text, dataset, error));
+    TW_TRY(check_room(f, error));
     f->files = calloc((size_t)dataset->field_count + 1, sizeof *f->files);
     f->finished = calloc((size_t)dataset->member_count, sizeof *f->finished);
     return f->files && f->finished ? tw_records_create(&f->records, dataset, error) : tw_fail_memory(error);

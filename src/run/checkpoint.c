@@ -47,6 +47,16 @@ static bool is_saved(const tw_simulation *sim, const tw_carried *carried) {
     return carried->variable < 0 || sim->pde->variables.items[carried->variable].updated;
 }
 
+int64_t tw_checkpoint_least_bytes(const tw_simulation *sim) {
+    int64_t bytes = sizeof(header);
+    TW_EACH (carried, sim->scheme->carried) {
+        if (carried->value < 0 || !is_saved(sim, carried)) continue;
+        const tw_value *value = &sim->scheme->program.values.items[carried->value];
+        bytes += tw_box_count(&value->extent) * (int64_t)tw_type_size(value->form.type);
+    }
+    return bytes;
+}
+
 static tw_array numbers_at(double *numbers, int64_t count) {
     return tw_array_packed(numbers, TW_F64, 1, &count);
 }

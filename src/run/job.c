@@ -173,6 +173,7 @@ static tw_status try_checkpoint(const tw_team *team, tw_error *error) {
         return tw_fail(error, TW_INPUT, "the checkpoint %s must be a plain file", job->checkpoint);
     tw_replacement trial;
     TW_TRY(tw_replacement_open(job->checkpoint, &trial, error));
+    TW_TRY(tw_replacement_reserve(&trial, tw_checkpoint_least_bytes(team->leader), error));
     tw_replacement_abandon(&trial);
     return TW_OK;
 }

@@ -112,7 +112,8 @@ tw_dataset_field tw_describe_field(const tw_simulation *sim, const tw_variable *
 /* Refuses a member whose fields or measures differ in shape from the leader's. */
 tw_status tw_require_same_layout(const tw_team *team, const tw_simulation *sim, tw_error *error);
 
-/* checkpoint.c. The fingerprint needs only a compiled simulation. The others are collective on the crew. */
+/* checkpoint.c. The first two need only a compiled simulation. The others are collective on the crew. */
+int64_t tw_checkpoint_least_bytes(const tw_simulation *sim);
 tw_status tw_checkpoint_fingerprint(const tw_simulation *sim, uint64_t *fingerprint, tw_error *error);
 tw_status tw_checkpoint_save(const tw_member *member, const char *path, tw_error *error);
 tw_status tw_checkpoint_restore(tw_member *member, const char *path, tw_error *error);

@@ -73,6 +73,14 @@ def test_output_that_outgrows_the_disk_leaves_the_earlier_one(confined, name):
     assert names_in(disk) == sorted([earlier.name, "ballast"])
 
 
+@pytest.mark.parametrize(("option", "name"), [("--out", "a.nc"), ("--out", "a/"), ("--checkpoint", "state")])
+def test_disk_too_small_for_the_fields_is_found_before_stepping(confined, option, name):
+    disk = confined.mount("disk", "size=100k")
+    result = confined.run(COUNTER, option, f"disk/{name}", status=1)
+    assert_refused_before_stepping(result, f"disk/{name}", "No space left")
+    assert names_in(disk) == []
+
+
 def test_frames_before_the_disk_fills_stay_readable(confined):
     disk = confined.mount("disk", "size=2m")
     assert "No space left" in confined.run(COUNTER, "--steps", 100, "--every", 1, out="disk/a.nc", status=1).stderr
@@ -85,9 +93,11 @@ def test_frames_before_the_disk_fills_stay_readable(confined):
 def test_last_checkpoint_survives_a_full_disk(confined):
     disk = confined.mount("disk", "size=1m")
     confined.run(COUNTER, "--steps", 3, "--checkpoint", "disk/state")
-    fill(disk, leave=65536)
-    options = ["--resume", "disk/state", "--checkpoint", "disk/state", "--checkpoint-every", 0.01]
-    assert "No space left" in confined.run(COUNTER, *FOR_EVER, *options, status=1).stderr
+    fill(disk, leave=140_000)  # room for the field, but not for the records to come
+    options = ["--resume", "disk/state", "--checkpoint", "disk/state", "--steps", 2000, "--every", 1]
+    result = confined.run(COUNTER, *options, status=1)
+    assert "No space left" in result.stderr
+    assert result.json["steps"] > 3
     assert names_in(disk) == ["ballast", "state"]
     np.testing.assert_array_equal(confined.arrays(COUNTER, "--steps", 5, "--resume", "disk/state")["u"], START + 5)
 
