@@ -56,7 +56,16 @@ tw_earlier tw_earlier_open(const tw_result *result, const char *path) {
     return earlier;
 }
 
-int tw_earlier_copy(const tw_earlier *earlier, int64_t frame, tw_result *result) {
+/* A kill while HDF5 is splitting a node of its index loses chunks. They then fail to read, or read as NaN. */
+static int get_piece(tw_earlier *earlier, int id, const tw_result_place *place, tw_type type, tw_result *result) {
+    double first = NAN;
+    if (result->nc.nc_get_vara(earlier->file, id, place->start, place->count, result->buffer) == NC_NOERR)
+        tw_decode(tw_stored_type(type), result->buffer, &first, 1);
+    earlier->unreadable = isnan(first);
+    return earlier->unreadable ? NC_EHDFERR : NC_NOERR;
+}
+
+int tw_earlier_copy(tw_earlier *earlier, int64_t frame, tw_result *result) {
     const tw_netcdf *nc = &result->nc;
     for (int i = 0, id = 0; i < result->dataset->field_count; i++) {
         const tw_dataset_field *field = &result->dataset->fields[i];
@@ -65,7 +74,7 @@ int tw_earlier_copy(const tw_earlier *earlier, int64_t frame, tw_result *result)
         if (frame == 0) nc->nc_set_var_chunk_cache(earlier->file, id, 1, 1, 1); /* a classic file has none */
         for (tw_slab slab = tw_slabs_of(field); tw_slab_next(&slab);) {
             tw_result_place place = tw_result_place_slab(result, 0, frame, &slab);
-            TW_NETCDF_TRY(nc->nc_get_vara(earlier->file, id, place.start, place.count, result->buffer));
+            TW_NETCDF_TRY(get_piece(earlier, id, &place, field->type, result));
             TW_NETCDF_TRY(nc->nc_put_vara(result->file, result->fields[i], place.start, place.count, result->buffer));
         }
     }

@@ -17,7 +17,7 @@ typedef struct tw_earlier {
 tw_earlier tw_earlier_open(const tw_result *result, const char *path);
 
 /* Copies one frame, with the fixed fields left out. Returns the library's status. */
-int tw_earlier_copy(const tw_earlier *earlier, int64_t frame, tw_result *result);
+int tw_earlier_copy(tw_earlier *earlier, int64_t frame, tw_result *result);
 
 void tw_earlier_close(const tw_result *result, tw_earlier *earlier);
 

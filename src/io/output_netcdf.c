@@ -75,14 +75,17 @@ static bool allocate(stream *s, const tw_dataset *dataset) {
     return result->fields && result->measures && result->settings && result->params && s->members && s->records;
 }
 
+static tw_status fail_earlier(const stream *s, tw_error *error) {
+    return tw_fail(
+        error, TW_SYSTEM,
+        "cannot carry on %s: it is damaged, or another run is writing it. Move it away, or choose another output",
+        s->target->path);
+}
+
 static tw_status find_earlier(stream *s, tw_error *error) {
     const tw_target *target = s->target;
     s->earlier = tw_earlier_open(&s->result, target->path);
-    if (s->earlier.unreadable)
-        return tw_fail(
-            error, TW_SYSTEM,
-            "cannot carry on %s: it is damaged, or another run is writing it. Move it away, or choose another output",
-            target->path);
+    if (s->earlier.unreadable) return fail_earlier(s, error);
     if (s->earlier.frames < target->dataset->kept_frames)
         tw_note(&target->notes,
                 s->earlier.frames ? "%s lacks some of the frames before t = %s"
@@ -116,7 +119,8 @@ static tw_status stream_open(void *state, const tw_target *target, tw_error *err
     TW_TRY(tw_netcdf_load(&s->result.nc, error));
     if (target->dataset->kept_frames > 0) TW_TRY(find_earlier(s, error));
     TW_TRY(tw_replacement_open(target->path, &s->replacement, error));
-    return check(s, create(s), error);
+    int code = create(s);
+    return s->earlier.unreadable ? fail_earlier(s, error) : check(s, code, error);
 }
 
 static int64_t *records_of(const stream *s, int member) {

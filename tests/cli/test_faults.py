@@ -1,6 +1,7 @@
 """Full disks, kills, limits and helpers that die. docs/reliability.md says what must survive each."""
 
 import os
+import re
 import resource
 import shutil
 import signal
@@ -104,6 +105,19 @@ def test_last_checkpoint_survives_a_full_disk(confined):
 
 def test_kills_change_no_bit(tilewave):
     kill_and_resume(tilewave, 8)
+
+
+def test_frames_that_a_kill_cut_off_from_the_index_are_not_carried_on(tilewave):
+    tilewave.run(COUNTER, "--steps", 3, "--every", 1, "--checkpoint", "state", out="a.nc")
+    whole = (tilewave.folder / "a.nc").read_bytes()
+    nodes = [found.start() for found in re.finditer(b"TREE\x01\x00\x04\x00", whole)]  # a leaf with four chunks
+    assert len(nodes) == 1
+    for damage in (b"TREE\x01\x00\x02\x00", bytes(8)):
+        damaged = whole[: nodes[0]] + damage + whole[nodes[0] + 8 :]
+        (tilewave.folder / "a.nc").write_bytes(damaged)
+        result = tilewave.run(COUNTER, "--steps", 5, "--resume", "state", out="a.nc", status=1)
+        assert "cannot carry on a.nc: it is damaged" in result.stderr
+        assert (tilewave.folder / "a.nc").read_bytes() == damaged
 
 
 def start_movie(tilewave, **options):
