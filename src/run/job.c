@@ -220,14 +220,24 @@ static tw_status first_failure(const tw_team *team, tw_error *error) {
     return status;
 }
 
+/* The crew of the first rank on each computer goes first, and the others find its kernels in the cache. */
+static tw_status start_crews(tw_team *team, tw_member *leader, tw_error *error) {
+    const tw_crews *crews = &team->crews;
+    int64_t goes_first = tw_ranks_neighbourhood(crews->all).own == 0;
+    TW_TRY(tw_ranks_agree(crews->all, "turns", 0, TW_OK, error));
+    tw_ranks_combine(crews->own, TW_WHOLE_MAX, &goes_first, 1);
+    for (int turn = 0; turn < 2; turn++) {
+        bool fails = crews->number >= 0 && goes_first != turn && find_leader(team, leader) != TW_OK;
+        TW_TRY(tw_ranks_agree(crews->all, "leader", 0, fails ? first_failure(team, error) : TW_OK, error));
+    }
+    return TW_OK;
+}
+
 /* A crew that failed to start a member which another crew started has a fault of its own, which ends the job. */
 static tw_status agree_on_leader(tw_team *team, tw_member *leader, tw_error *error) {
-    tw_ranks *all = team->crews.all;
-    tw_status status =
-        team->crews.number < 0 || find_leader(team, leader) == TW_OK ? TW_OK : first_failure(team, error);
-    TW_TRY(tw_ranks_agree(all, "leader", 0, status, error));
+    TW_TRY(start_crews(team, leader, error));
     int64_t least = -(team->leader ? leader->number : team->members);
-    tw_ranks_combine(all, TW_WHOLE_MAX, &least, 1);
+    tw_ranks_combine(team->crews.all, TW_WHOLE_MAX, &least, 1);
     team->leader_number = (int)-least;
     const tw_outcome *outcome = &team->outcomes[team->leader_number];
     if (outcome->status == TW_OK) return TW_OK;

@@ -6,13 +6,13 @@ import os
 import signal
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import numpy as np
 import pytest
 import xarray as xr
 
+from faults import wait_for
 from harness import BINARY, MPIRUN, TIMEOUT, Result, assert_same_bits, read_arrays
 from test_examples import write_segy
 
@@ -244,11 +244,7 @@ def test_ranks_with_different_jobs_are_refused(tilewave):
     assert result.stderr.count("TILEWAVE_MPI=off") == 1
 
 
-def signal_last_rank(process, ready):
-    deadline = time.monotonic() + TIMEOUT
-    while not ready.exists():
-        assert process.poll() is None and time.monotonic() < deadline
-        time.sleep(0.02)
+def signal_last_rank(process):
     children = [path.read_text().split() for path in Path(f"/proc/{process.pid}/task").glob("*/children")]
     ranks = {
         int(setting.split(b"=")[1]): int(child)
@@ -268,7 +264,8 @@ def test_signal_to_one_rank_stops_all_at_one_step(tilewave, points):
     model = RING.replace("1009", str(points)).replace("x-1", "x-2")
     arguments = ["--steps", 10**12, "--out", "ring.nc", "--checkpoint", "state", "--checkpoint-every", 0.01, "--json"]
     with tilewave.start("run", tilewave.save(model), *INTERPRETED, *arguments, ranks=3) as process:
-        steps = json.loads(signal_last_rank(process, tilewave.folder / "state"))["steps"]
+        wait_for((tilewave.folder / "state").exists, process)
+        steps = json.loads(signal_last_rank(process))["steps"]
     assert process.returncode == 143
     last = xr.load_dataset(tilewave.folder / "ring.nc").u[-1]
     assert last.time == steps > 0
@@ -277,12 +274,31 @@ def test_signal_to_one_rank_stops_all_at_one_step(tilewave, points):
     assert_same_bits(resumed, {"u": np.roll(np.arange(float(points)), 2 * (steps + 7))})
 
 
-def test_signal_to_one_rank_stops_a_sweep(tilewave):
-    arguments = ["--steps", 10**12, "--out", "ring.nc", "--sweep", "k=0:5:6", "--threads", 1, "--json"]
-    with tilewave.start("run", tilewave.save(RING), *INTERPRETED, *arguments, ranks=3) as process:
-        members = json.loads(signal_last_rank(process, tilewave.folder / "ring.nc"))["members"]
+@pytest.mark.parametrize(
+    ("ranks", "statuses", "progress"),
+    [(2, [5, 0, 5, 0, 5, 0], "member 4 of 6"), (4, [5, 0], "member 2 of 2")],
+    ids=["a rank each", "crews"],
+)
+def test_others_get_on_while_rank_0_steps_and_a_signal_stops_the_sweep(tilewave, ranks, statuses, progress):
+    """The first member never ends, and the others need rank 0 to write their frames."""
+    model = tilewave.save(RING + "stop when k > 0 and t >= 3\n")
+    arguments = ["--steps", 10**12, "--out", "ring.nc", "--sweep", f"k=0:1:{len(statuses)}", "--threads", 1, "--json"]
+    with tilewave.start("run", model, *INTERPRETED, *arguments, ranks=ranks) as process:
+        assert any(progress in line for line in process.stderr)
+        members = json.loads(signal_last_rank(process))["members"]
     assert process.returncode == 143
-    assert [member["steps"] for member in members[3:]] == [0] * 3
+    assert [member["status"] for member in members] == statuses
+    last = xr.load_dataset(tilewave.folder / "ring.nc").u[-1, -1]
+    np.testing.assert_array_equal(last, np.roll(np.arange(1009) + 1, 3))
+
+
+def test_checkpoint_must_be_the_same_on_every_rank(tilewave):
+    (tilewave.folder / "elsewhere").mkdir()
+    for steps, state in ((1, "state"), (2, "elsewhere/state")):
+        tilewave.run(RING, *INTERPRETED, "--steps", steps, "--checkpoint", state)
+    words = [BINARY, "run", tilewave.folder / "model.pde", "--steps", 3, "--resume", "state", "--out", "none"]
+    result = launch(tilewave, words, ["-wdir", tilewave.folder / "elsewhere", *words])
+    assert (result.status, result.stderr) == (2, "the checkpoint state is not the same file on every rank\n")
 
 
 PEAK = "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True); print(resource.getrusage(-1)[2])"

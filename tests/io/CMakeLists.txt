@@ -6,6 +6,8 @@ target_compile_definitions(io_fixtures PUBLIC SAMPLES="${CMAKE_CURRENT_SOURCE_DI
 tilewave_test(load_npy io_fixtures)
 tilewave_test(load_table io_fixtures)
 tilewave_test(output_plain io_fixtures)
+tilewave_test(parts io_fixtures)
+target_link_libraries(test_parts PRIVATE tw_run)
 
 # Compiled here with no library defined, the stand-ins take the place of the real formats.
 tilewave_test(absent_libraries io_fixtures ${PROJECT_SOURCE_DIR}/src/io/absent.c)

@@ -38,6 +38,23 @@ static void shrinking_gives_area_means(void **state) {
     }
 }
 
+static void a_small_window_changes_no_bit(void **state) {
+    (void)state;
+    const int cases[][4] = {{300, 50, 7, 9}, {300, 50, 2, 9}, {9, 4500, 4, 7}, {5, 900, 16, 4}};
+    for (int i = 0; i < TW_COUNT(cases); i++) {
+        example_run *run = example_create(TW_F32, cases[i][0], cases[i][1], 0);
+        tw_array plane = example_snapshot(run, 0, 0).fields[0];
+        tw_window window = tw_window_on(&plane);
+        window.most_points = 2048;
+        double whole[64] = {0}, by_parts[64] = {0};
+        tw_shrink_plane(&plane, cases[i][2], cases[i][3], whole);
+        tw_shrink_plane_through(&window, cases[i][2], cases[i][3], by_parts);
+        assert_memory_equal(whole, by_parts, sizeof whole);
+        assert_in_range(tw_box_count(&window.box), 1, window.most_points);
+        example_destroy(run);
+    }
+}
+
 static void shrinking_a_line_keeps_spikes_and_gaps(void **state) {
     (void)state;
     double values[] = {0, 9, 1, 5, 4, -7, 1, NAN, 2}, extremes[6];
@@ -198,6 +215,7 @@ static void every_shape_of_run_gives_a_png(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(shrinking_gives_area_means),
+        cmocka_unit_test(a_small_window_changes_no_bit),
         cmocka_unit_test(shrinking_a_line_keeps_spikes_and_gaps),
         cmocka_unit_test(ticks_are_round_and_short),
         cmocka_unit_test(colour_maps_are_ordered_by_lightness),

@@ -1,0 +1,110 @@
+/* Reading by parts gives what reading the whole does. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/hash.h"
+#include "io/slabs.h"
+#include "run/model.h"
+#include "scratch.h"
+
+static const struct {
+    const char *shape;
+    int count;
+} shapes[] = {{"()", 1}, {"(37,)", 37}, {"(7, 5)", 35}, {"(1, 9)", 9}, {"(3, 5, 7)", 105}, {"(1, 4, 1, 3, 5)", 60}};
+
+static void write_npy(int shape, bool fortran) {
+    char header[100];
+    int length = snprintf(header, sizeof header, "{'descr': '<f4', 'fortran_order': %s, 'shape': %s}\n",
+                          fortran ? "True" : "False", shapes[shape].shape);
+    FILE *file = fopen("a.npy", "wb");
+    fprintf(file, "\x93NUMPY%c%c%c%c%s", 1, 0, length, 0, header);
+    for (int i = 0; i < shapes[shape].count; i++) fwrite(&(float){(float)(i * i % 101)}, sizeof(float), 1, file);
+    fclose(file);
+}
+
+static const tw_file *shelve(tw_shelf *shelf) {
+    const tw_file *file = NULL;
+    assert_int_equal(tw_shelf_load(shelf, "a.npy", NULL, NULL, &file, NULL), TW_OK);
+    return file;
+}
+
+static void assert_same_within(const tw_array *actual, const tw_array *expected, const tw_box *box) {
+    for (int64_t i = box->lo[0]; i < box->hi[0]; i++)
+        for (int64_t j = box->lo[1]; j < box->hi[1]; j++)
+            for (int64_t k = box->lo[2]; k < box->hi[2]; k++)
+                assert_true(element(actual, i, j, k) == element(expected, i, j, k));
+}
+
+static void assert_boxes_fit(const tw_file *file, const tw_array *expected) {
+    for (int64_t most = 1; most < 100; most = 3 * most + 1) {
+        int64_t covered = 0;
+        for (tw_box box = {0}; tw_next_box(expected->shape, most, &box); covered += tw_box_count(&box)) {
+            tw_array part;
+            void *block = NULL;
+            assert_in_range(tw_box_count(&box), 1, most);
+            assert_int_equal(tw_file_fit(file, expected->shape, &box, &part, &block, NULL), TW_OK);
+            assert_same_within(&part, expected, &box);
+            free(block);
+        }
+        assert_int_equal(covered, tw_array_count(expected));
+    }
+}
+
+static void boxes_are_those_of_the_whole_file_resampled_or_not(void **state) {
+    (void)state;
+    for (int i = 0; i < 2 * TW_COUNT(shapes); i++) {
+        write_npy(i / 2, i % 2);
+        tw_shelf shelf = {.parts = 4};
+        const tw_file *file = shelve(&shelf);
+        tw_array whole = must_load("a.npy", NULL);
+        double values[2 * 11 * 3];
+        tw_array stretched = tw_array_packed(values, TW_F64, whole.rank, (int64_t[]){2, 11, 3});
+        tw_resample(&whole, &stretched);
+        assert_null(file->array.data);
+        assert_boxes_fit(file, &whole);
+        assert_boxes_fit(file, &stretched);
+        tw_shelf_release(&shelf);
+        free(whole.data);
+    }
+}
+
+/* Checkpoints store this hash. */
+static void hash_is_that_of_the_values_in_one_piece(void **state) {
+    (void)state;
+    for (int i = 0; i < 2 * TW_COUNT(shapes); i++) {
+        write_npy(i / 2, i % 2);
+        tw_array whole = must_load("a.npy", NULL);
+        for (int parts = 0; parts < 9; parts++) {
+            tw_shelf shelf = {.parts = parts};
+            uint64_t hash = 7;
+            shelve(&shelf);
+            assert_int_equal(tw_shelf_hash(&shelf, &hash, NULL), TW_OK);
+            assert_int_equal(hash, tw_hash(7, whole.data, (size_t)shapes[i / 2].count * sizeof(float)));
+            tw_shelf_release(&shelf);
+        }
+        free(whole.data);
+    }
+}
+
+static void file_that_changes_shape_meanwhile_is_refused(void **state) {
+    (void)state;
+    tw_array outline, part;
+    tw_error error;
+    write_npy(2, false);
+    assert_int_equal(tw_load_outline("a.npy", NULL, NULL, 0, &outline, NULL), TW_OK);
+    for (int shape = 0; shape < TW_COUNT(shapes); shape += 1 + (shape == 1)) {
+        write_npy(shape, false);
+        assert_int_equal(tw_load_box("a.npy", NULL, &outline, &(tw_box){.hi = {1, 1, 1}}, &part, &error), TW_INPUT);
+        assert_mentions(&error, "a.npy: it has changed");
+    }
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        scratch_test(boxes_are_those_of_the_whole_file_resampled_or_not),
+        scratch_test(hash_is_that_of_the_values_in_one_piece),
+        scratch_test(file_that_changes_shape_meanwhile_is_refused),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
