@@ -11,6 +11,15 @@ static int opposite_slot(const tw_stencil *matrix, int k) {
     return tw_stencil_slot(matrix, back);
 }
 
+/* Past a wall, tw_stencil_neighbour comes round to the far end of a window, whose rows do not point back. */
+static bool crosses_wall(const tw_stencil *matrix, int64_t line, int k) {
+    for (int axis = 0; axis < 2; axis++) {
+        int64_t column = tw_index_along(matrix, axis, line) + matrix->offset[k][axis];
+        if (!matrix->periodic[axis] && (column < 0 || column >= matrix->shape[axis])) return true;
+    }
+    return false;
+}
+
 /* scale_i a_ij = scale_j a_ji, for the points of one line and their neighbours at one offset that come before them.
  * This sets the scales that are not yet `known`, and says whether the others agree. Blocks that are further along
  * any axis have yet to find theirs. */
@@ -20,7 +29,8 @@ static bool match_neighbours(const tw_problem *problem, int64_t line, int k, dou
     int64_t other = tw_stencil_neighbour(matrix, line, matrix->offset[k]);
     const tw_box *own = &matrix->own;
     if (!slot) return false;
-    if (other > line || (other == line && along > 0) || other % matrix->shape[1] >= own->hi[1]) return true;
+    if (other > line || (other == line && along > 0)) return true;
+    if (crosses_wall(matrix, line, k) || other % matrix->shape[1] >= own->hi[1]) return true;
     const double *there = tw_stencil_entries(matrix, line, TW_SLOTS + k),
                  *here = tw_stencil_entries(matrix, other, slot);
     double *scale = problem->scale + line * matrix->pitch, *theirs = problem->scale + other * matrix->pitch;
@@ -95,7 +105,7 @@ static void measure_asymmetry(const void *job, int64_t line, tw_worker *worker) 
     for (int k = 0; k < matrix->count; k++) {
         int along = matrix->offset[k][2], slot = opposite_slot(matrix, k);
         int64_t other = tw_stencil_neighbour(matrix, line, matrix->offset[k]);
-        if (!slot || slot < TW_SLOTS + k) continue;
+        if (!slot || slot < TW_SLOTS + k || crosses_wall(matrix, line, k)) continue;
         const double *theirs[] = {problem->scale + other * matrix->pitch,
                                   tw_stencil_entries(matrix, other, TW_SLOT_WEIGHT)};
         const double *there = tw_stencil_entries(matrix, line, TW_SLOTS + k),

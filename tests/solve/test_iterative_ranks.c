@@ -236,6 +236,8 @@ static void multigrid_takes_the_same_steps(void **state) {
         {{12001}, .mass = 1e-4, .medium = LAYERS},
         {{12003}, {{PERIODIC}}, .mass = 1e-4},
         {{12, 7, 76}, {{PERIODIC}, {FLUX, FLUX}, {PERIODIC}}, {1, 1, 30}, .mass = 0.01, .medium = SMOOTH},
+        {{63, 64}, .velocity = {0.05, -0.03}},
+        {{17, 18, 16}, .velocity = {0.2, -0.1, 0.3}},
         {{23, 22, 21}, .medium = CHEQUERS},
         {{21, 23, 25}, .walls = {{PERIODIC}, {PERIODIC}, {PERIODIC}}},
         {{20, 21, 32}, {{FLUX, FLUX}, {FLUX, FLUX}}, .diffusion = {1, 9, 100}, .pin = 1},
