@@ -105,15 +105,19 @@ static double run_side_by_side(tw_team *team, tw_member *leader) {
     return busiest;
 }
 
-static void run_members(tw_team *team, tw_member *leader) {
-    team->began = tw_seconds();
-    tw_desk_open(team);
+static void run_share(tw_team *team, tw_member *leader) {
     if (team->crews.number > 0) tw_grid_release(&leader->sim->grid);
     if (team->side_by_side)
         team->seconds = run_side_by_side(team, leader);
-    else if (team->leader)
+    else
         for (int number = leader->number + team->crews.number; number < team->members; number += team->crews.count)
             team->seconds += run_numbered(team, leader, number);
+}
+
+static void run_members(tw_team *team, tw_member *leader) {
+    team->began = tw_seconds();
+    tw_desk_open(team);
+    if (leader->sim) run_share(team, leader);
     tw_desk_close(team);
 }
 
