@@ -24,7 +24,8 @@ void tw_ranks_destroy(tw_ranks *ranks);
 
 /* Shares the model's runs among the ranks, which must outlive them; null takes that back. tw_run, and the calls that
  * create, step, advance, read, write, measure or check a simulation, are then collective: all ranks make them, in the
- * same order, and all get the same status and message. Only rank 0 writes files and notes. */
+ * same order, and all get the same status and message. Only rank 0 writes files and notes. A job's progress function is
+ * called on every rank, and any may interrupt. */
 void tw_model_set_ranks(tw_model *model, tw_ranks *ranks);
 
 /* tw_simulation_read and tw_simulation_write take the whole field on every rank. These take only the rank's own block,

@@ -10,10 +10,13 @@ static int64_t widest_read(const tw_program *program, int axis) {
 }
 
 /* A halo comes from the next block alone, and stays out of the margin in which that block's wall is worked out. */
+static int64_t thinnest_block(const tw_program *program, int axis) {
+    return tw_max(1, widest_read(program, axis) + program->margin[axis]);
+}
+
 static bool find_partition(const tw_grid *grid, int count, tw_partition *partition) {
     int64_t thinnest[TW_AXES];
-    for (int axis = 0; axis < TW_AXES; axis++)
-        thinnest[axis] = widest_read(grid->program, axis) + grid->program->margin[axis];
+    for (int axis = 0; axis < TW_AXES; axis++) thinnest[axis] = thinnest_block(grid->program, axis);
     *partition = grid->part.partition;
     return tw_partition_choose(partition, count, thinnest);
 }
@@ -25,6 +28,11 @@ int64_t tw_grid_deepest_halo(const tw_grid *grid, int axis) {
 
 int tw_grid_most_ranks(const tw_grid *grid, int count) {
     tw_partition partition;
+    int64_t most = 1;
+    for (int axis = 0; axis < TW_AXES; axis++)
+        most = tw_min(count, most * tw_max(1, tw_min(count, grid->part.partition.points[axis] /
+                                                                thinnest_block(grid->program, axis))));
+    count = (int)most;
     while (!find_partition(grid, count, &partition)) count--;
     return count;
 }

@@ -110,6 +110,7 @@ static tw_status take_options(tw_simulation *sim, const tw_options *options, con
         return tw_fail(error, TW_INPUT, "the matrix form needs the back end cuda");
     if (options->threads < 0 || options->threads > MOST_THREADS)
         return tw_fail(error, TW_INPUT, "threads must be from 1 to %d", MOST_THREADS);
+    sim->place_on_computer = tw_ranks_neighbourhood(ranks).own;
     if (!tw_ranks_own(ranks)) sim->unit.notes = options->notes;
     sim->options =
         (tw_engine_options){.threads = options->threads ? options->threads : tw_ranks_neighbourhood(ranks).threads,
@@ -199,7 +200,7 @@ tw_status tw_simulation_prepare(tw_simulation *sim, int first, tw_error *error) 
 
 /* The ranks on one computer take its devices in turn, starting from the one that was asked for. */
 static int device_of_rank(const tw_simulation *sim, tw_device_kind kind) {
-    int turn = tw_ranks_neighbourhood(sim->grid.part.ranks).own, count = 0;
+    int turn = sim->place_on_computer, count = 0;
     while (turn && tw_device_describe(kind, sim->options.device + count, &(tw_device_facts){0}, NULL) == TW_OK) count++;
     return sim->options.device + (count ? turn % count : 0);
 }

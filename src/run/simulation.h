@@ -59,6 +59,7 @@ struct tw_simulation {
     const tw_backend *backend;
     tw_engine_options options;
     tw_grid grid;
+    int place_on_computer; /* among the ranks there, even if this one has a grid to itself */
     void *engine, *interpreter;
     tw_queue queue;
     tw_task_state *tasks;

@@ -71,8 +71,12 @@ static void add_messages(const tw_grid *grid, int64_t (*needs)[TW_AXES], tw_traf
             const tw_buffer *buffer = &program->buffers.items[b];
             double face =
                 buffer->traits & TW_UNSTEADY ? (double)needs[b][axis] * (double)tw_type_size(buffer->type) : 0;
-            for (int other = 0; other < TW_AXES; other++)
-                if (other != axis) face *= (double)(block.intervals[other] + (other < axis ? 2 * needs[b][other] : 0));
+            for (int other = 0; other < TW_AXES; other++) {
+                int64_t rim = !tw_part_is_cut(&grid->part, other) ? program->halo[other]
+                              : other < axis                      ? needs[b][other]
+                                                                  : 0;
+                if (other != axis) face *= (double)(block.intervals[other] + 2 * rim);
+            }
             bytes += face;
         }
         traffic->bytes += sides * bytes;
