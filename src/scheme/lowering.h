@@ -180,6 +180,11 @@ tw_equation tw_split_damping(tw_lowering *l, const tw_variable *variable);
 const tw_moment *tw_runge_kutta(tw_lowering *l, tw_place place, const tw_action *rates);
 const tw_moment *tw_leapfrog(tw_lowering *l, tw_place place, const tw_action *rates, bool first);
 
+/* horner.c */
+bool tw_suits_horner(tw_lowering *l, const tw_action *rates);
+/* The rate, with the sources that the stage needs whose result is multiplied by this power of the operator. */
+const tw_node *tw_horner_rate(tw_lowering *l, const tw_node *rate, int power);
+
 /* implicit.c */
 const tw_moment *tw_solve_statement(tw_lowering *l, tw_place place, const tw_action *action);
 const tw_moment *tw_implicit_method(tw_lowering *l, tw_place place, const tw_action *rates);

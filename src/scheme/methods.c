@@ -50,8 +50,7 @@ typedef struct unknown {
 
 typedef TW_LIST(unknown) unknowns;
 
-static const tw_node *slope_of(tw_lowering *l, tw_place place, const unknown *y) {
-    const tw_variable *variable = tw_variable_of(l, y->variable);
+static const tw_node *slope_of(tw_lowering *l, tw_place place, const unknown *y, const tw_variable *variable) {
     const tw_moment *moment = place.moment;
     l->unit->at = variable->rate_at;
     if (variable->degree == 1) return tw_lower_update(l, place, y->variable, variable->rate);
@@ -124,6 +123,22 @@ static const tw_moment *general_stage(tw_lowering *l, tw_place place, const tw_m
     return tw_commit(l, place, base, &updates, time_after(l, tableau, stage), last && l->scheme->method != TW_ADAPTIVE);
 }
 
+static const tw_moment *by_horner(tw_lowering *l, tw_place place, const unknowns *ys) {
+    const tw_moment *base = place.moment, *after = base;
+    for (int power = tw_method_tableau(l->scheme->method)->stages - 1; power >= 0; power--) {
+        place.moment = tw_moment_at(l, after, l->time);
+        tw_updates updates = {0};
+        TW_EACH (y, *ys) {
+            tw_variable blended = *tw_variable_of(l, y->variable);
+            blended.rate = tw_horner_rate(l, blended.rate, power);
+            const tw_node *slope = tw_scale(l->graph, 1.0 / (power + 1), slope_of(l, place, y, &blended));
+            TW_PUSH(l->unit, updates, ((tw_update){y->index, y->variable, advanced(l, y, slope), 0}));
+        }
+        after = tw_commit(l, place, base, &updates, tw_add(l->graph, l->time, l->dt), !power);
+    }
+    return after;
+}
+
 /* A step that fails starts again from the top, so all that the step began with must last until here. */
 static void add_acceptance(tw_lowering *l, tw_place place, const unknowns *ys) {
     tw_graph *graph = l->graph;
@@ -160,9 +175,10 @@ const tw_moment *tw_runge_kutta(tw_lowering *l, tw_place place, const tw_action 
                 l->unit, ys,
                 ((unknown){.index = index, .variable = *target, .start = tw_load_binding(l, &base->bindings[index])}));
         }
+    if (tw_suits_horner(l, rates)) return by_horner(l, place, &ys);
     for (int stage = 0; stage < tableau->stages; stage++) {
         place.moment = tw_moment_at(l, after, stage ? time_after(l, tableau, stage - 1) : l->time);
-        TW_EACH (y, ys) y->slopes[stage] = slope_of(l, place, y);
+        TW_EACH (y, ys) y->slopes[stage] = slope_of(l, place, y, tw_variable_of(l, y->variable));
         after = (is_chain(tableau) ? chain_stage : general_stage)(l, place, base, &ys, stage);
     }
     if (l->scheme->method == TW_ADAPTIVE)
