@@ -12,7 +12,7 @@ from harness import MODELS, Bench, open_bench, parse_options, spread, table_head
 
 MPIRUN = MODELS.parent / "tests/mpirun"
 PLATE = MODELS.parent / "examples/plate.pde"
-SIDE = 181
+SIDE = 129
 SOLVERS = ["jacobi", "async"]
 SHARES = {"even": 1.0, "half": 0.5, "quarter": 0.25}  # of the time that the second rank runs
 PERIOD = 0.002  # seconds

@@ -58,9 +58,9 @@ tw_status tw_find_demand(const tw_grid *grid, const tw_routine *step, tw_demand 
     return TW_OK;
 }
 
-/* The share of accesses that miss, which grows smoothly once `bytes` outgrow the cache. */
-static double spill(double bytes, int64_t cache) {
-    return fmin(1, fmax(0, bytes / (0.75 * (double)cache) - 1));
+/* The share of accesses that miss, which grows from 0 when `bytes` fill the cache to 1 at `times` as many. */
+static double spill(double bytes, double cache, double times) {
+    return fmin(1, fmax(0, (bytes / cache - 1) / (times - 1)));
 }
 
 /* A strip keeps a *slice* of each array for every row that lies between its first call and its last. */
@@ -78,14 +78,18 @@ double tw_tiling_cost(const tw_demand *demand, const tw_tiling *tiling, const in
         if (axis) reads *= 1 + radius / size;
         if (axis) slice *= size + radius / 2 + ragged;
         /* What the strip before left is still in some cache. A short row also loses the hardware's prefetching. */
-        if (axis && size < n) revisits *= 1 + (lag / 2 + 12 * ragged) / size;
+        if (axis && size < n) revisits *= 1 + ((axis == last ? lag / 2 : lag) + 12 * ragged) / size;
         if (axis < 2 && domain->periodic[axis]) repeats *= 1 + 1.3 * lag / n; /* the halo is copied, and computed */
     }
     double thickness = (double)(tiling->rows + demand->radius[0]), depth = steps * (double)demand->reach[0];
-    double from_second = fmin(1, rim + spill(slice * thickness, cache_bytes[0]));
-    double bytes = slice * (thickness + depth), lost = spill(bytes, cache_bytes[1]);
+    /* In 3-D, a strip that fits the first cache is so narrow that it gains nothing. Nor is there much to choose between
+     * a narrow strip in the second cache and a wider one that spills a little into the third. */
+    bool is_solid = last == 2;
+    double from_second = is_solid ? 1 : fmin(1, rim + spill(slice * thickness, 0.75 * (double)cache_bytes[0], 2));
+    double bytes = slice * (thickness + depth);
+    double lost = spill(bytes, (is_solid ? 1 : 0.75) * (double)cache_bytes[1], is_solid ? 5 : 2);
     /* If no tile fits, a smaller one still does better in the third cache. */
-    double from_memory = revisits * ((1 - lost) / steps + lost) + lost * log2(1 + bytes / (double)cache_bytes[1]) / 8;
+    double from_memory = revisits * ((1 - lost) / steps + lost) + lost * log2(1 + bytes / (double)cache_bytes[1]) / 2;
     double core = demand->instructions / 3 + cache_line * demand->transfers * reads * from_second;
     return repeats * (core * (1 + row_ends / row) + demand->calls * call_start / lines +
                       memory_line * demand->arrays * from_memory);

@@ -42,6 +42,13 @@ static tw_tiling cheapest(const tw_demand *demand, const tw_tiling *largest) {
     return best;
 }
 
+/* A short row's ghosts and padding take a large share of the cache. */
+static double padding_factor(const tw_demand *demand) {
+    int last = demand->domain.rank - 1;
+    double row = (double)demand->domain.intervals[last];
+    return ceil((row + 2 * (double)demand->radius[last] + 1) / demand->lanes) * demand->lanes / row;
+}
+
 static void plan_by_model(const tw_grid *grid, const tw_engine_options *options, tw_plan *plan) {
     const tw_demand *demand = &plan->demand;
     const int64_t *intervals = demand->domain.intervals;
@@ -50,7 +57,7 @@ static void plan_by_model(const tw_grid *grid, const tw_engine_options *options,
     int threads = (int)fmin(options->threads, fmax(1, points / POINTS_A_THREAD));
     plan->largest = find_largest(demand, options, threads);
     if (grid->steps_a_pass) plan->largest.steps = (int)tw_min(plan->largest.steps, grid->steps_a_pass);
-    if (points <= cache_points * threads)
+    if (points * padding_factor(demand) <= 1.25 * cache_points * threads)
         plan->tiling.threads = threads;
     else if (demand->domain.rank == 1)
         plan->tiling = (tw_tiling){plan->largest.steps, 1, (int64_t)(cache_points / 32) + 64, 1, threads};
