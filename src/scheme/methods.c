@@ -1,6 +1,8 @@
 /* The explicit integrators. */
 #include "scheme/lowering.h"
 
+enum { LONGEST_REPEATED = 120 }; /* operations */
+
 static const tw_tableau tableaux[] = {
     [TW_RK4] = {4, {{0}, {0.5}, {0, 0.5}, {0, 0, 1}}, {1. / 6, 1. / 3, 1. / 3, 1. / 6}, {0}},
     [TW_RK3] = {3, {{0}, {1}, {0.25, 0.25}}, {1. / 6, 1. / 6, 2. / 3}, {0}},
@@ -76,11 +78,18 @@ static const tw_node *stored(tw_lowering *l, const tw_update *update) {
     return tw_variable_of(l, update->variable)->axes ? tw_load_value(&l->builder, update->value, NULL) : update->root;
 }
 
-/* Whether each stage needs only the slope before it. Then slopes stay in registers, and only their sum is stored. */
+/* Whether a stage takes the slopes before it in the same proportions as the whole step does. */
+static bool follows_sum(const tw_tableau *tableau, int stage) {
+    for (int s = 1; s < stage; s++)
+        if (tableau->a[stage][s] * tableau->weights[0] != tableau->a[stage][0] * tableau->weights[s]) return false;
+    return stage > 1;
+}
+
+/* Whether each stage needs only the slope before it, or the sum so far. Then only that sum is stored. */
 static bool is_chain(const tw_tableau *tableau) {
     for (int s = 2; s < tableau->stages; s++)
         for (int earlier = 0; earlier < s - 1; earlier++)
-            if (tableau->a[s][earlier] != 0) return false;
+            if (tableau->a[s][earlier] != 0 && !follows_sum(tableau, s)) return false;
     return true;
 }
 
@@ -97,8 +106,9 @@ static const tw_moment *chain_stage(tw_lowering *l, tw_place place, const tw_mom
     TW_EACH (y, *ys) { /* the sum is in units of the first weight, which merges with dt */
         const tw_node *share = tw_scale(l->graph, tableau->weights[stage] / tableau->weights[0], y->slopes[stage]);
         y->sum = stage ? tw_add(l->graph, y->sum, share) : share;
-        const tw_node *slope = last ? tw_scale(l->graph, tableau->weights[0], y->sum)
-                                    : combination(l, y, tableau->a[stage + 1], stage + 1);
+        const tw_node *slope = last                              ? tw_scale(l->graph, tableau->weights[0], y->sum)
+                               : follows_sum(tableau, stage + 1) ? tw_scale(l->graph, tableau->a[stage + 1][0], y->sum)
+                                                                 : combination(l, y, tableau->a[stage + 1], stage + 1);
         TW_PUSH(l->unit, updates, ((tw_update){y->index, y->variable, advanced(l, y, slope), 0}));
         if (!last) TW_PUSH(l->unit, updates, ((tw_update){-1, y->variable, y->sum, 0}));
     }
@@ -107,20 +117,30 @@ static const tw_moment *chain_stage(tw_lowering *l, tw_place place, const tw_mom
     return after;
 }
 
-/* The slopes have a task of their own, so every stage runs the same kernel for them. */
+static bool has_short_slopes(tw_lowering *l, const unknowns *ys, int stage) {
+    tw_nodes slopes = {0};
+    TW_EACH (y, *ys) TW_PUSH(l->unit, slopes, y->slopes[stage]);
+    return tw_collect(l->graph, slopes.items, slopes.count, tw_is_uniform).count <= LONGEST_REPEATED;
+}
+
+/* Long slopes have a task of their own, so that one kernel serves every stage. Short ones compile quickly, and are
+ * used as they are found. */
 static const tw_moment *general_stage(tw_lowering *l, tw_place place, const tw_moment *base, unknowns *ys, int stage) {
     const tw_tableau *tableau = tw_method_tableau(l->scheme->method);
-    bool last = stage + 1 == tableau->stages;
-    tw_updates slopes = {0}, updates = {0};
-    TW_EACH (y, *ys) TW_PUSH(l->unit, slopes, ((tw_update){-1, y->variable, y->slopes[stage], 0}));
-    tw_commit(l, place, base, &slopes, l->time, false);
+    bool last = stage + 1 == tableau->stages, is_apart = !has_short_slopes(l, ys, stage);
+    tw_updates slopes = {0}, updates = {0}, *holder = is_apart ? &slopes : &updates;
+    TW_EACH (y, *ys) TW_PUSH(l->unit, *holder, ((tw_update){-1, y->variable, y->slopes[stage], 0}));
+    if (is_apart) tw_commit(l, place, base, &slopes, l->time, false);
     TW_EACH (y, *ys) {
-        y->slopes[stage] = stored(l, &slopes.items[y - ys->items]);
+        if (is_apart) y->slopes[stage] = stored(l, &slopes.items[y - ys->items]);
         const tw_node *slope = combination(l, y, last ? tableau->weights : tableau->a[stage + 1], stage + 1);
         TW_PUSH(l->unit, updates, ((tw_update){y->index, y->variable, advanced(l, y, slope), 0}));
     }
     /* An adaptive step that is not finite is tried again, shorter. */
-    return tw_commit(l, place, base, &updates, time_after(l, tableau, stage), last && l->scheme->method != TW_ADAPTIVE);
+    const tw_moment *after =
+        tw_commit(l, place, base, &updates, time_after(l, tableau, stage), last && l->scheme->method != TW_ADAPTIVE);
+    TW_EACH (y, *ys) y->slopes[stage] = stored(l, &holder->items[y - ys->items]);
+    return after;
 }
 
 static const tw_moment *by_horner(tw_lowering *l, tw_place place, const unknowns *ys) {
