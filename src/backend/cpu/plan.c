@@ -6,7 +6,8 @@
 
 #include "base/host.h"
 
-enum { POINTS_A_THREAD = 12000 }; /* below this, a barrier costs more than a second thread gains */
+/* Vector instructions in a thread's share of a call. Below this, a barrier costs more than another thread gains. */
+enum { INSTRUCTIONS_A_THREAD = 3000 };
 
 enum { MOST_STEPS = 128, MOST_ROWS = 32 };
 
@@ -54,7 +55,8 @@ static void plan_by_model(const tw_grid *grid, const tw_engine_options *options,
     const int64_t *intervals = demand->domain.intervals;
     double points = (double)intervals[0] * (double)intervals[1] * (double)intervals[2];
     double cache_points = (double)tw_host_cache_bytes(2) / TW_ROW_ALIGNMENT * demand->lanes / demand->arrays;
-    int threads = (int)fmin(options->threads, fmax(1, points / POINTS_A_THREAD));
+    double call_instructions = points / demand->lanes * demand->instructions / fmax(demand->calls, 1);
+    int threads = (int)fmin(options->threads, fmax(1, call_instructions / INSTRUCTIONS_A_THREAD));
     plan->largest = find_largest(demand, options, threads);
     if (grid->steps_a_pass) plan->largest.steps = (int)tw_min(plan->largest.steps, grid->steps_a_pass);
     if (points * padding_factor(demand) <= 1.25 * cache_points * threads)
