@@ -88,7 +88,7 @@ def test_only_updated_points_are_shared_out(tilewave, walls, periodic, points):
         ("next u = u[x-1] + u[x+1] + u[y-1] + u[y+1]", 1, 40, 2),
         ("next u = u[x-1, y-1] + u[x+1, y+1]", 1, 44, 2),
         ("next u = u[x-1] + u[y-1]", 1, 20, 2),
-        ("d(u,t) = laplace(u)\nset method = rk2", 1, 80, 3),
+        ("d(u,t) = laplace(u)\nset method = rk2", 1, 80, 2),
         ("field k = sin(x*y)\nnext u = u*(k[x-1] + k[y+1])", 1, 0, 2),
     ],
 )

@@ -22,14 +22,14 @@ add_library(tw_test_device STATIC chosen_device.c)
 target_link_libraries(tw_test_device PUBLIC tw_device)
 target_include_directories(tw_test_device PUBLIC ${PROJECT_SOURCE_DIR}/tests)
 
-# tilewave_device_test(NAME LIBRARY [CUDA_ONLY] [SOURCES...]) builds test_NAME.c, which finds its device through
+# tilewave_device_test(NAME LIBRARY [CUDA_ONLY] [MAY_SPILL] [SOURCES...]) builds test_NAME.c, which finds its device through
 # device/chosen_device.h, and registers
 #   NAME_fibres  on the stand-in for CUDA;
 #   NAME_spills  the real NVRTC on every text that NAME_fibres loaded, for sm_90; skipped without the toolkit;
 #   NAME_opencl  on the first OpenCL device, unless CUDA_ONLY.
 # By hand:  LD_LIBRARY_PATH=build/fibres build/tests/PART/test_NAME,  or with TILEWAVE_TEST_DEVICE=opencl.
 function(tilewave_device_test name library)
-  cmake_parse_arguments(PARSE_ARGV 2 arg CUDA_ONLY "" "")
+  cmake_parse_arguments(PARSE_ARGV 2 arg "CUDA_ONLY;MAY_SPILL" "" "")
   add_executable(test_${name} test_${name}.c ${arg_UNPARSED_ARGUMENTS})
   target_link_libraries(test_${name} PRIVATE ${library} tw_test_device ${CMOCKA})
   add_dependencies(test_${name} fibres)
@@ -42,7 +42,7 @@ function(tilewave_device_test name library)
   set_tests_properties(${name}_fibres PROPERTIES FIXTURES_REQUIRED ${name}_clear FIXTURES_SETUP ${name}_sources
     LABELS cuda ENVIRONMENT "${cache};LD_LIBRARY_PATH=${PROJECT_BINARY_DIR}/fibres;FIBRES_SOURCES=${sources}")
   if(NOT TILEWAVE_SANITIZE)
-    add_test(NAME ${name}_spills COMMAND check_spills ${sources})
+    add_test(NAME ${name}_spills COMMAND check_spills $<$<BOOL:${arg_MAY_SPILL}>:--may-spill> ${sources} COMMAND_EXPAND_LISTS)
     set_tests_properties(${name}_spills PROPERTIES FIXTURES_REQUIRED ${name}_sources SKIP_RETURN_CODE 77)
   endif()
   if(NOT arg_CUDA_ONLY)
@@ -55,7 +55,8 @@ endfunction()
 
 tilewave_device_test(device tw_device)
 tilewave_embed(test_device test_device_kernels kernels.cu)
-tilewave_device_test(random_on_device tw_run CUDA_ONLY ../engine/random_model.c)
+# It forces shapes of pass on random models, past the planner's budget of registers.
+tilewave_device_test(random_on_device tw_run CUDA_ONLY MAY_SPILL ../engine/random_model.c)
 
 # The declarations that stand for a maker's headers are compiled against those headers, where they are installed.
 function(check_api name header)

@@ -1,4 +1,4 @@
-/* check_spills FILE_OR_FOLDER...
+/* check_spills [--may-spill] FILE_OR_FOLDER...
  * Compiles CUDA text for an H100 with the real NVRTC, as the product would, and prints each kernel's registers. Fails
  * if a text does not compile or a kernel spills. Exits with 77, for "skipped", if there is no NVRTC. */
 #include <dirent.h>
@@ -24,7 +24,7 @@ static int count(const char *text, const char *part) {
     return found;
 }
 
-static bool check_file(const char *path) {
+static bool check_file(const char *path, bool may_spill) {
     char *source = NULL;
     size_t size = 0;
     tw_error error;
@@ -34,22 +34,22 @@ static bool check_file(const char *path) {
                     compile(source, strstr(path, ".flushing."), &report, &error) == TW_OK;
     printf("%s%s\n", report.data, compiled ? "" : error.message);
     int functions = count(report.data, " bytes spill stores"), clean = count(report.data, " 0 bytes spill stores");
-    if (compiled && clean < functions) printf("FAILED: %d kernels spill registers\n", functions - clean);
+    if (compiled && clean < functions && !may_spill) printf("FAILED: %d kernels spill registers\n", functions - clean);
     free(source);
     free(report.data);
-    return compiled && functions && clean == functions;
+    return compiled && functions && (clean == functions || may_spill);
 }
 
-static bool check(const char *path) {
+static bool check(const char *path, bool may_spill) {
     DIR *folder = opendir(path);
-    if (!folder) return check_file(path);
+    if (!folder) return check_file(path, may_spill);
     int files = 0, passed = 0;
     for (const struct dirent *entry; (entry = readdir(folder));) {
         char inside[PATH_MAX];
         if (entry->d_name[0] == '.') continue;
         snprintf(inside, sizeof inside, "%s/%s", path, entry->d_name);
         files++;
-        passed += check_file(inside);
+        passed += check_file(inside, may_spill);
     }
     closedir(folder);
     return files && passed == files;
@@ -64,7 +64,7 @@ int main(int argc, char **argv) {
         puts(error.message);
         return strstr(error.message, "needs the package") ? SKIPPED : EXIT_FAILURE;
     }
-    bool passed = argc > 1;
-    for (int i = 1; i < argc; i++) passed &= check(argv[i]);
+    bool may_spill = argc > 1 && !strcmp(argv[1], "--may-spill"), passed = argc > 1 + may_spill;
+    for (int i = 1 + may_spill; i < argc; i++) passed &= check(argv[i], may_spill);
     return passed ? EXIT_SUCCESS : EXIT_FAILURE;
 }
