@@ -85,9 +85,11 @@ static void add_solves(tw_report *report, const tw_simulation *sim) {
                 count++ ? ", " : ", \"solves\": [", field, solver, (long long)own->solves, (long long)own->iterations);
             add_number(&report->json, ", \"residual\": ", own->residual);
             tw_text_add(&report->json, "}");
-            tw_text_add(&report->summary, "%s: %lld %s solve%s, %lld iteration%s", field, (long long)own->solves,
-                        solver, own->solves == 1 ? "" : "s", (long long)own->iterations,
-                        own->iterations == 1 ? "" : "s");
+            tw_text_add(&report->summary, "%s", field);
+            if ((*task)->systems.count > 1)
+                tw_text_add(&report->summary, ", sweep %d", 1 + (int)(system - (*task)->systems.items));
+            tw_text_add(&report->summary, ": %lld %s solve%s, %lld iteration%s", (long long)own->solves, solver,
+                        own->solves == 1 ? "" : "s", (long long)own->iterations, own->iterations == 1 ? "" : "s");
             tw_text_add(&report->summary, isfinite(own->residual) ? ", last residual %.2g\n" : "\n", own->residual);
         }
     tw_text_add(&report->json, count ? "]" : "");

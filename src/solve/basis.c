@@ -61,9 +61,9 @@ tw_status tw_basis_prepare_waves(tw_basis *basis, tw_pool *pool, tw_error *error
 #include <fftw3.h>
 #include <lapack.h>
 
-#include "base/library.h"
+#include "base/openblas.h"
 
-#define BLAS_FUNCTIONS(F) F(cblas_dgemm) F(dsyevd_) F(openblas_set_num_threads)
+#define BLAS_FUNCTIONS(F) F(cblas_dgemm) F(dsyevd_)
 // clang-format off
 #define FFTW_FUNCTIONS(F)                                                                                              \
     F(fftw_make_planner_thread_safe) F(fftw_plan_dft_r2c_1d) F(fftw_plan_dft_c2r_1d) F(fftw_execute_dft_r2c)           \
@@ -82,7 +82,7 @@ typedef struct tw_basis_libraries {
     int planned_family;
 } tw_basis_libraries;
 
-/* Our own threads share out the lines, so BLAS gets none. FFTW's planner takes a lock that covers the whole process. */
+/* FFTW's planner takes a lock that covers the whole process. */
 tw_status tw_basis_open(tw_basis *basis, tw_error *error) {
     static const char *const blas_names[] = {BLAS_FUNCTIONS(TW_FUNCTION_NAME) NULL};
     static const char *const fftw_names[] = {FFTW_FUNCTIONS(TW_FUNCTION_NAME) NULL};
@@ -90,8 +90,7 @@ tw_status tw_basis_open(tw_basis *basis, tw_error *error) {
     tw_basis_libraries *use = basis->libraries;
     if (!use) return tw_fail_memory(error);
     if (basis->kind == TW_BASIS_DENSE && !use->open[TW_BASIS_DENSE]) {
-        TW_TRY(tw_library_open(TW_OPENBLAS_SONAME, "libopenblas-dev", blas_names, &use->blas, error));
-        use->blas.openblas_set_num_threads(1);
+        TW_TRY(tw_openblas_open(TW_OPENBLAS_SONAME, blas_names, &use->blas, error));
     } else if (basis->kind == TW_BASIS_FOURIER && !use->open[TW_BASIS_FOURIER]) {
         TW_TRY(tw_library_open(TW_FFTW_THREADS_SONAME, "libfftw3-dev", fftw_names, &use->fftw, error));
         use->fftw.fftw_make_planner_thread_safe();

@@ -20,7 +20,6 @@ enum {
 
 /* clang-format off */
 #define TW_BLAS_FUNCTIONS(F) \
-    F(void, openblas_set_num_threads, int threads) \
     F(char *, openblas_get_corename, void) \
     F(void, cblas_sgemm, int layout, int op_a, int op_b, int m, int n, int k, float alpha, const float *a, int lda, \
       const float *b, int ldb, float beta, float *c, int ldc) \

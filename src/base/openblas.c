@@ -1,0 +1,39 @@
+#include "base/openblas.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/host.h"
+
+/* OpenBLAS picks its kernels by the processor's model number, and gives a model newer than itself the SSE3 kernels of
+ * the Prescott, which are several times slower. Its only other input is an environment variable. */
+static void correct_core(const char *soname, const char *chosen) {
+    static const char *const names[] = {"gotoblas_dynamic_quit", "gotoblas_dynamic_init", NULL};
+    struct {
+        void (*forget)(void), (*choose)(void);
+    } kernels;
+    const char *core = tw_host_simd() >= TW_SIMD_AVX512 ? "SkylakeX"
+                       : tw_host_simd() == TW_SIMD_AVX2 ? "Haswell"
+                                                        : NULL;
+    if (!core || getenv("OPENBLAS_CORETYPE") || strcmp(chosen, "Prescott") != 0) return;
+    if (tw_library_open(soname, "", names, &kernels, NULL) != TW_OK) return; /* built for one core */
+    setenv("OPENBLAS_CORETYPE", core, 1);
+    kernels.forget();
+    kernels.choose();
+    unsetenv("OPENBLAS_CORETYPE");
+}
+
+tw_status tw_openblas_open(const char *soname, const char *const *names, void *table, tw_error *error) {
+    static const char *const control_names[] = {"openblas_get_corename", "openblas_set_num_threads", NULL};
+    struct {
+        char *(*core_name)(void);
+        void (*set_threads)(int);
+    } controls;
+    TW_TRY(tw_library_open(soname, "libopenblas-dev", control_names, &controls, error));
+#pragma omp critical(tw_openblas_open)
+    {
+        correct_core(soname, controls.core_name());
+        controls.set_threads(1);
+    }
+    return tw_library_open(soname, "libopenblas-dev", names, table, error);
+}
