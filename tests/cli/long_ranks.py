@@ -34,4 +34,6 @@ def test_solve_case_meets_its_expectations_and_agrees(tilewave, model):
         for name, array in tilewave.arrays(model, ranks=ranks).items():
             scale = max(np.abs(expected[name]).max(), 1)
             tolerance = 1e-6 if array.dtype == np.float64 else 1e-3
-            np.testing.assert_allclose(array, expected[name], rtol=0, atol=tolerance * scale, err_msg=f"{name}, {ranks}")
+            np.testing.assert_allclose(
+                array, expected[name], rtol=0, atol=tolerance * scale, err_msg=f"{name}, {ranks}"
+            )

@@ -56,14 +56,18 @@ def test_a_blow_up_has_the_one_message_of_one_rank(tilewave):
 
 @pytest.mark.parametrize("arguments", [["absent.pde"], ["--no-such-flag"]])
 def test_bad_usage_is_reported_once(tilewave, arguments):
-    assert tilewave.call("run", *arguments, status=2, ranks=2).stderr == tilewave.call("run", *arguments, status=2).stderr
+    assert (
+        tilewave.call("run", *arguments, status=2, ranks=2).stderr == tilewave.call("run", *arguments, status=2).stderr
+    )
 
 
 def test_one_rank_a_computer_compiles(tilewave, tmp_path):
     compiler = tmp_path / "counting-cc"
     compiler.write_text(f'#!/bin/sh\ncase "$*" in *-shared*) echo >>{tmp_path}/calls ;; esac\nexec cc "$@"\n')
     compiler.chmod(0o755)
-    tilewave.run(*benchmark("heat2d", 67), ranks=4, env={"CC": str(compiler), "XDG_CACHE_HOME": str(tmp_path / "empty")})
+    tilewave.run(
+        *benchmark("heat2d", 67), ranks=4, env={"CC": str(compiler), "XDG_CACHE_HOME": str(tmp_path / "empty")}
+    )
     assert (tmp_path / "calls").read_text() == "\n"
 
 
