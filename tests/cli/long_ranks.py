@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from harness import ROOT, models_in
+from harness import models_in
 from test_gpu import ENVIRONMENTS, EVERYTHING, FORCED
 from test_ranks import assert_like_one_rank, benchmark
 from test_same_bits import SIDES
