@@ -104,7 +104,7 @@ tw_status tw_ranks_join(tw_ranks **ranks, tw_error *error) {
     if (!has_begun) made.mpi.MPI_Init_thread(NULL, NULL, MPI_THREAD_SERIALIZED, &level);
     TW_TRY(require_running(&made, error));
     TW_TRY(keep(&made, MPI_COMM_WORLD, ranks, error));
-    if ((*ranks)->count >= launched) return TW_OK;
+    if (tw_ranks_count(*ranks) >= launched) return TW_OK;
     tw_ranks_destroy(*ranks); /* each copy would take itself for the only one, and all would write the same files */
     *ranks = NULL;
     return tw_fail(error, TW_SYSTEM, "this was started by another MPI's launcher: use the mpirun that goes with %s",

@@ -229,7 +229,9 @@ tw_status tw_simulation_ready(tw_simulation *sim, tw_error *error) {
 tw_status tw_simulation_create(const tw_model *model, const tw_options *options, tw_simulation **simulation,
                                tw_error *error) {
     tw_status status = tw_simulation_compile(model, options, &(tw_variation){.ranks = model->ranks}, simulation, error);
-    status = tw_ranks_agree(model->ranks, "a new simulation", model->ranks ? tw_model_hash(model) : 0, status, error);
+    if (status == TW_OK)
+        status =
+            tw_ranks_agree(model->ranks, "a new simulation", model->ranks ? tw_model_hash(model) : 0, TW_OK, error);
     if (status == TW_OK) status = tw_simulation_start(*simulation, error);
     if (status == TW_OK) status = tw_simulation_ready(*simulation, error);
     status = tw_ranks_conclude(model->ranks, status, error);

@@ -100,8 +100,8 @@ static void each_rank_reads_and_writes_its_own_block(void **state) {
     assert_int_equal(tw_simulation_block(sim, "u", first, shape, &error), TW_OK);
     assert_int_equal(shape[0], 10);
     assert_in_range(shape[1], 10, 11);
-    for (int64_t i = 0; i < shape[0] * shape[1]; i++)
-        block[i] = (double)(21 * (first[0] + i / shape[1]) + first[1] + i % shape[1]);
+    for (int64_t i = 0; i < shape[0]; i++)
+        for (int64_t j = 0; j < shape[1]; j++) block[i * shape[1] + j] = (double)(21 * (first[0] + i) + first[1] + j);
     assert_int_equal(tw_simulation_write_block(sim, "u", block, shape[0] * shape[1], &error), TW_OK);
     assert_int_equal(tw_simulation_measure(sim, "total", &total, 1, &error), TW_OK);
     assert_true(total == 629 * 630 / 2.0);

@@ -218,7 +218,7 @@ static void qam_has_unit_energy_and_gray_labels(void **state) {
         assert_true(bits % 2 && bits > 3 ? flips < 1.2 * pairs : flips == pairs);
         if (count == 32) assert_true(fabs(nearest - 2 / sqrt(20)) < 1e-12);
         for (int m = 0; count == 16 && m < 4; m++)
-            assert_true(cabs(points[m] * sqrt(10) - CMPLX(1 + m / 2 * 2, 1 + m % 2 * 2)) < 1e-12);
+            assert_true(cabs(points[m] * sqrt(10) - CMPLX(1 + (m & 2), 1 + m % 2 * 2)) < 1e-12);
     }
     assert_int_equal(tw_mimo_qam(12, (double *)points, &error), TW_INPUT);
 }

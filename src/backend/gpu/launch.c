@@ -101,7 +101,7 @@ static void launch_blocks(const tw_gpu_engine *engine, tw_gpu_call at, tw_addres
 void tw_gpu_launch(const tw_gpu_engine *engine, tw_gpu_call at, const tw_box *box) {
     const tw_task *task = at.call->task;
     tw_argument arguments[TW_GPU_MOST_ARRAYS + 5];
-    if (tw_box_is_empty(box) || (at.call->gather && !at.call->gather->count)) return;
+    if (tw_box_is_empty(box) || (task->kind == TW_TASK_SAMPLE && !at.call->gather->count)) return;
     if (task->kind == TW_TASK_WRAP)
         wrap(engine, at.call);
     else if (task->kind == TW_TASK_SAMPLE)
