@@ -19,7 +19,8 @@ tw_status tw_ranks_create(int communicator, tw_ranks **ranks, tw_error *error);
  * Otherwise, or if the variable TILEWAVE_MPI is "off", it gives null, which stands for one process alone. */
 tw_status tw_ranks_join(tw_ranks **ranks, tw_error *error);
 
-/* Collective. It finalises MPI if tw_ranks_join initialised it. */
+/* Collective. It finalises MPI if tw_ranks_join initialised it: MPI wants that done by the same thread, and cannot
+ * be started again. Otherwise it must come before MPI_Finalize. */
 void tw_ranks_destroy(tw_ranks *ranks);
 
 /* Shares the model's runs among the ranks, which must outlive them; null takes that back. tw_run, and the calls that

@@ -98,6 +98,7 @@ int main(int count, char **words) {
     if ((fflush(stdout) != 0 || ferror(stdout)) && status == TW_OK)
         status = cli_fail(&error, TW_SYSTEM, "cannot write to standard output");
     if (status != TW_OK && !tw_ranks_own(ranks)) fprintf(stderr, "%s\n", error.message);
-    tw_ranks_destroy(ranks); /* which waits for all, since mpirun stops the rest when one exits with a failure */
+    tw_ranks_conclude(ranks, TW_OK, NULL); /* all wait for the message, since mpirun stops the rest when one fails */
+    tw_ranks_destroy(ranks);
     return status != TW_INTERRUPTED ? (int)status : 128 + (cli_signal() ? cli_signal() : SIGTERM);
 }
