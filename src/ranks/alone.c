@@ -51,7 +51,6 @@ tw_status tw_ranks_conclude(tw_ranks *ranks, tw_status status, tw_error *error) 
 void tw_ranks_combine(tw_ranks *ranks, tw_combination how, void *values, int64_t count) {}
 void tw_ranks_least(tw_ranks *ranks, int64_t *key, int length) {}
 void tw_ranks_broadcast(tw_ranks *ranks, int root, void *data, size_t bytes) {}
-void tw_ranks_gather_all(tw_ranks *ranks, void *all, size_t bytes) {}
 void tw_requests_wait(tw_ranks *ranks, tw_request *requests, int count) {}
 
 tw_request tw_ranks_send(tw_ranks *ranks, int to, int tag, const void *data, size_t bytes) {

@@ -32,8 +32,14 @@ void tw_ranks_combine(tw_ranks *ranks, tw_combination how, void *values, int64_t
 /* Gives all ranks the key that comes first in dictionary order. */
 void tw_ranks_least(tw_ranks *ranks, int64_t *key, int length);
 void tw_ranks_broadcast(tw_ranks *ranks, int root, void *data, size_t bytes);
-/* `all` has `bytes` for each rank, and this rank's are already in their place. */
-void tw_ranks_gather_all(tw_ranks *ranks, void *all, size_t bytes);
+
+/* Gives all ranks the greatest size, and of the keys that come with it, the first. No size may be NaN. */
+static inline void tw_ranks_greatest(tw_ranks *ranks, double *size, int64_t *key, int length) {
+    double own = *size;
+    tw_ranks_combine(ranks, TW_REAL_MAX, size, 1);
+    if (own < *size) key[0] = INT64_MAX;
+    tw_ranks_least(ranks, key, length);
+}
 
 /* An exchange of its own. Ranks of one colour form a part, in their old order; a negative colour gets null. */
 tw_status tw_ranks_split(tw_ranks *ranks, int colour, tw_ranks **part, tw_error *error);

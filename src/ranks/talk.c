@@ -81,11 +81,6 @@ static int as_count(size_t count) {
     return count <= INT_MAX ? (int)count : -1;
 }
 
-void tw_ranks_gather_all(tw_ranks *ranks, void *all, size_t bytes) {
-    if (tw_ranks_count(ranks) > 1)
-        ranks->mpi.MPI_Allgather(MPI_IN_PLACE, 0, ranks->byte, all, as_count(bytes), ranks->byte, ranks->comm);
-}
-
 static tw_request wrapped(MPI_Request handle) {
     tw_request request = {.is_active = true};
     memcpy(&request.handle, &handle, sizeof(MPI_Request));

@@ -70,15 +70,11 @@ bool tw_find_worst(const tw_array *array, int64_t index[TW_AXES], bool only_faul
 bool tw_find_worst_of(const tw_simulation *sim, int value, int64_t index[TW_AXES], bool only_faults) {
     tw_box held = tw_grid_held(&sim->grid, value, tw_ranks_own(sim->grid.part.ranks));
     tw_array array = tw_value_array(sim, value);
-    int64_t at[TW_AXES] = {0}, key[1 + TW_AXES] = {0};
+    int64_t at[TW_AXES] = {0};
     bool has_points = !tw_box_is_empty(&held), is_faulty = has_points && tw_find_worst(&array, at, only_faults);
     double size = is_faulty ? INFINITY : has_points && !only_faults ? fabs(tw_array_get(&array, at)) : 0;
-    memcpy(key, &size, sizeof size); /* the bits of sizes are in their order */
-    key[0] = -key[0];
-    for (int axis = 0; axis < TW_AXES; axis++) key[1 + axis] = held.lo[axis] + at[axis];
-    tw_ranks_least(sim->grid.part.ranks, key, TW_COUNT(key));
-    memcpy(index, key + 1, sizeof at);
-    memcpy(&size, &(int64_t){-key[0]}, sizeof size);
+    for (int axis = 0; axis < TW_AXES; axis++) index[axis] = held.lo[axis] + at[axis];
+    tw_ranks_greatest(sim->grid.part.ranks, &size, index, TW_AXES);
     return isinf(size);
 }
 

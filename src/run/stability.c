@@ -118,12 +118,9 @@ static void share_strongest(analysis *a) {
     double *sizes = sizes_in_hand(a);
     for (int column = 0; a->sim->grid.part.ranks && column < a->n; column++) {
         peak *best = &a->strongest[column];
-        int64_t key[] = {0, best->order, best->index[0], best->index[1], best->index[2]};
-        memcpy(key, &sizes[column], sizeof *sizes); /* the bits of sizes are in their order */
-        key[0] = -key[0];
-        tw_ranks_least(a->sim->grid.part.ranks, key, TW_COUNT(key));
-        memcpy(&sizes[column], &(int64_t){-key[0]}, sizeof *sizes);
-        *best = (peak){key[1], {key[2], key[3], key[4]}};
+        int64_t key[] = {best->order, best->index[0], best->index[1], best->index[2]};
+        tw_ranks_greatest(a->sim->grid.part.ranks, &sizes[column], key, TW_COUNT(key));
+        *best = (peak){key[0], {key[1], key[2], key[3]}};
     }
 }
 

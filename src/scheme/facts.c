@@ -13,16 +13,16 @@ static tw_linearity of_function(tw_linearity argument) {
     return argument == TW_LINEAR ? TW_NONLINEAR : argument;
 }
 
+bool tw_is_linear_operation(int op) {
+    return op == TW_ADD || op == TW_SUBTRACT || op == TW_NEGATE || op == TW_TERM_SHIFT || op == TW_TERM_DERIVATIVE ||
+           op == TW_TERM_LAPLACE;
+}
+
 static tw_linearity linearity_of(const tw_node *term, const tw_linearity *args) {
     tw_linearity all = term->traits & TW_UNSTEADY ? TW_SOURCE : TW_STEADY, leading = TW_STEADY;
     for (int i = 0; i < term->count; i++) all = worst(all, args[i]);
+    if (tw_is_linear_operation(term->op)) return all;
     switch (term->op) {
-    case TW_ADD:
-    case TW_SUBTRACT:
-    case TW_NEGATE:
-    case TW_TERM_SHIFT:
-    case TW_TERM_DERIVATIVE:
-    case TW_TERM_LAPLACE: return all;
     case TW_MULTIPLY: return of_product(args[0], args[1]);
     case TW_DIVIDE: return of_product(args[0], of_function(args[1]));
     case TW_TERM_ADVECT: return of_product(of_function(args[0]), args[1]);

@@ -15,13 +15,8 @@ static bool is_time_factor(const tw_node *term, unsigned dependence) {
 
 /* Whether the term is linear in all those arguments together that are not constant. */
 static bool is_linear_in(const tw_node *term, const unsigned arguments[TW_MOST_ARGS]) {
+    if (tw_is_linear_operation(term->op)) return true;
     switch (term->op) {
-    case TW_ADD:
-    case TW_SUBTRACT:
-    case TW_NEGATE:
-    case TW_TERM_SHIFT:
-    case TW_TERM_DERIVATIVE:
-    case TW_TERM_LAPLACE: return true;
     case TW_MULTIPLY: return !arguments[0] || !arguments[1];
     case TW_DIVIDE: return !arguments[1];
     case TW_WHERE:
@@ -72,8 +67,7 @@ static const tw_node *blend(tw_rewriter *rewriter, const tw_node *term) {
     if (!is_time_factor(term, dependence)) return NULL;
     const tw_node *mean = tw_constant(graph, 0);
     for (int stage = 0; stage < b->tableau->stages; stage++) {
-        double fraction = 0;
-        for (int earlier = 0; earlier < stage; earlier++) fraction += b->tableau->a[stage][earlier];
+        double fraction = tw_stage_fraction(b->tableau, stage);
         tw_rewriter delay = {.graph = graph, .rule = later, .context = (void *)tw_scale(graph, fraction, b->l->dt)};
         if (b->weights[stage] != 0)
             mean = tw_add(graph, mean, tw_scale(graph, b->weights[stage], tw_rewrite(&delay, term)));

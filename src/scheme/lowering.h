@@ -100,6 +100,7 @@ const tw_node *tw_except_at(tw_lowering *l, const tw_site *site, int axis, int64
                             const tw_node *usual);
 
 /* facts.c */
+bool tw_is_linear_operation(int op); /* in all its arguments together */
 const tw_facts *tw_facts_of(tw_lowering *l, const tw_node *term);
 bool tw_reads(tw_lowering *l, const tw_node *term, const tw_node *variable);
 bool tw_wall_reads_scalars(tw_lowering *l, const tw_wall *wall); /* updated ones */
@@ -177,6 +178,8 @@ typedef struct tw_equation {
     const tw_node *force, *damping;
 } tw_equation;
 tw_equation tw_split_damping(tw_lowering *l, const tw_variable *variable);
+/* How far into the step a stage finds its slope. */
+double tw_stage_fraction(const tw_tableau *tableau, int stage);
 const tw_moment *tw_runge_kutta(tw_lowering *l, tw_place place, const tw_action *rates);
 const tw_moment *tw_leapfrog(tw_lowering *l, tw_place place, const tw_action *rates, bool first);
 

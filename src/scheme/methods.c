@@ -93,9 +93,14 @@ static bool is_chain(const tw_tableau *tableau) {
     return true;
 }
 
+double tw_stage_fraction(const tw_tableau *tableau, int stage) {
+    double fraction = 0;
+    for (int earlier = 0; earlier < stage; earlier++) fraction += tableau->a[stage][earlier];
+    return fraction;
+}
+
 static const tw_node *time_after(tw_lowering *l, const tw_tableau *tableau, int stage) {
-    double fraction = stage + 1 == tableau->stages;
-    for (int s = 0; s <= stage && stage + 1 < tableau->stages; s++) fraction += tableau->a[stage + 1][s];
+    double fraction = stage + 1 < tableau->stages ? tw_stage_fraction(tableau, stage + 1) : 1;
     return tw_add(l->graph, l->time, tw_scale(l->graph, fraction, l->dt));
 }
 
