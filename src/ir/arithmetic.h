@@ -10,7 +10,7 @@ void tw_gather_factors(tw_graph *graph, tw_type type, tw_nodes *roots);
 /* Turns a*b + c into a fused multiply-add wherever the product has no other use. */
 void tw_fuse_products(tw_graph *graph, tw_nodes *roots);
 
-/* Replaces min, max, sign, ceil, round, exp, log, tanh, sin and cos with primitive operations at `type`. */
+/* Replaces every function from TW_MIN to TW_POW with primitive operations at `type`. */
 void tw_expand_functions(tw_graph *graph, tw_type type, tw_nodes *roots);
 
 #endif

@@ -45,7 +45,6 @@ typedef enum tw_op {
     TW_TANH,
     TW_SIN,
     TW_COS,
-    /* These call the C library in double, a lane at a time. */
     TW_LOG10,
     TW_TAN,
     TW_ASIN,
@@ -57,6 +56,7 @@ typedef enum tw_op {
     TW_ERFC,
     TW_ATAN2,
     TW_POW,
+    /* Exact, so every back end's library gives the same bits. */
     TW_FMOD,
     /* A front end numbers its own operations from here. The graph shares them, and knows nothing of them. */
     TW_OPS

@@ -68,7 +68,7 @@ def test_kernel_gives_the_bits_of_the_cpu(tilewave, name):
     if name not in USUAL and "target fpga" in probe.stderr:
         pytest.skip("not covered")
     is_adi = "#define LOWER" in probe.stdout
-    tolerance = 1e-6 if name == "adi" else 1e-12 if is_adi or "last bit" in probe.stderr else 0
+    tolerance = 1e-6 if name == "adi" else 1e-12 if is_adi else 0
     shape = design(3, 1 if is_adi else 2)
     trips = assert_matches_cpu(tilewave, MODELS[name], settings, shape, tolerance)[2]
     planned = tilewave.call("plan", MODELS[name], "--device", "d5005", "--json", *settings, *shape, status=None)

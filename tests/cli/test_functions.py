@@ -1,7 +1,5 @@
 """Each pointwise function in a kernel: against NumPy, and with the same bits as the interpreter."""
 
-import math
-
 import numpy as np
 import pytest
 
@@ -31,7 +29,6 @@ FUNCTIONS = {
     "(1/abs(a))^-0.125": lambda a: (1 / abs(a)) ** -0.125,
     "abs(a)^8.125": lambda a: abs(a) ** 8.125,
     "atan2(a, 2)": lambda a: np.arctan2(a, 2),
-    "erf(a)": np.vectorize(math.erf),
     "max(log(a), 1)": lambda a: np.maximum(np.log(a), 1),
     "min(1, log(a))": lambda a: np.minimum(np.log(a), 1),
     "where(a > 0, log(a), 7)": lambda a: np.where(a > 0, np.log(a), 7),

@@ -151,25 +151,6 @@ INLINE vec vec_mantissa(vec a) {
     return (vec)(((mask)a & (((word)1 << MANTISSA_BITS) - 1)) | (mask)splat(1));
 }
 
-/* Rare functions go to the C library in double, a lane at a time. */
-#define BY_LANE(name, ...)                                                                                             \
-    static __attribute__((noinline, unused)) vec vec_##name(vec a, vec b) {                                            \
-        for (int lane = 0; lane < LANES; lane++) a[lane] = (real)__builtin_##name(__VA_ARGS__);                        \
-        return (void)b, a;                                                                                             \
-    }
-BY_LANE(log10, a[lane])
-BY_LANE(tan, a[lane])
-BY_LANE(asin, a[lane])
-BY_LANE(acos, a[lane])
-BY_LANE(atan, a[lane])
-BY_LANE(sinh, a[lane])
-BY_LANE(cosh, a[lane])
-BY_LANE(erf, a[lane])
-BY_LANE(erfc, a[lane])
-BY_LANE(atan2, a[lane], b[lane])
-BY_LANE(pow, a[lane], b[lane])
-BY_LANE(fmod, a[lane], b[lane])
-
 INLINE whole wrap(whole index, whole period) {
     return index >= 0 && index < period ? index : (index % period + period) % period;
 }
@@ -280,6 +261,24 @@ INLINE int all_finite(vec watched) {
     for (int i = 0; i < VECTOR_BYTES / 8; i++) any |= bits.words[i];
     return !any;
 #endif
+}
+
+static __attribute__((noinline, unused)) vec fmod_by_lane(vec a, vec b) {
+    for (int lane = 0; lane < LANES; lane++) a[lane] = (real)__builtin_fmod(a[lane], b[lane]);
+    return a;
+}
+
+/* A quotient below 2^MANTISSA_BITS has the right floor or one more, and either remainder is exact unless it is
+ * denormal. Any other vector goes to the C library. */
+INLINE vec vec_fmod(vec a, vec b) {
+    vec size = vec_abs(a), divisor = vec_abs(b), times = vec_floor(size / divisor);
+    vec rest = fused(-times, divisor, size);
+    rest = where(is_less(rest, splat(0)), rest + divisor, rest);
+    truth is_exact = is_less(times, splat(WHOLE_SHIFT)) &
+                     is_less(vec_power_of_two(splat(MANTISSA_BITS + 1 - EXPONENT_BIAS)), divisor);
+    if (__builtin_expect(!all_finite(where(is_exact, rest * 0, splat(__builtin_nanf("")))), 0))
+        return fmod_by_lane(a, b);
+    return where(is_equal(times, splat(0)), a, (vec)((mask)rest | ((mask)a ^ (mask)size)));
 }
 
 INLINE vec load_real(const real *from) {

@@ -78,12 +78,12 @@ static void print_operation(tw_text *text, const tw_instruction *step) {
     case TW_AND:
     case TW_OR: tw_text_add(text, "(v%d != 0) %s (v%d != 0)", a, name, b); break;
     default:
-        if (op >= TW_LOG10 && step->node->count == 2)
+        if (op == TW_FMOD)
             tw_text_add(text, "(real)%s((double)v%d, (double)v%d)", name, a, b);
         else if (step->node->count == 2)
             tw_text_add(text, "v%d %s v%d", a, name, b);
         else
-            tw_text_add(text, "(real)%s(%sv%d)", name, op >= TW_LOG10 ? "(double)" : "", a);
+            tw_text_add(text, "(real)%s(v%d)", name, a);
     }
 }
 

@@ -131,7 +131,7 @@ static const char *print_operation(const tw_printer *printer, const tw_node *nod
     if (node->op == TW_WHERE) return tw_unit_format(unit, "%s != 0 ? %s : %s", args[0], args[1], args[2]);
     if (tw_op_is_logical(node->op)) return print_comparison(printer, node, args);
     for (int k = 0; k < node->count && k < 3; k++)
-        list = tw_unit_format(unit, "%s%s%s%s", list, k ? ", " : "", node->op >= TW_LOG10 ? "(double)" : "", args[k]);
+        list = tw_unit_format(unit, "%s%s%s%s", list, k ? ", " : "", node->op == TW_FMOD ? "(double)" : "", args[k]);
     return tw_unit_format(unit, "%s(%s)", name, list);
 }
 

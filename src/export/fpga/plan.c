@@ -27,7 +27,8 @@ static price price_of(int op, tw_type type) {
     case TW_DIVIDE:
     case TW_SQRT: return single ? (price){4, 20} : (price){16, 36};
     case TW_RANDOM: return (price){40, 60};
-    default: return op >= TW_LOG10 ? (price){60, 150} : (price){0, 1};
+    case TW_FMOD: return (price){60, 150};
+    default: return (price){0, 1};
     }
 }
 

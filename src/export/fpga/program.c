@@ -30,14 +30,10 @@ static void print_philox(tw_printer *printer) {
 static void collect_numbers(tw_printer *printer) {
     tw_simulation *sim = printer->pipeline->sim;
     tw_table seen = {0};
-    const char *inexact = NULL;
     TW_EACH (task, sim->scheme->step->tasks)
         for (const tw_formula *formula = (*task)->formulas; formula < (*task)->formulas + TW_VARIANTS; formula++)
             for (int i = 0; i < formula->count; i++) {
                 const tw_node *node = formula->code[i].node;
-                if (!tw_is_uniform(node) && node->op >= TW_LOG10 && !inexact)
-                    tw_warn(&sim->unit, (*task)->at, "`%s` comes from the device's library, so its last bit may differ",
-                            inexact = tw_ops[node->op].name);
                 if (!tw_is_uniform(node) || !(node->traits & TW_UNSTEADY) || *tw_memo(&sim->graph, &seen, node))
                     continue;
                 *tw_memo(&sim->graph, &seen, node) = node;
