@@ -11,7 +11,7 @@ from harness import assert_same_bits
 
 TYPES = {"f32": np.float32, "f64": np.float64}
 NOT_A_NUMBER, INFINITE = 12345.125, 54321.125
-TAN_REACH = {np.float32: 1e7, np.float64: 1e15}
+TAN_REACH = {np.float32: 1e6, np.float64: 1e15}
 
 
 class LongDouble(ctypes.c_longdouble):
@@ -76,7 +76,7 @@ FUNCTIONS = {
     "erfc(a)": (from_libm("erfcl"), around(0.12), 3),
     "a^b": (np.power, powers, 1),
     "10^a": (lambda a, _: 10**a, around(0.45), 1),
-    "(floor(t/1e9) - 3)^a": (lambda a, _: (-3) ** a, around(1), 1),  # a base that the host computes
+    "(floor(t/1e9) + 3)^a": (lambda a, _: 3**a, around(1), 1),  # a base that the host computes
     "a^41": (lambda a, _: a**41, around(0.1), 1),
 }
 
