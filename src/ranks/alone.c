@@ -65,7 +65,7 @@ tw_request tw_ranks_receive(tw_ranks *ranks, int from, int tag, void *data, size
     return (tw_request){0};
 }
 
-tw_request tw_ranks_combine_later(tw_ranks *ranks, tw_combination how, void *values, int64_t count) {
+tw_request tw_ranks_combine_later(tw_ranks *ranks, tw_combination how, void *values, int count) {
     return (tw_request){0};
 }
 

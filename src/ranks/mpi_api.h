@@ -18,6 +18,7 @@
     F(MPI_Init_thread) F(MPI_Initialized) F(MPI_Finalize) F(MPI_Finalized) F(MPI_Query_thread) \
     F(MPI_Comm_split) F(MPI_Comm_split_type) F(MPI_Comm_free) F(MPI_Comm_rank) F(MPI_Comm_size) \
     F(MPI_Comm_set_errhandler) F(MPI_Allreduce) F(MPI_Iallreduce) F(MPI_Bcast) \
+    F(MPI_Type_contiguous) F(MPI_Type_create_struct) F(MPI_Type_commit) F(MPI_Type_free) \
     F(MPI_Isend) F(MPI_Issend) F(MPI_Irecv) F(MPI_Iprobe) F(MPI_Get_count) F(MPI_Test) F(MPI_Wait)
 // clang-format on
 

@@ -44,7 +44,7 @@ static inline void tw_ranks_greatest(tw_ranks *ranks, double *size, int64_t *key
 /* An exchange of its own. Ranks of one colour form a part, in their old order; a negative colour gets null. */
 tw_status tw_ranks_split(tw_ranks *ranks, int colour, tw_ranks **part, tw_error *error);
 
-/* ---- Messages, of less than 2 GB. Those between two ranks with one tag arrive in order. ---- */
+/* ---- Messages, of any length. Those between two ranks with one tag arrive in order. ---- */
 
 enum { TW_ANY_RANK = -1 };
 
@@ -59,10 +59,10 @@ tw_request tw_ranks_send(tw_ranks *ranks, int to, int tag, const void *data, siz
 tw_request tw_ranks_hand_over(tw_ranks *ranks, int to, int tag, const void *data, size_t bytes);
 tw_request tw_ranks_receive(tw_ranks *ranks, int from, int tag, void *data, size_t bytes);
 /* tw_ranks_combine, without waiting. */
-tw_request tw_ranks_combine_later(tw_ranks *ranks, tw_combination how, void *values, int64_t count);
+tw_request tw_ranks_combine_later(tw_ranks *ranks, tw_combination how, void *values, int count);
 bool tw_request_is_done(tw_ranks *ranks, tw_request *request);
 void tw_requests_wait(tw_ranks *ranks, tw_request *requests, int count);
-/* Whether a message is waiting. If so, it gives its sender and size. */
+/* Whether a message is waiting. If so, it gives its sender, and its size if that is below 2 GB. */
 bool tw_ranks_peek(tw_ranks *ranks, int *from, int tag, size_t *bytes);
 
 /* ---- The computer that this rank is on ---- */

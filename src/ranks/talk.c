@@ -1,5 +1,4 @@
 /* Agreements, collectives and messages. */
-#include <limits.h>
 #include <string.h>
 
 #include "base/array.h"
@@ -76,9 +75,28 @@ void tw_ranks_broadcast(tw_ranks *ranks, int root, void *data, size_t bytes) {
                              ranks->comm);
 }
 
-/* A count that is too large becomes one that MPI refuses, and not a smaller one. */
-static int as_count(size_t count) {
-    return count <= INT_MAX ? (int)count : -1;
+typedef struct layout {
+    int count;
+    MPI_Datatype type;
+} layout;
+
+/* A long message is one element of a type of its own, which holds whole runs of bytes and then the rest. */
+static layout describe(const tw_ranks *ranks, size_t bytes) {
+    if (bytes <= MOST_AT_ONCE) return (layout){(int)bytes, ranks->byte};
+    size_t rest = bytes % MOST_AT_ONCE;
+    MPI_Datatype run, whole;
+    ranks->mpi.MPI_Type_contiguous(MOST_AT_ONCE, ranks->byte, &run);
+    ranks->mpi.MPI_Type_create_struct(2, (int[]){(int)(bytes / MOST_AT_ONCE), (int)rest},
+                                      (MPI_Aint[]){0, (MPI_Aint)(bytes - rest)}, (MPI_Datatype[]){run, ranks->byte},
+                                      &whole);
+    ranks->mpi.MPI_Type_commit(&whole);
+    ranks->mpi.MPI_Type_free(&run);
+    return (layout){1, whole};
+}
+
+/* MPI keeps the type until the messages that use it are done. */
+static void release(const tw_ranks *ranks, layout *message) {
+    if (message->type != ranks->byte) ranks->mpi.MPI_Type_free(&message->type);
 }
 
 static tw_request wrapped(MPI_Request handle) {
@@ -97,29 +115,36 @@ static int as_source(int from) {
     return from == TW_ANY_RANK ? MPI_ANY_SOURCE : from;
 }
 
-tw_request tw_ranks_send(tw_ranks *ranks, int to, int tag, const void *data, size_t bytes) {
+static tw_request start_send(tw_ranks *ranks, __typeof__(MPI_Isend) *start, int to, int tag, const void *data,
+                             size_t bytes) {
     MPI_Request handle;
-    ranks->mpi.MPI_Isend(data, as_count(bytes), ranks->byte, to, tag, ranks->comm, &handle);
+    layout message = describe(ranks, bytes);
+    start(data, message.count, message.type, to, tag, ranks->comm, &handle);
+    release(ranks, &message);
     return wrapped(handle);
 }
 
+tw_request tw_ranks_send(tw_ranks *ranks, int to, int tag, const void *data, size_t bytes) {
+    return start_send(ranks, ranks->mpi.MPI_Isend, to, tag, data, bytes);
+}
+
 tw_request tw_ranks_hand_over(tw_ranks *ranks, int to, int tag, const void *data, size_t bytes) {
-    MPI_Request handle;
-    ranks->mpi.MPI_Issend(data, as_count(bytes), ranks->byte, to, tag, ranks->comm, &handle);
-    return wrapped(handle);
+    return start_send(ranks, ranks->mpi.MPI_Issend, to, tag, data, bytes);
 }
 
 tw_request tw_ranks_receive(tw_ranks *ranks, int from, int tag, void *data, size_t bytes) {
     MPI_Request handle;
-    ranks->mpi.MPI_Irecv(data, as_count(bytes), ranks->byte, as_source(from), tag, ranks->comm, &handle);
+    layout message = describe(ranks, bytes);
+    ranks->mpi.MPI_Irecv(data, message.count, message.type, as_source(from), tag, ranks->comm, &handle);
+    release(ranks, &message);
     return wrapped(handle);
 }
 
-tw_request tw_ranks_combine_later(tw_ranks *ranks, tw_combination how, void *values, int64_t count) {
+tw_request tw_ranks_combine_later(tw_ranks *ranks, tw_combination how, void *values, int count) {
     if (tw_ranks_count(ranks) == 1) return (tw_request){0};
     MPI_Request handle;
-    ranks->mpi.MPI_Iallreduce(MPI_IN_PLACE, values, as_count((size_t)count), ranks->types[how], ranks->operations[how],
-                              ranks->comm, &handle);
+    ranks->mpi.MPI_Iallreduce(MPI_IN_PLACE, values, count, ranks->types[how], ranks->operations[how], ranks->comm,
+                              &handle);
     return wrapped(handle);
 }
 

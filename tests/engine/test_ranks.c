@@ -149,6 +149,28 @@ static void a_grid_too_thin_for_its_halo_is_refused(void **state) {
     assert_non_null(strstr(error.message, "use 4"));
 }
 
+/* Most words are 0, so that the sender's pages take no memory. */
+static uint64_t mark(size_t i, size_t count) {
+    return i % 65537 == 0 || i + 8 > count ? ~i : 0;
+}
+
+/* Past 2^27 bytes a message has a type of its own. The long run also passes 2^31, which no count of MPI's holds. */
+static void a_long_message_arrives_whole(void **state) {
+    const setting *s = *state;
+    int own = tw_ranks_own(s->all);
+    if (own > 1) return;
+    size_t count = ((size_t)1 << (s->factor > 1 ? 28 : 24)) + 5, wrong = 0, bytes = count * sizeof(uint64_t);
+    uint64_t *words = calloc(count + 1, sizeof *words);
+    assert_non_null(words);
+    for (size_t i = 0; !own && i <= count; i++)
+        if (mark(i, count)) words[i] = mark(i, count);
+    tw_request request = own ? tw_ranks_receive(s->all, 0, 0, words, bytes) : tw_ranks_send(s->all, 1, 0, words, bytes);
+    tw_requests_wait(s->all, &request, 1);
+    for (size_t i = 0; own && i <= count; i++) wrong += words[i] != (i < count ? mark(i, count) : 0);
+    free(words);
+    assert_int_equal(wrong, 0);
+}
+
 int main(int count, char **words) {
     static const int sizes[TEAMS] = {2, 3, 4, 6};
     setting s = {.factor = count > 1 ? (int)strtol(words[1], NULL, 10) : 1};
@@ -160,6 +182,7 @@ int main(int count, char **words) {
     }
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_prestate(each_rank_reads_and_writes_its_own_block, &s),
+        cmocka_unit_test_prestate(a_long_message_arrives_whole, &s),
         cmocka_unit_test_prestate(a_failure_on_one_rank_reaches_all, &s),
         cmocka_unit_test_prestate(a_grid_too_thin_for_its_halo_is_refused, &s),
         cmocka_unit_test_prestate(sums_and_stable_steps_have_the_same_bits_wherever_rows_are_cut, &s),
