@@ -46,6 +46,8 @@ static tw_status perform(const cli_command *command, int count, char **words, tw
     tw_status status = tw_ranks_conclude(ranks, cli_parse(command, count, words, &request, error), error);
     bar.quiet = request.quiet || request.is_silent;
     if (request.help && !request.is_silent) cli_print_help(command);
+    /* In place of the run's own ending, which any rank that was not asked for help comes to. */
+    if (request.help && status == TW_OK) status = tw_ranks_conclude(ranks, TW_OK, error);
     if (!request.help && status == TW_OK) {
         tw_model_set_ranks(request.model, ranks);
         status = command->perform(&request, error);

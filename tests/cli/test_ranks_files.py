@@ -244,6 +244,15 @@ def test_ranks_with_different_jobs_are_refused(tilewave):
     assert result.stderr.count("TILEWAVE_MPI=off") == 1
 
 
+@pytest.mark.parametrize(("flags", "status"), [(["--help", "--quiet"], 1), (["--help", "--help"], 0)])
+def test_help_leaves_no_rank_waiting(tilewave, flags, status):
+    words = [BINARY, "run", tilewave.save(RING), "--steps", 1, "--out", "none"]
+    result = launch(tilewave, *([*words, flag] for flag in flags))
+    assert result.status == status
+    assert result.stdout.count("usage:") == 1
+    assert result.stderr.count("not all making the same calls") == status
+
+
 def signal_last_rank(process):
     children = [path.read_text().split() for path in Path(f"/proc/{process.pid}/task").glob("*/children")]
     ranks = {
