@@ -11,7 +11,7 @@ tilewave_optional_library(tw_io SEGYIO HEADER segyio/segy.h LIBRARY segyio)
 tilewave_optional_library(tw_io CAIRO HEADER cairo.h LIBRARY cairo PATH_SUFFIXES cairo)
 
 if(TW_NETCDF_FOUND)
-  target_sources(tw_io PRIVATE load_netcdf.c netcdf_api.c netcdf_layout.c netcdf_resume.c output_netcdf.c)
+  target_sources(tw_io PRIVATE journal.c load_netcdf.c netcdf_api.c netcdf_layout.c netcdf_resume.c output_netcdf.c)
 endif()
 if(TW_PNG_FOUND)
   target_sources(tw_io PRIVATE load_png.c)

@@ -202,6 +202,15 @@ tw_result_place tw_result_place_slab(const tw_result *result, int member, int64_
     return place;
 }
 
+int tw_result_put_slab(const tw_result *result, int field, const tw_result_place *place, const tw_slab *slab,
+                       tw_journal *journal) {
+    if (journal) tw_journal_begin_slab(journal);
+    TW_NETCDF_TRY(
+        result->nc.nc_put_vara(result->file, result->fields[field], place->start, place->count, result->buffer));
+    if (journal) tw_journal_end_slab(journal, slab, result->buffer);
+    return NC_NOERR;
+}
+
 int tw_result_put_records(const tw_result *result, int variable, int member, int64_t first, int64_t end, int64_t length,
                           const double *values) {
     tw_result_place place = {0};

@@ -2,6 +2,7 @@
 #ifndef TW_IO_NETCDF_LAYOUT_H
 #define TW_IO_NETCDF_LAYOUT_H
 
+#include "io/journal.h"
 #include "io/netcdf_api.h"
 #include "io/slabs.h"
 
@@ -34,6 +35,10 @@ typedef struct tw_result_place {
 } tw_result_place;
 
 tw_result_place tw_result_place_slab(const tw_result *result, int member, int64_t frame, const tw_slab *slab);
+
+/* Writes the slab that is in the buffer, and enters it in `journal` unless that is null. */
+int tw_result_put_slab(const tw_result *result, int field, const tw_result_place *place, const tw_slab *slab,
+                       tw_journal *journal);
 
 /* Writes records `first` to `end` of a time or a measure. `values` starts at `first`; `length` is 0 for a number. */
 int tw_result_put_records(const tw_result *result, int variable, int member, int64_t first, int64_t end, int64_t length,

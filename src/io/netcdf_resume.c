@@ -1,6 +1,10 @@
 #include "io/netcdf_resume.h"
 
+#include <errno.h>
 #include <math.h>
+#include <sys/file.h>
+
+#include "base/hash.h"
 
 static bool has_field(const tw_netcdf *nc, int file, const tw_dataset_field *field) {
     tw_netcdf_variable found;
@@ -45,9 +49,52 @@ static void count_frames(const tw_result *result, tw_earlier *earlier) {
     }
 }
 
-tw_earlier tw_earlier_open(const tw_result *result, const char *path) {
+uint64_t tw_result_identity(const tw_result *result) {
+    const tw_dataset *dataset = result->dataset;
+    uint64_t hash = tw_hash_text(tw_hash_text(0, dataset->model_text), result->params);
+    for (const tw_dataset_field *field = dataset->fields; field < dataset->fields + dataset->field_count; field++) {
+        hash = tw_hash_word(tw_hash_text(hash, field->name), tw_stored_type(field->type));
+        for (int axis = 0; axis < field->rank; axis++)
+            hash = tw_hash_word(hash, (uint64_t)field->dimensions[axis].count);
+    }
+    return hash;
+}
+
+static bool has_journalled_frame(tw_result *result, const tw_earlier *earlier) {
+    for (int i = 0; i < result->dataset->field_count; i++) {
+        const tw_dataset_field *field = &result->dataset->fields[i];
+        for (tw_slab slab = tw_slabs_of(field); !field->fixed && tw_slab_next(&slab);)
+            if (!tw_journal_get_slab(earlier->journal, fileno(earlier->stream), &slab, result->buffer)) return false;
+    }
+    return true;
+}
+
+/* False unless the journal reaches the checkpoint, and is this file's. What comes after that may be torn. */
+static bool count_journalled_frames(tw_result *result, tw_earlier *earlier) {
+    double until = result->dataset->kept_until;
+    for (double time = 0; tw_journal_get_frame(earlier->journal, &time);) {
+        if (time > until) return true;
+        if (!has_journalled_frame(result, earlier)) return false;
+        earlier->frames++, earlier->last_time = time;
+        if (time == until) return true;
+    }
+    return false;
+}
+
+/* A run that is still writing the file holds HDF5's lock on it. */
+static bool follow_journal(tw_result *result, const char *path, tw_earlier *earlier) {
+    if (flock(fileno(earlier->stream), LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK) return false;
+    tw_earlier found = {.stream = earlier->stream, .journal = tw_journal_open(path, tw_result_identity(result))};
+    if (!found.journal) return false;
+    if (!count_journalled_frames(result, &found)) return fclose(found.journal), false;
+    tw_journal_rewind(found.journal);
+    *earlier = found;
+    return true;
+}
+
+tw_earlier tw_earlier_open(tw_result *result, const char *path) {
     tw_earlier earlier = {.stream = fopen(path, "rbe")};
-    if (!earlier.stream) return earlier;
+    if (!earlier.stream || follow_journal(result, path, &earlier)) return earlier;
     if (result->nc.nc_open(tw_netcdf_alias_of(earlier.stream).path, NC_NOWRITE, &earlier.file) != NC_NOERR) {
         fclose(earlier.stream);
         return (tw_earlier){.unreadable = true};
@@ -56,34 +103,47 @@ tw_earlier tw_earlier_open(const tw_result *result, const char *path) {
     return earlier;
 }
 
-/* A kill while HDF5 is splitting a node of its index loses chunks. They then fail to read, or read as NaN. */
-static int get_piece(tw_earlier *earlier, int id, const tw_result_place *place, tw_type type, tw_result *result) {
+/* Chunks that a damaged index has lost fail to read, or read as NaN. */
+static bool get_by_index(const tw_earlier *earlier, const tw_slab *slab, int64_t frame, tw_result *result) {
+    const tw_netcdf *nc = &result->nc;
+    tw_result_place place = tw_result_place_slab(result, 0, frame, slab);
+    int id = 0;
     double first = NAN;
-    if (result->nc.nc_get_vara(earlier->file, id, place->start, place->count, result->buffer) == NC_NOERR)
-        tw_decode(tw_stored_type(type), result->buffer, &first, 1);
-    earlier->unreadable = isnan(first);
+    if (nc->nc_inq_varid(earlier->file, slab->field->name, &id) != NC_NOERR) return false;
+    if (frame == 0) nc->nc_set_var_chunk_cache(earlier->file, id, 1, 1, 1); /* a classic file has none */
+    if (nc->nc_get_vara(earlier->file, id, place.start, place.count, result->buffer) == NC_NOERR)
+        tw_decode(tw_stored_type(slab->field->type), result->buffer, &first, 1);
+    return !isnan(first);
+}
+
+static int get_slab(tw_earlier *earlier, const tw_slab *slab, int64_t frame, tw_result *result) {
+    earlier->unreadable = earlier->journal
+                              ? !tw_journal_get_slab(earlier->journal, fileno(earlier->stream), slab, result->buffer)
+                              : !get_by_index(earlier, slab, frame, result);
     return earlier->unreadable ? NC_EHDFERR : NC_NOERR;
 }
 
-int tw_earlier_copy(tw_earlier *earlier, int64_t frame, tw_result *result) {
-    const tw_netcdf *nc = &result->nc;
-    for (int i = 0, id = 0; i < result->dataset->field_count; i++) {
+int tw_earlier_copy(tw_earlier *earlier, int64_t frame, tw_result *result, tw_journal *journal) {
+    double time = earlier->journal ? NAN : time_of(&result->nc, earlier, frame);
+    if (earlier->journal && !tw_journal_get_frame(earlier->journal, &time)) return EIO;
+    tw_journal_add_frame(journal, time);
+    for (int i = 0; i < result->dataset->field_count; i++) {
         const tw_dataset_field *field = &result->dataset->fields[i];
-        if (field->fixed) continue;
-        TW_NETCDF_TRY(nc->nc_inq_varid(earlier->file, field->name, &id));
-        if (frame == 0) nc->nc_set_var_chunk_cache(earlier->file, id, 1, 1, 1); /* a classic file has none */
-        for (tw_slab slab = tw_slabs_of(field); tw_slab_next(&slab);) {
+        for (tw_slab slab = tw_slabs_of(field); !field->fixed && tw_slab_next(&slab);) {
             tw_result_place place = tw_result_place_slab(result, 0, frame, &slab);
-            TW_NETCDF_TRY(get_piece(earlier, id, &place, field->type, result));
-            TW_NETCDF_TRY(nc->nc_put_vara(result->file, result->fields[i], place.start, place.count, result->buffer));
+            TW_NETCDF_TRY(get_slab(earlier, &slab, frame, result));
+            TW_NETCDF_TRY(tw_result_put_slab(result, i, &place, &slab, journal));
         }
     }
-    return tw_result_put_records(result, result->time, 0, frame, frame + 1, 0, &(double){time_of(nc, earlier, frame)});
+    return tw_result_put_records(result, result->time, 0, frame, frame + 1, 0, &time);
 }
 
 void tw_earlier_close(const tw_result *result, tw_earlier *earlier) {
     if (!earlier->stream) return;
-    result->nc.nc_close(earlier->file);
+    if (earlier->journal)
+        fclose(earlier->journal);
+    else
+        result->nc.nc_close(earlier->file);
     fclose(earlier->stream);
     earlier->stream = NULL;
 }

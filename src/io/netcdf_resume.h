@@ -3,21 +3,26 @@
 #ifndef TW_IO_NETCDF_RESUME_H
 #define TW_IO_NETCDF_RESUME_H
 
+#include "io/journal.h"
 #include "io/netcdf_layout.h"
 
 typedef struct tw_earlier {
     FILE *stream;    /* null if there is no file to keep frames from */
+    FILE *journal;   /* if not null the frames are found by it, and the library never sees the file */
     bool unreadable; /* there is a file, but it is locked, damaged or not NetCDF */
     int file, time;
     int64_t frames;
     double last_time;
 } tw_earlier;
 
-/* Finds no frames unless the file is a result of the same model, params and fields. */
-tw_earlier tw_earlier_open(const tw_result *result, const char *path);
+/* What the frames of a journal must share with the run that takes them. */
+uint64_t tw_result_identity(const tw_result *result);
 
-/* Copies one frame, with the fixed fields left out. Returns the library's status. */
-int tw_earlier_copy(tw_earlier *earlier, int64_t frame, tw_result *result);
+/* Finds no frames unless the file is a result of the same model, params and fields. */
+tw_earlier tw_earlier_open(tw_result *result, const char *path);
+
+/* Copies the next frame, with the fixed fields left out, and enters it in `journal`. Returns the library's status. */
+int tw_earlier_copy(tw_earlier *earlier, int64_t frame, tw_result *result, tw_journal *journal);
 
 void tw_earlier_close(const tw_result *result, tw_earlier *earlier);
 

@@ -122,6 +122,12 @@ tw_status tw_output_finish(tw_output *output, const tw_snapshot *snapshot, tw_er
     return deliver(output, output->writer->finish, snapshot, error);
 }
 
+tw_status tw_output_secure(tw_output *output, tw_error *error) {
+    if (output->writer->secure && !output->failed)
+        output->failed = output->writer->secure(output->state, &output->failure) != TW_OK;
+    return deliver(output, NULL, NULL, error);
+}
+
 tw_status tw_output_close(tw_output *output, tw_error *error) {
     if (!output) return TW_OK;
     tw_status status = deliver(output, NULL, NULL, error);

@@ -42,6 +42,7 @@ typedef struct tw_dataset {
     const char *sweep_name;    /* null without a sweep */
     int member_count;          /* 1 without a sweep */
     const double *sweep_values;
+    bool is_resumable;   /* there is or will be a checkpoint that counts on its frames */
     int64_t kept_frames; /* a resumed run: how many frames came before it, of which the last was at `kept_until` */
     double kept_until;
 } tw_dataset;
@@ -75,6 +76,9 @@ tw_status tw_output_open(const char *path, const tw_dataset *dataset, const tw_n
  * its last frame. Members interleave, differ in their times, and may fail before their first frame. */
 tw_status tw_output_frame(tw_output *output, const tw_snapshot *snapshot, tw_error *error);
 tw_status tw_output_finish(tw_output *output, const tw_snapshot *snapshot, tw_error *error);
+
+/* Waits until the frames so far, which a checkpoint is about to count on, would outlast a kill or a power cut. */
+tw_status tw_output_secure(tw_output *output, tw_error *error);
 
 /* Completes the file and frees the output, even when it fails. Accepts null. */
 tw_status tw_output_close(tw_output *output, tw_error *error);

@@ -1,5 +1,5 @@
 /* Streams frames and measures into a NetCDF-4 file. It takes the place of an earlier file once it holds a frame, and
- * is synced after each. */
+ * is synced after each. A run that may be resumed keeps a journal of them. */
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -23,7 +23,8 @@ typedef struct stream {
     const tw_target *target;
     tw_replacement replacement;
     bool is_open;
-    int descriptor; /* of the new file, under either name; valid while it is open */
+    int descriptor; /* of the new file, under either name; -1 until there is one */
+    tw_journal journal;
     tw_earlier earlier;
     progress *members;
     int64_t *records; /* written so far, for each member and measure */
@@ -36,15 +37,15 @@ static tw_status check(const stream *s, int code, tw_error *error) {
 }
 
 /* A write that fails halfway can leave HDF5's index, and with it every earlier frame, unreadable. So look first. */
-static int check_room(const stream *s, int descriptor, int64_t bytes) {
+static int check_room(const stream *s, int64_t bytes) {
     const tw_dataset *dataset = s->target->dataset;
     int64_t index_bytes = (int64_t)(8 + dataset->field_count + 8 * dataset->measure_count) << 14;
     uint64_t needed = (uint64_t)(bytes + bytes / 16 + index_bytes);
     struct statvfs disk;
     struct stat file;
     struct rlimit limit;
-    if (fstatvfs(descriptor, &disk) == 0 && disk.f_blocks && disk.f_bavail * disk.f_frsize < needed) return ENOSPC;
-    bool known = fstat(descriptor, &file) == 0 && getrlimit(RLIMIT_FSIZE, &limit) == 0;
+    if (fstatvfs(s->descriptor, &disk) == 0 && disk.f_blocks && disk.f_bavail * disk.f_frsize < needed) return ENOSPC;
+    bool known = fstat(s->descriptor, &file) == 0 && getrlimit(RLIMIT_FSIZE, &limit) == 0;
     return known && (uint64_t)file.st_size + needed > limit.rlim_cur ? EFBIG : NC_NOERR;
 }
 
@@ -97,17 +98,15 @@ static tw_status find_earlier(stream *s, tw_error *error) {
 static int create(stream *s) {
     tw_result *result = &s->result;
     const tw_dataset *dataset = result->dataset;
-    int descriptor = fileno(s->replacement.file);
     int64_t model_bytes = (int64_t)strlen(dataset->model_text);
-    TW_NETCDF_TRY(check_room(
-        s, descriptor, model_bytes + frame_bytes(dataset, true) + s->earlier.frames * frame_bytes(dataset, false)));
+    TW_NETCDF_TRY(
+        check_room(s, model_bytes + frame_bytes(dataset, true) + s->earlier.frames * frame_bytes(dataset, false)));
     TW_NETCDF_TRY(
         result->nc.nc_create(tw_netcdf_alias_of(s->replacement.file).path, NC_NETCDF4 | NC_CLOBBER, &result->file));
     s->is_open = true;
-    s->descriptor = fcntl(descriptor, F_DUPFD_CLOEXEC, 0);
     TW_NETCDF_TRY(tw_result_define(result, s->earlier.frames == dataset->kept_frames));
     for (; s->members[0].frames < s->earlier.frames; s->members[0].frames++)
-        TW_NETCDF_TRY(tw_earlier_copy(&s->earlier, s->members[0].frames, result));
+        TW_NETCDF_TRY(tw_earlier_copy(&s->earlier, s->members[0].frames, result, &s->journal));
     tw_earlier_close(result, &s->earlier);
     return NC_NOERR;
 }
@@ -115,10 +114,15 @@ static int create(stream *s) {
 static tw_status stream_open(void *state, const tw_target *target, tw_error *error) {
     stream *s = state;
     s->target = target;
+    s->descriptor = -1;
     if (!allocate(s, target->dataset)) return tw_fail_memory(error);
     TW_TRY(tw_netcdf_load(&s->result.nc, error));
     if (target->dataset->kept_frames > 0) TW_TRY(find_earlier(s, error));
     TW_TRY(tw_replacement_open(target->path, &s->replacement, error));
+    s->descriptor = open(tw_netcdf_alias_of(s->replacement.file).path, O_RDWR | O_CLOEXEC);
+    if (s->descriptor < 0) return check(s, errno, error);
+    TW_TRY(tw_journal_create(&s->journal, target->path, target->dataset->is_resumable ? s->descriptor : -1,
+                             tw_result_identity(&s->result), error));
     int code = create(s);
     return s->earlier.unreadable ? fail_earlier(s, error) : check(s, code, error);
 }
@@ -159,14 +163,14 @@ static int put_frame(stream *s, const tw_snapshot *snapshot) {
     progress *member = &s->members[snapshot->member];
     bool repeated = s->earlier.frames && !member->has_fixed_fields && snapshot->time == s->earlier.last_time;
     int64_t frame = member->frames - repeated;
+    if (!repeated) tw_journal_add_frame(&s->journal, snapshot->time);
     for (int i = 0; i < result->dataset->field_count; i++) {
         const tw_dataset_field *field = &result->dataset->fields[i];
         if (field->fixed && member->has_fixed_fields) continue;
         for (tw_slab slab = tw_slabs_of(field); tw_slab_next(&slab);) {
             tw_result_place place = tw_result_place_slab(result, snapshot->member, frame, &slab);
             tw_slab_gather(&slab, snapshot, i, result->buffer);
-            TW_NETCDF_TRY(
-                result->nc.nc_put_vara(result->file, result->fields[i], place.start, place.count, result->buffer));
+            TW_NETCDF_TRY(tw_result_put_slab(result, i, &place, &slab, field->fixed || repeated ? NULL : &s->journal));
         }
     }
     *member = (progress){frame + 1, true};
@@ -179,17 +183,25 @@ static int append(stream *s, const tw_snapshot *snapshot, bool with_frame) {
         bytes += frame_bytes(s->result.dataset, !s->members[snapshot->member].has_fixed_fields);
     else if (!bytes)
         return NC_NOERR;
-    TW_NETCDF_TRY(check_room(s, s->descriptor, bytes));
+    TW_NETCDF_TRY(check_room(s, bytes));
     if (with_frame) TW_NETCDF_TRY(put_frame(s, snapshot));
     TW_NETCDF_TRY(put_new_records(s, snapshot));
+    TW_NETCDF_TRY(tw_journal_flush(&s->journal, false));
     return s->result.nc.nc_sync(s->result.file);
 }
 
 static tw_status stream_frame(void *state, const tw_snapshot *snapshot, tw_error *error) {
     stream *s = state;
     TW_TRY(check(s, append(s, snapshot, true), error));
-    /* Frames copied from the file being replaced must reach the disk before it goes. */
-    return s->replacement.file ? tw_replacement_commit(&s->replacement, s->earlier.frames > 0, error) : TW_OK;
+    if (!s->replacement.file) return TW_OK;
+    /* The earlier file needs its journal until it goes, and the new one is whole until it is next written. */
+    TW_TRY(tw_replacement_commit(&s->replacement, s->target->dataset->is_resumable, error));
+    return tw_journal_publish(&s->journal, error);
+}
+
+static tw_status stream_secure(void *state, tw_error *error) {
+    stream *s = state;
+    return check(s, tw_journal_flush(&s->journal, true), error);
 }
 
 static tw_status stream_finish(void *state, const tw_snapshot *snapshot, tw_error *error) {
@@ -199,17 +211,22 @@ static tw_status stream_finish(void *state, const tw_snapshot *snapshot, tw_erro
 static int close_file(stream *s) {
     if (!s->is_open) return NC_NOERR;
     s->is_open = false;
-    close(s->descriptor);
     return s->result.nc.nc_close(s->result.file);
 }
 
 static tw_status stream_complete(void *state, tw_error *error) {
-    return check(state, close_file(state), error);
+    stream *s = state;
+    TW_TRY(check(s, close_file(s), error));
+    TW_TRY(stream_secure(s, error));
+    tw_journal_remove(&s->journal);
+    return TW_OK;
 }
 
 static void stream_release(void *state) {
     stream *s = state;
     close_file(s);
+    if (s->descriptor >= 0) close(s->descriptor);
+    tw_journal_release(&s->journal);
     tw_earlier_close(&s->result, &s->earlier);
     tw_replacement_abandon(&s->replacement);
     void *blocks[] = {s->result.fields, s->result.measures, s->result.settings,
@@ -222,6 +239,7 @@ const tw_writer tw_writer_netcdf = {
     .open = stream_open,
     .frame = stream_frame,
     .finish = stream_finish,
+    .secure = stream_secure,
     .complete = stream_complete,
     .release = stream_release,
 };

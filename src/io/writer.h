@@ -10,13 +10,15 @@ typedef struct tw_target {
     tw_notes notes;
 } tw_target;
 
-/* `state` is `size` zeroed bytes at first, and `target` outlives it. `frame` and `finish` may be null. `complete` is
- * called only if a snapshot came and nothing failed. `release` is always called, and removes what is incomplete. */
+/* `state` is `size` zeroed bytes at first, and `target` outlives it. `frame`, `finish` and `secure` may be null.
+ * `complete` is called only if a snapshot came and nothing failed. `release` is always called, and removes what is
+ * incomplete. */
 typedef struct tw_writer {
     size_t size;
     tw_status (*open)(void *state, const tw_target *target, tw_error *error);
     tw_status (*frame)(void *state, const tw_snapshot *snapshot, tw_error *error);
     tw_status (*finish)(void *state, const tw_snapshot *snapshot, tw_error *error);
+    tw_status (*secure)(void *state, tw_error *error);
     tw_status (*complete)(void *state, tw_error *error);
     void (*release)(void *state);
     const char *lacks; /* in a build without this format, the packages that it needs */

@@ -123,6 +123,7 @@ static void put_state(writer *w, const char *name, tw_collector *collector, int 
 
 static tw_status put_all(const tw_member *member, tw_collector *collector, const char *path, tw_error *error) {
     const tw_simulation *sim = member->sim;
+    for (int i = 0; i < member->team->job->output_count; i++) TW_TRY(tw_output_secure(member->team->outputs[i], error));
     tw_replacement replacement;
     TW_TRY(tw_replacement_open(path, &replacement, error));
     writer w = {.file = replacement.file};

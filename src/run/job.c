@@ -184,6 +184,7 @@ static tw_status try_checkpoint(const tw_team *team, tw_error *error) {
 
 static tw_status open_outputs(tw_team *team, const tw_member *leader, tw_error *error) {
     const tw_job *job = team->job;
+    team->dataset.is_resumable = job->checkpoint || job->resume;
     team->dataset.kept_frames = leader->frames;
     team->dataset.kept_until = leader->frame_time;
     if (team->leader) TW_TRY(tw_describe_dataset(team, error));

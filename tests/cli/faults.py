@@ -1,5 +1,6 @@
 """Small disks, limits and kills, for test_faults.py and long_faults.py."""
 
+import itertools
 import random
 import shutil
 import signal
@@ -119,6 +120,39 @@ def kill_and_resume(tilewave, kills):
     assert (folder / "broken.csv").read_bytes() == (folder / "whole.csv").read_bytes()
     assert_same_bits(variables_of(folder / "broken.nc"), variables_of(folder / "whole.nc"))
     assert not list(folder.rglob("*.part"))
+
+
+def make_killer(folder):
+    source, library = Path(__file__).with_name("kill_at_write.c"), folder / "kill_at_write.so"
+    subprocess.run(["cc", "-D_GNU_SOURCE", "-shared", "-fPIC", source, "-o", library, "-ldl"], check=True)
+    return {"LD_PRELOAD": str(library), "ASAN_OPTIONS": "verify_asan_link_order=0"}
+
+
+def kill_at_every_write(tilewave, model, first, last, *options, from_start=True, ranks=None):
+    """Carries a run with a frame a step on from step `first` to `last`, killed at its Nth write, for each N.
+
+    Resuming must then give an unbroken run's file. Gives the number of kills.
+    """
+    folder, killer = tilewave.folder, make_killer(tilewave.folder)
+    killer |= {} if from_start else {"KILL_AFTER_RENAME": "1"}
+    tilewave.run(model, "--every", 1, "--steps", last, out="whole.nc")
+    whole = variables_of(folder / "whole.nc")
+    common = ["--every", 1, "--checkpoint", "state"]
+    tilewave.run(model, *common, "--steps", first, out="a.nc")
+    saved = {name: (folder / name).read_bytes() for name in ("a.nc", "state")}
+    onwards = [model, *common, "--steps", last, "--resume", "state"]
+    for kills in itertools.count():
+        for name, content in saved.items():
+            (folder / name).write_bytes(content)
+        env = killer | {"KILL_AT": str(kills + 1)}
+        status = tilewave.run(*onwards, *options, out="a.nc", env=env, ranks=ranks, status=None).status
+        assert status in (0, 128 + signal.SIGKILL if ranks else -signal.SIGKILL)
+        if status:
+            tilewave.run(*onwards, out="a.nc")
+        assert_same_bits(variables_of(folder / "a.nc"), whole, f"after a kill at write {kills + 1}")
+        assert not list(folder.glob("a.nc.*"))
+        if not status:
+            return kills
 
 
 def variables_of(path):

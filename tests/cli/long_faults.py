@@ -1,13 +1,28 @@
 """The faults that take minutes, or 9 GB of memory and 22 GB of disk. `make test-faults` runs them."""
 
 import numpy as np
+import pytest
 import xarray as xr
 
-from faults import kill_and_resume
+from faults import NOISY, kill_and_resume, kill_at_every_write
 
 
 def test_a_hundred_kills_change_no_bit(tilewave):
     kill_and_resume(tilewave, 100)
+
+
+# The root of HDF5's index splits at the 65th chunk, and its last leaf at the 122nd.
+def test_kill_at_any_write_of_a_resumed_run_loses_nothing(tilewave):
+    assert kill_at_every_write(tilewave, NOISY, 61, 66) > 150
+
+
+@pytest.mark.parametrize(("first", "last"), [(61, 66), (118, 123)])
+def test_kill_at_any_write_among_checkpoints_loses_nothing(tilewave, first, last):
+    assert kill_at_every_write(tilewave, NOISY, first, last, "--checkpoint-every", 1e-9, from_start=False) > 30
+
+
+def test_kill_at_any_write_on_two_ranks_loses_nothing(tilewave):
+    assert kill_at_every_write(tilewave, NOISY, 62, 64, from_start=False, ranks=2) > 15
 
 
 ROWS, COLUMNS = 46500, 46400

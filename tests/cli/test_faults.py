@@ -10,8 +10,8 @@ import subprocess
 import numpy as np
 import pytest
 
-from faults import confine, fill, kill_and_resume, wait_for
-from harness import BINARY, TIMEOUT
+from faults import confine, fill, kill_and_resume, kill_at_every_write, make_killer, variables_of, wait_for
+from harness import BINARY, TIMEOUT, assert_same_bits
 
 # A frame, and the state, take 128 kB. The state says how many steps were taken.
 COUNTER = """
@@ -107,7 +107,53 @@ def test_kills_change_no_bit(tilewave):
     kill_and_resume(tilewave, 8)
 
 
-def test_frames_that_a_kill_cut_off_from_the_index_are_not_carried_on(tilewave):
+def test_kill_at_any_write_while_the_index_splits_loses_nothing(tilewave):
+    """A node of HDF5's index holds 64 chunks, and step 64 brings the 65th."""
+    model = "axis x from 0 by 1 points 8\nfield u = x\nnext u = u + 1\n"
+    assert kill_at_every_write(tilewave, model, 62, 64, from_start=False) > 10
+
+
+def kill_after_checkpoint(tilewave, model):
+    """Leaves a.nc and its journal, with frames beyond the checkpoint at step 2."""
+    tilewave.run(model, "--steps", 2, "--every", 1, "--checkpoint", "state", out="a.nc")
+    env = make_killer(tilewave.folder) | {"KILL_AFTER_RENAME": "1", "KILL_AT": "15"}
+    tilewave.run(model, "--steps", 20, "--every", 1, "--resume", "state", out="a.nc", env=env, status=-signal.SIGKILL)
+    return tilewave.folder / "a.nc", tilewave.folder / "a.nc.tw.journal"
+
+
+def test_journal_is_small_and_finds_the_frames_with_no_help_from_hdf5(tilewave):
+    model = COUNTER.replace("points 128", "points 401")  # two chunks a frame, of which the last is not full
+    result, journal = kill_after_checkpoint(tilewave, model)
+    assert journal.stat().st_size < 1000
+    with result.open("r+b") as file:
+        file.write(bytes(2048))
+    journal.write_bytes(journal.read_bytes()[: 24 + 3 * (8 + 2 * 16) + 5])  # torn after the checkpoint's frame
+    tilewave.run(model, "--steps", 4, "--every", 1, "--resume", "state", out="a.nc")
+    tilewave.run(model, "--steps", 4, "--every", 1, out="whole.nc")
+    assert_same_bits(variables_of(result), variables_of(tilewave.folder / "whole.nc"))
+
+
+def test_journal_of_a_file_that_has_been_replaced_is_ignored_and_removed(tilewave):
+    result, journal = kill_after_checkpoint(tilewave, COUNTER)
+    result.write_bytes(bytes(result.stat().st_size))
+    assert "it is damaged" in tilewave.run(COUNTER, "--steps", 4, "--resume", "state", out="a.nc", status=1).stderr
+    tilewave.run(COUNTER, out="a.nc")
+    assert not journal.exists()
+
+
+def test_result_that_another_run_is_writing_is_not_carried_on(tilewave):
+    options = ["--out", "a.nc", "--checkpoint", "state", "--checkpoint-every", 0.01, *FOR_EVER]
+    with tilewave.start("run", tilewave.save(COUNTER), *options) as process:
+        try:
+            wait_for((tilewave.folder / "state").exists, process)
+            process.send_signal(signal.SIGSTOP)
+            result = tilewave.call("run", "model.pde", *options, "--resume", "state", status=1)
+            assert "another run is writing it" in result.stderr
+        finally:
+            process.kill()
+
+
+def test_frames_cut_off_from_the_index_of_a_file_with_no_journal_are_not_carried_on(tilewave):
     tilewave.run(COUNTER, "--steps", 3, "--every", 1, "--checkpoint", "state", out="a.nc")
     whole = (tilewave.folder / "a.nc").read_bytes()
     nodes = [found.start() for found in re.finditer(b"TREE\x01\x00\x04\x00", whole)]  # a leaf with four chunks
