@@ -67,7 +67,9 @@ static void report_blocks(cli_task *task, const tw_split *split, const char *blo
 static void report_times(cli_task *task, const tw_split *split, bool synchronises) {
     cli_report_number(task, "reductions", split->reductions, synchronises ? "a step" : "a step; waits are left out");
     cli_report_number(task, "solves", split->solves,
-                      split->solves ? "a step, whose time and working memory are LEFT OUT" : "a step");
+                      !split->solves ? "a step"
+                      : synchronises ? "a step, whose time is LEFT OUT"
+                                     : "a step, whose time and working memory are LEFT OUT");
     report_amount(task, "predicted_compute", split->compute_seconds, "s", " a step");
     report_amount(task, "predicted_exchange", split->exchange_seconds, "s", " a step");
     if (synchronises) report_amount(task, "predicted_sync", split->synchronisation_seconds, "s", " a step");

@@ -4,8 +4,6 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "base/host.h"
-
 enum { HUGE_PAGE = 2 << 20, SLACK = 256 };
 
 /* A stride of an odd number of cache lines puts neighbouring rows in different cache sets. */
@@ -82,11 +80,6 @@ static bool allocate(const tw_grid *grid, int index, tw_storage *storage) {
 
 tw_status tw_grid_allocate(tw_grid *grid, tw_error *error) {
     const tw_program *program = grid->program;
-    int sharers = (int)tw_min(tw_ranks_neighbourhood(grid->part.ranks).count, tw_ranks_count(grid->part.ranks));
-    double needed = sharers * tw_grid_bytes(grid), available = (double)tw_host_memory_bytes();
-    if (needed > available)
-        return tw_fail(error, TW_SYSTEM, "this grid needs %.3g GB of memory%s, and there is %.3g GB", needed / 1e9,
-                       grid->part.ranks ? " for the ranks on one computer" : "", available / 1e9);
     grid->storage = calloc((size_t)program->buffers.count + 1, sizeof *grid->storage);
     grid->binding = calloc(2 * (size_t)program->buffers.count + 1, sizeof *grid->binding);
     if (!grid->storage || !grid->binding) return tw_fail_memory(error);
@@ -97,7 +90,7 @@ tw_status tw_grid_allocate(tw_grid *grid, tw_error *error) {
         if (buffer->external)
             grid->storage[b].array = *buffer->external;
         else if (!allocate(grid, b, &grid->storage[b]))
-            return tw_fail(error, TW_SYSTEM, "out of memory: this grid needs %.3g GB", needed / 1e9);
+            return tw_fail(error, TW_SYSTEM, "out of memory: this grid needs %.3g GB", tw_grid_bytes(grid) / 1e9);
     }
     return tw_grid_open_post(grid, error);
 }

@@ -39,7 +39,7 @@ static inline int64_t tw_grid_line(const tw_grid *grid) {
 tw_array tw_grid_layout(const tw_grid *grid, const tw_buffer *buffer);
 double tw_grid_bytes(const tw_grid *grid);
 
-/* Zeroed memory. A grid beyond this computer's memory is refused before any is taken. */
+/* Zeroed memory, which the system may promise and not have: compare tw_grid_bytes with what there is first. */
 tw_status tw_grid_allocate(tw_grid *grid, tw_error *error);
 void tw_grid_release(tw_grid *grid);
 

@@ -51,6 +51,10 @@ static tw_status make_outline(const tw_source *source, tw_type type, int rank, c
 static tw_status allocate(const tw_source *source, tw_array *array) {
     int64_t bytes = tw_array_count(array) * (int64_t)tw_type_size(array->type);
     if (bytes > tw_host_memory_bytes()) return refuse_size(source, (double)bytes);
+    if (bytes + source->held > tw_host_memory_bytes())
+        return tw_fail(source->error, TW_SYSTEM,
+                       "%s and the files before it need %.3g GB of memory, and there is %.3g GB", source->path,
+                       1e-9 * (double)(bytes + source->held), 1e-9 * (double)tw_host_memory_bytes());
     array->data = malloc((size_t)bytes);
     return array->data ? TW_OK : tw_fail(source->error, TW_SYSTEM, "%s: out of memory", source->path);
 }
@@ -125,14 +129,12 @@ static tw_status open_source(tw_source *source) {
     return TW_OK;
 }
 
-static tw_status load(const char *path, const char *variable, const tw_notes *notes, const tw_excerpt *excerpt,
-                      tw_array *array, tw_error *error) {
-    tw_source source = {.path = path, .variable = variable, .notes = notes, .error = error, .excerpt = excerpt};
+static tw_status load_from(tw_source source, tw_array *array) {
     tw_reader *read = NULL;
     *array = (tw_array){0};
     TW_TRY(choose_reader(&source, &read));
-    if (variable && read != tw_read_netcdf)
-        return tw_refuse(&source, "only a .nc file has named variables: leave out \"%s\"", variable);
+    if (source.variable && read != tw_read_netcdf)
+        return tw_refuse(&source, "only a .nc file has named variables: leave out \"%s\"", source.variable);
     TW_TRY(open_source(&source));
     tw_status status = read(&source, array);
     fclose(source.file);
@@ -141,6 +143,16 @@ static tw_status load(const char *path, const char *variable, const tw_notes *no
         *array = (tw_array){0};
     }
     return status;
+}
+
+static tw_status load(const char *path, const char *variable, const tw_notes *notes, const tw_excerpt *excerpt,
+                      tw_array *array, tw_error *error) {
+    return load_from((tw_source){path, variable, .notes = notes, .error = error, .excerpt = excerpt}, array);
+}
+
+tw_status tw_load_beside(int64_t held, const char *path, const char *variable, const tw_notes *notes, tw_array *array,
+                         tw_error *error) {
+    return load_from((tw_source){path, variable, .held = held, .notes = notes, .error = error}, array);
 }
 
 tw_status tw_load(const char *path, const char *variable, const tw_notes *notes, tw_array *array, tw_error *error) {

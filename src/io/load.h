@@ -9,6 +9,10 @@
  * `variable` picks one from a NetCDF file, and may be null. Every message names the file. */
 tw_status tw_load(const char *path, const char *variable, const tw_notes *notes, tw_array *array, tw_error *error);
 
+/* The same, when earlier files already hold so many bytes of the memory. */
+tw_status tw_load_beside(int64_t held, const char *path, const char *variable, const tw_notes *notes, tw_array *array,
+                         tw_error *error);
+
 /* ---- By parts, for .npy, NetCDF and SEG-Y ---- */
 
 /* The same as tw_load, but in those formats it gives the type and shape alone, with null `data`. Unless `parts` is 0,

@@ -10,7 +10,7 @@
 typedef struct tw_source {
     const char *path, *variable;
     FILE *file;
-    int64_t size;
+    int64_t size, held; /* of the file; of the memory, that earlier files have taken */
     const tw_notes *notes;
     tw_error *error;
     const struct tw_excerpt *excerpt; /* null if the whole array is wanted */

@@ -36,21 +36,6 @@ static tw_status take_cluster(const tw_cluster *given, tw_cluster *cluster, tw_e
     return TW_OK;
 }
 
-/* A rank keeps its block of each file, and in double if it is resampled. */
-static double file_bytes(const tw_program *program, const tw_split *split) {
-    double bytes = 0;
-    TW_EACH (value, program->values) {
-        const tw_array *file = value->form.external;
-        if (!file) continue;
-        bool is_resampled = memcmp(file->shape, value->extent.hi, sizeof file->shape) != 0;
-        double size = (double)tw_type_size(is_resampled ? TW_F64 : file->type);
-        for (int axis = 0; axis < TW_AXES; axis++)
-            size *= (double)tw_min(value->extent.hi[axis], split->largest_block[axis]);
-        bytes += size;
-    }
-    return bytes;
-}
-
 static double steps_for_a_trip_to_memory(const tw_simulation *sim, const tw_demand *demand) {
     if (sim->options.obstacle) return 1;
     double reach = (double)tw_max(tw_max(demand->reach[0], demand->reach[1]), 1);
@@ -101,7 +86,7 @@ static tw_status plan_ranks(const tw_simulation *sim, tw_cluster_plan *plan, tw_
     tw_split_add(split, &grid->part.partition);
     for (int axis = 0; axis < TW_AXES; axis++) split->halo[axis] = tw_part_is_cut(&grid->part, axis) * grid->halo[axis];
     split->halo_bytes = traffic.bytes / plan->steps_a_pass, split->repeated_work = traffic.repeated;
-    split->bytes = tw_grid_bytes(grid) + file_bytes(grid->program, split);
+    split->bytes = tw_memory_needed(sim, false).all;
     split->available_bytes = plan->cluster.memory_bytes;
 
     tw_step_work work = tw_find_step_work(sim);

@@ -55,30 +55,43 @@ static tw_status describe_solvers(tw_simulation *sim, bool has_started, tw_text 
     return TW_OK;
 }
 
-static tw_status check(tw_simulation *sim, tw_text *text, tw_error *error) {
+static void describe_memory(const tw_simulation *sim, bool has_started, tw_text *text) {
+    tw_memory memory = tw_memory_needed(sim, false);
+    tw_text_add(text, "memory   %.4g MB in %d arrays", memory.arrays / 1e6, sim->scheme->program.buffers.count);
+    if (memory.files > 0) tw_text_add(text, ", %.4g MB in files", memory.files / 1e6);
+    if (memory.solvers > 0) tw_text_add(text, ", about %.4g MB in solvers", memory.solvers / 1e6);
+    if (memory.all > (double)tw_host_memory_bytes()) tw_text_add(text, ": more than this computer has");
+    tw_text_add(text, "%s\n", has_started ? "" : ", so the initial state and the stable step were not computed");
+}
+
+static tw_status describe_work(tw_simulation *sim, bool has_started, tw_text *text, tw_error *error) {
     const tw_scheme *scheme = sim->scheme;
-    double bytes = tw_grid_bytes(&sim->grid), points = (double)tw_grid_points(sim),
-           flops = tw_routine_flops(scheme->step);
-    bool fits = bytes <= (double)tw_host_memory_bytes();
-    TW_TRY(tw_require_end(sim, error));
-    if (fits) TW_TRY(tw_simulation_start(sim, error));
-    describe_grid(sim, text);
-    if (fits) describe_step(sim, text);
-    tw_text_add(text, "memory   %.4g MB in %d arrays%s\n", bytes / 1e6, scheme->program.buffers.count,
-                fits ? ""
-                     : ": more than this computer has, so the initial state and the stable step were not computed");
+    double points = (double)tw_grid_points(sim), flops = tw_routine_flops(scheme->step);
     tw_text_add(text, "cost     %.3g operations and %.3g bytes a point a step%s", flops / points,
                 tw_routine_traffic(&scheme->program, scheme->step) / points,
                 scheme->program.system_count ? ", and the solves" : "");
-    if (fits && sim->calendar.steps >= 0)
+    if (has_started && sim->calendar.steps >= 0)
         tw_text_add(text, "; %.3g GFLOP in all", flops * (double)sim->calendar.steps / 1e9);
     tw_text_add(text, "\nplan     ");
     sim->backend->describe(&sim->grid, &sim->options, text);
     tw_text_add(text, "\n");
-    TW_TRY(describe_solvers(sim, fits, text, error));
-    tw_text_add(text, "stencils\n");
-    tw_print_stencils(sim, scheme->step, fits, text);
-    return TW_OK;
+    return describe_solvers(sim, has_started, text, error);
+}
+
+static tw_status check(tw_simulation *sim, tw_text *text, tw_error *error) {
+    bool fits = tw_memory_needed(sim, true).all <= (double)tw_host_memory_bytes();
+    TW_TRY(tw_require_end(sim, error));
+    if (fits) TW_TRY(tw_simulation_start(sim, error));
+    describe_grid(sim, text);
+    if (fits) describe_step(sim, text);
+    tw_text work = {0}; /* printed after the memory, which depends on the solvers that it chooses */
+    tw_status status = describe_work(sim, fits, &work, error);
+    describe_memory(sim, fits, text);
+    tw_text_add(text, "%sstencils\n", work.data ? work.data : "");
+    text->failed |= work.failed;
+    free(work.data);
+    if (status == TW_OK) tw_print_stencils(sim, sim->scheme->step, fits, text);
+    return status;
 }
 
 static tw_status emit(tw_simulation *sim, tw_text *text, tw_error *error) {

@@ -39,6 +39,8 @@ tw_shelf tw_shelf_for(const tw_ranks *ranks);
 /* Safe to call from several threads. */
 tw_status tw_shelf_load(tw_shelf *shelf, const char *path, const char *variable, const tw_notes *notes,
                         const tw_file **file, tw_error *error);
+/* Of the files that it holds whole. Safe to call from several threads. */
+int64_t tw_shelf_bytes(const tw_shelf *shelf);
 /* Chains tw_hash over the values of each file. */
 tw_status tw_shelf_hash(const tw_shelf *shelf, uint64_t *hash, tw_error *error);
 void tw_shelf_release(tw_shelf *shelf);

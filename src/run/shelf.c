@@ -29,13 +29,28 @@ static tw_status read_box(const tw_file *file, const tw_box *box, tw_array *arra
     return status;
 }
 
+static int64_t held_bytes(const tw_shelf *shelf) {
+    int64_t bytes = 0;
+    for (const tw_shelved *item = shelf->first; item; item = item->next)
+        if (item->file.array.data)
+            bytes += tw_array_count(&item->file.array) * (int64_t)tw_type_size(item->file.array.type);
+    return bytes;
+}
+
+int64_t tw_shelf_bytes(const tw_shelf *shelf) {
+    int64_t bytes = 0;
+#pragma omp critical(tw_files)
+    bytes = held_bytes(shelf);
+    return bytes;
+}
+
 static tw_status read_item(const tw_shelf *shelf, const char *path, const char *variable, const tw_notes *notes,
                            tw_shelved *item, tw_error *error) {
     tw_file *file = &item->file;
     file->path = item->path = strdup(path);
     file->variable = item->variable = variable ? strdup(variable) : NULL;
     if (!item->path || (variable && !item->variable)) return tw_fail_memory(error);
-    if (!shelf->parts) return tw_load(path, variable, notes, &file->array, error);
+    if (!shelf->parts) return tw_load_beside(held_bytes(shelf), path, variable, notes, &file->array, error);
     TW_TRY(tw_load_outline(path, variable, notes, shelf->inspects ? shelf->parts : 0, &file->array, error));
     if (!file->array.data) file->read = read_box;
     return TW_OK;

@@ -173,6 +173,7 @@ static tw_status require_finite_start(const tw_simulation *sim, tw_error *error)
 tw_status tw_simulation_start(tw_simulation *sim, tw_error *error) {
     const tw_settings *settings = &sim->pde->settings;
     tw_error why;
+    TW_TRY(tw_require_memory(sim, error));
     if (tw_grid_allocate(&sim->grid, &why) != TW_OK) return tw_fail_at(sim, error, TW_SYSTEM, NULL, "%s", why.message);
     TW_TRY(fit_files(sim, error));
     TW_TRY(tw_queue_create(sim, error));

@@ -33,6 +33,7 @@ typedef struct tw_linear_system {
     tw_solver *solver;
     int64_t solves, iterations;
     double residual;
+    double bytes;       /* that its first solver needs; 0 until there has been one */
     tw_module *kernels; /* on a device; the first system keeps those of all */
 } tw_linear_system;
 
@@ -152,6 +153,15 @@ void tw_sampler_destroy(tw_sampler *sampler);
 tw_status tw_system_open(tw_simulation *sim, const tw_task *task, const tw_system *system, tw_error *error);
 tw_status tw_solve_task(tw_simulation *sim, const tw_task *task, tw_error *error);
 void tw_systems_release(tw_simulation *sim);
+double tw_system_bytes(const tw_simulation *sim, const tw_task *task, const tw_system *system, bool least);
+
+/* memory.c. Bytes on this rank. A solver that is yet to be chosen counts for the `least`, or else for what is likely.
+ */
+typedef struct tw_memory {
+    double arrays, files, solvers, all;
+} tw_memory;
+tw_memory tw_memory_needed(const tw_simulation *sim, bool least);
+tw_status tw_require_memory(const tw_simulation *sim, tw_error *error);
 
 /* stability.c */
 tw_status tw_probe_stability(tw_simulation *sim, bool thorough, tw_error *error);

@@ -62,8 +62,49 @@ static tw_status fetch(void *context, const tw_array *view, tw_error *error) {
     return tw_grid_check(grid, error);
 }
 
+static tw_matrix matrix_of(const tw_simulation *sim, const tw_task *task, const tw_system *system,
+                           const tw_band *bands) {
+    const tw_domain *domain = &sim->grid.program->domain;
+    tw_matrix matrix = {.rank = domain->rank, .band_count = system->bands.count, .bands = bands, .whole = task->box};
+    matrix.part = tw_grid_is_cut(&sim->grid) ? &sim->grid.part : NULL;
+    tw_box rows = tw_grid_own(&sim->grid, &task->box);
+    for (int axis = 0; axis < TW_AXES; axis++) {
+        matrix.shape[axis] = rows.hi[axis] - rows.lo[axis];
+        matrix.periodic[axis] = domain->periodic[axis];
+        matrix.half_ends[axis] = system->half_ends[axis];
+    }
+    return matrix;
+}
+
+static tw_solver_options options_for(const tw_simulation *sim, const tw_system *system) {
+    const tw_settings *settings = &sim->pde->settings;
+    tw_type type = sim->grid.program->type;
+    return (tw_solver_options){.kind = (tw_solver_kind)system->solver,
+                               .type = type,
+                               .tolerance = tw_setting_or(settings, TW_SET_TOLERANCE, type == TW_F64 ? 1e-8 : 1e-4),
+                               .tolerance_is_default = !settings->terms[TW_SET_TOLERANCE],
+                               .matrix_changes = !system->steady,
+                               .threads = sim->options.threads};
+}
+
+double tw_system_bytes(const tw_simulation *sim, const tw_task *task, const tw_system *system, bool least) {
+    if (sim->systems && sim->systems[system->index].bytes > 0) return sim->systems[system->index].bytes;
+    int count = system->bands.count;
+    tw_band *bands = calloc(2 * (size_t)count + 1, sizeof *bands);
+    if (!bands) return INFINITY;
+    for (int i = 0; i < count; i++) {
+        const tw_value *value = &sim->grid.program->values.items[system->bands.items[i].value];
+        memcpy(bands[i].offset, system->bands.items[i].offset, sizeof bands[i].offset);
+        bands[i].coefficient = tw_grid_layout(&sim->grid, &value->form);
+    }
+    tw_matrix matrix = matrix_of(sim, task, system, bands);
+    tw_solver_options options = options_for(sim, system);
+    double bytes = tw_solver_bytes_unseen(&matrix, &options, least, bands + count);
+    free(bands);
+    return bytes;
+}
+
 tw_status tw_system_open(tw_simulation *sim, const tw_task *task, const tw_system *system, tw_error *error) {
-    const tw_program *program = sim->grid.program;
     tw_linear_system *own = &sim->systems[system->index];
     if (own->solver && system->steady) return TW_OK;
     if (!own->bands) own->bands = calloc((size_t)system->bands.count + 1, sizeof *own->bands);
@@ -78,29 +119,16 @@ tw_status tw_system_open(tw_simulation *sim, const tw_task *task, const tw_syste
         tw_solver_invalidate(own->solver);
         return TW_OK;
     }
-    own->matrix = (tw_matrix){.rank = program->domain.rank, .band_count = system->bands.count, .bands = own->bands};
-    own->matrix.part = is_shared ? &sim->grid.part : NULL;
-    own->matrix.whole = task->box;
-    tw_box rows = tw_grid_own(&sim->grid, &task->box);
-    for (int axis = 0; axis < TW_AXES; axis++) {
-        own->matrix.shape[axis] = rows.hi[axis] - rows.lo[axis];
-        own->matrix.periodic[axis] = program->domain.periodic[axis];
-        own->matrix.half_ends[axis] = system->half_ends[axis];
-    }
-    const tw_settings *settings = &sim->pde->settings;
-    tw_solver_options options = {.kind = (tw_solver_kind)system->solver,
-                                 .type = program->type,
-                                 .tolerance =
-                                     tw_setting_or(settings, TW_SET_TOLERANCE, program->type == TW_F64 ? 1e-8 : 1e-4),
-                                 .tolerance_is_default = !settings->terms[TW_SET_TOLERANCE],
-                                 .matrix_changes = !system->steady,
-                                 .threads = sim->options.threads};
+    own->matrix = matrix_of(sim, task, system, own->bands);
+    tw_solver_options options = options_for(sim, system);
     if (!is_shared)
         options.residence = (tw_residence){sim->grid.device, &sim->systems->kernels, &sim->grid, locate, fetch};
     if (options.residence.device && options.kind == TW_SOLVER_ASYNC && !own->solves)
         tw_note(sim->options.notes, "a device's workers keep in step, so `async` runs there as `jacobi`");
     tw_error why;
-    return blame(sim, task, tw_solver_create(&own->matrix, &options, &own->solver, &why), &why, error);
+    TW_TRY(blame(sim, task, tw_solver_create(&own->matrix, &options, &own->solver, &why), &why, error));
+    if (own->bytes == 0) own->bytes = tw_solver_bytes(own->solver);
+    return TW_OK;
 }
 
 /* Solvers that do not iterate need a pass of their own to find a residual, and only the last is reported. So they make
@@ -145,7 +173,10 @@ tw_status tw_solve_task(tw_simulation *sim, const tw_task *task, tw_error *error
     TW_TRY(tw_flush(sim, error));
     TW_EACH (system, task->systems) {
         TW_TRY(tw_system_open(sim, task, system, error));
-        if (!sim->systems[system->index].solves++) sim->systems[system->index].residual = NAN;
+        if (sim->systems[system->index].solves++) continue;
+        sim->systems[system->index].residual = NAN;
+        /* Only now is the solver known, and it has yet to take its memory. */
+        TW_TRY(tw_ranks_agree(sim->grid.part.ranks, "a solver's memory", 0, tw_require_memory(sim, error), error));
     }
     tw_array right = view_of(&sim->grid, task->uses.items[0], &task->box, false),
              solution = view_of(&sim->grid, task->stores.items->value, &task->box, true);

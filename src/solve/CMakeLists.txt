@@ -10,7 +10,7 @@ add_library(tw_solve STATIC
   problem.c relax.c residual.c separate.c solve.c stencil.c system.c waves.c work.c
   chunks.c transfer.c shared_lines.c
   device/device_direct.c device/device_lines.c device/mirror.c device/product.c device/resident.c device/workshop.c)
-target_sources(tw_solve PRIVATE async.c route.c window.c)
+target_sources(tw_solve PRIVATE async.c footprint.c route.c window.c)
 target_link_libraries(tw_solve PUBLIC tw_ranks tw_device)
 tilewave_embed(tw_solve tw_solver_text pass_kinds.h device/records.h device/arrays.cu device/factor.cu device/hybrid.cu
                device/transform.cu device/passes.cu device/setup.cu)

@@ -79,6 +79,13 @@ void tw_solver_destroy(tw_solver *solver);
 tw_solver_kind tw_solver_chosen(const tw_solver *solver);
 const char *tw_solver_reason(const tw_solver *solver);
 
+/* About how much of the host's memory it will use on this rank. Ask before the first solve, which takes that memory. */
+double tw_solver_bytes(const tw_solver *solver);
+
+/* The same from the coefficients' strides alone: the `least` that any values would need, or else what is likely.
+ * `bands` is scratch, with room for those of the matrix. */
+double tw_solver_bytes_unseen(const tw_matrix *matrix, const tw_solver_options *options, bool least, tw_band *bands);
+
 /* Says that the coefficients' values, or their addresses, have changed. */
 void tw_solver_invalidate(tw_solver *solver);
 

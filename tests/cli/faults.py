@@ -1,10 +1,11 @@
 """Small disks, limits and kills, for test_faults.py and long_faults.py."""
 
-import itertools
 import random
+import re
 import shutil
 import signal
 import subprocess
+import sys
 import time
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -135,13 +136,14 @@ def kill_at_every_write(tilewave, model, first, last, *options, from_start=True,
     """
     folder, killer = tilewave.folder, make_killer(tilewave.folder)
     killer |= {} if from_start else {"KILL_AFTER_RENAME": "1"}
-    tilewave.run(model, "--every", 1, "--steps", last, out="whole.nc")
+    tilewave.run(model, "--every", 1e-9, "--steps", last, out="whole.nc")
     whole = variables_of(folder / "whole.nc")
-    common = ["--every", 1, "--checkpoint", "state"]
+    assert whole["time"].size == last + 1
+    common = ["--every", 1e-9, "--checkpoint", "state"]
     tilewave.run(model, *common, "--steps", first, out="a.nc")
     saved = {name: (folder / name).read_bytes() for name in ("a.nc", "state")}
     onwards = [model, *common, "--steps", last, "--resume", "state"]
-    for kills in itertools.count():
+    for kills in range(1000):
         for name, content in saved.items():
             (folder / name).write_bytes(content)
         env = killer | {"KILL_AT": str(kills + 1)}
@@ -153,6 +155,31 @@ def kill_at_every_write(tilewave, model, first, last, *options, from_start=True,
         assert not list(folder.glob("a.nc.*"))
         if not status:
             return kills
+    raise AssertionError("the run never reaches its end")
+
+
+def diffusion(rank, cells, method, medium="1", walls="at walls: u = 0"):
+    """`method` is adi, or the solver of an implicit step. The step is so short that every solver is quick."""
+    axes = "".join(f"axis {name} from 0 to 1 cells {cells}\n" for name in "xyz"[:rank])
+    setting = "adi" if method == "adi" else f"implicit\nset solver = {method}"
+    equation = f"field u = sin(6*x)\nfield k = {medium}\n{walls}\nd(u,t) = k*laplace(u)\n"
+    return f"{axes}{equation}set dt = 1e-14\nset steps = 2\nset precision = f64\nset method = {setting}\n"
+
+
+def peak_bytes(tilewave, model):
+    """A child's peak starts from its parent's, so a small parent stands between. It also leaves out the compiler."""
+    tilewave.run(model)
+    script = "import os, sys; print(os.wait4(os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:]), 0)[2].ru_maxrss)"
+    command = [sys.executable, "-ISc", script, BINARY, "run", "model.pde", "--quiet", "--out", "none"]
+    output = subprocess.check_output(command, cwd=tilewave.folder, env=tilewave.environment, timeout=TIMEOUT)
+    return 1024 * int(output.split()[-1])
+
+
+def assert_memory_is_as_checked(tilewave, model):
+    """The program itself takes up to 16 MB."""
+    line = re.search("^memory.*", tilewave.call("check", tilewave.save(model)).stdout, re.M)[0]
+    estimate = 1e6 * sum(map(float, re.findall(r"([\d.]+) MB", line)))
+    assert 0.75 * estimate < peak_bytes(tilewave, model) < 1.1 * estimate + 16e6, line
 
 
 def variables_of(path):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import xarray as xr
 
-from faults import NOISY, kill_and_resume, kill_at_every_write
+from faults import NOISY, assert_memory_is_as_checked, diffusion, kill_and_resume, kill_at_every_write
 
 
 def test_a_hundred_kills_change_no_bit(tilewave):
@@ -23,6 +23,22 @@ def test_kill_at_any_write_among_checkpoints_loses_nothing(tilewave, first, last
 
 def test_kill_at_any_write_on_two_ranks_loses_nothing(tilewave):
     assert kill_at_every_write(tilewave, NOISY, 62, 64, from_start=False, ranks=2) > 15
+
+
+@pytest.mark.parametrize(("rank", "cells"), [(2, 2000), (3, 160)])
+@pytest.mark.parametrize(
+    ("method", "medium"),
+    [
+        ("direct", "1"),
+        *((m, k) for m in ("auto", "adi", "multigrid", "sor", "jacobi", "async") for k in ("1", "2 + sin(9*x*y)")),
+    ],
+)
+def test_memory_of_every_solver_is_as_checked(tilewave, rank, cells, method, medium):
+    assert_memory_is_as_checked(tilewave, diffusion(rank, cells, method, medium))
+
+
+def test_memory_of_one_long_line_is_as_checked(tilewave):
+    assert_memory_is_as_checked(tilewave, diffusion(1, 3000000, "tridiagonal"))
 
 
 ROWS, COLUMNS = 46500, 46400

@@ -10,7 +10,17 @@ import subprocess
 import numpy as np
 import pytest
 
-from faults import confine, fill, kill_and_resume, kill_at_every_write, make_killer, variables_of, wait_for
+from faults import (
+    assert_memory_is_as_checked,
+    confine,
+    diffusion,
+    fill,
+    kill_and_resume,
+    kill_at_every_write,
+    make_killer,
+    variables_of,
+    wait_for,
+)
 from harness import BINARY, TIMEOUT, assert_same_bits
 
 # A frame, and the state, take 128 kB. The state says how many steps were taken.
@@ -267,6 +277,32 @@ def test_grid_beyond_the_limit_of_a_control_group_is_refused(confined):
     confined.run(COUNTER)
     result = confined.run(COUNTER.replace("points 128", "points 4000"), status=1)
     assert_refused_before_stepping(result, "GB of memory, and there is 0.1 GB")
+
+
+def test_memory_of_a_solver_is_as_checked(tilewave):
+    assert_memory_is_as_checked(tilewave, diffusion(2, 500, "multigrid", "2 + sin(9*x*y)"))
+
+
+@pytest.mark.parametrize(("cells", "medium"), [(900, "1"), (600, "2 + sin(9*x*y)")])
+def test_solver_beyond_the_limit_is_refused(confined, cells, medium):
+    """The arrays alone would fit. The second model is refused only once its coefficients are known."""
+    pretend_limits(confined, dict.fromkeys(["memory.max", "memory/memory.limit_in_bytes"], "100000000"))
+    model = diffusion(2, cells, "multigrid", medium)
+    assert re.search(r"there is 0.1 GB; .* solvers 0.1\d* GB", confined.run(model, status=1).stderr)
+    assert "MB in solvers: more than this computer has" in confined.call("check", "model.pde").stdout
+    assert not confined.call("plan", "model.pde", "--ranks", 1, "--memory", 0.1, "--json").json["fits"]
+
+
+def test_files_beyond_the_limit_are_refused(confined):
+    pretend_limits(confined, dict.fromkeys(["memory.max", "memory/memory.limit_in_bytes"], "10000000"))
+    for name in "ab":
+        np.save(confined.folder / name, np.ones((1000, 1000)))
+    model = COUNTER.replace("x + y/128", 'resample(load("a.npy"))')
+    confined.run(model)
+    message = confined.run(model.replace("128", "500"), status=1).stderr
+    assert "there is 0.01 GB; files take 0.01 GB of that" in message
+    message = confined.run(model + 'field v = resample(load("b.npy"))', status=1).stderr
+    assert "b.npy and the files before it need 0.016 GB" in message
 
 
 def test_quota_of_processor_time_limits_the_threads(confined):

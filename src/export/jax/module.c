@@ -259,7 +259,7 @@ static tw_status choose_solver(tw_simulation *sim, const tw_task *task, const tw
 
 /* A grid may be meant for devices with more memory than this computer. */
 static tw_status study(tw_simulation *sim, int *line_axes, tw_error *error) {
-    bool fits = tw_grid_bytes(&sim->grid) <= (double)tw_host_memory_bytes();
+    bool fits = tw_memory_needed(sim, true).all <= (double)tw_host_memory_bytes();
     if (fits || sim->grid.program->system_count || !tw_export_read_clock(sim)) TW_TRY(tw_simulation_start(sim, error));
     TW_EACH (task, sim->scheme->step->tasks)
         TW_EACH (system, (*task)->systems) TW_TRY(choose_solver(sim, *task, system, &line_axes[system->index], error));
