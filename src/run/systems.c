@@ -173,10 +173,12 @@ tw_status tw_solve_task(tw_simulation *sim, const tw_task *task, tw_error *error
     TW_TRY(tw_flush(sim, error));
     TW_EACH (system, task->systems) {
         TW_TRY(tw_system_open(sim, task, system, error));
-        if (sim->systems[system->index].solves++) continue;
-        sim->systems[system->index].residual = NAN;
-        /* Only now is the solver known, and it has yet to take its memory. */
-        TW_TRY(tw_ranks_agree(sim->grid.part.ranks, "a solver's memory", 0, tw_require_memory(sim, error), error));
+        tw_linear_system *own = &sim->systems[system->index];
+        if (!own->solves) { /* only now is the solver known, and it has yet to take its memory */
+            TW_TRY(tw_ranks_agree(sim->grid.part.ranks, "a solver's memory", 0, tw_require_memory(sim, error), error));
+            own->residual = NAN;
+        }
+        own->solves++;
     }
     tw_array right = view_of(&sim->grid, task->uses.items[0], &task->box, false),
              solution = view_of(&sim->grid, task->stores.items->value, &task->box, true);
