@@ -59,11 +59,6 @@ static tw_status allocate(const tw_source *source, tw_array *array) {
     return array->data ? TW_OK : tw_fail(source->error, TW_SYSTEM, "%s: out of memory", source->path);
 }
 
-tw_status tw_source_allocate(const tw_source *source, tw_type type, int rank, const int64_t *shape, tw_array *array) {
-    TW_TRY(make_outline(source, type, rank, shape, array));
-    return allocate(source, array);
-}
-
 bool tw_reshape_box(const tw_array *outline, const tw_box *box, int rank, const int64_t *shape, int64_t *lo,
                     int64_t *hi) {
     int64_t count = 1;
@@ -100,7 +95,7 @@ tw_status tw_source_read(const tw_source *source, tw_type type, int rank, const 
     tw_box box = tw_array_box(&outline);
     if (excerpt && (type != excerpt->outline->type ||
                     !tw_reshape_box(excerpt->outline, excerpt->box, TW_AXES, outline.shape, box.lo, box.hi)))
-        return tw_refuse(source, "it has changed since it was first opened");
+        return tw_refuse_changed(source);
     *array = tw_array_for_box(NULL, &outline, &box);
     TW_TRY(allocate(source, array));
     return read(state, &outline, &box, array);
@@ -159,10 +154,14 @@ tw_status tw_load(const char *path, const char *variable, const tw_notes *notes,
     return load(path, variable, notes, NULL, array, error);
 }
 
-/* Only NetCDF has values that are refused. */
+/* In .npy and SEG-Y, the header and the length of the file leave nothing to check. */
 tw_status tw_load_outline(const char *path, const char *variable, const tw_notes *notes, int parts, tw_array *array,
                           tw_error *error) {
-    return load(path, variable, notes, &(tw_excerpt){.parts = tw_has_ending(path, ".nc") ? parts : 0}, array, error);
+    tw_reader *read = NULL;
+    *array = (tw_array){0};
+    TW_TRY(choose_reader(&(tw_source){.path = path, .error = error}, &read));
+    if (read == tw_read_npy || read == tw_read_segy) parts = 0;
+    return load(path, variable, notes, &(tw_excerpt){.parts = parts}, array, error);
 }
 
 tw_status tw_load_box(const char *path, const char *variable, const tw_array *outline, const tw_box *box,

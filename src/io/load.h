@@ -13,15 +13,15 @@ tw_status tw_load(const char *path, const char *variable, const tw_notes *notes,
 tw_status tw_load_beside(int64_t held, const char *path, const char *variable, const tw_notes *notes, tw_array *array,
                          tw_error *error);
 
-/* ---- By parts, for .npy, NetCDF and SEG-Y ---- */
+/* ---- By parts ---- */
 
-/* The same as tw_load, but in those formats it gives the type and shape alone, with null `data`. Unless `parts` is 0,
- * it still makes all the checks of the values, holding about that fraction of them at a time. */
+/* The same as tw_load, but it gives the type and shape alone, with null `data`. Unless `parts` is 0, it still makes all
+ * the checks of the values and gives all the notes, holding about that fraction of the values at a time. */
 tw_status tw_load_outline(const char *path, const char *variable, const tw_notes *notes, int parts, tw_array *array,
                           tw_error *error);
 
 /* Gives a packed array of one box, whose `data` the caller frees. The outline may have gained or lost axes of length 1.
- */
+ * A picture or a table is decoded from its start to the box's last row, so a fault beyond that goes unseen. */
 tw_status tw_load_box(const char *path, const char *variable, const tw_array *outline, const tw_box *box,
                       tw_array *array, tw_error *error);
 

@@ -17,6 +17,7 @@ typedef struct decoder {
     const tw_source *source;
     struct jpeg_decompress_struct jpeg;
     struct jpeg_error_mgr errors;
+    JSAMPARRAY row; /* the last that was decoded */
     jmp_buf escape;
 } decoder;
 
@@ -33,17 +34,23 @@ static void on_message(j_common_ptr jpeg, int level) {
     if (level < 0) on_error(jpeg);
 }
 
-static tw_status read_rows(decoder *d, tw_array *array) {
-    int64_t shape[] = {d->jpeg.image_height, d->jpeg.image_width};
-    TW_TRY(tw_source_allocate(d->source, TW_F64, 2, shape, array));
-    d->jpeg.out_color_space = JCS_GRAYSCALE;
-    d->jpeg_start_decompress(&d->jpeg);
-    JSAMPARRAY row = d->jpeg.mem->alloc_sarray((j_common_ptr)&d->jpeg, JPOOL_IMAGE, d->jpeg.image_width, 1);
-    double *grey = array->data;
-    for (int64_t i = 0; i < shape[0]; i++) {
-        d->jpeg_read_scanlines(&d->jpeg, row, 1);
-        for (int64_t j = 0; j < shape[1]; j++) *grey++ = row[0][j] / (double)MAXJSAMPLE;
+static void decode_box(decoder *d, const tw_box *box, double *grey) {
+    if (!d->row) {
+        d->jpeg.out_color_space = JCS_GRAYSCALE;
+        d->jpeg_start_decompress(&d->jpeg);
+        d->row = d->jpeg.mem->alloc_sarray((j_common_ptr)&d->jpeg, JPOOL_IMAGE, d->jpeg.image_width, 1);
     }
+    for (int64_t i = box->lo[0]; i < box->hi[0]; i++) {
+        while (d->jpeg.output_scanline <= i) d->jpeg_read_scanlines(&d->jpeg, d->row, 1);
+        for (int64_t j = box->lo[1]; j < box->hi[1]; j++) *grey++ = d->row[0][j] / (double)MAXJSAMPLE;
+    }
+}
+
+static tw_status read_box(void *state, const tw_array *outline, const tw_box *box, const tw_array *array) {
+    (void)outline;
+    decoder *d = state;
+    if (setjmp(d->escape)) return TW_INPUT;
+    decode_box(d, box, array->data);
     return TW_OK;
 }
 
@@ -52,7 +59,8 @@ static tw_status decode(decoder *d, tw_array *array) {
     d->jpeg_CreateDecompress(&d->jpeg, JPEG_LIB_VERSION, sizeof d->jpeg);
     d->jpeg_stdio_src(&d->jpeg, d->source->file);
     d->jpeg_read_header(&d->jpeg, TRUE);
-    return read_rows(d, array);
+    int64_t shape[] = {d->jpeg.image_height, d->jpeg.image_width};
+    return tw_source_read(d->source, TW_F64, 2, shape, read_box, d, array);
 }
 
 tw_status tw_read_jpeg(const tw_source *source, tw_array *array) {

@@ -1,14 +1,10 @@
 /* Tables of numbers as people save them: any usual separator, decimal commas, headings and comments. */
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/file.h"
-#include "base/host.h"
 #include "io/reader.h"
 #include "io/table_cells.h"
-
-/* For "%.*s": the start of a line. */
-#define SHOWN(span) (int)tw_min(60, (span)->end - (span)->start), (span)->start
 
 /* A line's cells, less the empty ones at its end. */
 typedef struct census {
@@ -18,13 +14,34 @@ typedef struct census {
 
 typedef struct table {
     const tw_source *source;
-    const char *text;
+    char *text; /* of one line, or of several that end in carriage returns alone */
+    size_t capacity;
+    tw_line line;
+    int failure; /* an errno value, once the file could not be read */
     char separator;
-    tw_line first_row;
-    int64_t rows, columns;
+    int64_t lines_above, rows_read, columns;
+    double *row; /* the last that was read */
+    bool starts_by_counting;
     tw_spelling spelling;
     tw_placed_cell zero_padded;
 } table;
+
+static bool next_line(table *t) {
+    while (!tw_line_next(&t->line)) {
+        bool has_text = getline(&t->text, &t->capacity, t->source->file) > 0;
+        t->line.next = has_text ? t->text : "";
+        if (!t->failure && (ferror(t->source->file) || (!has_text && !feof(t->source->file)))) t->failure = errno;
+        if (!has_text) return false;
+    }
+    return true;
+}
+
+/* Goes back to the start of the file, and then past some lines. */
+static void restart(table *t, int64_t skipped) {
+    if (fseek(t->source->file, 0, SEEK_SET) != 0) t->failure = errno;
+    t->line = (tw_line){.next = ""};
+    while (t->line.number < skipped && next_line(t)) continue;
+}
 
 static census take_census(tw_line line, char separator) {
     census found = {0};
@@ -43,18 +60,18 @@ static bool is_numeric(const census *line) {
 
 /* The separator that turns the most of the first lines into numbers and, among those, finds the most numbers.
  * Tabs come before spaces, which would close up an empty cell. */
-static char choose_separator(const char *text) {
+static char choose_separator(table *t) {
     enum { SAMPLE_BYTES = 1 << 18, SAMPLE_LINES = 32 };
     int64_t best_lines = -1, best_numbers = 0;
     char best = ',';
     for (const char *separator = ";\t, "; *separator; separator++) {
-        int64_t lines = 0, numbers = 0, sampled = 0;
-        tw_line line = {.next = text};
-        while ((line.next - text < SAMPLE_BYTES || sampled < SAMPLE_LINES) && tw_line_next(&line)) {
-            census found = take_census(line, *separator);
+        int64_t lines = 0, numbers = 0, sampled = 0, bytes = 0;
+        for (restart(t, 0); (bytes < SAMPLE_BYTES || sampled < SAMPLE_LINES) && next_line(t);) {
+            census found = take_census(t->line, *separator);
             lines += is_numeric(&found);
             numbers += found.count[TW_CELL_NUMBER];
-            sampled += line.end > line.start;
+            sampled += t->line.end > t->line.start;
+            bytes += t->line.next - t->line.start;
         }
         if (lines > best_lines || (lines == best_lines && numbers > best_numbers))
             best = *separator, best_lines = lines, best_numbers = numbers;
@@ -70,10 +87,10 @@ static bool is_heading(const census *line, int64_t columns) {
 }
 
 /* The width of the first line of numbers or, failing that, of the first that has any. */
-static int64_t count_columns(const table *t) {
+static int64_t count_columns(table *t) {
     int64_t columns = 0;
-    for (tw_line line = {.next = t->text}; tw_line_next(&line);) {
-        census found = take_census(line, t->separator);
+    for (restart(t, 0); next_line(t);) {
+        census found = take_census(t->line, t->separator);
         if (is_numeric(&found)) return found.width;
         if (!columns && found.count[TW_CELL_NUMBER]) columns = found.width;
     }
@@ -89,31 +106,42 @@ static bool is_lone_gap(const table *t, tw_line line) {
 /* The note quotes the last heading, which is the likeliest to be a spoilt row. */
 static void skip_headings(table *t) {
     int64_t headings = 0;
-    tw_line line = {.next = t->text}, last_heading = {0};
-    while (tw_line_next(&line) && !is_lone_gap(t, line)) {
-        census found = take_census(line, t->separator);
-        if (found.width && !is_heading(&found, t->columns)) break;
-        if (found.width) headings++, last_heading = line;
+    char last_heading[TW_QUOTED_BYTES + 1];
+    for (restart(t, 0); next_line(t) && !is_lone_gap(t, t->line); t->lines_above++) {
+        census found = take_census(t->line, t->separator);
+        if (!found.width) continue;
+        if (!is_heading(&found, t->columns)) break;
+        snprintf(last_heading, sizeof last_heading, "%.*s", (int)tw_min(TW_QUOTED_BYTES, t->line.end - t->line.start),
+                 t->line.start);
+        headings++;
     }
     if (headings)
-        tw_note(t->source->notes, "%s: skipped %ld heading line%s, down to \"%.*s\"", t->source->path, (long)headings,
-                headings > 1 ? "s" : "", SHOWN(&last_heading));
-    t->first_row = line;
+        tw_note(t->source->notes, "%s: skipped %ld heading line%s, down to \"%s\"", t->source->path, (long)headings,
+                headings > 1 ? "s" : "", last_heading);
+}
+
+static bool is_blank(tw_line line, char separator) {
+    for (tw_cell cell; tw_cell_next(&line, separator, &cell);)
+        if (cell.kind != TW_CELL_EMPTY) return false;
+    return true;
+}
+
+/* A value and its separator take two bytes, so among any more rows than this bound, one is refused as too short. */
+static int64_t count_rows(table *t) {
+    int64_t rows = 0;
+    for (restart(t, t->lines_above); next_line(t);) rows += !is_blank(t->line, t->separator);
+    return tw_min(rows, t->source->size / (2 * t->columns) + 2);
 }
 
 static tw_status refuse_cell(const table *t, const tw_placed_cell *at, const char *reason) {
     return tw_cell_refuse(t->source->path, at, reason, t->source->error);
 }
 
-static void remember(tw_placed_cell *first, const tw_placed_cell *here) {
-    if (!first->line) *first = *here;
-}
-
 static void record_spelling(table *t, const tw_placed_cell *here) {
     const tw_cell *cell = &here->cell;
     tw_spelling_record(&t->spelling, here);
     if (here->column == 2 && !cell->mark && *cell->start == '0' && cell->end - cell->start > 1)
-        remember(&t->zero_padded, here);
+        tw_cell_remember(&t->zero_padded, here);
 }
 
 static tw_status check_spelling(const table *t) {
@@ -123,8 +151,9 @@ static tw_status check_spelling(const table *t) {
     return tw_spelling_check(&t->spelling, t->source->path, t->separator, t->source->error);
 }
 
-/* Stores a line's numbers as row `t->rows`, unless it is blank. */
-static tw_status read_row(table *t, tw_line line, double *values) {
+/* Takes the numbers of the line at hand as the next row, unless it is blank. */
+static tw_status read_row(table *t) {
+    tw_line line = t->line;
     tw_placed_cell here = {.line = line.number}, gap = {0};
     int64_t width = 0;
     if (is_lone_gap(t, line))
@@ -132,63 +161,81 @@ static tw_status read_row(table *t, tw_line line, double *values) {
                        (long)line.number);
     for (here.column = 1; tw_cell_next(&line, t->separator, &here.cell); here.column++) {
         if (here.cell.kind == TW_CELL_EMPTY) {
-            remember(&gap, &here);
+            tw_cell_remember(&gap, &here);
             continue;
         }
         if (gap.line) return refuse_cell(t, &gap, "is empty");
-        if (here.cell.kind == TW_CELL_TEXT && !t->rows)
+        if (here.cell.kind == TW_CELL_TEXT && !t->rows_read)
             return refuse_cell(t, &here, "is not a number: remove labels and remarks, or put # before a heading");
         if (here.cell.kind != TW_CELL_NUMBER) return refuse_cell(t, &here, "is not a plain, finite number");
         record_spelling(t, &here);
-        if (width < t->columns) values[t->rows * t->columns + width] = here.cell.value;
+        if (width < t->columns) t->row[width] = here.cell.value;
         width++;
     }
     if (width && width != t->columns)
         return tw_fail(t->source->error, TW_INPUT, "%s:%ld: this row has %ld values, and the first has %ld",
                        t->source->path, (long)line.number, (long)width, (long)t->columns);
-    t->rows += width > 0;
+    t->rows_read += width > 0;
     return TW_OK;
 }
 
-static void note_numbered_columns(const table *t, const double *values) {
-    for (int64_t column = 0; column < t->columns; column++)
-        if (values[column] != (double)column) return;
-    if (t->rows > 1 && t->columns > 2)
-        tw_note(t->source->notes,
-                "%s: the first row (0, 1, 2...) is read as values; if it is a heading, put # before it",
-                t->source->path);
+static bool is_counting(const double *row, int64_t columns) {
+    for (int64_t column = 0; column < columns; column++)
+        if (row[column] != (double)column) return false;
+    return true;
 }
 
-static tw_status read_rows(table *t, tw_array *array) {
-    /* A value and its separator take two bytes, so blank lines cannot make this bound large. */
-    int64_t most_rows = 1;
-    for (tw_line line = t->first_row; tw_line_next(&line);) most_rows++;
-    most_rows = tw_min(most_rows, t->source->size / (2 * t->columns) + 2);
-    TW_TRY(tw_source_allocate(t->source, TW_F64, 2, (int64_t[]){most_rows, t->columns}, array));
-    tw_line line = t->first_row;
-    do TW_TRY(read_row(t, line, array->data));
-    while (tw_line_next(&line));
-    array->shape[0] = t->rows;
-    TW_TRY(check_spelling(t));
-    note_numbered_columns(t, array->data);
+/* What follows the last row must be blank, and only then is the spelling of all the numbers known. */
+static tw_status read_end(table *t, int64_t rows) {
+    while (next_line(t)) TW_TRY(read_row(t));
+    return t->rows_read == rows ? check_spelling(t) : tw_refuse_changed(t->source);
+}
+
+static tw_status read_box(void *state, const tw_array *outline, const tw_box *box, const tw_array *array) {
+    table *t = state;
+    int64_t width = box->hi[1] - box->lo[1];
+    double *to = array->data;
+    for (int64_t i = box->lo[0]; i < box->hi[0]; i++, to += width) {
+        while (t->rows_read <= i) TW_TRY(next_line(t) ? read_row(t) : tw_refuse_changed(t->source));
+        if (i == 0 && box->lo[1] == 0) t->starts_by_counting = is_counting(t->row, t->columns);
+        memcpy(to, t->row + box->lo[1], (size_t)width * sizeof *to);
+    }
+    return box->hi[0] == outline->shape[0] ? read_end(t, outline->shape[0]) : TW_OK;
+}
+
+static bool has_zero_byte(table *t) {
+    char block[1 << 14];
+    for (size_t size = sizeof block; size == sizeof block;) {
+        size = fread(block, 1, sizeof block, t->source->file);
+        if (memchr(block, 0, size)) return true;
+    }
+    if (ferror(t->source->file)) t->failure = errno;
+    return false;
+}
+
+static tw_status parse(table *t, tw_array *array) {
+    const tw_source *source = t->source;
+    if (has_zero_byte(t)) return tw_refuse(source, "it is not plain text: save it as UTF-8, not UTF-16 or a workbook");
+    t->separator = choose_separator(t);
+    t->columns = count_columns(t);
+    if (!t->columns) return tw_refuse(source, "it has no row of numbers");
+    skip_headings(t);
+    int64_t rows = count_rows(t);
+    t->row = calloc((size_t)t->columns, sizeof *t->row);
+    if (!t->row) return tw_fail_memory(source->error);
+    restart(t, t->lines_above);
+    TW_TRY(tw_source_read(source, TW_F64, 2, (int64_t[]){rows, t->columns}, read_box, t, array));
+    if (t->starts_by_counting && rows > 1 && t->columns > 2)
+        tw_note(source->notes, "%s: the first row (0, 1, 2...) is read as values; if it is a heading, put # before it",
+                source->path);
     return TW_OK;
-}
-
-static tw_status parse(const tw_source *source, const char *text, size_t size, tw_array *array) {
-    if (strlen(text) != size)
-        return tw_refuse(source, "it is not plain text: save it as UTF-8, not UTF-16 or a workbook");
-    table t = {.source = source, .text = text, .separator = choose_separator(text)};
-    t.columns = count_columns(&t);
-    if (!t.columns) return tw_refuse(source, "it has no row of numbers");
-    skip_headings(&t);
-    return read_rows(&t, array);
 }
 
 tw_status tw_read_table(const tw_source *source, tw_array *array) {
-    char *text = NULL;
-    size_t size = 0;
-    TW_TRY(tw_file_read(source->path, (size_t)tw_host_memory_bytes() / 2, &text, &size, source->error));
-    tw_status status = parse(source, text, size, array);
-    free(text);
-    return status;
+    table t = {.source = source};
+    tw_status status = parse(&t, array);
+    free(t.text);
+    free(t.row);
+    if (!t.failure) return status;
+    return tw_fail(source->error, TW_INPUT, "cannot read %s: %s", source->path, strerror(t.failure));
 }

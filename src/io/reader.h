@@ -18,14 +18,13 @@ typedef struct tw_source {
 
 /* Yields TW_INPUT, with a message that starts with the file's name. */
 #define tw_refuse(source, format, ...) tw_fail((source)->error, TW_INPUT, "%s: " format, (source)->path, ##__VA_ARGS__)
+#define tw_refuse_changed(source) tw_refuse(source, "it has changed since it was first opened")
 
-/* Allocates the result. A shape of more than three dimensions loses those of length 1. */
-tw_status tw_source_allocate(const tw_source *source, tw_type type, int rank, const int64_t *shape, tw_array *array);
-
-/* Fills a packed array with the values in a box of the outline. */
+/* Fills a packed array with the values in a box of the outline. If there are several boxes, they come in C order, and
+ * one may start in the row where the last ended. */
 typedef tw_status tw_box_reader(void *state, const tw_array *outline, const tw_box *box, const tw_array *array);
 
-/* In place of tw_source_allocate, for a format that can be read by parts: this reads whatever is wanted of it. */
+/* Reads whatever is wanted of the file. A shape of more than three dimensions loses those of length 1. */
 tw_status tw_source_read(const tw_source *source, tw_type type, int rank, const int64_t *shape, tw_box_reader *read,
                          void *state, tw_array *array);
 

@@ -119,15 +119,23 @@ bool tw_cell_next(tw_line *line, char separator, tw_cell *cell) {
     return true;
 }
 
+void tw_cell_remember(tw_placed_cell *first, const tw_placed_cell *here) {
+    if (first->line) return;
+    int64_t length = tw_min(TW_QUOTED_BYTES, here->cell.end - here->cell.start);
+    *first = *here;
+    memcpy(first->kept, here->cell.start, (size_t)length);
+    first->cell.start = first->kept, first->cell.end = first->kept + length;
+}
+
 tw_status tw_cell_refuse(const char *path, const tw_placed_cell *at, const char *reason, tw_error *error) {
     return tw_fail(error, TW_INPUT, "%s:%ld: cell %ld, \"%.*s\", %s", path, (long)at->line, (long)at->column,
-                   (int)tw_min(60, at->cell.end - at->cell.start), at->cell.start, reason);
+                   (int)tw_min(TW_QUOTED_BYTES, at->cell.end - at->cell.start), at->cell.start, reason);
 }
 
 void tw_spelling_record(tw_spelling *spelling, const tw_placed_cell *number) {
     char mark = number->cell.mark;
     tw_placed_cell *first = mark == ',' ? &spelling->comma : mark ? &spelling->point : &spelling->unmarked;
-    if (!first->line) *first = *number;
+    tw_cell_remember(first, number);
     spelling->surely_decimal |= mark && !number->cell.grouped;
 }
 

@@ -35,11 +35,18 @@ bool tw_line_next(tw_line *line);
 /* Takes the first cell off a line. A space as separator stands for any run of blanks. */
 bool tw_cell_next(tw_line *line, char separator, tw_cell *cell);
 
+/* How much of a cell or a line is quoted in a message. */
+enum { TW_QUOTED_BYTES = 60 };
+
 /* A cell, and where it is. Line 0 means nowhere. */
 typedef struct tw_placed_cell {
     int64_t line, column;
     tw_cell cell;
+    char kept[TW_QUOTED_BYTES];
 } tw_placed_cell;
+
+/* Copies `here` to `first` if that is still nowhere, with enough of its text to outlast the line. */
+void tw_cell_remember(tw_placed_cell *first, const tw_placed_cell *here);
 
 /* Yields TW_INPUT, with a message that quotes the cell. */
 tw_status tw_cell_refuse(const char *path, const tw_placed_cell *at, const char *reason, tw_error *error);

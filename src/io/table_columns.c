@@ -165,7 +165,7 @@ static tw_status read_row(const tw_headed_table *t, int64_t line, const cells *r
         if (cell->kind != TW_CELL_NUMBER)
             return tw_fail(error, TW_INPUT, "%s:%ld: \"%.*s\", under \"%s\", is not a plain, finite number", t->path,
                            (long)line, (int)tw_min(60, cell->end - cell->start), cell->start, heading);
-        tw_spelling_record(seen, &(tw_placed_cell){line, chosen[i] + 1, *cell});
+        tw_spelling_record(seen, &(tw_placed_cell){.line = line, .column = chosen[i] + 1, .cell = *cell});
         values[i] = cell->value;
     }
     return TW_OK;

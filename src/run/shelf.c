@@ -52,7 +52,7 @@ static tw_status read_item(const tw_shelf *shelf, const char *path, const char *
     if (!item->path || (variable && !item->variable)) return tw_fail_memory(error);
     if (!shelf->parts) return tw_load_beside(held_bytes(shelf), path, variable, notes, &file->array, error);
     TW_TRY(tw_load_outline(path, variable, notes, shelf->inspects ? shelf->parts : 0, &file->array, error));
-    if (!file->array.data) file->read = read_box;
+    file->read = read_box;
     return TW_OK;
 }
 

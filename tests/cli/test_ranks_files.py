@@ -4,13 +4,16 @@ import filecmp
 import json
 import os
 import signal
+import struct
 import subprocess
 import sys
+import zlib
 from pathlib import Path
 
 import numpy as np
 import pytest
 import xarray as xr
+from PIL import Image
 
 from faults import wait_for
 from harness import BINARY, MPIRUN, TIMEOUT, Result, assert_same_bits, read_arrays
@@ -184,6 +187,84 @@ def test_bad_value_in_the_last_block_gives_the_message_of_one_rank(tilewave, spo
     assert shared == alone
 
 
+def write_interlaced(path, grey):
+    """A 16-bit PNG in the seven passes of Adam7, which Pillow cannot write."""
+    passes = [(0, 8, 0, 8), (0, 8, 4, 8), (4, 8, 0, 4), (0, 4, 2, 4), (2, 4, 0, 2), (0, 2, 1, 2), (1, 2, 0, 1)]
+    rows = [row for top, down, left, across in passes for row in grey[top::down, left::across] if row.size]
+    chunks = [
+        b"IHDR" + struct.pack(">IIBBBBB", *grey.shape[::-1], 16, 0, 0, 0, 1),
+        b"IDAT" + zlib.compress(b"".join(b"\0" + row.astype(">u2").tobytes() for row in rows)),
+        b"IEND",
+    ]
+    framed = (struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk)) for chunk in chunks)
+    path.write_bytes(b"\x89PNG\r\n\x1a\n" + b"".join(framed))
+
+
+DECODED = """
+axis x from 0 by 1 points size("table.csv", 0)
+axis y from 0 by 1 points size("interlaced.png", 1)
+field interlaced = load("interlaced.png")
+field deep = load("deep.png")
+field palette = load("palette.png")
+field clear = load("clear.png")
+field plain = load("plain.jpg")
+field progressive = load("progressive.jpg")
+field table = load("table.csv")
+field stretched = resample(load("tiny.png")) + resample(load("tiny.jpg")) + resample(load("tiny.txt"))
+field row over y = load("row.png")
+field column over x = load("column.txt")
+next table = table + column*row
+measure probes = deep(x = load("places.txt"), y = 3)
+set steps = 1
+set precision = f64
+"""
+
+
+def write_pictures_and_tables(folder):
+    random = np.random.default_rng(2)
+    grey = random.integers(0, 65536, (21, 19), np.uint16)
+    colour = Image.fromarray(random.integers(0, 256, (21, 19, 3), np.uint8))
+    for name, part in (("interlaced", grey), ("tiny", grey[:2, :3]), ("row", grey[:1])):
+        write_interlaced(folder / f"{name}.png", part)
+    Image.fromarray(grey).save(folder / "deep.png")
+    colour.quantize(16).save(folder / "palette.png")
+    colour.save(folder / "plain.jpg")
+    colour.save(folder / "progressive.jpg", progressive=True)
+    colour.resize((9, 2)).save(folder / "tiny.jpg")
+    colour.putalpha(255)
+    colour.putpixel((18, 20), (1, 2, 3, 4))
+    colour.save(folder / "clear.png")
+    np.savetxt(folder / "table.csv", grey / 7, delimiter=",", newline="\r\n\r\n", header="heading", comments="")
+    np.savetxt(folder / "column.txt", grey[:, 0], newline="\r")
+    (folder / "tiny.txt").write_text("0 1 2 3\n4 5 6 7")
+    (folder / "places.txt").write_text("1.5 10 18.25\n")
+    return grey
+
+
+def test_pictures_and_tables_are_read_by_parts_with_the_same_notes(tilewave):
+    grey = write_pictures_and_tables(tilewave.folder)
+    for ranks in (None, 2, 3, 4):
+        arguments = [*INTERPRETED, "--checkpoint", f"{ranks}/out.state"]
+        result = run_into(tilewave, str(ranks), DECODED, *arguments, endings="/", ranks=ranks)
+        assert_same_files(tilewave.folder / str(ranks), tilewave.folder / "None")
+        for note in ("clear.png: its transparency", "table.csv: skipped 1 heading", "tiny.txt: the first row"):
+            assert result.stderr.count(note) == 1
+    for name in ("interlaced", "deep"):
+        np.testing.assert_array_equal(np.load(tilewave.folder / f"4/out/{name}.npy"), grey / 65535)
+
+
+@pytest.mark.parametrize(
+    ("name", "lost", "ranks"),
+    [("interlaced.png", 30, 2), ("deep.png", 1, 3), ("plain.jpg", 20, 4), ("table.csv", 40, 2)],
+)
+def test_file_that_is_cut_short_gives_the_message_of_one_rank(tilewave, name, lost, ranks):
+    write_pictures_and_tables(tilewave.folder)
+    (tilewave.folder / name).write_bytes((tilewave.folder / name).read_bytes()[:-lost])
+    alone, shared = (tilewave.run(DECODED, *INTERPRETED, status=2, ranks=count).stderr for count in (None, ranks))
+    assert name in alone
+    assert shared == alone
+
+
 @pytest.mark.parametrize(
     ("members", "ranks", "partition", "working"),
     [("k=2:-2:9", 3, [1], 3), ("k=0.25:-2:2", 5, [2], 4)],
@@ -350,3 +431,20 @@ def test_no_rank_holds_a_whole_field(tilewave):
     for name in ("large.nc", "large.state", "state", "u.nc", "u/u.npy"):
         (tilewave.folder / name).unlink()  # pytest keeps its folders
     assert peaks["large"] - peaks["small"] < 0.65 * values.nbytes
+
+
+@pytest.mark.slow
+def test_no_rank_holds_a_whole_picture_or_table(tilewave):
+    """Each of six ranks needs its blocks of three files and a field. One file held whole would make that 1.5 wholes."""
+    model = LARGE.replace("small.nc", "a.png").replace("load(file)", 'load(file) + load("a.jpg") + load("a.csv")')
+    words = [sys.executable, "-S", "-c", PEAK, BINARY, "run", tilewave.save(model), *INTERPRETED, "--steps", 1]
+    peaks = []
+    for side in (40, 1000):
+        grey = np.tile(np.arange(side).astype(np.uint8), (side, 1))
+        for name in ("a.png", "a.jpg"):
+            Image.fromarray(grey).save(tilewave.folder / name)
+        (tilewave.folder / "a.csv").write_text((",".join(map(str, grey[0])) + "\n") * side)
+        result = launch(tilewave, *[[*words, "--out", "none"]] * 6)
+        assert result.status == 0, result.stderr
+        peaks.append(max(1024 * int(word) for word in result.stdout.split()))
+    assert peaks[1] - peaks[0] < 1.1 * 8 * grey.size

@@ -65,17 +65,41 @@ void assert_mentions(const tw_error *message, const char *part) {
     if (!strstr(message->message, part)) fail_msg("\"%s\" lacks \"%s\"", message->message, part);
 }
 
+typedef struct comparison {
+    const char *expected;
+} comparison;
+
+static void compare_piece(void *context, const tw_array *piece) {
+    comparison *c = context;
+    size_t size = (size_t)tw_array_count(piece) * tw_type_size(piece->type);
+    assert_memory_equal(piece->data, c->expected, size);
+    c->expected += size;
+}
+
+/* With so many parts, those of a small file are shorter than its rows. */
+enum { PARTS = 12 };
+
+static void assert_same_by_parts(const char *path, const char *variable, const tw_array *whole) {
+    comparison c = {whole->data};
+    assert_int_equal(tw_load_in_turn(path, variable, PARTS, compare_piece, &c, NULL), TW_OK);
+    assert_int_equal(c.expected - (char *)whole->data, (size_t)tw_array_count(whole) * tw_type_size(whole->type));
+}
+
 tw_array must_load(const char *path, const char *variable) {
     tw_array array;
     tw_error error;
     if (tw_load(path, variable, NULL, &array, &error) != TW_OK) fail_msg("%s", error.message);
+    assert_same_by_parts(path, variable, &array);
     return array;
 }
 
 void assert_refused(const char *path, const char *variable, const char *reason) {
     tw_array array;
     tw_error error = {"it loaded"};
+    tw_error by_parts = {0};
+    tw_load_outline(path, variable, NULL, PARTS, &array, &by_parts);
     tw_status status = tw_load(path, variable, NULL, &array, &error);
+    assert_string_equal(by_parts.message, error.message);
     assert_mentions(&error, reason);
     assert_mentions(&error, path);
     assert_int_equal(status, TW_INPUT);
