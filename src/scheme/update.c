@@ -166,27 +166,44 @@ void tw_pin_in_place(tw_lowering *l, tw_place place, int variable, int value) {
 
 const tw_moment *tw_constrain(tw_lowering *l, tw_place place, int variable, bool starting) {
     const tw_moment *moment = place.moment;
+    const tw_variable *field = tw_variable_of(l, variable);
     tw_pin_in_place(l, place, variable, (int)moment->bindings[variable].value);
-    return starting || insides_fuse(l, tw_variable_of(l, variable)) ? pass_insides(l, place, variable, false) : moment;
+    TW_EACH (inside, field->insides) /* a region such as u = u/2 has had its turn, and must not act twice */
+        if (!starting && tw_reads(l, inside->value, field->term)) return moment;
+    return pass_insides(l, place, variable, false);
 }
 
-static bool pins_read_scalars(tw_lowering *l, const tw_variable *field) {
-    bool reads = false;
+/* Whether a term may have changed since the last stage of the step before, which applied the field's regions. */
+static bool moves_between_steps(tw_lowering *l, const tw_node *term, int variable, const bool *rewritten) {
+    bool moves = tw_facts_of(l, term)->reads_scalars || term->traits & TW_HAS_PREVIOUS;
+    tw_nodes parts = tw_collect(l->graph, &term, 1, NULL);
+    TW_EACH (part, parts)
+        if ((*part)->op == TW_TERM_VARIABLE && (*part)->id != variable) moves |= rewritten[(*part)->id];
+    return moves;
+}
+
+static bool pins_move(tw_lowering *l, int variable, const bool *rewritten) {
+    const tw_variable *field = tw_variable_of(l, variable);
+    bool move = false;
     tw_plane planes[2 * TW_AXES];
     for (int i = tw_planes_of(field, planes) - 1; i >= 0; i--)
-        reads |= tw_wall_reads_scalars(l, &field->walls[planes[i].axis][planes[i].side]);
+        move |= tw_wall_reads_scalars(l, &field->walls[planes[i].axis][planes[i].side]);
     TW_EACH (inside, field->insides)
-        reads |= tw_facts_of(l, inside->condition)->reads_scalars || tw_facts_of(l, inside->value)->reads_scalars;
-    return reads;
+        move |= moves_between_steps(l, inside->condition, variable, rewritten) ||
+                moves_between_steps(l, inside->value, variable, rewritten);
+    return move;
 }
 
-/* Since a field was last pinned, a scalar may have moved on. And if that was earlier in this step, it was for t + dt.
- */
+/* Since a field was last pinned, a scalar or another field may have moved on. And if that was earlier in this step, it
+ * was for t + dt. */
 const tw_moment *tw_pin_first_stage(tw_lowering *l, tw_place place, const tw_action *rates) {
+    bool *rewritten = TW_NEW(l->unit, bool, l->count);
+    TW_EACH (action, l->pde->actions)
+        TW_EACH (target, action->targets) rewritten[*target] |= action != rates;
     TW_EACH (target, rates->targets) {
-        const tw_variable *field = tw_variable_of(l, *target);
         tw_binding binding = ((const tw_moment *)place.moment)->bindings[*target];
-        if (!pins_read_scalars(l, field) && (l->rim_is_steady[*target] || binding.wall_time == l->time)) continue;
+        if (!pins_move(l, *target, rewritten) && (l->rim_is_steady[*target] || binding.wall_time == l->time)) continue;
+        rewritten[*target] = true;
         binding.wall_time = l->time;
         place.moment = tw_constrain(l, (tw_place){place.routine, tw_moment_with(l, place.moment, *target, binding)},
                                     *target, false);

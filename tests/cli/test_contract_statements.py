@@ -45,6 +45,12 @@ HOLDS = {
     "next b = u(x=0) + 10*previous(u)(x=0);set steps = 3;expect a == 2 and b == 23",
     "the first stage is pinned for t": f"{POINTS}field u;scalar s;at x: u = t;next u = u;d(u,t) = 0;d(s,t) = u(x=0);"
     "set method = euler;set dt = 1;set steps = 3;expect s == 0 + 1 + 2",
+    "the first stage sees a region's other field": f"{CELLS}field u;field q;scalar s;inside x < 0.5: u = q;"
+    "next q = q + 1;d(u,t) = 0;d(s,t) = max(u);set method = euler;set dt = 1;set steps = 3;expect s == 1 + 2 + 3",
+    "the first stage sees a region's history": f"{CELLS}field u;field q;scalar s;inside x < 0.5: u = previous(q);"
+    "d(q,t) = 1;d(u,t) = 0;d(s,t) = max(u);set method = euler;set dt = 1;set steps = 3;expect s == 0 + 1 + 2",
+    "a region that reads its field acts once": f"{CELLS}field u = 16;field q;inside x < q + 2: u = u/2;next q = 0;"
+    "d(u,t) = 0;set method = euler;set dt = 1;set steps = 3;expect max(u) == 1",
     "a threshold holds after a solve": f"{POINTS}field u;at x: u = 0;inside u > 0.05: u = 0.05;"
     "solve u: laplace(u) = -1;expect max(u) == 0.05",
     "a wall that is pinned for a while": f"{POINTS}field u;at x.max: u = 0;at x.min: where(t < 0.5, u - 1, dn(u)) = 0;"
