@@ -44,11 +44,11 @@ static bool look_at(scout *s, int member) {
     return tw_member_compile(s->team, member, &options, (tw_variation){.shelf = &s->shelf}, &s->sim, NULL) == TW_OK;
 }
 
-/* The ranks whose shares of memory will hold the member, with half as much again for its files and solvers. */
+/* The ranks whose shares of memory will hold the member, with a quarter as much again for halos and output. */
 static int ranks_to_hold(const scout *s) {
     tw_ranks *all = s->team->crews.all;
     double share = (double)tw_host_memory_bytes() / tw_ranks_neighbourhood(all).count;
-    return (int)fmin(ceil(1.5 * tw_grid_bytes(&s->sim->grid) / share), tw_ranks_count(all));
+    return (int)fmin(ceil(1.25 * tw_memory_needed(s->sim, false).all / share), tw_ranks_count(all));
 }
 
 /* Only a sweep of sizes has members that differ, and its largest is at one end. */

@@ -6,6 +6,7 @@ import resource
 import shutil
 import signal
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -141,6 +142,18 @@ def test_journal_is_small_and_finds_the_frames_with_no_help_from_hdf5(tilewave):
     tilewave.run(model, "--steps", 4, "--every", 1, "--resume", "state", out="a.nc")
     tilewave.run(model, "--steps", 4, "--every", 1, out="whole.nc")
     assert_same_bits(variables_of(result), variables_of(tilewave.folder / "whole.nc"))
+
+
+def test_sample_journal_is_read(tilewave):
+    """Never change the samples: a killed run left them, and every release must carry them on."""
+    samples = Path(__file__).parent / "samples"
+    model, result = samples / "checkpoint_v1.pde", tilewave.folder / "a.nc"
+    result.write_bytes(bytes(512) + (samples / "killed_v1.nc").read_bytes()[512:])  # so that HDF5 cannot help
+    shutil.copy(samples / "killed_v1.nc.tw.journal", tilewave.folder / "a.nc.tw.journal")
+    tilewave.run(model, "--until", 2, "--resume", samples / "checkpoint_v1", out="a.nc")
+    tilewave.run(model, "--until", 2, out="whole.nc")
+    for name, values in variables_of(tilewave.folder / "whole.nc").items():
+        np.testing.assert_allclose(variables_of(result)[name], values, rtol=1e-12, atol=1e-14)
 
 
 def test_journal_of_a_file_that_has_been_replaced_is_ignored_and_removed(tilewave):

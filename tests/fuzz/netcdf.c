@@ -1,9 +1,11 @@
 /* A result as another program might rewrite it. The input steers a copy, and zeros keep it faithful. So the file is
  * always sound NetCDF, and what is tested is Tilewave's reading of it, not the library's. */
 #include <netcdf.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "targets.h"
 
 enum { MOST_DIMENSIONS = 32, MOST_RANK = 5, MOST_VALUES = 1 << 12 };
@@ -117,4 +119,18 @@ tw_status resume_netcdf(input in, tw_error *error) {
     rewrite_first_result(in, "a.nc");
     require(run_sample_model("9", &job, error) == TW_OK);
     return load("a.nc", "u", error);
+}
+
+/* The result beside the journal has no header, so its frames come by the journal or not at all. */
+tw_status read_journal(input in, tw_error *error) {
+    char *result = NULL;
+    size_t size = 0;
+    require(tw_file_read(TESTS "cli/samples/killed_v1.nc", 1 << 20, &result, &size, error) == TW_OK);
+    save("a.nc", memset(result, 0, 512), size);
+    free(result);
+    save("a.nc.tw.journal", in.bytes, in.size);
+    tw_job job = {.outputs = (const char *[]){"a.nc"}, .output_count = 1, .resume = TESTS "cli/samples/checkpoint_v1"};
+    TW_TRY(run_sample_model("9", &job, error));
+    require(load("a.nc", "u", error) == TW_OK);
+    return TW_OK;
 }

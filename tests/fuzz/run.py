@@ -26,6 +26,7 @@ TARGETS = {
     "checkpoint": (300, 1),
     "netcdf": (150, 1),
     "resume": (60, 1),
+    "journal": (60, 0.5),
     "tlr": (2000, 1),
     "kaust": (2000, 0.5),
     "arrays": (5000, 1),
@@ -68,6 +69,7 @@ def seeds() -> dict[str, Iterable[bytes]]:
         "checkpoint": files("tests/cli/samples/checkpoint_v[0-9]"),
         "netcdf": faithful_copies,
         "resume": faithful_copies,
+        "journal": files("tests/cli/samples/*.journal"),
         "tlr": files("tests/tlr/samples/*.tlr"),
         "kaust": [bytes([7, 6, 3, parts, 2, 1, 3, 2]) + struct.pack("8f", *range(8)) for parts in range(2)],
         "arrays": [

@@ -16,7 +16,7 @@ static const struct {
     {"fits", read_fits},     {"picture", read_picture},       {"tlr", read_tlr},
     {"kaust", read_kaust},   {"arrays", use_arrays},
 #ifdef HAS_NETCDF
-    {"netcdf", read_netcdf}, {"resume", resume_netcdf},
+    {"netcdf", read_netcdf}, {"resume", resume_netcdf},       {"journal", read_journal},
 #endif
 };
 
