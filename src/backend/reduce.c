@@ -35,15 +35,37 @@ static double rounded(tw_total *sum) {
     return (double)value + sum->unbounded;
 }
 
+/* Left to itself, gcc adds the lanes one at a time. */
+typedef double quartet __attribute__((vector_size(4 * sizeof(double)), aligned(1), may_alias));
+
+static inline double value_at(const void *values, bool singles, int64_t i) {
+    return singles ? ((const float *)values)[i] : ((const double *)values)[i];
+}
+
+/* Adds LANES values at a time, from `i` on, and gives where it stopped. */
+static inline __attribute__((always_inline)) int64_t add_runs(double *lanes, const void *values, bool singles,
+                                                              int64_t i, int64_t count) {
+    quartet sums[LANES / 4];
+    for (int q = 0; q < LANES / 4; q++) sums[q] = ((const quartet *)lanes)[q];
+    for (; i + LANES <= count; i += LANES)
+#pragma GCC unroll 4
+        for (int64_t q = 0; q < LANES / 4; q++) {
+            const float *four = (const float *)values + i + 4 * q;
+            sums[q] += singles ? (quartet){four[0], four[1], four[2], four[3]}
+                               : ((const quartet *)((const double *)values + i))[q];
+        }
+    for (int q = 0; q < LANES / 4; q++) ((quartet *)lanes)[q] = sums[q];
+    return i;
+}
+
 /* Adds the values, from lane `first` on, to the running sums in `kept` if there are any, and gives the sum of all. */
-TW_SIMD_CLONES static double sum_of(const double *values, int64_t count, int64_t first, double *kept) {
+TW_SIMD_CLONES static double sum_of(const void *values, bool singles, int64_t count, int64_t first, double *kept) {
     double lanes[LANES] = {0};
     int64_t i = 0;
-    for (; kept && i < count && (first + i) % LANES; i++) kept[(first + i) % LANES] += values[i];
+    for (; kept && i < count && (first + i) % LANES; i++) kept[(first + i) % LANES] += value_at(values, singles, i);
     if (kept) memcpy(lanes, kept, sizeof lanes);
-    for (; i + LANES <= count; i += LANES)
-        for (int lane = 0; lane < LANES; lane++) lanes[lane] += values[i + lane];
-    for (int lane = 0; i < count; i++, lane++) lanes[lane] += values[i];
+    i = singles ? add_runs(lanes, values, true, i, count) : add_runs(lanes, values, false, i, count);
+    for (int lane = 0; i < count; i++, lane++) lanes[lane] += value_at(values, singles, i);
     if (kept) memcpy(kept, lanes, sizeof lanes);
     for (int width = LANES / 2; width; width /= 2)
         for (int lane = 0; lane < width; lane++) lanes[lane] += lanes[lane + width];
@@ -66,9 +88,15 @@ static bool is_halved(const tw_task *task, int axis, int64_t index) {
     return task->half_ends[axis] && (index == task->box.lo[axis] || index == task->box.hi[axis] - 1);
 }
 
-static void take_row(const tw_call *call, int last, const int64_t index[TW_AXES], double *values, int64_t count,
-                     tw_total *sum) {
+/* Values in f32 are widened first, unless they are only to be added. */
+static void take_row(const tw_call *call, int last, const int64_t index[TW_AXES], void *row_values, bool singles,
+                     int64_t count, tw_total *sum) {
     const tw_task *task = call->task;
+    bool halves_first = is_halved(task, last, index[last]),
+         halves_final = count > 1 && is_halved(task, last, index[last] + count - 1);
+    double widened[TW_BLOCK_WIDTH], *values = row_values;
+    if (singles && (task->reduction >= TW_MINIMUM || halves_first || halves_final))
+        tw_decode(TW_F32, row_values, values = widened, count), singles = false;
     if (task->reduction >= TW_MINIMUM) {
         sum->extreme =
             tw_op_apply(TW_MAX, sum->extreme, greatest_of(values, count, task->reduction == TW_MINIMUM ? -1 : 1), 0);
@@ -80,9 +108,9 @@ static void take_row(const tw_call *call, int last, const int64_t index[TW_AXES]
         weight *= is_halved(task, axis, index[axis]) ? 0.5 : 1;
         row = row * (call->box.hi[axis] - call->box.lo[axis]) + index[axis] - call->box.lo[axis];
     }
-    if (is_halved(task, last, index[last])) values[0] /= 2;
-    if (count > 1 && is_halved(task, last, index[last] + count - 1)) values[count - 1] /= 2;
-    double so_far = sum_of(values, count, index[last] - tw_max(chunk, task->box.lo[last]),
+    if (halves_first) values[0] /= 2;
+    if (halves_final) values[count - 1] /= 2;
+    double so_far = sum_of(values, singles, count, index[last] - tw_max(chunk, task->box.lo[last]),
                            sum->lanes ? sum->lanes + row * LANES : NULL);
     if (index[last] + count == tw_min(chunk + TW_BLOCK_WIDTH, task->box.hi[last])) add_exactly(sum, weight * so_far);
 }
@@ -95,10 +123,8 @@ static void take_block(const tw_worker *worker, const tw_call *call, const tw_bo
     for (int64_t row = 0, rows = tw_box_rows(block, last + 1); row < rows; row++) {
         int64_t index[TW_AXES] = {block->lo[0], block->lo[1], block->lo[2]}, count = block->hi[last] - block->lo[last];
         if (last) index[last - 1] += row;
-        int64_t place = tw_block_place(last + 1, index);
-        double widened[TW_BLOCK_WIDTH];
-        if (type != TW_F64) tw_decode(type, (const float *)worker->block + place, widened, count);
-        take_row(call, last, index, type == TW_F64 ? (double *)worker->block + place : widened, count, sum);
+        char *values = (char *)worker->block + tw_block_place(last + 1, index) * (int64_t)tw_type_size(type);
+        take_row(call, last, index, values, type != TW_F64, count, sum);
     }
 }
 
