@@ -46,8 +46,9 @@ tw_equation tw_split_damping(tw_lowering *l, const tw_variable *variable) {
 typedef struct unknown {
     int index, variable;
     const tw_node *start;
-    const tw_node *slopes[TW_MOST_STAGES];
-    const tw_node *sum; /* of the weighted slopes so far */
+    const tw_node *slope; /* of the stage in hand */
+    /* Of the weighted slopes so far: for each stage, then for the whole step, then for its error. */
+    const tw_node *sums[TW_MOST_STAGES + 2];
 } unknown;
 
 typedef TW_LIST(unknown) unknowns;
@@ -61,13 +62,6 @@ static const tw_node *slope_of(tw_lowering *l, tw_place place, const unknown *y,
     tw_equation equation = tw_split_damping(l, variable);
     return tw_add(l->graph, tw_lower_update(l, place, y->variable, equation.force),
                   tw_multiply(l->graph, tw_lower_update(l, place, y->variable, equation.damping), rate));
-}
-
-static const tw_node *combination(tw_lowering *l, const unknown *y, const double *weights, int count) {
-    const tw_node *sum = tw_constant(l->graph, 0);
-    for (int s = 0; s < count; s++)
-        if (weights[s] != 0) sum = tw_add(l->graph, sum, tw_scale(l->graph, weights[s], y->slopes[s]));
-    return sum;
 }
 
 static const tw_node *advanced(tw_lowering *l, const unknown *y, const tw_node *slope) {
@@ -85,14 +79,6 @@ static bool follows_sum(const tw_tableau *tableau, int stage) {
     return stage > 1;
 }
 
-/* Whether each stage needs only the slope before it, or the sum so far. Then only that sum is stored. */
-static bool is_chain(const tw_tableau *tableau) {
-    for (int s = 2; s < tableau->stages; s++)
-        for (int earlier = 0; earlier < s - 1; earlier++)
-            if (tableau->a[s][earlier] != 0 && !follows_sum(tableau, s)) return false;
-    return true;
-}
-
 double tw_stage_fraction(const tw_tableau *tableau, int stage) {
     double fraction = 0;
     for (int earlier = 0; earlier < stage; earlier++) fraction += tableau->a[stage][earlier];
@@ -104,47 +90,75 @@ static const tw_node *time_after(tw_lowering *l, const tw_tableau *tableau, int 
     return tw_add(l->graph, l->time, tw_scale(l->graph, fraction, l->dt));
 }
 
+/* Each stage of the fixed methods needs only the slope before it, or the sum so far. So only that sum is stored. */
 static const tw_moment *chain_stage(tw_lowering *l, tw_place place, const tw_moment *base, unknowns *ys, int stage) {
     const tw_tableau *tableau = tw_method_tableau(l->scheme->method);
-    bool last = stage + 1 == tableau->stages;
+    int whole = tableau->stages;
+    bool last = stage + 1 == whole;
     tw_updates updates = {0};
     TW_EACH (y, *ys) { /* the sum is in units of the first weight, which merges with dt */
-        const tw_node *share = tw_scale(l->graph, tableau->weights[stage] / tableau->weights[0], y->slopes[stage]);
-        y->sum = stage ? tw_add(l->graph, y->sum, share) : share;
-        const tw_node *slope = last                              ? tw_scale(l->graph, tableau->weights[0], y->sum)
-                               : follows_sum(tableau, stage + 1) ? tw_scale(l->graph, tableau->a[stage + 1][0], y->sum)
-                                                                 : combination(l, y, tableau->a[stage + 1], stage + 1);
+        const tw_node *share = tw_scale(l->graph, tableau->weights[stage] / tableau->weights[0], y->slope);
+        const tw_node *sum = stage ? tw_add(l->graph, y->sums[whole], share) : share;
+        const tw_node *slope = last ? tw_scale(l->graph, tableau->weights[0], sum)
+                               : follows_sum(tableau, stage + 1)
+                                   ? tw_scale(l->graph, tableau->a[stage + 1][0], sum)
+                                   : tw_scale(l->graph, tableau->a[stage + 1][stage], y->slope);
         TW_PUSH(l->unit, updates, ((tw_update){y->index, y->variable, advanced(l, y, slope), 0}));
-        if (!last) TW_PUSH(l->unit, updates, ((tw_update){-1, y->variable, y->sum, 0}));
+        if (!last) TW_PUSH(l->unit, updates, ((tw_update){-1, y->variable, sum, 0}));
     }
     const tw_moment *after = tw_commit(l, place, base, &updates, time_after(l, tableau, stage), last);
-    for (int i = 0; i < ys->count && !last; i++) ys->items[i].sum = stored(l, &updates.items[2 * i + 1]);
+    for (int i = 0; i < ys->count && !last; i++) ys->items[i].sums[whole] = stored(l, &updates.items[2 * i + 1]);
     return after;
 }
 
-static bool has_short_slopes(tw_lowering *l, const unknowns *ys, int stage) {
+/* Long slopes have a task of their own, so that one kernel serves every stage. Short ones compile quickly, and are
+ * used as they are found. Gives whether they were stored. */
+static bool store_long_slopes(tw_lowering *l, tw_place place, const tw_moment *base, unknowns *ys) {
     tw_nodes slopes = {0};
-    TW_EACH (y, *ys) TW_PUSH(l->unit, slopes, y->slopes[stage]);
-    return tw_collect(l->graph, slopes.items, slopes.count, tw_is_uniform).count <= LONGEST_REPEATED;
+    tw_updates updates = {0};
+    TW_EACH (y, *ys) {
+        TW_PUSH(l->unit, slopes, y->slope);
+        TW_PUSH(l->unit, updates, ((tw_update){-1, y->variable, y->slope, 0}));
+    }
+    if (tw_collect(l->graph, slopes.items, slopes.count, tw_is_uniform).count <= LONGEST_REPEATED) return false;
+    tw_commit(l, place, base, &updates, l->time, false);
+    TW_EACH (y, *ys) y->slope = stored(l, &updates.items[y - ys->items]);
+    return true;
 }
 
-/* Long slopes have a task of their own, so that one kernel serves every stage. Short ones compile quickly, and are
- * used as they are found. */
-static const tw_moment *general_stage(tw_lowering *l, tw_place place, const tw_moment *base, unknowns *ys, int stage) {
+/* One of an unknown's sums, with this stage's slope in it. */
+static const tw_node *extended_sum(tw_lowering *l, const unknown *y, int sum, int stage) {
     const tw_tableau *tableau = tw_method_tableau(l->scheme->method);
-    bool last = stage + 1 == tableau->stages, is_apart = !has_short_slopes(l, ys, stage);
-    tw_updates slopes = {0}, updates = {0}, *holder = is_apart ? &slopes : &updates;
-    TW_EACH (y, *ys) TW_PUSH(l->unit, *holder, ((tw_update){-1, y->variable, y->slopes[stage], 0}));
-    if (is_apart) tw_commit(l, place, base, &slopes, l->time, false);
+    const double *weights = sum < tableau->stages    ? tableau->a[sum]
+                            : sum == tableau->stages ? tableau->weights
+                                                     : tableau->error;
+    const tw_node *share = tw_scale(l->graph, weights[stage], y->slope);
+    return stage ? tw_add(l->graph, y->sums[sum], share) : share;
+}
+
+/* Early stages store their slopes. Once fewer sums are open than there are slopes, the sums are stored instead, in
+ * the slopes' arrays. So six stages need three. */
+static const tw_moment *embedded_stage(tw_lowering *l, tw_place place, const tw_moment *base, unknowns *ys, int stage) {
+    const tw_tableau *tableau = tw_method_tableau(l->scheme->method);
+    int first_open = stage + 2, open = tableau->stages - stage;
+    bool keeps_sums = open <= stage + 1, keeps_slope = !store_long_slopes(l, place, base, ys) && !keeps_sums;
+    tw_updates updates = {0};
     TW_EACH (y, *ys) {
-        if (is_apart) y->slopes[stage] = stored(l, &slopes.items[y - ys->items]);
-        const tw_node *slope = combination(l, y, last ? tableau->weights : tableau->a[stage + 1], stage + 1);
-        TW_PUSH(l->unit, updates, ((tw_update){y->index, y->variable, advanced(l, y, slope), 0}));
+        TW_PUSH(l->unit, updates,
+                ((tw_update){y->index, y->variable, advanced(l, y, extended_sum(l, y, stage + 1, stage)), 0}));
+        if (keeps_slope) TW_PUSH(l->unit, updates, ((tw_update){-1, y->variable, y->slope, 0}));
+        for (int i = 0; i < open && keeps_sums; i++)
+            TW_PUSH(l->unit, updates, ((tw_update){-1, y->variable, extended_sum(l, y, first_open + i, stage), 0}));
     }
-    /* An adaptive step that is not finite is tried again, shorter. */
-    const tw_moment *after =
-        tw_commit(l, place, base, &updates, time_after(l, tableau, stage), last && l->scheme->method != TW_ADAPTIVE);
-    TW_EACH (y, *ys) y->slopes[stage] = stored(l, &holder->items[y - ys->items]);
+    /* A step that is not finite is tried again, shorter, so no stage is watched. */
+    const tw_moment *after = tw_commit(l, place, base, &updates, time_after(l, tableau, stage), false);
+    const tw_update *update = updates.items;
+    TW_EACH (y, *ys) {
+        update++;
+        if (keeps_slope) y->slope = stored(l, update++);
+        for (int sum = first_open; sum < first_open + open; sum++)
+            y->sums[sum] = keeps_sums ? stored(l, update++) : extended_sum(l, y, sum, stage);
+    }
     return after;
 }
 
@@ -174,7 +188,7 @@ static void add_acceptance(tw_lowering *l, tw_place place, const unknowns *ys) {
         const tw_variable *variable = tw_variable_of(l, y->variable);
         const tw_node *size = tw_binary(graph, TW_MIN, tw_unary(graph, TW_ABS, y->start),
                                         tw_unary(graph, TW_ABS, tw_load_binding(l, &after->bindings[y->index])));
-        const tw_node *error = tw_multiply(graph, l->dt, combination(l, y, tableau->error, tableau->stages));
+        const tw_node *error = tw_multiply(graph, l->dt, y->sums[tableau->stages + 1]);
         error = tw_divide(graph, tw_unary(graph, TW_ABS, error), tw_plus(graph, size, 1));
         TW_EACH (inside, variable->insides)
             error = tw_where(graph, tw_lower_update(l, place, y->variable, inside->condition), tw_constant(graph, 0),
@@ -203,8 +217,8 @@ const tw_moment *tw_runge_kutta(tw_lowering *l, tw_place place, const tw_action 
     if (tw_suits_horner(l, rates)) return by_horner(l, place, &ys);
     for (int stage = 0; stage < tableau->stages; stage++) {
         place.moment = tw_moment_at(l, after, stage ? time_after(l, tableau, stage - 1) : l->time);
-        TW_EACH (y, ys) y->slopes[stage] = slope_of(l, place, y, tw_variable_of(l, y->variable));
-        after = (is_chain(tableau) ? chain_stage : general_stage)(l, place, base, &ys, stage);
+        TW_EACH (y, ys) y->slope = slope_of(l, place, y, tw_variable_of(l, y->variable));
+        after = (l->scheme->method == TW_ADAPTIVE ? embedded_stage : chain_stage)(l, place, base, &ys, stage);
     }
     if (l->scheme->method == TW_ADAPTIVE)
         add_acceptance(l, (tw_place){place.routine, tw_moment_at(l, after, tw_add(l->graph, l->time, l->dt))}, &ys);
