@@ -56,26 +56,57 @@ double tw_grid_bytes(const tw_grid *grid) {
     return bytes;
 }
 
-static bool allocate(const tw_grid *grid, int index, tw_storage *storage) {
+static size_t rounded_up(size_t bytes, size_t unit) {
+    return (bytes + unit - 1) / unit * unit;
+}
+
+/* Sets the storage's size, and gives where its window starts in it. Each array starts in different cache sets from the
+ * one before, given that its block is aligned to `period`. */
+static size_t lay_out(const tw_grid *grid, int index, size_t *period) {
+    tw_storage *storage = &grid->storage[index];
     double before = 0, after = 0;
     tw_grid_measure(grid, &storage->array, &before, &after);
-    /* Each array starts in different cache sets from the one before. */
-    size_t origin = ((size_t)before + 127) / 128 * 128 +
-                    (size_t)index * (after > HUGE_PAGE ? 21120 : 1152) % (after > HUGE_PAGE ? 65536 : 4096);
-    storage->bytes = (origin + (size_t)after + 127) / 128 * 128;
-    if (storage->bytes < HUGE_PAGE) {
-        storage->block = aligned_alloc(128, storage->bytes);
-        if (storage->block) memset(storage->block, 0, storage->bytes);
-    } else {
-        storage->block = mmap(NULL, storage->bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-        if (storage->block == MAP_FAILED)
-            storage->block = NULL;
-        else
-            madvise(storage->block, storage->bytes, MADV_HUGEPAGE);
+    *period = after > HUGE_PAGE ? 65536 : 4096;
+    size_t origin = rounded_up((size_t)before, 128) + (size_t)index * (after > HUGE_PAGE ? 21120 : 1152) % *period;
+    storage->bytes = rounded_up(origin + (size_t)after, 128);
+    return origin;
+}
+
+/* Arrays lie one after another in huge pages, even those that are smaller than one. Small pages are scattered, so that
+ * some sets of the second cache would overflow while others stood empty. */
+static char *open_arena(tw_grid *grid, size_t bytes) {
+    grid->arena_bytes = rounded_up(bytes, HUGE_PAGE) + HUGE_PAGE;
+    void *arena = mmap(NULL, grid->arena_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (arena == MAP_FAILED) return NULL;
+    madvise(grid->arena = arena, grid->arena_bytes, MADV_HUGEPAGE);
+    return (char *)arena + -(uintptr_t)arena % HUGE_PAGE;
+}
+
+static bool allocate_arrays(tw_grid *grid) {
+    enum { LEAST_ARENA = 256 << 10 };
+    const tw_program *program = grid->program;
+    size_t used = 0, period = 0;
+    for (int b = 0; b < program->buffers.count; b++) {
+        if (program->buffers.items[b].external) continue;
+        lay_out(grid, b, &period);
+        used = rounded_up(used, period) + grid->storage[b].bytes;
     }
-    int64_t skipped = tw_grid_window_offset(grid, &storage->array) * (int64_t)tw_type_size(storage->array.type);
-    if (storage->block) storage->array.data = (char *)storage->block + origin - skipped;
-    return storage->block;
+    bool shares_pages = used >= LEAST_ARENA;
+    char *arena = shares_pages ? open_arena(grid, used) : NULL;
+    if (shares_pages && !arena) return false;
+    used = 0;
+    for (int b = 0; b < program->buffers.count; b++) {
+        tw_storage *storage = &grid->storage[b];
+        if (program->buffers.items[b].external) continue;
+        size_t origin = lay_out(grid, b, &period), start = rounded_up(used, period);
+        storage->block = arena ? arena + start : aligned_alloc(128, storage->bytes);
+        if (!storage->block) return false;
+        if (!arena) memset(storage->block, 0, storage->bytes);
+        int64_t skipped = tw_grid_window_offset(grid, &storage->array) * (int64_t)tw_type_size(storage->array.type);
+        storage->array.data = (char *)storage->block + origin - skipped;
+        used = start + storage->bytes;
+    }
+    return true;
 }
 
 tw_status tw_grid_allocate(tw_grid *grid, tw_error *error) {
@@ -86,28 +117,23 @@ tw_status tw_grid_allocate(tw_grid *grid, tw_error *error) {
     for (int b = 0; b < program->buffers.count; b++) {
         const tw_buffer *buffer = &program->buffers.items[b];
         grid->binding[b] = b;
-        grid->storage[b].array = tw_grid_layout(grid, buffer);
-        if (buffer->external)
-            grid->storage[b].array = *buffer->external;
-        else if (!allocate(grid, b, &grid->storage[b]))
-            return tw_fail(error, TW_SYSTEM, "out of memory: this grid needs %.3g GB", tw_grid_bytes(grid) / 1e9);
+        grid->storage[b].array = buffer->external ? *buffer->external : tw_grid_layout(grid, buffer);
     }
+    if (!allocate_arrays(grid))
+        return tw_fail(error, TW_SYSTEM, "out of memory: this grid needs %.3g GB", tw_grid_bytes(grid) / 1e9);
     return tw_grid_open_post(grid, error);
 }
 
 void tw_grid_release(tw_grid *grid) {
     for (int b = 0; grid->storage && b < grid->program->buffers.count; b++) {
-        tw_storage *storage = &grid->storage[b];
-        tw_device_free(grid->device, storage->address);
-        if (storage->block && storage->bytes >= HUGE_PAGE)
-            munmap(storage->block, storage->bytes);
-        else
-            free(storage->block);
+        tw_device_free(grid->device, grid->storage[b].address);
+        if (!grid->arena) free(grid->storage[b].block);
     }
+    if (grid->arena) munmap(grid->arena, grid->arena_bytes);
     free(grid->storage);
     free(grid->binding);
     free(grid->post);
-    grid->storage = NULL, grid->binding = NULL, grid->post = NULL;
+    grid->storage = NULL, grid->binding = NULL, grid->post = NULL, grid->arena = NULL;
 }
 
 void tw_grid_touch(const tw_grid *grid, const tw_routine *routine, int threads) {
@@ -115,8 +141,8 @@ void tw_grid_touch(const tw_grid *grid, const tw_routine *routine, int threads) 
     for (int b = 0; b < grid->program->buffers.count; b++) {
         const tw_storage *storage = &grid->storage[grid->binding[b]];
         volatile char *bytes = storage->block;
-        if (storage->bytes < HUGE_PAGE || !tw_routine_touches(routine, b)) continue;
-#pragma omp parallel for num_threads(threads) schedule(static)
+        if (!grid->arena || !tw_routine_touches(routine, b)) continue;
+#pragma omp parallel for num_threads(threads) schedule(static) if (storage->bytes >= HUGE_PAGE)
         for (size_t at = 0; at < storage->bytes; at += PAGE) __atomic_fetch_or(&bytes[at], 0, __ATOMIC_RELAXED);
     }
 }

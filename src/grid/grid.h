@@ -6,8 +6,8 @@
 #include "ir/program.h"
 #include "ranks/partition.h"
 
-/* Index 0 of every row is aligned to this many bytes of the working precision, and a vector may be read past either
- * end of any row. */
+/* Index 0 of every row is aligned to this many bytes of the working precision, and three times as many may be read
+ * past either end of any row. */
 enum { TW_ROW_ALIGNMENT = 64 };
 
 typedef struct tw_storage {
@@ -23,6 +23,8 @@ typedef struct tw_grid {
     const tw_program *program;
     int64_t halo[TW_AXES];
     tw_storage *storage;
+    void *arena; /* that holds every storage's block, unless they are all small */
+    size_t arena_bytes;
     int *binding;      /* from buffer to storage */
     tw_device *device; /* null unless the back end runs on one */
     tw_part part;
