@@ -6,7 +6,8 @@ add_library(tw_backend STATIC
   gpu/together.c
   shared/depth.c shared/passes.c shared/reductions.c
   reference/interpreter.c reference/reference.c
-  cpu/compile.c cpu/cost.c cpu/cpu.c cpu/emit.c cpu/plan.c cpu/sweep.c cpu/tiles.c cpu/tuner.c)
+  cpu/body.c cpu/compile.c cpu/cost.c cpu/cpu.c cpu/emit.c cpu/loops.c cpu/plan.c
+  cpu/sweep.c cpu/tiles.c cpu/tuner.c cpu/unroll.c)
 target_link_libraries(tw_backend PUBLIC tw_grid tw_device)
 tilewave_embed(tw_backend tw_kernel_prelude ../base/half.h cpu/prelude.h)
 tilewave_embed(tw_backend tw_gpu_prelude ../ir/philox.h gpu/prelude.cu)

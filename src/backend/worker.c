@@ -62,9 +62,9 @@ bool tw_apply_patched(const tw_worker *worker, const tw_call *call, const tw_box
 /* Points beyond a periodic axis's ends repeat others, so only the task's own box is searched. */
 static void find_fault(tw_worker *worker, const tw_call *call, const tw_box *written) {
     int rank = worker->grid->program->domain.rank;
-    tw_box box = tw_box_intersect(written, &call->task->box);
     if (worker->fault.call && worker->fault.call < call) return;
     TW_EACH (store, call->task->stores) {
+        tw_box own = tw_store_box(call->task, store), box = tw_box_intersect(written, &own);
         const tw_array *array = &worker->grid->storage[call->storage[store->access]].array;
         tw_fault fault = {call, store->watched - 1, {0}};
         for (int64_t row = 0, rows = store->watched ? tw_box_rows(&box, rank) : 0; row < rows; row++) {

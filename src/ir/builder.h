@@ -71,6 +71,9 @@ void tw_hoist_steady(tw_builder *builder, tw_place place, tw_task *task, int var
 /* Its temporaries also cover what the tasks after it, up to `end`, could read of them. */
 void tw_stage_shifted(tw_builder *builder, tw_place place, tw_task *task, const tw_task *end);
 
+/* Makes one task of updates that read the same arrays. Only back ends on the host can trim its stores. */
+void tw_merge_updates(tw_builder *builder, tw_routine *routine);
+
 /* The node evaluated `shift` points further on. */
 const tw_node *tw_translate(tw_graph *graph, const tw_node *node, const int64_t shift[TW_AXES]);
 

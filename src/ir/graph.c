@@ -139,6 +139,11 @@ tw_nodes tw_collect(tw_graph *graph, const tw_node *const *roots, int count, boo
     return order;
 }
 
+const tw_node *tw_keep_uniform(tw_rewriter *rewriter, const tw_node *node) {
+    (void)rewriter;
+    return tw_is_uniform(node) ? node : NULL;
+}
+
 const tw_node *tw_rewrite_args(tw_rewriter *rewriter, const tw_node *node) {
     const tw_node *args[TW_MOST_ARGS] = {node, node, node, node}; /* spare ones are ignored */
     bool changed = false;

@@ -125,5 +125,7 @@ typedef struct tw_rewriter {
 
 const tw_node *tw_rewrite(tw_rewriter *rewriter, const tw_node *node);
 const tw_node *tw_rewrite_args(tw_rewriter *rewriter, const tw_node *node);
+/* The rule for a substitution that is all in the memo. */
+const tw_node *tw_keep_uniform(tw_rewriter *rewriter, const tw_node *node);
 
 #endif

@@ -51,6 +51,7 @@ typedef struct tw_store {
     int watched;  /* 1 + the variable to blame if what is stored is not finite, or 0 */
     bool defines; /* it is the value's first */
     int access;
+    int trim[TW_AXES][2]; /* the points of the task's box that it leaves out, at each end of each axis */
 } tw_store;
 
 /* How a task touches one buffer. */
@@ -102,6 +103,23 @@ typedef struct tw_task {
     tw_formula formulas[TW_VARIANTS], uniforms, host_formula;
     TW_LIST(tw_access) accesses;
 } tw_task;
+
+static inline tw_box tw_store_box(const tw_task *task, const tw_store *store) {
+    tw_box box = task->box;
+    for (int axis = 0; axis < TW_AXES; axis++)
+        box.lo[axis] += store->trim[axis][0], box.hi[axis] -= store->trim[axis][1];
+    return box;
+}
+
+/* The part of `box` that is stored. It may reach beyond the task's box, round a periodic axis. */
+static inline tw_box tw_store_part(const tw_task *task, const tw_store *store, tw_box box) {
+    tw_box own = tw_store_box(task, store);
+    for (int axis = 0; axis < TW_AXES; axis++) {
+        if (store->trim[axis][0]) box.lo[axis] = tw_max(box.lo[axis], own.lo[axis]);
+        if (store->trim[axis][1]) box.hi[axis] = tw_min(box.hi[axis], own.hi[axis]);
+    }
+    return box;
+}
 
 /* Unlike a sum, a minimum or maximum has the same bits in any order. */
 static inline bool tw_finds_extreme(const tw_task *task) {

@@ -104,11 +104,6 @@ static int temporary(tw_builder *builder, tw_place place, const tw_node *formula
     return value;
 }
 
-static const tw_node *keep_uniform(tw_rewriter *rewriter, const tw_node *node) {
-    (void)rewriter;
-    return tw_is_uniform(node) ? node : NULL;
-}
-
 static search find_shapes(tw_graph *graph, const tw_task *task) {
     search s = {.formula = tw_formula_make(graph, &task->roots[TW_PLAIN], tw_is_uniform)};
     s.shapes = TW_NEW(graph->unit, shape, s.formula.count);
@@ -138,7 +133,7 @@ static void store_shape(tw_builder *builder, tw_place place, tw_task *task, cons
     for (int i = 0; i < later_count; i++) cover_reads(builder, task + 1 + i, &later[i], stored->hash, &box);
     int value = temporary(builder, place, formula, &box);
     /* The memo is keyed by the exact translate, so two shapes with one hash could not be confused. */
-    tw_rewriter rewriter = {.graph = graph, .rule = keep_uniform};
+    tw_rewriter rewriter = {.graph = graph, .rule = tw_keep_uniform};
     for (const shape *member = s->shapes; member < s->shapes + s->formula.count; member++)
         if (member->hash == stored->hash)
             *tw_memo(graph, &rewriter.memo, tw_translate(graph, formula, member->anchor)) =

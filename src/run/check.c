@@ -106,12 +106,12 @@ static tw_status emit_opencl(tw_simulation *sim, tw_text *text, tw_error *error)
     return tw_emit_gpu(&sim->grid, &sim->options, TW_OPENCL, text, error);
 }
 
-static tw_status write_about(const tw_model *model, const tw_options *options,
+static tw_status write_about(const tw_model *model, const tw_options *options, tw_passes passes,
                              tw_status (*write)(tw_simulation *, tw_text *, tw_error *), char **written,
                              tw_error *error) {
     tw_simulation *sim = NULL;
     tw_text text = {0};
-    tw_status status = tw_simulation_compile(model, options, NULL, &sim, error);
+    tw_status status = tw_simulation_compile(model, options, &(tw_variation){.passes = passes}, &sim, error);
     if (status == TW_OK) status = write(sim, &text, error);
     if (status == TW_OK && text.failed) status = tw_fail_memory(error);
     tw_simulation_destroy(sim);
@@ -121,14 +121,14 @@ static tw_status write_about(const tw_model *model, const tw_options *options,
 }
 
 tw_status tw_model_check(const tw_model *model, const tw_options *options, char **text, tw_error *error) {
-    return write_about(model, options, check, text, error);
+    return write_about(model, options, 0, check, text, error);
 }
 
 tw_status tw_model_emit(const tw_model *model, const tw_options *options, const char *target, char **source,
                         tw_error *error) {
     *source = NULL;
-    if (!strcmp(target, "c")) return write_about(model, options, emit, source, error);
-    if (!strcmp(target, "cuda")) return write_about(model, options, emit_cuda, source, error);
-    if (!strcmp(target, "opencl")) return write_about(model, options, emit_opencl, source, error);
+    if (!strcmp(target, "c")) return write_about(model, options, TW_MERGED, emit, source, error);
+    if (!strcmp(target, "cuda")) return write_about(model, options, TW_OPTIMISED, emit_cuda, source, error);
+    if (!strcmp(target, "opencl")) return write_about(model, options, TW_OPTIMISED, emit_opencl, source, error);
     return tw_fail(error, TW_INPUT, "there is no target '%s': choose c, cuda or opencl", target);
 }

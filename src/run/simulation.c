@@ -79,7 +79,8 @@ static void compile(void *context) {
     c->stand_ins = TW_NEW(&sim->unit, tw_file, model->stand_in_count + 1);
     sim->pde = tw_pde_parse(&sim->graph, &input);
     tw_stand_ins_require_taken(model, &sim->unit, c->stand_ins);
-    sim->scheme = tw_scheme_build(sim->pde, !c->variation->unoptimised);
+    tw_passes suitable = sim->backend == &tw_backend_cpu ? TW_MERGED : TW_OPTIMISED;
+    sim->scheme = tw_scheme_build(sim->pde, c->variation->passes ? c->variation->passes : suitable);
     const tw_program *program = sim->grid.program = &sim->scheme->program;
     memcpy(sim->grid.halo, program->halo, sizeof program->halo);
     tw_box points = tw_pde_extent(sim->pde, tw_pde_axes(sim->pde), tw_pde_parity(sim->pde));

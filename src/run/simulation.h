@@ -82,9 +82,9 @@ struct tw_simulation {
 typedef struct tw_variation {
     tw_shelf *shelf;          /* shared, and outlives the simulation; null for its own */
     const tw_override *extra; /* one more override */
-    bool unoptimised;
-    tw_ranks *ranks;   /* that share the grid; null for a whole one */
-    int planned_ranks; /* without `ranks`: cuts the grid for this many, though it can then not be started */
+    tw_passes passes;         /* 0 for those that suit the back end */
+    tw_ranks *ranks;          /* that share the grid; null for a whole one */
+    int planned_ranks;        /* without `ranks`: cuts the grid for this many, though it can then not be started */
 } tw_variation;
 
 /* simulation.c. Compiling allocates no grid. A simulation is destroyed even if one of these fails. */

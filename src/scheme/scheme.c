@@ -12,7 +12,7 @@ typedef struct assembler {
     const tw_moment *rest;   /* the state between steps */
     TW_LIST(origin) origins; /* beside scheme->carried */
     bool *looks_back;        /* by variable: some query reads previous(...) of it */
-    bool verbatim;
+    tw_passes passes;
 } assembler;
 
 static bool walls_vary(tw_builder *builder, int value) {
@@ -200,7 +200,7 @@ static const tw_moment *perform(tw_lowering *l, tw_place place, const tw_action 
 
 static tw_routine *build_step(assembler *a, bool first) {
     tw_lowering *l = &a->l;
-    tw_place place = {tw_add_routine(&l->builder, first ? "first step" : "step", a->verbatim), a->rest};
+    tw_place place = {tw_add_routine(&l->builder, first ? "first step" : "step", a->passes == TW_VERBATIM), a->rest};
     /* previous(u) keeps its own walls. Where they vary, it needs ghosts, and so a value, of its own. */
     bool *kept = tw_unit_copy(l->unit, a->looks_back, (size_t)l->count * sizeof *kept);
     TW_EACH (action, l->pde->actions)
@@ -214,6 +214,7 @@ static tw_routine *build_step(assembler *a, bool first) {
     place.moment = tw_moment_fix(l, entry);
     TW_EACH (action, l->pde->actions) place.moment = perform(l, place, action, first);
     hand_over(a, place, entry->previous);
+    if (a->passes == TW_MERGED) tw_merge_updates(&l->builder, place.routine);
     return place.routine;
 }
 
@@ -309,7 +310,7 @@ static void begin_program(tw_lowering *l) {
     program->slot_count = TW_FIXED_SLOTS;
 }
 
-static tw_scheme *build(const tw_pde *pde, bool optimise, bool verbatim) {
+tw_scheme *tw_scheme_build(const tw_pde *pde, tw_passes passes) {
     tw_graph *graph = pde->graph;
     tw_scheme *scheme = TW_NEW(graph->unit, tw_scheme, 1);
     assembler a = {
@@ -317,11 +318,11 @@ static tw_scheme *build(const tw_pde *pde, bool optimise, bool verbatim) {
     tw_lowering *l = &a.l;
     l->builder = (tw_builder){.graph = graph,
                               .program = &scheme->program,
-                              .optimise = optimise,
+                              .optimise = passes >= TW_OPTIMISED,
                               .walls_vary = walls_vary,
                               .fill_walls = tw_fill_walls};
     scheme->pde = pde;
-    a.verbatim = verbatim;
+    a.passes = passes;
 
     tw_make_choices(l);
     begin_program(l);
@@ -338,12 +339,4 @@ static tw_scheme *build(const tw_pde *pde, bool optimise, bool verbatim) {
     list_rims(&a);
     tw_program_finish(graph, &scheme->program);
     return scheme;
-}
-
-tw_scheme *tw_scheme_build(const tw_pde *pde, bool optimise) {
-    return build(pde, optimise, false);
-}
-
-tw_scheme *tw_scheme_build_verbatim(const tw_pde *pde) {
-    return build(pde, false, true);
 }

@@ -28,10 +28,10 @@ static bool compare_runs(uint64_t seed, bool must_be_tiled) {
     char *text = random_model(&seed, precisions[pick(&seed, TW_COUNT(precisions))]);
     setenv("TILEWAVE_GPU_TILE", must_be_tiled ? tiles[pick(&seed, TW_COUNT(tiles))] : "off", 1);
     trial run, expected;
-    bool is_tried = trial_compile(&run, text, tw_device_kind_name(chosen_device_kind()), 1, false) &&
+    bool is_tried = trial_compile(&run, text, tw_device_kind_name(chosen_device_kind()), 1, TW_OPTIMISED) &&
                     is_time_tiled(run.sim) == must_be_tiled;
     if (is_tried) {
-        assert_true(trial_compile(&expected, text, "reference", 1, false));
+        assert_true(trial_compile(&expected, text, "reference", 1, TW_OPTIMISED));
         advance(&run, 7);
         advance(&expected, 7);
         trial_compare(&run, &expected, 0, text);

@@ -2,6 +2,7 @@ tilewave_test(api tw_run)
 tilewave_test(numerics tw_run)
 tilewave_test(scheduler tw_run random_model.c)
 tilewave_test(random_models tw_run random_model.c)
+tilewave_test(sharing tw_run random_model.c)
 tilewave_test(tuner tw_run)
 tilewave_ranks_test(ranks tw_run 6 random_model.c)
 

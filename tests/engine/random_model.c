@@ -132,8 +132,8 @@ char *random_model_wider(uint64_t *seed, const char *precision, int extra) {
     return a.text.data;
 }
 
-bool trial_compile(trial *run, const char *text, const char *backend, int threads, bool unoptimised) {
-    return trial_compile_for(run, text, backend, threads, &(tw_variation){.unoptimised = unoptimised});
+bool trial_compile(trial *run, const char *text, const char *backend, int threads, tw_passes passes) {
+    return trial_compile_for(run, text, backend, threads, &(tw_variation){.passes = passes});
 }
 
 bool trial_compile_for(trial *run, const char *text, const char *backend, int threads, const tw_variation *variation) {

@@ -20,7 +20,7 @@ typedef struct trial {
 } trial;
 
 /* False if the model is refused, as when a stencil is too wide for its grid. */
-bool trial_compile(trial *run, const char *text, const char *backend, int threads, bool unoptimised);
+bool trial_compile(trial *run, const char *text, const char *backend, int threads, tw_passes passes);
 bool trial_compile_for(trial *run, const char *text, const char *backend, int threads, const tw_variation *variation);
 void trial_run(trial *run, int steps);
 /* A tolerance of 0 asks for the same bits. */

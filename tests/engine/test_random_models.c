@@ -6,13 +6,13 @@
 #include "random_model.h"
 #include "unit.h"
 
-static void compare_runs(uint64_t seed, const char *precision, const char *backend, bool unoptimised, double tolerance,
+static void compare_runs(uint64_t seed, const char *precision, const char *backend, tw_passes passes, double tolerance,
                          int *accepted) {
     char *text = random_model(&seed, precision);
     int steps = 1 + pick(&seed, MOST_STEPS);
     trial expected, run;
-    if (trial_compile(&expected, text, "reference", 1, unoptimised)) {
-        assert_true(trial_compile(&run, text, backend, 1 + pick(&seed, 3), false));
+    if (trial_compile(&expected, text, "reference", 1, passes)) {
+        assert_true(trial_compile(&run, text, backend, 1 + pick(&seed, 3), TW_MERGED));
         trial_run(&expected, steps);
         trial_run(&run, steps);
         trial_compare(&run, &expected, tolerance, text);
@@ -26,7 +26,7 @@ static void compare_runs(uint64_t seed, const char *precision, const char *backe
 static void the_passes_change_only_the_rounding(void **state) {
     int models = 200 * *(const int *)*state, accepted = 0;
     for (int number = 0; number < models; number++)
-        compare_runs(1000000 + (uint64_t)number, "f64", "reference", true, 1e-9, &accepted);
+        compare_runs(1000000 + (uint64_t)number, "f64", "reference", TW_EXPANDED, 1e-9, &accepted);
     assert_true(accepted > models * 3 / 4);
 }
 
@@ -69,8 +69,8 @@ static void horners_rule_is_taken_just_where_it_is_the_same_method(void **state)
                     "measure line = u(x = linspace(0, 12, 5), y = 4) every dt\nset dt = 0.1\nset method = %s\n",
                     cases[i / 3].walls, cases[i / 3].rate, methods[i % 3]);
         trial expected, run;
-        assert_true(trial_compile(&expected, text.data, "reference", 1, true));
-        assert_true(trial_compile(&run, text.data, "reference", 1, false));
+        assert_true(trial_compile(&expected, text.data, "reference", 1, TW_EXPANDED));
+        assert_true(trial_compile(&run, text.data, "reference", 1, TW_OPTIMISED));
         assert_true(keeps_slopes(expected.sim));
         if (keeps_slopes(run.sim) == cases[i / 3].suits) fail_msg("the wrong form for:\n%s", text.data);
         trial_run(&expected, MOST_STEPS);
@@ -88,7 +88,7 @@ static void kernels_give_the_bits_of_the_interpreter(void **state) {
     int models = 16 * *(const int *)*state, accepted = 0;
     for (int number = 0; number < models; number++) {
         setenv("TILEWAVE_TILE", tilings[number % 3], 1);
-        compare_runs(2000000 + (uint64_t)number, precisions[number % 4], "cpu", false, 0, &accepted);
+        compare_runs(2000000 + (uint64_t)number, precisions[number % 4], "cpu", TW_OPTIMISED, 0, &accepted);
     }
     assert_true(accepted > models / 2);
 }

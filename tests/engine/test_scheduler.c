@@ -36,7 +36,7 @@ static const tw_backend scheduled_backend = {
 static void run_with_random_tiles(uint64_t *seed, const char *text, const trial *expected, int steps) {
     static const int threads[] = {1, 1, 2, 3, 7};
     trial run;
-    assert_true(trial_compile(&run, text, "reference", 1, false));
+    assert_true(trial_compile(&run, text, "reference", 1, TW_MERGED));
     tw_grid *grid = &run.sim->grid;
     const tw_domain *domain = &grid->program->domain;
     for (int axis = 0; axis < 2; axis++) /* too shallow a halo shortens the bands, or falls back on sweeps */
@@ -65,7 +65,7 @@ static void any_schedule_gives_the_bits_of_plain_order(void **state) {
         char *text = random_model(&seed, "f64");
         int steps = 1 + pick(&seed, MOST_STEPS);
         trial plain;
-        if (trial_compile(&plain, text, "reference", 1, false)) {
+        if (trial_compile(&plain, text, "reference", 1, TW_OPTIMISED)) {
             trial_run(&plain, steps);
             for (int i = 0; i < 2; i++) run_with_random_tiles(&seed, text, &plain, steps);
             accepted++;

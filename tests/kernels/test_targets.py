@@ -13,7 +13,8 @@ from harness import BINARY, TIMEOUT, assert_same_bits, read_arrays
 HERE = Path(__file__).parent
 EMULATED = ["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", Path(os.environ["TILEWAVE_AARCH64"]).resolve()]
 HOST_FEATURES = set(Path("/proc/cpuinfo").read_text().split())
-MODELS = [("wave", "f32"), ("wave", "f64"), *(("mixture", precision) for precision in ("f32", "f64", "bf16", "f16"))]
+MODELS = [(model, precision) for model in ("wave", "flux") for precision in ("f32", "f64")]
+MODELS += [("mixture", precision) for precision in ("f32", "f64", "bf16", "f16")]
 CASES = [(name, cc, *model) for name in ("avx512", "avx2", "neon") for cc in ("gcc", "clang") for model in MODELS]
 CASES += [("sse2", "gcc", "mixture", "f64"), ("sse2", "clang", "mixture", "f16")]  # these are slow to compile
 

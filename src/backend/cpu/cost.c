@@ -2,6 +2,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* Cycles, as a typical core has them: for a line to come from the second cache or go back to it; for a line to come
  * from memory and go back; to start a call. */
@@ -22,6 +23,22 @@ static void find_reach(const tw_routine *step, int axis, int64_t *reach, tw_dema
             if (access->writes) reach[access->buffer] = tw_max(reach[access->buffer], furthest);
         demand->reach[axis] = tw_max(demand->reach[axis], furthest);
     }
+}
+
+/* The scheduler's lags, over enough steps to find their pace. `lags` has room for two a buffer. */
+static double find_lag(const tw_program *program, const tw_routine *step, int axis, tw_lags *lags) {
+    enum { STEPS = 4 };
+    int count = program->buffers.count;
+    int64_t longest = 0, first = 0;
+    for (int b = 0; b < count; b++) lags[b] = (tw_lags){0};
+    for (int number = 0; number <= STEPS; number++) {
+        TW_EACH (task, step->tasks)
+            if (!tw_box_is_empty(&(*task)->box)) longest = tw_max(longest, tw_take_lag(*task, NULL, axis, lags));
+        if (!number) first = longest;
+        memcpy(lags + count, lags, (size_t)count * sizeof *lags);
+        for (int b = 0; b < count && step->rotation; b++) lags[b] = lags[count + step->rotation[b]];
+    }
+    return (double)(longest - first) / STEPS;
 }
 
 static double share_of_line(const tw_program *program, int buffer) {
@@ -47,10 +64,15 @@ tw_status tw_find_demand(const tw_grid *grid, const tw_routine *step, tw_demand 
     const tw_program *program = grid->program;
     *demand = (tw_demand){.domain = tw_grid_domain(grid), .lanes = (double)tw_grid_line(grid)};
     int64_t *reach = calloc(TW_AXES * (size_t)program->buffers.count + 1, sizeof *reach);
-    if (!reach) return tw_fail_memory(error);
-    for (int axis = 0; axis < program->domain.rank; axis++)
+    tw_lags *lags = calloc(2 * (size_t)program->buffers.count + 1, sizeof *lags);
+    bool is_ready = reach && lags;
+    for (int axis = 0; axis < program->domain.rank && is_ready; axis++) {
         find_reach(step, axis, reach + (ptrdiff_t)axis * program->buffers.count, demand);
+        demand->lag[axis] = find_lag(program, step, axis, lags);
+    }
     free(reach);
+    free(lags);
+    if (!is_ready) return tw_fail_memory(error);
     for (int buffer = 0; buffer < program->buffers.count; buffer++)
         if (tw_routine_touches(step, buffer)) demand->arrays += share_of_line(program, buffer);
     demand->arrays = fmax(demand->arrays, 1);
@@ -72,22 +94,24 @@ double tw_tiling_cost(const tw_demand *demand, const tw_tiling *tiling, const in
     double revisits = 1, repeats = 1, reads = 1, rim = 0, row = 1;
     for (int axis = 0; axis <= last && axis < TW_AXES; axis++) {
         double n = (double)domain->intervals[axis], size = fmin((double)sizes[axis], n);
-        double radius = (double)demand->radius[axis], lag = steps * (double)demand->reach[axis];
+        double radius = (double)demand->radius[axis], lag = steps * demand->lag[axis];
         double ragged = axis == last ? demand->lanes : 0;
         lines *= size, rim += radius / size, row = size / demand->lanes;
         if (axis) reads *= 1 + radius / size;
         if (axis) slice *= size + radius / 2 + ragged;
         /* What the strip before left is still in some cache. A short row also loses the hardware's prefetching. */
         if (axis && size < n) revisits *= 1 + ((axis == last ? lag / 2 : lag) + 12 * ragged) / size;
-        if (axis < 2 && domain->periodic[axis]) repeats *= 1 + 1.3 * lag / n; /* the halo is copied, and computed */
+        if (axis < 2 && domain->periodic[axis]) /* the halo is copied, and computed */
+            repeats *= 1 + 1.3 * steps * (double)demand->reach[axis] / n;
     }
-    double thickness = (double)(tiling->rows + demand->radius[0]), depth = steps * (double)demand->reach[0];
+    double thickness = (double)(tiling->rows + demand->radius[0]), depth = steps * demand->lag[0];
     /* In 3-D, a strip that fits the first cache is so narrow that it gains nothing. Nor is there much to choose between
      * a narrow strip in the second cache and a wider one that spills a little into the third. */
     bool is_solid = last == 2;
     double from_second = is_solid ? 1 : fmin(1, rim + spill(slice * thickness, 0.75 * (double)cache_bytes[0], 2));
     double bytes = slice * (thickness + depth);
-    double lost = spill(bytes, (is_solid ? 1 : 0.75) * (double)cache_bytes[1], is_solid ? 5 : 2);
+    /* In 2-D a pass is long anyway, and gains less from filling the cache than it loses if that is shared. */
+    double lost = spill(bytes, (is_solid ? 1 : 0.4) * (double)cache_bytes[1], is_solid ? 5 : 4);
     /* If no tile fits, a smaller one still does better in the third cache. */
     double from_memory = revisits * ((1 - lost) / steps + lost) + lost * log2(1 + bytes / (double)cache_bytes[1]) / 2;
     double core = demand->instructions / 3 + cache_line * demand->transfers * reads * from_second;

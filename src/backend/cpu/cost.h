@@ -8,6 +8,7 @@
 typedef struct tw_demand {
     tw_domain domain;        /* one rank's */
     int64_t reach[TW_AXES];  /* how far its results depend on its start */
+    double lag[TW_AXES];     /* how far a tile moves back: less than the reach, if stencils lean both ways in turn */
     int64_t radius[TW_AXES]; /* how far any one task reads */
     double lanes;            /* points in a cache line */
     double arrays;           /* whole arrays that it touches, in units of the working precision */

@@ -47,6 +47,7 @@ typedef real unaligned_vec __attribute__((vector_size(VECTOR_BYTES), aligned(1))
 typedef word mask __attribute__((vector_size(VECTOR_BYTES)));
 typedef unsigned edge; /* a bit for each lane that is inside the box */
 #define ALL_LANES ((1U << LANES) - 1)
+#define SURELY_ALL(lanes) (__builtin_constant_p(lanes) && (lanes) == ALL_LANES)
 
 INLINE vec splat(real value) {
     return value - (vec){0};
@@ -211,6 +212,11 @@ INLINE edge edge_of(whole k, whole lo, whole hi) {
     return k < lo ? lanes >> (lo - k) << (lo - k) : lanes;
 }
 
+/* The same for any k, not just one whose vector meets the range. */
+INLINE edge lanes_within(whole k, whole lo, whole hi) {
+    return k + LANES <= lo || k >= hi ? 0 : edge_of(k, lo, hi);
+}
+
 INLINE truth in_box(edge lanes) {
 #if BY_BUILTIN == 64
     return (truth)lanes;
@@ -226,7 +232,7 @@ INLINE vec watch(vec so_far, vec value, edge lanes) {
 #if BY_BUILTIN == 64
     return X86(vfmadd, 512_mask3)(value, splat(0), so_far, lanes, 4);
 #else
-    return fused(__builtin_constant_p(lanes) ? value : (vec)((mask)value & in_box(lanes)), splat(0), so_far);
+    return fused(SURELY_ALL(lanes) ? value : (vec)((mask)value & in_box(lanes)), splat(0), so_far);
 #endif
 }
 
@@ -237,7 +243,7 @@ typedef struct extreme {
 } extreme;
 
 INLINE void keep_greatest(extreme *greatest, vec value, edge lanes) {
-    if (!__builtin_constant_p(lanes)) value = where(in_box(lanes), value, greatest->value);
+    if (!SURELY_ALL(lanes)) value = where(in_box(lanes), value, greatest->value);
     greatest->value = where(is_less(greatest->value, value), value, greatest->value);
     greatest->unordered = where(is_unequal(value, value), value, greatest->unordered);
 }
@@ -285,29 +291,39 @@ INLINE vec load_real(const real *from) {
     return *(const unaligned_vec *)from;
 }
 
-/* A load of 64 bytes that is not aligned straddles two cache lines, and costs more than picking its lanes out of two
- * aligned ones, which its neighbours share. */
-#if BY_BUILTIN == 64
-#define LOAD_SHIFTED(from, shift)                                                                                      \
-    ((vec)ALIGN((mask)load_real(from + (shift & -LANES) + LANES), (mask)load_real(from + (shift & -LANES)),            \
-                shift & (LANES - 1), (mask){0}, -1))
-#elif VECTOR_BYTES == 64
+/* The vector that starts `skipped` lanes into `first`, and goes on into `second`. */
+#if LANES == 2
+#define LANES_FROM(n) n, n + 1
+#elif LANES == 4
+#define LANES_FROM(n) n, n + 1, n + 2, n + 3
+#else
 #define EIGHT_FROM(n) n, n + 1, n + 2, n + 3, n + 4, n + 5, n + 6, n + 7
 #if LANES == 8
 #define LANES_FROM(n) EIGHT_FROM(n)
 #else
 #define LANES_FROM(n) EIGHT_FROM(n), EIGHT_FROM(n + 8)
 #endif
+#endif
+#if BY_BUILTIN == 64
+#define SPLICE(first, second, skipped) ((vec)ALIGN((mask)(second), (mask)(first), skipped, (mask){0}, -1))
+#elif defined(__clang__)
+#define SPLICE(first, second, skipped) __builtin_shufflevector(first, second, LANES_FROM((skipped)))
+#else
+#define SPLICE(first, second, skipped) __builtin_shuffle(first, second, (mask){LANES_FROM((skipped))})
+#endif
+
+/* A load of 64 bytes that is not aligned straddles two cache lines, and costs more than picking its lanes out of two
+ * aligned ones, which its neighbours share. */
+#if VECTOR_BYTES == 64
 #define LOAD_SHIFTED(from, shift)                                                                                      \
-    __builtin_shufflevector(load_real(from + (shift & -LANES)), load_real(from + (shift & -LANES) + LANES),            \
-                            LANES_FROM((shift & (LANES - 1))))
+    SPLICE(load_real(from + (shift & -LANES)), load_real(from + (shift & -LANES) + LANES), shift &(LANES - 1))
 #else
 #define LOAD_SHIFTED(from, shift) load_real(from + shift)
 #endif
 
 INLINE void store_real(real *to, vec value, edge lanes) {
 #if VECTOR_BYTES == 64
-    if (__builtin_constant_p(lanes))
+    if (SURELY_ALL(lanes))
         *(vec *)to = value;
     else
         X86(storeu, 512_mask)(to, value, lanes);

@@ -13,6 +13,15 @@ typedef struct tw_tiling {
     int threads;
 } tw_tiling;
 
+/* What the calls so far have done to one array, along one axis. Starts as {0}. */
+typedef struct tw_lags {
+    int64_t written, read; /* the lag of the last writer; the least lag for the next */
+    bool is_written;
+} tw_lags;
+
+/* The least lag for the task's next call. `lags` are by storage, or by buffer if `storage` is null. */
+int64_t tw_take_lag(const tw_task *task, const int *storage, int axis, tw_lags *lags);
+
 /* One slab a thread, and a barrier wherever a call needs its neighbours' results. False if there is no memory. */
 bool tw_run_sweeps(tw_worker *workers, int threads, const tw_call *calls, int count);
 

@@ -32,12 +32,11 @@ typedef struct band {
     instance *first, *end;
 } band;
 
-/* What the calls so far have done to one storage. */
-typedef struct history {
-    int64_t written[TILED_AXES], read[TILED_AXES]; /* the lag of the last writer; the least lag for the next */
-    int64_t halo[TILED_AXES];                      /* how deep later calls need it */
-    bool is_written, is_needed;
-} history;
+/* What later calls want of one storage. */
+typedef struct wants {
+    int64_t halo[TILED_AXES];
+    bool is_needed;
+} wants;
 
 typedef struct progress {
     _Atomic int64_t tiles;
@@ -51,7 +50,8 @@ typedef struct schedule {
     bool wraps[TILED_AXES];
     int64_t size[TILED_AXES], first[TILED_AXES], last[TILED_AXES]; /* of a tile; the places outside the margins */
     int64_t longest_lag[TILED_AXES], reach[TILED_AXES], tiles[TILED_AXES], lead[TILED_AXES];
-    history *histories;
+    tw_lags *lags;
+    wants *wants;
     instance *instances;
     band *bands;
     int band_count, longest_band;
@@ -59,45 +59,38 @@ typedef struct schedule {
     atomic_int next_strip;
 } schedule;
 
-static void forget(schedule *s) {
-    memset(s->histories, 0, (size_t)s->grid->program->buffers.count * sizeof *s->histories);
-}
-
 static bool is_replaced_wrap(const schedule *s, const tw_task *task) {
     return task->kind == TW_TASK_WRAP && (task->axis == s->axes[STREAM] || task->axis == s->axes[STRIP]);
 }
 
-static void find_lag(schedule *s, instance *item, int t) {
-    const tw_task *task = item->call->task;
-    int axis = s->axes[t];
+int64_t tw_take_lag(const tw_task *task, const int *storage, int axis, tw_lags *lags) {
     int64_t lag = 0;
-    for (int i = 0; i < task->accesses.count; i++) {
-        const tw_access *access = &task->accesses.items[i];
-        const history *past = &s->histories[item->call->storage[i]];
-        if (past->is_written) lag = tw_max(lag, past->written[t] + access->hi[axis]);
-        if (access->writes) lag = tw_max(lag, past->read[t]);
-        s->reach[t] = tw_max(s->reach[t], tw_max(access->hi[axis], -access->lo[axis]));
+    TW_EACH (access, task->accesses) {
+        const tw_lags *past = &lags[storage ? storage[access - task->accesses.items] : access->buffer];
+        if (past->is_written) lag = tw_max(lag, past->written + access->hi[axis]);
+        if (access->writes) lag = tw_max(lag, past->read);
     }
-    for (int i = 0; i < task->accesses.count; i++) {
-        const tw_access *access = &task->accesses.items[i];
-        history *past = &s->histories[item->call->storage[i]];
-        past->read[t] = tw_max(past->read[t], lag - access->lo[axis]);
-        if (access->writes) past->written[t] = lag;
+    TW_EACH (access, task->accesses) {
+        tw_lags *past = &lags[storage ? storage[access - task->accesses.items] : access->buffer];
+        past->read = tw_max(past->read, lag - access->lo[axis]);
+        if (access->writes) past->written = lag, past->is_written = true;
     }
-    item->lag[t] = lag;
-    s->longest_lag[t] = tw_max(s->longest_lag[t], lag);
+    return lag;
 }
 
-static void find_lags(schedule *s, const band *b) {
-    forget(s);
-    for (instance *item = b->first; item < b->end; item++) {
-        const tw_task *task = item->call->task;
-        if (tw_box_is_empty(&item->box)) continue;
-        for (int t = 0; t < TILED_AXES; t++) find_lag(s, item, t);
-        for (int i = 0; i < task->accesses.count; i++)
-            s->histories[item->call->storage[i]].is_written |= task->accesses.items[i].writes;
+static void find_lags(schedule *s, band b) {
+    for (int t = 0; t < TILED_AXES; t++) {
+        int axis = s->axes[t];
+        memset(s->lags, 0, (size_t)s->grid->program->buffers.count * sizeof *s->lags);
+        for (instance *item = b.first; item < b.end; item++) {
+            if (tw_box_is_empty(&item->box)) continue;
+            item->lag[t] = tw_take_lag(item->call->task, item->call->storage, axis, s->lags);
+            s->longest_lag[t] = tw_max(s->longest_lag[t], item->lag[t]);
+            TW_EACH (access, item->call->task->accesses)
+                s->reach[t] = tw_max(s->reach[t], tw_max(access->hi[axis], -access->lo[axis]));
+        }
     }
-    s->longest_band = (int)tw_max(s->longest_band, b->end - b->first);
+    s->longest_band = (int)tw_max(s->longest_band, b.end - b.first);
 }
 
 /* Widens a call by what later ones read of its results. False if that passes the halo. */
@@ -106,12 +99,12 @@ static bool widen(schedule *s, instance *item, int t) {
     int axis = s->axes[t];
     int64_t depth = 0;
     for (int i = 0; i < task->accesses.count; i++)
-        if (task->accesses.items[i].writes) depth = tw_max(depth, s->histories[item->call->storage[i]].halo[t]);
+        if (task->accesses.items[i].writes) depth = tw_max(depth, s->wants[item->call->storage[i]].halo[t]);
     if (task->stores.count)
         item->box.lo[axis] = -depth, item->box.hi[axis] = s->grid->program->domain.intervals[axis] + depth;
     for (int i = 0; i < task->accesses.count; i++) {
         const tw_access *access = &task->accesses.items[i];
-        int64_t *halo = &s->histories[item->call->storage[i]].halo[t];
+        int64_t *halo = &s->wants[item->call->storage[i]].halo[t];
         *halo = tw_max(*halo, depth + tw_max(access->hi[axis], -access->lo[axis]));
         if (*halo > s->grid->halo[axis]) return false;
     }
@@ -122,14 +115,14 @@ static bool widen(schedule *s, instance *item, int t) {
 /* From the last call back to the first. A wrap that is dropped still promises its ghosts to whatever follows the band.
  */
 static bool deepen_halos(schedule *s, const band *b) {
-    forget(s);
+    memset(s->wants, 0, (size_t)s->grid->program->buffers.count * sizeof *s->wants);
     for (instance *item = b->end; item-- > b->first;) {
         const tw_task *task = item->call->task;
         if (tw_box_is_empty(&item->call->box)) continue;
         for (int i = 0; i < task->accesses.count; i++)
-            s->histories[item->call->storage[i]].is_needed = !task->accesses.items[i].defines;
+            s->wants[item->call->storage[i]].is_needed = !task->accesses.items[i].defines;
         for (int t = 0; t < TILED_AXES; t++) {
-            int64_t *halo = &s->histories[task->accesses.count ? item->call->storage[0] : 0].halo[t];
+            int64_t *halo = &s->wants[task->accesses.count ? item->call->storage[0] : 0].halo[t];
             if (is_replaced_wrap(s, task))
                 *halo = tw_max(*halo, task->axis == s->axes[t] ? task->depth : 0);
             else if (s->wraps[t] && !widen(s, item, t))
@@ -142,7 +135,7 @@ static bool deepen_halos(schedule *s, const band *b) {
 static void copy_halos(const schedule *s) {
     const tw_program *program = s->grid->program;
     for (int storage = 0; storage < program->buffers.count; storage++) {
-        const history *needs = &s->histories[storage];
+        const wants *needs = &s->wants[storage];
         int64_t depth[TW_AXES] = {0};
         for (int t = 0; t < TILED_AXES; t++) depth[s->axes[t]] = needs->halo[t];
         if (needs->is_needed && program->buffers.items[storage].traits & TW_UNSTEADY)
@@ -235,7 +228,7 @@ static void count_tiles(schedule *s) {
 }
 
 static bool run_bands(schedule *s, tw_worker *workers) {
-    for (int b = 0; b < s->band_count; b++) find_lags(s, &s->bands[b]);
+    for (int b = 0; b < s->band_count; b++) find_lags(s, s->bands[b]);
     count_tiles(s);
     int strips = s->band_count * (int)(s->tiles[STRIP] * s->tiles[LAYER]), threads = s->tiling->threads;
     size_t calls = (size_t)s->longest_band + 1;
@@ -310,11 +303,13 @@ bool tw_run_tiles(tw_worker *workers, const tw_tiling *tiling, const tw_call *ca
         s.first[t] = tw_cuttable(s.grid, axis, 0) - images;
         s.last[t] = axis < rank ? tw_max(s.first[t], tw_cuttable(s.grid, axis, 1) + images) : 0;
     }
-    s.histories = calloc((size_t)program->buffers.count + 1, sizeof *s.histories);
+    s.lags = calloc((size_t)program->buffers.count + 1, sizeof *s.lags);
+    s.wants = calloc((size_t)program->buffers.count + 1, sizeof *s.wants);
     s.instances = calloc((size_t)count + 1, sizeof *s.instances);
     s.bands = calloc((size_t)count + 1, sizeof *s.bands);
-    bool done = s.histories && s.instances && s.bands && run_all(&s, workers, calls, count);
-    free(s.histories);
+    bool done = s.lags && s.wants && s.instances && s.bands && run_all(&s, workers, calls, count);
+    free(s.lags);
+    free(s.wants);
     free(s.instances);
     free(s.bands);
     return done;

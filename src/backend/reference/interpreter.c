@@ -149,19 +149,25 @@ typedef struct storing {
 static void store_piece(void *context, const tw_piece *piece) {
     storing *s = context;
     const tw_task *task = s->call->task;
+    const tw_program *program = s->worker->grid->program;
+    int last = program->domain.rank - 1;
+    tw_box points;
+    for (int axis = 0; axis < TW_AXES; axis++)
+        points.lo[axis] = piece->index[axis], points.hi[axis] = piece->index[axis] + (axis == last ? piece->count : 1);
     for (int i = 0; i < task->stores.count; i++) {
         const tw_store *store = &task->stores.items[i];
         const tw_array *array = &s->worker->grid->storage[s->call->storage[store->access]].array;
-        int64_t at[TW_AXES];
-        for (int axis = 0; axis < TW_AXES; axis++) at[axis] = piece->index[axis] + store->offset[axis];
-        tw_encode(array->type, piece->registers + s->formula->roots[i] * piece->width, tw_array_at(array, at),
-                  piece->count);
+        tw_box part = tw_store_part(task, store, points);
+        if (tw_box_is_empty(&part)) continue;
+        int64_t at[TW_AXES], count = part.hi[last] - part.lo[last], skipped = part.lo[last] - points.lo[last];
+        for (int axis = 0; axis < TW_AXES; axis++) at[axis] = part.lo[axis] + store->offset[axis];
+        tw_encode(array->type, piece->registers + s->formula->roots[i] * piece->width + skipped, tw_array_at(array, at),
+                  count);
         double kept[WIDEST];
-        if (store->watched) tw_decode(array->type, tw_array_at(array, at), kept, piece->count);
-        for (int64_t p = 0; p < piece->count && store->watched; p++) s->finite &= isfinite(kept[p]) != 0;
+        if (store->watched) tw_decode(array->type, tw_array_at(array, at), kept, count);
+        for (int64_t p = 0; p < count && store->watched; p++) s->finite &= isfinite(kept[p]) != 0;
     }
     if (task->stores.count) return;
-    const tw_program *program = s->worker->grid->program;
     tw_type type = task->exact ? TW_F64 : program->type;
     char *to =
         (char *)s->worker->block + tw_block_place(program->domain.rank, piece->index) * (int64_t)tw_type_size(type);

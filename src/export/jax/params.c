@@ -54,7 +54,7 @@ static void compile(void *context) {
     settings[TW_SET_UNTIL] = settings[TW_SET_STEPS] = settings[TW_SET_EVERY] = NULL;
     settings[TW_SET_DT] = tw_constant(graph, a->sim->slots[TW_SLOT_DT]);
     settings[TW_SET_METHOD] = tw_constant(graph, a->sim->scheme->method);
-    a->open->scheme = tw_scheme_build_verbatim(pde);
+    a->open->scheme = tw_scheme_build(pde, TW_VERBATIM);
     if (!has_same_systems(a->open->scheme->step, a->sim->scheme->step))
         tw_reject(graph->unit, NULL, "the params decide which points a solve couples");
 }

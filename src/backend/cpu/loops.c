@@ -1,0 +1,43 @@
+#include "backend/cpu/loops.h"
+
+#include <math.h>
+
+/* Instructions in a formula. */
+enum { LONGEST_FOURFOLD = 40, LONGEST_TWOFOLD = 100, LONGEST_SHARING = 400 };
+
+static bool reaches_along(const tw_task *task, int axis) {
+    bool reaches = false;
+    TW_EACH (access, task->accesses) reaches |= axis >= 0 && access->hi[axis] > access->lo[axis];
+    return reaches;
+}
+
+/* Neighbouring rows and planes share their loads. That pays while the copies fit in registers and compile quickly.
+ * A formula that is mostly one long chain, as polynomials are, would wait on itself, so its copies take turns. */
+static void shape_block(const tw_task *task, int last, tw_unrolling *how) {
+    const tw_formula *formula = &task->formulas[TW_PLAIN];
+    int copies = formula->count <= LONGEST_FOURFOLD ? 4 : formula->count <= LONGEST_SHARING ? 2 : 1;
+    if (reaches_along(task, last - 2)) how->planes = (int)tw_min(copies, 2);
+    if (reaches_along(task, last - 1)) how->rows = copies / how->planes;
+    int count = 0;
+    for (int i = 0; i < formula->count; i++) count += !tw_is_uniform(formula->code[i].node);
+    how->interleaves = last && count > 40 && count <= 300 && count < 5 * formula->depth;
+    if (how->interleaves) how->planes = 1, how->rows = count <= 160 ? 4 : 2;
+}
+
+tw_loops tw_choose_loops(tw_unit *unit, const tw_grid *grid, const tw_task *task, int variant) {
+    enum { USUAL_STRIP = 48 }; /* vectors */
+    const tw_formula *formula = &task->formulas[variant];
+    tw_domain domain = tw_grid_domain(grid);
+    int last = domain.rank - 1;
+    tw_loops loops = {.is_hot = variant == TW_PLAIN && task->kind != TW_TASK_SAMPLE && !task->on_wall};
+    tw_unrolling how = {.planes = 1, .rows = 1};
+    if (loops.is_hot) how.row_vectors = fmin(USUAL_STRIP, (double)domain.intervals[last] / (double)tw_grid_line(grid));
+    loops.block = loops.single = tw_unroll(unit, formula, last, how);
+    if (loops.is_hot && (task->stores.count || tw_finds_extreme(task))) shape_block(task, last, &how);
+    if (how.planes * how.rows == 1) return loops;
+    /* A long formula is copied only if the copies share much of their arithmetic. */
+    tw_body block = tw_unroll(unit, formula, last, how);
+    if (formula->count <= LONGEST_TWOFOLD || how.interleaves || block.cost < 0.92 * loops.single.cost)
+        loops.block = block;
+    return loops;
+}
