@@ -5,8 +5,8 @@ C_FILES = $(shell find include src tests bench -name '*.[ch]')
 MAKEFLAGS += --no-print-directory
 
 .NOTPARALLEL:
-.PHONY: all demo test test-release test-sanitize test-ranks test-faults test-deep test-fuzz test-threads test-kernels \
-	lint format bench clean
+.PHONY: all demo test test-release sanitized test-sanitize test-sanitize-more test-ranks test-faults test-deep \
+	test-fuzz test-threads test-kernels lint format bench clean
 
 all:
 	@scripts/setup --report build
@@ -18,24 +18,33 @@ demo:
 	@$(MAKE) all
 	build/tilewave run examples/spiral.pde
 
-# $(call run_tests,FOLDER,CMAKE OPTIONS,PYTEST OPTIONS)
-define run_tests
+# $(call build_tests,FOLDER,CMAKE OPTIONS), $(call c_tests,FOLDER,CTEST OPTIONS), $(call cli_tests,FOLDER,PYTEST OPTIONS)
+define build_tests
 	@scripts/setup build test
 	cmake -S . -B $(1) $(2)
 	cmake --build $(1) --parallel $(JOBS)
-	cd $(1) && OMP_WAIT_POLICY=passive ctest --parallel $(JOBS) --output-on-failure --no-tests=error
-	OPENBLAS_NUM_THREADS=1 TILEWAVE=$(1)/tilewave $(TOOLS)/pytest --numprocesses $(JOBS) $(3)
 endef
+c_tests = cd $(1) && OMP_WAIT_POLICY=passive ctest --parallel $(JOBS) --output-on-failure --no-tests=error $(2)
+cli_tests = OPENBLAS_NUM_THREADS=1 TILEWAVE=$(1)/tilewave $(TOOLS)/pytest --numprocesses $(JOBS) $(2)
 
 test: test-release test-sanitize
 
 test-release:
-	$(call run_tests,build,-DCMAKE_BUILD_TYPE=Release)
+	$(call build_tests,build,-DCMAKE_BUILD_TYPE=Release)
+	$(call c_tests,build,--label-exclude ranks)
+	$(call cli_tests,build)
 
-# Kernels that are compiled at run time have no sanitizer in them, so both passes use one cache.
-test-sanitize:
+# Kernels that are compiled at run time have no sanitizer in them, so both builds use one cache.
+sanitized:
 	@mkdir -p build/cache build/sanitize && rm -rf build/sanitize/cache && ln -s ../cache build/sanitize/cache
-	$(call run_tests,build/sanitize,-DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS_DEBUG=-O1 -DTILEWAVE_SANITIZE=ON,-m 'not slow')
+	$(call build_tests,build/sanitize,-DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS_DEBUG=-O1 -DTILEWAVE_SANITIZE=ON)
+
+test-sanitize: sanitized
+	$(call c_tests,build/sanitize,--label-exclude ranks)
+
+test-sanitize-more: sanitized
+	$(call c_tests,build/sanitize,--label-regex ranks)
+	$(call cli_tests,build/sanitize,-m 'not slow')
 
 # The faults that are too slow or too large for `make test`: see docs/reliability.md.
 test-faults:
@@ -43,12 +52,11 @@ test-faults:
 	@$(MAKE) all
 	$(TOOLS)/pytest tests/cli/long_faults.py
 
-# Every case on 2, 3, 4 and 6 ranks, and more random models than `make test` has time for.
+# The C tests that need several ranks, and every case on 2, 3, 4 and 6 of them.
 RANK_MODELS ?= 3
 test-ranks:
-	@scripts/setup build test
-	@$(MAKE) all
-	cmake --build build --parallel $(JOBS) --target test_ranks
+	$(call build_tests,build,-DCMAKE_BUILD_TYPE=Release)
+	$(call c_tests,build,--label-regex ranks --exclude-regex '^ranks$$')
 	XDG_CACHE_HOME=$(CURDIR)/build/cache OMP_WAIT_POLICY=passive MPIEXEC_TIMEOUT=$$((300 * $(RANK_MODELS))) \
 		tests/mpirun -n 6 build/tests/engine/test_ranks $(RANK_MODELS)
 	$(TOOLS)/pytest --numprocesses $(JOBS) tests/cli/long_ranks.py

@@ -19,7 +19,8 @@ function(tilewave_ranks_test name library ranks)
   target_link_libraries(test_${name} PRIVATE ${library} ${CMOCKA})
   target_include_directories(test_${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
   add_test(NAME ${name} COMMAND ${PROJECT_SOURCE_DIR}/tests/mpirun -n ${ranks} $<TARGET_FILE:test_${name}>)
-  set_tests_properties(${name} PROPERTIES ENVIRONMENT XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/cache TIMEOUT 300)
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/cache TIMEOUT 300
+                                         LABELS ranks)
 endfunction()
 
 foreach(part io device solve machine engine plan ising tlr gp python fuzz threads)

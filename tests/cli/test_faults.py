@@ -292,6 +292,7 @@ def test_grid_beyond_the_limit_of_a_control_group_is_refused(confined):
     assert_refused_before_stepping(result, "GB of memory, and there is 0.1 GB")
 
 
+@pytest.mark.slow  # and a sanitizer would add memory of its own
 def test_memory_of_a_solver_is_as_checked(tilewave):
     assert_memory_is_as_checked(tilewave, diffusion(2, 500, "multigrid", "2 + sin(9*x*y)"))
 
