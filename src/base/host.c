@@ -32,6 +32,14 @@ int64_t tw_host_cache_bytes(int level) {
     return size > 0 ? size : usual[level - 1];
 }
 
+bool tw_host_has_near_third_cache(void) {
+#if defined(__x86_64__)
+    return __builtin_cpu_is("amd") && __builtin_cpu_supports("avx2") && !__builtin_cpu_is("amdfam15h");
+#else
+    return false;
+#endif
+}
+
 static tw_limits limits; /* written once */
 
 static void read_limits(void) {

@@ -2,6 +2,7 @@
 #ifndef TW_BASE_HOST_H
 #define TW_BASE_HOST_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 /* Compiles a function once more for AVX with FMA, and picks between the two when the library is loaded. */
@@ -26,6 +27,9 @@ double tw_seconds(void);
 
 /* Bytes of data cache at level 1, 2 or 3. */
 int64_t tw_host_cache_bytes(int level);
+
+/* True where each group of up to eight cores has a third cache of its own, nearly as fast as the second: AMD's Zen. */
+bool tw_host_has_near_third_cache(void);
 
 /* Bytes of memory that a process may use. */
 int64_t tw_host_memory_bytes(void);

@@ -16,6 +16,7 @@ HOST_FEATURES = set(Path("/proc/cpuinfo").read_text().split())
 MODELS = [(model, precision) for model in ("wave", "flux") for precision in ("f32", "f64")]
 MODELS += [("mixture", precision) for precision in ("f32", "f64", "bf16", "f16")]
 CASES = [(name, cc, *model) for name in ("avx512", "avx2", "neon") for cc in ("gcc", "clang") for model in MODELS]
+CASES += [("zen", "gcc", *model) for model in MODELS[:6]]
 CASES += [("sse2", "gcc", "mixture", "f64"), ("sse2", "clang", "mixture", "f16")]  # these are slow to compile
 
 
@@ -39,6 +40,7 @@ def x86(level):
 TARGETS = {
     "avx512": Target(x86("x86-64-v4"), [BINARY], {"avx512vl", "avx512dq", "avx512bw"}, "%zmm"),
     "avx2": Target(x86("x86-64-v3"), [BINARY], {"avx2", "fma"}, "%ymm"),
+    "zen": Target({"gcc": "gcc -march=x86-64-v3 -mtune=znver3"}, [BINARY], {"avx2", "fma"}, "%ymm"),
     "sse2": Target(x86("x86-64"), [BINARY], {"sse2"}),  # has no fused multiply-add, so it calls the C library's
     "neon": Target(
         {"gcc": "aarch64-linux-gnu-gcc -mcpu=cortex-a72", "clang": "clang --target=aarch64-linux-gnu -mcpu=cortex-a72"},

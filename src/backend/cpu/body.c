@@ -115,6 +115,8 @@ static void print_term(const tw_printer *p, const tw_term *term) {
     else
         print_operation(p, term);
     tw_text_add(p->text, ";\n");
+    if (op == TW_LOAD && term->uses > 1 && !p->one_lane)
+        tw_text_add(p->text, "                HOLD(v%d);\n", term->number);
 }
 
 static void print_extreme(const tw_printer *p, const tw_term *value, bool is_inside) {

@@ -4,11 +4,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/host.h"
+
 /* Cycles, as a typical core has them: for a line to come from the second cache or go back to it; for a line to come
  * from memory and go back; to start a call. */
 static const double cache_line = 1.5, memory_line = 20, call_start = 120;
-/* The ragged ends and the start of a row cost as much as this many lines more. */
-static const double row_ends = 5;
 
 /* Follows the dependence through the step, buffer by buffer. */
 static void find_reach(const tw_routine *step, int axis, int64_t *reach, tw_demand *demand) {
@@ -80,13 +80,21 @@ tw_status tw_find_demand(const tw_grid *grid, const tw_routine *step, tw_demand 
     return TW_OK;
 }
 
+/* A near third cache keeps up with the arithmetic, but only along rows that are long enough to be prefetched. Its size
+ * may be reported for the whole package, of which a core has 4 MB at most. */
+tw_caches tw_find_caches(void) {
+    double second = (double)tw_host_cache_bytes(2), third_share = fmin((double)tw_host_cache_bytes(3) / 8, 4 << 20);
+    if (tw_host_has_near_third_cache()) return (tw_caches){.outer_bytes = fmax(second, third_share), .row_ends = 15};
+    return (tw_caches){.inner_bytes = (double)tw_host_cache_bytes(1), .outer_bytes = second, .row_ends = 5};
+}
+
 /* The share of accesses that miss, which grows from 0 when `bytes` fill the cache to 1 at `times` as many. */
 static double spill(double bytes, double cache, double times) {
     return fmin(1, fmax(0, (bytes / cache - 1) / (times - 1)));
 }
 
 /* A strip keeps a *slice* of each array for every row that lies between its first call and its last. */
-double tw_tiling_cost(const tw_demand *demand, const tw_tiling *tiling, const int64_t cache_bytes[2]) {
+double tw_tiling_cost(const tw_demand *demand, const tw_tiling *tiling, const tw_caches *caches) {
     const tw_domain *domain = &demand->domain;
     const int64_t sizes[] = {tiling->rows, tiling->width, tiling->length};
     int last = domain->rank - 1;
@@ -108,13 +116,14 @@ double tw_tiling_cost(const tw_demand *demand, const tw_tiling *tiling, const in
     /* In 3-D, a strip that fits the first cache is so narrow that it gains nothing. Nor is there much to choose between
      * a narrow strip in the second cache and a wider one that spills a little into the third. */
     bool is_solid = last == 2;
-    double from_second = is_solid ? 1 : fmin(1, rim + spill(slice * thickness, 0.75 * (double)cache_bytes[0], 2));
+    double from_second =
+        is_solid || !caches->inner_bytes ? 1 : fmin(1, rim + spill(slice * thickness, 0.75 * caches->inner_bytes, 2));
     double bytes = slice * (thickness + depth);
     /* In 2-D a pass is long anyway, and gains less from filling the cache than it loses if that is shared. */
-    double lost = spill(bytes, (is_solid ? 1 : 0.4) * (double)cache_bytes[1], is_solid ? 5 : 4);
+    double lost = spill(bytes, (is_solid ? 1 : 0.4) * caches->outer_bytes, is_solid ? 5 : 4);
     /* If no tile fits, a smaller one still does better in the third cache. */
-    double from_memory = revisits * ((1 - lost) / steps + lost) + lost * log2(1 + bytes / (double)cache_bytes[1]) / 2;
+    double from_memory = revisits * ((1 - lost) / steps + lost) + lost * log2(1 + bytes / caches->outer_bytes) / 2;
     double core = demand->instructions / 3 + cache_line * demand->transfers * reads * from_second;
-    return repeats * (core * (1 + row_ends / row) + demand->calls * call_start / lines +
+    return repeats * (core * (1 + caches->row_ends / row) + demand->calls * call_start / lines +
                       memory_line * demand->arrays * from_memory);
 }

@@ -18,7 +18,16 @@ typedef struct tw_demand {
 
 tw_status tw_find_demand(const tw_grid *grid, const tw_routine *step, tw_demand *demand, tw_error *error);
 
+/* What one core has to keep a strip in. */
+typedef struct tw_caches {
+    double inner_bytes; /* that a tile gains from fitting in; 0 if long rows gain more */
+    double outer_bytes; /* that hold a strip through a pass */
+    double row_ends;    /* the ragged ends and the start of a row cost as much as this many lines more */
+} tw_caches;
+
+tw_caches tw_find_caches(void);
+
 /* Processor cycles for a line of points to take a step. */
-double tw_tiling_cost(const tw_demand *demand, const tw_tiling *tiling, const int64_t cache_bytes[2]);
+double tw_tiling_cost(const tw_demand *demand, const tw_tiling *tiling, const tw_caches *caches);
 
 #endif

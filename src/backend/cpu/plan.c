@@ -4,8 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/host.h"
-
 /* Vector instructions in a thread's share of a call. Below this, a barrier costs more than another thread gains. */
 enum { INSTRUCTIONS_A_THREAD = 3000 };
 
@@ -28,7 +26,7 @@ static tw_tiling find_largest(const tw_demand *demand, const tw_engine_options *
 }
 
 static tw_tiling cheapest(const tw_demand *demand, const tw_tiling *largest) {
-    const int64_t caches[] = {tw_host_cache_bytes(1), tw_host_cache_bytes(2)};
+    const tw_caches caches = tw_find_caches();
     int64_t most_layers = demand->domain.periodic[2] ? 1 : tw_max(1, largest->length / (4 * (int64_t)demand->lanes));
     tw_tiling best = *largest, t = best;
     double least = INFINITY;
@@ -37,7 +35,7 @@ static tw_tiling cheapest(const tw_demand *demand, const tw_tiling *largest) {
         for (int64_t width = 4; width < 3 * largest->width / 2 + 5; width = width < 8 ? 8 : next_size(width))
             for (t.steps = 1; t.steps <= largest->steps; t.steps = (int)next_size(t.steps)) {
                 t.width = width, t.length = (largest->length + layers - 1) / layers;
-                double cost = tw_tiling_cost(demand, &t, caches);
+                double cost = tw_tiling_cost(demand, &t, &caches);
                 if (cost < least) least = cost, best = t;
             }
     return best;
@@ -54,7 +52,7 @@ static void plan_by_model(const tw_grid *grid, const tw_engine_options *options,
     const tw_demand *demand = &plan->demand;
     const int64_t *intervals = demand->domain.intervals;
     double points = (double)intervals[0] * (double)intervals[1] * (double)intervals[2];
-    double cache_points = (double)tw_host_cache_bytes(2) / TW_ROW_ALIGNMENT * demand->lanes / demand->arrays;
+    double cache_points = tw_find_caches().outer_bytes / TW_ROW_ALIGNMENT * demand->lanes / demand->arrays;
     double call_instructions = points / demand->lanes * demand->instructions / fmax(demand->calls, 1);
     int threads = (int)fmin(options->threads, fmax(1, call_instructions / INSTRUCTIONS_A_THREAD));
     plan->largest = find_largest(demand, options, threads);

@@ -321,22 +321,41 @@ INLINE vec load_real(const real *from) {
 #define LOAD_SHIFTED(from, shift) load_real(from + shift)
 #endif
 
-INLINE void store_real(real *to, vec value, edge lanes) {
+/* gcc loads a value again for each of its uses, unless it cannot tell where the value came from. */
+#if BY_BUILTIN == 32
+#define HOLD(value) __asm__("" : "+x"(value))
+#else
+#define HOLD(value)
+#endif
+
+/* The lanes are adjacent. Up to Zen 3 a masked store runs from microcode, and two overlapping moves are faster. */
+INLINE void store_lanes(real *to, vec value, edge lanes) {
 #if VECTOR_BYTES == 64
-    if (SURELY_ALL(lanes))
+    X86(storeu, 512_mask)(to, value, lanes);
+#elif VECTOR_BYTES == 32 && (defined(__tune_znver1__) || defined(__tune_znver2__) || defined(__tune_znver3__))
+#define MOVE_ENDS(size)                                                                                                \
+    __builtin_memcpy(target, source, size), __builtin_memcpy(target + bytes - size, source + bytes - size, size)
+    if (!lanes) return;
+    int first = __builtin_ctz(lanes), bytes = __builtin_popcount(lanes) * sizeof(real);
+    char *target = (char *)(to + first), *source = (char *)&value + first * sizeof(real);
+    if (bytes >= 16)
+        MOVE_ENDS(16);
+    else if (bytes >= 8)
+        MOVE_ENDS(8);
+    else
+        __builtin_memcpy(target, source, 4);
+#elif VECTOR_BYTES == 32
+    X86(maskstore, 256)((vec *)to, in_box(lanes), value);
+#else
+    EACH_LANE if (lanes >> lane & 1) to[lane] = value[lane];
+#endif
+}
+
+INLINE void store_real(real *to, vec value, edge lanes) {
+    if (VECTOR_BYTES == 64 ? SURELY_ALL(lanes) : lanes == ALL_LANES)
         *(vec *)to = value;
     else
-        X86(storeu, 512_mask)(to, value, lanes);
-#else
-    if (lanes == ALL_LANES) *(vec *)to = value;
-#if VECTOR_BYTES == 32
-    else
-        X86(maskstore, 256)((vec *)to, in_box(lanes), value);
-#else
-    else
-        EACH_LANE if (lanes >> lane & 1) to[lane] = value[lane];
-#endif
-#endif
+        store_lanes(to, value, lanes);
 }
 
 #if REAL_BITS == 32

@@ -187,7 +187,10 @@ static void list_term(unroller *u, tw_body *body, tw_term *term) {
     if (!term->is_needed || vertex_of(term)->is_listed || tw_is_uniform(term->step->node)) return;
     vertex_of(term)->is_listed = true;
     if (term->leader) list_term(u, body, term->leader);
-    for (int k = 0; k < 3 && term->args[k] && !term->leader; k++) list_term(u, body, term->args[k]);
+    for (int k = 0; k < 3 && term->args[k] && !term->leader; k++) {
+        list_term(u, body, term->args[k]);
+        term->args[k]->uses++;
+    }
     term->number = body->terms.count;
     TW_PUSH(u->unit, body->terms, term);
 }
