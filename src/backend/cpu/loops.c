@@ -19,7 +19,7 @@ static void shape_block(const tw_task *task, int last, tw_unrolling *how) {
     const tw_formula *formula = &task->formulas[TW_PLAIN];
     int copies = formula->count <= LONGEST_FOURFOLD ? 4 : formula->count <= LONGEST_SHARING ? 2 : 1;
     if (reaches_along(task, last - 2)) how->planes = (int)tw_min(copies, 2);
-    /* With sixteen registers, a block of two planes has no room for a second row. */
+    /* Under AVX2, which has half the registers, two planes run faster with one row than with two. */
     if (how->planes > 1 && tw_host_simd() == TW_SIMD_AVX2) copies = how->planes;
     if (reaches_along(task, last - 1)) how->rows = copies / how->planes;
     int count = 0;

@@ -25,8 +25,7 @@ static tw_tiling find_largest(const tw_demand *demand, const tw_engine_options *
                        domain->intervals[2], threads};
 }
 
-static tw_tiling cheapest(const tw_demand *demand, const tw_tiling *largest) {
-    const tw_caches caches = tw_find_caches();
+static tw_tiling cheapest(const tw_demand *demand, const tw_tiling *largest, const tw_caches *caches) {
     int64_t most_layers = demand->domain.periodic[2] ? 1 : tw_max(1, largest->length / (4 * (int64_t)demand->lanes));
     tw_tiling best = *largest, t = best;
     double least = INFINITY;
@@ -35,7 +34,7 @@ static tw_tiling cheapest(const tw_demand *demand, const tw_tiling *largest) {
         for (int64_t width = 4; width < 3 * largest->width / 2 + 5; width = width < 8 ? 8 : next_size(width))
             for (t.steps = 1; t.steps <= largest->steps; t.steps = (int)next_size(t.steps)) {
                 t.width = width, t.length = (largest->length + layers - 1) / layers;
-                double cost = tw_tiling_cost(demand, &t, &caches);
+                double cost = tw_tiling_cost(demand, &t, caches);
                 if (cost < least) least = cost, best = t;
             }
     return best;
@@ -52,7 +51,8 @@ static void plan_by_model(const tw_grid *grid, const tw_engine_options *options,
     const tw_demand *demand = &plan->demand;
     const int64_t *intervals = demand->domain.intervals;
     double points = (double)intervals[0] * (double)intervals[1] * (double)intervals[2];
-    double cache_points = tw_find_caches().outer_bytes / TW_ROW_ALIGNMENT * demand->lanes / demand->arrays;
+    const tw_caches caches = tw_find_caches();
+    double cache_points = caches.outer_bytes / TW_ROW_ALIGNMENT * demand->lanes / demand->arrays;
     double call_instructions = points / demand->lanes * demand->instructions / fmax(demand->calls, 1);
     int threads = (int)fmin(options->threads, fmax(1, call_instructions / INSTRUCTIONS_A_THREAD));
     plan->largest = find_largest(demand, options, threads);
@@ -62,7 +62,7 @@ static void plan_by_model(const tw_grid *grid, const tw_engine_options *options,
     else if (demand->domain.rank == 1)
         plan->tiling = (tw_tiling){plan->largest.steps, 1, (int64_t)(cache_points / 32) + 64, 1, threads};
     else
-        plan->tiling = cheapest(demand, &plan->largest);
+        plan->tiling = cheapest(demand, &plan->largest, &caches);
 }
 
 static tw_status read_forced(const char *text, tw_tiling *tiling, tw_error *error) {

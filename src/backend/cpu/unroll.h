@@ -13,7 +13,8 @@ typedef struct tw_term {
      * of the leader's last two vectors. */
     struct tw_term *leader;
     int behind;
-    int number, uses; /* by other terms */
+    int number;
+    int uses; /* as an argument of other terms */
     bool is_needed, leads;
     bool warms_up; /* some leader depends on it, so it is computed before the row starts too */
 } tw_term;
