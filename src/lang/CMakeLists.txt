@@ -1,3 +1,3 @@
-add_library(tw_lang STATIC
-  builtins.c declarations.c expression.c files.c lexer.c parser.c settings.c statements.c walls.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+add_library(tw_lang STATIC ${sources})
 target_link_libraries(tw_lang PUBLIC tw_ir)
