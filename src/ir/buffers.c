@@ -27,7 +27,7 @@ static void find_last_uses(scan *s, const tw_routine *routine) {
     TW_EACH (holder, s->holder) {
         bool replaced = false;
         TW_EACH (handover, routine->handovers) replaced |= handover->home == *holder;
-        if (*holder >= 0 && !replaced) s->last_use[*holder] = routine->tasks.count;
+        if (*holder >= 0 && (!replaced || routine->is_reversible)) s->last_use[*holder] = routine->tasks.count;
     }
     TW_EACH (handover, routine->handovers) s->last_use[handover->value] = routine->tasks.count;
 }

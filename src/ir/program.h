@@ -38,7 +38,7 @@ typedef enum tw_task_kind {
     TW_TASK_REDUCE, /* slot = a reduction of the root over the box */
     TW_TASK_FOLD,   /* slot = a reduction of the vector in `host` */
     TW_TASK_GUARD,  /* fails with `label` unless `host` holds */
-    TW_TASK_ACCEPT, /* abandons the step if an error in `host` is above the tolerance */
+    TW_TASK_ACCEPT, /* abandons the step if the estimates in `host` show it to be inaccurate */
     TW_TASK_SOLVE,  /* solves `systems` for its store */
     TW_TASK_PROBE   /* its roots are read by whoever asked for it */
 } tw_task_kind;
@@ -91,7 +91,7 @@ typedef struct tw_task {
     TW_LIST(tw_box) patches;
     TW_LIST(tw_system) systems;
     bool alternates;     /* the systems act in turn on an increment, which is then added to the store */
-    TW_LIST(int) blamed; /* the variable behind each error, or the one that is solved for */
+    TW_LIST(int) blamed; /* the variable that is solved for */
     tw_nodes roots[TW_VARIANTS], host;
     int slot;
     int64_t length; /* the elements of `host` */
@@ -134,6 +134,7 @@ typedef struct tw_handover {
 typedef struct tw_routine {
     const char *name;
     bool exact; /* all its tasks are */
+    bool is_reversible; /* it overwrites none of the state, so that undoing its rotation undoes it */
     TW_LIST(tw_task *) tasks;
     TW_LIST(tw_handover) handovers;
     tw_nodes outputs; /* uniform, and evaluated at the end */

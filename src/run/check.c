@@ -78,10 +78,21 @@ static tw_status describe_work(tw_simulation *sim, bool has_started, tw_text *te
     return describe_solvers(sim, has_started, text, error);
 }
 
+/* Choosing a step may take a trial, and a model can be checked for a device that is not there. */
+static tw_status start_without_device(tw_simulation *sim, tw_error *error) {
+    const tw_backend *asked = sim->backend;
+    if (tw_device_kind_named(asked->name, &(tw_device_kind){0})) sim->backend = &tw_backend_reference;
+    tw_status status = tw_simulation_start(sim, error);
+    sim->backend->close(sim->engine);
+    sim->engine = NULL;
+    sim->backend = asked;
+    return status;
+}
+
 static tw_status check(tw_simulation *sim, tw_text *text, tw_error *error) {
     bool fits = tw_memory_needed(sim, true).all <= (double)tw_host_memory_bytes();
     TW_TRY(tw_require_end(sim, error));
-    if (fits) TW_TRY(tw_simulation_start(sim, error));
+    if (fits) TW_TRY(start_without_device(sim, error));
     describe_grid(sim, text);
     if (fits) describe_step(sim, text);
     tw_text work = {0}; /* printed after the memory, which depends on the solvers that it chooses */

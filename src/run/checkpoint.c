@@ -13,7 +13,7 @@
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "checkpoints are little-endian");
 
-enum { FORMAT_VERSION = 1, BLOCK = 1 << 16 };
+enum { FORMAT_VERSION = 2, BLOCK = 1 << 16 };
 enum { STEPS, TIME, DT, NEXT_DT, LAST_ERROR, FRAMES, FRAME_TIME, STOPPED, CLOCK_NUMBERS };
 
 typedef struct header {
@@ -25,6 +25,40 @@ typedef struct record_head {
     uint32_t name_length, type;
     uint64_t count;
 } record_head;
+
+/* The controller's numbers, each of which has a record. Format 1 has none of them. */
+typedef struct named_number {
+    const char *name;
+    size_t offset; /* in the simulation */
+} named_number;
+
+static const named_number controller_numbers[] = {
+    {"origin time", offsetof(tw_simulation, control.origin_time)},
+    {"origin step", offsetof(tw_simulation, control.origin_step)},
+    {"review step", offsetof(tw_simulation, control.review_step)},
+    {"interval", offsetof(tw_simulation, control.interval)},
+    {"proposal", offsetof(tw_simulation, control.proposal)},
+    {"activity", offsetof(tw_simulation, control.activity)},
+    {"landing", offsetof(tw_simulation, control.landing)},
+    {"crossing", offsetof(tw_simulation, control.crossing)},
+    {"has landed", offsetof(tw_simulation, control.has_landed)},
+    {"bound", offsetof(tw_simulation, stability.bound)},
+    {"safe", offsetof(tw_simulation, stability.safe)},
+    {"doubtful", offsetof(tw_simulation, stability.doubtful)},
+    {"growth", offsetof(tw_simulation, stability.growth)},
+    {"oscillation", offsetof(tw_simulation, stability.oscillation)},
+    {"is damped", offsetof(tw_simulation, stability.is_damped)},
+    {"analysed radius", offsetof(tw_simulation, stability.analysed_radius)},
+    {"radius", offsetof(tw_simulation, stability.radius)},
+};
+
+static double *number_in(tw_simulation *sim, const named_number *number) {
+    return (double *)((char *)sim + number->offset);
+}
+
+static int64_t variation_numbers(const tw_simulation *sim) {
+    return sim->scheme->unknowns.count * (int64_t)(sizeof *sim->variations / sizeof(double));
+}
 
 static const char magic[8] = {'T', 'W', 'C', 'H', 'E', 'C', 'K', '\n'};
 
@@ -122,7 +156,7 @@ static void put_state(writer *w, const char *name, tw_collector *collector, int 
 }
 
 static tw_status put_all(const tw_member *member, tw_collector *collector, const char *path, tw_error *error) {
-    const tw_simulation *sim = member->sim;
+    tw_simulation *sim = member->sim;
     for (int i = 0; i < member->team->job->output_count; i++) TW_TRY(tw_output_secure(member->team->outputs[i], error));
     tw_replacement replacement;
     TW_TRY(tw_replacement_open(path, &replacement, error));
@@ -130,9 +164,13 @@ static tw_status put_all(const tw_member *member, tw_collector *collector, const
     header head = {.version = FORMAT_VERSION, .fingerprint = member->team->fingerprint};
     memcpy(head.magic, magic, sizeof magic);
     put(&w, &head, sizeof head);
-    double clock[CLOCK_NUMBERS] = {(double)sim->steps, tw_simulation_time(sim), tw_simulation_dt(sim), sim->next_dt,
-                                   sim->last_error,    (double)member->frames,  member->frame_time,    member->stopped};
+    double clock[CLOCK_NUMBERS] = {(double)sim->steps, tw_simulation_time(sim), tw_simulation_dt(sim), sim->control.wanted,
+                                   sim->control.last_error,  (double)member->frames,  member->frame_time,    member->stopped};
     put_numbers(&w, "clock", "", clock, CLOCK_NUMBERS);
+    for (int i = 0; i < TW_COUNT(controller_numbers); i++)
+        put_numbers(&w, "control ", controller_numbers[i].name, number_in(sim, &controller_numbers[i]), 1);
+    put_numbers(&w, "control ", "lag", &sim->slots[TW_SLOT_LAG], 1);
+    put_numbers(&w, "control ", "variations", (double *)sim->variations, variation_numbers(sim));
     TW_EACH (carried, sim->scheme->carried)
         if (is_saved(sim, carried))
             put_state(&w, carried->name, collector, (int)(carried - sim->scheme->carried.items));
@@ -249,8 +287,8 @@ static tw_status verify(reader *r, uint64_t fingerprint, uint64_t stored, tw_err
     if (!get(r, 0, &head, sizeof head)) return fail_reading(r, error);
     if (memcmp(head.magic, magic, sizeof magic) != 0)
         return tw_fail(error, TW_INPUT, "%s is not a Tilewave checkpoint", r->path);
-    if (head.version != FORMAT_VERSION)
-        return tw_fail(error, TW_INPUT, "the checkpoint %s has format %llu, and this release reads format %d", r->path,
+    if (head.version < 1 || head.version > FORMAT_VERSION)
+        return tw_fail(error, TW_INPUT, "the checkpoint %s has format %llu, and this release reads formats 1 to %d", r->path,
                        (unsigned long long)head.version, FORMAT_VERSION);
     uint64_t checksum = 0;
     for (size_t at = 0; at < r->size; at += BLOCK) {
@@ -296,29 +334,70 @@ static bool is_count(double number) {
     return number >= 0 && number <= 0x1p53 && number == (double)(int64_t)number;
 }
 
-static tw_status get_all(reader *r, tw_member *member, tw_error *error) {
+/* Format 1 had a constant step from the start, or else one that varied. Its diagnostic fields were a step behind. */
+static void upgrade_control(tw_simulation *sim) {
+    tw_control *control = &sim->control;
+    control->origin_time = sim->scheme->dt_varies ? tw_simulation_time(sim) : sim->calendar.start;
+    control->origin_step = sim->scheme->dt_varies ? (double)sim->steps : 0;
+    control->has_landed = false;
+    if (sim->scheme->method == TW_LEAPFROG && sim->steps) sim->slots[TW_SLOT_LAG] = tw_simulation_dt(sim);
+    sim->are_diagnostics_stale = sim->scheme->diagnose;
+    sim->is_bound_stale = sim->scheme->probe && !sim->scheme->jacobian_is_steady;
+    tw_restart_control(sim);
+}
+
+static bool is_possible(const tw_simulation *sim) {
+    const tw_control *control = &sim->control;
+    bool has_numbers = !isnan(control->review_step + control->interval + control->activity + control->landing);
+    return has_numbers && control->proposal > 0 && control->interval >= 0 && control->interval <= 0x1p60 &&
+           isfinite(control->origin_time + control->crossing) && control->crossing >= 0 && is_count(control->origin_step) &&
+           sim->slots[TW_SLOT_LAG] >= 0;
+}
+
+static tw_status get_control(reader *r, tw_simulation *sim, tw_error *error) {
+    header head;
+    if (!get(r, 0, &head, sizeof head)) return fail_reading(r, error);
+    if (head.version == 1) {
+        upgrade_control(sim);
+        return TW_OK;
+    }
+    for (int i = 0; i < TW_COUNT(controller_numbers); i++)
+        TW_TRY(get_numbers(r, "control ", controller_numbers[i].name, number_in(sim, &controller_numbers[i]), 1, error));
+    TW_TRY(get_numbers(r, "control ", "lag", &sim->slots[TW_SLOT_LAG], 1, error));
+    TW_TRY(get_numbers(r, "control ", "variations", (double *)sim->variations, variation_numbers(sim), error));
+    return is_possible(sim) ? TW_OK : tw_fail(error, TW_INPUT, "the checkpoint %s is damaged: its step is impossible", r->path);
+}
+
+static tw_status get_clock(reader *r, tw_member *member, tw_error *error) {
     tw_simulation *sim = member->sim;
     double clock[CLOCK_NUMBERS] = {0};
-    TW_TRY(verify_together(r, member->team, error));
     TW_TRY(get_numbers(r, "clock", "", clock, CLOCK_NUMBERS, error));
     if (!is_count(clock[STEPS]) || !is_count(clock[FRAMES]) || !isfinite(clock[TIME] + clock[FRAME_TIME]) ||
-        !(clock[DT] > 0))
+        !(clock[DT] > 0 && clock[NEXT_DT] > 0 && isfinite(clock[DT])))
         return tw_fail(error, TW_INPUT, "the checkpoint %s is damaged: its clock is impossible", r->path);
-    if (!sim->scheme->dt_varies && clock[DT] != tw_simulation_dt(sim))
-        tw_note(
-            &sim->unit.notes,
-            "note: carrying on with the checkpoint's dt = %.9g, so the run ends at the first step that reaches `until`",
-            clock[DT]);
-    if (!sim->scheme->dt_varies) TW_TRY(tw_adopt_step(sim, clock[DT], error));
-    if (sim->calendar.steps >= 0 ? clock[STEPS] > (double)sim->calendar.steps : clock[TIME] > sim->calendar.until)
+    if (tw_dt_is_steady(sim->scheme) && clock[NEXT_DT] != sim->control.wanted)
+        tw_note(&sim->unit.notes, "note: carrying on with the checkpoint's dt = %.9g", clock[NEXT_DT]);
+    if (!sim->scheme->dt_varies) TW_TRY(tw_adopt_step(sim, clock[NEXT_DT], error));
+    const tw_calendar *calendar = &sim->calendar;
+    bool is_past_steps = isinf(calendar->until) && calendar->steps >= 0 && clock[STEPS] > (double)calendar->steps;
+    if (is_past_steps || clock[TIME] > calendar->until + tw_time_slack(sim, clock[TIME], clock[DT]))
         return tw_fail(error, TW_INPUT,
                        "the checkpoint %s is at step %.0f, t = %.9g, which is past the end of this run", r->path,
                        clock[STEPS], clock[TIME]);
     sim->steps = (int64_t)(sim->slots[TW_SLOT_STEP] = clock[STEPS]);
-    sim->slots[TW_SLOT_TIME] = clock[TIME], sim->slots[TW_SLOT_DT] = clock[DT];
-    sim->next_dt = clock[NEXT_DT], sim->last_error = clock[LAST_ERROR];
+    sim->slots[TW_SLOT_TIME] = clock[TIME];
+    sim->slots[TW_SLOT_DT] = clock[DT];
+    sim->control.wanted = clock[NEXT_DT];
+    sim->control.last_error = clock[LAST_ERROR];
     member->frames = (int64_t)clock[FRAMES], member->frame_time = clock[FRAME_TIME],
     member->stopped = clock[STOPPED] != 0;
+    return get_control(r, sim, error);
+}
+
+static tw_status get_all(reader *r, tw_member *member, tw_error *error) {
+    tw_simulation *sim = member->sim;
+    TW_TRY(verify_together(r, member->team, error));
+    TW_TRY(get_clock(r, member, error));
     TW_EACH (carried, sim->scheme->carried) {
         if (!is_saved(sim, carried)) continue;
         tw_array whole;

@@ -30,8 +30,7 @@ static double setting_in_force(const tw_simulation *sim, tw_setting setting) {
     case TW_SET_METHOD: return sim->scheme->has_rates ? (double)sim->scheme->method : NAN;
     case TW_SET_ORDER: return sim->scheme->order;
     case TW_SET_SOLVER: return sim->scheme->program.system_count ? tw_setting_or(settings, setting, 0) : NAN;
-    case TW_SET_TOLERANCE:
-        return tw_setting_or(settings, setting, sim->scheme->method == TW_ADAPTIVE ? sim->tolerance : NAN);
+    case TW_SET_TOLERANCE: return tw_setting_or(settings, setting, NAN);
     default: return tw_setting_or(settings, setting, 0);
     }
 }

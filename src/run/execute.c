@@ -74,7 +74,7 @@ static void collect(tw_simulation *sim, tw_pending *pending) {
 
 static tw_status report_fault(const tw_simulation *sim, const tw_fault *fault, tw_error *error) {
     double dt = sim->slots[TW_SLOT_DT], bound = sim->stability.bound;
-    bool too_long = sim->scheme->probe && !sim->scheme->dt_varies && dt > bound;
+    bool too_long = sim->scheme->probe && !sim->scheme->trial && dt > bound;
     return tw_fail_at(sim, error, TW_DIVERGED, NULL, "'%s' stopped being finite in step %lld%s%s",
                       sim->pde->variables.items[fault->variable].name, (long long)fault->call->clock[1] + 1,
                       tw_describe_place(sim, fault->variable, fault->index).text,
@@ -212,12 +212,13 @@ static double fold(tw_simulation *sim, const tw_task *task, tw_reduction reducti
     return reduction == TW_MEAN ? total / (double)task->length : total;
 }
 
-static void judge_step(tw_simulation *sim, const tw_task *task) {
+/* Gives whether the step may go on. */
+static bool judge_step(tw_simulation *sim, const tw_task *task) {
+    if (sim->accepts_any_step) return true;
     tw_formula_evaluate(&task->host_formula, sim->slots, 0, sim->scratch, sim->results);
-    for (int i = 0; i < task->host.count; i++) {
-        double error = isnan(sim->results[i]) ? INFINITY : sim->results[i] / sim->tolerance;
-        if (error > sim->step_error) sim->step_error = error, sim->least_accurate = task->blamed.items[i];
-    }
+    sim->verdict = tw_judge_adaptive(sim, sim->results);
+    sim->is_step_judged = true;
+    return sim->verdict.ratio <= 1;
 }
 
 tw_status tw_execute(tw_simulation *sim, const tw_routine *routine, tw_error *error) {
@@ -239,8 +240,7 @@ tw_status tw_execute(tw_simulation *sim, const tw_routine *routine, tw_error *er
             if (fold(sim, task, TW_MINIMUM) != 0) break;
             return tw_fail_at(sim, error, TW_INPUT, task->at, "at t = %.9g, %s", sim->slots[TW_SLOT_TIME], task->label);
         case TW_TASK_ACCEPT:
-            judge_step(sim, task);
-            if (sim->step_error > 1) return TW_OK;
+            if (!judge_step(sim, task)) return TW_OK;
             break;
         case TW_TASK_SOLVE: TW_TRY(tw_solve_task(sim, task, error)); break;
         case TW_TASK_PROBE: break;

@@ -78,6 +78,27 @@ bool tw_find_worst_of(const tw_simulation *sim, int value, int64_t index[TW_AXES
     return isinf(size);
 }
 
+tw_interval tw_variable_range(const tw_simulation *sim, int variable) {
+    enum { CHUNK = 512 };
+    const tw_carried *home = &sim->scheme->variables[variable];
+    if (home->value < 0) return (tw_interval){sim->slots[home->slot], sim->slots[home->slot]};
+    tw_array array = tw_value_array(sim, home->value);
+    tw_box box = tw_array_box(&array);
+    int last = array.rank - 1;
+    double greatest[2] = {-INFINITY, -INFINITY}, values[CHUNK]; /* of the negated values, and of the values */
+    for (int64_t row = 0, rows = tw_box_rows(&box, array.rank), at[TW_AXES]; row < rows; row++)
+        for (tw_box_row_start(&box, array.rank, row, at); at[last] < box.hi[last]; at[last] += CHUNK) {
+            int64_t count = tw_min(CHUNK, box.hi[last] - at[last]);
+            tw_decode(array.type, tw_array_at(&array, at), values, count);
+            for (int64_t i = 0; i < count; i++) {
+                if (-values[i] > greatest[0]) greatest[0] = -values[i];
+                if (values[i] > greatest[1]) greatest[1] = values[i];
+            }
+        }
+    tw_ranks_combine(sim->grid.part.ranks, TW_REAL_MAX, greatest, 2);
+    return (tw_interval){-greatest[0], greatest[1]};
+}
+
 tw_phrase tw_describe_place(const tw_simulation *sim, int variable, const int64_t index[TW_AXES]) {
     const tw_variable *field = &sim->pde->variables.items[variable];
     tw_phrase phrase = {{0}};
@@ -166,20 +187,40 @@ static tw_status read_points(const tw_simulation *sim, const char *field, double
     return TW_OK;
 }
 
+/* A wave keeps its rate through a write, so the rate is found first. */
+static tw_status prepare_for_write(tw_simulation *sim, tw_error *error) {
+    if (!sim->scheme->to_rates) return TW_OK;
+    TW_TRY(tw_simulation_ready(sim, error));
+    TW_TRY(tw_hold_rates(sim, error));
+    return tw_flush(sim, error);
+}
+
+static tw_status follow_write(tw_simulation *sim, int variable, tw_error *error) {
+    const tw_scheme *scheme = sim->scheme;
+    sim->is_prepared = false;
+    TW_TRY(tw_simulation_ready(sim, error));
+    TW_TRY(tw_execute(sim, scheme->pins, error));
+    TW_TRY(tw_flush(sim, error));
+    TW_TRY(tw_grid_spread(&sim->grid, sim->options.threads, error));
+    sim->are_diagnostics_stale = scheme->diagnose;
+    sim->is_bound_stale |= scheme->probe && (!scheme->jacobian_is_steady || !sim->pde->variables.items[variable].updated);
+    if (scheme->trial || sim->is_bound_stale) tw_restart_control(sim);
+    return TW_OK;
+}
+
 static tw_status write_points(tw_simulation *sim, const char *field, const double *values, int64_t count, bool whole,
                               tw_error *error) {
     tw_array views[2];
     int64_t index[TW_AXES] = {0};
+    int variable = 0;
     TW_TRY(match(sim, field, values, count, whole, views, error));
     if (tw_find_worst(&views[1], index, true))
         return tw_fail(error, TW_INPUT, "the values for '%s' are not all finite", field);
     TW_TRY(tw_ranks_agree(sim->grid.part.ranks, field, 1, TW_OK, error));
+    TW_TRY(prepare_for_write(sim, error));
+    TW_TRY(tw_find_field(sim, field, &variable, &views[0], error));
     tw_array_copy(&views[1], &views[0]);
-    sim->is_prepared = false;
-    TW_TRY(tw_simulation_ready(sim, error));
-    TW_TRY(tw_execute(sim, sim->scheme->pins, error));
-    TW_TRY(tw_flush(sim, error));
-    return tw_grid_spread(&sim->grid, sim->options.threads, error);
+    return follow_write(sim, variable, error);
 }
 
 tw_status tw_simulation_read(const tw_simulation *sim, const char *field, double *values, int64_t count,

@@ -11,7 +11,7 @@ typedef struct loop {
     tw_member *member;
     tw_simulation *sim;
     int clocks;
-    double *ticks; /* the next of each: a step count if dt is constant, else a time; infinite if there is none */
+    double *ticks; /* the time of the next of each; infinite if there is none */
     double resumed, polled, saved, saving_time; /* wall-clock times */
     int64_t first_step, flushes;
     /* A crew of several ranks decides together, at one flush in `stride`. */
@@ -85,31 +85,11 @@ static tw_status pause_stepping(loop *run, tw_error *error) {
     return status;
 }
 
-static double now_on_clocks(const tw_simulation *sim) {
-    return sim->scheme->dt_varies ? tw_simulation_time(sim) : (double)sim->steps;
-}
-
-bool tw_is_due(const tw_simulation *sim, double tick, double period) {
-    return now_on_clocks(sim) >= tick - (sim->scheme->dt_varies ? 1e-6 * period : 0);
-}
-
-/* Ticks count from the start of the run, so a resumed run finds the same ones. */
-double tw_next_tick(const tw_simulation *sim, double period) {
-    if (period == 0 || isinf(period)) return INFINITY;
-    if (!sim->scheme->dt_varies) {
-        double steps = fmax(1, round(period / tw_simulation_dt(sim)));
-        return (floor((double)sim->steps / steps) + 1) * steps;
-    }
-    double start = sim->calendar.start,
-           tick = start + (floor((tw_simulation_time(sim) - start) / period + 1e-6) + 1) * period;
-    return fabs(tick - sim->calendar.until) < 1e-6 * period ? sim->calendar.until : tick;
-}
-
 static tw_status serve_clocks(loop *run, tw_error *error) {
     tw_simulation *sim = run->sim;
     for (int clock = run->clocks - 1; clock >= 0; clock--) { /* measures first, so that a frame has their records */
         double period = sim->calendar.periods[clock];
-        if (!tw_is_due(sim, run->ticks[clock], period)) continue;
+        if (!tw_has_reached(sim, run->ticks[clock])) continue;
         run->ticks[clock] = tw_next_tick(sim, period);
         if (clock) {
             TW_TRY(record(run->member, clock - 1, error));
@@ -123,21 +103,8 @@ static tw_status serve_clocks(loop *run, tw_error *error) {
     return TW_OK;
 }
 
-tw_status tw_look_for_stop(tw_simulation *sim, bool *stopped, tw_error *error) {
-    TW_EACH (stop, sim->pde->stops) {
-        double holds = 0;
-        if (sim->steps % (int64_t)stop->every->value == 0)
-            TW_TRY(tw_evaluate(sim, sim->scheme->stops[stop - sim->pde->stops.items], &holds, error));
-        *stopped |= holds != 0;
-    }
-    return TW_OK;
-}
-
 static bool is_complete(const tw_member *member) {
-    const tw_simulation *sim = member->sim;
-    if (member->stopped) return true;
-    return sim->calendar.steps >= 0 ? sim->steps >= sim->calendar.steps
-                                    : tw_simulation_time(sim) >= sim->calendar.until;
+    return member->stopped || tw_has_ended(member->sim);
 }
 
 void tw_show_progress(tw_team *team, tw_progress own) {
@@ -158,10 +125,8 @@ void tw_show_progress(tw_team *team, tw_progress own) {
 static void show_progress(const loop *run, double now) {
     const tw_simulation *sim = run->sim;
     const tw_calendar *calendar = &sim->calendar;
-    double own = calendar->steps >= 0 ? (double)sim->steps / (double)tw_max(calendar->steps, 1)
-                 : isinf(calendar->until)
-                     ? -1
-                     : (tw_simulation_time(sim) - calendar->start) / (calendar->until - calendar->start);
+    double own = calendar->steps >= 0 ? (double)sim->steps / (double)tw_max(calendar->steps, 1) : -1;
+    if (isfinite(calendar->until)) own = (tw_simulation_time(sim) - calendar->start) / (calendar->until - calendar->start);
     tw_show_progress(run->member->team,
                      (tw_progress){.fraction = own,
                                    .steps = sim->steps,
@@ -213,7 +178,7 @@ static tw_status step_to_end(loop *run, tw_error *error) {
         run->ticks[clock] = tw_next_tick(sim, sim->calendar.periods[clock]);
     while (!is_complete(run->member) && !is_interrupted(run)) {
         double limit = sim->calendar.until;
-        for (int clock = 0; clock < run->clocks && sim->scheme->dt_varies; clock++)
+        for (int clock = 0; clock < run->clocks; clock++)
             limit = fmin(limit, run->ticks[clock]);
         TW_TRY(tw_take_step(sim, limit, error));
         TW_TRY(tw_look_for_stop(sim, &run->member->stopped, error));
@@ -279,6 +244,33 @@ static tw_status run_loop(loop *run, tw_error *error) {
     return saved == TW_OK ? status : saved;
 }
 
+/* The first record at which an element of a measure is NaN, or -1. It may begin as NaN, as a ratio does that is 0/0 until
+ * something has happened. */
+static int64_t find_nan(const tw_history *history) {
+    for (int64_t element = 0; element < history->width; element++) {
+        bool has_had_value = false;
+        for (int64_t i = 0; i < history->count; i++) {
+            bool is_nan = isnan(history->values[i * history->width + element]);
+            if (is_nan && (has_had_value || i + 1 == history->count)) return i;
+            has_had_value |= !is_nan;
+        }
+    }
+    return -1;
+}
+
+static tw_status require_numbers(const tw_member *member, tw_error *error) {
+    for (int i = 0; i < member->sim->pde->measures.count; i++) {
+        const tw_query *measure = &member->sim->pde->measures.items[i];
+        int64_t record = find_nan(&member->histories[i]);
+        if (record >= 0)
+            return tw_fail_at(member->sim, error, TW_DIVERGED, measure->at,
+                              "the measure '%s' is NaN at t = %.9g. Look for 0/0, or sqrt or log of a negative number, "
+                              "and guard it with where(...)",
+                              measure->name, member->histories[i].times[record]);
+    }
+    return TW_OK;
+}
+
 tw_status tw_member_run(tw_member *member, tw_error *error) {
     tw_simulation *sim = member->sim;
     loop run = {
@@ -292,9 +284,12 @@ tw_status tw_member_run(tw_member *member, tw_error *error) {
     free(run.ticks);
     tw_error second, *next = status == TW_OK ? error : &second;
     tw_status finished = settle(&run, member->frames ? tw_deliver(member, true, next) : TW_OK, next);
+    if (status == TW_DIVERGED && require_numbers(member, &second) != TW_OK) tw_note(&sim->unit.notes, "%s", second.message);
     TW_TRY(status == TW_OK ? finished : status);
     if (!is_complete(member))
         return tw_fail(error, TW_INTERRUPTED, "interrupted after step %lld, at t = %.9g", (long long)sim->steps,
                        tw_simulation_time(sim));
+    TW_TRY(settle(&run, tw_check_last_steps(sim, 1, error), error));
+    TW_TRY(require_numbers(member, error));
     return settle(&run, tw_check_expectations(sim, error), error);
 }

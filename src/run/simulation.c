@@ -90,12 +90,17 @@ static void compile(void *context) {
     sim->options.step = sim->scheme->step;
     sim->options.obstacle = find_obstacle(sim);
     sim->slots = TW_NEW(&sim->unit, double, program->slot_count);
-    sim->saved_slots = TW_NEW(&sim->unit, double, program->slot_count);
     sim->scratch = TW_NEW(&sim->unit, double, program->longest_formula + 1);
     sim->results = TW_NEW(&sim->unit, double, program->most_results + TW_AXES);
     sim->tasks = TW_NEW(&sim->unit, tw_task_state, program->tasks.count);
     sim->systems = TW_NEW(&sim->unit, tw_linear_system, program->system_count);
     sim->resampled = TW_NEW(&sim->unit, void *, program->buffers.count);
+    int unknowns = sim->scheme->unknowns.count;
+    sim->intervals = TW_NEW(&sim->unit, tw_interval, program->longest_formula + 3 * tw_max(program->most_results, unknowns));
+    sim->variations = TW_NEW(&sim->unit, tw_variation_record, unknowns);
+    sim->tried_variations = TW_NEW(&sim->unit, tw_variation_record, unknowns);
+    sim->before_step.slots = TW_NEW(&sim->unit, double, sim->scheme->state_slots);
+    sim->before_step.binding = TW_NEW(&sim->unit, int, program->buffers.count);
     sim->calendar.periods = TW_NEW(&sim->unit, double, 1 + sim->pde->measures.count);
 }
 
@@ -181,15 +186,13 @@ tw_status tw_simulation_start(tw_simulation *sim, tw_error *error) {
     TW_TRY(tw_backend_reference.open(&sim->grid, &sim->options, &sim->interpreter, error));
     sim->slots[TW_SLOT_TIME] = sim->calendar.start = tw_setting_or(settings, TW_SET_START, 0);
     sim->slots[TW_SLOT_SEED] = tw_setting_or(settings, TW_SET_SEED, 0);
-    sim->tolerance = tw_setting_or(settings, TW_SET_TOLERANCE, sim->scheme->precision == TW_F64 ? 1e-6 : 1e-4);
     if (sim->scheme->start_reads_dt) TW_TRY(tw_plan_constant_start(sim, error));
 
     TW_TRY(tw_execute(sim, sim->scheme->start, error));
     tw_carry_slots(sim, sim->scheme->start);
     TW_TRY(require_finite_start(sim, error));
     TW_TRY(tw_execute(sim, sim->scheme->prepare[0], error));
-    TW_TRY(tw_plan_calendar(sim, error));
-    return tw_simulation_prepare(sim, 1, error);
+    return tw_plan_calendar(sim, error);
 }
 
 tw_status tw_simulation_prepare(tw_simulation *sim, int first, tw_error *error) {
@@ -215,9 +218,7 @@ static tw_status open_backend(tw_simulation *sim, tw_error *error) {
 }
 
 /* One rank on each computer goes first, and the others find its kernels in the cache. */
-tw_status tw_simulation_ready(tw_simulation *sim, tw_error *error) {
-    if (!sim->is_prepared) TW_TRY(tw_simulation_prepare(sim, 0, error));
-    if (sim->engine) return TW_OK;
+static tw_status open_in_turn(tw_simulation *sim, tw_error *error) {
     tw_ranks *ranks = sim->grid.part.ranks;
     tw_status status = TW_OK;
     for (int turn = 0; turn < 2 && status == TW_OK; turn++) {
@@ -226,6 +227,15 @@ tw_status tw_simulation_ready(tw_simulation *sim, tw_error *error) {
     }
     if (status != TW_OK) sim->backend->close(sim->engine), sim->engine = NULL;
     return status;
+}
+
+tw_status tw_simulation_ready(tw_simulation *sim, tw_error *error) {
+    if (!sim->is_prepared) TW_TRY(tw_simulation_prepare(sim, 0, error));
+    if (!sim->engine) TW_TRY(open_in_turn(sim, error));
+    if (!sim->are_diagnostics_stale) return TW_OK;
+    TW_TRY(tw_execute(sim, sim->scheme->diagnose, error));
+    sim->are_diagnostics_stale = false;
+    return tw_flush(sim, error);
 }
 
 tw_status tw_simulation_create(const tw_model *model, const tw_options *options, tw_simulation **simulation,

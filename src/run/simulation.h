@@ -3,6 +3,8 @@
 #define TW_RUN_SIMULATION_H
 
 #include "backend/backend.h"
+#include "ir/interval.h"
+#include "run/control.h"
 #include "run/model.h"
 #include "scheme/scheme.h"
 #include "solve/solve.h"
@@ -37,16 +39,10 @@ typedef struct tw_linear_system {
     tw_module *kernels; /* on a device; the first system keeps those of all */
 } tw_linear_system;
 
-typedef struct tw_stability {
-    double bound; /* on dt; infinite if nothing limits it, and 0 if no step is stable */
-    double safe;  /* no larger, allowing for coefficients that change from point to point */
-    const char *why_none;
-} tw_stability;
-
 /* When the run ends and records. `periods` has one for frames and then one for each measure; 0 where there is none. */
 typedef struct tw_calendar {
     double start, until; /* until is infinite if it is not set */
-    int64_t steps;       /* -1 if not known */
+    int64_t steps; /* -1 if not known. With `until`, it is only what the first step would make it */
     double *periods;
 } tw_calendar;
 
@@ -65,16 +61,21 @@ struct tw_simulation {
     tw_queue queue;
     tw_task_state *tasks;
     tw_linear_system *systems;
-    double *slots, *saved_slots, *scratch, *results;
+    double *slots, *scratch, *results;
+    tw_interval *intervals; /* scratch, for the signals or for three ranges of each unknown */
     bool is_prepared; /* tables and rims agree with the fields */
+    bool are_diagnostics_stale, is_bound_stale; /* the state has been changed from outside */
 
     tw_stability stability;
     tw_calendar calendar;
     int64_t steps;
-    double tolerance;
-    double next_dt, last_error; /* the adaptive controller's memory */
-    double step_error;          /* of the latest attempt, over the tolerance */
-    int least_accurate;         /* the variable that had it */
+    tw_control control;
+    tw_variation_record *variations, *tried_variations; /* by unknown: as of the last step that passed, and of the latest attempt */
+    double longest_given_step; /* for the adaptive method; infinite unless dt is a constant */
+    bool answers_for_time;     /* an automatic step is held to its share of the run's error */
+    tw_verdict verdict;        /* on the latest step that was judged */
+    bool is_step_judged, accepts_any_step;
+    tw_mark before_step; /* the latest reversible one */
     int64_t rejections;
 };
 
@@ -110,6 +111,8 @@ tw_status tw_find_field(const tw_simulation *sim, const char *name, int *index, 
 bool tw_find_worst(const tw_array *array, int64_t index[TW_AXES], bool only_faults);
 /* The same for a value, over all ranks. Only within an exchange. */
 bool tw_find_worst_of(const tw_simulation *sim, int value, int64_t index[TW_AXES], bool only_faults);
+/* The least and greatest value of a field or scalar, over all ranks. Only within an exchange. */
+tw_interval tw_variable_range(const tw_simulation *sim, int variable);
 /* " at x = 0.5, y = 0.25 (index 3, 7)", or nothing for a scalar. */
 typedef struct tw_phrase {
     char text[1000];
@@ -163,9 +166,6 @@ typedef struct tw_memory {
 tw_memory tw_memory_needed(const tw_simulation *sim, bool least);
 tw_status tw_require_memory(const tw_simulation *sim, tw_error *error);
 
-/* stability.c */
-tw_status tw_probe_stability(tw_simulation *sim, bool thorough, tw_error *error);
-
 /* calendar.c */
 tw_status tw_plan_constant_start(tw_simulation *sim, tw_error *error);
 tw_status tw_plan_calendar(tw_simulation *sim, tw_error *error);
@@ -173,15 +173,29 @@ tw_status tw_plan_calendar(tw_simulation *sim, tw_error *error);
 tw_status tw_adopt_step(tw_simulation *sim, double dt, tw_error *error);
 tw_status tw_require_end(const tw_simulation *sim, tw_error *error);
 double tw_steps_to_cover(double span, double dt);
-
-/* member.c. A clock's tick is a step count if dt is constant, else a time; it is infinite if the period is 0. */
+/* The longest step, up to dt, that can stay constant and still meet the run's records and its end. */
+double tw_fit_step(const tw_simulation *sim, double dt);
+/* Refuses a period that is not a whole number of given steps, if they cannot be shortened to meet it. */
+tw_status tw_require_period_fits(const tw_simulation *sim, double period, double dt, const char *at, tw_error *error);
+/* How far steps of dt may end from a time, through rounding, and still be said to reach it. */
+double tw_time_slack(const tw_simulation *sim, double time, double dt);
+bool tw_has_reached(const tw_simulation *sim, double time);
+/* The next multiple of a period; infinite if that is 0. */
 double tw_next_tick(const tw_simulation *sim, double period);
-bool tw_is_due(const tw_simulation *sim, double tick, double period);
+/* The next time at which the model records or ends. */
+double tw_next_landing(const tw_simulation *sim);
+/* Whether the run has reached its `until` or its `steps`. */
+bool tw_has_ended(const tw_simulation *sim);
+
+/* stop.c */
 /* Sets *stopped if a `stop` that is tested at this step holds. */
 tw_status tw_look_for_stop(tw_simulation *sim, bool *stopped, tw_error *error);
 
-/* step.c. A step that varies lands on `limit` rather than pass it. The step may still be in the queue. */
+/* step.c. Steps land on `limit` rather than pass it. The step may still be in the queue. */
 tw_status tw_take_step(tw_simulation *sim, double limit, tw_error *error);
+/* Fails if a given dt has become unstable, provided that `least` steps have been taken since that was last checked. */
+enum { TW_FEW_STEPS = 16 };
+tw_status tw_check_last_steps(tw_simulation *sim, int64_t least, tw_error *error);
 /* Flushes once the queue has as many steps as the back end likes. */
 tw_status tw_flush_if_full(tw_simulation *sim, tw_error *error);
 /* Takes the outputs of `start` or of a step into the slots that they are for. */

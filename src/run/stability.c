@@ -1,227 +1,116 @@
-/* The stability bound of an explicit method, from the rate equations linearised at the initial state.
+/* The stability bound of an explicit method, from the rate equations linearised at the present state.
  *
  * Von Neumann's analysis freezes the coefficients at a point, and finds the longest step for which every eigenvalue of
  * the stencil's symbol lies in the method's region. That is done where each coupling is strongest, and at points spread
- * over the grid. What it cannot see (a Robin wall, a reduction, a lag, a contrast between neighbours) is bounded by the
- * sums of the Jacobian's sizes, which add to 1/dt. */
+ * over the grid. A diagnostic field is eliminated from the symbol, so the analysis sees through its solve. What it
+ * cannot see (a Robin wall, a reduction, a lag, a contrast between neighbours) is bounded by the sums of the Jacobian's
+ * sizes, which add to 1/dt. */
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "backend/reference/interpreter.h"
-#include "backend/shared/shared.h"
 #include "run/eigen.h"
-#include "run/simulation.h"
+#include "run/jacobian.h"
 
 enum {
-    SPREAD_SAMPLES = 5,
-    MOST_SAMPLES = 21,
     LARGEST_SYMBOL = 24,    /* unknowns; beyond it only the sizes are used */
-    QUICK_POINTS = 1 << 18, /* looked at when the bound is only for a warning */
+    QUICK_POINTS = 1 << 18, /* looked at by an analysis that is not thorough */
     WAVE_NUMBERS = 24
 };
 
-/* Where a coupling is strongest. Of equals it is the first in the order that one rank would scan them in. */
-typedef struct peak {
-    int64_t order, index[TW_AXES];
-} peak;
-
-/* The unknowns are the rows, and after them the rates of those with second-order equations. */
 typedef struct analysis {
     tw_simulation *sim;
-    int rows, n, entries;
-    int *equation; /* by row: the unknown whose derivative the row gives */
-    double *registers, *work;
-    double *sizes[TW_PROBE_PARTS +
-                  1];     /* n by n: the greatest sum of |derivative| over a stencil; the last is at one sample */
-    double *sums;         /* by unknown: one point's */
-    double *coefficients; /* of every interior entry, at each sample */
-    int64_t samples[MOST_SAMPLES][TW_AXES];
-    int sample_count;
-    /* The part being scanned. */
-    const tw_probe_row *row;
-    int part;
-    tw_box scanned; /* by all ranks */
-    bool is_sliced;
-    peak *strongest; /* by column */
-    double *values;
+    tw_jacobian jacobian;
+    double *sizes, *work; /* room for an n by n matrix, and for 2n numbers */
+    tw_method method;     /* whose region counts: the implicit methods take their explicit terms by Euler's */
 } analysis;
 
-static int column_of(const analysis *a, const tw_probe_row *row, const tw_probe_entry *entry) {
-    return entry->column >= 0 ? entry->column : a->equation[row - a->sim->scheme->probe_rows.items];
+/* What the symbol at one point says. */
+typedef struct findings {
+    double decaying, growing; /* the longest stable step for the eigenvalues of each kind */
+    double backward;          /* the rate of the shortest waves, if they grow fastest */
+    double growth, oscillation;
+    bool is_damped;
+} findings;
+
+static bool is_diagnostic(const analysis *a, int unknown) {
+    return unknown < a->jacobian.rows && !a->sim->scheme->probe_rows.items[unknown].variable->degree;
 }
 
-/* Leapfrog centres its damping, which then limits nothing. A derivative that does not exist, as of sqrt at 0, is left
- * out. */
-static double entry_value(const analysis *a, const tw_piece *piece, int entry, int64_t point) {
-    double value =
-        piece->registers[a->row->parts[a->part].task->formulas[TW_PLAIN].roots[entry] * piece->width + point];
-    bool is_centred = a->row->parts[a->part].entries.items[entry].column < 0 && a->sim->scheme->method == TW_LEAPFROG;
-    return isfinite(value) && !is_centred ? value : 0;
+/* ---- Sizes ---- */
+
+static void sum_sizes(const analysis *a, const double *values, double *sizes) {
+    const tw_jacobian *j = &a->jacobian;
+    memset(sizes, 0, (size_t)j->n * (size_t)j->n * sizeof *sizes);
+    for (int row = 0; row < j->rows; row++)
+        TW_EACH (entry, a->sim->scheme->probe_rows.items[row].parts[TW_PROBE_INTERIOR].entries)
+            sizes[j->equation[row] * j->n + tw_jacobian_column(j, row, entry)] += fabs(*values++);
 }
 
-/* The interpreter goes down each column of pieces in turn, in each slice or in the whole box. */
-static int64_t order_of(const analysis *a, const tw_piece *piece, int64_t point) {
-    const tw_box *box = &a->scanned;
-    int last = a->sim->pde->rank - 1;
-    int64_t along = piece->index[last] + point - box->lo[last], order = a->is_sliced ? piece->index[0] - box->lo[0] : 0;
-    order = order * ((box->hi[last] - box->lo[last]) / piece->width + 1) + along / piece->width;
-    for (int axis = a->is_sliced; axis < last; axis++)
-        order = order * (box->hi[axis] - box->lo[axis]) + piece->index[axis] - box->lo[axis];
-    return order * piece->width + along % piece->width;
-}
-
-static double *sizes_in_hand(const analysis *a) {
-    return a->sizes[a->part] + (ptrdiff_t)a->equation[a->row - a->sim->scheme->probe_rows.items] * a->n;
-}
-
-static void take_sizes(void *context, const tw_piece *piece) {
-    analysis *a = context;
-    const tw_probe_entry *entries = a->row->parts[a->part].entries.items;
-    int count = a->row->parts[a->part].entries.count, last = a->sim->pde->rank - 1;
-    double *sizes = sizes_in_hand(a);
-    bool is_shuffled = tw_part_is_cut(&a->sim->grid.part, last); /* its pieces are not those of one rank */
-    for (int64_t point = 0; point < piece->count; point++) {
-        for (int i = 0; i < count; i++)
-            a->sums[column_of(a, a->row, &entries[i])] += fabs(entry_value(a, piece, i, point));
-        for (int i = 0; i < count; i++) {
-            int column = column_of(a, a->row, &entries[i]);
-            peak *best = &a->strongest[column];
-            if (a->sums[column] > sizes[column] || (is_shuffled && a->sums[column] == sizes[column] &&
-                                                    sizes[column] > 0 && order_of(a, piece, point) < best->order)) {
-                sizes[column] = a->sums[column];
-                *best = (peak){order_of(a, piece, point), {piece->index[0], piece->index[1], piece->index[2]}};
-                best->index[last] += point;
-            }
-            a->sums[column] = 0;
-        }
-    }
-}
-
-static void take_values(void *context, const tw_piece *piece) {
-    analysis *a = context;
-    for (int i = 0; i < a->row->parts[a->part].entries.count; i++) a->values[i] = entry_value(a, piece, i, 0);
-}
-
-static void add_sample(analysis *a, const int64_t index[TW_AXES]) {
-    for (int i = 0; i < a->sample_count; i++)
-        if (!memcmp(a->samples[i], index, sizeof a->samples[i])) return;
-    if (a->sample_count < MOST_SAMPLES) memcpy(a->samples[a->sample_count++], index, sizeof a->samples[0]);
-}
-
-static void interpret_own(analysis *a, const tw_call *call, const tw_box *box, void (*take)(void *, const tw_piece *)) {
-    tw_box own = tw_grid_own(&a->sim->grid, box);
-    if (!tw_box_is_empty(&own)) tw_interpret(&a->sim->grid, a->registers, call, TW_PLAIN, &own, take, a);
-}
-
-static void share_strongest(analysis *a) {
-    double *sizes = sizes_in_hand(a);
-    for (int column = 0; a->sim->grid.part.ranks && column < a->n; column++) {
-        peak *best = &a->strongest[column];
-        int64_t key[] = {best->order, best->index[0], best->index[1], best->index[2]};
-        tw_ranks_greatest(a->sim->grid.part.ranks, &sizes[column], key, TW_COUNT(key));
-        *best = (peak){key[0], {key[1], key[2], key[3]}};
-    }
-}
-
-static tw_status bind_part(analysis *a, tw_call *call, tw_error *error) {
-    TW_TRY(tw_bind(a->sim, a->row->parts[a->part].task, call, error));
-    return tw_shared_bind(&a->sim->grid, call, TW_OK, error);
-}
-
-static tw_status scan_part(analysis *a, bool thorough, tw_error *error) {
-    const tw_task *task = a->row->parts[a->part].task;
-    tw_call call;
-    TW_TRY(bind_part(a, &call, error));
-    tw_box box = task->box;
-    for (int axis = 0; axis < TW_AXES; axis++)
-        if (!(task->formulas[TW_PLAIN].traits >> axis & 1)) box.hi[axis] = box.lo[axis] + 1;
-    int64_t length = box.hi[0] - box.lo[0],
-            slices = thorough || a->sim->pde->rank == 1 ? 0 : tw_max(2, length * QUICK_POINTS / tw_box_count(&box));
-    a->scanned = box;
-    a->is_sliced = slices && slices < length;
-    if (!a->is_sliced) interpret_own(a, &call, &box, take_sizes);
-    for (int64_t i = 0; a->is_sliced && i < slices; i++) {
-        tw_box slice = box;
-        slice.hi[0] = (slice.lo[0] = box.lo[0] + i * (length - 1) / (slices - 1)) + 1;
-        interpret_own(a, &call, &slice, take_sizes);
-    }
-    share_strongest(a);
-    TW_EACH (entry, a->row->parts[a->part].entries)
-        if (a->part == TW_PROBE_INTERIOR) add_sample(a, a->strongest[column_of(a, a->row, entry)].index);
-    return TW_OK;
-}
-
-static tw_status read_samples(analysis *a, double *values, tw_error *error) {
-    const tw_task *task = a->row->parts[a->part = TW_PROBE_INTERIOR].task;
-    tw_call call;
-    TW_TRY(bind_part(a, &call, error));
-    for (int sample = 0; sample < a->sample_count; sample++) {
-        tw_box point;
-        for (int axis = 0; axis < TW_AXES; axis++)
-            point.hi[axis] = (point.lo[axis] = tw_max(task->box.lo[axis],
-                                                      tw_min(a->samples[sample][axis], task->box.hi[axis] - 1))) +
-                             1;
-        a->values = values + (ptrdiff_t)sample * a->entries;
-        interpret_own(a, &call, &point, take_values);
-    }
-    return TW_OK;
-}
-
-static tw_status read_jacobian(analysis *a, bool thorough, tw_error *error) {
-    const tw_scheme *scheme = a->sim->scheme;
-    static const double golden[TW_AXES] = {0.8191725134, 0.6710436067,
-                                           0.5497004779}; /* a sequence of low discrepancy */
-    for (int i = 0; i < SPREAD_SAMPLES; i++) {
-        int64_t index[TW_AXES];
-        for (int axis = 0; axis < TW_AXES; axis++)
-            index[axis] = (int64_t)(fmod(0.5 + i * golden[axis], 1) * (double)scheme->program.domain.intervals[axis]);
-        add_sample(a, index);
-    }
-    TW_EACH (row, scheme->probe_rows)
-        for (a->row = row, a->part = 0; a->part < TW_PROBE_PARTS; a->part++)
-            if (row->parts[a->part].task) TW_TRY(scan_part(a, thorough, error));
-    double *values = a->coefficients;
-    TW_EACH (row, scheme->probe_rows) {
-        a->row = row;
-        if (row->parts[TW_PROBE_INTERIOR].task) TW_TRY(read_samples(a, values, error));
-        values += row->parts[TW_PROBE_INTERIOR].entries.count;
-    }
-    TW_TRY(tw_ranks_agree(a->sim->grid.part.ranks, "the stable step", 0, TW_OK, error));
-    tw_ranks_combine(a->sim->grid.part.ranks, TW_BITS_OR, a->coefficients, (int64_t)a->entries * a->sample_count);
-    return TW_OK;
-}
-
-/* The symbol at wave number k, or with no k the sums of its sizes. */
-static void make_symbol(const analysis *a, const double *values, const double *k, double complex *symbol,
-                        double *sizes) {
-    for (int i = 0; i < a->n * a->n; i++) k ? (void)(symbol[i] = 0) : (void)(sizes[i] = 0);
-    TW_EACH (row, a->sim->scheme->probe_rows) {
-        int own = (int)(row - a->sim->scheme->probe_rows.items), equation = a->equation[own];
-        if (k && equation != own) symbol[own * a->n + equation] = 1;
-        TW_EACH (entry, row->parts[TW_PROBE_INTERIOR].entries) {
-            int place = equation * a->n + column_of(a, row, entry);
-            if (k)
-                symbol[place] +=
-                    *values++ * cexp(I * (k[0] * (double)entry->offset[0] + k[1] * (double)entry->offset[1] +
-                                          k[2] * (double)entry->offset[2]));
-            else
-                sizes[place] += fabs(*values++);
-        }
-    }
-}
-
+/* The row of a diagnostic field is no rate, and is left out. */
 static double radius_of(const analysis *a, double *sizes) {
-    for (int row = 0; row < a->rows; row++)
-        if (a->equation[row] != row) sizes[row * a->n + a->equation[row]] = 1;
-    return tw_perron_root(sizes, a->n, a->work);
+    const tw_jacobian *j = &a->jacobian;
+    for (int row = 0; row < j->rows; row++) {
+        if (j->equation[row] != row) sizes[row * j->n + j->equation[row]] = 1;
+        if (is_diagnostic(a, row)) memset(sizes + (ptrdiff_t)row * j->n, 0, (size_t)j->n * sizeof *sizes);
+    }
+    return tw_perron_root(sizes, j->n, a->work);
 }
 
-/* |R(z)| <= 1, where R is the exponential's series cut off at the method's order. */
-static bool is_stable(int order, double complex z) {
+/* Of the Jacobian's sizes with its walls and its distant couplings. */
+static double whole_radius(const analysis *a) {
+    double *const *sizes = a->jacobian.sizes;
+    for (int i = 0; i < a->jacobian.n * a->jacobian.n; i++)
+        a->sizes[i] = fmax(sizes[TW_PROBE_WALLS][i], sizes[TW_PROBE_INTERIOR][i]) + sizes[TW_PROBE_DISTANT][i];
+    return radius_of(a, a->sizes);
+}
+
+/* ---- The symbol ---- */
+
+/* Gaussian elimination of one unknown, whose row and column are left empty. A mode that its solve leaves free, as the
+ * mean is in a periodic Poisson equation, is not coupled. */
+static void eliminate(double complex *symbol, int n, int unknown, double pivot_scale) {
+    double complex pivot = symbol[unknown * n + unknown];
+    for (int i = 0; i < n; i++) {
+        if (i == unknown) continue;
+        double complex factor = cabs(pivot) > 1e-12 * pivot_scale ? symbol[i * n + unknown] / pivot : 0;
+        for (int column = 0; column < n; column++) symbol[i * n + column] -= factor * symbol[unknown * n + column];
+        symbol[i * n + unknown] = 0;
+    }
+    for (int column = 0; column < n; column++) symbol[unknown * n + column] = 0;
+}
+
+/* At the wave number k. */
+static void make_symbol(const analysis *a, const double *values, const double *k, double complex *symbol) {
+    const tw_jacobian *j = &a->jacobian;
+    double pivot_scales[LARGEST_SYMBOL] = {0};
+    for (int i = 0; i < j->n * j->n; i++) symbol[i] = 0;
+    for (int row = 0; row < j->rows; row++) {
+        if (j->equation[row] != row) symbol[row * j->n + j->equation[row]] = 1;
+        TW_EACH (entry, a->sim->scheme->probe_rows.items[row].parts[TW_PROBE_INTERIOR].entries) {
+            double phase = k[0] * (double)entry->offset[0] + k[1] * (double)entry->offset[1] + k[2] * (double)entry->offset[2];
+            if (entry->column == row) pivot_scales[row] += fabs(*values);
+            symbol[j->equation[row] * j->n + tw_jacobian_column(j, row, entry)] += *values++ * cexp(I * phase);
+        }
+    }
+    for (int row = 0; row < j->rows; row++)
+        if (is_diagnostic(a, row)) eliminate(symbol, j->n, row, pivot_scales[row]);
+}
+
+/* ---- The method's region ---- */
+
+static bool is_within_unit_circle(double complex factor) {
+    return creal(factor) * creal(factor) + cimag(factor) * cimag(factor) <= 1 + 1e-14;
+}
+
+/* A step multiplies a mode by the exponential's series, cut off at the method's order. That of Cash and Karp has one
+ * more term, which reaches further along the real axis. Near the imaginary one it amplifies by less than its error, so
+ * the region of the fourth-order methods serves there. */
+static bool is_stable(tw_method method, int order, double complex z) {
     double complex sum = 1;
     for (int k = order; k >= 1; k--) sum = 1 + sum * z / k;
-    return creal(sum) * creal(sum) + cimag(sum) * cimag(sum) <= 1 + 1e-14;
+    if (is_within_unit_circle(sum)) return true;
+    return method == TW_ADAPTIVE && is_within_unit_circle(sum + z * z * z * z * z * (1.0 / 120 + z / 800));
 }
 
 /* Growth is the model's own, so it limits the step as decay at that rate would. An oscillation may likewise grow as
@@ -233,117 +122,214 @@ static double longest_step(tw_method method, double complex lambda, double react
     if (order <= 2) decay = fmax(decay, fmin(reaction, frequency) / 2);
     if (order <= 2 && decay < 1e-9 * frequency) return 0;
     lambda = -decay + I * frequency;
-    double stable = 0, unstable = fmin(so_far, 3 / cabs(lambda));
-    if (is_stable(order, unstable * lambda)) return unstable;
+    double stable = 0, unstable = fmin(so_far, (method == TW_ADAPTIVE ? 3.75 : 3) / cabs(lambda));
+    if (is_stable(method, order, unstable * lambda)) return unstable;
     for (int halving = 0; halving < 48; halving++) {
         double middle = (stable + unstable) / 2;
-        *(is_stable(order, middle * lambda) ? &stable : &unstable) = middle;
+        *(is_stable(method, order, middle * lambda) ? &stable : &unstable) = middle;
     }
     return stable;
 }
 
+/* ---- Von Neumann's analysis ---- */
+
 typedef struct spectrum {
     double growth, radius;
+    double oscillation; /* the highest frequency among modes that last */
 } spectrum;
 
+static bool lasts(double complex lambda) {
+    enum { MOST_RADIANS = 100, LIFETIMES = 3 };
+    double decay = -creal(lambda), frequency = fabs(cimag(lambda));
+    return fabs(decay) < frequency && decay * MOST_RADIANS < LIFETIMES * frequency;
+}
+
 static spectrum analyse_wave(const analysis *a, const double *values, const double *k, double scale, double reaction,
-                             double *bound) {
+                             findings *found) {
     double complex symbol[LARGEST_SYMBOL * LARGEST_SYMBOL];
-    make_symbol(a, values, k, symbol, NULL);
-    tw_eigenvalues(symbol, a->n);
-    spectrum found = {0, 0};
-    for (int i = 0; i < a->n; i++) {
-        double complex lambda = symbol[i * a->n + i];
+    int n = a->jacobian.n;
+    make_symbol(a, values, k, symbol);
+    tw_eigenvalues(symbol, n);
+    spectrum own = {0};
+    for (int i = 0; i < n; i++) {
+        double complex lambda = symbol[i * n + i];
         if (cabs(lambda) <= 1e-5 * scale) continue; /* a repeated 0 is found only roughly */
-        found = (spectrum){fmax(found.growth, creal(lambda)), fmax(found.radius, cabs(lambda))};
-        *bound = longest_step(a->sim->scheme->method, lambda, reaction, *bound);
+        own.growth = fmax(own.growth, creal(lambda));
+        own.radius = fmax(own.radius, cabs(lambda));
+        if (lasts(lambda)) own.oscillation = fmax(own.oscillation, cabs(lambda));
+        bool grows = creal(lambda) > fabs(cimag(lambda));
+        double *bound = grows ? &found->growing : &found->decaying;
+        double longest = longest_step(a->method, lambda, reaction, *bound);
+        if (!grows && longest < *bound) found->is_damped = -creal(lambda) > fabs(cimag(lambda));
+        *bound = longest;
+    }
+    found->growth = fmax(found->growth, own.growth);
+    return own;
+}
+
+/* Goes along the axes and the diagonals, from the shortest waves to the longest that the grid holds. */
+static findings analyse_sample(const analysis *a, const double *values, double scale) {
+    const tw_domain *domain = &a->sim->grid.program->domain;
+    double complex uniform[LARGEST_SYMBOL * LARGEST_SYMBOL];
+    double reaction = 0, zero[TW_AXES] = {0};
+    double most_intervals = (double)tw_max(domain->intervals[0], tw_max(domain->intervals[1], domain->intervals[2]));
+    findings found = {.decaying = INFINITY, .growing = INFINITY};
+    make_symbol(a, values, zero, uniform);
+    for (int i = 0; i < a->jacobian.n; i++) reaction = fmax(reaction, cabs(uniform[i * a->jacobian.n + i]));
+    spectrum longest = analyse_wave(a, values, zero, scale, reaction, &found);
+    found.oscillation = longest.oscillation;
+    for (int code = 14; code < 27; code++) { /* one of each pair of opposite directions */
+        int direction[TW_AXES] = {code / 9 - 1, code / 3 % 3 - 1, code % 3 - 1};
+        if ((direction[1] && domain->rank < 2) || (direction[2] && domain->rank < 3)) continue;
+        for (int i = 0; i < WAVE_NUMBERS + 3; i++) {
+            double size = M_PI / WAVE_NUMBERS * (i < WAVE_NUMBERS ? WAVE_NUMBERS - i : ldexp(1, WAVE_NUMBERS - 1 - i));
+            if (i >= WAVE_NUMBERS && size * most_intervals < M_PI) break;
+            double k[TW_AXES] = {size * direction[0], size * direction[1], size * direction[2]};
+            spectrum own = analyse_wave(a, values, k, scale, reaction, &found);
+            if (i == 0 && own.growth > 2 * longest.growth + own.radius / 4) found.backward = fmax(found.backward, own.growth);
+        }
     }
     return found;
 }
 
-/* Goes along the axes and the diagonals. If the shortest waves grow fastest, as in backward diffusion, gives their
- * rate.
- */
-static double analyse_sample(const analysis *a, const double *values, double scale, double *bound) {
-    const tw_domain *domain = &a->sim->grid.program->domain;
-    double complex uniform[LARGEST_SYMBOL * LARGEST_SYMBOL];
-    double reaction = 0, zero[TW_AXES] = {0};
-    make_symbol(a, values, zero, uniform, NULL);
-    for (int i = 0; i < a->n; i++) reaction = fmax(reaction, cabs(uniform[i * a->n + i]));
-    spectrum longest = analyse_wave(a, values, zero, scale, reaction, bound);
-    double backward = 0;
-    for (int code = 14; code < 27; code++) { /* one of each pair of opposite directions */
-        int direction[TW_AXES] = {code / 9 - 1, code / 3 % 3 - 1, code % 3 - 1};
-        if ((direction[1] && domain->rank < 2) || (direction[2] && domain->rank < 3)) continue;
-        for (int i = 1; i <= WAVE_NUMBERS + 3; i++) {
-            double size = i <= WAVE_NUMBERS ? M_PI * i / WAVE_NUMBERS : M_PI / WAVE_NUMBERS / (1 << (i - WAVE_NUMBERS));
-            if (i > WAVE_NUMBERS &&
-                size * (double)tw_max(domain->intervals[0], tw_max(domain->intervals[1], domain->intervals[2])) < M_PI)
-                break;
-            spectrum found =
-                analyse_wave(a, values, (double[]){size * direction[0], size * direction[1], size * direction[2]},
-                             scale, reaction, bound);
-            if (i == WAVE_NUMBERS && found.growth > 2 * longest.growth + found.radius / 4)
-                backward = fmax(backward, found.growth);
-        }
-    }
-    return backward;
+static const double *values_at(const analysis *a, int sample) {
+    return a->jacobian.coefficients + (ptrdiff_t)sample * a->jacobian.entries;
 }
 
-static void conclude(analysis *a) {
-    double *interior = a->sizes[TW_PROBE_INTERIOR], *everything = a->sizes[TW_PROBE_WALLS], bound = INFINITY,
-           sampled = 0;
-    for (int i = 0; i < a->n * a->n; i++)
-        everything[i] = fmax(everything[i], interior[i]) + a->sizes[TW_PROBE_DISTANT][i];
-    double radius = radius_of(a, interior), unseen = fmax(0, radius_of(a, everything) - radius);
-    int backward = 0;
-    double growth[MOST_SAMPLES] = {0};
-    for (int sample = 0; sample < a->sample_count && a->n <= LARGEST_SYMBOL; sample++) {
-        const double *values = a->coefficients + (ptrdiff_t)sample * a->entries;
-        int twin = 0;
-        while (memcmp(a->coefficients + (ptrdiff_t)twin * a->entries, values, (size_t)a->entries * sizeof *values) != 0)
-            twin++;
-        make_symbol(a, values, NULL, NULL, a->sizes[TW_PROBE_PARTS]);
-        double scale = radius_of(a, a->sizes[TW_PROBE_PARTS]);
-        sampled = fmax(sampled, scale);
-        growth[sample] = twin < sample ? growth[twin] : analyse_sample(a, values, scale, &bound);
-        /* Coefficients that vary across a stencil feign a slow growth. Those that recur are taken to be constant. */
-        backward += growth[sample] > (twin < sample ? 0 : scale / 4);
+/* The first sample that has the same coefficients. */
+static int first_twin(const analysis *a, int sample) {
+    int twin = 0;
+    while (memcmp(values_at(a, twin), values_at(a, sample), (size_t)a->jacobian.entries * sizeof(double)) != 0) twin++;
+    return twin;
+}
+
+/* The factor by which a step must pass the bound of constant coefficients to be unstable for certain. It allows for the
+ * waves that a small grid cannot hold. It is infinite if anything might change the Jacobian, or hold the growth back. */
+static double margin_of_certainty(const tw_simulation *sim) {
+    double margin = 1 + 1e-6;
+    if (!sim->scheme->jacobian_is_steady || !sim->scheme->only_rates_write) return INFINITY;
+    TW_EACH (row, sim->scheme->probe_rows) {
+        if (row->variable->insides.count || row->parts[TW_PROBE_DISTANT].task) return INFINITY;
+        TW_EACH (entry, row->parts[TW_PROBE_INTERIOR].entries)
+            for (int axis = 0; axis < sim->pde->rank; axis++)
+                if (entry->offset[axis]) margin = fmax(margin, 1 + pow(2 * M_PI / (double)sim->pde->axes[axis].count, 2));
     }
-    tw_stability *result = &a->sim->stability;
-    result->bound = 1 / (1 / bound + unseen / 2);
-    result->safe = 1 / (1 / result->bound + fmax(0, radius - sampled) / 2);
-    if (a->n > LARGEST_SYMBOL) result->bound = result->safe;
-    if (2 * backward > a->sample_count)
-        *result = (tw_stability){0, 0, "the shortest waves grow fastest, as in backward diffusion: check the signs"};
+    return margin;
+}
+
+/* What all the samples say together. */
+typedef struct summary {
+    findings worst;
+    double constant; /* the least bound for decay among coefficients that recur across the grid */
+    double radius;   /* the greatest of the samples' */
+    int backward;    /* how many samples show backward diffusion */
+} summary;
+
+static void add_findings(findings *worst, const findings *found) {
+    if (found->decaying < worst->decaying) worst->is_damped = found->is_damped;
+    worst->decaying = fmin(worst->decaying, found->decaying);
+    worst->growing = fmin(worst->growing, found->growing);
+    worst->growth = fmax(worst->growth, found->growth);
+    worst->oscillation = fmax(worst->oscillation, found->oscillation);
+}
+
+static summary analyse_samples(const analysis *a) {
+    const tw_jacobian *j = &a->jacobian;
+    summary all = {.worst = {.decaying = INFINITY, .growing = INFINITY}, .constant = INFINITY};
+    findings found[TW_MOST_SAMPLES];
+    for (int sample = 0; sample < j->sample_count && j->n <= LARGEST_SYMBOL; sample++) {
+        int twin = first_twin(a, sample);
+        sum_sizes(a, values_at(a, sample), a->sizes);
+        double scale = radius_of(a, a->sizes);
+        found[sample] = twin < sample ? found[twin] : analyse_sample(a, values_at(a, sample), scale);
+        add_findings(&all.worst, &found[sample]);
+        all.radius = fmax(all.radius, scale);
+        /* Coefficients that vary across a stencil feign a slow growth. Those that recur are taken to be constant. */
+        all.backward += found[sample].backward > (twin < sample ? 0 : scale / 4);
+        if (sample < j->spread_count && (twin < sample || j->spread_count == 1))
+            all.constant = fmin(all.constant, found[sample].decaying);
+    }
+    return all;
+}
+
+/* The bound on dt, once this much is added to the spectral radius. */
+static double tightened(double bound, double more_radius) {
+    return 1 / (1 / bound + fmax(0, more_radius) / 2);
+}
+
+static void conclude(const analysis *a, tw_stability *result) {
+    double everything = whole_radius(a), radius = radius_of(a, a->jacobian.sizes[TW_PROBE_INTERIOR]);
+    summary all = analyse_samples(a);
+    double bound = fmin(all.worst.decaying, all.worst.growing);
+    *result = (tw_stability){.bound = tightened(bound, everything - radius),
+                             .certain = all.constant * margin_of_certainty(a->sim),
+                             .growth = a->jacobian.n > LARGEST_SYMBOL ? everything : all.worst.growth,
+                             .oscillation = all.worst.oscillation,
+                             .is_damped = all.worst.is_damped};
+    result->safe = tightened(result->bound, radius - all.radius);
+    result->doubtful = tightened(tightened(all.worst.decaying, everything - radius), radius - all.radius);
+    if (a->jacobian.n > LARGEST_SYMBOL) result->bound = result->safe;
+    if (2 * all.backward > a->jacobian.sample_count)
+        result->why_none = "the shortest waves grow fastest, as in backward diffusion: check the signs";
     else if (bound * radius < 1e-6)
-        *result = (tw_stability){0, 0, "euler and rk2 amplify undamped waves at any step, which rk4 does not"};
+        result->why_none = "euler and rk2 amplify undamped waves at any step, which rk4 does not";
+    if (!result->why_none) return;
+    result->bound = result->safe = result->doubtful = 0;
+    result->certain = INFINITY;
+}
+
+/* Gives the whole radius, and if there is a `result`, the full analysis. */
+static tw_status analyse(tw_simulation *sim, int64_t most_points, double *radius, tw_stability *result, tw_error *error) {
+    bool is_implicit = sim->scheme->method == TW_IMPLICIT || sim->scheme->method == TW_ADI;
+    analysis a = {.sim = sim, .method = is_implicit ? TW_EULER : sim->scheme->method};
+    tw_status status = tw_jacobian_read(sim, most_points, &a.jacobian, error);
+    size_t n = (size_t)a.jacobian.n;
+    a.sizes = status == TW_OK ? malloc((n + 2) * n * sizeof *a.sizes) : NULL;
+    if (a.sizes) {
+        a.work = a.sizes + n * n;
+        *radius = whole_radius(&a);
+        if (result) conclude(&a, result);
+    } else if (status == TW_OK) {
+        status = tw_fail_memory(error);
+    }
+    free(a.sizes);
+    tw_jacobian_release(&a.jacobian);
+    return status;
+}
+
+/* The interpreter is about a hundred times slower than the kernels, so this costs a few steps. */
+static int64_t points_in_a_look(const tw_simulation *sim) {
+    return tw_min(QUICK_POINTS, tw_max(1 << 12, tw_grid_points(sim) / 64));
 }
 
 tw_status tw_probe_stability(tw_simulation *sim, bool thorough, tw_error *error) {
-    const tw_scheme *scheme = sim->scheme;
-    TW_TRY(tw_execute(sim, scheme->probe, error));
-    analysis a = {.sim = sim, .rows = scheme->probe_rows.count, .n = scheme->probe_rows.count};
-    a.equation = calloc((size_t)a.rows, sizeof *a.equation);
-    TW_EACH (row, scheme->probe_rows) {
-        int own = (int)(row - scheme->probe_rows.items), equation = row->variable->degree == 2 ? a.n++ : own;
-        if (a.equation) a.equation[own] = equation;
-        a.entries += row->parts[TW_PROBE_INTERIOR].entries.count;
+    tw_stability *stability = &sim->stability;
+    double radius = 0;
+    TW_TRY(analyse(sim, thorough ? INT64_MAX : QUICK_POINTS, &radius, stability, error));
+    if (!sim->scheme->jacobian_is_steady && tw_grid_points(sim) > points_in_a_look(sim))
+        TW_TRY(analyse(sim, points_in_a_look(sim), &radius, NULL, error));
+    stability->radius = stability->analysed_radius = radius;
+    return TW_OK;
+}
+
+static double factor_between(double a, double b) {
+    return a == b ? 1 : fmax(a, b) / fmin(a, b);
+}
+
+/* The sizes leave out what passes through a solve, so with one the analysis is always repeated. */
+tw_status tw_follow_stability(tw_simulation *sim, bool thorough, double *drift, tw_error *error) {
+    tw_stability *stability = &sim->stability;
+    double radius = 0, safe = stability->safe;
+    if (!sim->scheme->diagnose) TW_TRY(analyse(sim, points_in_a_look(sim), &radius, NULL, error));
+    if (sim->scheme->diagnose || factor_between(radius, stability->analysed_radius) > 1.25) {
+        TW_TRY(tw_probe_stability(sim, thorough, error));
+    } else if (radius != stability->radius) {
+        double scale = stability->radius / radius;
+        stability->bound *= scale;
+        stability->safe *= scale;
+        stability->doubtful *= scale;
+        stability->radius = radius;
     }
-    size_t n = (size_t)a.n, registers = tw_interpreter_registers(&scheme->program);
-    double *numbers =
-        calloc(registers + 3 * n + (TW_PROBE_PARTS + 1) * n * n + (size_t)a.entries * MOST_SAMPLES, sizeof *numbers);
-    a.strongest = calloc(n, sizeof *a.strongest);
-    tw_status status = a.equation && numbers && a.strongest ? TW_OK : tw_fail_memory(error);
-    if (status == TW_OK) {
-        a.registers = numbers, a.work = numbers + registers, a.sums = a.work + 2 * n;
-        for (size_t part = 0; part <= TW_PROBE_PARTS; part++) a.sizes[part] = a.sums + n + part * n * n;
-        a.coefficients = a.sizes[TW_PROBE_PARTS] + n * n;
-        status = read_jacobian(&a, thorough, error);
-    }
-    if (status == TW_OK) conclude(&a);
-    free(a.equation);
-    free(a.strongest);
-    free(numbers);
-    return status;
+    *drift = factor_between(safe, stability->safe);
+    return TW_OK;
 }

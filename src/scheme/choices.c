@@ -1,6 +1,4 @@
 /* The choices that a model leaves open, and the combinations that it may not make. */
-#include <math.h>
-
 #include "scheme/lowering.h"
 
 static bool varies(tw_lowering *l, const tw_node *term) {
@@ -54,48 +52,40 @@ static void check_method(tw_lowering *l) {
     if (method == TW_LEAPFROG && l->scheme->dt_varies)
         tw_reject(l->unit, settings->at[TW_SET_DT],
                   "leapfrog needs a constant dt; `set method = rk4` takes one that varies");
-    TW_EACH (action, l->pde->actions)
-        TW_EACH (term, action->terms)
-            if (!has_dt && (*term)->traits & TW_TIMED)
-                tw_reject(
-                    l->unit, action->at,
-                    "the result would depend on the automatic step, since the equations read dt: add `set dt = ...`");
+    if (!has_dt) tw_require_no_lag(l);
 }
 
-static tw_nodes terms_that_drive(tw_lowering *l) {
-    tw_nodes terms = {0};
-    TW_EACH (action, l->pde->actions)
-        TW_EACH (term, action->terms) TW_PUSH(l->unit, terms, *term);
-    TW_EACH (field, l->pde->variables) {
-        for (int i = 0; i < 2 * TW_AXES; i++) {
-            const tw_wall *wall = &field->walls[i / 2][i % 2];
-            if (wall->g) TW_PUSH(l->unit, terms, tw_literal(l->graph, TW_WHERE, wall->a, wall->b, wall->g));
-        }
-        TW_EACH (inside, field->insides)
-            TW_PUSH(l->unit, terms, tw_literal(l->graph, TW_AND, inside->condition, inside->value, NULL));
-    }
-    return tw_collect(l->graph, terms.items, terms.count, NULL);
+static bool has_steady_jacobian(tw_lowering *l) {
+    tw_nodes terms = tw_terms_behind_rates(l);
+    TW_EACH (term, terms)
+        if (tw_facts_of(l, *term)->linearity == TW_NONLINEAR) return false;
+    TW_EACH (target, l->rates->targets)
+        if (!has_steady_coefficients(l, tw_variable_of(l, *target))) return false;
+    return !l->has_diagnostics;
 }
 
-/* At rest there is no error, so adaptive steps grow until they can miss a pulse altogether. They therefore land on each
- * time that the model names, as in `t > 5` or `exp(-(t - 5)^2)`. */
-const tw_node *tw_time_to_next_event(tw_lowering *l) {
-    enum { MOST_EVENTS = 1000 };
-    tw_graph *graph = l->graph;
-    tw_nodes terms = terms_that_drive(l);
-    const tw_node *least = NULL;
-    int events = 0;
-    TW_EACH (each, terms) {
-        const tw_node *term = *each;
-        if (term->op != TW_SUBTRACT && term->op != TW_LESS && term->op != TW_LESS_EQUAL) continue;
-        int side = term->args[1]->op == TW_TERM_TIME;
-        const tw_node *time = term->args[side], *event = term->args[!side];
-        if (time->op != TW_TERM_TIME || event->op != TW_CONSTANT || ++events > MOST_EVENTS) continue;
-        const tw_node *ahead = tw_compare(graph, TW_LESS, time, event->value - 1e-12 * fabs(event->value));
-        const tw_node *wait = tw_where(graph, ahead, tw_subtract(graph, event, time), tw_constant(graph, INFINITY));
-        least = least ? tw_binary(graph, TW_MIN, least, wait) : wait;
+static void study_rates(tw_lowering *l) {
+    tw_scheme *scheme = l->scheme;
+    scheme->jacobian_is_steady = has_steady_jacobian(l);
+    scheme->only_rates_write = true;
+    TW_EACH (action, l->pde->actions)
+        TW_EACH (target, action->targets)
+            if (action != l->rates && tw_variable_of(l, *target)->degree) scheme->only_rates_write = false;
+    TW_EACH (target, l->rates->targets)
+        for (int level = 0; level < tw_variable_of(l, *target)->degree; level++)
+            TW_PUSH(l->unit, scheme->unknowns, ((tw_unknown){.index = level * l->count + *target, .variable = *target}));
+}
+
+static void study_actions(tw_lowering *l) {
+    bool reads_dt = false;
+    TW_EACH (action, l->pde->actions) {
+        if (action->kind == TW_ACTION_RATES) l->rates = action;
+        TW_EACH (term, action->terms) reads_dt |= ((*term)->traits & TW_TIMED) != 0;
     }
-    return least;
+    l->scheme->has_rates = l->rates;
+    l->scheme->counts_iterations = !l->rates && !reads_dt;
+    tw_find_diagnostics(l);
+    if (l->rates) study_rates(l);
 }
 
 void tw_make_choices(tw_lowering *l) {
@@ -111,13 +101,14 @@ void tw_make_choices(tw_lowering *l) {
             if (tw_variable_of(l, v)->updated != updated) continue;
             study_walls(l, v);
             if (l->walls_vary[v] && !updated) l->facts = (tw_table){0};
-            scheme->has_rates |= tw_variable_of(l, v)->degree > 0;
         }
     TW_EACH (param, l->pde->params)
         if (param->term->op != TW_TERM_STRING && varies(l, param->term))
             tw_reject(l->unit, param->at,
                       "a param cannot read what is updated; `scalar %s = ...` keeps its starting value", param->name);
 
+    study_actions(l);
+    scheme->dt_is_automatic = scheme->has_rates && !settings->terms[TW_SET_DT];
     scheme->method =
         !scheme->has_rates ? TW_EULER : (tw_method)tw_setting_or(settings, TW_SET_METHOD, default_method(l));
     scheme->dt_varies = scheme->method == TW_ADAPTIVE || varies(l, settings->terms[TW_SET_DT]);

@@ -63,7 +63,11 @@ typedef struct tw_lowering {
     const tw_pde *pde;
     tw_scheme *scheme;
     int count; /* of variables */
-    const tw_node *time, *dt, *step;
+    const tw_node *time, *dt; /* the start and the length of the step that is being lowered */
+    const tw_node *step, *lag;
+    const tw_action *rates;         /* null if the model has no rate equations */
+    const tw_action **diagnosed_by; /* by variable: the solve that makes it a diagnostic field, or null */
+    bool has_diagnostics;
     bool *walls_vary;    /* by variable: in time, `inside` included */
     bool *rim_is_steady; /* by variable: its pinned points never change, so steps need not write them */
     tw_table facts, lowered, sites, moments, reductions;
@@ -71,6 +75,23 @@ typedef struct tw_lowering {
 
 static inline const tw_variable *tw_variable_of(const tw_lowering *l, int variable) {
     return &l->pde->variables.items[variable];
+}
+
+typedef struct tw_step_span {
+    const tw_node *time, *dt;
+} tw_step_span;
+
+/* Has what follows lowered for another step, and gives the one that it was for until now. */
+static inline tw_step_span tw_set_span(tw_lowering *l, tw_step_span span) {
+    tw_step_span old = {l->time, l->dt};
+    l->time = span.time;
+    l->dt = span.dt;
+    return old;
+}
+
+/* Whether a term's operation reads the neighbours of a point. */
+static inline bool tw_is_difference(int op) {
+    return op == TW_TERM_SHIFT || op == TW_TERM_DERIVATIVE || op == TW_TERM_LAPLACE || op == TW_TERM_ADVECT;
 }
 
 static inline tw_offset tw_moved(tw_offset at, int axis, int64_t halves) {
@@ -84,7 +105,20 @@ static inline tw_offset tw_own_points(unsigned parity) {
 
 /* choices.c */
 void tw_make_choices(tw_lowering *l);
-const tw_node *tw_time_to_next_event(tw_lowering *l); /* a term; null if the model names no time */
+
+/* coupling.c */
+/* A name for the term, if its value depends on how time is cut into steps. Otherwise null. */
+const char *tw_stepwise_name(const tw_node *term);
+void tw_find_diagnostics(tw_lowering *l);
+/* Refuses coupling that lags behind the stages. It is for a model that gives no dt. */
+void tw_require_no_lag(tw_lowering *l);
+/* Every term and subterm that the rates depend on: through boundary conditions, regions and diagnostic fields too. */
+tw_nodes tw_terms_behind_rates(tw_lowering *l);
+bool tw_is_diagnostic(const tw_lowering *l, const tw_action *action);
+bool tw_reads_diagnostics(tw_lowering *l, const tw_action *action);
+bool tw_feeds_diagnostics(tw_lowering *l, const tw_action *action);
+/* Solves for the diagnostic fields, with the rest of the state taken to be at `time`. */
+const tw_moment *tw_diagnose(tw_lowering *l, tw_place place, const tw_node *time);
 
 /* moment.c */
 tw_moment *tw_moment_draft(tw_lowering *l, const tw_moment *from);
@@ -180,8 +214,30 @@ typedef struct tw_equation {
 tw_equation tw_split_damping(tw_lowering *l, const tw_variable *variable);
 /* How far into the step a stage finds its slope. */
 double tw_stage_fraction(const tw_tableau *tableau, int stage);
-const tw_moment *tw_runge_kutta(tw_lowering *l, tw_place place, const tw_action *rates);
-const tw_moment *tw_leapfrog(tw_lowering *l, tw_place place, const tw_action *rates, bool first);
+/* `variable` is the unknown's own, or a copy with another rate. */
+const tw_node *tw_slope_of(tw_lowering *l, tw_place place, const tw_unknown *y, const tw_variable *variable);
+const tw_moment *tw_runge_kutta(tw_lowering *l, tw_place place);
+
+/* leapfrog.c */
+/* A step that ends with two levels. */
+const tw_moment *tw_leapfrog(tw_lowering *l, tw_place place, bool from_rate);
+/* The same state, with the rates for companions. */
+const tw_moment *tw_leapfrog_rates(tw_lowering *l, tw_place place);
+/* A step that starts and ends with the rates, and with its diagnostic fields up to date. */
+const tw_moment *tw_verlet(tw_lowering *l, tw_place place);
+
+/* estimates.c */
+/* Appends an unknown's TW_ESTIMATES numbers, for a step that ends at the place's moment. */
+void tw_add_estimates(tw_lowering *l, tw_place place, const tw_unknown *y, const tw_node *start, const tw_node *error,
+                      tw_nodes *estimates);
+tw_routine *tw_build_trial(tw_lowering *l, const tw_moment *rest);
+
+/* forcing.c */
+void tw_build_signals(tw_lowering *l, const tw_moment *rest);
+
+/* queries.c */
+/* The routines that ask something of the state between steps, and change nothing. */
+void tw_build_queries(tw_lowering *l, const tw_moment *rest);
 
 /* horner.c */
 bool tw_suits_horner(tw_lowering *l, const tw_action *rates);
@@ -199,6 +255,6 @@ int tw_solve_for(tw_lowering *l, tw_place place, int variable, const tw_node *te
 int tw_alternate(tw_lowering *l, tw_place place, int variable, const tw_nodes *operators, const tw_node *increment);
 
 /* probe.c */
-void tw_build_probe(tw_lowering *l, const tw_moment *rest, const tw_action *rates);
+void tw_build_probe(tw_lowering *l, const tw_moment *rest);
 
 #endif

@@ -1,4 +1,4 @@
-/* The explicit integrators. */
+/* The explicit Runge-Kutta methods. */
 #include "scheme/lowering.h"
 
 enum { LONGEST_REPEATED = 120 }; /* operations */
@@ -42,8 +42,9 @@ tw_equation tw_split_damping(tw_lowering *l, const tw_variable *variable) {
                          linear.terms.count ? linear.terms.items->coefficient : tw_constant(l->graph, 0)};
 }
 
-/* One first-order unknown: a variable, or the rate of one with a second-order equation. */
+/* An unknown, in the course of a step. */
 typedef struct unknown {
+    const tw_unknown *is;
     int index, variable;
     const tw_node *start;
     const tw_node *slope; /* of the stage in hand */
@@ -53,7 +54,7 @@ typedef struct unknown {
 
 typedef TW_LIST(unknown) unknowns;
 
-static const tw_node *slope_of(tw_lowering *l, tw_place place, const unknown *y, const tw_variable *variable) {
+const tw_node *tw_slope_of(tw_lowering *l, tw_place place, const tw_unknown *y, const tw_variable *variable) {
     const tw_moment *moment = place.moment;
     l->unit->at = variable->rate_at;
     if (variable->degree == 1) return tw_lower_update(l, place, y->variable, variable->rate);
@@ -170,7 +171,7 @@ static const tw_moment *by_horner(tw_lowering *l, tw_place place, const unknowns
         TW_EACH (y, *ys) {
             tw_variable blended = *tw_variable_of(l, y->variable);
             blended.rate = tw_horner_rate(l, blended.rate, power);
-            const tw_node *slope = tw_scale(l->graph, 1.0 / (power + 1), slope_of(l, place, y, &blended));
+            const tw_node *slope = tw_scale(l->graph, 1.0 / (power + 1), tw_slope_of(l, place, y->is, &blended));
             TW_PUSH(l->unit, updates, ((tw_update){y->index, y->variable, advanced(l, y, slope), 0}));
         }
         after = tw_commit(l, place, base, &updates, tw_add(l->graph, l->time, l->dt), !power);
@@ -180,77 +181,37 @@ static const tw_moment *by_horner(tw_lowering *l, tw_place place, const unknowns
 
 /* A step that fails starts again from the top, so all that the step began with must last until here. */
 static void add_acceptance(tw_lowering *l, tw_place place, const unknowns *ys) {
-    tw_graph *graph = l->graph;
-    const tw_tableau *tableau = tw_method_tableau(TW_ADAPTIVE);
-    const tw_moment *after = place.moment;
+    int error_sum = tw_method_tableau(TW_ADAPTIVE)->stages + 1;
     tw_task accept = {.kind = TW_TASK_ACCEPT, .label = "the error test"};
-    TW_EACH (y, *ys) {
-        const tw_variable *variable = tw_variable_of(l, y->variable);
-        const tw_node *size = tw_binary(graph, TW_MIN, tw_unary(graph, TW_ABS, y->start),
-                                        tw_unary(graph, TW_ABS, tw_load_binding(l, &after->bindings[y->index])));
-        const tw_node *error = tw_multiply(graph, l->dt, y->sums[tableau->stages + 1]);
-        error = tw_divide(graph, tw_unary(graph, TW_ABS, error), tw_plus(graph, size, 1));
-        TW_EACH (inside, variable->insides)
-            error = tw_where(graph, tw_lower_update(l, place, y->variable, inside->condition), tw_constant(graph, 0),
-                             error);
-        const tw_site *site = tw_update_site(l, place, y->variable);
-        if (tw_box_is_empty(&site->box)) continue;
-        TW_PUSH(l->unit, accept.host, variable->axes ? tw_reduce(l, site, TW_MAXIMUM, error) : error);
-        TW_PUSH(l->unit, accept.blamed, y->variable);
-    }
+    TW_EACH (y, *ys) tw_add_estimates(l, place, y->is, y->start, tw_multiply(l->graph, l->dt, y->sums[error_sum]), &accept.host);
     TW_EACH (carried, l->scheme->carried)
         if (carried->value >= 0) TW_PUSH(l->unit, accept.uses, carried->value);
     tw_add_task(&l->builder, place, accept);
 }
 
-const tw_moment *tw_runge_kutta(tw_lowering *l, tw_place place, const tw_action *rates) {
+/* Each stage starts from the same base, but for the diagnostic fields: their latest values are the best first guess. */
+static const tw_moment *with_diagnostics_of(tw_lowering *l, const tw_moment *base, const tw_moment *stage) {
+    for (int variable = 0; variable < l->count; variable++)
+        if (l->diagnosed_by[variable]) base = tw_moment_with(l, base, variable, stage->bindings[variable]);
+    return base;
+}
+
+const tw_moment *tw_runge_kutta(tw_lowering *l, tw_place place) {
     const tw_tableau *tableau = tw_method_tableau(l->scheme->method);
     const tw_moment *base = place.moment, *after = base;
     unknowns ys = {0};
-    TW_EACH (target, rates->targets)
-        for (int level = 0; level < tw_variable_of(l, *target)->degree; level++) {
-            int index = level * l->count + *target;
-            TW_PUSH(
-                l->unit, ys,
-                ((unknown){.index = index, .variable = *target, .start = tw_load_binding(l, &base->bindings[index])}));
-        }
-    if (tw_suits_horner(l, rates)) return by_horner(l, place, &ys);
+    TW_EACH (y, l->scheme->unknowns)
+        TW_PUSH(l->unit, ys, ((unknown){y, y->index, y->variable, tw_load_binding(l, &base->bindings[y->index])}));
+    if (tw_suits_horner(l, l->rates)) return by_horner(l, place, &ys);
     for (int stage = 0; stage < tableau->stages; stage++) {
-        place.moment = tw_moment_at(l, after, stage ? time_after(l, tableau, stage - 1) : l->time);
-        TW_EACH (y, ys) y->slope = slope_of(l, place, y, tw_variable_of(l, y->variable));
+        const tw_node *time = stage ? time_after(l, tableau, stage - 1) : l->time;
+        if (stage) after = tw_diagnose(l, (tw_place){place.routine, after}, time);
+        base = with_diagnostics_of(l, base, after);
+        place.moment = tw_moment_at(l, after, time);
+        TW_EACH (y, ys) y->slope = tw_slope_of(l, place, y->is, tw_variable_of(l, y->variable));
         after = (l->scheme->method == TW_ADAPTIVE ? embedded_stage : chain_stage)(l, place, base, &ys, stage);
     }
     if (l->scheme->method == TW_ADAPTIVE)
         add_acceptance(l, (tw_place){place.routine, tw_moment_at(l, after, tw_add(l->graph, l->time, l->dt))}, &ys);
     return after;
-}
-
-/* With u'' = f + g u' and h = g dt/2:  (1 - h) (next - u) = (1 + h) (u - old) + dt^2 f.
- * Before the first step the companion holds the initial rate v, and next = u + dt v + dt^2 (f + g v)/2. */
-static const tw_node *leap(tw_lowering *l, tw_place place, int variable, bool first) {
-    tw_graph *graph = l->graph;
-    const tw_moment *moment = place.moment;
-    tw_equation equation = tw_split_damping(l, tw_variable_of(l, variable));
-    const tw_node *u = tw_load_binding(l, &moment->bindings[variable]),
-                  *companion = tw_load_binding(l, &moment->bindings[l->count + variable]);
-    const tw_node *h =
-        tw_multiply(graph, tw_scale(graph, 0.5, l->dt), tw_lower_update(l, place, variable, equation.damping));
-    const tw_node *push =
-        tw_multiply(graph, tw_multiply(graph, l->dt, l->dt), tw_lower_update(l, place, variable, equation.force));
-    const tw_node *drift = tw_multiply(graph, tw_plus(graph, h, 1),
-                                       first ? tw_multiply(graph, l->dt, companion) : tw_subtract(graph, u, companion));
-    if (first) return tw_add(graph, u, tw_add(graph, drift, tw_scale(graph, 0.5, push)));
-    return tw_add(graph, u, tw_divide(graph, tw_add(graph, drift, push), tw_subtract(graph, tw_constant(graph, 1), h)));
-}
-
-const tw_moment *tw_leapfrog(tw_lowering *l, tw_place place, const tw_action *rates, bool first) {
-    tw_moment *base = tw_moment_draft(l, place.moment);
-    place.moment = tw_moment_at(l, place.moment, l->time);
-    tw_updates updates = {0};
-    TW_EACH (target, rates->targets) {
-        l->unit->at = tw_variable_of(l, *target)->rate_at;
-        TW_PUSH(l->unit, updates, ((tw_update){*target, *target, leap(l, place, *target, first), 0}));
-        base->bindings[l->count + *target] = base->bindings[*target];
-    }
-    return tw_commit(l, place, tw_moment_fix(l, base), &updates, tw_add(l->graph, l->time, l->dt), true);
 }

@@ -12,8 +12,9 @@ static bool hides_its_operands(const tw_node *term) {
 /* A source that moves with an unknown adds no stiffness. */
 static const tw_node *mark_local(tw_rewriter *rewriter, const tw_node *term) {
     if (hides_its_operands(term) || term->op == TW_TERM_DELTA) return term;
-    bool has_rate = term->op == TW_TERM_VARIABLE && tw_variable_of(rewriter->context, term->id)->degree;
-    return has_rate ? tw_unknown_term(rewriter->graph, term) : NULL;
+    const tw_lowering *l = rewriter->context;
+    bool has_row = term->op == TW_TERM_VARIABLE && (tw_variable_of(l, term->id)->degree || l->diagnosed_by[term->id]);
+    return has_row ? tw_unknown_term(rewriter->graph, term) : NULL;
 }
 
 /* The formula of a variable that `next` derives afresh from the others in each step, or null. */
@@ -64,16 +65,16 @@ static const tw_node *with_channel_marked(tw_lowering *l, const tw_node *force, 
     return tw_rewrite(&rest, force);
 }
 
-static int column_of(const tw_lowering *l, const tw_action *rates, const tw_node *leaf) {
+static int column_of(const tw_lowering *l, const tw_node *leaf) {
     int column = 0;
-    for (; column + 1 < rates->targets.count; column++) {
-        const tw_carried *home = &l->scheme->variables[rates->targets.items[column]];
+    for (; column + 1 < l->scheme->probe_rows.count; column++) {
+        const tw_carried *home = &l->scheme->variables[l->scheme->probe_rows.items[column].variable->term->id];
         if (leaf->id == (leaf->op == TW_LOAD ? home->value : home->slot)) break;
     }
     return column;
 }
 
-static void add_part(tw_lowering *l, const tw_action *rates, tw_probe_row *row, int part, const tw_site *site,
+static void add_part(tw_lowering *l, tw_probe_row *row, int part, const tw_site *site,
                      const tw_nodes *responses, const tw_node *damping) {
     tw_task task = {.kind = TW_TASK_PROBE, .label = "the Jacobian", .box = site->box};
     TW_EACH (response, *responses) {
@@ -81,7 +82,7 @@ static void add_part(tw_lowering *l, const tw_action *rates, tw_probe_row *row, 
         TW_EACH (partial, partials) {
             const int64_t *offset = partial->leaf->offset;
             TW_PUSH(l->unit, row->parts[part].entries,
-                    ((tw_probe_entry){column_of(l, rates, partial->leaf), {offset[0], offset[1], offset[2]}}));
+                    ((tw_probe_entry){column_of(l, partial->leaf), {offset[0], offset[1], offset[2]}}));
             TW_PUSH(l->unit, task.roots[TW_PLAIN], partial->coefficient);
         }
     }
@@ -105,7 +106,7 @@ static tw_box box_seen_by_scalars(tw_lowering *l, unsigned parity) {
 }
 
 /* Channels are followed one at a time, or the two places of u(x=0) - u(x=1) would seem to cancel. */
-static void add_channels(tw_lowering *l, const tw_action *rates, tw_probe_row *row, tw_site site,
+static void add_channels(tw_lowering *l, tw_probe_row *row, tw_site site,
                          const tw_node *force) {
     site.parity = tw_home_parity(l, row->variable->term);
     site.lenient = true, site.gridless = false;
@@ -117,37 +118,47 @@ static void add_channels(tw_lowering *l, const tw_action *rates, tw_probe_row *r
         if (marked != force)
             TW_PUSH(l->unit, responses, tw_lower(l, tw_site_fix(l, site), marked, tw_own_points(site.parity)));
     }
-    add_part(l, rates, row, TW_PROBE_DISTANT, &site, &responses, NULL);
+    add_part(l, row, TW_PROBE_DISTANT, &site, &responses, NULL);
 }
 
-static void add_row(tw_lowering *l, tw_place place, const tw_moment *unknowns, const tw_action *rates, int variable) {
-    tw_probe_row row = {.variable = tw_variable_of(l, variable)};
-    l->unit->at = row.variable->rate_at;
-    tw_equation equation = tw_split_damping(l, row.variable);
+/* What the method takes explicitly, or for a diagnostic field what its solve makes zero. */
+static tw_equation probed_equation(tw_lowering *l, const tw_variable *variable) {
+    const tw_action *solve = l->diagnosed_by[variable->term->id];
+    l->unit->at = solve ? solve->at : variable->rate_at;
+    if (solve) return (tw_equation){solve->terms.items[0], tw_constant(l->graph, 0)};
+    return tw_split_damping(l, variable);
+}
+
+static void fill_row(tw_lowering *l, tw_place place, const tw_moment *unknowns, tw_probe_row *row) {
+    int variable = row->variable->term->id;
+    tw_equation equation = probed_equation(l, row->variable);
     tw_rewriter local = {.graph = l->graph, .rule = mark_local, .context = l, .literal = true};
-    tw_offset at = tw_own_points(row.variable->parity);
+    tw_offset at = tw_own_points(row->variable->parity);
     tw_site site = *tw_update_site(l, place, variable);
     site.unknown = unknowns;
     const tw_node *marked = tw_rewrite(&local, equation.force),
                   *damping = tw_lower_update(l, place, variable, equation.damping);
     const tw_node *interior = tw_without_regions(l->graph, tw_lower(l, tw_site_fix(l, site), marked, at));
-    add_part(l, rates, &row, TW_PROBE_INTERIOR, &site, &(tw_nodes){&interior, 1, 1}, damping);
+    add_part(l, row, TW_PROBE_INTERIOR, &site, &(tw_nodes){&interior, 1, 1}, damping);
 
     site.inlining = TW_INLINE_STIFF;
     const tw_node *with_walls = tw_lower(l, tw_site_fix(l, site), marked, at);
     if (with_walls != interior)
-        add_part(l, rates, &row, TW_PROBE_WALLS, &site, &(tw_nodes){&with_walls, 1, 1}, damping);
-    add_channels(l, rates, &row, site, equation.force);
-    TW_PUSH(l->unit, l->scheme->probe_rows, row);
+        add_part(l, row, TW_PROBE_WALLS, &site, &(tw_nodes){&with_walls, 1, 1}, damping);
+    add_channels(l, row, site, equation.force);
 }
 
-void tw_build_probe(tw_lowering *l, const tw_moment *rest, const tw_action *rates) {
-    l->scheme->probe = tw_add_routine(&l->builder, "probe", true);
+void tw_build_probe(tw_lowering *l, const tw_moment *rest) {
+    tw_scheme *scheme = l->scheme;
+    scheme->probe = tw_add_routine(&l->builder, "probe", true);
     tw_moment *unknowns = tw_moment_draft(l, rest); /* the unknowns' walls read the scalars from here */
-    TW_EACH (target, rates->targets) {
+    TW_EACH (target, l->rates->targets) {
         tw_binding *binding = &unknowns->bindings[*target];
         if (binding->scalar) binding->scalar = tw_unknown_term(l->graph, binding->scalar);
+        TW_APPEND(l->unit, scheme->probe_rows)->variable = tw_variable_of(l, *target);
     }
-    TW_EACH (target, rates->targets)
-        add_row(l, (tw_place){l->scheme->probe, rest}, tw_moment_fix(l, unknowns), rates, *target);
+    TW_EACH (action, l->pde->actions)
+        if (tw_is_diagnostic(l, action))
+            TW_APPEND(l->unit, scheme->probe_rows)->variable = tw_variable_of(l, action->targets.items[0]);
+    TW_EACH (row, scheme->probe_rows) fill_row(l, (tw_place){scheme->probe, rest}, tw_moment_fix(l, unknowns), row);
 }

@@ -1,4 +1,4 @@
-/* The routines of a model: its start, its step, and the questions that are asked of its state. */
+/* The layout of a model's state, and the routines that change it: its start and its steps. */
 #include "scheme/lowering.h"
 
 /* Where one piece of the carried state comes from, when a routine ends. */
@@ -13,7 +13,11 @@ typedef struct assembler {
     TW_LIST(origin) origins; /* beside scheme->carried */
     bool *looks_back;        /* by variable: some query reads previous(...) of it */
     tw_passes passes;
+    bool may_undo_steps;
 } assembler;
+
+/* The first step finds its diagnostic fields unsolved, and under leapfrog it finds rates in place of older levels. */
+typedef enum step_kind { FIRST_STEP, LATER_STEP, VERLET_STEP } step_kind;
 
 static bool walls_vary(tw_builder *builder, int value) {
     const tw_lowering *l = (const tw_lowering *)builder;
@@ -111,7 +115,7 @@ static void hand_over(assembler *a, tw_place place, const tw_moment *first) {
         const tw_moment *moment = from.previous ? first : place.moment;
         int home = l->scheme->carried.items[i].value;
         if (home < 0) {
-            TW_PUSH(l->unit, routine->outputs, from.index < 0 ? l->time : moment->bindings[from.index].scalar);
+            TW_PUSH(l->unit, routine->outputs, from.index < 0 ? moment->time : moment->bindings[from.index].scalar);
             continue;
         }
         int value = (int)moment->bindings[from.index].value;
@@ -181,13 +185,14 @@ static void build_start(assembler *a) {
     hand_over(a, place, place.moment);
 }
 
-static const tw_moment *perform(tw_lowering *l, tw_place place, const tw_action *action, bool first) {
+static const tw_moment *perform(tw_lowering *l, tw_place place, const tw_action *action, step_kind kind) {
     l->unit->at = action->at;
     if (action->kind == TW_ACTION_SOLVE) return tw_solve_statement(l, place, action);
     if (action->kind == TW_ACTION_RATES) {
         place.moment = tw_pin_first_stage(l, place, action);
-        if (l->scheme->method == TW_LEAPFROG) return tw_leapfrog(l, place, action, first);
-        return (tw_method_tableau(l->scheme->method) ? tw_runge_kutta : tw_implicit_method)(l, place, action);
+        if (kind == VERLET_STEP) return tw_verlet(l, place);
+        if (l->scheme->method == TW_LEAPFROG) return tw_leapfrog(l, place, kind == FIRST_STEP);
+        return tw_method_tableau(l->scheme->method) ? tw_runge_kutta(l, place) : tw_implicit_method(l, place, action);
     }
     tw_updates updates = {0};
     for (int i = 0; i < action->targets.count; i++) {
@@ -198,9 +203,28 @@ static const tw_moment *perform(tw_lowering *l, tw_place place, const tw_action 
     return tw_commit(l, place, place.moment, &updates, tw_add(l->graph, l->time, l->dt), true);
 }
 
-static tw_routine *build_step(assembler *a, bool first) {
+/* Diagnostic fields are solved for when they are next read after a change, and at the end, for the records. */
+static const tw_moment *perform_all(tw_lowering *l, tw_place place, step_kind kind) {
+    const tw_node *now = l->time;
+    bool are_stale = kind == FIRST_STEP;
+    TW_EACH (action, l->pde->actions) {
+        if (tw_is_diagnostic(l, action)) continue;
+        if (are_stale && tw_reads_diagnostics(l, action)) {
+            place.moment = tw_diagnose(l, place, now);
+            are_stale = false;
+        }
+        place.moment = perform(l, place, action, kind);
+        are_stale |= tw_feeds_diagnostics(l, action);
+        if (action == l->rates) now = tw_add(l->graph, l->time, l->dt);
+    }
+    return are_stale ? tw_diagnose(l, place, now) : place.moment;
+}
+
+static tw_routine *build_step(assembler *a, step_kind kind) {
     tw_lowering *l = &a->l;
-    tw_place place = {tw_add_routine(&l->builder, first ? "first step" : "step", a->passes == TW_VERBATIM), a->rest};
+    const char *name = kind == FIRST_STEP ? "first step" : "step";
+    tw_place place = {tw_add_routine(&l->builder, name, a->passes == TW_VERBATIM), a->rest};
+    place.routine->is_reversible = a->may_undo_steps;
     /* previous(u) keeps its own walls. Where they vary, it needs ghosts, and so a value, of its own. */
     bool *kept = tw_unit_copy(l->unit, a->looks_back, (size_t)l->count * sizeof *kept);
     TW_EACH (action, l->pde->actions)
@@ -212,71 +236,63 @@ static tw_routine *build_step(assembler *a, bool first) {
             previous->bindings[v].value = tw_copy_value(l, place, (int)entry->bindings[v].value, tw_new_value(l, v));
     entry->previous = tw_moment_fix(l, previous);
     place.moment = tw_moment_fix(l, entry);
-    TW_EACH (action, l->pde->actions) place.moment = perform(l, place, action, first);
+    place.moment = perform_all(l, place, kind);
     hand_over(a, place, entry->previous);
     if (a->passes == TW_MERGED) tw_merge_updates(&l->builder, place.routine);
     return place.routine;
 }
 
-static void ask(assembler *a, tw_routine *routine, const tw_node *term) {
-    tw_lowering *l = &a->l;
-    TW_PUSH(l->unit, routine->outputs,
-            tw_lower_number(l, (tw_place){routine, a->rest}, term ? term : tw_constant(l->graph, 0)));
+/* Begins a routine that brings part of the state up to date, between two steps. */
+static tw_place begin_revision(assembler *a, const char *name, bool exact) {
+    return (tw_place){tw_add_routine(&a->l.builder, name, exact), a->rest};
 }
 
-static tw_routine *build_query(assembler *a, const char *name, const char *at, const tw_node *term, bool exact) {
-    a->l.unit->at = at;
-    tw_routine *routine = tw_add_routine(&a->l.builder, name, exact);
-    ask(a, routine, term);
-    routine->length = term ? term->length : 0;
-    return routine;
+static tw_routine *end_revision(assembler *a, tw_place place) {
+    hand_over(a, place, a->rest->previous);
+    return place.routine;
 }
 
-static bool is_not_connective(const tw_node *term) {
-    return term->op != TW_AND && term->op != TW_OR && term->op != TW_NOT;
+/* A condition that counts steps, or compares two of them, has no crossing in time. */
+static bool can_locate(tw_lowering *l, const tw_query *stop) {
+    tw_nodes terms = tw_collect(l->graph, &stop->term, 1, NULL);
+    TW_EACH (term, terms)
+        if (tw_stepwise_name(*term)) return false;
+    return l->scheme->dt_is_automatic && tw_is(stop->every, 1);
 }
 
-static tw_nodes comparisons_in(tw_graph *graph, const tw_node *condition) {
-    tw_nodes parts = tw_collect(graph, &condition, 1, is_not_connective), comparisons = {0};
-    TW_EACH (part, parts)
-        if (tw_op_is_logical((*part)->op) && is_not_connective(*part)) TW_PUSH(graph->unit, comparisons, *part);
-    return comparisons;
-}
-
-/* What is asked at every few steps is compiled; the rest is interpreted, in double. */
-static void build_queries(assembler *a) {
+static void build_steps(assembler *a) {
     tw_lowering *l = &a->l;
     tw_scheme *scheme = l->scheme;
-    const tw_pde *pde = l->pde;
-    const tw_node *const *terms = pde->settings.terms;
-    if (terms[TW_SET_DT])
-        scheme->first_step_size = build_query(a, "dt", pde->settings.at[TW_SET_DT], terms[TW_SET_DT], true);
-    const tw_node *longest = scheme->method == TW_ADAPTIVE ? tw_time_to_next_event(l) : NULL;
-    if (terms[TW_SET_DT] && tw_facts_of(l, terms[TW_SET_DT])->linearity != TW_STEADY)
-        longest = longest ? tw_binary(l->graph, TW_MIN, terms[TW_SET_DT], longest) : terms[TW_SET_DT];
-    if (longest) scheme->step_size = build_query(a, "dt", pde->settings.at[TW_SET_DT], longest, false);
-    scheme->schedule = build_query(a, "schedule", l->unit->at, terms[TW_SET_UNTIL], true);
-    ask(a, scheme->schedule, terms[TW_SET_STEPS]);
-    ask(a, scheme->schedule, terms[TW_SET_EVERY]);
-    scheme->measures = TW_NEW(l->unit, tw_routine *, pde->measures.count);
-    scheme->stops = TW_NEW(l->unit, tw_routine *, pde->stops.count);
-    scheme->expects = TW_NEW(l->unit, tw_routine *, pde->expects.count);
-    scheme->comparisons = TW_NEW(l->unit, tw_nodes, pde->expects.count);
-    TW_EACH (measure, pde->measures) {
-        scheme->measures[measure - pde->measures.items] =
-            build_query(a, measure->name, measure->at, measure->term, !measure->every);
-        ask(a, scheme->schedule, measure->every);
+    scheme->locates_stop = TW_NEW(l->unit, bool, l->pde->stops.count);
+    for (int i = 0; i < l->pde->stops.count; i++) {
+        scheme->locates_stop[i] = can_locate(l, &l->pde->stops.items[i]);
+        a->may_undo_steps |= scheme->locates_stop[i];
     }
-    TW_EACH (stop, pde->stops)
-        scheme->stops[stop - pde->stops.items] = build_query(a, "stop", stop->at, stop->term, false);
-    TW_EACH (expect, pde->expects) {
-        tw_routine *routine = scheme->expects[expect - pde->expects.items] =
-            build_query(a, "expect", expect->at, expect->term, true);
-        tw_nodes comparisons = scheme->comparisons[expect - pde->expects.items] =
-            comparisons_in(l->graph, expect->term);
-        TW_EACH (comparison, comparisons)
-            ask(a, routine, (*comparison)->args[0]), ask(a, routine, (*comparison)->args[1]);
+    scheme->step = build_step(a, LATER_STEP);
+    bool starts_apart = scheme->method == TW_LEAPFROG || l->has_diagnostics;
+    scheme->first_step = starts_apart ? build_step(a, FIRST_STEP) : scheme->step;
+}
+
+/* The routines with which the run chooses and changes its step. An exported program has no use for them. */
+static void build_step_control(assembler *a) {
+    tw_lowering *l = &a->l;
+    tw_scheme *scheme = l->scheme;
+    if (l->has_diagnostics) {
+        tw_place place = begin_revision(a, "diagnostic fields", false);
+        place.moment = tw_diagnose(l, place, l->time);
+        scheme->diagnose = end_revision(a, place);
     }
+    if (scheme->method == TW_LEAPFROG) {
+        tw_place place = begin_revision(a, "rates", !scheme->dt_is_automatic);
+        place.moment = tw_leapfrog_rates(l, place);
+        scheme->to_rates = end_revision(a, place);
+        if (scheme->dt_is_automatic) scheme->verlet = build_step(a, VERLET_STEP);
+    }
+    if (scheme->method != TW_ADI && scheme->method != TW_IMPLICIT) tw_build_probe(l, a->rest);
+    if (!scheme->dt_is_automatic && scheme->method != TW_ADAPTIVE) return;
+    tw_build_signals(l, a->rest);
+    scheme->trial = tw_build_trial(l, a->rest);
+    if (a->passes == TW_MERGED) tw_merge_updates(&l->builder, scheme->trial);
 }
 
 static void list_rims(assembler *a) {
@@ -305,9 +321,10 @@ static void begin_program(tw_lowering *l) {
     if (points > 0x1p53)
         tw_unit_abort(l->unit, TW_SYSTEM, NULL, "a grid of %.3g points does not fit in any memory", points);
     l->time = tw_add_slot(&l->builder, TW_UNSTEADY, 0);
-    l->dt = tw_add_slot(&l->builder, l->scheme->dt_varies ? TW_TIMED | TW_UNSTEADY : TW_TIMED, 0);
+    l->dt = tw_add_slot(&l->builder, tw_dt_is_steady(l->scheme) ? TW_TIMED : TW_TIMED | TW_UNSTEADY, 0);
     l->step = tw_add_slot(&l->builder, TW_UNSTEADY, 0);
-    program->slot_count = TW_FIXED_SLOTS;
+    program->slot_count = TW_SLOT_LAG;
+    l->lag = tw_add_slot(&l->builder, TW_UNSTEADY, 0);
 }
 
 tw_scheme *tw_scheme_build(const tw_pde *pde, tw_passes passes) {
@@ -330,12 +347,9 @@ tw_scheme *tw_scheme_build(const tw_pde *pde, tw_passes passes) {
     build_start(&a);
     for (int timed = 0; timed < 2; timed++)
         scheme->prepare[timed] = l->builder.prepare[timed] = tw_add_routine(&l->builder, "prepare", true);
-    scheme->step = build_step(&a, false);
-    scheme->first_step = scheme->method == TW_LEAPFROG ? build_step(&a, true) : scheme->step;
-    TW_EACH (action, pde->actions)
-        if (action->kind == TW_ACTION_RATES && scheme->method != TW_ADI && scheme->method != TW_IMPLICIT)
-            tw_build_probe(l, a.rest, action);
-    build_queries(&a);
+    build_steps(&a);
+    if (scheme->has_rates && passes != TW_VERBATIM) build_step_control(&a);
+    tw_build_queries(l, a.rest);
     list_rims(&a);
     tw_program_finish(graph, &scheme->program);
     return scheme;

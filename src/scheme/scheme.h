@@ -22,6 +22,7 @@ typedef struct tw_probe_entry {
 /* The stencil away from walls; the same with the walls that can stiffen it; what comes through reductions or lags. */
 enum { TW_PROBE_INTERIOR, TW_PROBE_WALLS, TW_PROBE_DISTANT, TW_PROBE_PARTS };
 
+/* A rate equation, or the equation of a diagnostic field, whose variable has degree 0. */
 typedef struct tw_probe_row {
     const tw_variable *variable;
     struct {
@@ -40,6 +41,28 @@ typedef struct tw_tableau {
 /* Null for leapfrog and the implicit methods. */
 const tw_tableau *tw_method_tableau(tw_method method);
 
+/* One unknown of the first-order system: a variable, or the rate of one with a second-order equation. */
+typedef struct tw_unknown {
+    int index; /* of its binding: the variable's number, and for a rate that plus the number of variables */
+    int variable;
+    TW_LIST(int) sources; /* the unknowns from which a field's rate inherits the grid's error */
+} tw_unknown;
+
+/* Of one unknown in one step: its greatest error and change, and its range afterwards. */
+enum { TW_ESTIMATE_ERROR, TW_ESTIMATE_CHANGE, TW_ESTIMATE_LEAST, TW_ESTIMATE_GREATEST, TW_ESTIMATES };
+
+/* Of one unknown, the mean size of its rate. Then, for centred and for upwind differences, the mean size of the part of
+ * the rate that they make, followed by that of the part's second differences. */
+enum { TW_SURVEY_RATE, TW_SURVEY_CENTRED, TW_SURVEY_UPWIND = 3, TW_SURVEYS = 5 };
+
+/* Functions of the look-ahead time. A switch is constant but for its jumps; a shape is one that steps must resolve. */
+typedef enum tw_signal_kind {
+    TW_SIGNAL_SWITCH,
+    TW_SIGNAL_PREDICTED_SWITCH, /* it reads a scalar whose rate may change */
+    TW_SIGNAL_SHAPE,
+    TW_SIGNAL_KINDS
+} tw_signal_kind;
+
 typedef struct tw_scheme {
     const tw_pde *pde;
     tw_program program;
@@ -48,22 +71,44 @@ typedef struct tw_scheme {
     int order;
     bool has_rates;
     bool dt_varies;      /* it is adapted, or found again before each step */
+    bool dt_is_automatic; /* the model has rate equations, and gives no dt */
     bool start_reads_dt; /* and then dt and the run's length are constants */
+    bool counts_iterations; /* nothing in a step reads dt, so a shorter one would do no less */
+    bool jacobian_is_steady; /* the rates are linear, with coefficients that do not change */
+    bool only_rates_write;   /* no other statement changes a variable that has a rate equation */
+    bool is_forced;          /* the rates or their boundary conditions read t; known only where there are signals */
+    bool has_unlocated_jumps; /* the rates jump at times that steps cannot land on */
 
     tw_carried *variables;       /* where each field and scalar of the model lives */
     TW_LIST(tw_carried) carried; /* the outputs of `start` and the steps are its slots, in order */
     int state_slots;             /* the fixed and the carried slots come first, and are this many */
     TW_LIST(tw_probe_row) probe_rows;
+    TW_LIST(tw_unknown) unknowns;
+    int lookahead_slot; /* of the signals */
 
     tw_routine *start, *prepare[2], *probe, *first_step, *step;
+    tw_routine *diagnose; /* solves for the diagnostic fields, from the rest of the state; null if there are none */
+    tw_routine *to_rates; /* under leapfrog, puts the rates in place of the older levels */
+    tw_routine *verlet;   /* an automatic leapfrog step that starts and ends with the rates */
+    /* Outputs each unknown's survey. For a method with no embedded estimate, it tries a step of dt without keeping it,
+     * and goes on to output each unknown's estimates, and then each one's mean error. Null if dt is given. */
+    tw_routine *trial;
+    tw_routine *signals[TW_SIGNAL_KINDS][2]; /* those that are uniform, and those at sample points; either may be null */
     tw_routine *pins;            /* restores the pinned walls, after fields were written from outside */
     tw_routine *first_step_size; /* null if dt is not set */
     tw_routine *step_size;       /* the longest next step; null if neither the state nor the time limits it */
     tw_routine *schedule;        /* outputs until, steps, every, then each measure's own `every`; 0 for those not set */
-    tw_routine **measures, **stops;
+    tw_routine **measures;
+    tw_routine **stops; /* outputs the condition, and whether a NaN leaves it undecided */
+    bool *locates_stop; /* by stop: the time at which it comes to hold is found within the step */
     tw_routine **expects;  /* outputs the condition, then both sides of each comparison in it */
     tw_nodes *comparisons; /* of each expect */
 } tw_scheme;
+
+/* Whether tables are computed from dt before the run, and so again if it ever changes. */
+static inline bool tw_dt_is_steady(const tw_scheme *scheme) {
+    return !scheme->dt_varies && !scheme->dt_is_automatic;
+}
 
 enum { TW_SCHEDULE_UNTIL, TW_SCHEDULE_STEPS, TW_SCHEDULE_EVERY, TW_SCHEDULE_MEASURES };
 

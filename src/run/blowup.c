@@ -1,0 +1,121 @@
+/* A step that the model gives, and that may be unstable.
+ *
+ * The stability bound is certain only for constant coefficients. Elsewhere it can be too low, so a step above it is only
+ * doubtful. The run then *rehearses* a few steps from its present state, with this step and with a stable one, and goes
+ * back. If the two end far apart, the solution is being driven by the method and not by the equations. */
+#include <math.h>
+#include <stdlib.h>
+
+#include "run/simulation.h"
+
+static const char *method_name(const tw_simulation *sim) {
+    return tw_setting_forms[TW_SET_METHOD].words[sim->scheme->method];
+}
+
+tw_status tw_require_stable_step(const tw_simulation *sim, double dt, tw_error *error) {
+    if (!(dt > sim->stability.certain)) return TW_OK;
+    return tw_fail_at(sim, error, TW_INPUT, sim->pde->settings.at[TW_SET_DT],
+                      "dt = %.6g is above the stability bound of %.6g for method %s, so the run would blow up: give a "
+                      "shorter dt, or none to have one chosen",
+                      dt, sim->stability.bound, method_name(sim));
+}
+
+/* The range of each variable that has a rate equation, in the order of the unknowns. */
+static tw_status find_ranges(tw_simulation *sim, tw_interval *ranges, tw_error *error) {
+    TW_TRY(tw_flush(sim, error));
+    TW_TRY(tw_ranks_agree(sim->grid.part.ranks, "ranges", 0, TW_OK, error));
+    for (int i = 0; i < sim->scheme->unknowns.count; i++) ranges[i] = tw_variable_range(sim, sim->scheme->unknowns.items[i].variable);
+    return tw_grid_check(&sim->grid, error);
+}
+
+/* Gives TW_DIVERGED if the steps could not be taken, for whatever fault of the model. */
+static tw_status rehearse(tw_simulation *sim, const tw_saved_state *start, double dt, int steps, tw_interval *ranges,
+                          tw_error *error) {
+    tw_status status = TW_OK;
+    for (int i = 0; i < steps && status == TW_OK; i++) status = tw_force_step(sim, dt, error);
+    if (status == TW_OK) status = find_ranges(sim, ranges, error);
+    if (status != TW_OK && status != TW_DIVERGED && status != TW_INPUT) return status;
+    TW_TRY(tw_state_restore(sim, start, error));
+    return status == TW_OK ? TW_OK : TW_DIVERGED;
+}
+
+static double hull_width(tw_interval a, tw_interval b) {
+    return fmax(a.hi, b.hi) - fmin(a.lo, b.lo);
+}
+
+/* How far apart the two rehearsals end, as a fraction of the variable's variation. */
+static double discrepancy(tw_interval start, tw_interval given, tw_interval stable, double greatest_variation) {
+    double apart = fmax(fabs(given.lo - stable.lo), fabs(given.hi - stable.hi));
+    double rounding = 1e-9 * fmax(fabs(start.lo), fabs(start.hi));
+    double variation = fmin(hull_width(start, given), hull_width(start, stable));
+    return apart > rounding ? apart / fmax(variation, greatest_variation) : 0;
+}
+
+static tw_status fail_as_unstable(const tw_simulation *sim, int variable, tw_error *error) {
+    const char *name = sim->pde->variables.items[variable].name, *at = sim->pde->settings.at[TW_SET_DT];
+    if (sim->stability.why_none)
+        return tw_fail_at(sim, error, TW_DIVERGED, at, "'%s' is blowing up by step %lld, at t = %.9g, with dt = %.6g: %s",
+                          name, (long long)sim->steps, tw_simulation_time(sim), tw_simulation_dt(sim), sim->stability.why_none);
+    bool is_implicit = sim->scheme->method == TW_IMPLICIT || sim->scheme->method == TW_ADI;
+    return tw_fail_at(sim, error, TW_DIVERGED, at,
+                      "'%s' is blowing up by step %lld, at t = %.9g: dt = %.6g is above the stability bound of %.6g for "
+                      "%smethod %s%s. Give a shorter dt",
+                      name, (long long)sim->steps, tw_simulation_time(sim), tw_simulation_dt(sim), sim->stability.doubtful,
+                      is_implicit ? "the terms that " : "", method_name(sim), is_implicit ? " takes explicitly" : "");
+}
+
+/* `ranges` has room for three for each unknown. Where no step is stable the growth is slow, but has been going on for the
+ * whole run. */
+static tw_status compare_rehearsals(tw_simulation *sim, const tw_saved_state *snapshot, tw_interval *ranges, tw_error *error) {
+    enum { STABLE_STEPS = 32, MOST_PARTS = 64 };
+    int count = sim->scheme->unknowns.count;
+    tw_interval *start = ranges, *given = start + count, *stable = given + count;
+    double dt = tw_simulation_dt(sim);
+    int parts = sim->stability.why_none ? 4 : (int)fmin(MOST_PARTS, fmax(4, ceil(1.5 * dt / sim->stability.doubtful)));
+    int steps = (int)tw_max(1, STABLE_STEPS / parts);
+    double tolerated = sim->stability.why_none ? fmin(0.1, steps / (double)sim->steps) : 0.1;
+    TW_TRY(find_ranges(sim, start, error));
+    tw_status status = rehearse(sim, snapshot, dt / parts, steps * parts, stable, error);
+    if (status != TW_OK) return status == TW_DIVERGED ? TW_OK : status; /* the equations themselves end here */
+    status = rehearse(sim, snapshot, dt, steps, given, error);
+    if (status != TW_OK) return status == TW_DIVERGED ? fail_as_unstable(sim, sim->scheme->unknowns.items->variable, error) : status;
+    for (int i = 0; i < count; i++) {
+        double *greatest = &sim->variations[i].greatest;
+        if (discrepancy(start[i], given[i], stable[i], *greatest) > tolerated)
+            return fail_as_unstable(sim, sim->scheme->unknowns.items[i].variable, error);
+        *greatest = fmax(*greatest, hull_width(start[i], stable[i]));
+    }
+    return TW_OK;
+}
+
+static tw_status settle_doubt(tw_simulation *sim, tw_error *error) {
+    tw_saved_state snapshot;
+    tw_status status = tw_state_save(sim, &snapshot, error);
+    if (status == TW_OK) status = compare_rehearsals(sim, &snapshot, sim->intervals, error);
+    tw_state_release(sim, &snapshot);
+    return status;
+}
+
+/* A review breaks the time tiling, so a large grid has fewer. */
+static double steps_to_review(const tw_simulation *sim) {
+    enum { POINTS_A_STEP = 4096, SHORTEST = 16, SHORTEST_IF_LARGE = 512, LONGEST = 1024 };
+    double shortest = fmin(SHORTEST_IF_LARGE, fmax(SHORTEST, floor((double)tw_grid_points(sim) / POINTS_A_STEP)));
+    return fmin(LONGEST, fmax(shortest, floor((double)sim->steps / 8)));
+}
+
+tw_status tw_review_given_step(tw_simulation *sim, bool is_last, tw_error *error) {
+    tw_control *control = &sim->control;
+    const tw_scheme *scheme = sim->scheme;
+    bool follows_steps = control->interval > 0;
+    bool may_change = !scheme->jacobian_is_steady || scheme->dt_varies;
+    double drift = 1;
+    if (!scheme->jacobian_is_steady && follows_steps) TW_TRY(tw_follow_stability(sim, false, &drift, error));
+    TW_TRY(tw_require_stable_step(sim, tw_simulation_dt(sim), error));
+    bool is_doubtful = tw_simulation_dt(sim) > sim->stability.doubtful * (1 + 1e-6);
+    control->interval = steps_to_review(sim);
+    control->review_step = is_doubtful || may_change ? (double)sim->steps + control->interval : INFINITY;
+    if (!is_doubtful) control->rehearsal_step = 0;
+    if (!is_doubtful || !follows_steps || (!is_last && (double)sim->steps < control->rehearsal_step)) return TW_OK;
+    control->rehearsal_step = 2 * (double)sim->steps;
+    return settle_doubt(sim, error);
+}

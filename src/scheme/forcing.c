@@ -1,0 +1,200 @@
+/* The parts of the equations whose future is known, as formulas of a look-ahead time h. The run bounds them over
+ * ranges of h, to land on their switches and to resolve their pulses (run/forcing.c).
+ *
+ * The time is t + h. A scalar s whose rate r reads no field is s + r h: exactly so for a clock, whose rate is steady,
+ * and otherwise as a prediction. A formula that also varies in space is followed at a sample of the grid's points. */
+#include <math.h>
+
+#include "scheme/lowering.h"
+
+enum { MOST_SAMPLES = 128 };
+
+/* What a term depends on. */
+enum {
+    ON_TIME = 1,       /* t, or a clock */
+    ON_PREDICTION = 2, /* another scalar whose rate is known */
+    ON_STATE = 4,      /* anything else that changes, or that cannot be sampled */
+    ON_DIFFERENCES = 8,
+    ON_LOOSE_JUMP = 16  /* a jump whose time is not known exactly */
+};
+
+typedef struct forecast {
+    tw_lowering *l;
+    tw_table dependences;
+    const tw_node *lookahead, *coordinates[TW_AXES];
+    tw_rewriter ahead;
+    tw_nodes signals[TW_SIGNAL_KINDS][2];
+} forecast;
+
+static bool is_jump(int op) {
+    return op == TW_LESS || op == TW_LESS_EQUAL || op == TW_FLOOR || op == TW_CEIL || op == TW_ROUND || op == TW_SIGN ||
+           op == TW_FMOD;
+}
+
+static bool changes(tw_lowering *l, const tw_node *term) {
+    return tw_facts_of(l, term)->linearity != TW_STEADY;
+}
+
+static unsigned variable_dependence(tw_lowering *l, const tw_node *term) {
+    const tw_variable *variable = tw_variable_of(l, term->id);
+    if (!variable->updated) return changes(l, term) || variable->file ? ON_STATE : 0;
+    if (variable->axes || variable->degree != 1 || tw_facts_of(l, variable->rate)->reads_fields) return ON_STATE;
+    return changes(l, variable->rate) ? ON_PREDICTION : ON_TIME;
+}
+
+static unsigned dependence_of(forecast *f, const tw_node *term) {
+    const unsigned *known = *tw_memo(f->l->graph, &f->dependences, term);
+    if (known) return *known;
+    unsigned found = 0;
+    for (int i = 0; i < term->count; i++) found |= dependence_of(f, term->args[i]);
+    if (term->op == TW_TERM_TIME) {
+        found = ON_TIME;
+    } else if (term->op == TW_TERM_VARIABLE) {
+        found = variable_dependence(f->l, term);
+    } else if (tw_is_uniform(term) && !changes(f->l, term) && !(term->traits & TW_VECTOR)) {
+        found = 0;
+    } else if (!tw_op_is_pointwise(term->op) && term->op != TW_TERM_COORDINATE) {
+        found |= ON_STATE | (tw_is_difference(term->op) ? ON_DIFFERENCES : 0);
+    }
+    if (is_jump(term->op) && changes(f->l, term) && found & (ON_PREDICTION | ON_STATE)) found |= ON_LOOSE_JUMP;
+    *tw_memo(f->l->graph, &f->dependences, term) = tw_unit_copy(f->l->unit, &found, sizeof found);
+    return found;
+}
+
+static bool is_forecast(forecast *f, const tw_node *term) {
+    unsigned dependence = dependence_of(f, term);
+    return dependence & (ON_TIME | ON_PREDICTION) && !(dependence & ON_STATE);
+}
+
+/* Points spread along the first axis, and scattered across the others. */
+static void choose_samples(forecast *f) {
+    static const double turns[TW_AXES] = {0, 0.7548776662, 0.5698402910}; /* a sequence of low discrepancy */
+    const tw_pde *pde = f->l->pde;
+    tw_box grid = tw_pde_extent(pde, tw_pde_axes(pde), tw_pde_parity(pde));
+    int64_t count = tw_min(MOST_SAMPLES, tw_box_count(&grid));
+    for (int axis = 0; axis < pde->rank; axis++) {
+        const tw_axis *along = &pde->axes[axis];
+        double *values = TW_NEW(f->l->unit, double, count);
+        for (int64_t i = 0; i < count; i++) {
+            double fraction = axis ? fmod((double)i * turns[axis], 1) : (double)i / (double)tw_max(count - 1, 1);
+            double index = round(fraction * (double)(grid.hi[axis] - 1));
+            values[i] = along->start + along->spacing * (index + (along->cells ? 0.5 : 0));
+        }
+        tw_node sequence = {.op = TW_SEQUENCE, .traits = TW_VECTOR, .payload = values, .length = count};
+        f->coordinates[axis] = tw_node_make(f->l->graph, sequence, 0);
+    }
+}
+
+static const tw_node *at_samples(const forecast *f, const tw_node *field) {
+    tw_node sample = {.op = TW_TERM_SAMPLE};
+    for (int axis = 0; axis < f->l->pde->rank; axis++) {
+        if (!(field->traits >> axis & 1)) continue;
+        sample.id |= 1 << axis;
+        sample.args[sample.count++] = f->coordinates[axis];
+    }
+    sample.args[sample.count++] = field;
+    return tw_node_make(f->l->graph, sample, TW_VARIES);
+}
+
+static const tw_node *look_ahead(tw_rewriter *rewriter, const tw_node *term) {
+    forecast *f = rewriter->context;
+    tw_graph *graph = rewriter->graph;
+    if (tw_is_uniform(term) && !changes(f->l, term)) return term;
+    if (term->op == TW_TERM_TIME) return tw_add(graph, term, f->lookahead);
+    if (term->op == TW_TERM_COORDINATE) return f->coordinates[term->id];
+    if (term->op != TW_TERM_VARIABLE) return NULL;
+    const tw_variable *variable = tw_variable_of(f->l, term->id);
+    return variable->axes ? at_samples(f, term) : tw_add(graph, term, tw_multiply(graph, variable->rate, f->lookahead));
+}
+
+static void add_signal(forecast *f, tw_signal_kind kind, const tw_node *term) {
+    tw_nodes *signals = &f->signals[kind][!tw_is_uniform(term)];
+    const tw_node *signal = tw_rewrite(&f->ahead, term);
+    TW_EACH (known, *signals)
+        if (*known == signal) return;
+    TW_PUSH(f->l->unit, *signals, signal);
+}
+
+/* A term that is constant except where this one, or its slope, jumps. Null if it is smooth. */
+static const tw_node *switch_of(tw_graph *graph, const tw_node *term) {
+    const tw_node *a = term->args[0], *b = term->args[1];
+    switch (term->op) {
+    case TW_FMOD: return tw_unary(graph, TW_FLOOR, tw_divide(graph, a, b));
+    case TW_ABS: return tw_compare(graph, TW_LESS, a, 0);
+    case TW_MIN:
+    case TW_MAX: return tw_binary(graph, TW_LESS, a, b);
+    default: return is_jump(term->op) ? term : NULL;
+    }
+}
+
+/* Whether the term can have a feature in time that its arguments lack. */
+static bool makes_shape(forecast *f, const tw_node *term) {
+    switch (term->op) {
+    case TW_ADD:
+    case TW_SUBTRACT:
+    case TW_NEGATE:
+    case TW_WHERE: return false;
+    case TW_MULTIPLY: return is_forecast(f, term->args[0]) && is_forecast(f, term->args[1]);
+    case TW_DIVIDE: return is_forecast(f, term->args[1]);
+    default: return !tw_op_is_logical(term->op) && !is_jump(term->op);
+    }
+}
+
+static void follow(forecast *f, const tw_node *term) {
+    tw_graph *graph = f->l->graph;
+    unsigned dependence = dependence_of(f, term);
+    const tw_node *indicator = switch_of(graph, term);
+    if (indicator) add_signal(f, dependence & ON_PREDICTION ? TW_SIGNAL_PREDICTED_SWITCH : TW_SIGNAL_SWITCH, indicator);
+    if (dependence & ON_LOOSE_JUMP || !makes_shape(f, term)) return;
+    add_signal(f, TW_SIGNAL_SHAPE, term);
+    /* The bounds on a quotient are often infinite where those on the reciprocal are not. */
+    if (term->op == TW_DIVIDE) add_signal(f, TW_SIGNAL_SHAPE, tw_divide(graph, tw_constant(graph, 1), term->args[1]));
+}
+
+/* Resolving this sinusoid keeps a moving source from skipping a point. */
+static void follow_source(forecast *f, const tw_node *delta) {
+    tw_graph *graph = f->l->graph;
+    for (int axis = 0, given = 0; axis < f->l->pde->rank; axis++) {
+        if (!(delta->id >> axis & 1)) continue;
+        const tw_node *place = delta->args[given++];
+        if (!is_forecast(f, place) || dependence_of(f, place) & ON_LOOSE_JUMP) continue;
+        add_signal(f, TW_SIGNAL_SHAPE, tw_unary(graph, TW_SIN, tw_scale(graph, 0.5 / f->l->pde->axes[axis].spacing, place)));
+    }
+}
+
+/* The jumps in a limiter, which compares differences, belong to the grid's scheme and not to the model. */
+static bool is_unlocated_jump(forecast *f, const tw_node *term) {
+    unsigned dependence = dependence_of(f, term);
+    if (!is_jump(term->op) || !changes(f->l, term) || dependence & ON_DIFFERENCES) return false;
+    return dependence & ON_LOOSE_JUMP || !tw_is_uniform(term);
+}
+
+static void add_routines(forecast *f, const tw_moment *rest) {
+    tw_lowering *l = f->l;
+    for (int kind = 0; kind < TW_SIGNAL_KINDS; kind++)
+        for (int is_sampled = 0; is_sampled < 2; is_sampled++) {
+            const tw_nodes *signals = &f->signals[kind][is_sampled];
+            if (!signals->count) continue;
+            tw_routine *routine = l->scheme->signals[kind][is_sampled] = tw_add_routine(&l->builder, "signals", true);
+            routine->length = is_sampled ? f->coordinates[0]->length : 0;
+            TW_EACH (signal, *signals)
+                TW_PUSH(l->unit, routine->outputs, tw_lower_number(l, (tw_place){routine, rest}, *signal));
+        }
+}
+
+void tw_build_signals(tw_lowering *l, const tw_moment *rest) {
+    forecast f = {.l = l, .lookahead = tw_add_slot(&l->builder, TW_UNSTEADY, 0)};
+    f.ahead = (tw_rewriter){.graph = l->graph, .rule = look_ahead, .context = &f};
+    l->scheme->lookahead_slot = f.lookahead->id;
+    l->unit->at = l->rates->at;
+    choose_samples(&f);
+    tw_nodes terms = tw_terms_behind_rates(l);
+    TW_EACH (each, terms) {
+        const tw_node *term = *each;
+        if (term->op == TW_TERM_DELTA) follow_source(&f, term);
+        if (tw_op_is_pointwise(term->op) && is_forecast(&f, term)) follow(&f, term);
+        l->scheme->has_unlocated_jumps |= is_unlocated_jump(&f, term);
+        l->scheme->is_forced |= term->op == TW_TERM_TIME;
+    }
+    add_routines(&f, rest);
+}
