@@ -72,6 +72,7 @@ typedef struct motion {
     double noise;     /* what rounding alone could add to the error */
     double pace;      /* the step, as a fraction of the unknown's time scale */
     double variation; /* the scale of its error */
+    double greatest;  /* variation so far */
     bool is_growing;  /* beyond any variation that it has had */
 } motion;
 
@@ -81,40 +82,49 @@ static double rounding_of(const tw_scheme *scheme, double size) {
     return epsilons[scheme->precision] * size + least[scheme->precision];
 }
 
-/* The present variation is the range over the grid, or the change that the unknown is on course to make. An earlier one
- * still counts up to a few times that, which carries an oscillation through its turning points. So a decay keeps its
- * relative accuracy, until it is negligible beside the greatest variation that there has been. */
+static double minute_step(const tw_simulation *sim) {
+    double longest = tw_longest_step(sim);
+    return fmax(1e-8 * (isfinite(longest) ? longest : 1), 1e-13 * fabs(tw_simulation_time(sim)));
+}
+
+/* An earlier variation counts for up to a few times the present one. Beyond that it fades at the rate at which the
+ * unknown was last seen to move, which carries an oscillation through its turning points. So a decay keeps its relative
+ * accuracy. */
+static tw_variation_record updated_record(const tw_simulation *sim, tw_variation_record record, double present, double pace) {
+    enum { MEMORY = 8 };
+    double time = tw_simulation_time(sim), faded = record.recent * exp(-record.rate * fmax(0, time - record.time));
+    if (MEMORY * present >= record.recent) record.rate = pace / tw_simulation_dt(sim);
+    record.recent = fmax(fmax(present, faded), fmin(record.recent, MEMORY * present));
+    record.greatest = fmax(record.greatest, present);
+    record.time = time;
+    return record;
+}
+
+/* The present variation is the range over the grid, or the change that the unknown is on course to make. */
 static motion motion_of(tw_simulation *sim, int unknown, const double *estimates, double to_error, double roundings) {
-    enum { MOST_STEPS_ON_COURSE = 100, MEMORY = 8 };
+    enum { MOST_STEPS_ON_COURSE = 1000000 };
     int order = tw_error_order(sim->scheme);
     double least = estimates[TW_ESTIMATE_LEAST], greatest = estimates[TW_ESTIMATE_GREATEST];
     motion m = {.error = to_error * estimates[TW_ESTIMATE_ERROR], .change = estimates[TW_ESTIMATE_CHANGE]};
     if (!isfinite(m.error + m.change + least + greatest)) return (motion){.error = INFINITY};
     m.noise = roundings * rounding_of(sim->scheme, fmax(fabs(least), fabs(greatest)));
     if (m.error > m.noise) m.pace = pow(fmin(tgamma(order + 2) * (m.error - m.noise) / m.change, 1), 1.0 / order);
-    double present = fmax(greatest - least, m.change / fmax(m.pace, 1.0 / MOST_STEPS_ON_COURSE));
+    double steps_on_course = m.pace > 0 ? fmin(1 / m.pace, MOST_STEPS_ON_COURSE) : 1;
+    double present = fmax(greatest - least, m.change * steps_on_course);
 
     const tw_variation_record *past = &sim->variations[unknown];
-    tw_variation_record *tried = &sim->tried_variations[unknown];
     double negligible = order > 2 ? 1e-12 : 1e-6;
-    tried->recent = fmax(present, fmin(past->recent, MEMORY * present));
+    tw_variation_record now = sim->tried_variations[unknown] = updated_record(sim, *past, present, m.pace);
+    m.variation = fmax(now.recent, negligible * now.greatest);
+    m.greatest = now.greatest;
     m.is_growing = present >= past->greatest;
-    /* An unknown that starts from rest has no variation yet. A longer attempt, if it was not wild, shows what is to come. */
-    m.variation = fmax(fmax(tried->recent, negligible * past->greatest), tried->greatest);
-    if (m.error <= 2 * present && m.is_growing && past->greatest == 0) tried->greatest = m.variation;
+    /* An unknown that leaves rest abruptly has the same relative error at any step, so a minute one is let through. */
+    if (past->greatest == 0 && tw_simulation_dt(sim) <= minute_step(sim)) m.error = 0;
     return m;
 }
 
-void tw_begin_attempts(tw_simulation *sim) {
-    for (int i = 0; i < sim->scheme->unknowns.count; i++) sim->tried_variations[i] = (tw_variation_record){0};
-}
-
 void tw_accept_attempt(tw_simulation *sim) {
-    for (int i = 0; i < sim->scheme->unknowns.count; i++) {
-        tw_variation_record *record = &sim->variations[i];
-        record->recent = sim->tried_variations[i].recent;
-        record->greatest = fmax(record->greatest, record->recent);
-    }
+    for (int i = 0; i < sim->scheme->unknowns.count; i++) sim->variations[i] = sim->tried_variations[i];
 }
 
 /* ---- The share of the run's error that one step may make ---- */
@@ -125,11 +135,23 @@ static double open_ended_share(const tw_simulation *sim) {
     return 1 / (16 * ((double)sim->steps + 1000));
 }
 
-/* Across a jump the error is of first order, and a state that chatters about a threshold has one in every step. */
-static double least_tolerance(const tw_simulation *sim) {
-    const tw_calendar *calendar = &sim->calendar;
-    double span = (isfinite(calendar->until) ? calendar->until : tw_simulation_time(sim)) - calendar->start;
-    return sim->scheme->has_unlocated_jumps && tw_simulation_dt(sim) <= 1e-5 * span ? loosest_adaptive_tolerance : 0;
+static const double many_steps = 1e5;
+
+/* The length of the run, or if that is not known, its length so far. */
+static double known_span(const tw_simulation *sim) {
+    return (isfinite(sim->calendar.until) ? sim->calendar.until : tw_simulation_time(sim)) - sim->calendar.start;
+}
+
+bool tw_is_chattering(const tw_simulation *sim) {
+    double done = isfinite(sim->calendar.until) ? (tw_simulation_time(sim) - sim->calendar.start) / known_span(sim) : 0;
+    return sim->scheme->has_unlocated_jumps && (double)sim->steps > many_steps * (0.2 + done);
+}
+
+/* Across a jump the error is of first order, so a short step may make more than its share. The errors of chatter do not
+ * build up. */
+static double jump_allowance(const tw_simulation *sim, const motion *m) {
+    if (!sim->scheme->has_unlocated_jumps || tw_simulation_dt(sim) > known_span(sim) / many_steps) return 0;
+    return (tw_is_chattering(sim) ? 3e-5 : 1e-7) * m->greatest;
 }
 
 /* Nonlinear equations can amplify an error, as a wrong amplitude makes a pendulum drift in phase. */
@@ -139,15 +161,16 @@ static double step_tolerance(const tw_simulation *sim) {
     if (tw_simulation_time(sim) < calendar->until)
         share = fmax(share, tw_simulation_dt(sim) / (calendar->until - calendar->start));
     double margin = sim->scheme->jacobian_is_steady ? 0.4 : 0.4 * pow(0.25, tw_error_order(sim->scheme));
-    return fmax(margin * run_tolerance * share, least_tolerance(sim));
+    return margin * run_tolerance * share;
 }
 
-/* In the tail before a pulse, an unknown can grow by hundreds of powers of ten. Unless the equations amplify it, the
- * errors that it makes on the way are small beside what it grows to. */
+/* As it leaves rest, or in the tail before a pulse, an unknown grows by many powers of ten. Unless the equations amplify
+ * it, the errors that it makes on the way are small beside what it grows to. */
 static double growth_allowance(tw_simulation *sim, const motion *m, double tolerance) {
-    double dt = tw_simulation_dt(sim);
-    bool is_driven = m->is_growing && sim->stability.growth * dt < m->pace / 4 && tw_is_before_pulse(sim, dt);
-    return is_driven ? tolerance * m->change : 0;
+    double dt = tw_simulation_dt(sim), rate = m->pace / dt;
+    if (!m->is_growing || rate <= 4 * sim->stability.growth) return 0;
+    bool is_abrupt = rate > 4 * sim->stability.radius && m->pace > 4 * tw_forcing_activity(sim, dt);
+    return is_abrupt || tw_is_before_pulse(sim, dt) ? tolerance * m->change : 0;
 }
 
 /* ---- Verdicts ---- */
@@ -197,7 +220,7 @@ tw_verdict tw_judge_trial(tw_simulation *sim, const double *results) {
     tw_take_surveys(sim, results);
     for (int i = 0; i < count; i++) {
         motion m = motion_of(sim, i, estimates + (ptrdiff_t)i * TW_ESTIMATES, doubling * lasting, ROUNDINGS);
-        double allowed = tolerance * m.variation + growth_allowance(sim, &m, run_tolerance / 4);
+        double allowed = tolerance * m.variation + growth_allowance(sim, &m, run_tolerance / 4) + jump_allowance(sim, &m);
         double to_grid = ratio_to_grid(sim, i, &m, results + (ptrdiff_t)i * TW_SURVEYS, doubling * mean_errors[i]);
         double excused = fmax(fmin(ratio_of(m.error - m.noise, allowed), to_grid), in_oscillation);
         add_to_verdict(&verdict, &scheme->unknowns.items[i], &m, fmin(ratio_of(m.error + m.noise, allowed), excused));
@@ -209,7 +232,7 @@ tw_verdict tw_judge_trial(tw_simulation *sim, const double *results) {
 static double adaptive_allowance(tw_simulation *sim, int unknown, const motion *m) {
     const tw_node *given = sim->pde->settings.terms[TW_SET_TOLERANCE];
     if (given) return given->value * m->variation;
-    double tolerance = fmax(0.016 * run_tolerance * open_ended_share(sim), least_tolerance(sim));
+    double tolerance = 0.016 * run_tolerance * open_ended_share(sim);
     double allowed = fmax(tolerance * m->variation, 0.01 * sim->variations[unknown].grid_error * m->change);
     return fmin(allowed + growth_allowance(sim, m, loosest_adaptive_tolerance), loosest_adaptive_tolerance * m->variation);
 }
@@ -219,7 +242,7 @@ tw_verdict tw_judge_adaptive(tw_simulation *sim, const double *estimates) {
     tw_verdict verdict = {0};
     for (int i = 0; i < sim->scheme->unknowns.count; i++) {
         motion m = motion_of(sim, i, estimates + (ptrdiff_t)i * TW_ESTIMATES, 1, roundings);
-        add_to_verdict(&verdict, &sim->scheme->unknowns.items[i], &m, ratio_of(m.error, adaptive_allowance(sim, i, &m) + m.noise));
+        add_to_verdict(&verdict, &sim->scheme->unknowns.items[i], &m, ratio_of(m.error, adaptive_allowance(sim, i, &m) + jump_allowance(sim, &m) + m.noise));
     }
     return verdict;
 }

@@ -48,7 +48,6 @@ tw_status tw_take_adaptive_step(tw_simulation *sim, double longest, double limit
     if (control->has_landed != 0) return TW_OK;
     double remaining = fmin(limit, control->landing) - time;
     dt = tw_step_for_forcing(sim, dt);
-    tw_begin_attempts(sim);
     for (int tries = 0;; tries++) {
         bool lands = remaining <= dt * (1 + 1e-9);
         if (lands) dt = remaining;

@@ -38,6 +38,7 @@ void tw_plan_landing(tw_simulation *sim, double span, double dt) {
  * being crossed. */
 double tw_step_for_forcing(tw_simulation *sim, double dt) {
     dt = tw_resolving_step(sim, dt);
+    if (tw_is_chattering(sim)) return dt;
     return fmin(dt, tw_find_switch(sim, TW_SIGNAL_PREDICTED_SWITCH, 1e-4 * dt, dt, dt).after);
 }
 
@@ -64,11 +65,18 @@ static double clear_time(const tw_simulation *sim) {
     return fmin(sim->control.landing, time < sim->calendar.until ? sim->calendar.until : INFINITY) - time;
 }
 
+/* The step that the last verdict suggests, or 0 if it is not worth a change. The error of an oscillation swings with its
+ * phase, and the step should not follow it. */
+static double longer_step(const tw_simulation *sim, double dt) {
+    double ratio = fmax(sim->verdict.ratio, 1e-30);
+    double longer = dt * fmin(MOST_GROWTH, pow(0.6 / ratio, 1.0 / (tw_error_order(sim->scheme) + 1)));
+    return ratio < 0.025 || longer >= tw_longest_step(sim) ? longer : 0;
+}
+
 /* Shortens the step until it passes, and proposes the next one to try. */
 static tw_status meet_tolerance(tw_simulation *sim, double *dt, tw_error *error) {
     tw_control *control = &sim->control;
     double order = tw_error_order(sim->scheme), time = tw_simulation_time(sim), length = 0;
-    tw_begin_attempts(sim);
     for (int tries = 0;; tries++) {
         length = fmin(*dt, clear_time(sim));
         error->message[0] = '\0';
@@ -77,13 +85,13 @@ static tw_status meet_tolerance(tw_simulation *sim, double *dt, tw_error *error)
         double shorter = length * fmin(0.9, fmax(0.01, pow(0.6 / sim->verdict.ratio, 1 / order)));
         bool was_lengthened = length > control->wanted && shorter > 0.8 * control->wanted;
         *dt = was_lengthened && shorter < 1.25 * control->wanted ? control->wanted : tw_fit_step(sim, shorter);
+        control->proposal = *dt;
         if (time + *dt > time && tries < MOST_TRIES) continue;
         sim->slots[TW_SLOT_DT] = *dt;
         return error->message[0] ? TW_DIVERGED : tw_fail_to_adapt(sim, error);
     }
     tw_accept_attempt(sim);
-    double growth = fmin(MOST_GROWTH, pow(0.6 / fmax(sim->verdict.ratio, 1e-30), 1 / (order + 1)));
-    control->proposal = fmax(*dt, growth >= 1.25 ? length * growth : 0);
+    control->proposal = fmax(control->proposal, longer_step(sim, length));
     return TW_OK;
 }
 
@@ -126,7 +134,7 @@ static tw_status find_longest(tw_simulation *sim, double *longest, double *drift
     if (!sim->scheme->jacobian_is_steady && follows_steps) TW_TRY(tw_follow_stability(sim, true, drift, error));
     bool is_wild = *drift > WILD_DRIFT && sim->control.interval == 1 && sim->answers_for_time;
     *longest = fmin(is_wild ? longest_for_run(sim) : tw_longest_step(sim), sim->control.proposal);
-    if (isinf(*longest)) *longest = sim->control.wanted > 0 ? sim->control.wanted : 1;
+    if (isinf(*longest)) *longest = sim->control.proposal = sim->control.wanted;
     return TW_OK;
 }
 

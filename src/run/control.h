@@ -40,6 +40,7 @@ typedef struct tw_control {
 /* What is remembered of each unknown. Checkpoints store it too. */
 typedef struct tw_variation_record {
     double recent, greatest; /* its variation */
+    double time, rate;       /* of the recent one, and the rate at which it fades */
     double grid_error;       /* relative to its rate */
 } tw_variation_record;
 
@@ -85,9 +86,10 @@ void tw_take_surveys(tw_simulation *sim, const double *results);
 /* These judge the step of the present dt: from the trial routine's results, and from an adaptive step's estimates. */
 tw_verdict tw_judge_trial(tw_simulation *sim, const double *results);
 tw_verdict tw_judge_adaptive(tw_simulation *sim, const double *estimates);
-/* Begins the attempts at one step, and ends them once the last has passed. */
-void tw_begin_attempts(tw_simulation *sim);
+/* Remembers the variations in the step that was judged last. */
 void tw_accept_attempt(tw_simulation *sim);
+/* Whether so many steps have been taken that the state must be crossing a threshold in nearly every one. */
+bool tw_is_chattering(const tw_simulation *sim);
 tw_status tw_fail_to_adapt(const tw_simulation *sim, tw_error *error);
 
 /* ---- automatic.c ---- */

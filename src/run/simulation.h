@@ -70,7 +70,8 @@ struct tw_simulation {
     tw_calendar calendar;
     int64_t steps;
     tw_control control;
-    tw_variation_record *variations, *tried_variations; /* by unknown: as of the last step that passed, and of the latest attempt */
+    tw_variation_record *variations;       /* by unknown */
+    tw_variation_record *tried_variations; /* what they become if the latest attempt passes */
     double longest_given_step; /* for the adaptive method; infinite unless dt is a constant */
     bool answers_for_time;     /* an automatic step is held to its share of the run's error */
     tw_verdict verdict;        /* on the latest step that was judged */
