@@ -4,6 +4,7 @@
 #define TW_LANG_MODEL_H
 
 #include "ir/graph.h"
+#include "lang/lexer.h"
 #include "lang/settings.h"
 
 enum {
@@ -144,6 +145,9 @@ typedef struct tw_pde_input {
 } tw_pde_input;
 
 tw_pde *tw_pde_parse(tw_graph *graph, const tw_pde_input *input);
+
+/* The `fingerprint` of the text that a lexer has started on. `dt` is the override of that setting, or null. */
+uint64_t tw_statements_fingerprint(tw_unit *unit, tw_lexer lexer, const tw_override *dt);
 
 /* The parity of unstaggered points. */
 unsigned tw_pde_parity(const tw_pde *pde);

@@ -227,12 +227,11 @@ static int count_axes(tw_unit *unit, tw_lexer lexer) {
 }
 
 /* Comments and layout do not count. Nor do `expect` and the settings other than dt, which are compared by value. */
-static uint64_t fingerprint(const tw_parser *p, tw_lexer lexer) {
-    const tw_override *dt = tw_find_override(p, "dt", true);
+uint64_t tw_statements_fingerprint(tw_unit *unit, tw_lexer lexer, const tw_override *dt) {
     uint64_t hash = dt ? tw_hash_text(0, dt->text) : 0;
     for (bool starts_line = true, counts = true; lexer.token.kind != TW_TOKEN_END_OF_TEXT;) {
         tw_token token = lexer.token;
-        tw_lexer_advance(p->unit, &lexer);
+        tw_lexer_advance(unit, &lexer);
         if (starts_line)
             counts =
                 tw_token_is(&token, "set") ? !dt && tw_token_is(&lexer.token, "dt") : !tw_token_is(&token, "expect");
@@ -250,7 +249,7 @@ tw_pde *tw_pde_parse(tw_graph *graph, const tw_pde_input *input) {
     p->lexer = tw_lexer_start(unit, source);
     p->pde->graph = graph;
     p->pde->rank = count_axes(unit, p->lexer);
-    p->pde->fingerprint = fingerprint(p, p->lexer);
+    p->pde->fingerprint = tw_statements_fingerprint(unit, p->lexer, tw_find_override(p, "dt", true));
     predefine(p);
     while (p->lexer.token.kind != TW_TOKEN_END_OF_TEXT) parse_statement(p);
 
