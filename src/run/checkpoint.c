@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-#include "base/file.h"
 #include "base/hash.h"
+#include "io/destination.h"
 #include "io/slabs.h"
 #include "run/collect.h"
 #include "run/job.h"
@@ -144,7 +144,7 @@ static tw_status put_all(const tw_member *member, tw_collector *collector, const
     }
     end_block(&w);
     fwrite(&w.checksum, sizeof w.checksum, 1, w.file);
-    return tw_replacement_commit(&replacement, true, error);
+    return tw_destination_commit(member->team->checkpoint, &replacement, true, error);
 }
 
 static tw_status lay_out_state(const tw_member *member, tw_collector *collector, tw_error *error) {
@@ -327,6 +327,18 @@ static tw_status get_all(reader *r, tw_member *member, tw_error *error) {
     }
     sim->is_prepared = false;
     return get_histories(r, member, error);
+}
+
+bool tw_checkpoint_peek(const char *path, double *time) {
+    reader r = {.path = path, .file = fopen(path, "rbe"), .size = SIZE_MAX};
+    header head;
+    record_head clock;
+    if (!r.file) return false;
+    bool is_checkpoint = get(&r, 0, &head, sizeof head) && memcmp(head.magic, magic, sizeof magic) == 0;
+    size_t at = is_checkpoint ? find_record(&r, "clock", "", &clock) : 0;
+    if (!at || !get(&r, at + TIME * sizeof *time, time, sizeof *time)) *time = INFINITY;
+    fclose(r.file);
+    return is_checkpoint;
 }
 
 tw_status tw_checkpoint_restore(tw_member *member, const char *path, tw_error *error) {
