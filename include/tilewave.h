@@ -117,6 +117,9 @@ typedef struct tw_job {
      */
     int (*progress)(void *context, const tw_progress *progress);
     void *context;
+    /* Follows the work before the first step, such as compiling, and can interrupt it. There is then no report. */
+    tw_watcher start_watcher;
+    int has_default_outputs; /* non-zero if the user did not name them, so that they replace only Tilewave's files */
 } tw_job;
 
 typedef struct tw_report tw_report;

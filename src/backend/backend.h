@@ -46,6 +46,7 @@ typedef struct tw_engine_options {
     int device;
     bool matrix_form;
     struct tw_convoy *convoy; /* where the members of a sweep share their launches; null if they do not */
+    tw_watcher watcher;       /* can interrupt a compiler */
 } tw_engine_options;
 
 typedef struct tw_backend {

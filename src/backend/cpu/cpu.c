@@ -87,10 +87,10 @@ static bool apply(const tw_worker *worker, const tw_call *call, int variant, con
 }
 
 static tw_status find_kernels(cpu_engine *engine, const char *source, const int *numbers, int count,
-                              const tw_notes *notes, tw_error *error) {
+                              const tw_engine_options *options, tw_error *error) {
     for (int i = 0; i < count; i++) {
         if (numbers[i] < 0) continue;
-        if (!engine->library) TW_TRY(tw_kernels_load(source, notes, &engine->library, error));
+        if (!engine->library) TW_TRY(tw_kernels_load(source, options, &engine->library, error));
         char name[32];
         snprintf(name, sizeof name, "kernel_%d", numbers[i]);
         void *function = dlsym(engine->library, name);
@@ -128,7 +128,7 @@ static tw_status open_engine(const tw_grid *grid, const tw_engine_options *optio
     int *numbers = calloc((size_t)count + 1, sizeof *numbers);
     tw_text source = {0};
     tw_status status = engine->kernels && numbers ? tw_emit_c(grid, &source, numbers, error) : tw_fail_memory(error);
-    if (status == TW_OK) status = find_kernels(engine, source.data, numbers, count, options->notes, error);
+    if (status == TW_OK) status = find_kernels(engine, source.data, numbers, count, options, error);
     if (status == TW_OK) tw_grid_touch(grid, options->step, plan.tiling.threads);
     if (status == TW_OK) start_tuning(engine, &plan, source.data);
     free(source.data);

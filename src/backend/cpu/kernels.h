@@ -14,6 +14,6 @@ typedef int tw_kernel(const tw_box *box, char *const *arrays, const double *unif
 extern const char tw_kernel_prelude[];
 
 /* Opens the shared object made from `source`, from the cache or else from the C compiler. The caller closes it. */
-tw_status tw_kernels_load(const char *source, const tw_notes *notes, void **library, tw_error *error);
+tw_status tw_kernels_load(const char *source, const tw_engine_options *options, void **library, tw_error *error);
 
 #endif
