@@ -10,6 +10,7 @@ from ._c import lib
 from ._calls import DTYPES, Array, FilePath, Handle, address, call, members, numbers, text
 from ._compressed import compressed, product_options
 from ._errors import InputError
+from ._files import reserved
 
 if TYPE_CHECKING:  # so that type checks do not depend on SciPy's stubs
     LinearOperator = Any
@@ -48,7 +49,8 @@ class Matrix(LinearOperator):  # type: ignore[misc]
         return Matrix(self._handle, backend, device, threads)
 
     def save(self, path: FilePath) -> None:
-        call(lib.tw_tlr_save, self._handle, text(path))
+        with reserved(path) as name:
+            call(lib.tw_tlr_save, self._handle, name)
 
     def _product_for(self, vectors: int) -> Handle:
         known = self._product

@@ -156,9 +156,10 @@ typedef struct prediction {
 } prediction;
 
 /* Before the work, which may be long. */
-static tw_status check_outputs(const cli_task *task, arguments *a, tw_error *error) {
+static tw_status check_outputs(cli_task *task, arguments *a, tw_error *error) {
     if (a->at && a->grid) return cli_fail(error, TW_INPUT, "give --at or --grid, not both");
     if (a->grid == 1 || a->grid > 4096) return cli_fail(error, TW_INPUT, "--grid needs from 2 to 4096 points");
+    if (!a->outputs.count) task->naming = TW_NAMED_BY_TILEWAVE;
     if (!a->at && !a->outputs.count) a->outputs.items[a->outputs.count++] = "map.png";
     for (int i = 0; i < a->outputs.count; i++) {
         const char *path = a->outputs.items[i];

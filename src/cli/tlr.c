@@ -11,7 +11,7 @@
 tw_status cli_matrix_check_output(const cli_task *task, const cli_matrix *m, const char *path, const char *ending,
                                   const cli_texts *others, tw_error *error) {
     CLI_TRY(cli_check_output(task, path, ending, others, error));
-    return cli_spare_inputs(path, &(cli_texts){{m->rows, m->columns}, 2}, error);
+    return cli_spare_inputs(task, &(cli_texts){{m->rows, m->columns}, 2}, error);
 }
 
 static tw_status read_points(const cli_task *task, const char *path, tw_ndarray *points, const tw_ndarray **option,
