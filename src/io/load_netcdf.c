@@ -265,7 +265,8 @@ static tw_status read_file(input *in, tw_array *array) {
 tw_status tw_read_netcdf(const tw_source *source, tw_array *array) {
     input in = {.source = source};
     TW_TRY(tw_netcdf_load(&in.nc, source->error));
-    TW_TRY(check(&in, in.nc.nc_open(tw_netcdf_alias_of(source->file).path, NC_NOWRITE, &in.file)));
+    TW_NETCDF_QUIETLY(&in.nc);
+    TW_TRY(check(&in, tw_netcdf_open(&in.nc, source->file, &in.file)));
     tw_status status = read_file(&in, array);
     in.nc.nc_close(in.file);
     return status;
