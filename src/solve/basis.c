@@ -151,6 +151,7 @@ static tw_status prepare_dense(tw_basis *basis, tw_pool *pool, tw_error *error) 
     for (int64_t i = 0; i < n; i++)
         for (int64_t j = 0; j < n; j++)
             vectors[i * n + j] = entry_at(basis->line, i, j) * (basis->scale[i] / basis->scale[j]);
+    TW_OPENBLAS_ON_ONE_THREAD;
     basis->libraries->blas.dsyevd_("V", "L", &order, vectors, &order, basis->spectrum, work, &reals, integer_work,
                                    &integers, &failure, 1, 1);
     if (failure) return tw_fail(error, TW_DIVERGED, "LAPACK found no eigenvectors for `direct`: try `using multigrid`");
@@ -184,6 +185,7 @@ double *tw_basis_transform(const tw_basis *basis, bool inverse, int64_t count, i
         return lines;
     }
     int n = (int)basis->line->length;
+    TW_OPENBLAS_ON_ONE_THREAD;
     use->blas.cblas_dgemm(CblasRowMajor, CblasNoTrans, inverse ? CblasNoTrans : CblasTrans, (int)count, n, n, 1, lines,
                           (int)pitch, basis->matrix[inverse], n, 0, spare, (int)pitch);
     return spare;

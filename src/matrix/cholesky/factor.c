@@ -159,6 +159,7 @@ static tw_status make_columns(task *t, double *memory, int64_t array, tw_error *
 static tw_status factorise(const tw_cholesky_matrix *matrix, const tw_cholesky_options *options, tw_cholesky *f,
                            tw_error *error) {
     TW_TRY(tw_blas_open(&f->blas, error));
+    TW_OPENBLAS_ON_ONE_THREAD;
     int tile = (int)tw_min(options->tile ? options->tile : TW_CHOLESKY_TILE, matrix->size);
     f->facts = (tw_cholesky_facts){.size = matrix->size, .tile = tile, .smallest_pivot = INFINITY};
     f->tiles = (matrix->size + tile - 1) / tile, f->ld = (tile + 15) / 16 * 16 + 8;

@@ -77,6 +77,7 @@ tw_status tw_cholesky_solve(const tw_cholesky *factor, tw_cholesky_system system
         for (int64_t i = 0; i < size; i++)
             if (!isfinite(x[i + j * ld]))
                 return tw_fail(error, TW_INPUT, "row %ld of right-hand side %ld is not finite", (long)i, (long)j);
+    TW_OPENBLAS_ON_ONE_THREAD;
     tw_status status = TW_OK;
 #pragma omp parallel for schedule(dynamic) num_threads(factor->threads) if (columns > GROUP)
     for (int64_t first = 0; first < columns; first += GROUP) {

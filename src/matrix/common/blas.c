@@ -3,8 +3,6 @@
 #if defined(TW_OPENBLAS_SONAME) && defined(TW_LAPACKE_SONAME)
 #include <stddef.h>
 
-#include "base/openblas.h"
-
 #define NAME(result, name, ...) #name,
 
 tw_status tw_blas_open(tw_blas *blas, tw_error *error) {

@@ -1,11 +1,12 @@
-/* OpenBLAS and LAPACKE, opened when first used. Each call runs on the thread that makes it.
+/* OpenBLAS and LAPACKE, opened when first used. Under TW_OPENBLAS_ON_ONE_THREAD, each call runs on the thread that
+ * makes it.
  *
  * The routines keep their names and arguments from cblas.h and lapacke.h. They are declared here so that callers build
  * without those headers. Complex arrays and scalars are passed as void pointers. */
 #ifndef TW_MATRIX_COMMON_BLAS_H
 #define TW_MATRIX_COMMON_BLAS_H
 
-#include "base/error.h"
+#include "base/openblas.h"
 
 enum {
     TW_BLAS_COLUMNS = 102,

@@ -160,6 +160,7 @@ static tw_status run_passes(compression *c, tw_error *error) {
     TW_TRY(tw_side_sort(&c->tlr->sides[TW_ROWS], options->row_points, "rows", error));
     TW_TRY(tw_side_sort(&c->tlr->sides[TW_COLUMNS], options->column_points, "columns", error));
     if (options->tolerance > 0) TW_TRY(tw_blas_open(&c->blas, error));
+    TW_OPENBLAS_ON_ONE_THREAD;
     TW_TRY(each_tile(c, weigh_tile, "reading", error));
     TW_TRY(set_allowances(c, error));
     if (options->tolerance > 0) TW_TRY(each_tile(c, factor_tile, "compressing", error));

@@ -21,9 +21,9 @@ static tw_status check(int result, const char *action, tw_error *error) {
 static tw_status start(tw_device *device, tw_cublas *blas, tw_error *error) {
     static const char *const names[] = {CUBLAS_FUNCTIONS(TW_FUNCTION_NAME) NULL};
     TW_TRY(tw_cuda_library_open("libcublas", tw_device_about(device)->toolkit, names, &blas->api, error));
-    void *stream = tw_device_cuda_stream(device);
+    TW_IN_CUDA_CONTEXT(scope, device);
     TW_TRY(check(blas->api.cublasCreate_v2(&blas->handle), "start", error));
-    return check(blas->api.cublasSetStream_v2(blas->handle, stream), "use the device's queue", error);
+    return check(blas->api.cublasSetStream_v2(blas->handle, scope.stream), "use the device's queue", error);
 }
 
 tw_status tw_product_open(tw_device *device, double multiplications, tw_cublas **blas, tw_error *error) {
@@ -41,7 +41,7 @@ tw_status tw_product_open(tw_device *device, double multiplications, tw_cublas *
 
 void tw_product_close(tw_device *device, tw_cublas *blas) {
     if (blas && blas->handle) {
-        tw_device_cuda_stream(device);
+        TW_IN_CUDA_CONTEXT(scope, device);
 #pragma omp critical(tw_cuda_capture) /* it waits for the whole context */
         blas->api.cublasDestroy_v2(blas->handle);
     }
@@ -65,7 +65,7 @@ static tw_status call_cublas(const tw_cublas *blas, const tw_product_record *siz
 tw_status tw_product(const tw_workshop *shop, const tw_cublas *blas, tw_product_record size, tw_address a, tw_address b,
                      tw_address c, tw_error *error) {
     if (blas) {
-        tw_device_cuda_stream(shop->device); /* for this thread's context */
+        TW_IN_CUDA_CONTEXT(scope, shop->device);
         return call_cublas(blas, &size, a, b, c, error);
     }
     int64_t tiles = size.batch * tw_blocks_for(size.m, TW_PRODUCT_TILE) * tw_blocks_for(size.n, TW_PRODUCT_TILE);
