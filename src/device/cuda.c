@@ -1,5 +1,5 @@
 /* NVIDIA's devices, through the driver API. The context is the primary one, which libraries such as cuBLAS share.
- * A queue may move between threads, so each function first makes the context current. */
+ * A queue may move between threads, so each function makes the context current, and then puts back the host's. */
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -56,15 +56,21 @@ tw_status tw_cuda_library_open(const char *stem, int toolkit, const char *const 
     return TW_SYSTEM;
 }
 
-static const cuda_api *enter(const cuda_queue *queue) {
-    queue->api.cuCtxSetCurrent(queue->context);
-    return &queue->api;
+tw_cuda_scope tw_cuda_enter(const void *opened) {
+    const cuda_queue *queue = opened;
+    CUcontext host = NULL;
+    if (queue->context) queue->api.cuCtxGetCurrent(&host);
+    if (host != queue->context) queue->api.cuCtxSetCurrent(queue->context);
+    return (tw_cuda_scope){queue, host, queue->stream};
 }
 
-void *tw_cuda_stream(void *queue) {
-    enter(queue);
-    return ((cuda_queue *)queue)->stream;
+void tw_cuda_leave(const tw_cuda_scope *scope) {
+    const cuda_queue *queue = scope->queue;
+    if (scope->host_context != queue->context) queue->api.cuCtxSetCurrent(scope->host_context);
 }
+
+#define IN_CONTEXT(queue)                                                                                              \
+    __attribute__((cleanup(tw_cuda_leave), unused)) const tw_cuda_scope scope = tw_cuda_enter(queue)
 
 static tw_status cuda_count(int *count, tw_error *error) {
     cuda_api api;
@@ -108,13 +114,14 @@ static tw_status cuda_open(int index, const tw_device_facts *facts, void **opene
     TW_TRY(start(&queue->api, error));
     TW_TRY(CALL(&queue->api, cuDeviceGet, &queue->device, index));
     TW_TRY(CALL(&queue->api, cuDevicePrimaryCtxRetain, &queue->context, queue->device));
-    TW_TRY(CALL(&queue->api, cuCtxSetCurrent, queue->context));
+    IN_CONTEXT(queue);
     return CALL(&queue->api, cuStreamCreate, &queue->stream, TW_CU_STREAM_NON_BLOCKING);
 }
 
 static tw_status cuda_wait(void *opened, tw_error *error) {
     const cuda_queue *queue = opened;
-    const cuda_api *api = enter(queue);
+    IN_CONTEXT(queue);
+    const cuda_api *api = &queue->api;
     return CALL(api, cuStreamSynchronize, queue->stream);
 }
 
@@ -126,6 +133,7 @@ static void cuda_release(void *opened, tw_address address) {
     if (!found) return;
     *link = found->next;
     free(found);
+    IN_CONTEXT(queue);
     cuda_wait(queue, NULL);
     queue->api.cuMemFree_v2(address);
 }
@@ -133,7 +141,10 @@ static void cuda_release(void *opened, tw_address address) {
 static void cuda_close(void *opened) {
     cuda_queue *queue = opened;
     while (queue->allocations) cuda_release(queue, queue->allocations->address);
-    if (queue->stream) enter(queue)->cuStreamDestroy_v2(queue->stream);
+    if (queue->stream) {
+        IN_CONTEXT(queue);
+        queue->api.cuStreamDestroy_v2(queue->stream);
+    }
     if (queue->context) queue->api.cuDevicePrimaryCtxRelease_v2(queue->device);
     free(queue);
 }
@@ -142,7 +153,8 @@ static tw_status cuda_allocate(void *opened, size_t bytes, tw_address *address, 
     cuda_queue *queue = opened;
     allocation *made = calloc(1, sizeof *made);
     if (!made) return tw_fail_memory(error);
-    unsigned result = enter(queue)->cuMemAlloc_v2(&made->address, bytes);
+    IN_CONTEXT(queue);
+    unsigned result = queue->api.cuMemAlloc_v2(&made->address, bytes);
     if (!result) {
         made->next = queue->allocations;
         queue->allocations = made;
@@ -160,33 +172,38 @@ static tw_status cuda_allocate(void *opened, size_t bytes, tw_address *address, 
 
 static tw_status cuda_write(void *opened, tw_address to, const void *from, size_t bytes, tw_error *error) {
     const cuda_queue *queue = opened;
-    const cuda_api *api = enter(queue);
+    IN_CONTEXT(queue);
+    const cuda_api *api = &queue->api;
     TW_TRY(CALL(api, cuMemcpyHtoDAsync_v2, to, from, bytes, queue->stream));
     return CALL(api, cuStreamSynchronize, queue->stream);
 }
 
 static tw_status cuda_read(void *opened, void *to, tw_address from, size_t bytes, tw_error *error) {
     const cuda_queue *queue = opened;
-    const cuda_api *api = enter(queue);
+    IN_CONTEXT(queue);
+    const cuda_api *api = &queue->api;
     TW_TRY(CALL(api, cuMemcpyDtoHAsync_v2, to, from, bytes, queue->stream));
     return CALL(api, cuStreamSynchronize, queue->stream);
 }
 
 static tw_status cuda_copy(void *opened, tw_address to, tw_address from, size_t bytes, tw_error *error) {
     const cuda_queue *queue = opened;
-    const cuda_api *api = enter(queue);
+    IN_CONTEXT(queue);
+    const cuda_api *api = &queue->api;
     return CALL(api, cuMemcpyDtoDAsync_v2, to, from, bytes, queue->stream);
 }
 
 static tw_status cuda_zero(void *opened, tw_address to, size_t bytes, tw_error *error) {
     const cuda_queue *queue = opened;
-    const cuda_api *api = enter(queue);
+    IN_CONTEXT(queue);
+    const cuda_api *api = &queue->api;
     return CALL(api, cuMemsetD8Async, to, 0, bytes, queue->stream);
 }
 
 static tw_status cuda_compile(void *opened, const char *source, bool flushing, void **module, tw_error *error) {
     const cuda_queue *queue = opened;
-    const cuda_api *api = enter(queue);
+    IN_CONTEXT(queue);
+    const cuda_api *api = &queue->api;
     tw_cuda_target target = {queue->facts->capability, queue->facts->toolkit, flushing};
     char *cubin = NULL;
     TW_TRY(tw_nvrtc_compile(source, target, &cubin, NULL, error));
@@ -197,14 +214,17 @@ static tw_status cuda_compile(void *opened, const char *source, bool flushing, v
     return status;
 }
 
-static void cuda_unload(void *queue, void *module) {
-    enter(queue)->cuModuleUnload(module);
+static void cuda_unload(void *opened, void *module) {
+    const cuda_queue *queue = opened;
+    IN_CONTEXT(queue);
+    queue->api.cuModuleUnload(module);
 }
 
 static tw_status cuda_find(void *opened, void *module, const char *name, void **kernel, tw_kernel_facts *facts,
                            tw_error *error) {
     const cuda_queue *queue = opened;
-    const cuda_api *api = enter(queue);
+    IN_CONTEXT(queue);
+    const cuda_api *api = &queue->api;
     CUfunction function = NULL;
     int shared = 0;
     unsigned result = api->cuModuleGetFunction(&function, module, name);
@@ -221,7 +241,8 @@ static tw_status cuda_find(void *opened, void *module, const char *name, void **
 
 static tw_status cuda_launch(void *opened, const tw_call *call, tw_error *error) {
     const cuda_queue *queue = opened;
-    const cuda_api *api = enter(queue);
+    IN_CONTEXT(queue);
+    const cuda_api *api = &queue->api;
     const unsigned *blocks = call->launch.blocks, *threads = call->launch.threads;
     void *values[TW_MOST_ARGUMENTS + 1];
     for (int i = 0; i < call->count; i++) values[i] = (void *)call->arguments[i].value;
@@ -232,7 +253,8 @@ static tw_status cuda_launch(void *opened, const tw_call *call, tw_error *error)
 
 static tw_status capture(void *opened, const tw_call *calls, int count, void **joined, tw_error *error) {
     const cuda_queue *queue = opened;
-    const cuda_api *api = enter(queue);
+    IN_CONTEXT(queue);
+    const cuda_api *api = &queue->api;
     TW_TRY(CALL(api, cuStreamBeginCapture_v2, queue->stream, TW_CU_STREAM_CAPTURE_MODE_THREAD_LOCAL));
     tw_status status = TW_OK;
     for (int i = 0; i < count && status == TW_OK; i++) status = cuda_launch(opened, &calls[i], error);
@@ -256,12 +278,15 @@ static tw_status cuda_join(void *opened, const tw_call *calls, int count, void *
 
 static tw_status cuda_replay(void *opened, void *graph, tw_error *error) {
     const cuda_queue *queue = opened;
-    const cuda_api *api = enter(queue);
+    IN_CONTEXT(queue);
+    const cuda_api *api = &queue->api;
     return CALL(api, cuGraphLaunch, graph, queue->stream);
 }
 
-static void cuda_discard(void *queue, void *graph) {
-    enter(queue)->cuGraphExecDestroy(graph);
+static void cuda_discard(void *opened, void *graph) {
+    const cuda_queue *queue = opened;
+    IN_CONTEXT(queue);
+    queue->api.cuGraphExecDestroy(graph);
 }
 
 const tw_driver tw_driver_cuda = {

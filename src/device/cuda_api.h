@@ -27,6 +27,7 @@ typedef unsigned long long CUdeviceptr;
     F(cuDeviceTotalMem_v2, (size_t * bytes, int device))                                                               \
     F(cuDevicePrimaryCtxRetain, (CUcontext * context, int device))                                                     \
     F(cuDevicePrimaryCtxRelease_v2, (int device))                                                                      \
+    F(cuCtxGetCurrent, (CUcontext * context))                                                                          \
     F(cuCtxSetCurrent, (CUcontext context))                                                                            \
     F(cuStreamCreate, (CUstream * stream, unsigned flags))                                                             \
     F(cuStreamDestroy_v2, (CUstream stream))                                                                           \

@@ -149,9 +149,9 @@ void tw_device_abandon(tw_device *device, const tw_error *why) {
     if (device->status == TW_OK) device->status = tw_fail(&device->failure, TW_SYSTEM, "%s", why->message);
 }
 
-void *tw_device_cuda_stream(tw_device *device) {
+tw_cuda_scope tw_device_cuda_enter(tw_device *device) {
     assert(device->facts.kind == TW_CUDA);
-    return tw_cuda_stream(device->queue);
+    return tw_cuda_enter(device->queue);
 }
 
 tw_status tw_device_allocate(tw_device *device, size_t bytes, tw_address *address, tw_error *error) {

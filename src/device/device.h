@@ -50,8 +50,18 @@ tw_status tw_device_wait(tw_device *device, tw_error *error);
 /* For work that has no status to return: fails the device, as a queued operation would. */
 void tw_device_abandon(tw_device *device, const tw_error *why);
 
-/* For a library such as cuBLAS: makes the context current on this thread, and returns the queue's CUstream. */
-void *tw_device_cuda_stream(tw_device *device);
+/* For a library such as cuBLAS: makes the context current on this thread until the block ends, and then puts back the
+ * host program's. It declares a tw_cuda_scope of the given name. */
+#define TW_IN_CUDA_CONTEXT(name, device)                                                                               \
+    __attribute__((cleanup(tw_cuda_leave), unused)) const tw_cuda_scope name = tw_device_cuda_enter(device)
+
+typedef struct tw_cuda_scope {
+    const void *queue;
+    void *host_context;
+    void *stream; /* the queue's CUstream */
+} tw_cuda_scope;
+tw_cuda_scope tw_device_cuda_enter(tw_device *device);
+void tw_cuda_leave(const tw_cuda_scope *scope);
 
 /* As tw_library_open, for one of the toolkit's, such as "libcublas", of a major version up to `toolkit`. */
 tw_status tw_cuda_library_open(const char *stem, int toolkit, const char *const *names, void *table, tw_error *error);

@@ -45,6 +45,6 @@ typedef struct tw_driver {
 
 extern const tw_driver tw_driver_cuda, tw_driver_opencl;
 
-void *tw_cuda_stream(void *queue);
+tw_cuda_scope tw_cuda_enter(const void *opened);
 
 #endif

@@ -142,6 +142,11 @@ unsigned cuDevicePrimaryCtxRelease_v2(int device) {
     return __atomic_sub_fetch(&primary.users, 1, __ATOMIC_RELAXED) < 0 || device ? INVALID_CONTEXT : SUCCESS;
 }
 
+unsigned cuCtxGetCurrent(CUcontext *context) {
+    *context = current;
+    return SUCCESS;
+}
+
 unsigned cuCtxSetCurrent(CUcontext context) {
     current = context;
     return SUCCESS;
