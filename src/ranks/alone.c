@@ -8,7 +8,9 @@
 
 tw_status tw_ranks_create(int communicator, tw_ranks **ranks, tw_error *error) {
     *ranks = NULL;
-    return tw_fail(error, TW_SYSTEM, "this Tilewave was built without MPI: install libopenmpi-dev, and build it again");
+    return tw_fail(
+        error, TW_SYSTEM,
+        "this Tilewave was built without MPI: install libopenmpi-dev, and build it again. " TW_SEPARATE_RUNS);
 }
 
 tw_status tw_ranks_join(tw_ranks **ranks, tw_error *error) {

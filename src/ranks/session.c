@@ -93,6 +93,15 @@ tw_status tw_ranks_create(int communicator, tw_ranks **ranks, tw_error *error) {
     return keep(&made, parent, ranks, error);
 }
 
+/* If the launcher does not give the number, a world of one is taken for a failure to join. But MPICH speaks the
+ * protocol of `mpiexec -pmi-port`, so there it is the truth. */
+static bool has_joined(int world, int launched) {
+#ifdef MPICH
+    if (!launched && getenv("PMI_PORT")) return true;
+#endif
+    return launched ? world >= launched : world > 1;
+}
+
 tw_status tw_ranks_join(tw_ranks **ranks, tw_error *error) {
     tw_ranks made = {0};
     *ranks = NULL;
@@ -101,13 +110,19 @@ tw_status tw_ranks_join(tw_ranks **ranks, tw_error *error) {
     TW_TRY(load(&made, error));
     made.mpi.MPI_Initialized(&has_begun);
     made.finalises = !has_begun;
+    if (!has_begun && !tw_launcher_serves_mpi())
+        return tw_fail(
+            error, TW_SYSTEM,
+            "this is one of several processes, and their launcher gives MPI no way to join them. Use mpirun, "
+            "or under Slurm `srun --mpi=pmix` or `--mpi=pmi2`. " TW_SEPARATE_RUNS);
     if (!has_begun) made.mpi.MPI_Init_thread(NULL, NULL, MPI_THREAD_SERIALIZED, &level);
     TW_TRY(require_running(&made, error));
     TW_TRY(keep(&made, MPI_COMM_WORLD, ranks, error));
-    if (tw_ranks_count(*ranks) >= launched) return TW_OK;
+    if (has_joined(tw_ranks_count(*ranks), launched)) return TW_OK;
     tw_ranks_destroy(*ranks); /* each copy would take itself for the only one, and all would write the same files */
     *ranks = NULL;
-    return tw_fail(error, TW_SYSTEM, "this was started by another MPI's launcher: use the mpirun that goes with %s",
+    return tw_fail(error, TW_SYSTEM,
+                   "this was started by another MPI's launcher: use the mpirun that goes with %s. " TW_SEPARATE_RUNS,
                    TW_MPI_SONAME);
 }
 
