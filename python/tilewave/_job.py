@@ -39,6 +39,7 @@ def run(
     progress = _PROGRESS(lambda _, now: watcher.report(None, b"t = %.6g" % now[0].time, now[0].fraction))
     job = lib.tw_job(ctypes.addressof(outputs), len(outputs), progress=ctypes.cast(progress, ctypes.c_void_p))
     job.checkpoint, job.resume = (None if file is None else text(file) for file in (checkpoint, resume))
+    job.start_watcher = watcher.struct
     if sweep:
         job.sweep, job.sweep_first, job.sweep_last = text(sweep[0]), sweep[1], sweep[2]
         job.sweep_count = whole("the sweep's count", sweep[3])

@@ -2,26 +2,22 @@
 #ifndef TW_APPS_OUTPUTS_H
 #define TW_APPS_OUTPUTS_H
 
-#include <sys/stat.h>
-
-#include "base/file.h"
+#include "io/destination.h"
 #include "io/ending.h"
 #include "tilewave_chart.h"
 
-/* `endings` lists those allowed, each of three letters, as a message would: ".csv or .png". */
-static inline tw_status tw_check_outputs(const char *const *paths, int count, const char *endings, tw_error *error) {
+/* `endings` lists those allowed, each of three letters, as a message would: ".csv or .png". The caller closes
+ * the set, even after a failure. Its destinations are in the order of the paths. */
+static inline tw_status tw_reserve_outputs(const char *const *paths, int count, const char *endings,
+                                           const tw_notes *notes, tw_destinations **set, tw_error *error) {
+    TW_TRY(tw_destinations_create(notes, set, error));
     if (count < 0 || (count && !paths)) return tw_fail(error, TW_INPUT, "the outputs are missing");
     for (int i = 0; i < count; i++) {
         const char *ending = strrchr(paths[i], '.');
-        struct stat found;
-        tw_replacement trial;
         if (!ending || strlen(ending) != 4 || !strcasestr(endings, ending))
             return tw_fail(error, TW_INPUT, "the output %s must end in %s", paths[i], endings);
-        if (stat(paths[i], &found) == 0 && !S_ISREG(found.st_mode))
-            return tw_fail(error, TW_INPUT, "the output %s is there already, and is not a plain file", paths[i]);
         if (tw_has_ending(paths[i], ".png")) TW_TRY(tw_chart_available(error));
-        TW_TRY(tw_replacement_open(paths[i], &trial, error));
-        tw_replacement_abandon(&trial);
+        TW_TRY(tw_destinations_add(*set, paths[i], TW_NAMED_BY_USER, error));
     }
     return TW_OK;
 }

@@ -14,17 +14,38 @@ tw_status tw_file_read(const char *path, size_t limit, char **bytes, size_t *siz
 /* Makes a folder and any missing parents. */
 tw_status tw_folder_create(const char *path, unsigned mode, tw_error *error);
 
+/* Claims one byte of an open file or folder, until that is closed. It is unknown on a file system without locks. */
+typedef enum tw_claim { TW_CLAIM_ALONE, TW_CLAIM_SHARED, TW_CLAIM_UNKNOWN } tw_claim;
+tw_claim tw_claim_byte(int file, int64_t byte);
+
+/* Whether the path still leads to the open file. */
+bool tw_file_has_name(int file, const char *path);
+
+/* Gives one open file the owner, group, mode and access list of another, as far as this user may. */
+void tw_file_copy_mode(int from, int to);
+
+/* Copies a file into one that exists, so that all the names of that see the new contents. */
+tw_status tw_file_overwrite(const char *from, const char *to, tw_error *error);
+
 typedef struct tw_replacement {
     FILE *file;
-    char *path, *temporary;
+    char *path, *target, *temporary; /* the target is the path with its links followed */
     int folder;
 } tw_replacement;
 
-/* Opens a new file beside `path`, in place of one that a killed process left, and fails if the disk is full. Commit
- * renames it, after waiting for the disk if `durable`; abandon removes it. Either ends the replacement. */
+/* Opens a new file beside the one that `path` leads to, with that one's mode, in place of any that a killed process
+ * left. It fails if the disk is full. Commit puts it in place, and abandon removes it. Either ends the replacement.
+ * A `durable` commit waits for the disk, and renames. Any other copies into a file that has several hard links. */
 tw_status tw_replacement_open(const char *path, tw_replacement *replacement, tw_error *error);
 tw_status tw_replacement_commit(tw_replacement *replacement, bool durable, tw_error *error);
 void tw_replacement_abandon(tw_replacement *replacement);
+
+/* The two halves of a commit that renames. A failure of either ends the replacement. */
+tw_status tw_replacement_flush(tw_replacement *replacement, bool durable, tw_error *error);
+tw_status tw_replacement_rename(tw_replacement *replacement, bool durable, tw_error *error);
+
+/* Another stream on the new file, which outlives the replacement, or null. The caller closes it. */
+FILE *tw_replacement_second_stream(const tw_replacement *replacement);
 
 /* Sets room aside for the file, or abandons it. */
 tw_status tw_replacement_reserve(tw_replacement *replacement, int64_t bytes, tw_error *error);

@@ -1,5 +1,7 @@
 #include "base/keep.h"
 
+#include <unistd.h>
+
 #include "base/cache.h"
 #include "base/file.h"
 #include "base/hash.h"
@@ -29,6 +31,7 @@ void tw_keep_write(const tw_kept_name *name, const void *bytes, size_t size) {
     tw_replacement entry;
     if (!locate(name, folder, path)) return;
     tw_cache_trim(folder);
+    unlink(path); /* A faulty entry must not pass on its owner or its mode. */
     if (tw_replacement_open(path, &entry, NULL) != TW_OK) return;
     uint64_t checksum = tw_hash(0, bytes, size);
     fwrite(bytes, 1, size, entry.file);

@@ -10,6 +10,7 @@
 #include "base/file.h"
 #include "base/library.h"
 #include "chart/plot.h"
+#include "io/provenance.h"
 
 enum { MOST_PANELS = 64, LEAST_SIDE = 100, MOST_SIDE = 2000, MOST_PAGE_SIDE = 16384 };
 enum { LEFT = 82, RIGHT = 26, COLOUR_BAR = 80, ABOVE = 36, BELOW = 54, HEADING = 36 };
@@ -100,8 +101,9 @@ static tw_status save(const page *p, const char *path, tw_error *error) {
     image.width = (png_uint_32)p->width, image.height = (png_uint_32)p->height;
     tw_replacement out;
     TW_TRY(tw_replacement_open(path, &out, error));
-    if (p->png_image_write_to_stdio(&image, out.file, 0, tw_canvas_pack(p->canvas), 0, NULL) || ferror(out.file))
-        return tw_replacement_commit(&out, false, error);
+    bool encoded = p->png_image_write_to_stdio(&image, out.file, 0, tw_canvas_pack(p->canvas), 0, NULL);
+    if (encoded) tw_png_sign(out.file);
+    if (encoded || ferror(out.file)) return tw_replacement_commit(&out, false, error);
     tw_replacement_abandon(&out);
     return tw_fail(error, TW_SYSTEM, "cannot write %s: %s", path, image.message);
 }

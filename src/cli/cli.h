@@ -59,7 +59,7 @@ void cli_print_note(void *context, const char *message);
 
 /* signals.c */
 void cli_catch_signals(void);
-/* The signal that interrupted the run, or 0. */
+/* The signal that interrupted the run, or 0. Before this is first called, a signal ends the process at once. */
 int cli_signal(void);
 
 #endif

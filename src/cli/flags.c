@@ -44,7 +44,8 @@ static const struct {
     unsigned commands;
 } flags[FLAGS] = {
     [SET] = {"set", "NAME=VALUE", "override a param; may be repeated", CLI_WITH_MODEL},
-    [OUT] = {"out", "PATH", ".nc, .png, .mp4, .gif, .csv, DIR/ or none; may be repeated (MODEL.nc and MODEL.png)",
+    [OUT] = {"out", "PATH",
+             ".nc, .png, .mp4, .gif, .csv, .pvd, .sgy, DIR/ or none; may be repeated (MODEL.nc and MODEL.png)",
              CLI_RUN},
     [JSON] = {"json", NULL, "print the results as one JSON object", CLI_RUN | CLI_PLAN},
     [QUIET] = {"quiet", NULL, "no progress, notes or summary; warnings and errors still show", CLI_WITH_MODEL},

@@ -134,6 +134,8 @@ static int list_outputs(const arguments *a, const char **paths) {
 static tw_status run(cli_task *task, arguments *a, double *temperatures, tw_ising_result *results, tw_error *error) {
     const char *paths[CLI_MOST_TEXTS + 2];
     tw_ising_job job = {temperatures, a->temperatures.count, a->warmup, a->sweeps, paths, list_outputs(a, paths)};
+    for (int i = a->outputs.count; i < job.output_count; i++)
+        CLI_TRY(cli_check_job_output(paths[i], TW_NAMED_BY_TILEWAVE, NULL, error));
     for (int i = 0; i < job.count; i++) temperatures[i] = cli_range_at(a->temperatures, i);
     a->options.seed = (uint64_t)a->seed, a->options.threads = task->threads;
     a->options.notes = task->notes, a->options.watcher = task->watcher;

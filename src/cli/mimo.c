@@ -246,6 +246,7 @@ static tw_status simulate(cli_task *task, void *parsed, tw_error *error) {
     arguments *a = parsed;
     if (!a->qam && !a->constellation) a->qam = 16;
     if (!a->shape.receivers) a->shape.receivers = a->shape.senders;
+    tw_naming naming = a->outputs.count ? TW_NAMED_BY_USER : TW_NAMED_BY_TILEWAVE;
     if (!a->outputs.count) a->outputs = (cli_texts){{"mimo.png", "mimo.csv"}, 2};
     const char *paths[CLI_MOST_TEXTS];
     tw_mimo_detector detectors[MOST_CURVES];
@@ -257,6 +258,7 @@ static tw_status simulate(cli_task *task, void *parsed, tw_error *error) {
                             .watcher = task->watcher};
     for (int i = 0; i < a->outputs.count; i++)
         if (strcmp(a->outputs.items[i], "none") != 0) paths[e.output_count++] = a->outputs.items[i];
+    for (int i = 0; i < e.output_count; i++) CLI_TRY(cli_check_job_output(paths[i], naming, a->constellation, error));
     tw_ndarray points = {0};
     tw_status status = list_detectors(a, detectors, &e.detector_count, error);
     if (status == TW_OK) status = choose_constellation(task, a, &points, &e.constellation, error);

@@ -10,6 +10,13 @@ static int report_progress(void *bar, const tw_progress *progress) {
     return cli_signal();
 }
 
+static int watch_start(void *context, const char *activity, double fraction) {
+    (void)context;
+    (void)activity;
+    (void)fraction;
+    return cli_signal();
+}
+
 void cli_print_note(void *context, const char *message) {
     cli_progress *bar = context;
     if (bar->quiet && !strncmp(message, "note: ", 6)) return;
@@ -34,6 +41,8 @@ tw_status cli_run(cli_request *request, tw_error *error) {
     bar->is_terminal = isatty(STDERR_FILENO);
     request->job.progress = report_progress;
     request->job.context = bar;
+    request->job.start_watcher.report = watch_start;
+    request->job.has_default_outputs = !request->names_outputs;
     cli_catch_signals();
 
     tw_report *report = NULL;

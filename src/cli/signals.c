@@ -1,15 +1,19 @@
 /* Signals that would end the process only ask the work to stop, so that it can close its outputs. */
 #include <signal.h>
+#include <unistd.h>
 
 #include "cli/cli.h"
 
-static volatile sig_atomic_t caught; /* a handler can reach nothing but a global */
+static volatile sig_atomic_t caught, is_watched; /* a handler can reach nothing but a global */
 
+/* Until some work asks after signals there is nothing to close, and a long load or a GPU's compiler would not ask. */
 static void catch_signal(int number) {
+    if (!is_watched) _exit(128 + number);
     caught = number;
 }
 
 int cli_signal(void) {
+    is_watched = 1;
     return caught;
 }
 

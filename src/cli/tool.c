@@ -151,7 +151,9 @@ tw_status cli_tool_perform(const cli_tool *tool, char **words, tw_error *error) 
     if (!arguments) return cli_fail(error, TW_SYSTEM, "out of memory");
     if (tool->defaults) memcpy(arguments, tool->defaults, tool->size);
     tw_status status = read_words(tool, words, &task, arguments, error);
+    if (status == TW_OK) status = tw_destinations_create(&task.notes, &task.destinations, error);
     if (status == TW_OK) status = tool->perform(&task, arguments, error);
+    tw_destinations_close(task.destinations, status == TW_OK);
     cli_report_end(&task);
     free(arguments);
     return status;

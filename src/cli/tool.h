@@ -6,6 +6,7 @@
 
 #include "cli/cli.h"
 #include "cli/words.h"
+#include "tilewave_files.h"
 
 #define CLI_TRY(call)                                                                                                  \
     do {                                                                                                               \
@@ -46,7 +47,9 @@ typedef struct cli_task {
     int threads; /* 0 for all the cores */
     bool json;
     tw_notes notes;
-    tw_watcher watcher; /* draws the progress bar, and asks to stop on SIGINT or SIGTERM */
+    tw_watcher watcher;            /* draws the progress bar, and asks to stop on SIGINT or SIGTERM */
+    tw_destinations *destinations; /* held until the tool ends */
+    tw_naming naming;              /* of the outputs that are checked from now on */
     cli_progress bar;
     double started;
     int reported;
@@ -69,12 +72,14 @@ extern const cli_tool cli_bench_tools[], cli_device_tools[], cli_example_tools[]
 /* tool.c. `words` follow the tool's name, and end with null. */
 tw_status cli_tool_perform(const cli_tool *tool, char **words, tw_error *error);
 
-/* outputs.c. A path or a list of inputs may be null. Checking refuses an output that lacks the ending, cannot be
- * written, or is one of the operands or of `others`. */
+/* outputs.c. A path or a list of inputs may be null. Checking refuses an output that lacks the ending or is one of
+ * the operands or of `others`, and adds it to the task's destinations. */
 bool cli_has_ending(const char *path, const char *ending);
-tw_status cli_spare_inputs(const char *path, const cli_texts *inputs, tw_error *error);
+tw_status cli_spare_inputs(const cli_task *task, const cli_texts *inputs, tw_error *error);
 tw_status cli_check_output(const cli_task *task, const char *path, const char *ending, const cli_texts *others,
                            tw_error *error);
+/* For an output that the library will reserve itself, without knowing who named it or what was read. */
+tw_status cli_check_job_output(const char *path, tw_naming naming, const char *input, tw_error *error);
 
 /* results.c. Each prints to standard output a member of the JSON object, or else a line. `unit` shows only in a line,
  * and may be null. A number that is not finite is null in JSON. */

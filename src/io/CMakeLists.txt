@@ -1,6 +1,7 @@
 include(OptionalLibrary)
 
-add_library(tw_io STATIC absent.c names.c npy.c output.c output_csv.c output_folder.c records.c slabs.c)
+add_library(tw_io STATIC absent.c destination.c names.c npy.c output.c output_csv.c output_folder.c output_pvd.c
+            output_segy.c previous.c provenance.c records.c slabs.c vti.c)
 target_link_libraries(tw_io PUBLIC tw_base)
 
 tilewave_optional_library(tw_io NETCDF HEADER netcdf.h LIBRARY netcdf)

@@ -4,6 +4,7 @@
 #include <spawn.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -78,20 +79,39 @@ static int wait_for_end(tw_encoder *encoder) {
     return status;
 }
 
-static bool has_complained(const tw_encoder *encoder, char *complaint, size_t size) {
-    rewind(encoder->log);
-    if (!fgets(complaint, (int)size, encoder->log)) return false;
-    complaint[strcspn(complaint, "\n")] = 0;
-    return true;
+/* Some versions report a failed write and still exit with status 0. */
+static bool tells_of_lost_data(const char *line) {
+    static const char *const signs[] = {"No space left",      "quota exceeded", "File too large",
+                                        "Input/output error", "Error writing",  "Error closing"};
+    for (int i = 0; i < TW_COUNT(signs); i++)
+        if (strstr(line, signs[i])) return true;
+    return false;
 }
 
-/* Some versions report a full disk and still exit with status 0, so any complaint is a failure. */
+/* Gives the line that tells of lost data, and true; or else the end of the log. Harmless lines, such as those of the
+ * loader, may come before either. */
+static bool read_log(const tw_encoder *encoder, char *complaint, int size) {
+    rewind(encoder->log);
+    while (fgets(complaint, size, encoder->log))
+        if (tells_of_lost_data(complaint)) return true;
+    fseeko(encoder->log, tw_max(ftello(encoder->log) - size + 1, 0), SEEK_SET);
+    complaint[fread(complaint, 1, (size_t)size - 1, encoder->log)] = 0;
+    return false;
+}
+
 static tw_status end(tw_encoder *encoder, bool all_sent, tw_error *error) {
-    char complaint[512] = "it stopped early";
+    char complaint[1024];
+    struct stat movie;
     int status = wait_for_end(encoder);
-    if (WIFSIGNALED(status)) snprintf(complaint, sizeof complaint, "it was killed by signal %d", WTERMSIG(status));
-    if (!has_complained(encoder, complaint, sizeof complaint) && status == 0 && all_sent) return TW_OK;
-    return tw_fail(error, TW_SYSTEM, "ffmpeg could not write %s: %s", encoder->replacement.path, complaint);
+    bool has_lost_data = read_log(encoder, complaint, sizeof complaint);
+    bool has_movie = fstat(fileno(encoder->replacement.file), &movie) == 0 && movie.st_size > 0;
+    if (status == 0 && all_sent && has_movie && !has_lost_data) return TW_OK;
+    if (WIFSIGNALED(status) && !has_lost_data)
+        snprintf(complaint, sizeof complaint, "it was killed by signal %d", WTERMSIG(status));
+    size_t length = strlen(complaint);
+    if (length && complaint[length - 1] == '\n') complaint[length - 1] = 0;
+    return tw_fail(error, TW_SYSTEM, "ffmpeg could not write %s: %s", encoder->replacement.path,
+                   length ? complaint : "it stopped early");
 }
 
 tw_status tw_encoder_send(tw_encoder *encoder, tw_picture picture, tw_error *error) {
@@ -103,9 +123,9 @@ tw_status tw_encoder_send(tw_encoder *encoder, tw_picture picture, tw_error *err
     return TW_OK;
 }
 
-tw_status tw_encoder_commit(tw_encoder *encoder, tw_error *error) {
+tw_status tw_encoder_commit(tw_encoder *encoder, tw_destination *destination, tw_error *error) {
     TW_TRY(end(encoder, true, error));
-    return tw_replacement_commit(&encoder->replacement, false, error);
+    return tw_destination_commit(destination, &encoder->replacement, false, error);
 }
 
 void tw_encoder_release(tw_encoder *encoder) {

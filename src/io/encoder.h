@@ -4,7 +4,7 @@
 
 #include <sys/types.h>
 
-#include "base/file.h"
+#include "io/destination.h"
 #include "io/figure/figure.h"
 
 /* Starts as {0}. */
@@ -19,7 +19,7 @@ tw_status tw_encoder_start(tw_encoder *encoder, const char *path, tw_picture siz
 tw_status tw_encoder_send(tw_encoder *encoder, tw_picture picture, tw_error *error);
 
 /* Waits for the movie, and puts it in place. */
-tw_status tw_encoder_commit(tw_encoder *encoder, tw_error *error);
+tw_status tw_encoder_commit(tw_encoder *encoder, tw_destination *destination, tw_error *error);
 
 /* Ends the process, and removes a movie that was not committed. */
 void tw_encoder_release(tw_encoder *encoder);

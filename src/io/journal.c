@@ -1,7 +1,6 @@
 #include "io/journal.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -9,7 +8,7 @@
 
 #include "base/hash.h"
 
-enum { FORMAT_VERSION = 1, FOLLOWS = 0 };
+enum { FORMAT_VERSION = 2, FOLLOWS = 0 };
 
 typedef struct header {
     char magic[8];
@@ -27,7 +26,7 @@ static header header_for(uint64_t identity) {
 
 static char *path_beside(const char *result_path) {
     char *path = NULL;
-    return asprintf(&path, "%s.tw.journal", result_path) < 0 ? NULL : path;
+    return asprintf(&path, "%s" TW_JOURNAL_SUFFIX, result_path) < 0 ? NULL : path;
 }
 
 tw_status tw_journal_create(tw_journal *journal, const char *result_path, int result, uint64_t identity,
@@ -38,8 +37,8 @@ tw_status tw_journal_create(tw_journal *journal, const char *result_path, int re
     journal->found = malloc(TW_SLAB_BYTES);
     if (!journal->found) return tw_fail_memory(error);
     TW_TRY(tw_replacement_open(journal->path, &journal->replacement, error));
-    int own = fcntl(fileno(journal->replacement.file), F_DUPFD_CLOEXEC, 0); /* which outlives the replacement */
-    journal->file = own < 0 ? NULL : fdopen(own, "wb");
+    tw_file_copy_mode(result, fileno(journal->replacement.file)); /* It may hold some of the result's values. */
+    journal->file = tw_replacement_second_stream(&journal->replacement);
     if (!journal->file) return tw_fail(error, TW_SYSTEM, "cannot write %s: %s", journal->path, strerror(errno));
     fwrite((header[]){header_for(identity)}, sizeof(header), 1, journal->file);
     return TW_OK;
@@ -91,10 +90,7 @@ tw_status tw_journal_publish(tw_journal *journal, tw_error *error) {
 
 /* Another run may have taken the name since. */
 void tw_journal_remove(const tw_journal *journal) {
-    struct stat opened, named;
-    if (journal->file && fstat(fileno(journal->file), &opened) == 0 && stat(journal->path, &named) == 0 &&
-        opened.st_ino == named.st_ino)
-        unlink(journal->path);
+    if (journal->file && tw_file_has_name(fileno(journal->file), journal->path)) unlink(journal->path);
 }
 
 void tw_journal_release(tw_journal *journal) {
@@ -105,13 +101,16 @@ void tw_journal_release(tw_journal *journal) {
     *journal = (tw_journal){0};
 }
 
-FILE *tw_journal_open(const char *result_path, uint64_t identity) {
+FILE *tw_journal_open(const char *result_path, uint64_t *identity) {
     char *path = path_beside(result_path);
     FILE *journal = path ? fopen(path, "rbe") : NULL;
     free(path);
     if (!journal) return NULL;
-    header found, wanted = header_for(identity);
-    if (fread(&found, sizeof found, 1, journal) == 1 && memcmp(&found, &wanted, sizeof found) == 0) return journal;
+    header found = {0};
+    bool is_read = fread(&found, sizeof found, 1, journal) == 1;
+    *identity = found.identity;
+    if (is_read && memcmp(found.magic, header_for(0).magic, sizeof found.magic) == 0 && found.version <= FORMAT_VERSION)
+        return journal;
     fclose(journal);
     return NULL;
 }

@@ -7,6 +7,8 @@
 #include "base/file.h"
 #include "io/slabs.h"
 
+#define TW_JOURNAL_SUFFIX ".tw.journal"
+
 /* Starts as {0}. A frame is its time, and then each slab of each field that is not fixed. */
 typedef struct tw_journal {
     char *path;
@@ -38,8 +40,8 @@ tw_status tw_journal_publish(tw_journal *journal, tw_error *error);
 void tw_journal_remove(const tw_journal *journal);
 void tw_journal_release(tw_journal *journal);
 
-/* Null unless the result has a journal with this identity. The caller closes it. */
-FILE *tw_journal_open(const char *result_path, uint64_t identity);
+/* Null unless the result has a journal, whose identity it gives. The caller closes it. */
+FILE *tw_journal_open(const char *result_path, uint64_t *identity);
 void tw_journal_rewind(FILE *journal);
 
 /* These read on, and give false if the journal has ended, or the values are not those that were written. */

@@ -15,13 +15,26 @@ bool tw_name_is_declared(const tw_dataset *dataset, const char *name) {
     return false;
 }
 
+/* The length of as much UTF-8 text as fits in `most` bytes. */
+static int whole_characters(const char *text, size_t most) {
+    int length = (int)strnlen(text, most);
+    while (length > 0 && (text[length] & 0xc0) == 0x80) length--;
+    return length;
+}
+
 tw_name tw_name_candidate(const char *stem, const char *suffix, int attempt) {
     enum { LONGEST = 255 };
     char number[16] = "";
     if (attempt) snprintf(number, sizeof number, "_%d", attempt);
-    int length = (int)strnlen(stem, LONGEST - strlen(suffix) - strlen(number));
-    while (length > 0 && (stem[length] & 0xc0) == 0x80) length--; /* not within a UTF-8 character */
+    int length = whole_characters(stem, LONGEST - strlen(suffix) - strlen(number));
     tw_name name;
     snprintf(name.text, sizeof name.text, "%.*s%s%s", length, stem, suffix, number);
     return name;
+}
+
+tw_name tw_axis_suffix(const char *axis) {
+    enum { LONGEST = 64 };
+    tw_name suffix;
+    snprintf(suffix.text, sizeof suffix.text, "_%.*s", whole_characters(axis, LONGEST), axis);
+    return suffix;
 }

@@ -1,11 +1,55 @@
 #include "io/netcdf_api.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 
 tw_status tw_netcdf_load(tw_netcdf *nc, tw_error *error) {
     static const char *const names[] = {TW_NETCDF_FUNCTIONS(TW_FUNCTION_NAME) NULL};
-    return tw_library_open(TW_NETCDF_SONAME, "libnetcdf-dev", names, nc, error);
+    static const char *const hdf5_names[] = {"H5Eget_auto2", "H5Eset_auto2", NULL};
+    TW_TRY(tw_library_open(TW_NETCDF_SONAME, "libnetcdf-dev", names, nc, error));
+    if (tw_library_open(TW_NETCDF_SONAME, "", hdf5_names, &nc->hdf5, NULL) != TW_OK) nc->hdf5.set_printer = NULL;
+    return TW_OK;
+}
+
+enum { DEFAULT_ERROR_STACK = 0 };
+
+tw_netcdf_printer tw_netcdf_silence(const tw_netcdf *nc) {
+    tw_netcdf_printer host = {0};
+    if (!nc->hdf5.set_printer || nc->hdf5.get_printer(DEFAULT_ERROR_STACK, &host.function, &host.context) < 0)
+        return host;
+    host.nc = nc;
+    nc->hdf5.set_printer(DEFAULT_ERROR_STACK, NULL, NULL);
+    return host;
+}
+
+void tw_netcdf_restore(const tw_netcdf_printer *printer) {
+    if (printer->nc) printer->nc->hdf5.set_printer(DEFAULT_ERROR_STACK, printer->function, printer->context);
+}
+
+/* HDF5 gives up on a file that it cannot lock, and only its environment can tell it not to try. */
+static int open_with(__typeof__(nc_open) *call, int mode, FILE *stream, int *file) {
+    static const char locking[] = "HDF5_USE_FILE_LOCKING";
+    FILE *probe = fopen(tw_netcdf_alias_of(stream).path, "rbe");
+    bool has_locks = !probe || flock(fileno(probe), LOCK_SH | LOCK_NB) == 0 || errno == EWOULDBLOCK;
+    if (probe) {
+        flock(fileno(probe), LOCK_UN);
+        fclose(probe);
+    }
+    bool overrides = !has_locks && !getenv(locking);
+    if (overrides) setenv(locking, "FALSE", 1);
+    int code = call(tw_netcdf_alias_of(stream).path, mode, file);
+    if (overrides) unsetenv(locking);
+    return code;
+}
+
+int tw_netcdf_open(const tw_netcdf *nc, FILE *stream, int *file) {
+    return open_with(nc->nc_open, NC_NOWRITE, stream, file);
+}
+
+int tw_netcdf_create(const tw_netcdf *nc, FILE *stream, int *file) {
+    return open_with(nc->nc_create, NC_NETCDF4 | NC_CLOBBER, stream, file);
 }
 
 tw_netcdf_alias tw_netcdf_alias_of(FILE *file) {

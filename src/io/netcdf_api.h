@@ -4,13 +4,16 @@
 
 #include <netcdf.h>
 #include <stdbool.h>
+#include <stdint.h>
 #include <stdio.h>
 
 #include "base/library.h"
 
 #define TW_NETCDF_FORMAT "tilewave_format" /* global: the version of the layout */
-#define TW_NETCDF_ROLE "tilewave_role"     /* of a variable: "field", "measure", "time" or "sweep" */
-enum { TW_NETCDF_VERSION = 1 };
+#define TW_NETCDF_ROLE "tilewave_role"     /* of a variable: "field", "measure", "time", "sweep" or "position" */
+#define TW_NETCDF_FINGERPRINT "tilewave_fingerprint" /* global, if the run had checkpoints: theirs */
+#define TW_NETCDF_HISTORY "Computed by Tilewave from the attributes model, settings and params"
+enum { TW_NETCDF_VERSION = 2 };
 
 // clang-format off
 #define TW_NETCDF_FUNCTIONS(F) \
@@ -30,9 +33,28 @@ enum { TW_NETCDF_VERSION = 1 };
 
 typedef struct tw_netcdf {
     TW_NETCDF_FUNCTIONS(TW_FUNCTION_POINTER)
+    struct { /* null if the library was built without HDF5 */
+        int (*get_printer)(int64_t stack, void **function, void **context);
+        int (*set_printer)(int64_t stack, void *function, void *context);
+    } hdf5;
 } tw_netcdf;
 
 tw_status tw_netcdf_load(tw_netcdf *nc, tw_error *error);
+
+/* HDF5 prints its errors unless each thread tells it not to, and NetCDF tells it so for good, which would silence the
+ * host program too. So every block that calls the library begins with TW_NETCDF_QUIETLY, which holds until its end. */
+typedef struct tw_netcdf_printer {
+    const tw_netcdf *nc; /* null if there is nothing to put back */
+    void *function, *context;
+} tw_netcdf_printer;
+tw_netcdf_printer tw_netcdf_silence(const tw_netcdf *nc);
+void tw_netcdf_restore(const tw_netcdf_printer *printer);
+#define TW_NETCDF_QUIETLY(nc)                                                                                          \
+    __attribute__((cleanup(tw_netcdf_restore), unused)) const tw_netcdf_printer host_printer = tw_netcdf_silence(nc)
+
+/* nc_open for reading, and nc_create, on a file that is open already, even where the file system has no locks. */
+int tw_netcdf_open(const tw_netcdf *nc, FILE *stream, int *file);
+int tw_netcdf_create(const tw_netcdf *nc, FILE *stream, int *file);
 
 /* The library takes some paths for URLs and rewrites others. So it never sees a user's path, only this name for a
  * file that is open already. */

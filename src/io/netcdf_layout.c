@@ -54,10 +54,14 @@ static int put_text(const layout *l, int variable, const char *name, const char 
 }
 
 static int define_attributes(const layout *l) {
+    char fingerprint[24];
+    snprintf(fingerprint, sizeof fingerprint, "%016llx", (unsigned long long)l->dataset->fingerprint);
     const tw_dataset_setting texts[] = {
         {"Conventions", "CF-1.8"},
         {"title", l->dataset->title},
         {"source", "Tilewave"},
+        {"history", TW_NETCDF_HISTORY},
+        {TW_NETCDF_FINGERPRINT, l->dataset->fingerprint ? fingerprint : NULL},
         {"tilewave_version", l->dataset->version},
         {"model", l->dataset->model_text},
         {"settings", l->result->settings},
@@ -71,6 +75,30 @@ static int define_coordinate(const layout *l, const char *name, int64_t count, i
     TW_NETCDF_TRY(l->nc->nc_def_dim(l->file, name, (size_t)count, dimension));
     TW_NETCDF_TRY(l->nc->nc_def_var(l->file, name, NC_DOUBLE, 1, dimension, variable));
     return put_text(l, *variable, "long_name", name);
+}
+
+/* CF wants units for the coordinates that it knows by name, and a model has none. With a capital S, UDUNITS and VTK
+ * still read a time, while xarray leaves the model's numbers as they are and does not make dates of them. */
+static int put_standard_name(const layout *l, int variable, const char *name) {
+    static const struct {
+        const char *name, *standard_name, *units, *positive;
+    } known[] = {{"time", "time", "seconds Since 1970-01-01"},
+                 {"depth", "depth", "m", "down"},
+                 {"height", "height", "m", "up"},
+                 {"altitude", "altitude", "m", "up"},
+                 {"pressure", "air_pressure", "Pa", "down"},
+                 {"lat", "latitude", "degrees_north"},
+                 {"latitude", "latitude", "degrees_north"},
+                 {"lon", "longitude", "degrees_east"},
+                 {"longitude", "longitude", "degrees_east"}};
+    for (int i = 0; i < TW_COUNT(known); i++) {
+        if (strcmp(name, known[i].name) != 0) continue;
+        TW_NETCDF_TRY(put_text(l, variable, "standard_name", known[i].standard_name));
+        TW_NETCDF_TRY(put_text(l, variable, "units", known[i].units));
+        TW_NETCDF_TRY(put_text(l, variable, "positive", known[i].positive));
+        return put_text(l, variable, "comment", "The units are nominal: the values are in the model's own units");
+    }
+    return NC_NOERR;
 }
 
 static int define_sweep(layout *l) {
@@ -108,12 +136,11 @@ static int define_clock(const layout *l, const char *measure, clock_axis *clock)
     TW_NETCDF_TRY(l->nc->nc_def_dim(l->file, dimension.text, NC_UNLIMITED, &clock->dimension));
     extent shape = extended(l->members, clock->dimension, records_per_chunk(1));
     TW_NETCDF_TRY(define_variable(l, clock->name.text, TW_F64, &shape, sweep, &clock->variable));
-    return measure ? NC_NOERR : put_text(l, clock->variable, TW_NETCDF_ROLE, "time");
-}
-
-static int label(const layout *l, int variable, const char *role, const clock_axis *clock) {
-    if (clock && l->dataset->sweep_name) TW_NETCDF_TRY(put_text(l, variable, "coordinates", clock->name.text));
-    return put_text(l, variable, TW_NETCDF_ROLE, role);
+    if (measure) return NC_NOERR;
+    TW_NETCDF_TRY(put_standard_name(l, clock->variable, "time"));
+    TW_NETCDF_TRY(put_text(l, clock->variable, "calendar", "standard"));
+    TW_NETCDF_TRY(put_text(l, clock->variable, "axis", sweep ? NULL : "T"));
+    return put_text(l, clock->variable, TW_NETCDF_ROLE, "time");
 }
 
 /* Defines the axis unless an earlier field has. */
@@ -129,7 +156,7 @@ static int find_axis(layout *l, const tw_dimension *points, int *dimension) {
         points->staggered ? unused_name(l, points->axis, "_staggered") : tw_name_candidate(points->axis, "", 0);
     TW_NETCDF_TRY(define_coordinate(l, name.text, points->count, dimension, &axis->variable));
     axis->points = points, axis->dimension = *dimension;
-    return NC_NOERR;
+    return strcmp(name.text, "time") == 0 ? NC_NOERR : put_standard_name(l, axis->variable, name.text);
 }
 
 static int define_field(layout *l, const tw_dataset_field *field, int *id) {
@@ -141,7 +168,23 @@ static int define_field(layout *l, const tw_dataset_field *field, int *id) {
         shape = extended(shape, dimension, slab.shape[axis]);
     }
     TW_NETCDF_TRY(define_variable(l, field->name, tw_stored_type(field->type), &shape, true, id));
-    return label(l, *id, "field", field->fixed ? NULL : &l->frames);
+    if (l->dataset->sweep_name && !field->fixed) TW_NETCDF_TRY(put_text(l, *id, "coordinates", l->frames.name.text));
+    return put_text(l, *id, TW_NETCDF_ROLE, "field");
+}
+
+/* The receivers' positions are auxiliary coordinates of the measure, as is its time in a sweep. */
+static int define_positions(const layout *l, const tw_dataset_measure *measure, const extent *points,
+                            const clock_axis *clock, tw_result_measure *ids) {
+    char names[(1 + TW_AXES) * sizeof(tw_name)] = "";
+    int length = l->dataset->sweep_name ? snprintf(names, sizeof names, " %s", clock->name.text) : 0;
+    for (int axis = 0; axis < l->dataset->rank; axis++) {
+        if (!(measure->position_axes >> axis & 1)) continue;
+        tw_name name = unused_name(l, measure->name, tw_axis_suffix(l->dataset->axes[axis]).text);
+        TW_NETCDF_TRY(define_variable(l, name.text, TW_F64, points, l->dataset->sweep_name, &ids->positions[axis]));
+        TW_NETCDF_TRY(put_text(l, ids->positions[axis], TW_NETCDF_ROLE, "position"));
+        length += snprintf(names + length, sizeof names - (size_t)length, " %s", name.text);
+    }
+    return put_text(l, ids->values, "coordinates", length ? names + 1 : NULL);
 }
 
 static int define_measure(const layout *l, const tw_dataset_measure *measure, bool own_clock, tw_result_measure *ids) {
@@ -149,14 +192,17 @@ static int define_measure(const layout *l, const tw_dataset_measure *measure, bo
     if (own_clock) TW_NETCDF_TRY(define_clock(l, measure->name, &clock));
     ids->time = own_clock ? clock.variable : -1;
     extent shape = extended(l->members, clock.dimension, records_per_chunk(tw_measure_width(measure)));
+    extent points = l->members;
     if (measure->length) {
         int dimension = 0;
         TW_NETCDF_TRY(l->nc->nc_def_dim(l->file, unused_name(l, measure->name, "_point").text, (size_t)measure->length,
                                         &dimension));
         shape = extended(shape, dimension, tw_min(measure->length, TW_SLAB_BYTES / sizeof(double)));
+        points = extended(points, dimension, tw_min(measure->length, TW_SLAB_BYTES / sizeof(double)));
     }
     TW_NETCDF_TRY(define_variable(l, measure->name, TW_F64, &shape, true, &ids->values));
-    return label(l, ids->values, "measure", &clock);
+    TW_NETCDF_TRY(define_positions(l, measure, &points, &clock, ids));
+    return put_text(l, ids->values, TW_NETCDF_ROLE, "measure");
 }
 
 static int write_axis(const layout *l, const grid_axis *axis) {
@@ -218,4 +264,20 @@ int tw_result_put_records(const tw_result *result, int variable, int member, int
     span(&place, first, end - first);
     if (length) span(&place, 0, length);
     return result->nc.nc_put_vara_double(result->file, variable, place.start, place.count, values);
+}
+
+int tw_result_put_positions(const tw_result *result, const tw_snapshot *snapshot) {
+    const tw_dataset *dataset = result->dataset;
+    for (int i = 0; i < dataset->measure_count; i++) {
+        const tw_dataset_measure *measure = &dataset->measures[i];
+        tw_result_place place = {0};
+        if (dataset->sweep_name) span(&place, snapshot->member, 1);
+        span(&place, 0, tw_measure_width(measure));
+        for (int axis = 0; axis < dataset->rank; axis++)
+            if (measure->position_axes >> axis & 1)
+                TW_NETCDF_TRY(result->nc.nc_put_vara_double(result->file, result->measures[i].positions[axis],
+                                                            place.start, place.count,
+                                                            snapshot->positions + tw_position_index(measure, axis)));
+    }
+    return NC_NOERR;
 }

@@ -12,6 +12,7 @@ enum { TW_RESULT_RANK = 2 + TW_AXES };
 /* Variable ids. `time` is -1 for a measure that is recorded with the frames. */
 typedef struct tw_result_measure {
     int values, time;
+    int positions[TW_AXES]; /* for each of the measure's `position_axes` */
 } tw_result_measure;
 
 typedef struct tw_result {
@@ -43,5 +44,7 @@ int tw_result_put_slab(const tw_result *result, int field, const tw_result_place
 /* Writes records `first` to `end` of a time or a measure. `values` starts at `first`; `length` is 0 for a number. */
 int tw_result_put_records(const tw_result *result, int variable, int member, int64_t first, int64_t end, int64_t length,
                           const double *values);
+
+int tw_result_put_positions(const tw_result *result, const tw_snapshot *snapshot);
 
 #endif

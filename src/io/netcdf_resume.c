@@ -2,6 +2,8 @@
 
 #include <errno.h>
 #include <math.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/file.h>
 
 #include "base/hash.h"
@@ -17,14 +19,52 @@ static bool has_field(const tw_netcdf *nc, int file, const tw_dataset_field *fie
     return same;
 }
 
+/* Whether a list of NAME = VALUE lines gives the name no other value. */
+static bool agrees(const char *lines, const tw_dataset_setting *setting) {
+    size_t length = strlen(setting->name);
+    for (const char *line = lines; *line; line += strcspn(line, "\n"), line += *line == '\n') {
+        if (strncmp(line, setting->name, length) != 0 || strncmp(line + length, " = ", 3) != 0) continue;
+        const char *value = line + length + 3;
+        return strcspn(value, "\n") == strlen(setting->value) &&
+               !strncmp(value, setting->value, strlen(setting->value));
+    }
+    return true;
+}
+
+static bool all_agree(const tw_netcdf *nc, int file, const char *attribute, const tw_dataset_setting *settings,
+                      int count) {
+    char *lines = tw_netcdf_text(nc, file, NC_GLOBAL, attribute);
+    bool same = lines;
+    for (int i = 0; same && i < count; i++) same = settings[i].may_change || agrees(lines, &settings[i]);
+    free(lines);
+    return same;
+}
+
+/* A file of format 1, or of a run without checkpoints, has no fingerprint. Its own account of the run is compared. */
+static bool is_same_model(const tw_netcdf *nc, int file, const tw_dataset *dataset) {
+    char *fingerprint = tw_netcdf_text(nc, file, NC_GLOBAL, TW_NETCDF_FINGERPRINT);
+    char *text = tw_netcdf_text(nc, file, NC_GLOBAL, "model");
+    bool same = false;
+    if (fingerprint) {
+        same = strtoull(fingerprint, NULL, 16) == dataset->fingerprint;
+    } else if (text) {
+        same = strcmp(text, dataset->model_text) == 0 ||
+               (dataset->has_same_statements && dataset->has_same_statements(dataset->model_text, text));
+        same = same && all_agree(nc, file, "params", dataset->params, dataset->param_count) &&
+               all_agree(nc, file, "settings", dataset->settings, dataset->setting_count);
+    }
+    free(fingerprint);
+    free(text);
+    return same;
+}
+
 static bool is_same_run(const tw_result *result, int file) {
     const tw_netcdf *nc = &result->nc;
     const tw_dataset *dataset = result->dataset;
     double version = 0;
     tw_netcdf_numbers(nc, file, NC_GLOBAL, TW_NETCDF_FORMAT, &version, 1);
-    bool same = version == TW_NETCDF_VERSION && !dataset->sweep_name && tw_netcdf_find_role(nc, file, "sweep") < 0 &&
-                tw_netcdf_text_is(nc, file, NC_GLOBAL, "model", dataset->model_text) &&
-                tw_netcdf_text_is(nc, file, NC_GLOBAL, "params", result->params);
+    bool same = version >= 1 && version <= TW_NETCDF_VERSION && !dataset->sweep_name &&
+                tw_netcdf_find_role(nc, file, "sweep") < 0 && is_same_model(nc, file, dataset);
     for (int i = 0; same && i < dataset->field_count; i++) same = has_field(nc, file, &dataset->fields[i]);
     return same;
 }
@@ -49,15 +89,21 @@ static void count_frames(const tw_result *result, tw_earlier *earlier) {
     }
 }
 
-uint64_t tw_result_identity(const tw_result *result) {
-    const tw_dataset *dataset = result->dataset;
-    uint64_t hash = tw_hash_text(tw_hash_text(0, dataset->model_text), result->params);
+static uint64_t hash_fields(uint64_t hash, const tw_dataset *dataset) {
     for (const tw_dataset_field *field = dataset->fields; field < dataset->fields + dataset->field_count; field++) {
         hash = tw_hash_word(tw_hash_text(hash, field->name), tw_stored_type(field->type));
         for (int axis = 0; axis < field->rank; axis++)
             hash = tw_hash_word(hash, (uint64_t)field->dimensions[axis].count);
     }
     return hash;
+}
+
+uint64_t tw_result_identity(const tw_result *result) {
+    return hash_fields(result->dataset->fingerprint, result->dataset);
+}
+
+static uint64_t identity_in_format_1(const tw_result *result) {
+    return hash_fields(tw_hash_text(tw_hash_text(0, result->dataset->model_text), result->params), result->dataset);
 }
 
 static bool has_journalled_frame(tw_result *result, const tw_earlier *earlier) {
@@ -81,26 +127,53 @@ static bool count_journalled_frames(tw_result *result, tw_earlier *earlier) {
     return false;
 }
 
-/* A run that is still writing the file holds HDF5's lock on it. */
-static bool follow_journal(tw_result *result, const char *path, tw_earlier *earlier) {
+/* A run that is still writing the file holds HDF5's lock on it. If the file itself has been found to be this run's, the
+ * journal's checksums are enough to tie it to the file. */
+static bool follow_journal(tw_result *result, const char *path, bool is_known, tw_earlier *earlier) {
     if (flock(fileno(earlier->stream), LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK) return false;
-    tw_earlier found = {.stream = earlier->stream, .journal = tw_journal_open(path, tw_result_identity(result))};
+    uint64_t identity = 0;
+    tw_earlier found = {.stream = earlier->stream, .journal = tw_journal_open(path, &identity)};
     if (!found.journal) return false;
-    if (!count_journalled_frames(result, &found)) return fclose(found.journal), false;
+    is_known = is_known || identity == tw_result_identity(result) || identity == identity_in_format_1(result);
+    if (!is_known || !count_journalled_frames(result, &found)) {
+        fclose(found.journal);
+        return false;
+    }
     tw_journal_rewind(found.journal);
     *earlier = found;
     return true;
 }
 
-tw_earlier tw_earlier_open(tw_result *result, const char *path) {
+static tw_earlier open_version(tw_result *result, const char *path) {
     tw_earlier earlier = {.stream = fopen(path, "rbe")};
-    if (!earlier.stream || follow_journal(result, path, &earlier)) return earlier;
-    if (result->nc.nc_open(tw_netcdf_alias_of(earlier.stream).path, NC_NOWRITE, &earlier.file) != NC_NOERR) {
+    if (!earlier.stream || follow_journal(result, path, false, &earlier)) return earlier;
+    int file = 0;
+    if (tw_netcdf_open(&result->nc, earlier.stream, &file) != NC_NOERR) {
         fclose(earlier.stream);
         return (tw_earlier){.unreadable = true};
     }
-    if (is_same_run(result, earlier.file)) count_frames(result, &earlier);
+    earlier.file = file;
+    if (!is_same_run(result, file)) return earlier;
+    if (follow_journal(result, path, true, &earlier))
+        result->nc.nc_close(file);
+    else
+        count_frames(result, &earlier);
     return earlier;
+}
+
+tw_earlier tw_earlier_open(tw_result *result, const tw_destination *destination) {
+    tw_earlier best = {0};
+    if (tw_destination_is_taken(destination)) best = open_version(result, destination->file);
+    for (int version = 1; version < TW_VERSIONS_SEARCHED && best.frames < result->dataset->kept_frames; version++) {
+        tw_earlier other = open_version(result, tw_destination_version(destination, (uint64_t)version).text);
+        if (other.frames <= best.frames) {
+            tw_earlier_close(result, &other);
+            continue;
+        }
+        tw_earlier_close(result, &best);
+        best = other;
+    }
+    return best;
 }
 
 /* Chunks that a damaged index has lost fail to read, or read as NaN. */

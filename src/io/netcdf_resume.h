@@ -3,6 +3,7 @@
 #ifndef TW_IO_NETCDF_RESUME_H
 #define TW_IO_NETCDF_RESUME_H
 
+#include "io/destination.h"
 #include "io/journal.h"
 #include "io/netcdf_layout.h"
 
@@ -18,8 +19,9 @@ typedef struct tw_earlier {
 /* What the frames of a journal must share with the run that takes them. */
 uint64_t tw_result_identity(const tw_result *result);
 
-/* Finds no frames unless the file is a result of the same model, params and fields. */
-tw_earlier tw_earlier_open(tw_result *result, const char *path);
+/* Finds no frames unless a file is a result of the checkpoint's model. If the destination lacks some, as it does after
+ * a run that forgot to resume, the files that were kept beside it are tried too. */
+tw_earlier tw_earlier_open(tw_result *result, const tw_destination *destination);
 
 /* Copies the next frame, with the fixed fields left out, and enters it in `journal`. Returns the library's status. */
 int tw_earlier_copy(tw_earlier *earlier, int64_t frame, tw_result *result, tw_journal *journal);

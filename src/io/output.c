@@ -1,11 +1,7 @@
 #include "io/output.h"
 
-#include <errno.h>
 #include <stdlib.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
-#include "base/file.h"
 #include "base/text.h"
 #include "io/ending.h"
 #include "io/writer.h"
@@ -23,27 +19,25 @@ static const struct {
     const tw_writer *writer;
 } formats[] = {
     {".nc", &tw_writer_netcdf}, {".csv", &tw_writer_csv},   {".png", &tw_writer_png},
-    {".mp4", &tw_writer_movie}, {".gif", &tw_writer_movie}, {"/", &tw_writer_folder},
+    {".mp4", &tw_writer_movie}, {".gif", &tw_writer_movie}, {".pvd", &tw_writer_collection},
+    {".sgy", &tw_writer_segy},  {".segy", &tw_writer_segy}, {"/", &tw_writer_folder},
 };
 
-static tw_status check_replaceable(const char *path, const tw_dataset *dataset, tw_error *error) {
-    struct stat old, input;
-    if (stat(path, &old) != 0) return TW_OK;
+tw_status tw_dataset_destinations(const tw_dataset *dataset, const tw_notes *notes, tw_destinations **destinations,
+                                  tw_error *error) {
+    TW_TRY(tw_destinations_create(notes, destinations, error));
     for (int i = 0; i < dataset->input_count; i++)
-        if (stat(dataset->inputs[i], &input) == 0 && input.st_dev == old.st_dev && input.st_ino == old.st_ino)
-            return tw_fail(error, TW_INPUT, "the output %s would replace the input %s: choose another with --out", path,
-                           dataset->inputs[i]);
-    if (!S_ISREG(old.st_mode)) return tw_fail(error, TW_SYSTEM, "cannot write %s: it is a folder or a device", path);
-    if (access(path, W_OK) != 0) return tw_fail(error, TW_SYSTEM, "cannot write %s: %s", path, strerror(errno));
+        TW_TRY(tw_destinations_protect(*destinations, dataset->inputs[i], error));
     return TW_OK;
 }
 
-tw_status tw_check_destination(const char *path, const tw_dataset *dataset, tw_error *error) {
-    tw_replacement trial;
-    TW_TRY(check_replaceable(path, dataset, error));
-    TW_TRY(tw_replacement_open(path, &trial, error));
-    tw_replacement_abandon(&trial);
-    return TW_OK;
+void tw_report_kept_frames(const tw_target *target, int64_t frames) {
+    if (frames >= target->dataset->kept_frames) return;
+    target->destination->why_kept = "this run did not carry on its frames";
+    tw_note(&target->notes,
+            frames ? "%s lacks some of the frames before t = %s"
+                   : "%s starts afresh after t = %s: there is no earlier file of this model to carry on",
+            target->path, tw_format_number(target->dataset->kept_until).text);
 }
 
 static tw_status choose_writer(const char *path, const tw_writer **writer, tw_error *error) {
@@ -62,11 +56,22 @@ static tw_status choose_writer(const char *path, const tw_writer **writer, tw_er
     return status;
 }
 
-static void destroy(tw_output *output) {
+static void destroy(tw_output *output, bool has_finished) {
     if (output->state) output->writer->release(output->state);
+    if (!output->target.dataset->destinations) tw_destinations_close(output->target.destinations, has_finished);
     free(output->state);
     free(output->target.path);
     free(output);
+}
+
+static tw_status start(tw_output *output, tw_error *error) {
+    tw_target *target = &output->target;
+    if (!target->destinations)
+        TW_TRY(tw_dataset_destinations(target->dataset, &target->notes, &target->destinations, error));
+    if (output->writer != &tw_writer_folder)
+        TW_TRY(tw_destination_open(target->destinations, target->path, target->dataset->naming, &target->destination,
+                                   error));
+    return output->writer->open(output->state, target, error);
 }
 
 tw_status tw_output_open(const char *path, const tw_dataset *dataset, const tw_notes *notes, tw_output **output,
@@ -74,18 +79,17 @@ tw_status tw_output_open(const char *path, const tw_dataset *dataset, const tw_n
     const tw_writer *writer = NULL;
     *output = NULL;
     TW_TRY(choose_writer(path, &writer, error));
-    if (writer != &tw_writer_folder) TW_TRY(tw_check_destination(path, dataset, error));
     tw_output *made = calloc(1, sizeof *made);
     if (!made) return tw_fail_memory(error);
     made->writer = writer;
-    made->target = (tw_target){strdup(path), dataset, notes ? *notes : (tw_notes){0}};
+    made->target = (tw_target){strdup(path), dataset, notes ? *notes : (tw_notes){0}, dataset->destinations};
     made->state = made->target.path ? calloc(1, writer->size) : NULL;
     tw_status status = TW_OK;
     /* NetCDF's library serves one thread at a time, even on different files. */
 #pragma omp critical(tw_files)
     {
-        status = made->state ? writer->open(made->state, &made->target, error) : tw_fail_memory(error);
-        if (status != TW_OK) destroy(made);
+        status = made->state ? start(made, error) : tw_fail_memory(error);
+        if (status != TW_OK) destroy(made, false);
     }
     if (status == TW_OK) *output = made;
     return status;
@@ -133,8 +137,9 @@ tw_status tw_output_close(tw_output *output, tw_error *error) {
     tw_status status = deliver(output, NULL, NULL, error);
 #pragma omp critical(tw_files)
     {
-        if (status == TW_OK && output->used) status = output->writer->complete(output->state, error);
-        destroy(output);
+        if (status == TW_OK && output->used && output->writer->complete)
+            status = output->writer->complete(output->state, error);
+        destroy(output, status == TW_OK && output->used);
     }
     return status;
 }

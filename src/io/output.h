@@ -4,6 +4,7 @@
 
 #include "base/array.h"
 #include "base/error.h"
+#include "tilewave_files.h"
 
 /* Point i lies at first + i*spacing. */
 typedef struct tw_dimension {
@@ -23,12 +24,27 @@ typedef struct tw_dataset_field {
 
 typedef struct tw_dataset_measure {
     const char *name;
-    int64_t length; /* of a vector; 0 for a number */
-    bool own_clock; /* else it is recorded with each frame */
+    int64_t length;         /* of a vector; 0 for a number */
+    bool own_clock;         /* else it is recorded with each frame */
+    double period;          /* between records, as asked for */
+    unsigned position_axes; /* a bit for each axis on which its receivers have fixed coordinates */
+    int64_t first_position; /* in a snapshot's positions */
 } tw_dataset_measure;
+
+/* The values in each record of a measure. */
+static inline int64_t tw_measure_width(const tw_dataset_measure *measure) {
+    return tw_max(measure->length, 1);
+}
+
+/* Where the coordinates of a measure's receivers along one axis begin, in a snapshot's positions. */
+static inline int64_t tw_position_index(const tw_dataset_measure *measure, int axis) {
+    int earlier_axes = __builtin_popcount(measure->position_axes & ((1U << axis) - 1));
+    return measure->first_position + earlier_axes * tw_measure_width(measure);
+}
 
 typedef struct tw_dataset_setting {
     const char *name, *value;
+    bool may_change; /* on resuming, as `until` or a path may */
 } tw_dataset_setting;
 
 /* What a run will produce. It outlives the output. */
@@ -45,6 +61,15 @@ typedef struct tw_dataset {
     bool is_resumable;   /* there is or will be a checkpoint that counts on its frames */
     int64_t kept_frames; /* a resumed run: how many frames came before it, of which the last was at `kept_until` */
     double kept_until;
+    uint64_t fingerprint; /* of the model, as its checkpoints have it; 0 unless it is resumable */
+    /* Whether another model text differs only in what a checkpoint lets change. If it is null, none does. */
+    bool (*has_same_statements)(const char *text, const char *other_text);
+    int rank;
+    const char *axes[TW_AXES];
+    double start, until;           /* `until` is infinite if it is not known */
+    int64_t position_count;        /* in each snapshot */
+    tw_destinations *destinations; /* of the whole job. If it is null, each output is a job of its own */
+    tw_naming naming;              /* of the outputs */
 } tw_dataset;
 
 /* Every record of one measure so far: `count` times, and max(length, 1) values at each. */
@@ -64,7 +89,12 @@ typedef struct tw_snapshot {
     const tw_series *measures;
     tw_array (*fetch)(void *context, int field, const tw_box *box);
     void *context;
+    const double *positions; /* the source's TW_AXES coordinates, then the receivers'; NaN where there is none */
 } tw_snapshot;
+
+/* A new set of destinations that spares the dataset's inputs. The caller closes it, even after a failure. */
+tw_status tw_dataset_destinations(const tw_dataset *dataset, const tw_notes *notes, tw_destinations **destinations,
+                                  tw_error *error);
 
 typedef struct tw_output tw_output;
 

@@ -109,7 +109,7 @@ static tw_status csv_complete(void *state, tw_error *error) {
         while (write_row(replacement.file, table, member)) {
         }
     }
-    return tw_replacement_commit(&replacement, false, error);
+    return tw_destination_commit(table->target->destination, &replacement, false, error);
 }
 
 static void csv_release(void *state) {

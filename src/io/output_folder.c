@@ -1,33 +1,81 @@
-/* A folder of .npy files: each field's final state, and each measure's records. */
+/* A folder of .npy files: each field's final state, and each measure's records with their times and positions. */
 #include <errno.h>
-#include <limits.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/file.h"
+#include "io/names.h"
 #include "io/npy.h"
 #include "io/records.h"
 #include "io/slabs.h"
 #include "io/writer.h"
 
+typedef enum content { FIELD, VALUES, TIMES, FINAL_TIME, POSITIONS } content;
+
+typedef struct entry {
+    content holds;
+    int index, axis; /* of the field or the measure, and of the positions */
+    tw_name name;
+    tw_destination *destination;
+    tw_replacement replacement; /* a field's is open from the first finish to the last */
+} entry;
+
 typedef struct folder {
     const tw_target *target;
     tw_records records;
-    tw_replacement *files; /* one for each field, open from the first finish to the last */
-    bool *finished;        /* for each member */
+    entry *entries; /* the fields, the measures, and then those that Tilewave names */
+    int entry_count;
+    double *final_times; /* for each member; NaN until it has finished */
     int finished_count;
     _Alignas(double) char buffer[TW_SLAB_BYTES];
 } folder;
 
-typedef struct file_path {
-    char text[2 * PATH_MAX];
-} file_path;
+static bool is_name_taken(const folder *f, const char *name) {
+    for (int i = 0; i < f->entry_count; i++)
+        if (strcmp(f->entries[i].name.text, name) == 0) return true;
+    return false;
+}
 
-static file_path path_of(const folder *f, const char *name) {
-    file_path path;
-    snprintf(path.text, sizeof path.text, "%s%s.npy", f->target->path, name);
-    return path;
+static void add_entry(folder *f, entry added, const char *stem, const char *suffix) {
+    int attempt = 0;
+    do {
+        added.name = tw_name_candidate(stem, suffix, attempt++);
+    } while (added.holds > VALUES && is_name_taken(f, added.name.text));
+    f->entries[f->entry_count++] = added;
+}
+
+/* The names are those of the variables of a .nc file. */
+static void list_entries(folder *f) {
+    const tw_dataset *dataset = f->target->dataset;
+    entry frames = {FINAL_TIME};
+    for (int i = 0; i < dataset->field_count; i++) add_entry(f, (entry){FIELD, i}, dataset->fields[i].name, "");
+    for (int i = 0; i < dataset->measure_count; i++) {
+        add_entry(f, (entry){VALUES, i}, dataset->measures[i].name, "");
+        if (!dataset->measures[i].own_clock) frames = (entry){TIMES, i};
+    }
+    add_entry(f, frames, "time", "");
+    for (int i = 0; i < dataset->measure_count; i++) {
+        const tw_dataset_measure *measure = &dataset->measures[i];
+        if (measure->own_clock) add_entry(f, (entry){TIMES, i}, measure->name, "_time");
+        for (int axis = 0; axis < dataset->rank; axis++)
+            if (measure->position_axes >> axis & 1)
+                add_entry(f, (entry){POSITIONS, i, axis}, measure->name, tw_axis_suffix(dataset->axes[axis]).text);
+    }
+}
+
+/* Version 0.1 did not mark its files, but it always wrote every field and every measure. A user may have saved each
+ * field under its name too, so a model without measures keeps such files. */
+static tw_status spare_foreign_files(folder *f, tw_error *error) {
+    bool is_complete = true;
+    for (const entry *e = f->entries; e < f->entries + f->entry_count && e->holds <= VALUES; e++)
+        is_complete &= tw_npy_origin_of(e->destination->file) == TW_NPY_UNMARKED;
+    for (entry *e = f->entries; e < f->entries + f->entry_count; e++) {
+        if (!tw_destination_is_taken(e->destination) || tw_npy_origin_of(e->destination->file) == TW_NPY_MARKED)
+            continue;
+        if (!is_complete || e->holds > VALUES) return tw_refuse_foreign(e->destination->path, "--out", error);
+        if (!f->target->dataset->measure_count) e->destination->why_kept = "Tilewave may not have written it";
+    }
+    return TW_OK;
 }
 
 /* The fields are written only at the end, which is too late to learn that they do not fit. */
@@ -48,34 +96,44 @@ static tw_status folder_open(void *state, const tw_target *target, tw_error *err
     folder *f = state;
     const tw_dataset *dataset = target->dataset;
     f->target = target;
+    f->entries =
+        calloc((size_t)dataset->field_count + (2 + TW_AXES) * (size_t)dataset->measure_count + 1, sizeof *f->entries);
+    f->final_times = calloc((size_t)dataset->member_count, sizeof *f->final_times);
+    if (!f->entries || !f->final_times) return tw_fail_memory(error);
+    for (int member = 0; member < dataset->member_count; member++) f->final_times[member] = NAN;
+    list_entries(f);
     TW_TRY(tw_folder_create(target->path, 0777, error));
-    for (int i = 0; i < dataset->field_count; i++)
-        TW_TRY(tw_check_destination(path_of(f, dataset->fields[i].name).text, dataset, error));
-    for (int i = 0; i < dataset->measure_count; i++)
-        TW_TRY(tw_check_destination(path_of(f, dataset->measures[i].name).text, dataset, error));
+    TW_TRY(tw_destination_open_folder(target->destinations, target->path, error));
+    for (entry *e = f->entries; e < f->entries + f->entry_count; e++) {
+        tw_path path = tw_path_format("%s%s.npy", target->path, e->name.text);
+        TW_TRY(tw_destination_open_member(target->destinations, path.text, &e->destination, error));
+    }
     TW_TRY(check_room(f, error));
-    f->files = calloc((size_t)dataset->field_count + 1, sizeof *f->files);
-    f->finished = calloc((size_t)dataset->member_count, sizeof *f->finished);
-    return f->files && f->finished ? tw_records_create(&f->records, dataset, error) : tw_fail_memory(error);
+    TW_TRY(spare_foreign_files(f, error));
+    return tw_records_create(&f->records, dataset, error);
 }
 
 /* A sweep's dimension goes before `shape`. */
-static tw_status start_file(const folder *f, const char *name, tw_type type, int rank, const int64_t shape[TW_AXES],
-                            tw_replacement *replacement, tw_error *error) {
-    TW_TRY(tw_replacement_open(path_of(f, name).text, replacement, error));
+static tw_status start_file(const folder *f, entry *e, tw_type type, int rank, const int64_t shape[TW_AXES],
+                            tw_error *error) {
+    TW_TRY(tw_replacement_open(e->destination->path, &e->replacement, error));
     const int64_t whole[] = {f->target->dataset->member_count, shape[0], shape[1], shape[2]};
     bool is_sweep = f->target->dataset->sweep_name;
-    tw_npy_write_header(replacement->file, 'f', tw_type_size(type), rank + is_sweep, whole + !is_sweep);
+    tw_npy_write_marked_header(e->replacement.file, tw_type_size(type), rank + is_sweep, whole + !is_sweep);
     return TW_OK;
+}
+
+static tw_status commit(entry *e, tw_error *error) {
+    return tw_destination_commit(e->destination, &e->replacement, false, error);
 }
 
 /* A null `snapshot` writes NaN. */
 static tw_status write_member(folder *f, int index, int member, const tw_snapshot *snapshot, tw_error *error) {
     const tw_dataset_field *field = &f->target->dataset->fields[index];
     tw_type type = tw_stored_type(field->type);
-    tw_replacement *replacement = &f->files[index];
+    tw_replacement *replacement = &f->entries[index].replacement;
     int64_t shape[] = {field->dimensions[0].count, field->dimensions[1].count, field->dimensions[2].count};
-    if (!replacement->file) TW_TRY(start_file(f, field->name, type, field->rank, shape, replacement, error));
+    if (!replacement->file) TW_TRY(start_file(f, &f->entries[index], type, field->rank, shape, error));
     bool written = fseeko(replacement->file, TW_NPY_HEADER_BYTES + member * tw_stored_bytes(field), SEEK_SET) == 0;
     for (tw_slab slab = tw_slabs_of(field); written && tw_slab_next(&slab);) {
         if (snapshot)
@@ -90,11 +148,11 @@ static tw_status write_member(folder *f, int index, int member, const tw_snapsho
 
 static tw_status write_fields(folder *f, int member, const tw_snapshot *snapshot, tw_error *error) {
     const tw_dataset *dataset = f->target->dataset;
-    f->finished[member] = true;
+    if (snapshot) f->final_times[member] = snapshot->time;
     bool last = ++f->finished_count == dataset->member_count;
     for (int i = 0; i < dataset->field_count; i++) {
         TW_TRY(write_member(f, i, member, snapshot, error));
-        if (last) TW_TRY(tw_replacement_commit(&f->files[i], false, error));
+        if (last) TW_TRY(commit(&f->entries[i], error));
     }
     return TW_OK;
 }
@@ -105,38 +163,52 @@ static tw_status folder_finish(void *state, const tw_snapshot *snapshot, tw_erro
     return write_fields(f, snapshot->member, snapshot, error);
 }
 
-static tw_status write_measure(const folder *f, int index, tw_error *error) {
+typedef struct rows {
+    int64_t count, width;
+    const double *numbers;
+} rows;
+
+static rows rows_of(const folder *f, const entry *e, int member) {
+    if (e->holds == FINAL_TIME) return (rows){1, 1, &f->final_times[member]};
+    const tw_dataset_measure *measure = &f->target->dataset->measures[e->index];
+    const tw_series *series = &tw_records_of(&f->records, member)[e->index];
+    if (e->holds == VALUES) return (rows){series->count, tw_measure_width(measure), series->values};
+    if (e->holds == TIMES) return (rows){series->count, 1, series->times};
+    return (rows){tw_measure_width(measure), 1,
+                  tw_positions_of(&f->records, member) + tw_position_index(measure, e->axis)};
+}
+
+static tw_status write_numbers(const folder *f, entry *e, tw_error *error) {
     const tw_dataset *dataset = f->target->dataset;
-    const tw_dataset_measure *measure = &dataset->measures[index];
-    int64_t longest = 0, width = tw_measure_width(measure);
+    int64_t longest = 0;
     for (int member = 0; member < dataset->member_count; member++)
-        longest = tw_max(longest, tw_records_of(&f->records, member)[index].count);
-    tw_replacement replacement;
-    TW_TRY(start_file(f, measure->name, TW_F64, measure->length ? 2 : 1, (int64_t[TW_AXES]){longest, width},
-                      &replacement, error));
+        longest = tw_max(longest, rows_of(f, e, member).count);
+    int rank = e->holds == VALUES && dataset->measures[e->index].length ? 2 : 1;
+    TW_TRY(start_file(f, e, TW_F64, rank, (int64_t[TW_AXES]){longest, rows_of(f, e, 0).width}, error));
     for (int member = 0; member < dataset->member_count; member++) {
-        const tw_series *series = &tw_records_of(&f->records, member)[index];
-        if (series->count) fwrite(series->values, sizeof(double), (size_t)(series->count * width), replacement.file);
-        for (int64_t k = series->count * width; k < longest * width; k++)
-            fwrite(&(double){NAN}, sizeof(double), 1, replacement.file);
+        rows own = rows_of(f, e, member);
+        if (own.count) fwrite(own.numbers, sizeof(double), (size_t)(own.count * own.width), e->replacement.file);
+        for (int64_t k = own.count * own.width; k < longest * own.width; k++)
+            fwrite(&(double){NAN}, sizeof(double), 1, e->replacement.file);
     }
-    return tw_replacement_commit(&replacement, false, error);
+    return commit(e, error);
 }
 
 static tw_status folder_complete(void *state, tw_error *error) {
     folder *f = state;
     for (int member = 0; member < f->target->dataset->member_count; member++)
-        if (!f->finished[member]) TW_TRY(write_fields(f, member, NULL, error));
-    for (int i = 0; i < f->target->dataset->measure_count; i++) TW_TRY(write_measure(f, i, error));
+        if (isnan(f->final_times[member])) TW_TRY(write_fields(f, member, NULL, error));
+    for (int i = f->target->dataset->field_count; i < f->entry_count; i++)
+        TW_TRY(write_numbers(f, &f->entries[i], error));
     return TW_OK;
 }
 
 static void folder_release(void *state) {
     folder *f = state;
-    for (int i = 0; f->files && i < f->target->dataset->field_count; i++) tw_replacement_abandon(&f->files[i]);
+    for (int i = 0; i < f->entry_count; i++) tw_replacement_abandon(&f->entries[i].replacement);
     tw_records_destroy(&f->records);
-    free(f->files);
-    free(f->finished);
+    free(f->entries);
+    free(f->final_times);
 }
 
 const tw_writer tw_writer_folder = {

@@ -40,8 +40,10 @@ static tw_status open_spool(movie *m, tw_error *error) {
 static tw_status movie_open(void *state, const tw_target *target, tw_error *error) {
     movie *m = state;
     m->target = target;
-    if (target->dataset->kept_frames > 0)
+    if (target->dataset->kept_frames > 0) {
         tw_note(&target->notes, "%s will show only the resumed part of the run", target->path);
+        target->destination->why_kept = "a movie cannot be carried on";
+    }
     TW_TRY(tw_figure_create(target->dataset, &m->figure, error));
     TW_TRY(tw_encoder_start(&m->encoder, target->path, tw_figure_size(m->figure), error));
     return target->dataset->sweep_name ? open_spool(m, error) : TW_OK;
@@ -77,7 +79,7 @@ static tw_status send_spooled(movie *m, int64_t frame, tw_error *error) {
 static tw_status movie_complete(void *state, tw_error *error) {
     movie *m = state;
     for (int64_t frame = 0; frame < m->most_frames; frame++) TW_TRY(send_spooled(m, frame, error));
-    return tw_encoder_commit(&m->encoder, error);
+    return tw_encoder_commit(&m->encoder, m->target->destination, error);
 }
 
 static void movie_release(void *state) {

@@ -1,4 +1,4 @@
-/* Streams frames and measures into a NetCDF-4 file. It takes the place of an earlier file once it holds a frame, and
+/* Streams frames and measures into a NetCDF-4 file. It takes its name once it holds a frame, and
  * is synced after each. A run that may be resumed keeps a journal of them. */
 #include <errno.h>
 #include <fcntl.h>
@@ -50,7 +50,7 @@ static int check_room(const stream *s, int64_t bytes) {
 }
 
 static int64_t frame_bytes(const tw_dataset *dataset, bool with_fixed) {
-    int64_t bytes = 0;
+    int64_t bytes = with_fixed ? dataset->position_count * (int64_t)sizeof(double) : 0;
     for (int i = 0; i < dataset->field_count; i++)
         if (with_fixed || !dataset->fields[i].fixed) bytes += tw_stored_bytes(&dataset->fields[i]);
     return bytes;
@@ -85,13 +85,9 @@ static tw_status fail_earlier(const stream *s, tw_error *error) {
 
 static tw_status find_earlier(stream *s, tw_error *error) {
     const tw_target *target = s->target;
-    s->earlier = tw_earlier_open(&s->result, target->path);
+    s->earlier = tw_earlier_open(&s->result, target->destination);
     if (s->earlier.unreadable) return fail_earlier(s, error);
-    if (s->earlier.frames < target->dataset->kept_frames)
-        tw_note(&target->notes,
-                s->earlier.frames ? "%s lacks some of the frames before t = %s"
-                                  : "%s starts afresh after t = %s: there is no earlier file of this model to carry on",
-                target->path, tw_format_number(target->dataset->kept_until).text);
+    tw_report_kept_frames(target, s->earlier.frames);
     return TW_OK;
 }
 
@@ -101,8 +97,7 @@ static int create(stream *s) {
     int64_t model_bytes = (int64_t)strlen(dataset->model_text);
     TW_NETCDF_TRY(
         check_room(s, model_bytes + frame_bytes(dataset, true) + s->earlier.frames * frame_bytes(dataset, false)));
-    TW_NETCDF_TRY(
-        result->nc.nc_create(tw_netcdf_alias_of(s->replacement.file).path, NC_NETCDF4 | NC_CLOBBER, &result->file));
+    TW_NETCDF_TRY(tw_netcdf_create(&result->nc, s->replacement.file, &result->file));
     s->is_open = true;
     TW_NETCDF_TRY(tw_result_define(result, s->earlier.frames == dataset->kept_frames));
     for (; s->members[0].frames < s->earlier.frames; s->members[0].frames++)
@@ -117,11 +112,14 @@ static tw_status stream_open(void *state, const tw_target *target, tw_error *err
     s->descriptor = -1;
     if (!allocate(s, target->dataset)) return tw_fail_memory(error);
     TW_TRY(tw_netcdf_load(&s->result.nc, error));
+    TW_NETCDF_QUIETLY(&s->result.nc);
+    target->destination->is_streamed = true;
+    target->destination->companion = TW_JOURNAL_SUFFIX;
     if (target->dataset->kept_frames > 0) TW_TRY(find_earlier(s, error));
     TW_TRY(tw_replacement_open(target->path, &s->replacement, error));
     s->descriptor = open(tw_netcdf_alias_of(s->replacement.file).path, O_RDWR | O_CLOEXEC);
     if (s->descriptor < 0) return check(s, errno, error);
-    TW_TRY(tw_journal_create(&s->journal, target->path, target->dataset->is_resumable ? s->descriptor : -1,
+    TW_TRY(tw_journal_create(&s->journal, target->destination->file, target->dataset->is_resumable ? s->descriptor : -1,
                              tw_result_identity(&s->result), error));
     int code = create(s);
     return s->earlier.unreadable ? fail_earlier(s, error) : check(s, code, error);
@@ -173,11 +171,13 @@ static int put_frame(stream *s, const tw_snapshot *snapshot) {
             TW_NETCDF_TRY(tw_result_put_slab(result, i, &place, &slab, field->fixed || repeated ? NULL : &s->journal));
         }
     }
+    if (!member->has_fixed_fields) TW_NETCDF_TRY(tw_result_put_positions(result, snapshot));
     *member = (progress){frame + 1, true};
     return tw_result_put_records(result, result->time, snapshot->member, frame, frame + 1, 0, &snapshot->time);
 }
 
 static int append(stream *s, const tw_snapshot *snapshot, bool with_frame) {
+    TW_NETCDF_QUIETLY(&s->result.nc);
     int64_t bytes = new_record_bytes(s, snapshot);
     if (with_frame)
         bytes += frame_bytes(s->result.dataset, !s->members[snapshot->member].has_fixed_fields);
@@ -195,7 +195,7 @@ static tw_status stream_frame(void *state, const tw_snapshot *snapshot, tw_error
     TW_TRY(check(s, append(s, snapshot, true), error));
     if (!s->replacement.file) return TW_OK;
     /* The earlier file needs its journal until it goes, and the new one is whole until it is next written. */
-    TW_TRY(tw_replacement_commit(&s->replacement, s->target->dataset->is_resumable, error));
+    TW_TRY(tw_destination_commit(s->target->destination, &s->replacement, s->target->dataset->is_resumable, error));
     return tw_journal_publish(&s->journal, error);
 }
 
@@ -210,6 +210,7 @@ static tw_status stream_finish(void *state, const tw_snapshot *snapshot, tw_erro
 
 static int close_file(stream *s) {
     if (!s->is_open) return NC_NOERR;
+    TW_NETCDF_QUIETLY(&s->result.nc);
     s->is_open = false;
     return s->result.nc.nc_close(s->result.file);
 }
@@ -224,6 +225,7 @@ static tw_status stream_complete(void *state, tw_error *error) {
 
 static void stream_release(void *state) {
     stream *s = state;
+    TW_NETCDF_QUIETLY(&s->result.nc);
     close_file(s);
     if (s->descriptor >= 0) close(s->descriptor);
     tw_journal_release(&s->journal);

@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/library.h"
 #include "io/figure/figure.h"
+#include "io/provenance.h"
 #include "io/writer.h"
 
 #define FUNCTIONS(F) F(png_image_write_to_stdio)
@@ -40,7 +41,9 @@ static tw_status still_complete(void *state, tw_error *error) {
     tw_replacement replacement;
     TW_TRY(tw_replacement_open(s->target->path, &replacement, error));
     bool encoded = s->png_image_write_to_stdio(&image, replacement.file, 0, picture.rgb, 0, NULL);
-    if (encoded || ferror(replacement.file)) return tw_replacement_commit(&replacement, false, error);
+    if (encoded) tw_png_sign(replacement.file);
+    if (encoded || ferror(replacement.file))
+        return tw_destination_commit(s->target->destination, &replacement, false, error);
     tw_replacement_abandon(&replacement);
     return tw_fail(error, TW_SYSTEM, "cannot write %s: %s", s->target->path, image.message);
 }

@@ -7,6 +7,7 @@
 typedef struct tw_records {
     const tw_dataset *dataset;
     tw_series *series;
+    double *positions; /* NaN for a member that never finished */
 } tw_records;
 
 tw_status tw_records_create(tw_records *records, const tw_dataset *dataset, tw_error *error);
@@ -16,6 +17,10 @@ void tw_records_destroy(tw_records *records);
 /* A member's series, one for each measure. They are empty if it never finished. */
 static inline tw_series *tw_records_of(const tw_records *records, int member) {
     return records->series + (int64_t)member * records->dataset->measure_count;
+}
+
+static inline double *tw_positions_of(const tw_records *records, int member) {
+    return records->positions + member * records->dataset->position_count;
 }
 
 #endif

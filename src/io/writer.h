@@ -2,15 +2,18 @@
 #ifndef TW_IO_WRITER_H
 #define TW_IO_WRITER_H
 
+#include "io/destination.h"
 #include "io/output.h"
 
 typedef struct tw_target {
     char *path;
     const tw_dataset *dataset;
     tw_notes notes;
+    tw_destinations *destinations;
+    tw_destination *destination; /* null for a folder, which opens one for each of its files */
 } tw_target;
 
-/* `state` is `size` zeroed bytes at first, and `target` outlives it. `frame`, `finish` and `secure` may be null.
+/* `state` is `size` zeroed bytes at first, and `target` outlives it. Only `open` and `release` are required.
  * `complete` is called only if a snapshot came and nothing failed. `release` is always called, and removes what is
  * incomplete. */
 typedef struct tw_writer {
@@ -24,14 +27,11 @@ typedef struct tw_writer {
     const char *lacks; /* in a build without this format, the packages that it needs */
 } tw_writer;
 
-extern const tw_writer tw_writer_netcdf, tw_writer_csv, tw_writer_folder, tw_writer_png, tw_writer_movie;
+extern const tw_writer tw_writer_netcdf, tw_writer_csv, tw_writer_folder, tw_writer_png, tw_writer_movie,
+    tw_writer_collection, tw_writer_segy;
 
-/* Fails unless a file can be put at `path` without replacing an input. Leaves nothing behind. */
-tw_status tw_check_destination(const char *path, const tw_dataset *dataset, tw_error *error);
-
-/* The values in each record of a measure. */
-static inline int64_t tw_measure_width(const tw_dataset_measure *measure) {
-    return tw_max(measure->length, 1);
-}
+/* For a resumed run that has found this many of its earlier frames. If some are missing it says so, and the file that
+ * is there will be kept. */
+void tw_report_kept_frames(const tw_target *target, int64_t frames);
 
 #endif

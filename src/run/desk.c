@@ -10,12 +10,13 @@
 #include "io/slabs.h"
 #include "run/collect.h"
 #include "run/job.h"
+#include "run/positions.h"
 
 enum { TAG_NOTICE = 410 };
 enum { BUSY, INTERRUPTED, MEMBERS_DONE, CELL_UPDATES, NEWS };
 
-/* A crew's first rank sends one before it serves. Its arrays are the fields, and then each measure's times and values.
- */
+/* A crew's first rank sends one before it serves. Its arrays are the fields, each measure's times and values, and the
+ * positions. */
 typedef struct notice {
     int member, is_finish;
     double time;
@@ -33,6 +34,7 @@ typedef struct tw_desk {
     bool has_clerk;
     tw_array *outlines;
     tw_series *series;
+    double *positions;
     tw_history **visiting; /* by member: the records so far of one that runs elsewhere */
 } tw_desk;
 
@@ -49,9 +51,10 @@ tw_status tw_desk_create(tw_team *team, tw_error *error) {
     desk->outlines = calloc((size_t)dataset->field_count + 1, sizeof *desk->outlines);
     desk->series = calloc((size_t)dataset->measure_count + 1, sizeof *desk->series);
     desk->visiting = calloc((size_t)team->members, sizeof(tw_history *));
-    if (!desk->outlines || !desk->series || !desk->visiting) return tw_fail_memory(error);
+    desk->positions = calloc((size_t)dataset->position_count + 1, sizeof *desk->positions);
+    if (!desk->outlines || !desk->series || !desk->positions || !desk->visiting) return tw_fail_memory(error);
     return tw_collector_create(&desk->collector, team->crews.all, team->crews.size,
-                               dataset->field_count + 2 * dataset->measure_count, error);
+                               dataset->field_count + 2 * dataset->measure_count + 1, error);
 }
 
 static void forget(tw_desk *desk, int member) {
@@ -67,6 +70,7 @@ void tw_desk_destroy(tw_desk *desk) {
     for (int member = 0; desk->visiting && member < desk->team->members; member++) forget(desk, member);
     tw_collector_release(&desk->collector);
     pthread_mutex_destroy(&desk->talk);
+    free(desk->positions);
     free(desk->outlines), free(desk->series), free(desk->visiting), free(desk);
 }
 
@@ -115,8 +119,9 @@ static tw_status collect_and_write(tw_desk *desk, int first, const notice *n, co
     tw_collect_begin(&desk->collector, first);
     for (int i = 0; i < desk->team->dataset.field_count; i++)
         desk->outlines[i] = tw_collect_outline(&desk->collector, i);
-    tw_snapshot snapshot = {n->member,      n->time,         desk->outlines, series ? series : desk->series,
-                            tw_collect_box, &desk->collector};
+    tw_snapshot snapshot = {n->member,      n->time,          desk->outlines, series ? series : desk->series,
+                            tw_collect_box, &desk->collector, desk->positions};
+    collect_numbers(desk, desk->collector.arrays - 1, 0, desk->team->dataset.position_count, desk->positions);
     tw_status status = series ? TW_OK : collect_series(desk, n->member, &why);
     if (status == TW_OK) status = write_outputs(desk->team, &snapshot, n->is_finish, &why);
     tw_collect_end(&desk->collector, status, &why);
@@ -143,6 +148,7 @@ static void lay_out_pieces(const tw_member *member, tw_piece *piece) {
         *piece++ = numbers_piece(series->times, series->count, !own);
         *piece++ = numbers_piece(series->values, series->count * member->histories[i].width, !own);
     }
+    *piece = numbers_piece(member->positions, member->team->dataset.position_count, !own);
 }
 
 static tw_status hand_in(tw_desk *desk, const tw_member *member, const notice *n, tw_error *error) {
@@ -165,15 +171,18 @@ tw_status tw_deliver(tw_member *member, bool is_finish, tw_error *error) {
         member->series[i] = (tw_series){sim->pde->measures.items[i].every ? history->count : member->frames,
                                         history->times, history->values};
     }
-    TW_TRY(tw_ranks_agree(team->crews.own, is_finish ? "finish" : "frame", (uint64_t)sim->steps,
-                          tw_grid_check(&sim->grid, error), error));
+    tw_status status = tw_grid_check(&sim->grid, error);
+    if (status == TW_OK && team->job->output_count && !member->positions)
+        status = tw_find_positions(member->sim, &team->dataset, &member->positions, error);
+    TW_TRY(tw_ranks_agree(team->crews.own, is_finish ? "finish" : "frame", (uint64_t)sim->steps, status, error));
     if (!team->job->output_count) return TW_OK;
     notice n = {member->number, is_finish, tw_simulation_time(sim)};
     if (team->crews.size == 1 && !team->crews.number)
-        return write_outputs(team, &(tw_snapshot){n.member, n.time, member->fields, member->series, NULL, NULL},
-                             is_finish, error);
+        return write_outputs(
+            team, &(tw_snapshot){n.member, n.time, member->fields, member->series, NULL, NULL, member->positions},
+            is_finish, error);
     pthread_mutex_lock(&team->desk->talk);
-    tw_status status = hand_in(team->desk, member, &n, error);
+    status = hand_in(team->desk, member, &n, error);
     pthread_mutex_unlock(&team->desk->talk);
     return status;
 }

@@ -5,10 +5,8 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "backend/gpu/convoy.h"
-#include "base/file.h"
 #include "base/host.h"
 
 enum { MOST_MEMBERS = 1000000, LARGEST_SIDE_BY_SIDE = 16 << 20 };
@@ -25,12 +23,23 @@ tw_status tw_member_compile(const tw_team *team, int number, const tw_options *o
     return tw_require_end(*sim, error);
 }
 
+/* The members of a sweep may compile on several threads, and the job's functions are called from one at a time. */
+static int watch_start(void *context, const char *activity, double fraction) {
+    tw_team *team = context;
+    const tw_watcher *watcher = &team->job->start_watcher;
+#pragma omp critical(tw_progress)
+    if (watcher->report && watcher->report(watcher->context, activity, fraction))
+        atomic_store(&team->interrupted, true);
+    return atomic_load(&team->interrupted);
+}
+
 static tw_status compile_member(tw_team *team, int number, tw_simulation **sim, tw_error *error) {
     tw_options options = team->options;
     if (team->side_by_side) options.threads = 1;
     if (team->leader) options.notes.write = NULL; /* one member's notes stand for all */
     TW_TRY(tw_member_compile(team, number, &options, (tw_variation){.shelf = &team->shelf, .ranks = team->crews.own},
                              sim, error));
+    if (team->job->start_watcher.report) (*sim)->options.watcher = (tw_watcher){watch_start, team};
     if (team->leader && !(*sim)->options.obstacle) (*sim)->options.convoy = team->leader->options.convoy;
     return TW_OK;
 }
@@ -38,7 +47,8 @@ static tw_status compile_member(tw_team *team, int number, tw_simulation **sim, 
 static void end_member(tw_team *team, int number, tw_status status, const tw_error *error) {
     team->outcomes[number].status = status;
     if (status != TW_OK) team->outcomes[number].message = strdup(error->message);
-    if (status == TW_SYSTEM) atomic_store(&team->interrupted, true); /* the others would fail the same way */
+    if (status == TW_SYSTEM || status == TW_INTERRUPTED)
+        atomic_store(&team->interrupted, true); /* as the others would be */
 #pragma omp critical(tw_progress)
     team->members_done += tw_crew_of(team, number) == team->crews.number;
 }
@@ -151,54 +161,25 @@ static tw_status find_leader(tw_team *team, tw_member *leader) {
         tw_member_release(leader);
         tw_simulation_destroy(leader->sim);
         *leader = (tw_member){0};
-        if (status == TW_SYSTEM) break;
+        if (status == TW_SYSTEM || status == TW_INTERRUPTED) break;
     }
     return team->outcomes[0].status;
-}
-
-static bool is_same_file(const char *a, const char *b) {
-    struct stat first, second;
-    if (!strcmp(a, b)) return true;
-    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
-           first.st_ino == second.st_ino;
-}
-
-/* Finds out now, not after hours, that the checkpoint has nowhere to go. */
-static tw_status try_checkpoint(const tw_team *team, tw_error *error) {
-    const tw_job *job = team->job;
-    for (int i = 0; i < team->dataset.input_count; i++)
-        if (team->dataset.inputs[i] != job->resume && is_same_file(job->checkpoint, team->dataset.inputs[i]))
-            return tw_fail(error, TW_INPUT, "the checkpoint would replace the input %s", team->dataset.inputs[i]);
-    for (int i = 0; i < job->output_count; i++)
-        if (is_same_file(job->checkpoint, job->outputs[i]))
-            return tw_fail(error, TW_INPUT, "%s cannot be both an output and the checkpoint", job->checkpoint);
-    struct stat found;
-    if (stat(job->checkpoint, &found) == 0 && !S_ISREG(found.st_mode))
-        return tw_fail(error, TW_INPUT, "the checkpoint %s must be a plain file", job->checkpoint);
-    tw_replacement trial;
-    TW_TRY(tw_replacement_open(job->checkpoint, &trial, error));
-    TW_TRY(tw_replacement_reserve(&trial, tw_checkpoint_least_bytes(team->leader), error));
-    tw_replacement_abandon(&trial);
-    return TW_OK;
 }
 
 static tw_status open_outputs(tw_team *team, const tw_member *leader, tw_error *error) {
     const tw_job *job = team->job;
     team->dataset.is_resumable = job->checkpoint || job->resume;
+    team->dataset.fingerprint = team->fingerprint;
+    team->dataset.naming = job->has_default_outputs ? TW_NAMED_BY_TILEWAVE : TW_NAMED_BY_USER;
     team->dataset.kept_frames = leader->frames;
     team->dataset.kept_until = leader->frame_time;
     if (team->leader) TW_TRY(tw_describe_dataset(team, error));
     TW_TRY(tw_desk_create(team, error));
+    if (watch_start(team, "opening the outputs", -1))
+        return tw_fail(error, TW_INTERRUPTED, "interrupted before it began");
     if (tw_ranks_own(team->crews.all)) return TW_OK;
     tw_crews_note(team);
-    if (job->checkpoint) TW_TRY(try_checkpoint(team, error));
-    for (int i = 0; i < job->output_count; i++) {
-        for (int earlier = 0; earlier < i; earlier++)
-            if (is_same_file(job->outputs[i], job->outputs[earlier]))
-                return tw_fail(error, TW_INPUT, "the output %s is named twice", job->outputs[i]);
-        TW_TRY(tw_output_open(job->outputs[i], &team->dataset, &team->options.notes, &team->outputs[i], error));
-    }
-    return TW_OK;
+    return tw_files_open(team, error);
 }
 
 /* The first real failure, with a note for each later one. */
@@ -249,27 +230,17 @@ static tw_status agree_on_leader(tw_team *team, tw_member *leader, tw_error *err
     return tw_fail(error, outcome->status, "%s", outcome->message ? outcome->message : "out of memory");
 }
 
-static tw_status close_outputs(tw_team *team, tw_status status, tw_error *error) {
-    for (int i = 0; i < team->job->output_count; i++) {
-        tw_error why;
-        if (tw_output_close(team->outputs[i], &why) == TW_OK || status == TW_SYSTEM) continue;
-        if (status != TW_OK) tw_note(&team->options.notes, "%s", error->message);
-        status = tw_fail(error, TW_SYSTEM, "%s", why.message);
-    }
-    return status;
-}
-
 /* Once the members have run, rank 0 speaks for all. */
 static tw_status run_team(tw_team *team, tw_member *leader, tw_report **report, tw_error *error) {
     bool speaks = !tw_ranks_own(team->crews.all);
     TW_TRY(tw_crews_form(team, error));
     TW_TRY(agree_on_leader(team, leader, error));
     tw_status status = tw_ranks_agree(team->crews.all, "outputs", 0, open_outputs(team, leader, error), error);
-    if (status != TW_OK) return close_outputs(team, status, error);
+    if (status != TW_OK) return tw_files_close(team, status, error);
     run_members(team, leader);
     status = tw_crews_merge(team, error);
     if (status == TW_OK && speaks) status = first_failure(team, error);
-    status = close_outputs(team, status, error);
+    status = tw_files_close(team, status, error);
     tw_error second, *next = status == TW_OK ? error : &second;
     tw_status made =
         speaks && team->outcomes[team->leader_number].has_begun ? tw_report_create(team, report, next) : TW_OK;

@@ -43,7 +43,9 @@ typedef struct tw_team {
     int leader_number;
     uint64_t fingerprint; /* of the leader, on rank 0, if there are checkpoints */
     tw_dataset dataset;
-    tw_output **outputs; /* on rank 0 */
+    tw_output **outputs;               /* on rank 0 */
+    struct tw_destination *checkpoint; /* on rank 0 */
+    double earlier_time;               /* of a checkpoint that was there, and that this run does not carry on from */
     tw_outcome *outcomes;
     int members;
     bool side_by_side;     /* each member has one thread */
@@ -62,7 +64,8 @@ typedef struct tw_member {
     tw_history *histories;
     tw_series *series;
     tw_array *fields;
-    int64_t frames; /* so far, and the time of the last */
+    const double *positions; /* found at the first delivery */
+    int64_t frames;          /* so far, and the time of the last */
     double frame_time;
     bool stopped; /* by a `stop` */
     tw_outcome *outcome;
@@ -106,15 +109,21 @@ void tw_desk_attend(tw_team *team);
 /* Hands the member's state to the outputs, as a frame or as its finish. It is an exchange of the crew. */
 tw_status tw_deliver(tw_member *member, bool is_finish, tw_error *error);
 
+/* files.c. Rank 0 opens the outputs and reserves the checkpoint. Every rank closes, passing the status so far. */
+tw_status tw_files_open(tw_team *team, tw_error *error);
+tw_status tw_files_close(tw_team *team, tw_status status, tw_error *error);
+
 /* dataset.c. The description lies in the leader's unit. */
 tw_status tw_describe_dataset(tw_team *team, tw_error *error);
 tw_dataset_field tw_describe_field(const tw_simulation *sim, const tw_variable *variable);
 /* Refuses a member whose fields or measures differ in shape from the leader's. */
 tw_status tw_require_same_layout(const tw_team *team, const tw_simulation *sim, tw_error *error);
 
-/* checkpoint.c. The first two need only a compiled simulation. The others are collective on the crew. */
+/* checkpoint.c. The first two need only a compiled simulation. The last two are collective on the crew. */
 int64_t tw_checkpoint_least_bytes(const tw_simulation *sim);
 tw_status tw_checkpoint_fingerprint(const tw_simulation *sim, uint64_t *fingerprint, tw_error *error);
+/* False if the file is no checkpoint. Otherwise it gives its time, which is infinite if it cannot be read. */
+bool tw_checkpoint_peek(const char *path, double *time);
 tw_status tw_checkpoint_save(const tw_member *member, const char *path, tw_error *error);
 tw_status tw_checkpoint_restore(tw_member *member, const char *path, tw_error *error);
 

@@ -17,7 +17,7 @@ static void folder_holds_final_fields_of_any_size_and_type(void **state) {
         example_write(run, "new/deep/", 2, 2);
         tw_array array = must_load("new/deep/η.npy", NULL);
         assert_holds_field(run, &array, 1, 0, 2);
-        assert_int_equal(count_entries("new/deep"), 5);
+        assert_int_equal(count_entries("new/deep"), 7);
         free(array.data);
         example_destroy(run);
     }
@@ -74,9 +74,9 @@ static void faults_are_found_at_open(void **state) {
     example_run *run = example_create(TW_F32, 4, 0, 0);
     mkdir("taken.csv", 0700);
     write_text("file", "");
-    assert_open_fails(run, "a.vtk", TW_INPUT, ".nc, .csv, .png, .mp4, .gif or /");
+    assert_open_fails(run, "a.vtk", TW_INPUT, ".nc, .csv, .png, .mp4, .gif, .pvd, .sgy, .segy or /");
     assert_open_fails(run, "absent/a.csv", TW_SYSTEM, "absent/a.csv");
-    assert_open_fails(run, "taken.csv", TW_SYSTEM, "folder");
+    assert_open_fails(run, "taken.csv", TW_INPUT, "folder");
     assert_open_fails(run, "file/", TW_SYSTEM, "file/");
     example_destroy(run);
 }
@@ -87,8 +87,8 @@ static void inputs_are_never_replaced(void **state) {
     write_text("heat.npy", "input");
     assert_int_equal(link("heat.npy", "same.csv"), 0);
     run->dataset.inputs = (const char *[]){"gone.pde", "heat.npy"}, run->dataset.input_count = 2;
-    assert_open_fails(run, "same.csv", TW_INPUT, "would replace the input heat.npy");
-    assert_open_fails(run, "./", TW_INPUT, "would replace the input heat.npy");
+    assert_open_fails(run, "same.csv", TW_INPUT, "would overwrite an input, heat.npy");
+    assert_open_fails(run, "./", TW_INPUT, "would overwrite an input, heat.npy");
     assert_int_equal(count_entries("."), 2);
     example_destroy(run);
 }

@@ -12,6 +12,7 @@ typedef struct run {
     const tw_ising_job *job;
     tw_ising_result *results;
     tw_replacement *arrays; /* one for each output, open if that is a .npy */
+    tw_destinations *destinations;
     tw_watch watch;
 } run;
 
@@ -22,8 +23,7 @@ static tw_status check_job(const tw_ising_options *options, const tw_ising_job *
         member.temperature = job->temperatures[i];
         TW_TRY(tw_ising_check(&member, error));
     }
-    TW_TRY(tw_ising_check_sweeps(job->warmup, job->sweeps, error));
-    return tw_check_outputs(job->outputs, job->output_count, ".csv, .png or .npy", error);
+    return tw_ising_check_sweeps(job->warmup, job->sweeps, error);
 }
 
 static tw_status open_arrays(run *r, tw_error *error) {
@@ -87,13 +87,15 @@ static tw_status run_members(run *r, double *seconds, tw_error *error) {
     return TW_OK;
 }
 
-static tw_status write_summaries(const run *r, tw_error *error) {
+/* What an unfinished job has found so far does not take the place of an earlier result. */
+static tw_status write_summaries(const run *r, bool has_finished, tw_error *error) {
     const tw_ising_job *job = r->job;
-    for (int i = 0; i < job->output_count; i++) {
-        if (tw_has_ending(job->outputs[i], ".csv"))
-            TW_TRY(tw_ising_write_table(r->results, job->count, job->outputs[i], error));
-        if (job->count > 1 && tw_has_ending(job->outputs[i], ".png"))
-            TW_TRY(tw_ising_draw_scan(&r->options, r->results, job->count, job->outputs[i], error));
+    for (tw_destination *output = r->destinations->first; output; output = output->next) {
+        bool is_table = tw_has_ending(output->path, ".csv");
+        if (!is_table && !(job->count > 1 && tw_has_ending(output->path, ".png"))) continue;
+        if (!has_finished) TW_TRY(tw_destination_vacate(output, error));
+        TW_TRY(is_table ? tw_ising_write_table(r->results, job->count, output->path, error)
+                        : tw_ising_draw_scan(&r->options, r->results, job->count, output->path, error));
     }
     return TW_OK;
 }
@@ -108,7 +110,7 @@ static tw_status finish(run *r, tw_status status, tw_error *error) {
         if (r->arrays[i].file && status == TW_OK) status = tw_replacement_commit(&r->arrays[i], false, error);
         tw_replacement_abandon(&r->arrays[i]);
     }
-    if (has_results) TW_TRY(write_summaries(r, error));
+    if (has_results) TW_TRY(write_summaries(r, status == TW_OK, error));
     return status;
 }
 
@@ -125,9 +127,12 @@ tw_status tw_ising_run(const tw_ising_options *options, const tw_ising_job *job,
     if (!r.arrays) return tw_fail_memory(error);
     memset(results, 0, (size_t)job->count * sizeof *results);
     double spent = 0;
-    tw_status status = open_arrays(&r, error);
+    tw_status status = tw_reserve_outputs(job->outputs, job->output_count, ".csv, .png or .npy", &options->notes,
+                                          &r.destinations, error);
+    if (status == TW_OK) status = open_arrays(&r, error);
     if (status == TW_OK) status = run_members(&r, &spent, error);
     status = finish(&r, status, error);
+    tw_destinations_close(r.destinations, status == TW_OK);
     if (seconds) *seconds = spent;
     free(r.arrays);
     return status;

@@ -100,11 +100,10 @@ static tw_status check(const tw_mimo_experiment *e, tw_error *error) {
     if (!e->detectors || e->detector_count < 1 || e->detector_count > TW_MIMO_MOST_DETECTORS)
         return tw_fail(error, TW_INPUT, "there must be 1 to %d detectors", TW_MIMO_MOST_DETECTORS);
     for (int k = 0; k < e->detector_count; k++) TW_TRY(tw_mimo_check_detector(e->detectors[k], e->shape, 1, error));
-    return tw_check_outputs(e->outputs, e->output_count, ".csv or .png", error);
+    return TW_OK;
 }
 
-tw_status tw_mimo_simulate(const tw_mimo_experiment *experiment, tw_mimo_errors *errors, tw_error *error) {
-    TW_TRY(check(experiment, error));
+static tw_status simulate(const tw_mimo_experiment *experiment, tw_mimo_errors *errors, tw_error *error) {
     int passes = experiment->snr_count * experiment->detector_count;
     trial run = {experiment, calloc((size_t)passes, sizeof *run.tallies)};
     if (!run.tallies) return tw_fail_memory(error);
@@ -127,5 +126,15 @@ tw_status tw_mimo_simulate(const tw_mimo_experiment *experiment, tw_mimo_errors 
         status =
             (tw_has_ending(path, ".csv") ? tw_mimo_write_table : tw_mimo_draw_curves)(experiment, errors, path, error);
     }
+    return status;
+}
+
+tw_status tw_mimo_simulate(const tw_mimo_experiment *experiment, tw_mimo_errors *errors, tw_error *error) {
+    tw_destinations *destinations = NULL;
+    TW_TRY(check(experiment, error));
+    tw_status status =
+        tw_reserve_outputs(experiment->outputs, experiment->output_count, ".csv or .png", NULL, &destinations, error);
+    if (status == TW_OK) status = simulate(experiment, errors, error);
+    tw_destinations_close(destinations, status == TW_OK);
     return status;
 }

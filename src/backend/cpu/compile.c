@@ -40,6 +40,7 @@ typedef struct compiler {
     int count;
     struct stat file;
     tw_kept_name name; /* of the library that it is to make */
+    tw_watcher watcher;
 } compiler;
 
 static bool locate(compiler *cc, const char *name) {
@@ -78,22 +79,56 @@ static tw_kept_name name_entry(const compiler *cc, const char *source) {
     return tw_keep_name(tools, source, "so");
 }
 
-static tw_status wait_for_compiler(const compiler *cc, int log, tw_error *error) {
+static bool is_asked_to_stop(const compiler *cc) {
+    return cc->watcher.report && cc->watcher.report(cc->watcher.context, "compiling", -1);
+}
+
+/* Returns an errno value. A compiler that is watched gets a process group, so that all its passes can be ended. */
+static int spawn(const compiler *cc, int log, pid_t *child) {
     posix_spawn_file_actions_t actions;
+    posix_spawnattr_t attributes;
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_adddup2(&actions, log, STDOUT_FILENO);
     posix_spawn_file_actions_adddup2(&actions, log, STDERR_FILENO);
-    pid_t child = 0;
-    int failure = posix_spawn(&child, cc->path, &actions, NULL, (char *const *)cc->words, environ), outcome = 0;
+    posix_spawnattr_init(&attributes);
+    if (cc->watcher.report) posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
+    int failure = posix_spawn(child, cc->path, &actions, &attributes, (char *const *)cc->words, environ);
+    posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&actions);
+    return failure;
+}
+
+/* False if the watcher stopped it. SIGTERM lets a compiler remove its temporary files, and SIGKILL follows. */
+static bool wait_unless_stopped(const compiler *cc, pid_t child, int *outcome) {
+    enum { NAP_MICROSECONDS = 1000, NAPS_A_REPORT = 20, NAPS_TO_END = 100 };
+    int naps_left = -1;
+    for (int naps = 1; TEMP_FAILURE_RETRY(waitpid(child, outcome, cc->watcher.report ? WNOHANG : 0)) == 0; naps++) {
+        if (naps_left < 0 && naps % NAPS_A_REPORT == 0 && is_asked_to_stop(cc)) {
+            kill(-child, SIGTERM);
+            naps_left = NAPS_TO_END;
+        }
+        if (naps_left > 0 && --naps_left == 0) kill(-child, SIGKILL);
+        usleep(NAP_MICROSECONDS);
+    }
+    return naps_left < 0 && !is_asked_to_stop(cc);
+}
+
+/* A terminal or a batch system sends these to the compiler too, and they are no fault of the cache. */
+static bool is_request_to_stop(int signal) {
+    return signal == SIGINT || signal == SIGTERM || signal == SIGHUP;
+}
+
+static tw_status wait_for_compiler(const compiler *cc, int log, tw_error *error) {
+    pid_t child = 0;
+    int outcome = 0;
+    if (is_asked_to_stop(cc)) return tw_fail(error, TW_INTERRUPTED, "interrupted before compiling");
+    int failure = spawn(cc, log, &child);
     if (failure)
         return tw_fail(error, TW_SYSTEM, "cannot start the C compiler %s: %s. --backend reference needs none", cc->path,
                        strerror(failure));
-    while (waitpid(child, &outcome, 0) < 0 && errno == EINTR) {
-    }
-    if (WIFEXITED(outcome) && WEXITSTATUS(outcome) == 0) return TW_OK;
-    if (WIFSIGNALED(outcome) && WTERMSIG(outcome) == SIGINT) /* Ctrl-C reaches the compiler too */
+    if (!wait_unless_stopped(cc, child, &outcome) || (WIFSIGNALED(outcome) && is_request_to_stop(WTERMSIG(outcome))))
         return tw_fail(error, TW_INTERRUPTED, "interrupted while compiling");
+    if (WIFEXITED(outcome) && WEXITSTATUS(outcome) == 0) return TW_OK;
     char output[1200] = "";
     (void)!pread(log, output, sizeof output - 1, 0);
     return tw_fail(error, TW_SYSTEM, "the C compiler %s %s %d. --backend reference needs none\n%s", cc->path,
@@ -173,12 +208,12 @@ static tw_status load(const compiler *cc, const char *source, const tw_notes *no
     return TW_OK;
 }
 
-tw_status tw_kernels_load(const char *source, const tw_notes *notes, void **library, tw_error *error) {
-    compiler cc = {0};
+tw_status tw_kernels_load(const char *source, const tw_engine_options *options, void **library, tw_error *error) {
+    compiler cc = {.watcher = options->watcher};
     TW_TRY(find_compiler(&cc, error));
     cc.name = name_entry(&cc, source);
     tw_status status = TW_OK;
 #pragma omp critical(tw_compile)
-    status = load(&cc, source, notes, library, error);
+    status = load(&cc, source, options->notes, library, error);
     return status;
 }

@@ -1,0 +1,14 @@
+/* Telling the files that Tilewave wrote from a user's own, by their contents. */
+#ifndef TW_IO_PROVENANCE_H
+#define TW_IO_PROVENANCE_H
+
+#include <stdbool.h>
+#include <stdio.h>
+
+/* For the kinds of file that have default names: results, figures, and the tables of `ising` and `mimo`. */
+bool tw_is_own_file(const char *path);
+
+/* Adds Tilewave's name to the PNG that has just been written. A failure shows in the stream's error flag. */
+void tw_png_sign(FILE *file);
+
+#endif
