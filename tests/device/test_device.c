@@ -1,5 +1,6 @@
 #include <string.h>
 
+#include "base/library.h"
 #include "device/chosen_device.h"
 #include "unit.h"
 
@@ -51,6 +52,28 @@ static void products_are_not_fused(void **state) {
     TW_LAUNCH(kernel("apply"), &(tw_launch){.threads = {64}}, TW_ADDRESS(address), TW_VALUE(map));
     succeed(tw_device_read(device, &x, address, sizeof x, &error));
     assert_true(x == 0);
+}
+
+/* The stand-in takes any address for a context, so this runs on it alone. */
+static void the_hosts_cuda_context_stays_current(void **state) {
+    static const char *const names[] = {"cuCtxGetCurrent", "cuCtxSetCurrent", NULL};
+    struct {
+        unsigned (*get)(void **), (*set)(void *);
+    } context;
+    if (strcmp(tw_device_about(device)->name, "Host fibres") != 0) skip();
+    succeed(tw_library_open("libcuda.so.1", "", names, &context, &error));
+    void *hosts[] = {&context, NULL};
+    for (int i = 0; i < TW_COUNT(hosts); i++) {
+        tw_device *second = NULL;
+        void *current = NULL;
+        context.set(hosts[i]);
+        succeed(tw_device_open(TW_CUDA, 0, &second, &error));
+        copies_reach_inside_allocations(state);
+        products_are_not_fused(state);
+        tw_device_close(second);
+        context.get(&current);
+        assert_ptr_equal(current, hosts[i]);
+    }
 }
 
 static void recordings_run_only_when_replayed(void **state) {
@@ -157,6 +180,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(copies_reach_inside_allocations),
         cmocka_unit_test(products_are_not_fused),
+        cmocka_unit_test(the_hosts_cuda_context_stays_current),
         cmocka_unit_test(recordings_run_only_when_replayed),
         cmocka_unit_test(threads_share_memory_across_barriers),
         cmocka_unit_test(lanes_exchange_values),

@@ -117,6 +117,7 @@ tw_status read_netcdf(input in, tw_error *error) {
 tw_status resume_netcdf(input in, tw_error *error) {
     tw_job job = {.outputs = (const char *[]){"a.nc"}, .output_count = 1, .resume = "first"};
     rewrite_first_result(in, "a.nc");
+    unlink("a.previous.nc"); /* where the last input was kept */
     require(run_sample_model("9", &job, error) == TW_OK);
     return load("a.nc", "u", error);
 }

@@ -215,7 +215,8 @@ static void resuming_gives_the_file_of_an_unbroken_run(void **state) {
         run->dataset.kept_frames = cases[i][1] + 1, run->dataset.kept_until = cases[i][1];
         example_write(run, "a.nc", cases[i][2], 2);
         assert_is_example_result("a.nc");
-        assert_string_equal(run->note.message, "");
+        assert_mentions(&run->note, "while this run goes on");
+        assert_int_equal(count_entries("."), 1);
         example_destroy(run);
     }
 }
@@ -228,7 +229,7 @@ static void resuming_without_the_earlier_frames_keeps_all_measures(void **state)
     const char *paths[] = {"other.nc", "new.nc"};
     for (int i = 0; i < TW_COUNT(paths); i++) {
         example_write(run, paths[i], 2, 3);
-        assert_mentions(&run->note, "starts afresh");
+        assert_mentions(&run->note, i ? "starts afresh" : "kept as other.previous.nc");
         assert_dimensions(paths[i], "u", "time=2 x=2 ");
         assert_values(paths[i], "time", 2, 3);
         assert_values(paths[i], "heat_time", 0, 1, 2, 3);
