@@ -140,7 +140,7 @@ tw_status tw_destination_open(tw_destinations *set, const char *path, tw_naming 
     tw_previous_recall(*made);
     TW_TRY(check_writable(*made, error));
     if (naming == TW_NAMED_BY_USER || !tw_destination_is_taken(*made) || tw_is_own_file(path)) return TW_OK;
-    return tw_refuse_foreign(path, "--out", error);
+    return tw_refuse_foreign(path, error);
 }
 
 tw_status tw_destination_open_folder(tw_destinations *set, const char *path, tw_error *error) {
@@ -162,10 +162,9 @@ bool tw_destination_is_taken(const tw_destination *destination) {
     return stat(destination->file, &found) == 0 && found.st_size > 0;
 }
 
-tw_status tw_refuse_foreign(const char *path, const char *option, tw_error *error) {
+tw_status tw_refuse_foreign(const char *path, tw_error *error) {
     return tw_fail(error, TW_INPUT,
-                   "%s is in the way, and Tilewave did not write it. Move it, or choose another name with %s", path,
-                   option);
+                   "%s is in the way, and Tilewave did not write it. Move it, or choose another name with --out", path);
 }
 
 tw_status tw_destinations_add(tw_destinations *destinations, const char *path, tw_naming naming, tw_error *error) {

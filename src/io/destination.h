@@ -58,8 +58,8 @@ tw_status tw_destination_open_member(tw_destinations *set, const char *path, tw_
 /* Whether there is a file with anything in it. */
 bool tw_destination_is_taken(const tw_destination *destination);
 
-/* The refusal to replace a file that Tilewave did not write. `option` is the one that chooses another name. */
-tw_status tw_refuse_foreign(const char *path, const char *option, tw_error *error);
+/* The refusal to replace a file that Tilewave did not write. */
+tw_status tw_refuse_foreign(const char *path, tw_error *error);
 
 /* The hidden file beside a destination that is locked while it is reserved, and that holds its tw_previous. */
 tw_path tw_destination_lock_path(const tw_destination *destination);

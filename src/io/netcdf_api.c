@@ -8,8 +8,10 @@
 tw_status tw_netcdf_load(tw_netcdf *nc, tw_error *error) {
     static const char *const names[] = {TW_NETCDF_FUNCTIONS(TW_FUNCTION_NAME) NULL};
     static const char *const hdf5_names[] = {"H5Eget_auto2", "H5Eset_auto2", NULL};
+    static const char *const flag_names[] = {"nc4_hdf5_initialized", NULL};
     TW_TRY(tw_library_open(TW_NETCDF_SONAME, "libnetcdf-dev", names, nc, error));
     if (tw_library_open(TW_NETCDF_SONAME, "", hdf5_names, &nc->hdf5, NULL) != TW_OK) nc->hdf5.set_printer = NULL;
+    if (tw_library_open(TW_NETCDF_SONAME, "", flag_names, &nc->has_silenced, NULL) != TW_OK) nc->has_silenced = NULL;
     return TW_OK;
 }
 
@@ -20,12 +22,16 @@ tw_netcdf_printer tw_netcdf_silence(const tw_netcdf *nc) {
     if (!nc->hdf5.set_printer || nc->hdf5.get_printer(DEFAULT_ERROR_STACK, &host.function, &host.context) < 0)
         return host;
     host.nc = nc;
+    host.has_silenced = nc->has_silenced && *nc->has_silenced;
     nc->hdf5.set_printer(DEFAULT_ERROR_STACK, NULL, NULL);
     return host;
 }
 
 void tw_netcdf_restore(const tw_netcdf_printer *printer) {
-    if (printer->nc) printer->nc->hdf5.set_printer(DEFAULT_ERROR_STACK, printer->function, printer->context);
+    const tw_netcdf *nc = printer->nc;
+    if (!nc) return;
+    nc->hdf5.set_printer(DEFAULT_ERROR_STACK, printer->function, printer->context);
+    if (nc->has_silenced && !printer->has_silenced) *nc->has_silenced = 0;
 }
 
 /* HDF5 gives up on a file that it cannot lock, and only its environment can tell it not to try. */

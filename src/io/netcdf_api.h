@@ -11,7 +11,7 @@
 
 #define TW_NETCDF_FORMAT "tilewave_format" /* global: the version of the layout */
 #define TW_NETCDF_ROLE "tilewave_role"     /* of a variable: "field", "measure", "time", "sweep" or "position" */
-#define TW_NETCDF_FINGERPRINT "tilewave_fingerprint" /* global, if the run had checkpoints: theirs */
+#define TW_NETCDF_FINGERPRINT "tilewave_fingerprint" /* global, except in a sweep: as in a checkpoint */
 #define TW_NETCDF_HISTORY "Computed by Tilewave from the attributes model, settings and params"
 enum { TW_NETCDF_VERSION = 2 };
 
@@ -37,15 +37,18 @@ typedef struct tw_netcdf {
         int (*get_printer)(int64_t stack, void **function, void **context);
         int (*set_printer)(int64_t stack, void *function, void *context);
     } hdf5;
+    int *has_silenced; /* the library's own record of having silenced HDF5; null if it cannot be found */
 } tw_netcdf;
 
 tw_status tw_netcdf_load(tw_netcdf *nc, tw_error *error);
 
 /* HDF5 prints its errors unless each thread tells it not to, and NetCDF tells it so for good, which would silence the
- * host program too. So every block that calls the library begins with TW_NETCDF_QUIETLY, which holds until its end. */
+ * host program too. So every block that calls the library begins with TW_NETCDF_QUIETLY, which holds until its end.
+ * If the host uses NetCDF later, that silences HDF5 for it as it would have. */
 typedef struct tw_netcdf_printer {
     const tw_netcdf *nc; /* null if there is nothing to put back */
     void *function, *context;
+    int has_silenced;
 } tw_netcdf_printer;
 tw_netcdf_printer tw_netcdf_silence(const tw_netcdf *nc);
 void tw_netcdf_restore(const tw_netcdf_printer *printer);

@@ -7,6 +7,7 @@
 #include <sys/file.h>
 
 #include "base/hash.h"
+#include "base/text.h"
 
 static bool has_field(const tw_netcdf *nc, int file, const tw_dataset_field *field) {
     tw_netcdf_variable found;
@@ -19,16 +20,20 @@ static bool has_field(const tw_netcdf *nc, int file, const tw_dataset_field *fie
     return same;
 }
 
-/* Whether a list of NAME = VALUE lines gives the name no other value. */
-static bool agrees(const char *lines, const tw_dataset_setting *setting) {
-    size_t length = strlen(setting->name);
-    for (const char *line = lines; *line; line += strcspn(line, "\n"), line += *line == '\n') {
-        if (strncmp(line, setting->name, length) != 0 || strncmp(line + length, " = ", 3) != 0) continue;
-        const char *value = line + length + 3;
-        return strcspn(value, "\n") == strlen(setting->value) &&
-               !strncmp(value, setting->value, strlen(setting->value));
+/* The value in a list of NAME = VALUE lines, or null. */
+static const char *find_value(const char *lines, const char *name) {
+    size_t length = strlen(name);
+    for (const char *line = lines; line; line = strchr(line, '\n')) {
+        line += *line == '\n';
+        if (strncmp(line, name, length) == 0 && strncmp(line + length, " = ", 3) == 0) return line + length + 3;
     }
-    return true;
+    return NULL;
+}
+
+static bool agrees(const char *lines, const tw_dataset_setting *setting) {
+    const char *value = find_value(lines, setting->name);
+    size_t length = strlen(setting->value);
+    return !value || (strncmp(value, setting->value, length) == 0 && value[length] == '\n');
 }
 
 static bool all_agree(const tw_netcdf *nc, int file, const char *attribute, const tw_dataset_setting *settings,
@@ -40,7 +45,7 @@ static bool all_agree(const tw_netcdf *nc, int file, const char *attribute, cons
     return same;
 }
 
-/* A file of format 1, or of a run without checkpoints, has no fingerprint. Its own account of the run is compared. */
+/* A file of format 1 has no fingerprint. Its own account of the run is compared. */
 static bool is_same_model(const tw_netcdf *nc, int file, const tw_dataset *dataset) {
     char *fingerprint = tw_netcdf_text(nc, file, NC_GLOBAL, TW_NETCDF_FINGERPRINT);
     char *text = tw_netcdf_text(nc, file, NC_GLOBAL, "model");
@@ -76,6 +81,18 @@ static double time_of(const tw_netcdf *nc, const tw_earlier *earlier, int64_t fr
     return code == NC_NOERR ? time : NAN;
 }
 
+/* Whether the file's run was to end where the checkpoint is, and so was not interrupted there. */
+static bool ends_at_checkpoint(const tw_result *result, int file) {
+    const tw_dataset *dataset = result->dataset;
+    char *settings = tw_netcdf_text(&result->nc, file, NC_GLOBAL, "settings");
+    const char *steps = find_value(settings, "steps");
+    const char *until = find_value(settings, "until");
+    bool ends = steps ? tw_parse_number(steps, &steps) == (double)dataset->resumed_steps
+                      : until && tw_parse_number(until, &until) <= dataset->resumed_time;
+    free(settings);
+    return ends;
+}
+
 static void count_frames(const tw_result *result, tw_earlier *earlier) {
     tw_netcdf_variable times;
     earlier->time = tw_netcdf_find_role(&result->nc, earlier->file, "time");
@@ -84,7 +101,11 @@ static void count_frames(const tw_result *result, tw_earlier *earlier) {
         return;
     for (; earlier->frames < (int64_t)times.shape[0]; earlier->frames++) {
         double time = time_of(&result->nc, earlier, earlier->frames);
-        if (!(time <= result->dataset->kept_until)) return;
+        if (!(time <= result->dataset->kept_until)) {
+            earlier->has_final_frame =
+                time == result->dataset->resumed_time && ends_at_checkpoint(result, earlier->file);
+            return;
+        }
         earlier->last_time = time;
     }
 }
@@ -164,6 +185,7 @@ static tw_earlier open_version(tw_result *result, const char *path) {
 tw_earlier tw_earlier_open(tw_result *result, const tw_destination *destination) {
     tw_earlier best = {0};
     if (tw_destination_is_taken(destination)) best = open_version(result, destination->file);
+    if (best.unreadable) return best;
     for (int version = 1; version < TW_VERSIONS_SEARCHED && best.frames < result->dataset->kept_frames; version++) {
         tw_earlier other = open_version(result, tw_destination_version(destination, (uint64_t)version).text);
         if (other.frames <= best.frames) {

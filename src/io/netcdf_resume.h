@@ -14,6 +14,7 @@ typedef struct tw_earlier {
     int file, time;
     int64_t frames;
     double last_time;
+    bool has_final_frame; /* its run finished at the checkpoint, with a frame that an unbroken run would not have */
 } tw_earlier;
 
 /* What the frames of a journal must share with the run that takes them. */

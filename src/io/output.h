@@ -61,7 +61,9 @@ typedef struct tw_dataset {
     bool is_resumable;   /* there is or will be a checkpoint that counts on its frames */
     int64_t kept_frames; /* a resumed run: how many frames came before it, of which the last was at `kept_until` */
     double kept_until;
-    uint64_t fingerprint; /* of the model, as its checkpoints have it; 0 unless it is resumable */
+    double resumed_time; /* of the checkpoint, where the run that saved it may have added a closing frame */
+    int64_t resumed_steps;
+    uint64_t fingerprint; /* of the model, as its checkpoints have it; 0 in a sweep */
     /* Whether another model text differs only in what a checkpoint lets change. If it is null, none does. */
     bool (*has_same_statements)(const char *text, const char *other_text);
     int rank;

@@ -4,13 +4,17 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "io/names.h"
 #include "io/npy.h"
+#include "io/provenance.h"
 #include "io/records.h"
 #include "io/slabs.h"
 #include "io/writer.h"
 
-typedef enum content { FIELD, VALUES, TIMES, FINAL_TIME, POSITIONS } content;
+typedef enum content { FIELD, VALUES, TIMES, POSITIONS } content;
+
+static const char time_heading[] = "# Tilewave: the time of the fields\n";
 
 typedef struct entry {
     content holds;
@@ -25,7 +29,8 @@ typedef struct folder {
     tw_records records;
     entry *entries; /* the fields, the measures, and then those that Tilewave names */
     int entry_count;
-    double *final_times; /* for each member; NaN until it has finished */
+    tw_destination *time_file; /* only if there is no measure, whose last record would give the fields' time */
+    double *final_times;       /* for each member; NaN until it has finished */
     int finished_count;
     _Alignas(double) char buffer[TW_SLAB_BYTES];
 } folder;
@@ -47,13 +52,13 @@ static void add_entry(folder *f, entry added, const char *stem, const char *suff
 /* The names are those of the variables of a .nc file. */
 static void list_entries(folder *f) {
     const tw_dataset *dataset = f->target->dataset;
-    entry frames = {FINAL_TIME};
+    int with_frames = -1;
     for (int i = 0; i < dataset->field_count; i++) add_entry(f, (entry){FIELD, i}, dataset->fields[i].name, "");
     for (int i = 0; i < dataset->measure_count; i++) {
         add_entry(f, (entry){VALUES, i}, dataset->measures[i].name, "");
-        if (!dataset->measures[i].own_clock) frames = (entry){TIMES, i};
+        if (!dataset->measures[i].own_clock) with_frames = i;
     }
-    add_entry(f, frames, "time", "");
+    if (with_frames >= 0) add_entry(f, (entry){TIMES, with_frames}, "time", "");
     for (int i = 0; i < dataset->measure_count; i++) {
         const tw_dataset_measure *measure = &dataset->measures[i];
         if (measure->own_clock) add_entry(f, (entry){TIMES, i}, measure->name, "_time");
@@ -63,17 +68,25 @@ static void list_entries(folder *f) {
     }
 }
 
-/* Version 0.1 did not mark its files, but it always wrote every field and every measure. A user may have saved each
- * field under its name too, so a model without measures keeps such files. */
+/* Version 0.1 did not mark its files, but it always wrote both fields and measures. A user may well have saved each
+ * field under its name, so for a model without measures such files are kept. */
 static tw_status spare_foreign_files(folder *f, tw_error *error) {
-    bool is_complete = true;
-    for (const entry *e = f->entries; e < f->entries + f->entry_count && e->holds <= VALUES; e++)
-        is_complete &= tw_npy_origin_of(e->destination->file) == TW_NPY_UNMARKED;
+    const tw_dataset *dataset = f->target->dataset;
+    int unmarked[POSITIONS + 1] = {0};
+    bool has_marked = false;
+    for (const entry *e = f->entries; e < f->entries + f->entry_count; e++) {
+        tw_npy_origin origin = tw_npy_origin_of(e->destination->file);
+        unmarked[e->holds] += origin == TW_NPY_UNMARKED;
+        has_marked |= origin == TW_NPY_MARKED;
+    }
+    bool has_fields = unmarked[FIELD] || !dataset->field_count;
+    bool is_old = !has_marked && has_fields && (unmarked[VALUES] || !dataset->measure_count);
     for (entry *e = f->entries; e < f->entries + f->entry_count; e++) {
-        if (!tw_destination_is_taken(e->destination) || tw_npy_origin_of(e->destination->file) == TW_NPY_MARKED)
-            continue;
-        if (!is_complete || e->holds > VALUES) return tw_refuse_foreign(e->destination->path, "--out", error);
-        if (!f->target->dataset->measure_count) e->destination->why_kept = "Tilewave may not have written it";
+        tw_npy_origin origin = tw_npy_origin_of(e->destination->file);
+        if (!tw_destination_is_taken(e->destination) || origin == TW_NPY_MARKED) continue;
+        if (!is_old || origin == TW_NPY_FOREIGN || e->holds > VALUES)
+            return tw_refuse_foreign(e->destination->path, error);
+        if (!dataset->measure_count) e->destination->why_kept = "Tilewave may not have written it";
     }
     return TW_OK;
 }
@@ -92,6 +105,13 @@ static tw_status check_room(const folder *f, tw_error *error) {
     return TW_OK;
 }
 
+static tw_status open_time_file(folder *f, tw_error *error) {
+    tw_path path = tw_path_format("%stime.txt", f->target->path);
+    TW_TRY(tw_destination_open_member(f->target->destinations, path.text, &f->time_file, error));
+    if (!tw_destination_is_taken(f->time_file) || tw_file_begins_with(path.text, time_heading)) return TW_OK;
+    return tw_refuse_foreign(path.text, error);
+}
+
 static tw_status folder_open(void *state, const tw_target *target, tw_error *error) {
     folder *f = state;
     const tw_dataset *dataset = target->dataset;
@@ -108,6 +128,7 @@ static tw_status folder_open(void *state, const tw_target *target, tw_error *err
         tw_path path = tw_path_format("%s%s.npy", target->path, e->name.text);
         TW_TRY(tw_destination_open_member(target->destinations, path.text, &e->destination, error));
     }
+    if (!dataset->measure_count) TW_TRY(open_time_file(f, error));
     TW_TRY(check_room(f, error));
     TW_TRY(spare_foreign_files(f, error));
     return tw_records_create(&f->records, dataset, error);
@@ -169,7 +190,6 @@ typedef struct rows {
 } rows;
 
 static rows rows_of(const folder *f, const entry *e, int member) {
-    if (e->holds == FINAL_TIME) return (rows){1, 1, &f->final_times[member]};
     const tw_dataset_measure *measure = &f->target->dataset->measures[e->index];
     const tw_series *series = &tw_records_of(&f->records, member)[e->index];
     if (e->holds == VALUES) return (rows){series->count, tw_measure_width(measure), series->values};
@@ -194,13 +214,22 @@ static tw_status write_numbers(const folder *f, entry *e, tw_error *error) {
     return commit(e, error);
 }
 
+static tw_status write_time_file(const folder *f, tw_error *error) {
+    tw_replacement text;
+    TW_TRY(tw_replacement_open(f->time_file->path, &text, error));
+    fputs(time_heading, text.file);
+    for (int member = 0; member < f->target->dataset->member_count; member++)
+        fprintf(text.file, "%s\n", tw_format_number(f->final_times[member]).text);
+    return tw_destination_commit(f->time_file, &text, false, error);
+}
+
 static tw_status folder_complete(void *state, tw_error *error) {
     folder *f = state;
     for (int member = 0; member < f->target->dataset->member_count; member++)
         if (isnan(f->final_times[member])) TW_TRY(write_fields(f, member, NULL, error));
     for (int i = f->target->dataset->field_count; i < f->entry_count; i++)
         TW_TRY(write_numbers(f, &f->entries[i], error));
-    return TW_OK;
+    return f->time_file ? write_time_file(f, error) : TW_OK;
 }
 
 static void folder_release(void *state) {

@@ -194,6 +194,8 @@ static tw_status stream_frame(void *state, const tw_snapshot *snapshot, tw_error
     stream *s = state;
     TW_TRY(check(s, append(s, snapshot, true), error));
     if (!s->replacement.file) return TW_OK;
+    if (s->earlier.has_final_frame && snapshot->time != s->target->dataset->resumed_time)
+        s->target->destination->why_kept = "the last frame of the run before does not fall on `every`, and is left out";
     /* The earlier file needs its journal until it goes, and the new one is whole until it is next written. */
     TW_TRY(tw_destination_commit(s->target->destination, &s->replacement, s->target->dataset->is_resumable, error));
     return tw_journal_publish(&s->journal, error);

@@ -143,7 +143,7 @@ static int64_t count_entries(const collection *c, FILE *index, earlier *e) {
     const tw_dataset *dataset = c->target->dataset;
     int64_t entries = 0;
     if (!index || !begin_reading(c->target->destination, index, e) || e->fingerprint != dataset->fingerprint) return 0;
-    while (read_entry(e) <= dataset->kept_until && access(piece_path(&e->folder, entries).text, R_OK) == 0) entries++;
+    while (read_entry(e) <= dataset->resumed_time && access(piece_path(&e->folder, entries).text, R_OK) == 0) entries++;
     rewind(index);
     return entries - entries % c->grids;
 }

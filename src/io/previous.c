@@ -99,8 +99,9 @@ static void announce(const tw_destination *d) {
     tw_path kept = kept_path(d);
     if (d->option)
         tw_note(&d->set->notes,
-                "warning: this run does not carry on from %s, which is kept as %s. To carry on, use %s %s", d->path,
-                kept.text, d->option, kept.text);
+                "warning: this run does not carry on from %s, which is kept as %s until the run has got as far. To "
+                "carry on from it, use %s %s",
+                d->path, kept.text, d->option, kept.text);
     else if (d->is_streamed)
         tw_note(&d->set->notes, "note: the earlier %s is kept as %s while this run goes on", d->path, kept.text);
 }

@@ -70,14 +70,21 @@ static bool is_own_figure(FILE *file) {
            has_white_margin(file);
 }
 
-static bool is_own_table(FILE *file) {
+bool tw_file_begins_with(const char *path, const char *text) {
+    FILE *file = fopen(path, "rbe");
+    bool begins = file && holds_at(file, 0, text, strlen(text));
+    if (file) fclose(file);
+    return begins;
+}
+
+static bool is_own_table(const char *path) {
     static const char *const headings[] = {
         "temperature,energy,energy_error,magnetisation,magnetisation_error,signed_magnetisation,"
         "signed_magnetisation_error,heat_capacity,heat_capacity_error,susceptibility,susceptibility_error,binder,"
         "binder_error,correlation_time\n",
         "method,levels,snr_db,bit_error_rate,bit_error_rate_error,symbol_error_rate,bit_errors,bits\n"};
     for (int i = 0; i < TW_COUNT(headings); i++)
-        if (holds_at(file, 0, headings[i], strlen(headings[i]))) return true;
+        if (tw_file_begins_with(path, headings[i])) return true;
     return false;
 }
 
@@ -127,7 +134,7 @@ bool tw_is_own_file(const char *path) {
     if (!file) return false;
     bool is_own = false;
     if (tw_has_ending(path, ".png")) is_own = is_own_figure(file);
-    if (tw_has_ending(path, ".csv")) is_own = is_own_table(file);
+    if (tw_has_ending(path, ".csv")) is_own = is_own_table(path);
     if (tw_has_ending(path, ".nc")) is_own = is_own_result(file);
     fclose(file);
     return is_own;

@@ -108,6 +108,8 @@ static void describe(void *context) {
     dataset->model_text = unit->sources.items->text;
     dataset->version = tw_version();
     dataset->has_same_statements = has_same_statements;
+    dataset->resumed_time = tw_simulation_time(sim);
+    dataset->resumed_steps = sim->steps;
     dataset->start = sim->calendar.start;
     dataset->until = sim->calendar.until;
     dataset->rank = sim->pde->rank;

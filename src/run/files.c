@@ -9,7 +9,10 @@ static tw_status meet_earlier_checkpoint(tw_team *team, tw_error *error) {
     tw_destination *checkpoint = team->checkpoint;
     if (!tw_destination_is_taken(checkpoint)) return TW_OK;
     if (!tw_checkpoint_peek(job->checkpoint, &team->earlier_time))
-        return tw_refuse_foreign(job->checkpoint, "--checkpoint", error);
+        return tw_fail(
+            error, TW_INPUT,
+            "%s is in the way, and is not a Tilewave checkpoint. Move it, or choose another name with --checkpoint",
+            job->checkpoint);
     checkpoint->option = "--resume";
     team->dataset.destinations->why_kept = "--resume may need it for the earlier checkpoint";
     return TW_OK;
@@ -34,9 +37,9 @@ tw_status tw_files_open(tw_team *team, tw_error *error) {
     bool carries_on = job->checkpoint && job->resume && tw_is_same_file(job->resume, job->checkpoint);
     if (job->resume && !carries_on) TW_TRY(tw_destinations_protect(dataset->destinations, job->resume, error));
     if (job->checkpoint) TW_TRY(open_checkpoint(team, error));
+    if (carries_on) team->checkpoint->has_name = true;
     for (int i = 0; i < job->output_count; i++)
         TW_TRY(tw_output_open(job->outputs[i], dataset, &team->options.notes, &team->outputs[i], error));
-    if (carries_on) team->checkpoint->has_name = true;
     return job->checkpoint && !carries_on ? meet_earlier_checkpoint(team, error) : TW_OK;
 }
 

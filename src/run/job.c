@@ -8,6 +8,7 @@
 
 #include "backend/gpu/convoy.h"
 #include "base/host.h"
+#include "io/ending.h"
 
 enum { MOST_MEMBERS = 1000000, LARGEST_SIDE_BY_SIDE = 16 << 20 };
 
@@ -131,6 +132,14 @@ static void run_members(tw_team *team, tw_member *leader) {
     tw_desk_close(team);
 }
 
+/* Checkpoints hold it, and so do the outputs whose frames a resumed run can carry on. */
+static bool needs_fingerprint(const tw_job *job) {
+    bool has_frames = false;
+    for (int i = 0; i < job->output_count; i++)
+        has_frames |= tw_has_ending(job->outputs[i], ".nc") || tw_has_ending(job->outputs[i], ".pvd");
+    return job->checkpoint || job->resume || (has_frames && !job->sweep);
+}
+
 static tw_status start_leader(tw_team *team, tw_member *leader, tw_error *error) {
     const tw_job *job = team->job;
     TW_TRY(compile_member(team, leader->number, &leader->sim, error));
@@ -140,7 +149,7 @@ static tw_status start_leader(tw_team *team, tw_member *leader, tw_error *error)
         crew_share(team) > 1 && team->crews.size == 1 &&
         tw_grid_bytes(&sim->grid) <= (crew_share(team) >= sim->options.threads ? LARGEST_SIDE_BY_SIDE : 1 << 20);
     if (team->side_by_side) sim->options.threads = 1;
-    if ((job->checkpoint || job->resume) && !tw_ranks_own(team->crews.own))
+    if (needs_fingerprint(job) && !tw_ranks_own(team->crews.own))
         TW_TRY(tw_checkpoint_fingerprint(sim, &team->fingerprint, error));
     TW_TRY(tw_simulation_start(sim, error));
     TW_TRY(tw_member_create(leader, error));

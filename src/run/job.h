@@ -41,7 +41,7 @@ typedef struct tw_team {
     struct tw_desk *desk;
     tw_simulation *leader; /* the first member that started, kept for its names and its kernels; each crew has one */
     int leader_number;
-    uint64_t fingerprint; /* of the leader, on rank 0, if there are checkpoints */
+    uint64_t fingerprint; /* of the leader, on rank 0, if a checkpoint or an output holds it */
     tw_dataset dataset;
     tw_output **outputs;               /* on rank 0 */
     struct tw_destination *checkpoint; /* on rank 0 */

@@ -124,7 +124,12 @@ def kill_and_resume(tilewave, kills):
 
 
 def make_killer(folder):
-    source, library = Path(__file__).with_name("kill_at_write.c"), folder / "kill_at_write.so"
+    return preload(folder, "kill_at_write")
+
+
+def preload(folder, name):
+    """Builds NAME.c, and gives the environment that puts its functions in place of the C library's."""
+    source, library = Path(__file__).with_name(f"{name}.c"), folder / f"{name}.so"
     subprocess.run(["cc", "-D_GNU_SOURCE", "-shared", "-fPIC", source, "-o", library, "-ldl"], check=True)
     return {"LD_PRELOAD": str(library), "ASAN_OPTIONS": "verify_asan_link_order=0"}
 

@@ -144,12 +144,13 @@ def test_journal_is_small_and_finds_the_frames_with_no_help_from_hdf5(tilewave):
     assert_same_bits(variables_of(result), variables_of(tilewave.folder / "whole.nc"))
 
 
-def test_sample_journal_is_read(tilewave):
+@pytest.mark.parametrize("sample", ["killed_v1.nc", "killed_v2.nc"])
+def test_sample_journal_is_read(tilewave, sample):
     """Never change the samples: a killed run left them, and every release must carry them on."""
     samples = Path(__file__).parent / "samples"
     model, result = samples / "checkpoint_v1.pde", tilewave.folder / "a.nc"
-    result.write_bytes(bytes(512) + (samples / "killed_v1.nc").read_bytes()[512:])  # so that HDF5 cannot help
-    shutil.copy(samples / "killed_v1.nc.tw.journal", tilewave.folder / "a.nc.tw.journal")
+    result.write_bytes(bytes(512) + (samples / sample).read_bytes()[512:])  # so that HDF5 cannot help
+    shutil.copy(samples / f"{sample}.tw.journal", tilewave.folder / "a.nc.tw.journal")
     tilewave.run(model, "--until", 2, "--resume", samples / "checkpoint_v1", out="a.nc")
     tilewave.run(model, "--until", 2, out="whole.nc")
     for name, values in variables_of(tilewave.folder / "whole.nc").items():
@@ -202,7 +203,7 @@ def test_temporary_file_is_kept_while_its_run_lives_and_replaced_after(tilewave)
     with start_movie(tilewave) as process:
         try:
             wait_for((tilewave.folder / "state").exists, process)
-            tilewave.run(COUNTER, out="a.gif")
+            assert "a.gif is in use" in tilewave.run(COUNTER, out="a.gif", status=1).stderr
             assert temporaries() == ["a.gif.tw0.part"]
         finally:
             process.kill()

@@ -97,7 +97,7 @@ static void earlier_files_outlive_runs_that_fail(void **state) {
     (void)state;
     example_run *run = example_create(TW_F64, 5000, 0, 0);
     write_text("a.csv", "earlier");
-    write_text("u.npy", "earlier");
+    example_write(run, "./", 0, 0);
     assert_int_equal(tw_output_close(example_open(run, "a.csv"), NULL), TW_OK);
 
     tw_output *table = example_open(run, "a.csv"), *folder = example_open(run, "./");
@@ -115,8 +115,10 @@ static void earlier_files_outlive_runs_that_fail(void **state) {
     assert_memory_equal(found, ((tw_status[]){TW_OK, TW_SYSTEM, TW_SYSTEM, TW_SYSTEM}), sizeof found);
     assert_mentions(&error, "u.npy");
     assert_file_holds("a.csv", "earlier");
-    assert_file_holds("u.npy", "earlier");
-    assert_int_equal(count_entries("."), 2);
+    tw_array u = must_load("u.npy", NULL);
+    assert_holds_field(run, &u, 0, 0, 0);
+    free(u.data);
+    assert_int_equal(count_entries("."), 8);
     example_destroy(run);
 }
 
