@@ -144,7 +144,7 @@ static void describe(const segy *s, tw_text *text) {
     for (const tw_dataset_measure *m = dataset->measures; m < dataset->measures + dataset->measure_count; m++) {
         if (!is_written(s, m)) continue;
         tw_text_add(text, "Traces %lld to %lld (byte 13): %s\n", (long long)trace + 1,
-                    (long long)(trace + tw_measure_width(m)), m->name);
+                    (long long)trace + tw_measure_width(m), m->name);
         trace += tw_measure_width(m);
     }
 }

@@ -63,9 +63,9 @@ static void evaluate(tw_graph *graph, const tw_node *coordinate, int64_t count, 
 static tw_nodes driving_terms(tw_simulation *sim) {
     tw_nodes roots = {0};
     TW_EACH (variable, sim->pde->variables) {
-        const tw_node *own[] = {variable->rate, variable->initial, variable->initial_rate};
-        for (int i = 0; i < TW_COUNT(own); i++)
-            if (own[i]) TW_PUSH(&sim->unit, roots, own[i]);
+        if (variable->rate) TW_PUSH(&sim->unit, roots, variable->rate);
+        if (variable->initial) TW_PUSH(&sim->unit, roots, variable->initial);
+        if (variable->initial_rate) TW_PUSH(&sim->unit, roots, variable->initial_rate);
     }
     TW_EACH (action, sim->pde->actions)
         TW_EACH (term, action->terms)

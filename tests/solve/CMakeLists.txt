@@ -12,6 +12,7 @@ target_link_options(test_iterative_ranks PRIVATE LINKER:--wrap=calloc,--wrap=tw_
 tilewave_device_test(resident tw_solve example.c dense.c)
 add_library(fibres_cublas SHARED fibres_cublas.c)
 target_include_directories(fibres_cublas PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(fibres_cublas PRIVATE ${CMAKE_DL_LIBS})
 set_target_properties(fibres_cublas PROPERTIES OUTPUT_NAME cublas SOVERSION 13
                       LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/fibres)
 add_dependencies(fibres fibres_cublas)
