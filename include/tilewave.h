@@ -78,8 +78,8 @@ tw_status tw_simulation_shape(const tw_simulation *simulation, const char *field
                               tw_error *error);
 
 /* `values` is the whole field in C order, at any precision; `count` must be its number of points. After a write,
- * points on a wall that is pinned go back to its value, and held points keep what was written. Under leapfrog the older
- * level is left alone, so a write after the first step also gives a kick. */
+ * points on a wall that is pinned go back to its value, and held points keep what was written. A field with a
+ * second-order equation keeps its rate. The next step takes account of the new stability bound. */
 tw_status tw_simulation_read(const tw_simulation *simulation, const char *field, double *values, int64_t count,
                              tw_error *error);
 tw_status tw_simulation_write(tw_simulation *simulation, const char *field, const double *values, int64_t count,

@@ -50,7 +50,7 @@ tw_status tw_simulation_compare(tw_simulation *simulation, const char *field, co
 typedef enum tw_goal_kind {
     TW_GOAL_END,  /* the model's own `until`, `steps` or `stop`. A `stop` is tested only after a step */
     TW_GOAL_STEP, /* `step` steps from the start */
-    TW_GOAL_TIME  /* a step that varies lands on `time`; a constant one ends on the first step that reaches it */
+    TW_GOAL_TIME  /* steps are shortened to land on `time`, unless nothing in them reads dt */
 } tw_goal_kind;
 
 /* Start from {0}. */
@@ -59,7 +59,7 @@ typedef struct tw_goal {
     int64_t step;
     double time;
     bool frames;    /* also return at each frame */
-    double every;   /* the time between them, from the start, in whole steps if dt is constant; 0 for the model's */
+    double every;   /* the time between them, from the start; 0 for the model's */
     double seconds; /* also return once about this long has passed; 0 for no limit */
 } tw_goal;
 

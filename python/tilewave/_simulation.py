@@ -39,6 +39,8 @@ class _Mirror:
 class Simulation:
     """Made by `load` or `parse`. Threads may share one: they take turns."""
 
+    __slots__ = ("__weakref__", "_fields", "_handle", "_is_stale", "_mirrors", "_notes")
+
     def __init__(self, model: Handle, backend: str, device: int, threads: int | None) -> None:
         self._notes = Notes()
         self._handle = Handle(lib.tw_simulation_destroy, self._notes)
@@ -47,6 +49,14 @@ class Simulation:
         with self._notes:
             call(lib.tw_simulation_create, model, options(backend, device, threads, self._notes), self._handle.out)
         self._fields = tuple(names(lib.tw_simulation_field_name, self._handle))
+
+    def __setattr__(self, name: str, value: object) -> None:
+        """Refuses to set anything that would have no effect on the run."""
+        if name not in self.__slots__:
+            if name in self._fields:
+                raise AttributeError(f"to set the field '{name}', write sim[\"{name}\"] = ...")
+            raise AttributeError(f"'{name}' cannot be set on a simulation: give params and settings to load or parse")
+        object.__setattr__(self, name, value)
 
     @property
     def time(self) -> float:
@@ -169,7 +179,7 @@ class Simulation:
         if until >= self.time and arrival - until > max(1e-6 * self.dt, 4 * math.ulp(arrival)):
             message = (
                 f"until = {until:.9g} is not a whole number of steps of {self.dt:.9g}, so the run ends at "
-                f"t = {arrival:.9g}; give until= or every= to load() for a step that fits"
+                f"t = {arrival:.9g}: nothing in this model's step reads dt, so a step cannot be shortened"
             )
             warnings.warn(message, TilewaveWarning, stacklevel=3)
         return goal

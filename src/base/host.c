@@ -19,6 +19,16 @@ tw_simd_level tw_host_simd(void) {
     return TW_SIMD_BASELINE;
 }
 
+/* GNU OpenMP keeps a team of threads for each thread that has used one. A forked child would inherit the team without
+ * its threads, and wait for them for ever. So the team is dismissed before a fork, and each process starts another. */
+static void dismiss_threads(void) {
+    omp_pause_resource_all(omp_pause_soft);
+}
+
+__attribute__((constructor)) static void prepare_for_forks(void) {
+    pthread_atfork(dismiss_threads, NULL, NULL);
+}
+
 double tw_seconds(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);

@@ -1,8 +1,10 @@
 #include "device/device.h"
 
 #include <assert.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "device/driver.h"
 #include "tilewave_device.h"
@@ -44,6 +46,19 @@ struct tw_recording {
     tw_recording *next;
 };
 
+/* By kind, the process in which the driver started, or 0. A driver's threads do not pass to a forked child, which would
+ * wait for them for ever. */
+static _Atomic pid_t driver_processes[TW_COUNT(drivers)];
+
+static tw_status require_own_driver(tw_device_kind kind, tw_error *error) {
+    pid_t starter = 0;
+    if (atomic_compare_exchange_strong(&driver_processes[kind], &starter, getpid()) || starter == getpid()) return TW_OK;
+    return tw_fail(error, TW_SYSTEM,
+                   "this process was forked after its parent had used %s, which does not survive a fork: start workers "
+                   "afresh, as multiprocessing's \"spawn\" does, or use the back end cpu",
+                   drivers[kind]->name);
+}
+
 const char *tw_device_kind_name(tw_device_kind kind) {
     return drivers[kind]->name;
 }
@@ -59,6 +74,7 @@ bool tw_device_kind_named(const char *name, tw_device_kind *kind) {
 
 tw_status tw_device_describe(tw_device_kind kind, int index, tw_device_facts *facts, tw_error *error) {
     int count = 0;
+    TW_TRY(require_own_driver(kind, error));
     TW_TRY(drivers[kind]->count(&count, error));
     if (index < 0 || index >= count)
         return tw_fail(error, TW_SYSTEM, "there is no %s device %d: the last is %d. `tilewave devices` lists them",
@@ -113,7 +129,7 @@ static void free_recording(tw_recording *recording) {
 }
 
 void tw_device_close(tw_device *device) {
-    if (!device) return;
+    if (!device || require_own_driver(device->facts.kind, NULL) != TW_OK) return;
     if (device->modules) device->driver->wait(device->queue, NULL);
     for (tw_recording *recording = device->recordings, *next; recording; recording = next) {
         next = recording->next;
@@ -131,8 +147,9 @@ const tw_device_facts *tw_device_about(const tw_device *device) {
     return &device->facts;
 }
 
-static bool is_ready(const tw_device *device) {
+static bool is_ready(tw_device *device) {
     assert(!device->unfinished);
+    if (device->status == TW_OK) device->status = require_own_driver(device->facts.kind, &device->failure);
     return device->status == TW_OK;
 }
 
@@ -161,7 +178,7 @@ tw_status tw_device_allocate(tw_device *device, size_t bytes, tw_address *addres
 }
 
 void tw_device_free(tw_device *device, tw_address address) {
-    if (address) device->driver->release(device->queue, address);
+    if (address && require_own_driver(device->facts.kind, NULL) == TW_OK) device->driver->release(device->queue, address);
 }
 
 void tw_device_write(tw_device *device, tw_address to, const void *from, size_t bytes) {

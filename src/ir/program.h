@@ -83,6 +83,7 @@ typedef struct tw_task {
     const char *at, *label;
     tw_box box;
     bool exact;   /* interpreted in double: for work that is done once, or seldom */
+    bool is_optional; /* a minimum or maximum that the run may leave out, when it has no need of the result */
     bool on_wall; /* its offsets along `axis` stay within the program's margin of a wall */
     int axis;
     int64_t depth;

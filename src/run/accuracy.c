@@ -9,6 +9,7 @@
 #include "run/simulation.h"
 
 static const double run_tolerance = 1e-3;
+static const double factorials[] = {1, 1, 2, 6, 24, 120};
 static const double loosest_adaptive_tolerance = 1e-6;
 
 int tw_error_order(const tw_scheme *scheme) {
@@ -108,7 +109,7 @@ static motion motion_of(tw_simulation *sim, int unknown, const double *estimates
     motion m = {.error = to_error * estimates[TW_ESTIMATE_ERROR], .change = estimates[TW_ESTIMATE_CHANGE]};
     if (!isfinite(m.error + m.change + least + greatest)) return (motion){.error = INFINITY};
     m.noise = roundings * rounding_of(sim->scheme, fmax(fabs(least), fabs(greatest)));
-    if (m.error > m.noise) m.pace = pow(fmin(tgamma(order + 2) * (m.error - m.noise) / m.change, 1), 1.0 / order);
+    if (m.error > m.noise) m.pace = pow(fmin(factorials[order + 1] * (m.error - m.noise) / m.change, 1), 1.0 / order);
     double steps_on_course = m.pace > 0 ? fmin(1 / m.pace, MOST_STEPS_ON_COURSE) : 1;
     double present = fmax(greatest - least, m.change * steps_on_course);
 
@@ -160,7 +161,7 @@ static double step_tolerance(const tw_simulation *sim) {
     double share = open_ended_share(sim);
     if (tw_simulation_time(sim) < calendar->until)
         share = fmax(share, tw_simulation_dt(sim) / (calendar->until - calendar->start));
-    double margin = sim->scheme->jacobian_is_steady ? 0.4 : 0.4 * pow(0.25, tw_error_order(sim->scheme));
+    double margin = sim->scheme->jacobian_is_steady ? 0.5 : 0.4 * pow(0.25, tw_error_order(sim->scheme));
     return margin * run_tolerance * share;
 }
 
@@ -176,7 +177,7 @@ static double growth_allowance(tw_simulation *sim, const motion *m, double toler
 /* ---- Verdicts ---- */
 
 static double ratio_of(double error, double allowed) {
-    return error > 0 ? error / allowed : 0;
+    return error <= 0 ? 0 : error / allowed;
 }
 
 static void add_to_verdict(tw_verdict *verdict, const tw_unknown *y, const motion *m, double ratio) {
@@ -188,10 +189,15 @@ static void add_to_verdict(tw_verdict *verdict, const tw_unknown *y, const motio
 }
 
 /* The error in time over the grid's, both as means over the grid. */
-static double ratio_to_grid(const tw_simulation *sim, int unknown, const motion *m, const double *survey, double mean_error) {
-    enum { LIFETIMES = 10, FLEETING = 8 };
+static double ratio_to_grid(tw_simulation *sim, int unknown, const motion *m, const double *survey, double mean_error) {
+    enum { LIFETIMES = 10, FLEETING = 8, MEMORY = 4 };
     const tw_unknown *y = &sim->scheme->unknowns.items[unknown];
-    double dt = tw_simulation_dt(sim), allowed = dt * sim->variations[unknown].grid_error * mean_rate(survey);
+    const tw_variation_record *past = &sim->variations[unknown];
+    double dt = tw_simulation_dt(sim), in_rate = past->grid_error * mean_rate(survey);
+    sim->tried_variations[unknown].mean_grid_error = in_rate;
+    /* The grid's error in a standing wave passes through 0 a little before the error in time does. */
+    if (sim->stability.is_damped == 0) in_rate = fmax(in_rate, fmin(past->mean_grid_error, MEMORY * in_rate));
+    double allowed = dt * in_rate;
     /* Verlet's error in u swings to and fro. Only that in the rate builds up, and the rate is the next unknown. */
     if (sim->scheme->method == TW_LEAPFROG && y->index == y->variable && allowed > 0) return 0;
     /* An error in modes that die out before the next record matters less. */
@@ -203,7 +209,7 @@ static double ratio_to_grid(const tw_simulation *sim, int unknown, const motion 
 /* Neither rounding nor the grid's error excuses an error in a uniform oscillation, where the grid makes none. */
 static double ratio_in_oscillation(const tw_simulation *sim, double tolerance) {
     int order = tw_error_order(sim->scheme);
-    double constant = sim->scheme->method == TW_LEAPFROG ? 24 : tgamma(order + 2);
+    double constant = sim->scheme->method == TW_LEAPFROG ? 24 : factorials[order + 1];
     double pace = sim->scheme->jacobian_is_steady ? sim->stability.oscillation * tw_simulation_dt(sim) : 0;
     return pow(pace, order + 1) / constant / tolerance;
 }
@@ -237,12 +243,22 @@ static double adaptive_allowance(tw_simulation *sim, int unknown, const motion *
     return fmin(allowed + growth_allowance(sim, m, loosest_adaptive_tolerance), loosest_adaptive_tolerance * m->variation);
 }
 
+/* An unknown's variation changes slowly, so most steps measure only their error. */
 tw_verdict tw_judge_adaptive(tw_simulation *sim, const double *estimates) {
+    enum { MOST_STEPS = 16 };
     const double roundings = 0.25; /* the estimate is a small difference of slopes, not of states */
-    tw_verdict verdict = {0};
-    for (int i = 0; i < sim->scheme->unknowns.count; i++) {
-        motion m = motion_of(sim, i, estimates + (ptrdiff_t)i * TW_ESTIMATES, 1, roundings);
-        add_to_verdict(&verdict, &sim->scheme->unknowns.items[i], &m, ratio_of(m.error, adaptive_allowance(sim, i, &m) + jump_allowance(sim, &m) + m.noise));
+    tw_verdict verdict = {.lasts = MOST_STEPS};
+    for (int i = 0; i < sim->scheme->unknowns.count; i++, estimates += TW_ESTIMATES) {
+        tw_variation_record *record = &sim->tried_variations[i];
+        motion m = {.error = estimates[TW_ESTIMATE_ERROR], .greatest = sim->variations[i].greatest};
+        *record = sim->variations[i];
+        if (!sim->skips_optional_tasks) {
+            m = motion_of(sim, i, estimates, 1, roundings);
+            record->allowed = adaptive_allowance(sim, i, &m) + m.noise;
+            if (m.change > 0) verdict.lasts = fmin(verdict.lasts, floor(0.25 * m.variation / m.change));
+        }
+        double allowed = record->allowed + jump_allowance(sim, &m);
+        add_to_verdict(&verdict, &sim->scheme->unknowns.items[i], &m, ratio_of(m.error, allowed));
     }
     return verdict;
 }

@@ -22,10 +22,23 @@ static tw_status review(tw_simulation *sim, tw_error *error) {
     return TW_OK;
 }
 
+/* One look ahead serves for several steps, and leaves them room to grow. */
+static double resolving_step(tw_simulation *sim, double dt) {
+    tw_control *control = &sim->control;
+    double time = tw_simulation_time(sim);
+    if (dt > control->resolved_step || time + dt > control->resolved_until) {
+        control->resolved_step = tw_resolving_step(sim, 2 * dt);
+        control->resolved_until = time + TW_RESOLVED_STEPS * control->resolved_step;
+    }
+    return fmin(dt, control->resolved_step);
+}
+
 /* A solve at a stage of a step that is too long may fail. */
-static tw_status attempt(tw_simulation *sim, double dt, tw_error *error) {
+static tw_status attempt(tw_simulation *sim, double dt, bool measures, tw_error *error) {
     TW_TRY(tw_set_step(sim, dt, error));
+    sim->skips_optional_tasks = !measures;
     tw_status status = tw_attempt_step(sim, error);
+    sim->skips_optional_tasks = false;
     if (status != TW_DIVERGED || !sim->scheme->diagnose || sim->is_step_judged) return status;
     sim->verdict = (tw_verdict){INFINITY, sim->scheme->unknowns.items->variable, 1};
     return TW_OK;
@@ -47,17 +60,20 @@ tw_status tw_take_adaptive_step(tw_simulation *sim, double longest, double limit
     tw_plan_landing(sim, dt * (1 + 1e-6), dt);
     if (control->has_landed != 0) return TW_OK;
     double remaining = fmin(limit, control->landing) - time;
-    dt = tw_step_for_forcing(sim, dt);
+    dt = tw_step_to_predicted_switch(sim, resolving_step(sim, dt));
     for (int tries = 0;; tries++) {
         bool lands = remaining <= dt * (1 + 1e-9);
         if (lands) dt = remaining;
         if (time + dt == time || tries == MOST_TRIES) return tw_fail_to_adapt(sim, error);
-        TW_TRY(attempt(sim, dt, error));
+        bool measures = tries > 1 || (double)sim->steps >= control->measuring_step;
+        TW_TRY(attempt(sim, dt, measures, error));
         if (sim->verdict.ratio <= 1) {
+            if (measures) control->measuring_step = (double)sim->steps + sim->verdict.lasts;
             tw_accept_attempt(sim);
             plan_next_step(sim, dt, lands && dt < control->wanted, tries > 0);
             return TW_OK;
         }
+        if (sim->verdict.ratio > 100) control->measuring_step = 0; /* something has begun to move */
         dt *= fmax(0.2, 0.9 * pow(sim->verdict.ratio, -0.2));
         sim->rejections++;
     }

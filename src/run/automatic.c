@@ -36,8 +36,7 @@ void tw_plan_landing(tw_simulation *sim, double span, double dt) {
 
 /* A step ends just past a predicted switch, where its error estimate notices the jump. One that is very near is already
  * being crossed. */
-double tw_step_for_forcing(tw_simulation *sim, double dt) {
-    dt = tw_resolving_step(sim, dt);
+double tw_step_to_predicted_switch(tw_simulation *sim, double dt) {
     if (tw_is_chattering(sim)) return dt;
     return fmin(dt, tw_find_switch(sim, TW_SIGNAL_PREDICTED_SWITCH, 1e-4 * dt, dt, dt).after);
 }
@@ -145,7 +144,7 @@ tw_status tw_review_automatic_step(tw_simulation *sim, tw_error *error) {
     TW_TRY(find_longest(sim, &longest, &drift, error));
     tw_plan_landing(sim, longest * 1.25, longest);
     if (control->has_landed != 0) return TW_OK;
-    double dt = candidate_step(sim, tw_step_for_forcing(sim, longest));
+    double dt = candidate_step(sim, tw_step_to_predicted_switch(sim, tw_resolving_step(sim, longest)));
     sim->verdict = (tw_verdict){0};
     tw_status status = sim->answers_for_time ? meet_tolerance(sim, &dt, &why) : TW_OK;
     if (status != TW_OK) return tw_fail(error, status, "%s", why.message);

@@ -107,6 +107,8 @@ static tw_status read_schedule(tw_simulation *sim, bool ends_too, tw_error *erro
         calendar->periods[i] = values[TW_SCHEDULE_EVERY + i];
         if (is_given && !(calendar->periods[i] > 0))
             return tw_fail_at(sim, error, TW_INPUT, period_place(sim, i), "`every` must be a positive time");
+        bool means_every_step = is_given && calendar->periods[i] < 1e-6 * tw_simulation_dt(sim);
+        if (means_every_step) calendar->periods[i] = tw_simulation_dt(sim);
     }
     if (!ends_too) return TW_OK;
     double steps = values[TW_SCHEDULE_STEPS];

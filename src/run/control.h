@@ -34,6 +34,8 @@ typedef struct tw_control {
     double crossing;                 /* the time from there to just after it */
     double has_landed;               /* 1 if the next step begins by crossing the switch */
     double last_error;               /* of the adaptive method, over its tolerance */
+    double resolved_step, resolved_until; /* an adaptive step of this length resolves the forcing until this time */
+    double measuring_step; /* from which an adaptive step measures its variations again */
     double rehearsal_step;           /* before which a doubtful step is not rehearsed again */
 } tw_control;
 
@@ -41,6 +43,8 @@ typedef struct tw_control {
 typedef struct tw_variation_record {
     double recent, greatest; /* its variation */
     double time, rate;       /* of the recent one, and the rate at which it fades */
+    double allowed; /* the error of an adaptive step */
+    double mean_grid_error; /* in its rate, at the last review */
     double grid_error;       /* relative to its rate */
 } tw_variation_record;
 
@@ -49,6 +53,7 @@ typedef struct tw_verdict {
     double ratio; /* of its error to what is allowed */
     int worst;    /* the variable that has it */
     double pace;  /* the greatest fraction of its own time scale that any unknown covers in the step */
+    double lasts; /* the steps for which the variations that were measured will serve */
 } tw_verdict;
 
 /* ---- stability.c ---- */
@@ -72,7 +77,8 @@ double tw_forcing_activity(tw_simulation *sim, double dt);
 double tw_count_calm_steps(tw_simulation *sim, double dt, double most, double activity);
 /* The activity at which a step still resolves a shape: about twelve steps for each period of a sinusoid. */
 #define TW_RESOLVED_ACTIVITY 0.25
-/* The longest step, up to dt, that resolves the shapes for a while. */
+/* The longest step, up to dt, that resolves the shapes for this many steps, or until the next switch. */
+enum { TW_RESOLVED_STEPS = 16 };
 double tw_resolving_step(tw_simulation *sim, double dt);
 /* Whether a shape is rising from a tiny fraction of its range, as in the tail of a pulse that is to come. */
 bool tw_is_before_pulse(tw_simulation *sim, double dt);
@@ -98,8 +104,8 @@ tw_status tw_fail_to_adapt(const tw_simulation *sim, tw_error *error);
 double tw_longest_step(const tw_simulation *sim);
 /* Looks for the next switch within the span, and plans to land just before it. */
 void tw_plan_landing(tw_simulation *sim, double span, double dt);
-/* The longest step, up to dt, that skips nothing in the forcing. */
-double tw_step_for_forcing(tw_simulation *sim, double dt);
+/* The longest step, up to dt, that goes no further than just past a predicted switch. */
+double tw_step_to_predicted_switch(tw_simulation *sim, double dt);
 /* Chooses the step of a method that has no embedded estimate, and the next review. */
 tw_status tw_review_automatic_step(tw_simulation *sim, tw_error *error);
 

@@ -189,13 +189,19 @@ static int count_extremes(const tw_simulation *sim, tw_task *const *first, tw_ta
     return count;
 }
 
+static bool is_skipped(const tw_simulation *sim, const tw_task *task) {
+    return task->is_optional && sim->skips_optional_tasks;
+}
+
 /* They share the tiles of the updates before them. */
 static tw_status do_extremes(tw_simulation *sim, tw_task *const *tasks, int count, tw_error *error) {
     tw_status status = TW_OK;
-    for (int i = 0; i < count && status == TW_OK; i++) status = do_local(sim, tasks[i], NULL, error);
+    for (int i = 0; i < count && status == TW_OK; i++)
+        if (!is_skipped(sim, tasks[i])) status = do_local(sim, tasks[i], NULL, error);
     if (status == TW_OK) status = tw_flush(sim, error);
     if (status == TW_OK) status = tw_ranks_agree(sim->grid.part.ranks, "extremes", 0, TW_OK, error);
     for (int i = 0; i < count; i++) {
+        if (is_skipped(sim, tasks[i])) continue;
         double own = sim->backend->collect(sim->engine, tasks[i]);
         sim->slots[tasks[i]->slot] = status == TW_OK ? tw_shared_extreme(&sim->grid, tasks[i], own) : own;
     }
@@ -230,6 +236,7 @@ tw_status tw_execute(tw_simulation *sim, const tw_routine *routine, tw_error *er
             each += extremes - 1;
             continue;
         }
+        if (is_skipped(sim, task)) continue;
         switch (task->kind) {
         case TW_TASK_UPDATE:
         case TW_TASK_WRAP: TW_TRY(do_local(sim, task, NULL, error)); break;

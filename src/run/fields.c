@@ -205,7 +205,7 @@ static tw_status follow_write(tw_simulation *sim, int variable, tw_error *error)
     sim->are_diagnostics_stale = scheme->diagnose;
     sim->is_bound_stale |= scheme->probe && (!scheme->jacobian_is_steady || !sim->pde->variables.items[variable].updated);
     if (scheme->trial || sim->is_bound_stale) tw_restart_control(sim);
-    return TW_OK;
+    return tw_simulation_ready(sim, error);
 }
 
 static tw_status write_points(tw_simulation *sim, const char *field, const double *values, int64_t count, bool whole,

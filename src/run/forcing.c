@@ -142,14 +142,13 @@ double tw_count_calm_steps(tw_simulation *sim, double dt, double most, double ac
 
 /* A shape may jump at a switch, so the look ahead ends there. A jump that no switch marks is given up at `shortest`. */
 double tw_resolving_step(tw_simulation *sim, double dt) {
-    enum { STEPS_AHEAD = 16 };
     tw_routine *const *shapes = sim->scheme->signals[TW_SIGNAL_SHAPE];
     if (!shapes[0] && !shapes[1]) return dt;
     double time = tw_simulation_time(sim), shortest = fmax(1e-12 * dt, 1e-13 * fabs(time));
-    double clear = tw_find_switch(sim, TW_SIGNAL_SWITCH, 0, STEPS_AHEAD * dt, dt).before;
+    double clear = tw_find_switch(sim, TW_SIGNAL_SWITCH, 0, TW_RESOLVED_STEPS * dt, dt).before;
     if (time < sim->calendar.until) clear = fmin(clear, sim->calendar.until - time);
     while (dt > shortest) {
-        double ahead = fmin(STEPS_AHEAD, clear / dt);
+        double ahead = fmin(TW_RESOLVED_STEPS, clear / dt);
         double calm = tw_count_calm_steps(sim, dt, ahead, TW_RESOLVED_ACTIVITY);
         if (calm == ahead) break;
         dt *= calm > 0 ? 0.8 : 0.5;

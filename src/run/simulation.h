@@ -75,7 +75,7 @@ struct tw_simulation {
     double longest_given_step; /* for the adaptive method; infinite unless dt is a constant */
     bool answers_for_time;     /* an automatic step is held to its share of the run's error */
     tw_verdict verdict;        /* on the latest step that was judged */
-    bool is_step_judged, accepts_any_step;
+    bool is_step_judged, accepts_any_step, skips_optional_tasks;
     tw_mark before_step; /* the latest reversible one */
     int64_t rejections;
 };

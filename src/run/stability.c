@@ -29,7 +29,7 @@ typedef struct analysis {
 typedef struct findings {
     double decaying, growing; /* the longest stable step for the eigenvalues of each kind */
     double backward;          /* the rate of the shortest waves, if they grow fastest */
-    double growth, oscillation;
+    double growth, oscillation, radius;
     bool is_damped;
 } findings;
 
@@ -164,6 +164,7 @@ static spectrum analyse_wave(const analysis *a, const double *values, const doub
         *bound = longest;
     }
     found->growth = fmax(found->growth, own.growth);
+    found->radius = fmax(found->radius, own.radius);
     return own;
 }
 
@@ -230,6 +231,7 @@ static void add_findings(findings *worst, const findings *found) {
     worst->decaying = fmin(worst->decaying, found->decaying);
     worst->growing = fmin(worst->growing, found->growing);
     worst->growth = fmax(worst->growth, found->growth);
+    worst->radius = fmax(worst->radius, found->radius);
     worst->oscillation = fmax(worst->oscillation, found->oscillation);
 }
 
@@ -271,7 +273,7 @@ static void conclude(const analysis *a, tw_stability *result) {
     if (a->jacobian.n > LARGEST_SYMBOL) result->bound = result->safe;
     if (2 * all.backward > a->jacobian.sample_count)
         result->why_none = "the shortest waves grow fastest, as in backward diffusion: check the signs";
-    else if (bound * radius < 1e-6)
+    else if (bound * all.worst.radius < 1e-6)
         result->why_none = "euler and rk2 amplify undamped waves at any step, which rk4 does not";
     if (!result->why_none) return;
     result->bound = result->safe = result->doubtful = 0;

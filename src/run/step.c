@@ -93,7 +93,7 @@ static tw_status cross_switch(tw_simulation *sim, tw_error *error) {
     set_time(sim, tw_simulation_time(sim) + control->crossing);
     control->has_landed = false;
     control->landing = INFINITY;
-    control->activity = 0;
+    control->activity = control->measuring_step = control->resolved_step = 0;
     control->interval = fmin(control->interval, 1);
     control->review_step = (double)sim->steps;
     return TW_OK;
@@ -171,7 +171,7 @@ tw_status tw_take_step(tw_simulation *sim, double limit, tw_error *error) {
 void tw_restart_control(tw_simulation *sim) {
     tw_control *control = &sim->control;
     control->review_step = (double)sim->steps;
-    control->interval = control->activity = control->rehearsal_step = 0;
+    control->interval = control->activity = control->rehearsal_step = control->measuring_step = control->resolved_step = 0;
     control->proposal = control->landing = INFINITY;
 }
 

@@ -28,9 +28,12 @@ void tw_add_estimates(tw_lowering *l, tw_place place, const tw_unknown *y, const
     const tw_node *end = tw_load_binding(l, &after->bindings[y->index]), *nodes[TW_ESTIMATES];
     const tw_node *value = y->index == y->variable ? end : outside_regions(l, place, y->variable, end);
     nodes[TW_ESTIMATE_ERROR] = reduced_size(l, place, y->variable, TW_MAXIMUM, error);
+    int first_optional = place.routine->tasks.count;
     nodes[TW_ESTIMATE_CHANGE] = reduced_size(l, place, y->variable, TW_MAXIMUM, tw_subtract(l->graph, end, start));
     nodes[TW_ESTIMATE_LEAST] = reduced(l, place, y->variable, TW_MINIMUM, value);
     nodes[TW_ESTIMATE_GREATEST] = reduced(l, place, y->variable, TW_MAXIMUM, value);
+    for (int i = first_optional; i < place.routine->tasks.count; i++)
+        place.routine->tasks.items[i]->is_optional = tw_finds_extreme(place.routine->tasks.items[i]);
     for (int i = 0; i < TW_ESTIMATES; i++) TW_PUSH(l->unit, *estimates, nodes[i]);
 }
 

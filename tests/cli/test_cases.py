@@ -13,6 +13,11 @@ def test_explicit_case_passes_with_the_same_bits_on_both_backends(tilewave, mode
     assert_same_bits(tilewave.arrays(model, "--backend", "cpu"), tilewave.arrays(model, "--backend", "reference"))
 
 
+@pytest.mark.parametrize("model", models_in("tests/cases/time"))
+def test_automatic_step_gives_the_right_answer(tilewave, model):
+    assert tilewave.run(model, "--backend", "reference").json["steps"] < 5000
+
+
 @pytest.mark.parametrize("model", models_in("tests/cases/solve", slow=["lid-driven-cavity"]))
 def test_solve_case_passes(tilewave, model, backend):
     assert tilewave.run(model, "--backend", backend).json["backend"] == backend

@@ -28,7 +28,7 @@ def test_json_summarises_the_run(tilewave, backend):
 
 
 def test_json_has_null_for_a_measure_that_is_not_finite(tilewave):
-    assert tilewave.run(DECAY + "measure undefined = sqrt(-level)\n").measures["undefined"] is None
+    assert tilewave.run(DECAY + "measure endless = exp(1e9*level)\n").measures["endless"] is None
 
 
 def test_quiet_run_prints_nothing(tilewave):

@@ -131,9 +131,7 @@ STIFF = {
     "a tank beside cells": f"{CELLS}{TANK}1e3*d(u,x)(x=0)",
     "a tank beside points": f"{POINTS}{TANK}1e3*d(u,x)(x=0)",
     "two point values": f"{POINTS}{TANK}1e4*(u(x=0.1) - u(x=0))",
-    "a field derived by next": f"{RING}{ROUGH}field mu;next mu = -laplace(u);d(u,t) = laplace(mu)",
-    "a scalar derived by next": f"{RING}{ROUGH}scalar m;next m = mean(u);d(u,t) = -100*m - u",
-    "previous": f"{RING}{ROUGH}d(u,t) = laplace(previous(u))",
+    "a field from a solve": f"{RING}{ROUGH}field mu;solve mu: mu = -laplace(u);d(u,t) = laplace(mu)",
     "a flux that varies": f"{RING}{ROUGH}d(u,t) = -d((2 + sin(2*pi*x))*u,x);set order = 8",
 }
 
@@ -143,14 +141,29 @@ def test_automatic_step_is_stable_and_not_far_too_short(tilewave, case):
     model = f"{case};set steps = 300;expect max(abs(u)) < 5"
     dt = run(tilewave, model, status=0).json["dt"]
     too_long = run(tilewave, model, "--dt", 8 * dt, status=None)
-    assert too_long.status in (3, 4)
+    assert too_long.status in (2, 3)
     assert "above the stability bound" in too_long.stderr
 
 
 def test_bound_for_rates_that_read_dt_uses_that_step(tilewave):
     model = f"{RING}{ROUGH}d(u,t) = a*dx^2/dt*laplace(u);set method = euler;set dt = 1e-3;set steps = 1"
-    assert "warning" not in run(tilewave, f"param a = 0.49;{model}").stderr
-    assert "warning" in run(tilewave, f"param a = 0.51;{model}").stderr
+    assert "warning" not in run(tilewave, f"param a = 0.49;{model}", status=0).stderr
+    assert "above the stability bound" in run(tilewave, f"param a = 0.8;{model}", status=2).stderr
+
+
+LAGGING = {
+    "a field derived by next": f"{RING}{ROUGH}field mu;next mu = -laplace(u);d(u,t) = laplace(mu)",
+    "a scalar derived by next": f"{RING}{ROUGH}scalar m;next m = mean(u);d(u,t) = -100*m - u",
+    "previous": f"{RING}{ROUGH}d(u,t) = laplace(previous(u))",
+}
+
+
+@cases(LAGGING)
+def test_coupling_that_lags_needs_a_step_and_is_held_to_a_bound(tilewave, case):
+    model = f"{case};set steps = 100;expect max(abs(u)) < 5"
+    assert "set dt" in run(tilewave, model, status=2).stderr
+    run(tilewave, model, "--dt", 1e-7, status=0)
+    assert run(tilewave, model, "--dt", 0.05, status=None).status in (2, 3)
 
 
 def test_smooth_flow_is_not_taken_for_backward_diffusion(tilewave):

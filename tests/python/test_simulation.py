@@ -146,13 +146,16 @@ def test_run_gives_the_command_lines_bits(model, command, tmp_path, method):
     assert (tmp_path / "again/u.npy").read_bytes() == (tmp_path / "out/u.npy").read_bytes()
 
 
-def test_until_carries_on_and_says_when_it_cannot_land():
+def test_until_carries_on_and_lands():
     sim = tilewave.parse(HEAT)
     for until, steps in [(0.07, 7), (0.07, 7), (1.5, 150)]:
         sim.run(until=until)
         assert sim.steps == steps
-    with pytest.warns(tilewave.TilewaveWarning, match="ends at t = 1.51"):
-        sim.run(until=1.505)
+    sim.run(until=1.505)
+    assert sim.time == 1.505
+    counter = tilewave.parse("axis x from 0 to 1 cells 2\nfield u\nnext u = u + 1", backend="reference")
+    with pytest.warns(tilewave.TilewaveWarning, match="ends at t = 3"):
+        counter.run(until=2.5)
     adaptive = tilewave.parse(HEAT, method="adaptive")
     adaptive.run(until=1.2345)
     assert adaptive.time == 1.2345
@@ -259,8 +262,10 @@ def test_errors_carry_the_command_lines_messages(model, command, text, kind):
 
 
 def test_warnings_and_unknown_names():
-    with pytest.warns(tilewave.TilewaveWarning, match="above the stability bound"):
-        sim = tilewave.parse(HEAT, kappa=10)
+    with pytest.raises(tilewave.InputError, match="above the stability bound"):
+        tilewave.parse(HEAT, kappa=10)
+    with pytest.warns(tilewave.TilewaveWarning, match="no stability bound"):
+        sim = tilewave.parse(HEAT, kappa=-1)
     with pytest.raises(KeyError, match="^the model has no field 'w'"):
         sim["w"]
     with pytest.raises(tilewave.InputError, match="did you mean 'kappa'"):
