@@ -131,6 +131,12 @@ typedef struct tw_override {
     bool is_setting;
 } tw_override;
 
+/* With {0}, the model is as written. */
+typedef struct tw_refinement {
+    int halvings;     /* of every spacing */
+    double dt_factor; /* if it is positive, it multiplies the dt that is set */
+} tw_refinement;
+
 typedef struct tw_pde_input {
     const char *name, *folder, *text; /* the folder, for paths in the text, is empty or ends in a slash */
     size_t length;
@@ -141,6 +147,7 @@ typedef struct tw_pde_input {
     void *context;
     /* If it is not null, it gives the term that stands for a param from there on: `value`, or a slot. */
     const tw_node *(*stand_in)(void *context, int param, const tw_node *value);
+    tw_refinement refinement;
 } tw_pde_input;
 
 tw_pde *tw_pde_parse(tw_graph *graph, const tw_pde_input *input);

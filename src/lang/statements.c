@@ -42,24 +42,6 @@ static int parse_time_derivative(tw_parser *p, tw_variable **target) {
     return degree;
 }
 
-static void warn_of_subtracted_advection(tw_parser *p, const tw_node *term, bool negative, tw_table *seen) {
-    const void **visited = tw_memo(p->graph, &seen[negative], term);
-    if (*visited) return;
-    *visited = term;
-    if (term->op == TW_TERM_ADVECT && negative)
-        tw_warn(p->unit, term->at,
-                "advect(v,f,x) is already -v*d(f,x), so subtracting it differences from downstream, "
-                "which is unstable: add it, and put the direction in v");
-    bool is_sum = term->op == TW_ADD || term->op == TW_SUBTRACT || term->op == TW_NEGATE;
-    bool is_product = term->op == TW_MULTIPLY || term->op == TW_DIVIDE;
-    for (int i = 0; i < term->count && (is_sum || is_product); i++) {
-        const tw_node *other = term->args[term->count - 1 - i];
-        bool flips =
-            is_product ? other->op == TW_CONSTANT && other->value < 0 : term->op != TW_ADD && i == term->count - 1;
-        warn_of_subtracted_advection(p, term->args[i], negative ^ flips, seen);
-    }
-}
-
 /* "d" time_derivative term */
 static void parse_rate(tw_parser *p) {
     tw_variable *target = NULL;
@@ -74,7 +56,6 @@ static void parse_rate(tw_parser *p) {
     tw_nodes nodes = tw_collect(p->graph, &target->rate, 1, NULL);
     TW_EACH (node, nodes)
         if ((*node)->op == TW_TERM_RATE && (*node)->id != target->term->id) tw_require_value(p, *node, at, 0);
-    warn_of_subtracted_advection(p, target->rate, false, (tw_table[2]){{0}});
 
     tw_action *rates = NULL;
     TW_EACH (action, p->pde->actions)
@@ -91,7 +72,8 @@ static void parse_initial(tw_parser *p) {
     if (parse_time_derivative(p, &target) != 1) tw_reject(p->unit, p->unit->at, "write this as `initial d(u,t) = ...`");
     if (target->initial_rate) tw_reject(p->unit, p->unit->at, "'%s' already has an initial rate", target->name);
     tw_variable form = *target; /* a file adds a variable, which may move this one */
-    const tw_node *rate = tw_files_as_fields(p, parse_value_for(p, &form, form.axes ? TW_HAS_FILE : 0), &form);
+    const tw_node *rate = parse_value_for(p, &form, form.axes ? TW_HAS_FILE : 0);
+    rate = tw_files_as_fields(p, tw_refine_files(p, rate, &form), &form);
     target = &p->pde->variables.items[form.term->id];
     target->initial_rate = rate;
     target->initial_rate_at = p->unit->at;
@@ -262,6 +244,8 @@ tw_pde *tw_pde_parse(tw_graph *graph, const tw_pde_input *input) {
                       variable->name);
     tw_check_param_overrides(p);
     tw_finish_settings(p);
+    tw_refine_step(p);
     tw_resolve_walls(p);
+    tw_check_soundness(p);
     return p->pde;
 }

@@ -146,12 +146,13 @@ static void resolve(tw_parser *p, const tw_condition *condition) {
         tw_wall *slot = &field->walls[i / 2][i % 2];
         tw_wall wall = {.kind = condition->kind, .at = condition->at, .rank = condition->rank};
         wall.line_walls = __builtin_popcount(walls);
+        if (wall.kind == TW_WALL_EQUATION) linearise(p, condition, field, i / 2, i % 2, &wall);
+        if (slot->kind) tw_check_second_condition(p, field, i / 2, i % 2, &wall);
         if (slot->kind && slot->line_walls <= wall.line_walls)
             tw_reject(p->unit, condition->at,
                       "'%s' already has a condition at %s.%s, from line %d; only a later line that names fewer walls "
                       "overrides one",
                       field->name, p->pde->axes[i / 2].name, i % 2 ? "max" : "min", tw_unit_line(p->unit, slot->at));
-        if (wall.kind == TW_WALL_EQUATION) linearise(p, condition, field, i / 2, i % 2, &wall);
         *slot = wall;
     }
 }
