@@ -81,7 +81,7 @@ def test_point_values_sources_and_integrals(tilewave, seed):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_leapfrog(tilewave, seed):
     rng = random.Random(seed)
-    grid, u, k = small_problem(rng, speed=rng.choice([0.0, 30.0]))
+    grid, u, k = small_problem(rng, speed=rng.choice([0.0, 30.0]), kinds=("value", "slope", "robin", "hold"))
     force = total([transport(rng, grid, u, k, axis) for axis in range(len(grid.axes))])
     damping, push = grid.wave(rng, 3.0) * k, grid.wave(rng)
     model = f"{grid}{u}{k}d(u,t,t) = {force.text} - {damping.text}*d(u,t)\ninitial d(u,t) = {push.text}\n"

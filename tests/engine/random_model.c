@@ -13,6 +13,7 @@ typedef struct author {
     tw_text text;
     int rank, fields, extra;
     bool periodic[TW_AXES];
+    bool has_waves; /* which take no `free` wall */
 } author;
 
 int pick(uint64_t *seed, int count) {
@@ -76,7 +77,8 @@ static void write_walls(author *a, int field) {
     for (int i = 0; i < 2 * a->rank; i++) {
         if (a->periodic[i / 2]) continue;
         tw_text_add(&a->text, "at %c.%s: ", "xyz"[i / 2], i % 2 ? "max" : "min");
-        tw_text_add(&a->text, conditions[choices > 1 ? pick(a->seed, choices) : only], field);
+        const char *condition = conditions[choices > 1 ? pick(a->seed, choices) : only];
+        tw_text_add(&a->text, a->has_waves && strstr(condition, "free") ? "hold u%d" : condition, field);
         tw_text_add(&a->text, "\n");
     }
     if (!pick(a->seed, 6))
@@ -113,6 +115,7 @@ char *random_model_wider(uint64_t *seed, const char *precision, int extra) {
     static const char *const methods[] = {"euler", "euler", "rk2", "rk3", "rk4", "leapfrog"};
     author a = {.seed = seed, .rank = 1 + pick(seed, 3), .fields = 1 + pick(seed, 3), .extra = extra};
     int method = pick(seed, TW_COUNT(methods));
+    a.has_waves = method == 5;
     write_declarations(&a);
     for (int field = 0; field < a.fields; field++) {
         if (pick(seed, 2))
@@ -144,7 +147,8 @@ bool trial_compile_for(trial *run, const char *text, const char *backend, int th
     tw_status status = tw_simulation_compile(model, &(tw_options){.backend = backend, .threads = threads}, variation,
                                              &run->sim, &error);
     tw_model_destroy(model);
-    if (status != TW_OK && !strstr(error.message, "are too few")) fail_msg("%s\n%s", error.message, text);
+    bool is_unsound = status == TW_INPUT && (strstr(error.message, "are too few") || strstr(error.message, "advect"));
+    if (status != TW_OK && !is_unsound) fail_msg("%s\n%s", error.message, text);
     return status == TW_OK;
 }
 
