@@ -47,7 +47,12 @@ static const tw_site *operand_site(tw_lowering *l, const tw_site *site, const tw
 
 static void take_samples(tw_lowering *l, const tw_site *site, const tw_node *operand, tw_offset at, int axis,
                          const stencil *s, const tw_node **samples) {
-    for (int j = 0; j < s->count; j++) samples[j] = tw_lower(l, site, operand, tw_moved(at, axis, s->first + 2 * j));
+    bool is_diffusive = s->degree == 2 || (s->degree == 1 && s->first % 2);
+    for (int j = 0; j < s->count; j++) {
+        tw_offset place = tw_moved(at, axis, s->first + 2 * j);
+        samples[j] =
+            is_diffusive ? tw_lower_potential(l, site, operand, place, axis) : tw_lower(l, site, operand, place);
+    }
 }
 
 /* A centred stencil's two samples at one distance, combined as its symmetry allows. Ring 0 is the innermost. */

@@ -45,6 +45,43 @@ static void describe_variable(const tw_lowering *l, int index, tw_facts *facts) 
     facts->reads_scalars = variable->updated && !variable->axes;
     facts->newest_variable = index;
     facts->linearity = variable->degree ? TW_LINEAR : variable->updated || l->walls_vary[index] ? TW_SOURCE : TW_STEADY;
+    for (int i = 0; i < 2 * l->pde->rank && facts->reads_fields; i++) {
+        const tw_wall *wall = &variable->walls[i / 2][i % 2];
+        if (wall->kind == TW_WALL_EQUATION && tw_is(wall->b, 0) && variable->parity >> i / 2 & 1)
+            facts->dirichlet_values |= 1U << i;
+        else
+            facts->other_values |= 1U << i;
+    }
+}
+
+static bool is_curved(tw_lowering *l, const tw_node *term) {
+    unsigned reading = 0;
+    for (int i = 0; i < term->count; i++) {
+        const tw_facts *arg = tw_facts_of(l, term->args[i]);
+        if (arg->is_curved) return true;
+        if (arg->dirichlet_values | arg->other_values) reading |= 1U << i;
+    }
+    if (!reading || tw_is_linear_operation(term->op) || term->op == TW_TERM_PREVIOUS) return false;
+    if (term->op == TW_MULTIPLY) return reading == 3;
+    if (term->op == TW_DIVIDE) return reading & 2;
+    return term->op != TW_WHERE || reading & 1;
+}
+
+/* Only pointwise operations hand on a field's value at the place where the term is wanted. */
+static void describe_wall_reads(tw_lowering *l, const tw_node *term, tw_facts *facts) {
+    if (term->op == TW_TERM_REDUCE || term->op == TW_TERM_SAMPLE || term->op == TW_TERM_DELTA) return;
+    for (int i = 0; i < term->count; i++) {
+        const tw_facts *arg = tw_facts_of(l, term->args[i]);
+        facts->dirichlet_values |= arg->dirichlet_values;
+        facts->dirichlet_slopes |= arg->dirichlet_slopes;
+        facts->other_values |= arg->other_values;
+    }
+    facts->is_curved = is_curved(l, term);
+    if (tw_op_is_pointwise(term->op) || term->op == TW_TERM_PREVIOUS || term->op == TW_TERM_HARMONIC) return;
+    bool is_slope = term->op == TW_TERM_DERIVATIVE && term->offset[0] == 1;
+    facts->dirichlet_slopes = is_slope ? facts->dirichlet_values & 3U << 2 * term->id : 0;
+    facts->other_values |= facts->dirichlet_values;
+    facts->dirichlet_values = 0;
 }
 
 static void move_half_a_spacing(tw_facts *facts, unsigned axes) {
@@ -83,6 +120,7 @@ const tw_facts *tw_facts_of(tw_lowering *l, const tw_node *term) {
             facts->natural[parity] |= arg->natural[parity], facts->stored[parity] |= arg->stored[parity];
     }
     facts->linearity = linearity_of(term, linearities);
+    describe_wall_reads(l, term, facts);
     if (term->op == TW_TERM_VARIABLE) describe_variable(l, term->id, facts);
     if (term->op == TW_TERM_DERIVATIVE) describe_derivative(l, term, facts);
     for (int axis = 0; axis < TW_AXES && term->op == TW_TERM_SHIFT; axis++)

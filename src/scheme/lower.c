@@ -71,7 +71,7 @@ static const tw_node *lower_pointwise(tw_lowering *l, const tw_site *site, const
     if (term->op == TW_WHERE && args[0]->op == TW_CONSTANT)
         return tw_lower(l, site, term->args[args[0]->value != 0 ? 1 : 2], at);
     for (int i = 1; i < term->count; i++) args[i] = tw_lower(l, site, term->args[i], at);
-    return tw_apply(l->graph, (tw_op)term->op, args[0], args[1], args[2]);
+    return tw_with_wall_fluxes(l, site, term, at, tw_apply(l->graph, (tw_op)term->op, args[0], args[1], args[2]));
 }
 
 static const tw_node *lower_dt(tw_lowering *l, const tw_site *site) {

@@ -50,8 +50,12 @@ typedef struct tw_facts {
     unsigned natural[2]; /* by parity, the axes along which it is natural there */
     unsigned stored[2];  /* by parity, the axes along which one of its fields is stored there */
     unsigned flux_walls; /* bit 2*axis + side: it holds d(u,x) for a u that is updated on that wall */
-    bool reads_fields;   /* updated ones */
-    bool reads_scalars;  /* likewise */
+    /* Likewise by wall: it reads the value, or the slope across the wall, of an updated field that has a Dirichlet
+     * condition half a spacing from its points; or it reads an updated field in any other way. */
+    unsigned dirichlet_values, dirichlet_slopes, other_values;
+    bool is_curved;     /* it is not linear in the values of updated fields */
+    bool reads_fields;  /* updated ones */
+    bool reads_scalars; /* likewise */
     int newest_variable;
     tw_linearity linearity;
 } tw_facts;
@@ -120,6 +124,13 @@ const tw_node *tw_lower_advect(tw_lowering *l, const tw_site *site, const tw_nod
 const tw_node *tw_lower_harmonic(tw_lowering *l, const tw_site *site, const tw_node *term, tw_offset at);
 const tw_node *tw_interpolate(tw_lowering *l, const tw_site *site, const tw_node *term, tw_offset at, int axis,
                               int points);
+
+/* wall_flux.c */
+/* A product that was lowered as `usual`, corrected on the walls where it is a nonlinear diffusive flux. */
+const tw_node *tw_with_wall_fluxes(tw_lowering *l, const tw_site *site, const tw_node *term, tw_offset at,
+                                   const tw_node *usual);
+/* tw_lower, for a sample of a term whose slope along the axis is a flux. */
+const tw_node *tw_lower_potential(tw_lowering *l, const tw_site *site, const tw_node *term, tw_offset at, int axis);
 
 /* points.c */
 const tw_node *tw_lower_reduction(tw_lowering *l, tw_place place, const tw_node *term);
