@@ -14,17 +14,23 @@ STEPS = [10, 100, 1000, 10000]
 VARIANTS = [[], ["--order", "2"], ["--method", "rk4"], ["--set", "width=32", "--set", "courant=0.1"]]
 
 
-def final_field(binary: Path, options: list[str]) -> NDArray[np.float64]:
+def final_field(binary: Path, options: list[str]) -> tuple[NDArray[np.float64], bool]:
+    """The field, and whether the run was refused for its rounding. Its results are written all the same."""
     with tempfile.TemporaryDirectory() as folder:
-        subprocess.run([binary, "run", MODEL, "--quiet", "--out", f"{folder}/", *options], check=True)
-        return np.asarray(np.load(Path(folder, "u.npy")), dtype=np.float64)
+        command: list[str | Path] = [binary, "run", MODEL, "--quiet", "--out", f"{folder}/", *options]
+        ran = subprocess.run(command, check=False, capture_output=True, text=True)
+        is_refused = "rounding to" in ran.stderr
+        if not is_refused:
+            ran.check_returncode()
+        return np.asarray(np.load(Path(folder, "u.npy")), dtype=np.float64), is_refused
 
 
-def errors(binary: Path, options: list[str]) -> list[float]:
+def errors(binary: Path, options: list[str]) -> list[str]:
     """Each precision's distance from f64 in the 2-norm, over the 2-norm of the f64 field."""
-    exact = final_field(binary, options)
+    exact, _ = final_field(binary, options)
     fields = [final_field(binary, [*options, "--precision", precision]) for precision in PRECISIONS]
-    return [float(np.linalg.norm(field - exact) / np.linalg.norm(exact)) for field in fields]
+    size = np.linalg.norm(exact)
+    return [f"{np.linalg.norm(field - exact) / size:.1e}{', refused' * is_refused}" for field, is_refused in fields]
 
 
 def main() -> None:
@@ -37,7 +43,7 @@ def main() -> None:
         print("|---" * (1 + len(PRECISIONS)) + "|")
         for steps in STEPS:
             row = errors(binary, [*variant, "--steps", str(steps)])
-            print(f"| {steps:,} |", " | ".join(f"{error:.1e}" for error in row), "|", flush=True)
+            print(f"| {steps:,} |", " | ".join(row), "|", flush=True)
 
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ struct tw_model {
     struct tw_stand_in *stand_ins;
     int stand_in_count;
     tw_ranks *ranks;
+    tw_refinement refinement;
 };
 
 /* Of all that the model was given. */

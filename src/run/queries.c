@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "run/simulation.h"
+#include "run/audit.h"
 
 static int find_measure(const tw_simulation *sim, const char *name) {
     TW_EACH (measure, sim->pde->measures)
@@ -84,6 +84,7 @@ tw_status tw_check_expectations(tw_simulation *sim, tw_error *error) {
     tw_text failures = {0};
     tw_status status = tw_simulation_ready(sim, error);
     if (status == TW_OK) status = require_finite_sweeps(sim, error);
+    if (status == TW_OK) status = tw_audit_result(sim, true, error);
     for (int i = 0; i < sim->pde->expects.count && status == TW_OK; i++) {
         status = tw_evaluate(sim, sim->scheme->expects[i], sim->results, error);
         if (status == TW_OK) judge(sim, i, sim->results, &failures);
