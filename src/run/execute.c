@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "backend/shared/shared.h"
-#include "run/simulation.h"
+#include "run/audit.h"
 
 enum { MOST_CALLS = 8192, POOL = 1 << 16, MOST_PENDING_BYTES = 32 << 20 };
 
@@ -78,7 +78,7 @@ static tw_status report_fault(const tw_simulation *sim, const tw_fault *fault, t
     return tw_fail_at(sim, error, TW_DIVERGED, NULL, "'%s' stopped being finite in step %lld%s%s",
                       sim->pde->variables.items[fault->variable].name, (long long)fault->call->clock[1] + 1,
                       tw_describe_place(sim, fault->variable, fault->index).text,
-                      too_long ? "; dt is above the stability bound" : "");
+                      too_long ? "; dt is above the stability bound" : tw_range_hint(sim));
 }
 
 static tw_status run_calls(tw_simulation *sim, tw_error *error) {

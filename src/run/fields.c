@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/suggest.h"
-#include "run/simulation.h"
+#include "run/audit.h"
 
 int64_t tw_grid_points(const tw_simulation *sim) {
     return tw_box_count((tw_box[]){tw_pde_extent(sim->pde, tw_pde_axes(sim->pde), tw_pde_parity(sim->pde))});
@@ -176,6 +176,7 @@ static tw_status write_points(tw_simulation *sim, const char *field, const doubl
     TW_TRY(tw_ranks_agree(sim->grid.part.ranks, field, 1, TW_OK, error));
     tw_array_copy(&views[1], &views[0]);
     sim->is_prepared = false;
+    tw_audit_note_write(sim, field);
     TW_TRY(tw_simulation_ready(sim, error));
     TW_TRY(tw_execute(sim, sim->scheme->pins, error));
     TW_TRY(tw_flush(sim, error));

@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "base/host.h"
-#include "run/simulation.h"
+#include "run/audit.h"
 #include "tilewave_session.h"
 
 /* Whichever comes first. One that is not set is infinite. */
@@ -73,7 +73,8 @@ static tw_status advance(tw_simulation *sim, const tw_goal *goal, tw_leg_end *en
     TW_TRY(check_goal(sim, goal, error));
     TW_TRY(tw_simulation_ready(sim, error));
     tw_status status = take_leg(sim, goal, end, error), flushed = tw_flush(sim, status == TW_OK ? error : NULL);
-    return status == TW_OK ? flushed : status;
+    TW_TRY(status == TW_OK ? flushed : status);
+    return *end == TW_LEG_AT_GOAL ? tw_audit_result(sim, goal->kind == TW_GOAL_END, error) : TW_OK;
 }
 
 tw_status tw_simulation_advance(tw_simulation *sim, const tw_goal *goal, tw_leg_end *end, tw_error *error) {

@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "backend/shared/shared.h"
+#include "run/audit.h"
 #include "run/stand_ins.h"
 
 enum { MOST_THREADS = 4096 };
@@ -73,6 +74,7 @@ static void compile(void *context) {
     tw_override *overrides = TW_NEW(&sim->unit, tw_override, model->override_count + 1);
     tw_pde_input input = {model->name,           model->folder, model->text, model->length, overrides,
                           model->override_count, load_file,     c,           NULL};
+    input.refinement = model->refinement;
     for (int i = 0; i < model->override_count; i++) overrides[i] = model->overrides[i];
     if (c->variation->extra) overrides[input.override_count++] = *c->variation->extra;
 
@@ -164,9 +166,9 @@ static tw_status require_finite_start(const tw_simulation *sim, tw_error *error)
         bool is_rate = carried->name != variable->name, has_file = carried->variable && variable[-1].file;
         return tw_fail_at(sim, error, TW_INPUT,
                           is_rate && variable->initial_rate ? variable->initial_rate_at : variable->at,
-                          "the initial %s of '%s'%s%s is not finite%s", is_rate ? "rate" : "value", variable->name,
+                          "the initial %s of '%s'%s%s is not finite%s%s", is_rate ? "rate" : "value", variable->name,
                           has_file ? ", from " : "", has_file ? variable[-1].name : "",
-                          tw_describe_place(sim, carried->variable, index).text);
+                          tw_describe_place(sim, carried->variable, index).text, tw_range_hint(sim));
     }
     return TW_OK;
 }
@@ -189,7 +191,8 @@ tw_status tw_simulation_start(tw_simulation *sim, tw_error *error) {
     TW_TRY(require_finite_start(sim, error));
     TW_TRY(tw_execute(sim, sim->scheme->prepare[0], error));
     TW_TRY(tw_plan_calendar(sim, error));
-    return tw_simulation_prepare(sim, 1, error);
+    TW_TRY(tw_simulation_prepare(sim, 1, error));
+    return tw_audit_start(sim, error);
 }
 
 tw_status tw_simulation_prepare(tw_simulation *sim, int first, tw_error *error) {

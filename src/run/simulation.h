@@ -68,6 +68,7 @@ struct tw_simulation {
     double *slots, *saved_slots, *scratch, *results;
     bool is_prepared; /* tables and rims agree with the fields */
 
+    struct tw_audit *audit;
     tw_stability stability;
     tw_calendar calendar;
     int64_t steps;

@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "backend/shared/shared.h"
-#include "run/simulation.h"
+#include "run/audit.h"
 
 void tw_carry_slots(tw_simulation *sim, const tw_routine *routine) {
     tw_formula_evaluate(&routine->results, sim->slots, 0, sim->scratch, sim->results);
@@ -44,10 +44,11 @@ static tw_status give_up_adapting(const tw_simulation *sim, tw_error *error) {
     if (value >= 0) tw_find_worst_of(sim, value, index, false);
     return tw_fail_at(sim, error, TW_DIVERGED, NULL,
                       "'%s' does not stay finite: in step %lld, at t = %.9g, dt fell to %.3g without meeting the "
-                      "tolerance. It is largest%s",
+                      "tolerance. It is largest%s%s",
                       sim->pde->variables.items[sim->least_accurate].name, (long long)sim->steps + 1,
                       sim->slots[TW_SLOT_TIME], sim->slots[TW_SLOT_DT],
-                      value >= 0 ? tw_describe_place(sim, sim->least_accurate, index).text : " there");
+                      value >= 0 ? tw_describe_place(sim, sim->least_accurate, index).text : " there",
+                      tw_range_hint(sim));
 }
 
 /* A proportional-integral controller (Gustafsson), which does not oscillate where stability limits the step. */
@@ -91,6 +92,7 @@ static tw_status take_varying_step(tw_simulation *sim, double limit, tw_error *e
 }
 
 tw_status tw_take_step(tw_simulation *sim, double limit, tw_error *error) {
+    TW_TRY(tw_audit_step(sim, error));
     TW_TRY(sim->scheme->dt_varies ? take_varying_step(sim, limit, error) : attempt(sim, error));
     sim->slots[TW_SLOT_STEP] = (double)++sim->steps;
     if (!sim->scheme->dt_varies)
@@ -112,7 +114,8 @@ static tw_status take_steps(tw_simulation *sim, int64_t steps, tw_error *error) 
         if (status == TW_OK) status = tw_flush_if_full(sim, error);
     }
     tw_status flushed = tw_flush(sim, status == TW_OK ? error : NULL);
-    return status == TW_OK ? flushed : status;
+    TW_TRY(status == TW_OK ? flushed : status);
+    return tw_audit_result(sim, false, error);
 }
 
 tw_status tw_simulation_step(tw_simulation *sim, int64_t steps, tw_error *error) {

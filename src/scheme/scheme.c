@@ -1,4 +1,5 @@
 /* The routines of a model: its start, its step, and the questions that are asked of its state. */
+#include "scheme/audits.h"
 #include "scheme/lowering.h"
 
 /* Where one piece of the carried state comes from, when a routine ends. */
@@ -337,6 +338,7 @@ tw_scheme *tw_scheme_build(const tw_pde *pde, tw_passes passes) {
             tw_build_probe(l, a.rest, action);
     build_queries(&a);
     list_rims(&a);
+    if (passes != TW_VERBATIM) scheme->audits = tw_build_audits(l, a.rest);
     tw_program_finish(graph, &scheme->program);
     return scheme;
 }

@@ -61,8 +61,9 @@ typedef struct tw_scheme {
     tw_routine *step_size;       /* the longest next step; null if neither the state nor the time limits it */
     tw_routine *schedule;        /* outputs until, steps, every, then each measure's own `every`; 0 for those not set */
     tw_routine **measures, **stops;
-    tw_routine **expects;  /* outputs the condition, then both sides of each comparison in it */
-    tw_nodes *comparisons; /* of each expect */
+    tw_routine **expects;           /* outputs the condition, then both sides of each comparison in it */
+    tw_nodes *comparisons;          /* of each expect */
+    const struct tw_audits *audits; /* null for a target with a compiler of its own */
 } tw_scheme;
 
 enum { TW_SCHEDULE_UNTIL, TW_SCHEDULE_STEPS, TW_SCHEDULE_EVERY, TW_SCHEDULE_MEASURES };
