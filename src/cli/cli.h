@@ -9,7 +9,7 @@
 #include "tilewave_mpi.h"
 #include "tilewave_plan.h"
 
-enum { CLI_RUN = 1, CLI_CHECK = 2, CLI_EMIT = 4, CLI_PLAN = 8, CLI_WITH_MODEL = 15 };
+enum { CLI_RUN = 1, CLI_CHECK = 2, CLI_EMIT = 4, CLI_PLAN = 8, CLI_CONVERGE = 16, CLI_WITH_MODEL = 31 };
 
 typedef struct cli_request {
     const char *path, *target;
@@ -20,7 +20,7 @@ typedef struct cli_request {
     int tile;
     tw_fpga_options fpga;
     tw_cluster cluster;
-    int chips;
+    int chips, runs;
     const char **outputs;
     char *sweep;
     bool names_outputs, json, quiet, help;
@@ -53,6 +53,10 @@ tw_status cli_run(cli_request *request, tw_error *error);
 tw_status cli_check(cli_request *request, tw_error *error);
 tw_status cli_emit(cli_request *request, tw_error *error);
 tw_status cli_plan(cli_request *request, tw_error *error);
+tw_status cli_converge(cli_request *request, tw_error *error);
+
+/* A path in the working directory: the model's name, with this in place of its ending. */
+void cli_name_after_model(const cli_request *request, const char *ending, char *path, size_t size);
 
 /* Its context is a cli_progress, which a note must not be printed over. */
 void cli_print_note(void *context, const char *message);

@@ -10,6 +10,8 @@
 typedef enum flag_code {
     SET,
     OUT,
+    FIGURE,
+    RUNS,
     JSON,
     QUIET,
     BACKEND,
@@ -46,14 +48,16 @@ static const struct {
     [SET] = {"set", "NAME=VALUE", "override a param; may be repeated", CLI_WITH_MODEL},
     [OUT] = {"out", "PATH", ".nc, .png, .mp4, .gif, .csv, DIR/ or none; may be repeated (MODEL.nc and MODEL.png)",
              CLI_RUN},
-    [JSON] = {"json", NULL, "print the results as one JSON object", CLI_RUN | CLI_PLAN},
+    [FIGURE] = {"out", "PATH", "the figure, a .png, or none (MODEL-converge.png)", CLI_CONVERGE},
+    [RUNS] = {"runs", "N", "how many grids, from 3 to 8 (4, or 3 if a fourth is costly)", CLI_CONVERGE},
+    [JSON] = {"json", NULL, "print the results as one JSON object", CLI_RUN | CLI_PLAN | CLI_CONVERGE},
     [QUIET] = {"quiet", NULL, "no progress, notes or summary; warnings and errors still show", CLI_WITH_MODEL},
     [BACKEND] = {"backend", "NAME", "cpu, cuda, opencl, or reference: slow, and needs no C compiler (cpu)",
-                 CLI_RUN | CLI_CHECK},
+                 CLI_RUN | CLI_CHECK | CLI_CONVERGE},
     [DEVICE] = {"device", "N", "which of the back end's devices, as `tilewave devices` numbers them (0)",
-                CLI_RUN | CLI_CHECK},
+                CLI_RUN | CLI_CHECK | CLI_CONVERGE},
     [MATRIX_FORM] = {"matrix-form", NULL, "run a linear stencil on CUDA's tensor cores, with bf16 inputs", CLI_RUN},
-    [THREADS] = {"threads", "N", "how many to use (all cores)", CLI_RUN | CLI_CHECK | CLI_EMIT},
+    [THREADS] = {"threads", "N", "how many to use (all cores)", CLI_RUN | CLI_CHECK | CLI_EMIT | CLI_CONVERGE},
     [SWEEP] = {"sweep", "NAME=FIRST:LAST:COUNT", "run evenly spaced values of a param, as one batch", CLI_RUN},
     [CHECKPOINT] = {"checkpoint", "FILE", "save the state periodically, at the end, and when interrupted", CLI_RUN},
     [CHECKPOINT_EVERY] = {"checkpoint-every", "SECONDS", "the time between checkpoints (60)", CLI_RUN},
@@ -127,6 +131,8 @@ static tw_status apply_flag(cli_request *request, flag_code code, const char *va
     bool is_valid = true;
     switch (code) {
     case SET: return set_param(request, value, error);
+    case RUNS: is_valid = cli_read_count(value, &request->runs); break;
+    case FIGURE:
     case OUT:
         request->names_outputs = true;
         if (strcmp(value, "none") != 0) request->outputs[request->job.output_count++] = value;

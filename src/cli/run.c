@@ -17,12 +17,16 @@ void cli_print_note(void *context, const char *message) {
     fprintf(stderr, "%s\n", message);
 }
 
-static void name_default_outputs(cli_request *request, char paths[2][NAME_MAX + 8]) {
+void cli_name_after_model(const cli_request *request, const char *ending, char *path, size_t size) {
     const char *slash = strrchr(request->path, '/'), *name = slash ? slash + 1 : request->path,
                *dot = strrchr(name, '.');
+    snprintf(path, size, "%.*s%s", (int)strnlen(name, dot && dot != name ? (size_t)(dot - name) : NAME_MAX), name,
+             ending);
+}
+
+static void name_default_outputs(cli_request *request, char paths[2][NAME_MAX + 8]) {
     for (int i = 0; i < 2; i++) {
-        snprintf(paths[i], sizeof paths[i], "%.*s%s",
-                 (int)strnlen(name, dot && dot != name ? (size_t)(dot - name) : NAME_MAX), name, i ? ".png" : ".nc");
+        cli_name_after_model(request, i ? ".png" : ".nc", paths[i], sizeof paths[i]);
         request->outputs[request->job.output_count++] = paths[i];
     }
 }

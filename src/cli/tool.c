@@ -136,7 +136,7 @@ static double now(void) {
 }
 
 /* Signals are caught only once some work watches for them; until then they end the process as usual. */
-static int watch(void *context, const char *activity, double fraction) {
+int cli_watch(void *context, const char *activity, double fraction) {
     cli_task *task = context;
     if (task->started == 0) task->started = now(), cli_catch_signals();
     cli_progress_show_activity(&task->bar, activity, fraction, now() - task->started);
@@ -145,7 +145,7 @@ static int watch(void *context, const char *activity, double fraction) {
 
 tw_status cli_tool_perform(const cli_tool *tool, char **words, tw_error *error) {
     if (cli_asks_for_help(words)) return print_help(tool), TW_OK;
-    cli_task task = {.notes = {cli_print_note, &task.bar}, .watcher = {watch, &task}};
+    cli_task task = {.notes = {cli_print_note, &task.bar}, .watcher = {cli_watch, &task}};
     task.bar.is_terminal = isatty(STDERR_FILENO);
     void *arguments = calloc(1, tool->size + 1);
     if (!arguments) return cli_fail(error, TW_SYSTEM, "out of memory");

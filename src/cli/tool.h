@@ -68,6 +68,8 @@ extern const cli_tool cli_bench_tools[], cli_device_tools[], cli_example_tools[]
 
 /* tool.c. `words` follow the tool's name, and end with null. */
 tw_status cli_tool_perform(const cli_tool *tool, char **words, tw_error *error);
+/* A tw_watcher's function, whose context is a cli_task. */
+int cli_watch(void *context, const char *activity, double fraction);
 
 /* outputs.c. A path or a list of inputs may be null. Checking refuses an output that lacks the ending, cannot be
  * written, or is one of the operands or of `others`. */
