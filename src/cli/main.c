@@ -10,6 +10,8 @@ static const cli_command commands[] = {
      "tilewave run heat.pde --set kappa=2e-3 --until 5 --out heat.mp4", CLI_RUN, cli_run},
     {"check", " MODEL", "Show a model's stencils, stable step, memory, cost and plan, without running it.",
      "tilewave check heat.pde --order 4", CLI_CHECK, cli_check},
+    {"converge", " MODEL", "Rerun a model on finer grids, and estimate the error and order of each measure.",
+     "tilewave converge heat.pde --until 1 --json", CLI_CONVERGE, cli_converge},
     {"emit", " MODEL", "Print the source of a model's kernels.", "tilewave emit heat.pde --target c", CLI_EMIT,
      cli_emit},
     {"plan", " MODEL", "Fit a model to hardware that need not be at hand, and predict its time.",
