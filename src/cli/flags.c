@@ -46,7 +46,8 @@ static const struct {
     unsigned commands;
 } flags[FLAGS] = {
     [SET] = {"set", "NAME=VALUE", "override a param; may be repeated", CLI_WITH_MODEL},
-    [OUT] = {"out", "PATH", ".nc, .png, .mp4, .gif, .csv, DIR/ or none; may be repeated (MODEL.nc and MODEL.png)",
+    [OUT] = {"out", "PATH",
+             ".nc, .png, .mp4, .gif, .csv, .pvd, .sgy, DIR/ or none; may be repeated (MODEL.nc and MODEL.png)",
              CLI_RUN},
     [FIGURE] = {"out", "PATH", "the figure, a .png, or none (MODEL-converge.png)", CLI_CONVERGE},
     [RUNS] = {"runs", "N", "how many grids, from 3 to 8 (4, or 3 if a fourth is costly)", CLI_CONVERGE},

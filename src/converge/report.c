@@ -129,6 +129,6 @@ void tw_study_write_report(tw_study *study) {
         if (strlen(record->measure.name) > width) width = strlen(record->measure.name);
     tw_text_add(table, "\n%-*s %17s %9s %6s %17s\n", (int)width, "measure", "value", "error", "order", "in run 1");
     TW_EACH (record, study->records) tabulate_measure(table, &record->measure, (int)width);
-    tw_text_add(table, "\nEach value and error is that of run %d, the finest. Run 1 is the model as it is written.\n",
+    tw_text_add(table, "\nEach value and error is that of run %d, the finest. Run 1 has the model's own grid.\n",
                 study->run_count);
 }

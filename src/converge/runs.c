@@ -19,7 +19,7 @@ typedef enum stepping {
     AS_WRITTEN,    /* the model has no time: its steps are solves or iterations */
     CONSTANT_STEP, /* whether given or chosen */
     STEP_FORMULA,  /* `set dt` reads the state, or limits an adaptive step */
-    ADAPTIVE_STEP
+    ADAPTIVE_STEP  /* the step was chosen, and has varied or has had to land on a switch or a `stop` */
 } stepping;
 
 typedef struct runner {
@@ -97,7 +97,8 @@ static tw_status begin_simulation(runner *r, int halvings, double shrink, bool i
     if (r->stepping != AS_WRITTEN) refine_time(r, &v, halvings, shrink);
     tw_options options = r->options;
     options.notes = (tw_notes){NULL, NULL};
-    if (!is_trial) options.notes = (tw_notes){pass_warnings, &r->options.notes};
+    bool is_repeat = !halvings && r->stepping != AS_WRITTEN;
+    if (!is_trial && !is_repeat) options.notes = (tw_notes){pass_warnings, &r->options.notes};
     end_simulation(r);
     tw_status status = tw_simulation_create(&v.model, &options, &r->sim, error);
     free(v.model.overrides);
@@ -205,8 +206,9 @@ static tw_status require_comparable(const tw_simulation *sim, tw_error *error) {
 static stepping stepping_of(const tw_simulation *sim) {
     bool has_dt = sim->pde->settings.terms[TW_SET_DT];
     if (!sim->scheme->has_rates && !(has_dt && step_has(sim->pde, TW_TIMED))) return AS_WRITTEN;
-    if (!sim->scheme->dt_varies) return CONSTANT_STEP;
-    return has_dt ? STEP_FORMULA : ADAPTIVE_STEP;
+    if (has_dt) return sim->scheme->dt_varies ? STEP_FORMULA : CONSTANT_STEP;
+    bool is_constant = !sim->scheme->dt_varies && sim->control.origin_step == 0;
+    return is_constant && !sim->pde->stops.count ? CONSTANT_STEP : ADAPTIVE_STEP;
 }
 
 /* An end that is a number of steps, or that reads dt or a spacing, becomes the time at which the first run ended. */
@@ -220,9 +222,10 @@ static tw_status run_as_written(runner *r, tw_error *error) {
     r->bound = sim->stability.bound;
     TW_TRY(run_to_end(r, error));
     r->stepping = stepping_of(sim);
-    r->method = sim->scheme->has_rates ? tw_setting_forms[TW_SET_METHOD].words[sim->scheme->method] : NULL;
-    r->adapts = sim->scheme->method == TW_ADAPTIVE;
-    r->tolerance = sim->tolerance;
+    tw_method method = r->stepping == ADAPTIVE_STEP ? TW_ADAPTIVE : sim->scheme->method;
+    r->method = sim->scheme->has_rates ? tw_setting_forms[TW_SET_METHOD].words[method] : NULL;
+    r->adapts = method == TW_ADAPTIVE;
+    r->tolerance = tw_setting_or(&sim->pde->settings, TW_SET_TOLERANCE, sim->scheme->precision == TW_F64 ? 1e-7 : 1e-4);
     r->least_tolerance = fmin(r->tolerance, sim->scheme->precision == TW_F64 ? 1e-12 : 1e-5);
     r->points = (double)tw_grid_points(sim);
     r->until =
@@ -279,8 +282,9 @@ static tw_status plan_runs(runner *r, tw_error *error) {
     return choose_ratio(r, error);
 }
 
+/* A step that adapts by default may leave as much error as the grid does, so the first run is then repeated too. */
 static tw_status run_finer(runner *r, tw_error *error) {
-    for (r->run = 1; r->run < r->study->run_count; r->run++) {
+    for (r->run = r->adapts ? 0 : 1; r->run < r->study->run_count; r->run++) {
         TW_TRY(begin_simulation(r, r->run, pow(r->ratio, -r->run), false, error));
         TW_TRY(run_to_end(r, error));
         TW_TRY(take_results(r, error));

@@ -82,7 +82,8 @@ static void take_point(sample *s, const double *roots) {
     double value = roots[TW_ROOT_VALUE], factor = s->is_leapfrog ? s->dt * s->dt : s->dt;
     point now = {value, roots[TW_ROOT_RATE], roots[TW_ROOT_DAMPING]};
     if (s->is_leapfrog) {
-        now.level = s->sim->steps ? value - roots[TW_ROOT_COMPANION] : s->dt * roots[TW_ROOT_COMPANION];
+        now.level =
+            s->sim->slots[TW_SLOT_LAG] != 0 ? value - roots[TW_ROOT_COMPANION] : s->dt * roots[TW_ROOT_COMPANION];
         now.rate += now.damping * now.level / s->dt;
     }
     for (int k = 0; k < TW_SHAPES; k++) {
@@ -199,11 +200,13 @@ static void advance_errors(tw_simulation *sim, int variable) {
     tw_field_history *history = &sim->audit->fields[variable];
     double steps = (double)(sim->steps - history->advanced_at);
     history->advanced_at = sim->steps;
+    history->ringing *= exp(-history->damping * steps / 2);
     for (tw_drift *drift = history->drifts; drift < history->drifts + TW_SHAPES; drift++) {
         if (drift->memory == 0) continue;
         double loss = drift->loss * (is_leapfrog(sim, variable) ? coasting_steps(sim, history, drift) : 1);
         drift->error =
             drift->error * exp(-steps / drift->memory) - loss * drift->memory * expm1(-steps / drift->memory);
+        if (is_leapfrog(sim, variable)) history->ringing = fmax(history->ringing, fabs(drift->error));
     }
 }
 
@@ -256,6 +259,7 @@ static void allocate_points(void *context) {
 
 tw_status tw_sample_before_step(tw_simulation *sim, int variable, tw_error *error) {
     tw_field_history *history = &sim->audit->fields[variable];
+    history->lag = sim->slots[TW_SLOT_LAG];
     history->is_sampled = could_matter(sim, variable);
     if (!history->is_sampled) return TW_OK;
     TW_TRY(tw_unit_try(&sim->unit, allocate_points, sim, error));
@@ -267,6 +271,8 @@ tw_status tw_sample_after_step(tw_simulation *sim, int variable, tw_error *error
     tw_field_history *history = &sim->audit->fields[variable];
     if (!history->is_sampled) return TW_OK;
     history->is_sampled = false;
+    bool has_leapt = history->lag != 0 && history->lag == sim->slots[TW_SLOT_LAG];
+    if (is_leapfrog(sim, variable) && !has_leapt) return TW_OK; /* dt has changed, so the levels do not compare */
     sample s;
     TW_TRY(take_sample(sim, variable, AFTER_STEP, tw_simulation_dt(sim), SAMPLED_POINTS, &s, error));
     adopt_sample(sim, variable, &s);
@@ -297,7 +303,7 @@ static tw_status complete_loss(tw_simulation *sim, int variable, bool is_end, tw
 static double greatest_error(const tw_simulation *sim, const tw_field_history *history) {
     double error = fabs(history->first_leap.loss) * coasting_steps(sim, history, &history->first_leap);
     for (int k = 0; k < TW_SHAPES; k++) error = fmax(error, fabs(history->drifts[k].error));
-    return error;
+    return fmax(error, history->ringing);
 }
 
 tw_status tw_judge_rounding(tw_simulation *sim, int variable, bool is_end, tw_error *error) {

@@ -36,6 +36,12 @@ STUDIES = {
     "until of dt": (f"{HEAT};set dt = 0.25*dx^2;set until = 20*dt", COOLED, 2),
     "adaptive": (f"{HEAT};set method = adaptive;set until = 0.05", COOLED, 2),
     "dt of the state": (f"{HEAT};set dt = 0.1*dx^2/max(u);set until = 0.05", COOLED, 2),
+    "switch": (
+        f"{POINTS};d(u,t) = (t > 0.0123)*laplace(u);set until = 0.0623",
+        COOLED,
+        2,
+    ),
+    "wave, automatic step": (f"{POINTS};d(u,t,t) = laplace(u);set until = 0.3", math.cos(0.3 * math.pi), 2),
     "by hand": (f"{POINTS};next u = u + dt*laplace(u);set dt = 0.0025;set steps = 20", COOLED, 2),
     "backward Euler": (
         f"axis x from 0 to 1 points 101;{ROD};d(u,t) = laplace(u);set method = implicit;set dt = 0.005;set steps = 10",
@@ -80,6 +86,17 @@ def test_first_run_is_the_model_with_its_overrides_and_expect_is_not_tested(tile
     assert study["measures"]["m"]["values"][0] == alone.measures["m"]
     assert study["measures"]["m"]["values"][-1] == study["measures"]["m"]["value"]
     assert_honest(study["measures"]["m"], COOLED, 2)
+
+
+def test_time_of_a_stop(tilewave):
+    measure = converge(tilewave, f"{HEAT};stop when m < 0.5;measure when = t").measures["when"]
+    assert_honest(measure, math.log(2) / math.pi**2, 2)
+
+
+def test_default_figure_spares_a_file_of_the_users(tilewave):
+    (tilewave.folder / "model-converge.png").write_text("mine")
+    tilewave.call("converge", tilewave.save(POINTS.replace(";", "\n")), "--backend", "reference", status=2)
+    assert (tilewave.folder / "model-converge.png").read_text() == "mine"
 
 
 def test_vector_measure(tilewave):
