@@ -219,7 +219,13 @@ const tw_node *tw_lower_harmonic(tw_lowering *l, const tw_site *site, const tw_n
         const tw_node *a = tw_lower(l, site, term, tw_moved(at, axis, -1)),
                       *b = tw_lower(l, site, term, tw_moved(at, axis, 1));
         const tw_node *mean = tw_multiply(graph, a, tw_divide(graph, tw_scale(graph, 2, b), tw_add(graph, a, b)));
-        return tw_where(graph, tw_binary(graph, TW_AND, a, b), mean, tw_constant(graph, 0));
+        const tw_node *conducts = tw_binary(graph, TW_AND, a, b);
+        /* A ghost of the other sign would make the mean singular. The flux on the wall does not use it, but the
+         * stability bound would. */
+        if (tw_facts_of(l, term)->dirichlet_values)
+            conducts = tw_compare(graph, TW_EQUAL,
+                                  tw_multiply(graph, tw_unary(graph, TW_SIGN, a), tw_unary(graph, TW_SIGN, b)), 1);
+        return tw_where(graph, conducts, mean, tw_constant(graph, 0));
     }
     return tw_lower(l, site, term->args[0], at);
 }

@@ -185,6 +185,7 @@ def settles_to(exact, tolerance=0.01, until=3):
         "drains": between(0, 1) + "d(u,t) = div(u^2*grad(u))" + settles_to("0.5^(1/3)"),
         "fractional power": between(0, 1) + "d(u,t) = d(u^1.5*d(u,x),x)" + settles_to("0.5^0.4"),
         "potential": between(0, 1) + "d(u,t) = laplace(u^2)" + settles_to("sqrt(0.5)", 1e-3),
+        "fractional potential": between(0, 1) + "d(u,t) = laplace(u^1.5)" + settles_to("0.5^(2/3)", 1e-3),
         "slope of a potential": between(1, 0) + "d(u,t) = d(d(u - u^2/2,x),x)" + settles_to("1 - sqrt(0.5)", 1e-3),
         "harmonic": between(1, 0) + "d(u,t) = div(harmonic(1 - u)*grad(u))" + settles_to("1 - sqrt(0.5)"),
         "order 4": between(1, 0) + "d(u,t) = div((1 - u)*grad(u));set order = 4" + settles_to("1 - sqrt(0.5)"),
@@ -302,7 +303,7 @@ def test_updates_that_rounding_swallows_are_refused(tilewave, precision, model):
         "decays to zero": f"{CELLS}field u = 1;d(u,t) = -u - u^2;set dt = 0.1;set until = 200",
         "negligible cube": f"{CELLS}field u = 1e-20;d(u,t) = u - u^3 + 1e-300;set dt = 0.01;set until = 1",
         "controlled": f"{CELLS}field u = 300;field b;d(u,t) = b;d(b,t) = 310 - u - b;set dt = 0.05;set until = 1000",
-        "string": f"{CELLS}field u = sin(pi*x);at walls: u = 0;d(u,t,t) = laplace(u);set until = 200",
+        "string": f"{CELLS}field u = sin(pi*x);at walls: u = 0;d(u,t,t) = laplace(u);set dt = 0.04;set until = 200",
         "loaded string": f"{CELLS}field u;at walls: u = 0;d(u,t,t) = laplace(u) + 1 - d(u,t);set until = 500",
     }
 )
