@@ -89,6 +89,7 @@ void tw_audit_note_write(tw_simulation *sim, const char *field) {
         tw_field_history *history = &audit->fields[variable->term->id];
         history->is_written = true;
         history->faint_range = 0;
+        history->ringing = 0;
         history->first_leap = (tw_drift){0};
         history->first_push = (tw_drift){0};
         history->written_at = sim->steps;

@@ -33,6 +33,7 @@ typedef struct tw_field_history {
     tw_drift first_leap;             /* what rounding took from the initial rate */
     tw_drift first_push;             /* and from the initial force */
     double first_tolerance;          /* the error that the initial state could bear */
+    double ringing;                  /* the greatest error of a wave, which only damping takes away */
     int64_t advanced_at;             /* the step of the drifts' errors */
     double increment;                /* the typical change in one step, in the last sample */
     double damping;                  /* the share of a velocity that a step takes, in the last sample */

@@ -199,11 +199,13 @@ static void advance_errors(tw_simulation *sim, int variable) {
     tw_field_history *history = &sim->audit->fields[variable];
     double steps = (double)(sim->steps - history->advanced_at);
     history->advanced_at = sim->steps;
+    history->ringing *= exp(-history->damping * steps / 2);
     for (tw_drift *drift = history->drifts; drift < history->drifts + TW_SHAPES; drift++) {
         if (drift->memory == 0) continue;
         double loss = drift->loss * (is_leapfrog(sim, variable) ? coasting_steps(sim, history, drift) : 1);
         drift->error =
             drift->error * exp(-steps / drift->memory) - loss * drift->memory * expm1(-steps / drift->memory);
+        if (is_leapfrog(sim, variable)) history->ringing = fmax(history->ringing, fabs(drift->error));
     }
 }
 
@@ -297,7 +299,7 @@ static tw_status complete_loss(tw_simulation *sim, int variable, bool is_end, tw
 static double greatest_error(const tw_simulation *sim, const tw_field_history *history) {
     double error = fabs(history->first_leap.loss) * coasting_steps(sim, history, &history->first_leap);
     for (int k = 0; k < TW_SHAPES; k++) error = fmax(error, fabs(history->drifts[k].error));
-    return error;
+    return fmax(error, history->ringing);
 }
 
 tw_status tw_judge_rounding(tw_simulation *sim, int variable, bool is_end, tw_error *error) {
