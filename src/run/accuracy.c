@@ -6,7 +6,7 @@
 #include <float.h>
 #include <math.h>
 
-#include "run/simulation.h"
+#include "run/audit.h"
 
 static const double run_tolerance = 1e-3;
 static const double factorials[] = {1, 1, 2, 6, 24, 120};
@@ -270,7 +270,8 @@ tw_status tw_fail_to_adapt(const tw_simulation *sim, tw_error *error) {
     if (value >= 0) tw_find_worst_of(sim, value, index, false);
     return tw_fail_at(sim, error, TW_DIVERGED, NULL,
                       "'%s' does not stay finite: in step %lld, at t = %.9g, dt fell to %.3g without meeting the "
-                      "tolerance. It is largest%s",
+                      "tolerance. It is largest%s%s",
                       sim->pde->variables.items[variable].name, (long long)sim->steps + 1, tw_simulation_time(sim),
-                      tw_simulation_dt(sim), value >= 0 ? tw_describe_place(sim, variable, index).text : " there");
+                      tw_simulation_dt(sim), value >= 0 ? tw_describe_place(sim, variable, index).text : " there",
+                      tw_range_hint(sim));
 }

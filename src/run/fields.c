@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/suggest.h"
-#include "run/simulation.h"
+#include "run/audit.h"
 
 int64_t tw_grid_points(const tw_simulation *sim) {
     return tw_box_count((tw_box[]){tw_pde_extent(sim->pde, tw_pde_axes(sim->pde), tw_pde_parity(sim->pde))});
@@ -220,6 +220,7 @@ static tw_status write_points(tw_simulation *sim, const char *field, const doubl
     TW_TRY(prepare_for_write(sim, error));
     TW_TRY(tw_find_field(sim, field, &variable, &views[0], error));
     tw_array_copy(&views[1], &views[0]);
+    tw_audit_note_write(sim, field);
     return follow_write(sim, variable, error);
 }
 

@@ -66,6 +66,7 @@ struct tw_simulation {
     bool is_prepared; /* tables and rims agree with the fields */
     bool are_diagnostics_stale, is_bound_stale; /* the state has been changed from outside */
 
+    struct tw_audit *audit;
     tw_stability stability;
     tw_calendar calendar;
     int64_t steps;

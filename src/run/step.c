@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "backend/shared/shared.h"
-#include "run/simulation.h"
+#include "run/audit.h"
 
 void tw_carry_slots(tw_simulation *sim, const tw_routine *routine) {
     tw_formula_evaluate(&routine->results, sim->slots, 0, sim->scratch, sim->results);
@@ -156,6 +156,7 @@ static tw_status catch_up_with_writes(tw_simulation *sim, tw_error *error) {
 /* The search for a switch may find the step to be standing on one, which it then crosses first. */
 tw_status tw_take_step(tw_simulation *sim, double limit, tw_error *error) {
     tw_control *control = &sim->control;
+    TW_TRY(tw_audit_step(sim, error));
     TW_TRY(catch_up_with_writes(sim, error));
     if (has_given_step(sim) && (double)sim->steps >= control->review_step) TW_TRY(tw_review_given_step(sim, false, error));
     do {
@@ -196,7 +197,8 @@ static tw_status take_steps(tw_simulation *sim, int64_t steps, tw_error *error) 
     }
     if (status == TW_OK) status = tw_check_last_steps(sim, TW_FEW_STEPS, error);
     tw_status flushed = tw_flush(sim, status == TW_OK ? error : NULL);
-    return status == TW_OK ? flushed : status;
+    TW_TRY(status == TW_OK ? flushed : status);
+    return tw_audit_result(sim, false, error);
 }
 
 tw_status tw_simulation_step(tw_simulation *sim, int64_t steps, tw_error *error) {

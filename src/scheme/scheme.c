@@ -1,4 +1,5 @@
 /* The layout of a model's state, and the routines that change it: its start and its steps. */
+#include "scheme/audits.h"
 #include "scheme/lowering.h"
 
 /* Where one piece of the carried state comes from, when a routine ends. */
@@ -351,6 +352,7 @@ tw_scheme *tw_scheme_build(const tw_pde *pde, tw_passes passes) {
     if (scheme->has_rates && passes != TW_VERBATIM) build_step_control(&a);
     tw_build_queries(l, a.rest);
     list_rims(&a);
+    if (passes != TW_VERBATIM) scheme->audits = tw_build_audits(l, a.rest);
     tw_program_finish(graph, &scheme->program);
     return scheme;
 }

@@ -103,6 +103,7 @@ typedef struct tw_scheme {
     bool *locates_stop; /* by stop: the time at which it comes to hold is found within the step */
     tw_routine **expects;  /* outputs the condition, then both sides of each comparison in it */
     tw_nodes *comparisons; /* of each expect */
+    const struct tw_audits *audits; /* null for a target with a compiler of its own */
 } tw_scheme;
 
 /* Whether tables are computed from dt before the run, and so again if it ever changes. */
