@@ -1,5 +1,7 @@
 /* `solve`, backward Euler and ADI, as linear equations for a field's next value. */
-#include "scheme/lowering.h"
+#include "scheme/implicit.h"
+
+#include "scheme/reactions.h"
 
 static const tw_node *mark_unknown(tw_rewriter *rewriter, const tw_node *node) {
     if (node->op == TW_TERM_PREVIOUS) return node;
@@ -71,13 +73,19 @@ static const tw_node *implicit_terms(tw_rewriter *rewriter, const tw_node *term)
     }
 }
 
-static tw_nodes operators_on(tw_lowering *l, const tw_variable *field, const tw_node *operand) {
-    tw_rewriter rewriters[TW_AXES];
-    splitter splitters[TW_AXES];
+/* A rewriter by implicit_terms for each axis. */
+static tw_rewriter *make_splitters(tw_lowering *l, const tw_variable *field, const tw_node *operand) {
+    tw_rewriter *rewriters = TW_NEW(l->unit, tw_rewriter, TW_AXES);
+    splitter *splitters = TW_NEW(l->unit, splitter, TW_AXES);
     for (int axis = 0; axis < l->pde->rank; axis++) {
         splitters[axis] = (splitter){field->term, operand, axis, l->pde->rank, rewriters};
         rewriters[axis] = (tw_rewriter){.graph = l->graph, .rule = implicit_terms, .context = &splitters[axis]};
     }
+    return rewriters;
+}
+
+static tw_nodes operators_on(tw_lowering *l, const tw_variable *field, const tw_node *operand) {
+    tw_rewriter *rewriters = make_splitters(l, field, operand);
     tw_nodes operators = {0};
     for (int axis = 0; axis < l->pde->rank && field->axes; axis++)
         if (!tw_is(tw_rewrite(&rewriters[axis], field->rate), 0))
@@ -85,55 +93,164 @@ static tw_nodes operators_on(tw_lowering *l, const tw_variable *field, const tw_
     return operators;
 }
 
-/* With F the whole rate and L its implicit terms, which see the walls of t + dt when they act on the unknown U:
- *     backward Euler   U - dt (L U - L u) = u + dt F
- *     Douglas          U - dt (L_a U - L_a u)/2 = the result for the axis before, starting from u + dt F */
-static int implicit_step(tw_lowering *l, tw_place place, int variable, const tw_nodes *known,
-                         const tw_node *increment) {
-    tw_graph *graph = l->graph;
-    const tw_variable *field = tw_variable_of(l, variable);
-    const tw_node *unknown = tw_unknown_term(graph, field->term), *change = tw_constant(graph, 0);
-    const tw_node *dt = tw_node_make(graph, (tw_node){.op = TW_TERM_DT, .traits = TW_TIMED}, 0);
-    const tw_node *source = tw_add(graph, tw_lower_update(l, place, variable, field->term), increment);
-    tw_nodes operators = operators_on(l, field, unknown), equations = {0};
-    for (int i = 0; i < operators.count; i++) {
-        const tw_node *difference = tw_subtract(graph, operators.items[i], known->items[i]);
-        change = tw_add(graph, change, difference);
-        TW_PUSH(l->unit, equations,
-                tw_subtract(graph, unknown, tw_multiply(graph, tw_scale(graph, 0.5, dt), difference)));
+/* Leaves out of a term what implicit_terms picks along some axes. Within a derivative, that is its own axis alone. */
+typedef struct remover {
+    const splitter *split;
+    unsigned axes;
+    tw_rewriter *single_axes;
+} remover;
+
+static bool loses_terms(const remover *r, const tw_node *term) {
+    for (int axis = 0; axis < r->split->rank; axis++)
+        if (r->axes >> axis & 1 && !tw_is(tw_rewrite(&r->split->all_axes[axis], term), 0)) return true;
+    return false;
+}
+
+static const tw_node *explicit_derivative(tw_rewriter *rewriter, const tw_node *operand, int axis, int degree) {
+    const remover *r = rewriter->context;
+    const tw_node *rest = operand;
+    if (r->axes >> axis & 1)
+        rest =
+            operand == r->split->field ? tw_constant(rewriter->graph, 0) : tw_rewrite(&r->single_axes[axis], operand);
+    return tw_is(rest, 0) ? rest : tw_derivative_term(rewriter->graph, rest, axis, degree);
+}
+
+static const tw_node *explicit_terms(tw_rewriter *rewriter, const tw_node *term) {
+    tw_graph *graph = rewriter->graph;
+    const remover *r = rewriter->context;
+    const tw_node *a = term->args[0], *b = term->args[1], *sum = tw_constant(graph, 0);
+    if (!loses_terms(r, term)) return term;
+    switch (term->op) {
+    case TW_WHERE: return tw_where(graph, a, tw_rewrite(rewriter, b), tw_rewrite(rewriter, term->args[2]));
+    case TW_DIVIDE: return tw_is(tw_rewrite(rewriter, a), 0) ? sum : tw_divide(graph, tw_rewrite(rewriter, a), b);
+    case TW_TERM_DERIVATIVE: return explicit_derivative(rewriter, a, term->id, (int)term->offset[0]);
+    case TW_TERM_LAPLACE:
+        for (int axis = 0; axis < r->split->rank; axis++)
+            sum = tw_add(graph, sum, explicit_derivative(rewriter, a, axis, 2));
+        return sum;
+    case TW_TERM_ADVECT: return sum;
+    default: return NULL;
     }
-    if (l->scheme->method == TW_IMPLICIT)
-        return tw_solve_for(l, place, variable, tw_subtract(graph, unknown, tw_multiply(graph, dt, change)), source,
-                            chosen_solver(l, -1));
+}
+
+const tw_node *tw_explicit_part(tw_lowering *l, const tw_variable *variable) {
+    if (!variable->axes) return variable->rate;
+    const splitter *split = make_splitters(l, variable, variable->term)->context;
+    tw_rewriter rewriters[TW_AXES + 1];
+    remover removers[TW_AXES + 1];
+    for (int i = 0; i <= TW_AXES; i++) {
+        removers[i] = (remover){split, i < TW_AXES ? 1U << i : tw_pde_axes(l->pde), rewriters};
+        rewriters[i] = (tw_rewriter){.graph = l->graph, .rule = explicit_terms, .context = &removers[i]};
+    }
+    return tw_rewrite(&rewriters[TW_AXES], variable->rate);
+}
+
+/* One variable's step. F is its whole rate, and L the derivatives that are taken implicitly, which see the walls of
+ * t + dt when they act on the unknown U. */
+typedef struct advance {
+    tw_place place;
+    int variable;
+    tw_nodes unknown, known; /* the terms L_a U and L_a u, for each axis that has any */
+    const tw_node *damping;  /* the term g, which takes decay implicitly: see reactions.h */
+    const tw_node *inflow;   /* from the decay of other variables; it is lowered */
+} advance;
+
+static const tw_node *lowered(tw_lowering *l, const advance *step, const tw_node *term) {
+    return tw_lower_update(l, step->place, step->variable, term);
+}
+
+static const tw_node *increment_by(tw_lowering *l, const advance *step, const tw_node *rate) {
+    return tw_add(l->graph, tw_multiply(l->graph, l->dt, lowered(l, step, rate)), step->inflow);
+}
+
+/* dt F/g */
+static const tw_node *damped_increment(tw_lowering *l, const advance *step) {
+    const tw_node *increment = increment_by(l, step, tw_variable_of(l, step->variable)->rate);
+    return tw_divide(l->graph, increment, lowered(l, step, step->damping));
+}
+
+static const tw_node *sum_of(tw_graph *graph, const tw_nodes *terms) {
+    const tw_node *sum = tw_constant(graph, 0);
+    TW_EACH (term, *terms) sum = tw_add(graph, sum, *term);
+    return sum;
+}
+
+/* F - L u. The explicit part is that without the rounding of two large terms, unless a derivative had to be split for
+ * it, which may change the stencil. */
+static const tw_node *explicit_rate(tw_lowering *l, const advance *step) {
+    const tw_variable *field = tw_variable_of(l, step->variable);
+    const tw_node *part = tw_explicit_part(l, field);
+    tw_nodes nodes = tw_collect(l->graph, &part, 1, NULL);
+    TW_EACH (node, nodes)
+        if ((*node)->op == TW_TERM_DERIVATIVE && !tw_reads(l, field->rate, *node))
+            return tw_subtract(l->graph, field->rate, sum_of(l->graph, &step->known));
+    return part;
+}
+
+/* g U - dt L U = g u + dt (F - L u) */
+static int backward_euler(tw_lowering *l, const advance *step) {
+    tw_graph *graph = l->graph;
+    const tw_node *old = tw_variable_of(l, step->variable)->term;
+    const tw_node *equation = tw_subtract(graph, tw_multiply(graph, step->damping, tw_unknown_term(graph, old)),
+                                          tw_multiply(graph, tw_dt_term(graph), sum_of(graph, &step->unknown)));
+    const tw_node *source = tw_add(graph, lowered(l, step, tw_multiply(graph, step->damping, old)),
+                                   increment_by(l, step, explicit_rate(l, step)));
+    return tw_solve_for(l, step->place, step->variable, equation, source, chosen_solver(l, -1));
+}
+
+/* U - dt (L_a U - L_a u)/(2 g) = the result for the axis before, starting from u + dt F/g */
+static int douglas(tw_lowering *l, const advance *step) {
+    tw_graph *graph = l->graph;
+    int variable = step->variable;
+    const tw_variable *field = tw_variable_of(l, variable);
+    const tw_node *unknown = tw_unknown_term(graph, field->term), *increment = damped_increment(l, step);
+    const tw_node *factor = tw_divide(graph, tw_scale(graph, 0.5, tw_dt_term(graph)), step->damping);
+    tw_nodes equations = {0};
+    for (int i = 0; i < step->known.count; i++) {
+        const tw_node *difference = tw_subtract(graph, step->unknown.items[i], step->known.items[i]);
+        TW_PUSH(l->unit, equations, tw_subtract(graph, unknown, tw_multiply(graph, factor, difference)));
+    }
 
     /* With steady walls the equations for the increment U - u have no wall terms, and the sweeps can share their
      * passes. */
     bool simple = !l->walls_vary[variable] && !field->insides.count && l->scheme->precision == l->scheme->program.type;
     for (int i = 0; i < 2 * TW_AXES; i++) simple &= !tw_may_be_pinned(field, i / 2, i % 2);
-    if (simple) return tw_alternate(l, place, variable, &equations, increment);
+    if (simple) return tw_alternate(l, step->place, variable, &equations, increment);
+    const tw_node *source = tw_add(graph, lowered(l, step, field->term), increment);
     int value = -1;
     TW_EACH (equation, equations) {
-        value = tw_solve_for(l, place, variable, *equation, source, TW_SOLVE_TRIDIAGONAL);
+        value = tw_solve_for(l, step->place, variable, *equation, source, TW_SOLVE_TRIDIAGONAL);
         source = tw_load_value(&l->builder, value, NULL);
     }
     return value;
 }
 
+/* Variables that need no solve are stored together at the end, unless another needs the new value sooner. */
 const tw_moment *tw_implicit_method(tw_lowering *l, tw_place place, const tw_action *rates) {
-    tw_moment *after = tw_moment_draft(l, place.moment);
+    const tw_moment *after = place.moment;
+    const tw_node *end = tw_add(l->graph, l->time, l->dt);
     place.moment = tw_moment_at(l, place.moment, l->time);
-    tw_updates explicit = {0};
-    TW_EACH (target, rates->targets) {
-        const tw_variable *variable = tw_variable_of(l, *target);
+    tw_reactions reactions = tw_linearise_reactions(l, place, rates);
+    tw_updates pointwise = {0};
+    for (int turn = 0; turn < reactions.count; turn++) {
+        int position = reactions.order[turn], target = rates->targets.items[position];
+        const tw_variable *variable = tw_variable_of(l, target);
         l->unit->at = variable->rate_at;
-        tw_nodes known = operators_on(l, variable, variable->term);
-        const tw_node *increment = tw_multiply(l->graph, l->dt, tw_lower_update(l, place, *target, variable->rate));
-        if (known.count)
-            after->bindings[*target] = solved(l, place, *target, implicit_step(l, place, *target, &known, increment));
-        else
-            TW_PUSH(l->unit, explicit,
-                    ((tw_update){*target, *target,
-                                 tw_add(l->graph, tw_load_binding(l, &after->bindings[*target]), increment), 0}));
+        advance step = {place, target, .damping = reactions.damping[position]};
+        step.unknown = operators_on(l, variable, tw_unknown_term(l->graph, variable->term));
+        step.known = operators_on(l, variable, variable->term);
+        step.inflow = tw_reactions_inflow(&reactions, turn, after);
+        if (step.known.count) {
+            int value = l->scheme->method == TW_IMPLICIT ? backward_euler(l, &step) : douglas(l, &step);
+            after = tw_moment_with(l, after, target, solved(l, place, target, value));
+            continue;
+        }
+        const tw_node *root =
+            tw_add(l->graph, tw_load_binding(l, &after->bindings[target]), damped_increment(l, &step));
+        TW_PUSH(l->unit, pointwise, ((tw_update){target, target, root, 0}));
+        if (!tw_reactions_feed(&reactions, position)) continue;
+        after = tw_commit(l, place, after, &pointwise, end, true);
+        pointwise.count = 0;
     }
-    return tw_commit(l, place, tw_moment_fix(l, after), &explicit, tw_add(l->graph, l->time, l->dt), true);
+    return tw_reactions_close_cycles(&reactions, tw_commit(l, place, after, &pointwise, end, true));
 }
