@@ -33,8 +33,9 @@ typedef struct tw_linear_system {
     tw_solver *solver;
     int64_t solves, iterations;
     double residual;
-    double bytes;       /* that its first solver needs; 0 until there has been one */
-    tw_module *kernels; /* on a device; the first system keeps those of all */
+    double allowed_shift; /* of a singular system's right-hand side: see imbalance.h */
+    double bytes;         /* that its first solver needs; 0 until there has been one */
+    tw_module *kernels;   /* on a device; the first system keeps those of all */
 } tw_linear_system;
 
 typedef struct tw_stability {
