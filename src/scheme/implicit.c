@@ -152,6 +152,7 @@ typedef struct advance {
     int variable;
     tw_nodes unknown, known; /* the terms L_a U and L_a u, for each axis that has any */
     const tw_node *damping;  /* the term g, which takes decay implicitly: see reactions.h */
+    const tw_node *weight;   /* the term w, which is 1 unless the variable is in a cycle of reactions */
     const tw_node *inflow;   /* from the decay of other variables; it is lowered */
 } advance;
 
@@ -198,15 +199,17 @@ static int backward_euler(tw_lowering *l, const advance *step) {
     return tw_solve_for(l, step->place, step->variable, equation, source, chosen_solver(l, -1));
 }
 
-/* U - dt (L_a U - L_a u)/(2 g) = the result for the axis before, starting from u + dt F/g */
+/* U - w dt (L_a U - L_a u)/(2 g) = the result for the axis before, starting from u + dt F/g.
+ * With w = 1 the shortest waves are barely damped, and the correction of a cycle of reactions would make them grow. */
 static int douglas(tw_lowering *l, const advance *step) {
     tw_graph *graph = l->graph;
     int variable = step->variable;
     const tw_variable *field = tw_variable_of(l, variable);
     const tw_node *unknown = tw_unknown_term(graph, field->term), *increment = damped_increment(l, step);
-    const tw_node *factor = tw_divide(graph, tw_scale(graph, 0.5, tw_dt_term(graph)), step->damping);
+    const tw_node *factor =
+        tw_divide(graph, tw_multiply(graph, step->weight, tw_scale(graph, 0.5, tw_dt_term(graph))), step->damping);
     tw_nodes equations = {0};
-    for (int i = 0; i < step->known.count; i++) {
+    for (int i = 0; i < step->known.count && i < step->unknown.count; i++) {
         const tw_node *difference = tw_subtract(graph, step->unknown.items[i], step->known.items[i]);
         TW_PUSH(l->unit, equations, tw_subtract(graph, unknown, tw_multiply(graph, factor, difference)));
     }
@@ -241,6 +244,7 @@ const tw_moment *tw_implicit_method(tw_lowering *l, tw_place place, const tw_act
         step.known = operators_on(l, variable, variable->term);
         step.inflow = tw_reactions_inflow(&reactions, turn, after);
         if (step.known.count) {
+            step.weight = tw_reactions_cycle_gain(&reactions, position);
             int value = l->scheme->method == TW_IMPLICIT ? backward_euler(l, &step) : douglas(l, &step);
             after = tw_moment_with(l, after, target, solved(l, place, target, value));
             continue;

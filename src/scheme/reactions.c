@@ -88,20 +88,79 @@ static void find_transfers(tw_reactions *r, int b, const tw_node *const *weights
     }
 }
 
+/* Marks a variable and all that it feeds, directly or not; or else all that feed it. */
+static void mark_connected(const tw_reactions *r, int a, bool downstream, bool *marks) {
+    marks[a] = true;
+    for (int b = 0; b < r->count; b++)
+        if (!marks[b] && r->transfers[downstream ? b * r->count + a : a * r->count + b])
+            mark_connected(r, b, downstream, marks);
+}
+
+/* Marks the variables that both feed this one and are fed by it. */
+static bool *cycle_of(const tw_reactions *r, int position) {
+    bool *in_cycle = TW_NEW(r->l->unit, bool, r->count), *is_fed = TW_NEW(r->l->unit, bool, r->count);
+    mark_connected(r, position, false, in_cycle);
+    mark_connected(r, position, true, is_fed);
+    for (int a = 0; a < r->count; a++) in_cycle[a] &= is_fed[a];
+    return in_cycle;
+}
+
+/* Whether the variable's change follows, point by point, from its rate and from the changes of those that feed it. */
+static bool is_local(const tw_reactions *r, int k) {
+    const tw_variable *variable = variable_at(r, k);
+    tw_plane planes[2 * TW_AXES];
+    for (int j = 0; j < r->count; j++)
+        if (r->transfers[k * r->count + j] && is_gathered(variable_at(r, j), variable)) return false;
+    return tw_explicit_part(r->l, variable) == variable->rate && !variable->insides.count &&
+           !tw_planes_of(variable, planes);
+}
+
+/* Puts the formula for the change in k into the equation of i, which k then no longer feeds. An exchange leaves the
+ * damping at 1 or more. Only variables that make each other grow can lower it, and that growth stays explicit. */
+static void substitute(tw_reactions *r, int k, int i) {
+    tw_graph *graph = r->l->graph;
+    const tw_node **row = r->transfers + (int64_t)i * r->count, *const *above = r->transfers + (int64_t)k * r->count;
+    const tw_node *share = tw_divide(graph, row[k], r->damping[k]);
+    const tw_node *rate = tw_add(graph, variable_at(r, k)->rate, r->relayed[k]);
+    row[k] = NULL;
+    r->relayed[i] = tw_add(graph, r->relayed[i], tw_multiply(graph, share, rate));
+    for (int j = 0; j < r->count; j++) {
+        if (!above[j]) continue;
+        const tw_node *passed = tw_multiply(graph, share, above[j]);
+        if (j == i)
+            r->damping[i] = tw_compare(graph, TW_MAX, tw_subtract(graph, r->damping[i], passed), 1);
+        else
+            row[j] = row[j] ? tw_add(graph, row[j], passed) : passed;
+    }
+}
+
+/* Takes the local variables out of their cycles by Gaussian elimination, which is exact at any step. */
+static void open_cycles(tw_reactions *r) {
+    for (int k = 0; k < r->count; k++) {
+        if (!is_local(r, k)) continue;
+        const bool *in_cycle = cycle_of(r, k);
+        for (int i = 0; i < r->count; i++)
+            if (in_cycle[i] && r->transfers[i * r->count + k] && share_points(variable_at(r, i), variable_at(r, k)))
+                substitute(r, k, i);
+    }
+}
+
+/* Whether a variable has yet to be placed that feeds b, directly or not, and is not fed by b in turn. */
 static bool waits(const tw_reactions *r, int b, const bool *placed) {
+    bool *feeds = TW_NEW(r->l->unit, bool, r->count);
+    const bool *in_cycle = cycle_of(r, b);
+    mark_connected(r, b, false, feeds);
     for (int a = 0; a < r->count; a++)
-        if (!placed[a] && r->transfers[b * r->count + a]) return true;
+        if (!placed[a] && feeds[a] && !in_cycle[a]) return true;
     return false;
 }
 
-/* Within a cycle the order is that of the file, with fields before scalars. */
+/* Otherwise the order is that of the file, with fields before scalars. */
 static int choose_next(const tw_reactions *r, const bool *placed) {
-    int first = -1;
-    for (int b = 0; b < r->count; b++) {
-        if (placed[b]) continue;
-        if (!waits(r, b, placed)) return b;
-        if (first < 0 || is_gathered(variable_at(r, b), variable_at(r, first))) first = b;
-    }
+    int first = 0;
+    while (placed[first] || waits(r, first, placed)) first++;
+    for (int b = first + 1; b < r->count; b++)
+        if (is_gathered(variable_at(r, b), variable_at(r, first)) && !placed[b] && !waits(r, b, placed)) return b;
     return first;
 }
 
@@ -110,17 +169,21 @@ tw_reactions tw_linearise_reactions(tw_lowering *l, tw_place place, const tw_act
     int count = rates->targets.count;
     tw_reactions r = {l, place, count, rates->targets.items, .order = TW_NEW(l->unit, int, count)};
     r.damping = TW_NEW(l->unit, const tw_node *, count);
-    r.transfers = TW_NEW(l->unit, const tw_node *, (int64_t)count *count);
+    r.relayed = TW_NEW(l->unit, const tw_node *, count);
+    int64_t pairs = (int64_t)count * count;
+    r.transfers = TW_NEW(l->unit, const tw_node *, pairs);
     const tw_node **weights = TW_NEW(l->unit, const tw_node *, count);
     for (int a = 0; a < count; a++) {
         const tw_node *decay = tw_decay_rate(l, variable_at(&r, a));
         const tw_node *z = tw_multiply(graph, tw_dt_term(graph), decay);
         const tw_node *theta = theta_for(l, z);
         const tw_node *decays = tw_compare(graph, TW_NOT_EQUAL, decay, 0);
+        r.relayed[a] = tw_constant(graph, 0);
         r.damping[a] = tw_plus(graph, tw_multiply(graph, theta, z), 1);
         weights[a] = tw_where(graph, decays, tw_multiply(graph, theta, tw_dt_term(graph)), tw_constant(graph, 0));
     }
     for (int b = 0; b < count; b++) find_transfers(&r, b, weights);
+    open_cycles(&r);
     bool *placed = TW_NEW(l->unit, bool, count);
     for (int turn = 0; turn < count; turn++) {
         r.order[turn] = choose_next(&r, placed);
@@ -151,88 +214,125 @@ static const tw_node *gain(const tw_reactions *r, int b, int a, const tw_moment 
 
 const tw_node *tw_reactions_inflow(const tw_reactions *reactions, int turn, const tw_moment *after) {
     int b = reactions->order[turn];
-    const tw_node *sum = tw_constant(reactions->l->graph, 0);
+    tw_lowering *l = reactions->l;
+    const tw_node *relayed = tw_lower_update(l, reactions->place, reactions->targets[b], reactions->relayed[b]);
+    const tw_node *sum = tw_multiply(l->graph, l->dt, relayed);
     for (int earlier = 0; earlier < turn; earlier++)
-        sum = tw_add(reactions->l->graph, sum,
-                     gain(reactions, b, reactions->order[earlier], after, reactions->targets[b]));
+        sum = tw_add(l->graph, sum, gain(reactions, b, reactions->order[earlier], after, reactions->targets[b]));
     return sum;
 }
 
-/* The equations (I - theta dt J) c = what is owed, for the variables that share a point. Each row ends in its right
- * side. */
+/* The LU factors of I - theta dt J for some variables that share their points, as terms. */
 typedef struct block {
-    int size, own;
+    int size, *members;
     const tw_node **entries;
 } block;
 
-static const tw_node **row_of(const block *equations, int row) {
-    return equations->entries + (int64_t)row * (equations->size + 1);
-}
-
-static block make_block(const tw_reactions *r, int position, const tw_moment *after) {
-    tw_lowering *l = r->l;
-    int onto = r->targets[position], *members = TW_NEW(l->unit, int, r->count);
-    block equations = {0};
-    for (int turn = 0; turn < r->count; turn++) {
-        if (r->order[turn] == position) equations.own = equations.size;
-        if (share_points(variable_at(r, r->order[turn]), variable_at(r, position)))
-            members[equations.size++] = r->order[turn];
-    }
-    equations.entries = TW_NEW(l->unit, const tw_node *, (int64_t)equations.size *(equations.size + 1));
-    for (int i = 0; i < equations.size; i++) {
-        const tw_node **row = row_of(&equations, i), *owed = tw_constant(l->graph, 0);
-        for (int j = 0; j < equations.size; j++) {
-            const tw_node *transfer = r->transfers[members[i] * r->count + members[j]];
-            const tw_node *entry = transfer ? tw_scale(l->graph, -1, transfer) : tw_constant(l->graph, 0);
-            row[j] = tw_lower_update(l, r->place, onto, i == j ? r->damping[members[i]] : entry);
-            if (j > i) owed = tw_add(l->graph, owed, gain(r, members[i], members[j], after, onto));
-        }
-        row[equations.size] = owed;
-    }
-    return equations;
+static const tw_node **row_of(const block *factors, int row) {
+    return factors->entries + (int64_t)row * factors->size;
 }
 
 static const tw_node *over(tw_graph *graph, const tw_node *numerator, const tw_node *denominator) {
     return tw_is(numerator, 0) ? numerator : tw_divide(graph, numerator, denominator);
 }
 
-/* Gaussian elimination. An exchange leaves every pivot at 1 or more. Only variables that make each other grow can
- * lower one, and that growth stays explicit. */
-static const tw_node *solve_block(tw_graph *graph, const block *equations) {
-    int size = equations->size;
-    for (int k = 0; k < size; k++) {
-        const tw_node **above = row_of(equations, k);
+/* The pivots are kept at 1 or more, as in `substitute`. */
+static void eliminate(tw_graph *graph, const block *factors) {
+    for (int k = 0; k < factors->size; k++) {
+        const tw_node **above = row_of(factors, k);
         above[k] = tw_compare(graph, TW_MAX, above[k], 1);
-        for (int i = k + 1; i < size; i++) {
-            const tw_node **row = row_of(equations, i), *factor = over(graph, row[k], above[k]);
-            for (int j = k + 1; j <= size && !tw_is(factor, 0); j++)
-                row[j] = tw_subtract(graph, row[j], tw_multiply(graph, factor, above[j]));
+        for (int i = k + 1; i < factors->size; i++) {
+            const tw_node **row = row_of(factors, i);
+            row[k] = over(graph, row[k], above[k]);
+            for (int j = k + 1; j < factors->size && !tw_is(row[k], 0); j++)
+                row[j] = tw_subtract(graph, row[j], tw_multiply(graph, row[k], above[j]));
         }
     }
-    for (int i = size - 1; i >= equations->own; i--) {
-        const tw_node **row = row_of(equations, i);
-        for (int j = i + 1; j < size; j++)
-            row[size] = tw_subtract(graph, row[size], tw_multiply(graph, row[j], row_of(equations, j)[size]));
-        row[size] = over(graph, row[size], row[i]);
-    }
-    return row_of(equations, equations->own)[size];
 }
 
-static bool has_cycle(const tw_reactions *r) {
+/* Of the `chosen` variables that share the points of the one at `position`, in their order. */
+static block factor_block(const tw_reactions *r, int position, const bool *chosen) {
+    tw_lowering *l = r->l;
+    block factors = {.members = TW_NEW(l->unit, int, r->count)};
     for (int turn = 0; turn < r->count; turn++)
-        for (int later = turn + 1; later < r->count; later++)
-            if (r->transfers[r->order[turn] * r->count + r->order[later]]) return true;
-    return false;
+        if (chosen[r->order[turn]] && share_points(variable_at(r, r->order[turn]), variable_at(r, position)))
+            factors.members[factors.size++] = r->order[turn];
+    int64_t entries = (int64_t)factors.size * factors.size;
+    factors.entries = TW_NEW(l->unit, const tw_node *, entries);
+    for (int i = 0; i < factors.size; i++) {
+        const tw_node **row = row_of(&factors, i);
+        for (int j = 0; j < factors.size; j++) {
+            const tw_node *transfer = r->transfers[factors.members[i] * r->count + factors.members[j]];
+            row[j] = transfer ? tw_scale(l->graph, -1, transfer) : tw_constant(l->graph, 0);
+        }
+        row[i] = r->damping[factors.members[i]];
+    }
+    eliminate(l->graph, &factors);
+    return factors;
+}
+
+/* Beyond a gain of 2 the correction is unstable. */
+static void require_slow_exchange(const tw_reactions *r, const block *cycle, const tw_node *largest) {
+    tw_lowering *l = r->l;
+    const tw_variable *first = variable_at(r, cycle->members[0]);
+    tw_task guard = {.kind = TW_TASK_GUARD, .at = first->rate_at};
+    guard.label = tw_unit_format(l->unit,
+                                 "dt is too long for the reactions that run both ways between '%s' and '%s', which are "
+                                 "solved for one after the other: shorten dt to the time that the slower way takes, or "
+                                 "remove `method` and `dt`",
+                                 first->name, variable_at(r, cycle->members[1])->name);
+    const tw_node *is_too_fast = tw_binary(l->graph, TW_LESS, tw_constant(l->graph, 2), largest);
+    TW_PUSH(l->unit, guard.host, tw_unary(l->graph, TW_NOT, is_too_fast));
+    tw_add_task(&l->builder, r->place, guard);
+}
+
+const tw_node *tw_reactions_cycle_gain(const tw_reactions *reactions, int position) {
+    tw_lowering *l = reactions->l;
+    block factors = factor_block(reactions, position, cycle_of(reactions, position));
+    const tw_node *ratio = tw_constant(l->graph, 1);
+    if (factors.size == 1) return ratio;
+    for (int i = 1; i < factors.size; i++)
+        ratio = tw_multiply(l->graph, ratio,
+                            tw_divide(l->graph, reactions->damping[factors.members[i]], row_of(&factors, i)[i]));
+    const tw_site *site = tw_update_site(l, reactions->place, reactions->targets[factors.members[0]]);
+    const tw_node *largest = tw_lower(l, site, ratio, tw_own_points(site->parity));
+    if (!tw_is_uniform(largest)) largest = tw_reduce(l, site, TW_MAXIMUM, largest);
+    require_slow_exchange(reactions, &factors, largest);
+    return tw_compare(l->graph, TW_MAX, largest, 1);
+}
+
+/* The variable's part of the solution of (I - theta dt J) c = what each is owed by those of later turns. */
+static const tw_node *correction_of(const tw_reactions *r, int position, const tw_moment *after) {
+    tw_lowering *l = r->l;
+    tw_graph *graph = l->graph;
+    int onto = r->targets[position];
+    bool *feeds = TW_NEW(l->unit, bool, r->count);
+    mark_connected(r, position, false, feeds);
+    block factors = factor_block(r, position, feeds);
+    const tw_node **c = TW_NEW(l->unit, const tw_node *, factors.size);
+    for (int i = 0; i < factors.size; i++) {
+        c[i] = tw_constant(graph, 0);
+        for (int j = i + 1; j < factors.size; j++)
+            c[i] = tw_add(graph, c[i], gain(r, factors.members[i], factors.members[j], after, onto));
+        for (int j = 0; j < i; j++)
+            c[i] = tw_subtract(graph, c[i],
+                               tw_multiply(graph, tw_lower_update(l, r->place, onto, row_of(&factors, i)[j]), c[j]));
+    }
+    for (int i = factors.size - 1;; i--) {
+        for (int j = i + 1; j < factors.size; j++)
+            c[i] = tw_subtract(graph, c[i],
+                               tw_multiply(graph, tw_lower_update(l, r->place, onto, row_of(&factors, i)[j]), c[j]));
+        c[i] = over(graph, c[i], tw_lower_update(l, r->place, onto, row_of(&factors, i)[i]));
+        if (factors.members[i] == position) return c[i];
+    }
 }
 
 const tw_moment *tw_reactions_close_cycles(const tw_reactions *reactions, const tw_moment *after) {
     tw_lowering *l = reactions->l;
-    if (!has_cycle(reactions)) return after;
     tw_updates updates = {0};
     for (int position = 0; position < reactions->count; position++) {
         int target = reactions->targets[position];
-        block equations = make_block(reactions, position, after);
-        const tw_node *correction = solve_block(l->graph, &equations);
+        const tw_node *correction = correction_of(reactions, position, after);
         const tw_node *root = tw_add(l->graph, tw_load_binding(l, &after->bindings[target]), correction);
         if (!tw_is(correction, 0)) TW_PUSH(l->unit, updates, ((tw_update){target, target, root, 0}));
     }

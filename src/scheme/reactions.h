@@ -16,6 +16,7 @@ typedef struct tw_reactions {
     const int *targets;
     int *order;                /* in which to advance them: each after those that feed it, as far as cycles allow */
     const tw_node **damping;   /* the term 1 - theta dt J_aa, which is at least 1 */
+    const tw_node **relayed;   /* the term for what it gains from the rates of variables that were eliminated */
     const tw_node **transfers; /* at [b*count + a], the term theta dt J_ba; null where a does not feed b */
 } tw_reactions;
 
@@ -26,6 +27,12 @@ bool tw_reactions_feed(const tw_reactions *reactions, int position);
 
 /* What the variable order[turn] gains from those of earlier turns, whose new values are in `after`. It is lowered. */
 const tw_node *tw_reactions_inflow(const tw_reactions *reactions, int turn, const tw_moment *after);
+
+/* Fields that feed each other in a cycle, and that each need a solve, are advanced one by one and then corrected point
+ * by point. The cycle's gain is the product of its dampings over its determinant, which is 1 + O(dt^2). This gives the
+ * largest on the grid, as a number that can stand in a term, or the constant 1 outside a cycle. It also adds a guard
+ * that keeps the gain to 2, up to which backward Euler is stable. */
+const tw_node *tw_reactions_cycle_gain(const tw_reactions *reactions, int position);
 
 /* Once all have been advanced, passes on what each should have gained from those of later turns. */
 const tw_moment *tw_reactions_close_cycles(const tw_reactions *reactions, const tw_moment *after);
