@@ -67,12 +67,16 @@ typedef struct tw_system_band {
     int value;
 } tw_system_band;
 
-/* A matrix over the task's box. */
+/* A matrix over the task's box. Its bands at offset 0 add up to the sum of each row, and not to the diagonal. */
 typedef struct tw_system {
     int index; /* among the program's systems */
     int solver;
     bool steady, half_ends[TW_AXES];
     TW_LIST(tw_system_band) bands;
+    /* Null unless the system may be singular. They can be evaluated while the task runs. The first gives the mean of
+     * the right-hand side. The second, which is slow, gives the mean size of the equation's terms, and of their
+     * rounding. */
+    const struct tw_routine *net_source, *term_sizes;
 } tw_system;
 
 /* Points in a patch take the patched formula, which holds everywhere; the others take the cheaper plain one. */

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "run/simulation.h"
+#include "run/imbalance.h"
 
 void tw_systems_release(tw_simulation *sim) {
     for (tw_linear_system *system = sim->systems; system < sim->systems + sim->grid.program->system_count; system++) {
@@ -66,6 +66,7 @@ static tw_matrix matrix_of(const tw_simulation *sim, const tw_task *task, const 
                            const tw_band *bands) {
     const tw_domain *domain = &sim->grid.program->domain;
     tw_matrix matrix = {.rank = domain->rank, .band_count = system->bands.count, .bands = bands, .whole = task->box};
+    matrix.has_row_sums = true;
     matrix.part = tw_grid_is_cut(&sim->grid) ? &sim->grid.part : NULL;
     tw_box rows = tw_grid_own(&sim->grid, &task->box);
     for (int axis = 0; axis < TW_AXES; axis++) {
@@ -76,7 +77,7 @@ static tw_matrix matrix_of(const tw_simulation *sim, const tw_task *task, const 
     return matrix;
 }
 
-static tw_solver_options options_for(const tw_simulation *sim, const tw_system *system) {
+static tw_solver_options options_for(const tw_simulation *sim, const tw_task *task, const tw_system *system) {
     const tw_settings *settings = &sim->pde->settings;
     tw_type type = sim->grid.program->type;
     return (tw_solver_options){.kind = (tw_solver_kind)system->solver,
@@ -84,7 +85,8 @@ static tw_solver_options options_for(const tw_simulation *sim, const tw_system *
                                .tolerance = tw_setting_or(settings, TW_SET_TOLERANCE, type == TW_F64 ? 1e-8 : 1e-4),
                                .tolerance_is_default = !settings->terms[TW_SET_TOLERANCE],
                                .matrix_changes = !system->steady,
-                               .threads = sim->options.threads};
+                               .threads = sim->options.threads,
+                               .widens = !task->alternates};
 }
 
 double tw_system_bytes(const tw_simulation *sim, const tw_task *task, const tw_system *system, bool least) {
@@ -98,7 +100,7 @@ double tw_system_bytes(const tw_simulation *sim, const tw_task *task, const tw_s
         bands[i].coefficient = tw_grid_layout(&sim->grid, &value->form);
     }
     tw_matrix matrix = matrix_of(sim, task, system, bands);
-    tw_solver_options options = options_for(sim, system);
+    tw_solver_options options = options_for(sim, task, system);
     double bytes = tw_solver_bytes_unseen(&matrix, &options, least, bands + count);
     free(bands);
     return bytes;
@@ -120,7 +122,7 @@ tw_status tw_system_open(tw_simulation *sim, const tw_task *task, const tw_syste
         return TW_OK;
     }
     own->matrix = matrix_of(sim, task, system, own->bands);
-    tw_solver_options options = options_for(sim, system);
+    tw_solver_options options = options_for(sim, task, system);
     if (!is_shared)
         options.residence = (tw_residence){sim->grid.device, &sim->systems->kernels, &sim->grid, locate, fetch};
     if (options.residence.device && options.kind == TW_SOLVER_ASYNC && !own->solves)
@@ -131,12 +133,14 @@ tw_status tw_system_open(tw_simulation *sim, const tw_task *task, const tw_syste
     return TW_OK;
 }
 
-/* Solvers that do not iterate need a pass of their own to find a residual, and only the last is reported. So they make
- * it in the last step, and seldom besides if a `stop` may end the run before that. */
-static bool wants_residual(const tw_simulation *sim, const tw_linear_system *own) {
+/* Solvers that do not iterate need a pass of their own for an audit. A matrix that spoils one solve spoils them all,
+ * and only the last residual is reported. So audits are made in the last step, and seldom besides if that may be far
+ * off. */
+static bool is_audit_due(const tw_simulation *sim, const tw_linear_system *own) {
     enum { SELDOM = 128 };
     const tw_calendar *calendar = &sim->calendar;
-    if (sim->pde->stops.count && own->solves % SELDOM == 1) return true;
+    bool ends_soon = !sim->pde->stops.count && sim->steps < calendar->steps && calendar->steps <= SELDOM;
+    if (!ends_soon && own->solves % SELDOM == 1) return true;
     if (calendar->steps >= 0) return sim->steps + 1 == calendar->steps;
     return calendar->until - sim->slots[TW_SLOT_TIME] <= sim->slots[TW_SLOT_DT] * (1 + 1e-9);
 }
@@ -144,29 +148,53 @@ static bool wants_residual(const tw_simulation *sim, const tw_linear_system *own
 static tw_status alternate(tw_simulation *sim, const tw_task *task, const tw_array *increment, const tw_array *field,
                            tw_error *error) {
     tw_solver *solvers[TW_AXES] = {0};
-    double residuals[TW_AXES] = {NAN, NAN, NAN};
-    bool measures = wants_residual(sim, &sim->systems[task->systems.items->index]);
+    tw_audit audits[TW_AXES] = {0};
+    bool measures = is_audit_due(sim, &sim->systems[task->systems.items->index]);
     for (int i = 0; i < task->systems.count; i++) solvers[i] = sim->systems[task->systems.items[i].index].solver;
-    TW_TRY(tw_solver_alternate(solvers, task->systems.count, increment, field, measures ? residuals : NULL, error));
+    TW_TRY(tw_solver_alternate(solvers, task->systems.count, increment, field, measures ? audits : NULL, error));
     for (int i = 0; i < task->systems.count; i++) {
         tw_linear_system *own = &sim->systems[task->systems.items[i].index];
         own->iterations++;
-        if (measures) own->residual = residuals[i];
+        if (!measures) continue;
+        own->residual = audits[i].residual;
+        TW_TRY(tw_solver_judge(own->solver, &audits[i], error));
     }
+    return TW_OK;
+}
+
+/* Between the audits that are due, an indefinite matrix may pass through a resonance, and the sources of a singular
+ * system may go out of balance. */
+static tw_status is_suspect(tw_simulation *sim, const tw_system *system, bool *suspect, tw_error *error) {
+    const tw_linear_system *own = &sim->systems[system->index];
+    *suspect = tw_solver_is_indefinite(own->solver);
+    if (*suspect || !system->net_source) return TW_OK;
+    TW_TRY(tw_solver_was_singular(own->solver, suspect, error));
+    if (!*suspect) return TW_OK;
+    double net_source = 0;
+    TW_TRY(tw_evaluate(sim, system->net_source, &net_source, error));
+    *suspect = fabs(net_source) > own->allowed_shift;
     return TW_OK;
 }
 
 static tw_status solve(tw_simulation *sim, const tw_task *task, const tw_array *right, const tw_array *solution,
                        tw_error *error) {
-    tw_linear_system *own = &sim->systems[task->systems.items->index];
-    tw_solve_result result = {0, NAN};
+    const tw_system *system = task->systems.items;
+    tw_linear_system *own = &sim->systems[system->index];
+    tw_solve_result result = {0};
     TW_TRY(tw_solver_solve(own->solver, right, solution, &result, error));
     own->iterations += result.iterations;
-    if (!isnan(result.residual))
+    if (!isnan(result.residual)) {
         own->residual = result.residual;
-    else if (wants_residual(sim, own))
-        return tw_solver_residual(own->solver, right, solution, &own->residual, error);
-    return TW_OK;
+        return tw_judge_imbalance(sim, task, result.imbalance, error);
+    }
+    bool audits = is_audit_due(sim, own);
+    if (!audits) TW_TRY(is_suspect(sim, system, &audits, error));
+    if (!audits) return TW_OK;
+    tw_audit audit;
+    TW_TRY(tw_solver_audit(own->solver, right, solution, &audit, error));
+    own->residual = audit.residual;
+    TW_TRY(tw_solver_judge(own->solver, &audit, error));
+    return tw_judge_imbalance(sim, task, audit.imbalance, error);
 }
 
 tw_status tw_solve_task(tw_simulation *sim, const tw_task *task, tw_error *error) {

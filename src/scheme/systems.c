@@ -1,8 +1,11 @@
 /* A linear equation for a field, as the bands of a matrix and a right-hand side. Ghosts and pinned points of the
- * unknown are replaced by their formulas, so the coefficients already hold the walls. */
+ * unknown are replaced by their formulas, so the coefficients already hold the walls. In place of its diagonal each row
+ * has its sum, which comes from the equation and so is exactly 0 if a constant can be added to the unknown. */
+#include <float.h>
 #include <math.h>
 
-#include "scheme/lowering.h"
+#include "scheme/imbalance.h"
+#include "scheme/row_sums.h"
 
 /* A sum, with its terms grouped by the axes along which they vary. */
 typedef struct grouped {
@@ -94,15 +97,46 @@ static assembly begin(tw_lowering *l, tw_place place, int variable) {
     return s;
 }
 
+/* Terms that cancel only once they are computed, as in d(v*u,x) for a v with no divergence, must leave nothing.
+ * Near its zeros, a field that comes from a formula has an error of many roundings. */
+static const tw_node *row_sum(assembly *s, const tw_node *equation) {
+    tw_lowering *l = s->l;
+    double rounding = l->scheme->program.type == TW_F64 ? 1e-12 : 2 * FLT_EPSILON;
+    tw_row_sum parts = tw_row_sum_of(l->graph, equation);
+    const grouped *groups = group_terms(l, parts.rest, &s->groups);
+    const tw_node *sum =
+        tw_plus(l->graph, tw_without_noise(l->graph, groups->sums[0], 8 * DBL_EPSILON), parts.constant);
+    for (unsigned axes = 1; axes <= TW_VARIES; axes++)
+        sum = tw_add(l->graph, sum, tw_without_noise(l->graph, groups->sums[axes], rounding));
+    return sum;
+}
+
+static const tw_node *own_unknown(const assembly *s, const tw_variable *field) {
+    return tw_lower(s->l, s->site, tw_unknown_term(s->l->graph, field->term), tw_own_points(field->parity));
+}
+
+static tw_partial *own_term(assembly *s, const tw_variable *field, tw_linear *linear) {
+    const tw_node *own = own_unknown(s, field);
+    TW_EACH (term, linear->terms)
+        if (term->leaf == own) return term;
+    tw_partial *added = TW_APPEND(s->l->unit, linear->terms);
+    added->leaf = own;
+    return added;
+}
+
+/* The coefficient of the point's own unknown is replaced by the row's sum. */
 static tw_linear linearise(assembly *s, const tw_variable *field, const tw_node *term) {
     tw_lowering *l = s->l;
+    const tw_node *equation = tw_lower(l, s->site, term, tw_own_points(field->parity));
     tw_linear linear;
-    if (!tw_linear_split(l->graph, tw_lower(l, s->site, term, tw_own_points(field->parity)), &linear))
+    if (!tw_linear_split(l->graph, equation, &linear))
         tw_reject(l->unit, l->unit->at,
                   "this equation is not linear in '%s': to lag a term, write it with previous(%s)", field->name,
                   field->name);
     if (!(term->traits & TW_UNKNOWN))
         tw_reject(l->unit, l->unit->at, "'%s' does not appear in this equation", field->name);
+    const tw_node *sum = row_sum(s, equation);
+    own_term(s, field, &linear)->coefficient = sum;
     return linear;
 }
 
@@ -110,9 +144,6 @@ static tw_linear linearise(assembly *s, const tw_variable *field, const tw_node 
 static void pin_rows(assembly *s, tw_linear *linear, const tw_node *own, const tw_node *condition,
                      const tw_node *value) {
     tw_graph *graph = s->l->graph;
-    bool has_diagonal = false;
-    TW_EACH (term, linear->terms) has_diagonal |= term->leaf == own;
-    if (!has_diagonal) TW_PUSH(graph->unit, linear->terms, ((tw_partial){own, tw_constant(graph, 0)}));
     TW_EACH (term, linear->terms)
         term->coefficient = tw_where(graph, condition, tw_constant(graph, term->leaf == own), term->coefficient);
     linear->constant = tw_where(graph, condition, tw_scale(graph, -1, value), linear->constant);
@@ -122,7 +153,7 @@ static void pin_regions(assembly *s, const tw_variable *field, tw_linear *linear
     tw_lowering *l = s->l;
     tw_offset at = tw_own_points(field->parity);
     const tw_site *now = tw_site_at(l, s->site, s->site->unknown);
-    const tw_node *own = tw_lower(l, s->site, tw_unknown_term(l->graph, field->term), at);
+    const tw_node *own = own_unknown(s, field);
     TW_EACH (inside, field->insides)
         pin_rows(s, linear, own, tw_lower(l, now, inside->condition, at), tw_lower(l, now, inside->value, at));
     tw_plane planes[2 * TW_AXES];
@@ -171,6 +202,15 @@ static int finish(assembly *s, const tw_node *right_side) {
     return s->solve.alternates ? value : watch_solution(l, place, variable, value);
 }
 
+/* A wall that holds the field's value, or a constant multiple of the field in the equation, rules that out. */
+static bool may_be_singular(const tw_variable *field, const tw_node *sum) {
+    for (int i = 0; i < 2 * TW_AXES; i++) {
+        const tw_wall *wall = &field->walls[i / 2][i % 2];
+        if (wall->kind == TW_WALL_HOLD || (wall->kind == TW_WALL_EQUATION && tw_is(wall->b, 0))) return false;
+    }
+    return sum->op != TW_CONSTANT || sum->value == 0;
+}
+
 int tw_solve_for(tw_lowering *l, tw_place place, int variable, const tw_node *term, const tw_node *source, int solver) {
     assembly s = begin(l, place, variable);
     const tw_variable *field = tw_variable_of(l, variable);
@@ -179,6 +219,8 @@ int tw_solve_for(tw_lowering *l, tw_place place, int variable, const tw_node *te
     if (source) linear.constant = tw_subtract(l->graph, linear.constant, source);
     pin_regions(&s, field, &linear);
     add_system(&s, &linear.terms, solver);
+    if (!source && may_be_singular(field, own_term(&s, field, &linear)->coefficient))
+        tw_add_imbalance_routines(l, s.site, term, &s.solve);
     return finish(&s, tw_scale(l->graph, -1, linear.constant));
 }
 

@@ -130,13 +130,23 @@ static tw_status prepare_fourier(tw_basis *basis, tw_pool *pool, tw_error *error
     return TW_OK;
 }
 
-/* The constant vector's eigenvalue comes back as rounding error, and must be 0 for the solver to see a singular line.
- */
-static void restore_null_mode(const tw_basis *basis) {
-    double *least = basis->spectrum;
-    for (int64_t k = 1; k < basis->line->length; k++)
-        if (fabs(basis->spectrum[k]) < fabs(*least)) least = basis->spectrum + k;
-    *least = 0;
+/* The least eigenvalue comes back with the rounding error of the greatest, which would swamp a weak loss through a
+ * wall. Its Rayleigh quotient, from the rows' sums and differences, has no such error. If the sums all vanish it must
+ * be exactly 0, for the solver to see a singular line. */
+static void refine_least_eigenvalue(const tw_basis *basis) {
+    const tw_axis_operator *line = basis->line;
+    int64_t n = line->length, least = 0;
+    for (int64_t k = 1; k < n; k++)
+        if (fabs(basis->spectrum[k]) < fabs(basis->spectrum[least])) least = k;
+    const double *left = basis->matrix[0] + least * n, *right = basis->matrix[1] + least * n;
+    double quotient = 0;
+    for (int64_t i = 0; i < n; i++) {
+        double image = line->sum[i] * right[i];
+        for (int offset = -line->reach; offset <= line->reach; offset++)
+            image += tw_axis_band(line, offset)[i] * (right[tw_wrap(i + offset, n)] - right[i]);
+        quotient += left[i] * image;
+    }
+    basis->spectrum[least] = tw_axis_sums_to_zero(line) ? 0 : quotient;
 }
 
 /* With S A S^-1 = V D V^T, the transform is V^T S and its inverse S^-1 V. Both are stored as [mode][point]. */
@@ -158,7 +168,7 @@ static tw_status prepare_dense(tw_basis *basis, tw_pool *pool, tw_error *error) 
         basis->matrix[1][i] = vectors[i] / basis->scale[i % n];
         vectors[i] *= basis->scale[i % n];
     }
-    if (tw_axis_sums_to_zero(basis->line)) restore_null_mode(basis);
+    refine_least_eigenvalue(basis);
     return TW_OK;
 }
 

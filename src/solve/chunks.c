@@ -4,8 +4,8 @@
 
 #include "solve/transfer.h"
 
-/* The reduced system's bands. Its diagonal is in two parts, so that a row's sum survives however small it is. */
-enum { LOWER, UPPER, BALANCE, SUM, BANDS };
+/* The reduced system's bands. It has each row's sum in place of the diagonal. */
+enum { LOWER, UPPER, SUM, BANDS };
 
 /* Lines in a bundle, when setting up and when solving; and a row's entries and its noise, scratch and weight. */
 enum { NARROW = TW_BUNDLE_BYTES / sizeof(double), WIDE = 512, ROW_DOUBLES = 6 };
@@ -53,7 +53,7 @@ static void sum_bands(const tw_chunks *chunks, bundle at, const tw_bundle *rows)
         tw_bundle some = {&profile, width, rows->entries + 3 * lo * width, rows->noise + lo * width, rows->scratch};
         const tw_lane_kernels *lanes = chunks->kernels->lanes[band->coefficient.type];
         tw_rows coefficient = rows_from(chunks, &band->coefficient, at, lo);
-        if (lo < hi) lanes->add_band(&some, coefficient, 0, tw_band_rounding(band));
+        if (lo < hi && tw_band_is_summed(system, band)) lanes->add_band(&some, coefficient, 0, tw_band_rounding(band));
         some.entries += offset * width; /* so that what would go to the sum goes to the entry */
         if (lo < hi && offset) lanes->add_band(&some, coefficient, 0, 0);
         if (tw_system_cleans_after(system, k)) chunks->kernels->clean_sums(rows);
@@ -84,7 +84,7 @@ static void reduce_end(const tw_chunks *chunks, bundle at, const tw_bundle *rows
     int64_t length = chunk_length(chunks), width = at.width, step = end ? 1 : -1;
     int64_t last = end ? length - 1 : 0, first = end ? 1 : tw_max(length - 2, 0), pitch = 3 * width;
     const double *sums = rows->entries + width, *behind = sums - step * width, *ahead = sums + step * width;
-    double spike[NARROW], sum[NARROW], balance[NARROW];
+    double spike[NARROW], sum[NARROW];
     memcpy(spike, behind + first * pitch, (size_t)width * sizeof *spike);
     memcpy(sum, sums + first * pitch, (size_t)width * sizeof *sum);
     if (length > 1) put_end(chunks, &chunks->links, at, !end, spike);
@@ -100,7 +100,6 @@ static void reduce_end(const tw_chunks *chunks, bundle at, const tw_bundle *rows
     for (int64_t l = 0; l < width; l++) {
         weight[(length - 1 - last) * width + l] = 0;
         weight[last * width + l] = 1;
-        balance[l] = -(spike[l] + ahead[last * pitch + l]);
     }
     for (int64_t i = last; i != first; i -= step) {
 #pragma omp simd
@@ -111,7 +110,6 @@ static void reduce_end(const tw_chunks *chunks, bundle at, const tw_bundle *rows
     const tw_band *bands = chunks->reduced.bands;
     put_end(chunks, &bands[end ? LOWER : UPPER].coefficient, at, end, spike);
     put_end(chunks, &bands[end ? UPPER : LOWER].coefficient, at, end, ahead + last * pitch);
-    put_end(chunks, &bands[BALANCE].coefficient, at, end, balance);
     put_end(chunks, &bands[SUM].coefficient, at, end, sum);
 }
 
@@ -142,7 +140,8 @@ static void take_arrays(tw_chunks *chunks, tw_pool *pool) {
     tw_system *reduced = &chunks->reduced;
     *reduced = *system;
     reduced->shape[chunks->along] = tw_min(2, chunk_length(chunks));
-    reduced->has_mass = true;
+    reduced->has_mass = false;
+    reduced->has_row_sums = true;
     reduced->band_count = BANDS;
     reduced->bands = tw_pool_zeros(pool, BANDS, sizeof *reduced->bands);
     int64_t room[TW_AXES]; /* an empty array would lose its strides */

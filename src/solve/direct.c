@@ -76,11 +76,12 @@ tw_status tw_direct_find_modes(tw_direct *direct, tw_pool *pool, tw_error *error
         modes->reach[axis] = 0;
     }
     for (int offset = -line->reach; offset <= line->reach; offset++)
-        add_table(modes, direct->line_axis, offset, tw_axis_band(line, offset), line->length);
+        add_table(modes, direct->line_axis, offset, offset ? tw_axis_band(line, offset) : line->sum, line->length);
     for (int axis = 0; axis < TW_AXES; axis++)
         if (axis != direct->line_axis) add_table(modes, axis, 0, direct->bases[axis].spectrum, modes->length[axis]);
     add_table(modes, 0, 0, &direct->separation.constant, 1);
-    modes->has_mass = direct->separation.constant != 0;
+    modes->has_mass = false;
+    modes->has_row_sums = true;
     return TW_OK;
 }
 
@@ -202,12 +203,6 @@ static void *line_of(const tw_array *array, int64_t line) {
     return tw_array_at(array, (int64_t[]){line / array->shape[1], line % array->shape[1], 0});
 }
 
-static void widen_line(const void *context, int64_t line, tw_worker *worker) {
-    (void)worker;
-    const pass *job = context;
-    tw_decode(job->from->type, line_of(job->from, line), line_of(job->to, line), job->from->shape[2]);
-}
-
 static void integrate_line(const void *context, int64_t line, tw_worker *worker) {
     const pass *job = context;
     const tw_system *system = job->direct->system;
@@ -238,7 +233,7 @@ tw_status tw_direct_solve(tw_direct *direct, const tw_array *b, const tw_array *
     tw_ranks *ranks = tw_system_ranks(direct->system);
     int64_t lines = direct->system->shape[2] ? direct->system->shape[0] * direct->system->shape[1] : 0;
     TW_TRY(tw_ranks_agree(ranks, "transforming to modes", 0, TW_OK, error));
-    if (work != x) tw_each(threads, lines, widen_line, &(pass){direct, b, .to = work});
+    if (work != x) tw_system_convert(direct->system, b, work, threads);
     const tw_array *modes = transform(direct, false, work == x ? b : work, work);
     TW_TRY(tw_shared_lines_solve(&direct->lines, modes, work, error));
     transform(direct, true, work, work);

@@ -34,12 +34,14 @@ static double factor_slots(const tw_system *system, int axis) {
 /* In doubles a point, as are the next two. Scratch, for a bundle of lines a thread, matters if lines are few. */
 static double line_doubles(const tw_system *system, const tw_solver_options *options, const traits *t) {
     bool is_direct = t->kind == TW_SOLVER_DIRECT, are_alike = !is_direct && tw_lines_are_alike(system);
-    double slots = factor_slots(system, t->line_axis), size = is_direct || options->type == TW_F64 ? 1 : 0.5;
+    double slots = factor_slots(system, t->line_axis);
+    double size = is_direct || options->widens || options->type == TW_F64 ? 1 : 0.5;
     double lines = (double)tw_system_points(system) / (double)system->shape[t->line_axis];
     double in_scratch = fmin(lines, (double)tw_max(options->threads, 1) * TW_BUNDLE_BYTES / sizeof(double));
     double factored = are_alike ? 1 : options->matrix_changes ? 0 : lines;
     double doubles = (slots * size * factored + 2 * in_scratch + 2 * slots * (are_alike ? 1 : in_scratch)) / lines;
     if (is_direct && options->type != TW_F64) doubles += 1;
+    if (!is_direct && options->widens && options->type != TW_F64) doubles += 2;
     if (!t->is_shared) return doubles;
     /* Pencils and the messages at both ends, or two weights; and a copy with halos, for the residual. */
     return doubles + (is_direct || system->reach[t->line_axis] > 1 ? 3 : are_alike ? 0 : 2) + is_direct;
@@ -49,7 +51,7 @@ static double line_doubles(const tw_system *system, const tw_solver_options *opt
  * and a stencil that fills out along the axes that have been halved. Its lines repeat less, as the walls are nearer.
  * The finest stencil has a scaled copy unless it is symmetric, which is not looked into. */
 static double multigrid_doubles(const tw_system *system, const traits *t, double fine_slots) {
-    enum { FINE_VECTORS = 11, COARSE_VECTORS = 5, SHARED_VECTORS = 2 };
+    enum { FINE_VECTORS = 12, COARSE_VECTORS = 5, SHARED_VECTORS = 2 };
     double box = 1;
     for (int axis = 0; axis < TW_AXES; axis++) box *= 2 * system->reach[axis] + 1;
     double coarse_slots = TW_SLOTS - 1 + (system->rank == 3 ? 0.8 : 1) * box;
@@ -60,7 +62,7 @@ static double multigrid_doubles(const tw_system *system, const traits *t, double
 static double iteration_doubles(const tw_system *system, const traits *t) {
     double slots = TW_SLOTS + count_offsets(system);
     if (t->kind == TW_SOLVER_MULTIGRID) return multigrid_doubles(system, t, slots);
-    int vectors = t->kind == TW_SOLVER_SOR ? 4 : t->kind == TW_SOLVER_JACOBI ? 5 : 7;
+    int vectors = t->kind == TW_SOLVER_SOR ? 5 : t->kind == TW_SOLVER_JACOBI ? 6 : 8;
     return vectors + t->distinct * (1 + t->has_pins) * slots;
 }
 

@@ -58,6 +58,7 @@ typedef struct tw_bundle {
 /* For one element type. */
 typedef struct tw_lane_kernels {
     void (*copy)(tw_rows from, tw_rows to, int64_t length, int64_t width, bool add);
+    /* A `rounding` of 0 says that the band goes only to the slot of its offset, and is no part of the rows' sums. */
     void (*add_band)(const tw_bundle *bundle, tw_rows coefficient, int offset, double rounding);
     bool (*substitute)(const tw_sweep *sweep); /* says whether a line is singular */
     /* Each line's dot products with two sets of weights, which are doubles. Rows or lanes are contiguous, in all alike.

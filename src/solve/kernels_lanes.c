@@ -107,11 +107,13 @@ SPECIALISED void add_entry(const tw_bundle *bundle, int64_t turn, int64_t slot, 
     int64_t width = bundle->width;
     double *sum = bundle->entries + (turn * tw_profile_slots(bundle->profile) + bundle->profile->lower) * width;
     double *entry = sum + slot * width, *noise = bundle->noise + turn * width;
-    EACH_LANE(l, width) {
-        sum[l] += value[l * step];
-        noise[l] += rounding * fabs((double)value[l * step]);
+    if (rounding > 0) {
+        EACH_LANE(l, width) {
+            sum[l] += value[l * step];
+            noise[l] += rounding * fabs((double)value[l * step]);
+        }
     }
-    if (slot) EACH_LANE(l, width) entry[l] += value[l * step];
+    if (slot || rounding == 0) EACH_LANE(l, width) entry[l] += value[l * step];
 }
 
 static void add_band(const tw_bundle *bundle, tw_rows coefficient, int offset, double rounding) {

@@ -4,6 +4,12 @@
 #include "solve/passes.h"
 #include "solve/vector.h"
 
+static inline double fold_lanes(double lanes[TW_DOT_LANES]) {
+#pragma GCC unroll 5
+    for (int half = TW_DOT_LANES / 2; half > 0; half /= 2) EACH_LANE(l, half) lanes[l] += lanes[l + half];
+    return lanes[0];
+}
+
 /* In the order that pass_kinds.h lays down. */
 static double dot(const double *a, const double *b, int64_t count) {
     double lanes[TW_DOT_LANES];
@@ -13,9 +19,7 @@ static double dot(const double *a, const double *b, int64_t count) {
         for (int k = 0; k < TW_DOT_LANES / LANES; k++) sums[k] += ((const vector *)a)[k] * ((const vector *)b)[k];
     memcpy(lanes, sums, sizeof lanes);
     EACH_LANE(l, count) lanes[l] += a[l] * b[l];
-#pragma GCC unroll 5
-    for (int half = TW_DOT_LANES / 2; half > 0; half /= 2) EACH_LANE(l, half) lanes[l] += lanes[l + half];
-    return lanes[0];
+    return fold_lanes(lanes);
 }
 
 /* This rank's own points in a line of each of the problem's vectors. The margin before them is `lead` long. */
@@ -223,15 +227,11 @@ static void normalise(const void *job, int64_t line, tw_worker *worker) {
 }
 
 static void take_offset(const void *job, int64_t line, tw_worker *worker) {
+    (void)worker;
     const tw_pass *pass = job;
     line_view at = view_line(pass, line);
     const double *sums = tw_stencil_entries(pass->matrix, line, TW_SLOT_SUM) + at.lead, offset = pass->alpha;
-    EACH_LANE(i, at.length) {
-        at.b[i] -= offset * sums[i];
-        at.x[i] = 0;
-    }
-    tw_stencil_wrap(pass->matrix, at.x - at.lead);
-    worker->totals.sum[0] += dot(at.b, at.scale, at.length);
+    EACH_LANE(i, at.length) at.b[i] -= offset * sums[i];
 }
 
 static void find_residual(const void *job, int64_t line, tw_worker *worker) {
@@ -251,8 +251,34 @@ static void shift_residual(const void *job, int64_t line, tw_worker *worker) {
 
 static void measure_terms(const void *job, int64_t line, tw_worker *worker) {
     line_view at = view_line(job, line);
-    EACH_LANE(i, at.length) at.r[i] = at.scale[i] == 0 ? 0 : at.diagonal[i] * at.x[i];
-    worker->totals.sum[0] += dot(at.r, at.r, at.length);
+    double squares[TW_DOT_LANES] = {0};
+    for (int64_t first = 0; first < at.length; first += TW_DOT_LANES) {
+        int64_t count = tw_min(TW_DOT_LANES, at.length - first);
+        EACH_LANE(l, count) {
+            double term = at.diagonal[first + l] * at.x[first + l];
+            squares[l] += at.scale[first + l] == 0 ? 0 : term * term;
+        }
+    }
+    worker->totals.sum[0] += fold_lanes(squares);
+}
+
+static void measure_sizes(const void *job, int64_t line, tw_worker *worker) {
+    const tw_pass *pass = job;
+    line_view at = view_line(pass, line);
+    const double *start = pass->in + at.start, alpha = pass->alpha, beta = pass->beta;
+    double lanes[3][TW_DOT_LANES] = {{0}};
+    for (int64_t first = 0; first < at.length; first += TW_DOT_LANES) {
+        int64_t count = tw_min(TW_DOT_LANES, at.length - first);
+        EACH_LANE(l, count) {
+            int64_t i = first + l;
+            double factor = at.scale[i] == 0 ? 0 : beta;
+            double change = factor * at.x[i], answer = factor * (start[i] + at.x[i] + alpha);
+            lanes[0][l] += change * change;
+            lanes[1][l] += answer;
+            lanes[2][l] += answer * answer;
+        }
+    }
+    for (int i = 0; i < 3; i++) worker->totals.sum[i] += fold_lanes(lanes[i]);
 }
 
 /* The weights are powers of 2, so their sum is exact in any order. */
@@ -277,7 +303,7 @@ static void write_line(const void *job, int64_t line, tw_worker *worker) {
     int64_t index[TW_AXES];
     tw_stencil_own_index(pass->matrix, line, index);
     line_view at = view_line(pass, line);
-    double unit = pass->problem->unit, inverse = 1 / unit, constant = pass->alpha, offset = pass->problem->offset;
+    double unit = pass->problem->unit, inverse = 1 / unit, constant = pass->alpha;
     if (pass->problem->has_pins) {
         tw_read_line(pass->b, index, at.length, at.r);
         for (int64_t i = 0; i < at.length; i++)
@@ -285,10 +311,6 @@ static void write_line(const void *job, int64_t line, tw_worker *worker) {
     }
     EACH_LANE(i, at.length) at.r[i] = at.scale[i] == 0 ? at.r[i] : (at.x[i] - constant) * inverse + 0;
     tw_encode(pass->x->type, at.r, tw_array_at(pass->x, index), at.length);
-    if (pass->beta == 0) return;
-    tw_read_line(pass->x, index, at.length, at.r);
-    EACH_LANE(i, at.length) at.x[i] = at.scale[i] == 0 ? 0 : at.r[i] * unit - offset;
-    tw_stencil_wrap(pass->matrix, at.x - at.lead);
 }
 
 static void copy(const void *job, int64_t line, tw_worker *worker) {
@@ -331,10 +353,42 @@ static void sum_scales(const void *job, int64_t line, tw_worker *worker) {
     worker->totals.sum[1] += (double)scaled;
 }
 
+/* Lowers each point's value in r to the pull of its neighbours on one side, unless it has none there. */
+static void find_weaker_side(const tw_stencil *matrix, int64_t line, const line_view *at, int axis, int side) {
+    double length = (double)tw_stencil_length(matrix, axis), factor = TW_PI_SQUARED / (length * length);
+    for (int64_t first = 0; first < at->length; first += TW_DOT_LANES) {
+        int64_t count = tw_min(TW_DOT_LANES, at->length - first);
+        double links[TW_DOT_LANES] = {0}, *weakest = at->r + first;
+        for (int k = 0; k < matrix->count; k++) {
+            const double *entry = tw_stencil_entries(matrix, line, TW_SLOTS + k) + at->lead + first;
+            if (matrix->offset[k][axis] * side > 0) EACH_LANE(l, count) links[l] += fabs(entry[l]);
+        }
+        EACH_LANE(l, count) {
+            double pull = factor * links[l];
+            weakest[l] = pull > 0 && (weakest[l] == 0 || pull < weakest[l]) ? pull : weakest[l];
+        }
+    }
+}
+
+static double greatest_compliance(const tw_stencil *matrix, int64_t line, const line_view *at) {
+    const double *sums = tw_stencil_entries(matrix, line, TW_SLOT_SUM) + at->lead;
+    EACH_LANE(i, at->length) at->r[i] = 0;
+    for (int wall = 0; wall < 2 * TW_AXES; wall++)
+        if (matrix->reach[wall / 2]) find_weaker_side(matrix, line, at, wall / 2, wall % 2 ? 1 : -1);
+    double least = INFINITY;
+#pragma omp simd reduction(min : least)
+    for (int64_t i = 0; i < at->length; i++) {
+        double stiffness = at->r[i] + ((sums[i] > 0) == (at->diagonal[i] > 0) ? fabs(sums[i]) : 0);
+        least = stiffness > 0 && stiffness < least ? stiffness : least;
+    }
+    return 1 / least;
+}
+
 static void sum_rows(const void *job, int64_t line, tw_worker *worker) {
     const tw_stencil *matrix = ((const tw_pass *)job)->matrix;
     line_view at = view_line(job, line);
     const double *sums = tw_stencil_entries(matrix, line, TW_SLOT_SUM) + at.lead;
+    worker->totals.largest = fmax(worker->totals.largest, greatest_compliance(matrix, line, &at));
     EACH_LANE(i, at.length) at.r[i] = fabs(sums[i]);
     worker->totals.sum[0] += dot(at.scale, sums, at.length);
     worker->totals.sum[1] += dot(at.scale, at.r, at.length);
@@ -360,6 +414,7 @@ tw_task *const TW_PASSES[TW_PASS_KINDS] = {[TW_PASS_WEIGH] = weigh,
                                            [TW_PASS_RESIDUAL] = find_residual,
                                            [TW_PASS_SHIFT] = shift_residual,
                                            [TW_PASS_TERMS] = measure_terms,
+                                           [TW_PASS_SIZES] = measure_sizes,
                                            [TW_PASS_INTEGRATE] = integrate,
                                            [TW_PASS_WRITE] = write_line,
                                            [TW_PASS_COPY] = copy,

@@ -61,6 +61,18 @@ static tw_status check_pivots(const tw_system *system, tw_totals totals, tw_erro
     return tw_lines_fail_at(system, index, error);
 }
 
+/* The lines of a rank's inner rows stop short of the whole. A given sum must lose the entry that leads out of them. */
+static void drop_outer_entries(const tw_lines *lines, const tw_band *band, position at, const tw_bundle *bundle) {
+    const tw_profile *profile = &lines->profile;
+    int offset = band->offset[lines->along];
+    int64_t row = offset < 0 ? 0 : profile->length - 1;
+    if (profile->folded || !tw_system_has_column(lines->system, lines->along, row + offset)) return;
+    double *sums = bundle->entries + (row * tw_profile_slots(profile) + profile->lower) * at.width;
+    at.index[lines->along] = row;
+    for (int64_t l = 0; l < at.width; l++, at.index[lines->across]++)
+        sums[l] -= tw_array_get(&band->coefficient, at.index);
+}
+
 /* Sums the bands and factors them. The factors go to `store`, or else stay in scratch. NULL after a zero pivot. */
 static const void *factor(const tw_lines *lines, position at, void *store, tw_worker *worker) {
     int64_t points = lines->profile.length * at.width, count = factor_count(lines, at.width);
@@ -70,7 +82,9 @@ static const void *factor(const tw_lines *lines, position at, void *store, tw_wo
     for (int k = 0; k < lines->system->band_count; k++) {
         const tw_band *band = &lines->system->bands[k];
         lines->kernels->lanes[band->coefficient.type]->add_band(&bundle, rows_of(lines, &band->coefficient, &at),
-                                                                band->offset[lines->along], tw_band_rounding(band));
+                                                                band->offset[lines->along],
+                                                                tw_sum_rounding(lines->system, band));
+        if (!tw_band_is_summed(lines->system, band)) drop_outer_entries(lines, band, at, &bundle);
         if (tw_system_cleans_after(lines->system, k)) lines->kernels->clean_sums(&bundle);
     }
     int64_t zero_pivot = lines->kernels->factor(&bundle);
@@ -230,13 +244,13 @@ tw_status tw_lines_solve(tw_lines *const *chain, int count, const tw_array *b, c
     return TW_OK;
 }
 
-double tw_lines_residual(const tw_lines *lines, const tw_array *b, const tw_array *x) {
+tw_audit tw_lines_audit(const tw_lines *lines, const tw_array *b, const tw_array *x) {
     bool level[TW_AXES] = {false};
     level[lines->along] = lines->has_singular;
-    return tw_residual(lines->system, b, x, level, lines->threads);
+    return tw_audit_rows(lines->system, b, x, level, lines->threads);
 }
 
-double tw_lines_try(const tw_lines *lines, const tw_array *b) {
+tw_audit tw_lines_try(const tw_lines *lines, const tw_array *b) {
     enum { MOST_LINES = 64 };
     int64_t shape[] = {1, 1, 1};
     shape[lines->along] = lines->system->shape[lines->along];
@@ -259,7 +273,7 @@ double tw_lines_try(const tw_lines *lines, const tw_array *b) {
     bool solved = !pool.failed &&
                   tw_lines_prepare(&trial, &part, &options, lines->kernels, true, &pool, &ignored) == TW_OK &&
                   tw_lines_solve(&(tw_lines *){&trial}, 1, &right, &x, false, &ignored) == TW_OK;
-    double residual = solved ? tw_lines_residual(&trial, &right, &x) : NAN;
+    tw_audit audit = solved ? tw_lines_audit(&trial, &right, &x) : (tw_audit){.residual = NAN};
     tw_pool_free(&pool);
-    return residual;
+    return audit;
 }

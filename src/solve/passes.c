@@ -19,7 +19,7 @@ static tw_totals combine(const tw_pass *pass, tw_totals totals) {
     if (!ranks || pass->kind < TW_PASS_READ || pass->kind == TW_PASS_WRITE || pass->kind > TW_PASS_ASYMMETRY)
         return totals;
     tw_ranks_combine(ranks, TW_REAL_SUM, totals.sum, TW_COUNT(totals.sum));
-    if (pass->kind == TW_PASS_UNPIN || pass->kind == TW_PASS_ASYMMETRY)
+    if (pass->kind == TW_PASS_UNPIN || pass->kind == TW_PASS_SUM_ROWS || pass->kind == TW_PASS_ASYMMETRY)
         tw_ranks_combine(ranks, TW_REAL_MAX, &totals.largest, 1);
     return totals;
 }

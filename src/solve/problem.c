@@ -53,7 +53,15 @@ static void survey(tw_problem *problem) {
     bool have_one_sign = 2 * fabs(sums) > sizes;
     problem->singular = sizes == 0 && problem->scale_sum > 0;
     problem->indefinite = sizes > 0 && (diagonal > 0 ? sums : -sums) < 0;
-    if (sizes < 1e-11 * fabs(diagonal) && have_one_sign) problem->anchor = sums;
+    problem->may_resonate = problem->indefinite || fabs(sums) < 0.999 * sizes;
+    if (problem->scale_sum == 0) return;
+    problem->diagonal = fabs(diagonal) / problem->scale_sum;
+    problem->stiffness = totals.largest > 0 ? 1 / totals.largest : problem->diagonal;
+    problem->ignores_start = sizes < 1e-11 * fabs(diagonal) && have_one_sign;
+    double mean_sum = sizes / problem->scale_sum;
+    bool separates_constant = problem->symmetrisable && have_one_sign && mean_sum < 0.1 * problem->stiffness;
+    if (separates_constant || problem->ignores_start) problem->anchor = sums;
+    if (!separates_constant && !problem->singular) problem->stiffness = fmin(problem->stiffness, mean_sum);
 }
 
 /* Relaxation makes as many sweeps between exchanges as keep the margins to about an eighth of a block. */
@@ -83,13 +91,14 @@ tw_status tw_problem_prepare(tw_problem *problem, const tw_system *system, const
     if (system->part) problem->whole.window = tw_route_halo(finest_window(system, options->coarsens, pool), pool);
     if (pool->failed) return tw_fail_memory(error);
     TW_TRY(tw_stencil_from_system(&problem->whole, system, options->share, pool, error));
-    double **vectors[] = {&problem->scale, &problem->x, &problem->b, &problem->r};
+    double **vectors[] = {&problem->scale, &problem->start, &problem->x, &problem->b, &problem->r};
     for (int i = 0; i < TW_COUNT(vectors); i++) *vectors[i] = tw_stencil_vector(&problem->whole, pool);
     TW_TRY(tw_stencil_agree(&problem->whole, pool, error));
 
     tw_totals marks = tw_set_up((tw_pass){TW_PASS_MARK_PINS, .matrix = &problem->whole}, mark_pins, problem);
     if (marks.sum[1] > 0) return tw_fail(error, TW_DIVERGED, "a coefficient of the equation is not finite");
     problem->has_pins = marks.sum[0] > 0;
+    problem->free_points = (double)tw_system_unknowns(system) - marks.sum[0];
     problem->matrix = problem->whole;
     tw_stencil_refresh(&problem->whole, problem->scale);
     if (problem->has_pins)
@@ -121,35 +130,60 @@ tw_status tw_problem_load(tw_problem *problem, const tw_array *b, const tw_array
     tw_totals totals = tw_pass_run(problem, (tw_pass){TW_PASS_NORMALISE, .alpha = mean, .beta = problem->unit});
     problem->b_norm = sqrt(totals.sum[0]);
     problem->offset = 0;
+    problem->imbalance = (tw_imbalance){mean, .size = fabs(mean)};
+    double largest = (size.largest + fabs(mean)) * problem->unit;
+    if (largest > 0) problem->imbalance.right_side = totals.sum[0] / largest / problem->free_points / problem->unit;
     /* A constant b leaves only the rounding error of its mean, itself a constant. */
     double leftover = problem->singular ? fabs(totals.sum[1]) / problem->scale_sum : 0;
     if (problem->b_norm <= 2 * leftover * sqrt((double)tw_stencil_unknowns(&problem->whole))) problem->b_norm = 0;
     return TW_OK;
 }
 
-/* The first pass, with no offset, finds the total of b. */
-void tw_problem_start_from_constant(tw_problem *problem) {
-    if (problem->anchor == 0) return;
-    problem->offset = tw_pass_run(problem, (tw_pass){.kind = TW_PASS_OFFSET}).sum[0] / problem->anchor;
-    tw_pass_run(problem, (tw_pass){TW_PASS_OFFSET, .alpha = problem->offset});
+static double scaled_sum_of_residual(const tw_problem *problem) {
+    return tw_pass_run(problem, (tw_pass){TW_PASS_RESIDUAL, .other = problem->scale}).sum[0];
 }
 
-double tw_problem_residual(const tw_problem *problem) {
+double tw_problem_residual(tw_problem *problem) {
     tw_stencil_refresh(&problem->matrix, problem->x);
-    const double *other = problem->singular ? problem->scale : problem->r;
-    double sum = tw_pass_run(problem, (tw_pass){TW_PASS_RESIDUAL, .other = other}).sum[0];
-    if (problem->singular)
-        sum = tw_pass_run(problem, (tw_pass){TW_PASS_SHIFT, .alpha = sum / problem->scale_sum}).sum[0];
-    return sqrt(sum) / problem->b_norm;
+    if (problem->singular) {
+        double shift = scaled_sum_of_residual(problem) / problem->scale_sum;
+        problem->imbalance.mean += shift / problem->unit;
+        problem->imbalance.size = fabs(problem->imbalance.mean);
+        return sqrt(tw_pass_run(problem, (tw_pass){TW_PASS_SHIFT, .alpha = shift}).sum[0]) / problem->b_norm;
+    }
+    if (problem->anchor != 0) {
+        double constant = scaled_sum_of_residual(problem) / problem->anchor;
+        problem->offset += constant;
+        tw_pass_run(problem, (tw_pass){TW_PASS_OFFSET, .alpha = constant});
+    }
+    return sqrt(tw_pass_run(problem, (tw_pass){TW_PASS_RESIDUAL, .other = problem->r}).sum[0]) / problem->b_norm;
 }
 
-double tw_problem_rounding_level(const tw_problem *problem) {
-    return DBL_EPSILON * (1 + sqrt(tw_pass_run(problem, (tw_pass){.kind = TW_PASS_TERMS}).sum[0]) / problem->b_norm);
+void tw_problem_solve_for_change(const tw_problem *problem) {
+    tw_pass_run(problem, (tw_pass){TW_PASS_COPY, problem->x, .out = problem->start});
+    tw_pass_run(problem, (tw_pass){TW_PASS_COPY, problem->r, .out = problem->b});
+    tw_pass_run(problem, (tw_pass){TW_PASS_FILL, .out = problem->x});
+}
+
+/* A variation that is lost in the rounding of the sums counts as none. A singular problem's mean is no part of its
+ * answer. */
+tw_sizes tw_problem_sizes(const tw_problem *problem) {
+    tw_pass pass = {TW_PASS_SIZES, problem->start, .alpha = problem->offset,
+                    .beta = problem->stiffness / problem->b_norm};
+    tw_totals totals = tw_pass_run(problem, pass);
+    double squares = totals.sum[2], of_mean = totals.sum[1] * totals.sum[1] / problem->free_points;
+    double variation = sqrt(fmax(0, squares * (1 - 64 * DBL_EPSILON) - of_mean));
+    double terms = sqrt(tw_pass_run(problem, (tw_pass){.kind = TW_PASS_TERMS}).sum[0]);
+    return (tw_sizes){.change = sqrt(totals.sum[0]),
+                      .answer = problem->singular ? variation : sqrt(squares),
+                      .variation = variation,
+                      .rounding = DBL_EPSILON * terms / problem->b_norm,
+                      .magnitude = sqrt(squares)};
 }
 
 void tw_problem_store(const tw_problem *problem, const tw_array *b, const tw_array *x) {
-    bool rounds = x->type != TW_F64 || problem->offset != 0;
-    tw_pass write = {TW_PASS_WRITE, .alpha = -problem->offset, .beta = rounds, .b = b, .x = x};
+    tw_pass write = {TW_PASS_WRITE, .alpha = -problem->offset, .b = b, .x = x};
+    tw_pass_run(problem, (tw_pass){TW_PASS_ADVANCE, problem->start, problem->start, .alpha = 1});
     if (problem->singular) {
         tw_totals totals = tw_pass_run(problem, (tw_pass){.kind = TW_PASS_INTEGRATE});
         write.alpha = totals.sum[0] / totals.sum[1];

@@ -18,12 +18,25 @@ typedef struct tw_problem {
     double *scale, scale_sum;
     bool unscaled;
 
-    double *x, *b, *r; /* all multiplied by `unit`, which brings b near 1 */
-    double unit, b_norm;
+    /* An estimate from below of the least singular value, so that the error is at most |r|/stiffness. A row's own is
+     * its sum, plus pi^2/n^2 times its entries on its weakest side, for n points along that axis. This is the least of
+     * those and, unless the constant part of the error is dealt with apart, of the mean of the rows' sums. */
+    double stiffness;
+    double diagonal;    /* the mean size of the diagonal */
+    double free_points; /* how many are not pinned */
+    bool may_resonate;  /* some row's sum opposes its diagonal */
 
-    /* After a very long step the solution is a constant, plus variations that its last bits could not hold. So if the
-     * row sums are all tiny, `anchor` is their scaled total, and x is kept relative to `offset`. Else both are 0. */
+    /* The iteration solves for the change: the answer is start + x + offset, and b is the residual of `start`. All are
+     * multiplied by `unit`, which brings the caller's b near 1. `b_norm` is the norm of that. */
+    double *start, *x, *b, *r;
+    double unit, b_norm;
+    tw_imbalance imbalance; /* in the caller's units */
+
+    /* If the row sums are so small that a constant is by far the slowest error, `anchor` is their scaled total, and the
+     * constant is solved for apart, in `offset`. Else both are 0. If they are tiny, as in a very long step, the
+     * residual of a first guess would drown what decides that constant, and the problem `ignores_start`. */
     double anchor, offset;
+    bool ignores_start;
 } tw_problem;
 
 /* How a problem is to be set up. `share` is as in tw_stencil_fill. With a mirror it is solved on that device, and if
@@ -48,17 +61,23 @@ bool tw_problem_balance(const tw_problem *problem, bool searches);
  * the pins. */
 tw_status tw_problem_load(tw_problem *problem, const tw_array *b, const tw_array *x, tw_error *error);
 
-/* If there is an anchor, starts instead from the constant that balances b. */
-void tw_problem_start_from_constant(tw_problem *problem);
-
 /* Sets r = b - A x, and returns its norm over b_norm. If the matrix is singular, b and r lose the mean of r: that
  * converges on the constant that makes the problem solvable, whether or not the matrix is symmetric. */
-double tw_problem_residual(const tw_problem *problem);
+double tw_problem_residual(tw_problem *problem);
 
-/* The relative residual that rounding x to double would explain. It overwrites r. */
-double tw_problem_rounding_level(const tw_problem *problem);
+/* Once r is the residual of the first guess, moves x to `start` and r to b, and goes on from x = 0. */
+void tw_problem_solve_for_change(const tw_problem *problem);
 
-/* Writes the solution, and leaves in the problem what was written, rounding included. It overwrites r. */
+/* 2-norms, multiplied by stiffness/b_norm: each is the relative residual that keeps the error below that norm. */
+typedef struct tw_sizes {
+    double change, answer;
+    double variation; /* of the answer about its mean */
+    double rounding;  /* the relative residual that rounding x to double would explain */
+    double magnitude; /* of the answer before a singular problem's loses its mean */
+} tw_sizes;
+tw_sizes tw_problem_sizes(const tw_problem *problem);
+
+/* Writes the answer. It overwrites x and r. */
 void tw_problem_store(const tw_problem *problem, const tw_array *b, const tw_array *x);
 
 /* The failure of its device, if there has been one. */

@@ -29,7 +29,7 @@ tw_status tw_jacobi_prepare(tw_jacobi *self, const tw_problem *problem, tw_pool 
     tw_mirror_add_vector(problem->mirror, &problem->matrix, other, false);
     const int *reach = problem->matrix.reach;
     bool wide = reach[0] > 1 || reach[1] > 1 || reach[2] > 1 || has_cross_terms(&problem->matrix);
-    *self = (tw_jacobi){problem, problem->singular || wide ? 0.9 : 1, .x = {problem->x, other}};
+    *self = (tw_jacobi){problem, problem->singular || problem->anchor != 0 || wide ? 0.9 : 1, .x = {problem->x, other}};
     return TW_OK;
 }
 

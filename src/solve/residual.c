@@ -2,8 +2,11 @@
 
 #include "solve/transfer.h"
 
-/* Lines are taken a piece at a time. */
-enum { PIECE = 512 };
+/* Lines are taken a piece at a time, and dealt out in runs that do not depend on the threads. */
+enum { PIECE = 512, RUNS = 64 };
+
+/* After an audit's sums come the squares of r and b. */
+enum { R_SQUARES = TW_AUDIT_SUMS, B_SQUARES, SUMS };
 
 typedef struct measuring {
     const tw_system *system;
@@ -11,11 +14,20 @@ typedef struct measuring {
     const bool *level;
     double unit; /* keeps the squares in range */
     double base; /* the residual in the very first row, if all axes are level */
+    int64_t runs;
+    double (*sums)[SUMS]; /* for each run */
 } measuring;
 
-/* Subtracts one band's terms at `count` points from `index` on, whose columns are consecutive or all missing. */
-static void subtract_run(const measuring *job, const tw_band *band, const int64_t index[TW_AXES], int64_t count,
-                         double *r) {
+typedef struct piece {
+    double r[PIECE], own[PIECE]; /* the residuals and unknowns of its rows */
+    double terms, products;      /* see TW_AUDIT_TERMS */
+} piece;
+
+/* Subtracts one band's terms at `count` points of a piece from `first` on, whose columns are consecutive or all
+ * missing. With given row sums, a neighbour counts by its difference from the row's own unknown. */
+static void subtract_run(const measuring *job, const tw_band *band, const int64_t start[TW_AXES], int64_t first,
+                         int64_t count, piece *rows) {
+    const int64_t index[] = {start[0], start[1], start[2] + first};
     int64_t column[TW_AXES];
     for (int axis = 0; axis < TW_AXES; axis++) {
         column[axis] = index[axis] + band->offset[axis];
@@ -23,89 +35,151 @@ static void subtract_run(const measuring *job, const tw_band *band, const int64_
         if (job->system->shape[axis] == job->system->length[axis])
             column[axis] = tw_wrap(column[axis], job->system->shape[axis]);
     }
-    double coefficients[PIECE], values[PIECE];
+    double coefficients[PIECE], values[PIECE], terms = 0, products = 0;
+    double own_share = !tw_band_is_summed(job->system, band), *r = rows->r + first;
+    const double *own = rows->own + first;
     tw_read_line(&band->coefficient, index, count, coefficients);
     tw_read_line(&job->x[band->offset[2] ? 2 : band->offset[1] != 0], column, count, values);
-#pragma omp simd
-    for (int64_t i = 0; i < count; i++) r[i] -= coefficients[i] * values[i];
+#pragma omp simd simdlen(8) reduction(+ : terms, products)
+    for (int64_t i = 0; i < count; i++) {
+        double term = coefficients[i] * (values[i] - own_share * own[i]);
+        r[i] -= term;
+        terms += fabs(term);
+        products += fabs(coefficients[i] * values[i]);
+    }
+    rows->terms += terms;
+    rows->products += products;
 }
 
-static void find_piece(const measuring *job, const int64_t index[TW_AXES], int64_t count, double *r) {
-    tw_read_line(job->b, index, count, r);
+static void find_piece(const measuring *job, const int64_t index[TW_AXES], int64_t count, piece *rows) {
+    tw_read_line(job->b, index, count, rows->r);
+    tw_read_line(job->x, index, count, rows->own);
+    rows->terms = rows->products = 0;
     for (const tw_band *band = job->system->bands; band < job->system->bands + job->system->band_count; band++) {
         int64_t seam = band->offset[2] < 0 ? -band->offset[2] : job->system->length[2] - band->offset[2];
         int64_t before = tw_max(0, tw_min(count, seam - job->system->first[2] - index[2]));
-        subtract_run(job, band, index, before, r);
-        subtract_run(job, band, (const int64_t[]){index[0], index[1], index[2] + before}, count - before, r + before);
+        subtract_run(job, band, index, 0, before, rows);
+        subtract_run(job, band, index, before, count - before, rows);
     }
 }
 
-static double sum_squares(const double *values, int64_t count, double unit) {
-    double sum = 0;
-#pragma omp simd simdlen(8) reduction(+ : sum)
-    for (int64_t i = 0; i < count; i++) sum += values[i] * unit * (values[i] * unit);
-    return sum;
+typedef struct norms {
+    double sum, sizes, squares;
+} norms;
+
+static norms norms_of(const double *values, int64_t count, double unit) {
+    double sum = 0, sizes = 0, squares = 0;
+#pragma omp simd simdlen(8) reduction(+ : sum, sizes, squares)
+    for (int64_t i = 0; i < count; i++) {
+        sum += values[i];
+        sizes += fabs(values[i]);
+        squares += values[i] * unit * (values[i] * unit);
+    }
+    return (norms){sum, sizes, squares};
 }
 
-/* With no unit yet, it only finds the largest |b|. */
-static void measure_line(const void *context, int64_t line, tw_worker *worker) {
+static void find_largest(const void *context, int64_t line, tw_worker *worker) {
     const measuring *job = context;
     const int64_t *shape = job->system->shape;
-    const bool *level = job->level;
     for (int64_t at[] = {line / shape[1], line % shape[1], 0}; at[2] < shape[2]; at[2] += PIECE) {
         int64_t count = tw_min(PIECE, shape[2] - at[2]);
-        double r[PIECE], base[PIECE], largest = worker->totals.largest;
-        tw_read_line(job->b, at, count, r);
-        if (job->unit == 0) {
+        double b[PIECE], largest = worker->totals.largest;
+        tw_read_line(job->b, at, count, b);
 #pragma omp simd simdlen(8) reduction(max : largest)
-            for (int64_t i = 0; i < count; i++) largest = fabs(r[i]) > largest ? fabs(r[i]) : largest;
-            worker->totals.largest = largest;
-            continue;
-        }
-        worker->totals.sum[1] += sum_squares(r, count, job->unit);
-        find_piece(job, at, count, r);
-        if (level[0] && level[1] && level[2]) {
-            for (int64_t i = 0; i < count; i++) r[i] -= job->base;
-        } else if (level[0] || level[1] || level[2]) {
-            find_piece(job, (const int64_t[]){level[0] ? 0 : at[0], level[1] ? 0 : at[1], level[2] ? 0 : at[2]},
-                       level[2] ? 1 : count, base);
-            for (int64_t i = 0; i < count; i++) r[i] -= base[level[2] ? 0 : i];
-        }
-        worker->totals.sum[0] += sum_squares(r, count, job->unit);
+        for (int64_t i = 0; i < count; i++) largest = fabs(b[i]) > largest ? fabs(b[i]) : largest;
+        worker->totals.largest = largest;
     }
+}
+
+static void remove_shift(const measuring *job, const int64_t at[TW_AXES], int64_t count, double *r) {
+    const bool *level = job->level;
+    if (level[0] && level[1] && level[2]) {
+        for (int64_t i = 0; i < count; i++) r[i] -= job->base;
+        return;
+    }
+    piece base;
+    find_piece(job, (const int64_t[]){level[0] ? 0 : at[0], level[1] ? 0 : at[1], level[2] ? 0 : at[2]},
+               level[2] ? 1 : count, &base);
+    for (int64_t i = 0; i < count; i++) r[i] -= base.r[level[2] ? 0 : i];
+}
+
+static void measure_piece(const measuring *job, const int64_t at[TW_AXES], int64_t count, double sums[SUMS]) {
+    piece rows;
+    tw_read_line(job->b, at, count, rows.r);
+    norms b = norms_of(rows.r, count, job->unit);
+    find_piece(job, at, count, &rows);
+    if (job->level[0] || job->level[1] || job->level[2]) {
+        norms shift = norms_of(rows.r, count, 0);
+        sums[TW_AUDIT_SHIFT] += shift.sum;
+        sums[TW_AUDIT_SHIFT_SIZE] += shift.sizes;
+        remove_shift(job, at, count, rows.r);
+    }
+    norms r = norms_of(rows.r, count, job->unit);
+    sums[TW_AUDIT_RIGHT_SIDE] += b.sizes;
+    sums[TW_AUDIT_DEFECT] += r.sizes;
+    sums[TW_AUDIT_TERMS] += rows.terms;
+    sums[TW_AUDIT_PRODUCTS] += rows.products;
+    sums[R_SQUARES] += r.squares;
+    sums[B_SQUARES] += b.squares;
+}
+
+static void measure_run(const void *context, int64_t run, tw_worker *worker) {
+    (void)worker;
+    const measuring *job = context;
+    const int64_t *shape = job->system->shape, lines = shape[0] * shape[1];
+    for (int64_t line = lines * run / job->runs; line < lines * (run + 1) / job->runs; line++)
+        for (int64_t at[] = {line / shape[1], line % shape[1], 0}; at[2] < shape[2]; at[2] += PIECE)
+            measure_piece(job, at, tw_min(PIECE, shape[2] - at[2]), job->sums[run]);
 }
 
 static double find_base(const measuring *job) {
     const tw_system *system = job->system;
-    double base = 0;
+    piece first = {0};
     if (tw_system_points(system) > 0 && !system->first[0] && !system->first[1] && !system->first[2])
-        find_piece(job, system->first, 1, &base);
-    tw_ranks_combine(tw_system_ranks(system), TW_REAL_SUM, &base, 1);
-    return base;
+        find_piece(job, system->first, 1, &first);
+    tw_ranks_combine(tw_system_ranks(system), TW_REAL_SUM, first.r, 1);
+    return first.r[0];
 }
 
-static double measure(measuring *job, int threads) {
-    const tw_system *system = job->system;
+/* Rounding the solution adds noise to each row's residual. That drops out of their sum, but not of their sizes. */
+tw_audit tw_audit_from(const tw_system *system, tw_type type, double residual, const double sums[TW_AUDIT_SUMS]) {
+    double rows = (double)tw_system_unknowns(system), right_side = sums[TW_AUDIT_RIGHT_SIDE];
+    if (right_side == 0) return (tw_audit){0};
+    double noise = (type == TW_F64 ? 4 * DBL_EPSILON : FLT_EPSILON) * sums[TW_AUDIT_PRODUCTS];
+    double shift_size = fmax(fabs(sums[TW_AUDIT_SHIFT]), sums[TW_AUDIT_SHIFT_SIZE] - noise);
+    return (tw_audit){.residual = residual,
+                      .backward_error = sums[TW_AUDIT_DEFECT] / (sums[TW_AUDIT_PRODUCTS] + right_side),
+                      .amplification = sums[TW_AUDIT_TERMS] / right_side,
+                      .imbalance = {sums[TW_AUDIT_SHIFT] / rows, shift_size / rows, right_side / rows}};
+}
+
+static tw_audit measure(measuring job, int threads) {
+    const tw_system *system = job.system;
     int64_t lines = system->shape[0] * system->shape[1];
     threads = tw_threads_for(threads, tw_system_points(system));
-    double largest = tw_each(threads, lines, measure_line, job).largest;
+    double largest = tw_each(threads, lines, find_largest, &job).largest;
     tw_ranks_combine(tw_system_ranks(system), TW_REAL_MAX, &largest, 1);
-    if (largest < DBL_MIN) return 0;
-    if (isinf(largest)) return NAN;
-    job->unit = 1 / largest;
-    if (job->level[0] && job->level[1] && job->level[2]) job->base = find_base(job);
-    tw_totals totals = tw_each(threads, lines, measure_line, job);
-    tw_ranks_combine(tw_system_ranks(system), TW_REAL_SUM, totals.sum, 2);
-    return sqrt(totals.sum[0] / totals.sum[1]);
+    if (largest < DBL_MIN) return (tw_audit){0};
+    if (isinf(largest)) return (tw_audit){.residual = NAN};
+    double parts[RUNS][SUMS] = {{0}}, sums[SUMS] = {0};
+    job.unit = 1 / largest;
+    job.runs = tw_min(RUNS, lines);
+    job.sums = parts;
+    if (job.level[0] && job.level[1] && job.level[2]) job.base = find_base(&job);
+    tw_each(threads, job.runs, measure_run, &job);
+    for (int64_t run = 0; run < job.runs; run++)
+        for (int i = 0; i < SUMS; i++) sums[i] += parts[run][i];
+    tw_ranks_combine(tw_system_ranks(system), TW_REAL_SUM, sums, SUMS);
+    return tw_audit_from(system, job.x->type, sqrt(sums[R_SQUARES] / sums[B_SQUARES]), sums);
 }
 
-double tw_residual(const tw_system *system, const tw_array *b, const tw_array *x, const bool level[TW_AXES],
-                   int threads) {
-    return measure(&(measuring){system, b, (const tw_array[]){*x, *x, *x}, .level = level}, threads);
+tw_audit tw_audit_rows(const tw_system *system, const tw_array *b, const tw_array *x, const bool level[TW_AXES],
+                       int threads) {
+    return measure((measuring){system, b, (const tw_array[]){*x, *x, *x}, .level = level}, threads);
 }
 
-tw_status tw_residual_with_halos(const tw_system *system, const tw_array *b, const tw_array *x,
-                                 const bool level[TW_AXES], int threads, double *residual, tw_error *error) {
+tw_status tw_audit_with_halos(const tw_system *system, const tw_array *b, const tw_array *x, const bool level[TW_AXES],
+                              int threads, tw_audit *audit, tw_error *error) {
     tw_pool pool = {0};
     tw_transfer transfers[TW_AXES] = {0};
     tw_array padded[] = {*x, *x, *x};
@@ -124,7 +198,7 @@ tw_status tw_residual_with_halos(const tw_system *system, const tw_array *b, con
         origin[axis] = system->reach[axis];
         padded[axis].data = tw_array_at(&padded[axis], origin);
     }
-    if (status == TW_OK) *residual = measure(&(measuring){system, b, padded, .level = level}, threads);
+    if (status == TW_OK) *audit = measure((measuring){system, b, padded, .level = level}, threads);
     tw_pool_free(&pool);
     return status;
 }
@@ -137,7 +211,7 @@ static void inspect_line(const void *context, int64_t line, tw_worker *worker) {
         int64_t count = tw_min(PIECE, shape[2] - at[2]), i = 0;
         double values[PIECE];
         tw_read_line(job->x, at, count, values);
-        if (sum_squares(values, count, 0) == 0) continue; /* 0 times infinity is NaN */
+        if (norms_of(values, count, 0).squares == 0) continue; /* 0 times infinity is NaN */
         while (isfinite(values[i])) i++;
         int64_t rest = tw_system_points(job->system) - (line * shape[2] + at[2] + i);
         worker->totals.largest = fmax(worker->totals.largest, (double)rest);

@@ -98,7 +98,7 @@ static double row_sum(const cross *lines, int axis, int64_t index, double *noise
     double sum = *noise = 0;
     for (int k = 0; k < system->band_count; k++) {
         const tw_band *band = &system->bands[k];
-        bool inside = true;
+        bool inside = tw_band_is_summed(system, band);
         for (int a = 0; a < TW_AXES; a++)
             inside &= tw_system_has_column(
                 system, a, (a == axis ? index : system->length[a] / 2) - system->first[a] + band->offset[a]);

@@ -101,36 +101,39 @@ tw_status tw_shared_lines_solve(tw_shared_lines *self, const tw_array *b, const 
 }
 
 /* A singular line is measured from its first row, so it is measured where it is whole. */
-static tw_status find_residual_in_pencils(const tw_shared_lines *self, const tw_array *b, const tw_array *x,
-                                          double *residual, tw_error *error) {
+static tw_status audit_in_pencils(const tw_shared_lines *self, const tw_array *b, const tw_array *x, tw_audit *audit,
+                                  tw_error *error) {
     tw_pool pool = {0};
     tw_array right = tw_array_everywhere(b->type, self->pencils.shape, &pool);
     tw_status status = agree(self, "the residual of pencils", memory_status(&pool, error), error);
     if (status == TW_OK) {
         tw_transfer_forth(&self->transfer, b, &right);
         tw_transfer_forth(&self->transfer, x, &self->values);
-        *residual = tw_lines_residual(&self->lines, &right, &self->values);
+        *audit = tw_lines_audit(&self->lines, &right, &self->values);
     }
     tw_pool_free(&pool);
     return status;
 }
 
-tw_status tw_shared_lines_residual(const tw_shared_lines *self, const tw_array *b, const tw_array *x, double *residual,
-                                   tw_error *error) {
-    if (self->sharing == TW_LINES_TRANSPOSED) return find_residual_in_pencils(self, b, x, residual, error);
+tw_status tw_shared_lines_audit(const tw_shared_lines *self, const tw_array *b, const tw_array *x, tw_audit *audit,
+                                tw_error *error) {
+    if (self->sharing == TW_LINES_TRANSPOSED) return audit_in_pencils(self, b, x, audit, error);
     bool level[TW_AXES] = {false};
     level[self->lines.along] = self->sharing == TW_LINES_IN_PLACE && self->lines.has_singular;
-    return tw_residual_with_halos(self->system, b, x, level, self->threads, residual, error);
+    return tw_audit_with_halos(self->system, b, x, level, self->threads, audit, error);
 }
 
 /* A sweep destroys its right-hand side, so its residual comes from a solve apart. */
-static tw_status try_sweep(tw_shared_lines *self, const tw_array *b, double *residual, tw_error *error) {
-    if (!self->system->part) return *residual = tw_lines_try(&self->lines, b), TW_OK;
+static tw_status try_sweep(tw_shared_lines *self, const tw_array *b, tw_audit *audit, tw_error *error) {
+    if (!self->system->part) {
+        *audit = tw_lines_try(&self->lines, b);
+        return TW_OK;
+    }
     tw_pool pool = {0};
     tw_array x = tw_array_everywhere(b->type, self->system->shape, &pool);
     tw_status status = agree(self, "trying a sweep", memory_status(&pool, error), error);
     if (status == TW_OK) status = tw_shared_lines_solve(self, b, &x, error);
-    if (status == TW_OK) status = tw_shared_lines_residual(self, b, &x, residual, error);
+    if (status == TW_OK) status = tw_shared_lines_audit(self, b, &x, audit, error);
     tw_pool_free(&pool);
     return status;
 }
@@ -168,13 +171,13 @@ static tw_status sweep(stretch links, const tw_array *b, const tw_array *x, bool
 }
 
 tw_status tw_shared_lines_alternate(tw_shared_lines *const *chain, int count, const tw_array *increment,
-                                    const tw_array *u, double *residuals, tw_error *error) {
+                                    const tw_array *u, tw_audit *audits, tw_error *error) {
     tw_status status = TW_OK;
     bool is_suspect = false;
     for (int first = 0; first < count;) {
-        stretch links = next_stretch(chain, first, residuals ? 1 : count - first);
+        stretch links = next_stretch(chain, first, audits ? 1 : count - first);
         TW_TRY(agree(chain[first], "a sweep of ADI", status, error));
-        if (residuals) TW_TRY(try_sweep(chain[first], increment, &residuals[first], error));
+        if (audits) TW_TRY(try_sweep(chain[first], increment, &audits[first], error));
         first += links.count;
         status = sweep(links, increment, first == count ? u : increment, &is_suspect, error);
     }

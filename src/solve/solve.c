@@ -96,7 +96,14 @@ static tw_status prepare_on_host(tw_solver *solver, tw_error *error) {
     const tw_solver_options *options = &solver->options;
     if (options->kind == TW_SOLVER_DIRECT)
         return tw_direct_prepare(&solver->direct, options, solver->kernels, &solver->pool, error);
-    return tw_shared_lines_prepare(&solver->lines, &solver->system, options, solver->kernels, true, &solver->pool,
+    tw_solver_options of_lines = *options;
+    if (tw_solver_widens(solver)) {
+        of_lines.type = TW_F64;
+        for (int i = 0; i < 2; i++) solver->wide[i] = tw_array_everywhere(TW_F64, solver->system.shape, &solver->pool);
+        TW_TRY(tw_ranks_agree(tw_system_ranks(&solver->system), "widening lines", 0,
+                              solver->pool.failed ? tw_fail_memory(error) : TW_OK, error));
+    }
+    return tw_shared_lines_prepare(&solver->lines, &solver->system, &of_lines, solver->kernels, true, &solver->pool,
                                    error);
 }
 
@@ -154,12 +161,16 @@ void tw_solver_invalidate(tw_solver *solver) {
 
 static tw_status solve_on_host(tw_solver *solver, const tw_array *b, const tw_array *x, tw_error *error) {
     if (solver->options.kind == TW_SOLVER_DIRECT) return tw_direct_solve(&solver->direct, b, x, error);
-    return tw_shared_lines_solve(&solver->lines, b, x, error);
+    if (!tw_solver_widens(solver)) return tw_shared_lines_solve(&solver->lines, b, x, error);
+    tw_system_convert(&solver->system, b, &solver->wide[0], solver->options.threads);
+    TW_TRY(tw_shared_lines_solve(&solver->lines, &solver->wide[0], &solver->wide[1], error));
+    tw_system_convert(&solver->system, &solver->wide[1], x, solver->options.threads);
+    return TW_OK;
 }
 
 tw_status tw_solver_solve(tw_solver *solver, const tw_array *b, const tw_array *x, tw_solve_result *result,
                           tw_error *error) {
-    *result = (tw_solve_result){1, NAN};
+    *result = (tw_solve_result){1, .residual = NAN};
     if (tw_system_unknowns(&solver->system) == 0) return TW_OK;
     TW_TRY(prepare(solver, error));
     tw_array right = tw_system_view(b), unknowns = tw_system_view(x);
@@ -173,20 +184,60 @@ tw_status tw_solver_solve(tw_solver *solver, const tw_array *b, const tw_array *
     return status;
 }
 
-tw_status tw_solver_residual(tw_solver *solver, const tw_array *b, const tw_array *x, double *residual,
-                             tw_error *error) {
-    *residual = 0;
+tw_status tw_solver_audit(tw_solver *solver, const tw_array *b, const tw_array *x, tw_audit *audit, tw_error *error) {
+    *audit = (tw_audit){0};
     if (tw_system_unknowns(&solver->system) == 0) return TW_OK;
     tw_array right = tw_system_view(b), unknowns = tw_system_view(x);
     bool singular = solver->options.kind == TW_SOLVER_DIRECT && solver->direct.singular;
     const bool level[] = {singular, singular, singular};
     if (solver->options.residence.device) {
         TW_TRY(tw_resident_locate(solver, &right, false, &unknowns, error));
-        return tw_resident_residual(solver, level, residual, error);
+        return tw_resident_audit(solver, level, audit, error);
     }
+    if (tw_solver_widens(solver))
+        return tw_shared_lines_audit(&solver->lines, &solver->wide[0], &solver->wide[1], audit, error);
     if (solver->options.kind == TW_SOLVER_TRIDIAGONAL)
-        return tw_shared_lines_residual(&solver->lines, &right, &unknowns, residual, error);
-    return tw_residual_with_halos(&solver->system, &right, &unknowns, level, solver->options.threads, residual, error);
+        return tw_shared_lines_audit(&solver->lines, &right, &unknowns, audit, error);
+    return tw_audit_with_halos(&solver->system, &right, &unknowns, level, solver->options.threads, audit, error);
+}
+
+static bool has_single_coefficients(const tw_system *system) {
+    for (int k = 0; k < system->band_count; k++)
+        if (system->bands[k].coefficient.type != TW_F64) return true;
+    return false;
+}
+
+/* Diffusion amplifies by no more than the number of points, whatever its coefficients. Far beyond that, the rounding of
+ * the coefficients decides the answer. A solution that is not finite is left to the caller, who can say where. */
+tw_status tw_solver_judge(const tw_solver *solver, const tw_audit *audit, tw_error *error) {
+    if (audit->amplification > (has_single_coefficients(&solver->system) ? 1e7 : 1e10))
+        return tw_fail(error, TW_DIVERGED,
+                       "the equation is singular to working precision, as at a resonance: its terms are %.2g times the "
+                       "source, so rounding decides the answer; add damping, or move a coefficient off the resonance",
+                       audit->amplification);
+    if (audit->backward_error > (solver->options.type == TW_F64 ? 1e-9 : 1e-5))
+        return tw_fail(error, TW_DIVERGED,
+                       "elimination was unstable, with a backward error of %.2g, because the equation is far from "
+                       "diagonally dominant: refine the grid, or shorten the step",
+                       audit->backward_error);
+    return TW_OK;
+}
+
+bool tw_solver_is_indefinite(const tw_solver *solver) {
+    return solver->system.is_indefinite;
+}
+
+tw_status tw_solver_was_singular(const tw_solver *solver, bool *was_singular, tw_error *error) {
+    if (solver->options.kind == TW_SOLVER_DIRECT) {
+        *was_singular = solver->direct.singular;
+        return TW_OK;
+    }
+    tw_ranks *ranks = tw_system_ranks(&solver->system);
+    int64_t found = solver->lines.lines.has_singular || solver->resident.lines.has_singular;
+    TW_TRY(tw_ranks_agree(ranks, "singular lines", 0, TW_OK, error));
+    tw_ranks_combine(ranks, TW_BITS_OR, &found, 1);
+    *was_singular = found;
+    return TW_OK;
 }
 
 /* The residual of a matrix with no bands is |u| / |u|, which shows on the device whether u is finite. */
@@ -194,26 +245,26 @@ static tw_status require_finite_on_device(tw_solver *solver, const tw_array *u, 
     const tw_residence *residence = &solver->options.residence;
     tw_system bare = solver->system;
     bare.band_count = 0;
-    double ratio = 0;
-    TW_TRY(tw_workshop_residual(&solver->resident.shop, &bare, solver->resident.bands, solver->resident.x,
-                                solver->resident.x, (const bool[TW_AXES]){false}, &ratio, error));
-    if (ratio > 0.5 && ratio < 2) return TW_OK;
+    tw_audit audit;
+    TW_TRY(tw_workshop_audit(&solver->resident.shop, &bare, solver->resident.bands, solver->resident.x,
+                             solver->resident.x, (const bool[TW_AXES]){false}, &audit, error));
+    if (audit.residual > 0.5 && audit.residual < 2) return TW_OK;
     TW_TRY(residence->fetch(residence->context, u, error));
     return tw_require_finite(&solver->system, u, solver->options.threads, error);
 }
 
 /* The last solve adds to u, and the others work in place. */
 static tw_status alternate_on_device(tw_solver *const *solvers, int count, const tw_array *increment, const tw_array *u,
-                                     double *residuals, tw_error *error) {
+                                     tw_audit *audits, tw_error *error) {
     for (int i = 0; i < count; i++) {
         TW_TRY(tw_resident_locate(solvers[i], increment, true, i == count - 1 ? u : increment, error));
-        TW_TRY(tw_resident_sweep(solvers[i], i == count - 1, residuals ? &residuals[i] : NULL, error));
+        TW_TRY(tw_resident_sweep(solvers[i], i == count - 1, audits ? &audits[i] : NULL, error));
     }
-    return residuals ? require_finite_on_device(solvers[count - 1], u, error) : TW_OK;
+    return audits ? require_finite_on_device(solvers[count - 1], u, error) : TW_OK;
 }
 
 tw_status tw_solver_alternate(tw_solver *const *solvers, int count, const tw_array *increment, const tw_array *u,
-                              double *residuals, tw_error *error) {
+                              tw_audit *audits, tw_error *error) {
     if (count < 1 || count > TW_AXES) return tw_fail(error, TW_INPUT, "ADI takes one to three solves");
     if (tw_system_unknowns(&solvers[0]->system) == 0) return TW_OK;
     tw_shared_lines *chain[TW_AXES];
@@ -225,6 +276,6 @@ tw_status tw_solver_alternate(tw_solver *const *solvers, int count, const tw_arr
     }
     tw_array change = tw_system_view(increment), field = tw_system_view(u);
     if (solvers[0]->options.residence.device)
-        return alternate_on_device(solvers, count, &change, &field, residuals, error);
-    return tw_shared_lines_alternate(chain, count, &change, &field, residuals, error);
+        return alternate_on_device(solvers, count, &change, &field, audits, error);
+    return tw_shared_lines_alternate(chain, count, &change, &field, audits, error);
 }

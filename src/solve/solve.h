@@ -27,6 +27,8 @@ typedef struct tw_matrix {
      * "outside the box" still speak of the whole. Every call on the solver is then collective. */
     const tw_part *part;
     tw_box whole;
+    /* The bands at offset 0 add up to each row's sum, and not to its diagonal. */
+    bool has_row_sums;
 } tw_matrix;
 
 typedef enum tw_solver_kind {
@@ -57,16 +59,33 @@ typedef struct tw_solver_options {
     tw_solver_kind kind;
     tw_type type; /* of the right-hand side and the solution: f32 or f64 */
     double tolerance;
-    bool tolerance_is_default; /* so reaching rounding level also ends a solve */
+    bool tolerance_is_default; /* so a solve that stalls a little short of it succeeds */
     bool matrix_changes;       /* between most solves, so that nothing is gained by storing factors */
     int threads;
     tw_residence residence;
+    /* `tridiagonal` substitutes in double whatever the type. ADI, which solves for an increment, has no use for it. */
+    bool widens;
 } tw_solver_options;
 
+/* The constant that a singular system's right-hand side loses to have a solution. Each singular line has its own. */
+typedef struct tw_imbalance {
+    double mean, size; /* its mean, and the mean of its absolute value; both are 0 if the system is regular */
+    double right_side; /* no more than the mean of |b| */
+} tw_imbalance;
+
 typedef struct tw_solve_result {
-    int64_t iterations; /* 1 for a solver that does not iterate */
-    double residual;    /* 2-norm, relative to the right-hand side; NaN if it was not computed */
+    int64_t iterations;     /* 1 for a solver that does not iterate */
+    double residual;        /* 2-norm, relative to the right-hand side; NaN if it was not computed */
+    tw_imbalance imbalance; /* known only if the residual is */
 } tw_solve_result;
+
+/* How well a solution fits its system. Ratios are of 1-norms, unless they say otherwise. */
+typedef struct tw_audit {
+    double residual;       /* as in tw_solve_result */
+    double backward_error; /* the residual over |A| |x| + |b| */
+    double amplification;  /* the terms that cancel to give b, which are s_i x_i and a_ij (x_j - x_i), over b */
+    tw_imbalance imbalance;
+} tw_audit;
 
 typedef struct tw_solver tw_solver;
 
@@ -93,15 +112,24 @@ void tw_solver_invalidate(tw_solver *solver);
 tw_status tw_solver_solve(tw_solver *solver, const tw_array *b, const tw_array *x, tw_solve_result *result,
                           tw_error *error);
 
-/* The residual of the latest solve, if that gave none. It costs about as much as a tridiagonal solve. */
-tw_status tw_solver_residual(tw_solver *solver, const tw_array *b, const tw_array *x, double *residual,
-                             tw_error *error);
+/* Measures the latest solve, if that gave no residual. It costs about as much as two tridiagonal solves. */
+tw_status tw_solver_audit(tw_solver *solver, const tw_array *b, const tw_array *x, tw_audit *audit, tw_error *error);
+
+/* TW_DIVERGED if the audit shows a large backward error, or a matrix that is singular to working precision. */
+tw_status tw_solver_judge(const tw_solver *solver, const tw_audit *audit, tw_error *error);
+
+/* Whether the sum of the middle row has the sign of its other entries, as in Helmholtz's equation. Only given row sums
+ * are judged. */
+bool tw_solver_is_indefinite(const tw_solver *solver);
+
+/* Whether the latest solve by `tridiagonal` or `direct` took a constant from the right-hand side, on any rank. */
+tw_status tw_solver_was_singular(const tw_solver *solver, bool *was_singular, tw_error *error);
 
 /* One step of ADI: solves with each of `count` tridiagonal solvers in turn, in place in `increment`, and adds the
- * result to `u`. Passes over memory are shared where the axes allow, unless `residuals` asks for that of each
- * solve. One rank alone finds those on a few lines through the middle. An overflow in `u` is TW_DIVERGED; a device
- * looks for one only if it is asked for residuals. */
+ * result to `u`. Passes over memory are shared where the axes allow, unless `audits` asks for that of each solve. One
+ * rank alone makes those on a few lines through the middle. An overflow in `u` is TW_DIVERGED; a device looks for one
+ * only if it is asked for audits. */
 tw_status tw_solver_alternate(tw_solver *const *solvers, int count, const tw_array *increment, const tw_array *u,
-                              double *residuals, tw_error *error);
+                              tw_audit *audits, tw_error *error);
 
 #endif

@@ -16,6 +16,7 @@ struct tw_solver {
     tw_pool pool;
     tw_system system;
     tw_shared_lines lines;
+    tw_array wide[2]; /* b and x in double, if the lines are widened */
     tw_direct direct;
     tw_iteration iteration;
     struct {
@@ -23,10 +24,17 @@ struct tw_solver {
         tw_operand b, x, *bands; /* of the solve under way; of the system */
         bool is_unread;          /* the host has only the middle of some bands */
         tw_device_lines lines;
+        tw_room wide[2];
         tw_device_direct direct;
         tw_mirror mirror;
     } resident;
 };
+
+/* Whether lines are solved in a wider type than that of the caller's arrays. */
+static inline bool tw_solver_widens(const tw_solver *solver) {
+    const tw_solver_options *options = &solver->options;
+    return options->widens && options->kind == TW_SOLVER_TRIDIAGONAL && options->type != TW_F64;
+}
 
 /* What follows is for a solver on a device. Arrays have the system's axes. */
 
@@ -41,11 +49,11 @@ tw_status tw_resident_locate(tw_solver *solver, const tw_array *b, bool writes_b
 
 tw_status tw_resident_solve(tw_solver *solver, tw_error *error);
 
-/* A tridiagonal solve that may work in b. `residual` may be NULL. */
-tw_status tw_resident_sweep(tw_solver *solver, bool add, double *residual, tw_error *error);
+/* A tridiagonal solve that may work in b. `audit` may be NULL. */
+tw_status tw_resident_sweep(tw_solver *solver, bool add, tw_audit *audit, tw_error *error);
 
-/* `level` is as in tw_residual; singular lines add their own axis. */
-tw_status tw_resident_residual(tw_solver *solver, const bool level[TW_AXES], double *residual, tw_error *error);
+/* `level` is as in tw_audit_rows; singular lines add their own axis. */
+tw_status tw_resident_audit(tw_solver *solver, const bool level[TW_AXES], tw_audit *audit, tw_error *error);
 
 void tw_resident_destroy(tw_solver *solver);
 

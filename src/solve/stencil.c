@@ -207,13 +207,15 @@ static void add_band(const summing *job, const tw_band *band, int64_t line, doub
     tw_read_line(&band->coefficient, index, length, values);
     int64_t along = system->first[2] + (system->periodic[2] ? 0 : band->offset[2]);
     int64_t end = tw_min(length, system->length[2] - along);
+    if (tw_band_is_summed(system, band)) {
 #pragma omp simd
-    for (int64_t i = tw_max(0, -along); i < end; i++) {
-        double value = values[i];
-        entries[i] += value;
-        noise[i] += rounding * fabs(value);
-        entry[i] += value;
+        for (int64_t i = tw_max(0, -along); i < end; i++) {
+            entries[i] += values[i];
+            noise[i] += rounding * fabs(values[i]);
+        }
     }
+#pragma omp simd
+    for (int64_t i = tw_max(0, -along); i < end; i++) entry[i] += values[i];
 }
 
 static void sum_bands(const void *source, int64_t line, double *entries) {

@@ -33,6 +33,21 @@ void tw_read_line(const tw_array *array, const int64_t index[TW_AXES], int64_t c
     for (int64_t i = distinct; i < count; i++) to[i] = to[0];
 }
 
+static void convert_line(const void *job, int64_t line, tw_worker *worker) {
+    (void)worker;
+    const tw_array *from = job, *to = from + 1;
+    const int64_t index[] = {line / from->shape[1], line % from->shape[1], 0};
+    if (to->type == TW_F64)
+        tw_decode(from->type, tw_array_at(from, index), tw_array_at(to, index), from->shape[2]);
+    else
+        tw_encode(to->type, tw_array_at(from, index), tw_array_at(to, index), from->shape[2]);
+}
+
+void tw_system_convert(const tw_system *system, const tw_array *from, const tw_array *to, int threads) {
+    int64_t points = tw_system_points(system), lines = points ? points / system->shape[2] : 0;
+    tw_each(tw_threads_for(threads, points), lines, convert_line, (const tw_array[]){*from, *to});
+}
+
 static bool is_zero(const tw_array *array) {
     enum { PIECE = 64 };
     double values[PIECE];
@@ -61,25 +76,27 @@ static void add_band(tw_system *system, const tw_band *given) {
         if (length == 1) band.coefficient.stride[axis] = 0;
         band.coefficient.shape[axis] = band.coefficient.stride[axis] ? system->shape[axis] : 1;
     }
-    system->bands[system->band_count++] = band;
+    bool returns_to_row = tw_is_diagonal(band.offset) && !tw_is_diagonal(given->offset);
+    if (!returns_to_row || !system->has_row_sums) system->bands[system->band_count++] = band;
 }
 
-/* Of a band's coefficient in the middle row of the whole; 0 if that is another rank's. */
-static double middle_size(const tw_system *system, const tw_band *band) {
+/* A band's coefficient in the middle row of the whole; 0 if that is another rank's. */
+static double middle_value(const tw_system *system, const tw_band *band) {
     int64_t centre[TW_AXES];
     for (int axis = 0; axis < TW_AXES; axis++) {
         centre[axis] = system->length[axis] / 2 - system->first[axis];
         if (centre[axis] < 0 || centre[axis] >= system->shape[axis]) return 0;
     }
-    return fabs(tw_array_get(&band->coefficient, centre));
+    return tw_array_get(&band->coefficient, centre);
 }
 
-/* Judges by the middle row, whose `sizes` may be given. A wrong guess only cleans the sums once more than they need. */
-static void put_mass_last(tw_system *system, const double *sizes) {
+/* Judges by the middle row, whose `values` may be given. A wrong guess only cleans the sums once more than they need.
+ */
+static void put_mass_last(tw_system *system, const double *values) {
     double least = INFINITY, weakest = INFINITY;
     tw_band *mass = NULL, *last = system->bands + system->band_count - 1;
     for (tw_band *band = system->bands; band <= last; band++) {
-        double size = sizes ? sizes[band - system->bands] : middle_size(system, band);
+        double size = fabs(values ? values[band - system->bands] : middle_value(system, band));
         if (size == 0) continue;
         if (!tw_is_diagonal(band->offset)) {
             weakest = fmin(weakest, size);
@@ -93,6 +110,22 @@ static void put_mass_last(tw_system *system, const double *sizes) {
     tw_band moved = *mass;
     *mass = *last;
     *last = moved;
+}
+
+static void read_middle_row(tw_system *system, const double *values) {
+    if (!system->has_row_sums) {
+        put_mass_last(system, values);
+        return;
+    }
+    double sum = 0, others = 0;
+    for (int k = 0; k < system->band_count; k++) {
+        double value = values ? values[k] : middle_value(system, &system->bands[k]);
+        if (tw_is_diagonal(system->bands[k].offset))
+            sum += value;
+        else
+            others += value;
+    }
+    system->is_indefinite = sum != 0 && others != 0 && (sum > 0) == (others > 0);
 }
 
 tw_box tw_system_rows_of(const tw_system *system, int rank) {
@@ -147,6 +180,7 @@ static void share(tw_system *system, const tw_matrix *matrix, tw_part *part) {
 
 static tw_system unread(const tw_matrix *matrix, tw_band *bands, tw_part *part) {
     tw_system system = {.rank = matrix->rank, .shape = {1, 1, 1}, .length = {1, 1, 1}, .bands = bands};
+    system.has_row_sums = matrix->has_row_sums;
     for (int axis = 0; axis < matrix->rank; axis++) {
         int to = axis + TW_AXES - matrix->rank;
         system.shape[to] = system.length[to] = matrix->shape[axis];
@@ -174,7 +208,7 @@ void tw_system_read(tw_system *system, bool trusts) {
     system->band_count = 0;
     for (const tw_band *band = system->bands; band < end; band++)
         if ((trusts && tw_band_is_whole(system, band)) || !is_zero(&band->coefficient)) keep_band(system, band);
-    if (system->band_count) put_mass_last(system, NULL);
+    if (system->band_count) read_middle_row(system, NULL);
 }
 
 tw_system tw_system_from(const tw_matrix *matrix, tw_band *bands) {
@@ -183,22 +217,22 @@ tw_system tw_system_from(const tw_matrix *matrix, tw_band *bands) {
     return system;
 }
 
-/* tw_system_read, on all ranks together. `sizes` has room for two numbers a band. */
-static void read_together(tw_system *system, double *sizes) {
+/* tw_system_read, on all ranks together. `values` has room for two numbers a band. */
+static void read_together(tw_system *system, double *values) {
     int count = system->band_count;
-    double *users = sizes + count;
+    double *users = values + count;
     for (int k = 0; k < count; k++) {
-        sizes[k] = middle_size(system, &system->bands[k]);
+        values[k] = middle_value(system, &system->bands[k]);
         users[k] = tw_system_points(system) > 0 && !is_zero(&system->bands[k].coefficient);
     }
-    tw_ranks_combine(system->part->ranks, TW_REAL_SUM, sizes, 2 * (int64_t)count);
+    tw_ranks_combine(system->part->ranks, TW_REAL_SUM, values, 2 * (int64_t)count);
     system->band_count = 0;
     for (int k = 0; k < count; k++) {
         if (users[k] == 0) continue;
-        sizes[system->band_count] = sizes[k];
+        values[system->band_count] = values[k];
         keep_band(system, &system->bands[k]);
     }
-    if (system->band_count) put_mass_last(system, sizes);
+    if (system->band_count) read_middle_row(system, values);
 }
 
 tw_status tw_system_agree(const tw_matrix *matrix, tw_pool *pool, tw_system *system, tw_error *error) {
@@ -209,10 +243,10 @@ tw_status tw_system_agree(const tw_matrix *matrix, tw_pool *pool, tw_system *sys
         return TW_OK;
     }
     tw_part *part = tw_pool_take(pool, 1, sizeof *part);
-    double *sizes = tw_pool_take(pool, 2 * (int64_t)matrix->band_count, sizeof *sizes);
+    double *values = tw_pool_take(pool, 2 * (int64_t)matrix->band_count, sizeof *values);
     TW_TRY(tw_ranks_agree(matrix->part->ranks, "reading a matrix", (uint64_t)matrix->band_count,
                           pool->failed ? tw_fail_memory(error) : TW_OK, error));
     *system = unread(matrix, bands, part);
-    read_together(system, sizes);
+    read_together(system, values);
     return TW_OK;
 }

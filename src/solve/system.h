@@ -17,6 +17,8 @@ typedef struct tw_system {
     tw_band *bands;
     int reach[TW_AXES]; /* the longest offset */
     bool has_mass;      /* the last band is on the diagonal and too small to balance any other, like I in I - dt L */
+    bool has_row_sums;  /* as in tw_matrix; then there is no need of a mass */
+    bool is_indefinite; /* see tw_solver_is_indefinite */
     /* The shape of the whole, and where this rank's rows begin in it. Every index that a function here takes counts
      * from that row. On one rank they are `shape` and 0. */
     int64_t length[TW_AXES], first[TW_AXES];
@@ -61,6 +63,9 @@ tw_place tw_system_place(const tw_system *system, const int64_t index[TW_AXES]);
 
 /* Converts the `count` elements from `index` on along the last axis, whose stride is 0 or 1. */
 void tw_read_line(const tw_array *array, const int64_t index[TW_AXES], int64_t count, double *to);
+
+/* Copies the system's rows from one array to another. One of the two is f64. */
+void tw_system_convert(const tw_system *system, const tw_array *from, const tw_array *to, int threads);
 
 static inline int64_t tw_system_points(const tw_system *system) {
     return system->shape[0] * system->shape[1] * system->shape[2];
@@ -109,9 +114,19 @@ static inline double tw_system_line_weight(const tw_system *system, int64_t line
     return tw_system_weight(system, 0, line / system->shape[1]) * tw_system_weight(system, 1, line % system->shape[1]);
 }
 
+/* Whether the band's entries are to be added up to find the rows' sums. */
+static inline bool tw_band_is_summed(const tw_system *system, const tw_band *band) {
+    return !system->has_row_sums || tw_is_diagonal(band->offset);
+}
+
 /* The relative error to be expected in a band's coefficients. */
 static inline double tw_band_rounding(const tw_band *band) {
     return band->coefficient.type == TW_F64 ? 8 * DBL_EPSILON : 1.5 * FLT_EPSILON;
+}
+
+/* What a band adds to the rounding in the rows' sums, which is 0 if it is no part of them. */
+static inline double tw_sum_rounding(const tw_system *system, const tw_band *band) {
+    return tw_band_is_summed(system, band) ? tw_band_rounding(band) : 0;
 }
 
 /* A row's sum decides what happens to smooth modes, so the rounding in it, at most `noise`, would act as a false

@@ -46,6 +46,7 @@ int tw_find_wave_family(const tw_axis_operator *line) {
     if (line->length < 2 * probes) return -1;
     for (int i = 0; i < TW_WAVE_FAMILIES; i++) {
         bool fits = line->periodic == (tw_wave_families[i].turns == 2);
+        if (tw_wave_families[i].k0 == 0) fits &= tw_axis_sums_to_zero(line); /* the first mode is a constant */
         for (int probe = 0; fits && probe < probes; probe++)
             fits = is_eigenvector(line, &tw_wave_families[i],
                                   1 + line->length * probe / probes / tw_wave_families[i].turns);

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from harness import BINARY, assert_same_bits, models_in
+from harness import BINARY, ROOT, assert_same_bits, models_in
 
 PLATE = """
 axis x from 0 to 1 points 23
@@ -34,6 +34,7 @@ SAME_BITS = {
     "adi-f32": ADI.format(rate="laplace(u)", method="adi", precision="f32"),
     "adi-nonlinear": ADI.format(rate="div((1 + u^2)*grad(u))", method="adi", precision="f64"),
     "implicit-nonlinear": ADI.format(rate="div((1 + u^2)*grad(u))", method="implicit", precision="f64"),
+    "lines-f32": ADI.format(rate="d(u,z,z) - u^2", method="implicit", precision="f32"),
     "multigrid": PLATE.format(solver="multigrid", operator="div((1 + x*y)*grad(u))"),
     "sor": PLATE.format(solver="sor", operator="laplace(u)"),
 }
@@ -43,6 +44,7 @@ SAME_BITS = {
 # the whole set is left to bench/gpu.d/solves.
 FIBRES = {"LD_LIBRARY_PATH": str(BINARY.parent / "fibres")}
 LONG_CASES = {"lid-driven-cavity", "cahn-hilliard-implicit", "taylor-green-projection"}
+LONG_CASES |= {"source-on-a-background", "gravel-in-a-clay-ring", "rain-on-an-aquifer"}
 
 
 @pytest.mark.slow
@@ -57,6 +59,14 @@ def test_a_device_gives_the_bits_of_the_cpu(tilewave, backend, name):
     model = SAME_BITS[name]
     ours = tilewave.arrays(model, "--backend", backend, env=FIBRES)
     assert_same_bits(ours, tilewave.arrays(model, "--backend", "reference"))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("case", ["heated_insulated_plate", "resonant_string"])
+def test_a_device_refuses_what_the_cpu_does(tilewave, case):
+    model = ROOT / f"tests/cases/mistakes/{case}.pde"
+    ours = tilewave.run(model, "--backend", "cuda", env=FIBRES, status=3).stderr
+    assert ours.split(",")[0] == tilewave.run(model, "--backend", "reference", status=3).stderr.split(",")[0]
 
 
 @pytest.mark.slow

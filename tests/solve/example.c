@@ -229,9 +229,9 @@ void example_check_gaps(const example *problem) {
 }
 
 double example_residual(const example *problem, tw_solver *solver) {
-    double residual = NAN;
+    tw_audit audit;
     tw_error error;
-    return tw_solver_residual(solver, &problem->b, &problem->x, &residual, &error) == TW_OK ? residual : NAN;
+    return tw_solver_audit(solver, &problem->b, &problem->x, &audit, &error) == TW_OK ? audit.residual : NAN;
 }
 
 tw_status example_solve(const example *problem, tw_solver_options options, tw_solve_result *result, tw_error *error) {

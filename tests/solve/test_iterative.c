@@ -119,10 +119,10 @@ static void starting_values_and_trivial_right_hand_sides(void **state) {
         assert_int_equal(tw_solver_solve(solver, &problem->b, &problem->x, &result, &error), TW_DIVERGED);
         example_reset(problem);
         fill(problem, &problem->x, NAN);
-        for (int repeat = 0; repeat < 2; repeat++) {
+        for (int repeat = 0; repeat < 3; repeat++) { /* the second may take the answer on to rounding level */
             assert_int_equal(tw_solver_solve(solver, &problem->b, &problem->x, &result, &error), TW_OK);
             assert_below(example_error(problem, expected), 1e-8);
-            assert_int_equal(result.iterations == 0, repeat);
+            if (repeat != 1) assert_int_equal(result.iterations == 0, repeat == 2);
         }
         for (int constant = 0; constant < 2; constant++) {
             fill(problem, &problem->b, 0.1 * constant);

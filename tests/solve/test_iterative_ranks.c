@@ -166,7 +166,7 @@ static double true_residual(const example *problem) {
     tw_band bands[MOST_BANDS];
     tw_system system = tw_system_from(&problem->matrix, bands);
     tw_array b = tw_system_view(&problem->b), x = tw_system_view(&problem->x);
-    return tw_residual(&system, &b, &x, (const bool[TW_AXES]){0}, 1);
+    return tw_audit_rows(&system, &b, &x, (const bool[TW_AXES]){0}, 1).residual;
 }
 
 /* Of a plain problem, whose residual is as the solvers measure it. */

@@ -72,6 +72,7 @@ static void move_back(copies *all) {
 typedef struct outcome {
     tw_status status;
     tw_solve_result result;
+    tw_audit audit;
     tw_error error;
     int64_t fetched_bytes;
 } outcome;
@@ -89,8 +90,11 @@ static outcome solve(const example *problem, tw_solver_options options, bool on_
         if (!solver) assert_int_equal(tw_solver_create(&problem->matrix, &options, &solver, &got.error), TW_OK);
         if (repeat && options.matrix_changes) tw_solver_invalidate(solver);
         got.status = tw_solver_solve(solver, &problem->b, &problem->x, &got.result, &got.error);
-        if (got.status == TW_OK && isnan(got.result.residual))
-            got.status = tw_solver_residual(solver, &problem->b, &problem->x, &got.result.residual, &got.error);
+        if (got.status == TW_OK && isnan(got.result.residual)) {
+            got.status = tw_solver_audit(solver, &problem->b, &problem->x, &got.audit, &got.error);
+            got.result.residual = got.audit.residual;
+            got.result.imbalance = got.audit.imbalance;
+        }
         got.fetched_bytes += all.fetched_bytes;
         move_back(&all);
     }
@@ -113,6 +117,12 @@ static outcome compare(recipe from, tw_solver_options options, double limit) {
                  options.kind, (int)from.shape[0], (int)from.shape[1], (int)from.shape[2], from.walls[0][0],
                  from.walls[0][1], from.walls[1][0], from.walls[1][1], tw_type_name(from.type), miss,
                  (int)ours.result.iterations, ours.result.residual, (int)host.result.iterations, host.result.residual);
+    if (ours.status == TW_OK) {
+        const tw_imbalance *theirs = &host.result.imbalance;
+        assert_below(fabs(ours.audit.amplification - host.audit.amplification), 1e-3 * host.audit.amplification);
+        assert_below(fabs(ours.result.imbalance.mean - theirs->mean), 1e-4 * theirs->right_side);
+        assert_below(fabs(ours.result.imbalance.size - theirs->size), 1e-4 * theirs->right_side);
+    }
     example_check_gaps(problem);
     free(expected);
     example_destroy(problem);
@@ -184,12 +194,12 @@ static void zero_pivots_are_reported(void **state) {
     assert_non_null(strstr(got.error.message, "zero pivot at unknown (0, 1)"));
 }
 
-static void alternate(example *const axes[], tw_solver_options options, double residuals[]) {
+static void alternate(example *const axes[], tw_solver_options options, tw_audit audits[]) {
     tw_solver *solvers[TW_AXES];
     tw_error error;
     for (int axis = 0; axis < TW_AXES; axis++)
         assert_int_equal(tw_solver_create(&axes[axis]->matrix, &options, &solvers[axis], &error), TW_OK);
-    assert_int_equal(tw_solver_alternate(solvers, TW_AXES, &axes[0]->b, &axes[0]->x, residuals, &error), TW_OK);
+    assert_int_equal(tw_solver_alternate(solvers, TW_AXES, &axes[0]->b, &axes[0]->x, audits, &error), TW_OK);
     for (int axis = 0; axis < TW_AXES; axis++) tw_solver_destroy(solvers[axis]);
 }
 
@@ -201,7 +211,8 @@ static void adi_has_the_same_bits(void **state) {
         from.diffusion[axis] = 1;
         axes[axis] = example_create(from);
     }
-    double *expected = NULL, residuals[TW_AXES] = {NAN, NAN, NAN};
+    double *expected = NULL;
+    tw_audit audits[TW_AXES] = {0};
     for (int on_device = 0; on_device < 2; on_device++) {
         tw_solver_options options = {.type = TW_F32};
         copies all = {0};
@@ -210,13 +221,13 @@ static void adi_has_the_same_bits(void **state) {
         if (on_device) options.residence = move_to_device(&all, axes[0]);
         for (int axis = 1; axis < TW_AXES && on_device; axis++)
             for (int k = 0; k < axes[axis]->matrix.band_count; k++) send(&all, &axes[axis]->bands[k].coefficient);
-        alternate(axes, options, on_device ? residuals : NULL);
+        alternate(axes, options, on_device ? audits : NULL);
         move_back(&all);
         if (!on_device) expected = example_answer(axes[0]);
     }
     assert_below(example_error(axes[0], expected), 0);
     for (int axis = 0; axis < TW_AXES; axis++) {
-        assert_true(residuals[axis] > 1e-9 && residuals[axis] < 1e-5);
+        assert_true(audits[axis].residual > 1e-9 && audits[axis].residual < 1e-5);
         example_destroy(axes[axis]);
     }
     free(expected);

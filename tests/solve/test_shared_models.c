@@ -84,7 +84,7 @@ static void models_agree_with_one_rank(void **state) {
         {PLATE "field u = x*y\nat walls: u = x\nd(u,t) = laplace(u)\nset method = adi\nset order = 4\n", 1e-13},
         /* Tables along one axis, and a singular system. */
         {PLATE "field k over x = 1 + x\nfield u = x\nat walls: dn(u) = 0\n"
-               "solve u: k*d(u,x,x) + d(u,y,y) = previous(u)*sin(5*y)\nset tolerance = 1e-13\n",
+               "solve u: k*d(u,x,x) + d(u,y,y) = previous(u)/20 + cos(pi*y)\nset tolerance = 1e-13\n",
          1e-11},
         {"axis x from 0 to 1 points 41\nfield u\nat x: u = t\nset dt = 0.1\nset precision = f64\n"
          "solve u: d(u,x,x) = previous(u) + sin(5*x)\n",

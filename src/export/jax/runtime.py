@@ -268,12 +268,16 @@ Solve = Callable[[Array], Array]
 
 
 class System:
-    """Row i holds, for each band, its coefficient in column i + offset. Columns wrap round on the periodic axes."""
+    """Row i holds, for each band, its coefficient in column i + offset. Columns wrap round on the periodic axes.
+
+    The bands at offset 0 add up to the row's sum, and not to its diagonal.
+    """
 
     def __init__(self, shape: Sequence[int], bands: Bands, periodic: Sequence[int], half_ends: Sequence[int]) -> None:
         self.shape, self.periodic, self.half_ends = tuple(shape), periodic, half_ends
         self.rounding = 16 * max((float(jnp.finfo(c.dtype).eps) for _, c in bands), default=0.0)
         self.bands = {(0,) * RANK: jnp.zeros([1] * RANK)}
+        self.noise = sum(8 * float(jnp.finfo(c.dtype).eps) * abs(wide(c)) for given, c in bands if not any(given))
         for given, coefficient in bands:
             pairs = list(enumerate(zip(given, shape, strict=True)))
             offset = tuple((k + n // 2) % n - n // 2 if axis in periodic else k for axis, (k, n) in pairs)
@@ -282,14 +286,21 @@ class System:
             self.bands[offset] = self.bands.get(offset, 0) + kept
         self.frozen = jax.lax.stop_gradient(self.bands)
 
-    def apply(self, u: Array) -> Array:
+    def terms(self, u: Array) -> list[Array]:
+        """What A u is the sum of: the row's sum times u, and each entry times the difference to that neighbour."""
         axes = range(RANK)
-        return real(sum(real(c) * jnp.roll(u, [-k for k in offset], axes) for offset, c in self.bands.items()))
+        return [
+            c.astype(u.dtype) * (jnp.roll(u, [-k for k in offset], axes) - u if any(offset) else u)
+            for offset, c in self.bands.items()
+        ]
+
+    def apply(self, u: Array) -> Array:
+        return jnp.asarray(sum(self.terms(u)))
 
     def row_sums(self) -> Array:
         """Rounding in a sum that should vanish would act as a source, so it is removed."""
-        sums = wide(sum(self.frozen.values()))
-        return jnp.where(abs(sums) <= self.rounding * sum(map(abs, self.frozen.values())), 0, sums)
+        sums = self.frozen[(0,) * RANK]
+        return jnp.where(abs(sums) < self.noise, 0, sums)
 
     def along(self, axis: int) -> dict[int, Array]:
         return {offset[axis]: c for offset, c in self.frozen.items() if offset[axis]}
@@ -297,6 +308,22 @@ class System:
     def without_mean(self, u: Array, axes: Sequence[int]) -> Array:
         weights = jnp.broadcast_to(weights_in_integral(self.shape, self.half_ends).astype(u.dtype), self.shape)
         return u - (weights * u).sum(axes, keepdims=True) / weights.sum(axes, keepdims=True)
+
+    def unless_unsolvable(self, b: Array, x: Array, allowed_shift: Any) -> Array:
+        """A compiled loop cannot raise an error, so x becomes NaN at a resonance, or if sources do not balance."""
+        sums, right_side, solution = self.row_sums(), *jax.lax.stop_gradient((wide(b), wide(x)))
+        limit = 1e10 if self.rounding < 1e-10 else 1e7
+
+        def resonates() -> Array:
+            return jnp.asarray(sum(abs(term).mean() for term in self.terms(solution)) > limit * abs(right_side).mean())
+
+        is_indefinite = jnp.any(sums * sum(c for offset, c in self.frozen.items() if any(offset)) > 0)
+        fails = jax.lax.cond(is_indefinite, resonates, lambda: jnp.asarray(False))
+        if allowed_shift is not None:
+            axes = [axis for axis in range(RANK) if self.along(axis)]
+            shift = (right_side - self.apply(solution)).mean(axes, keepdims=True)
+            fails |= abs(jnp.where((sums == 0).all(axes, keepdims=True), shift, 0)).mean() > allowed_shift
+        return x * real(jnp.where(fails, math.nan, 1.0))
 
     def differentiable(self, solve: Solve) -> Solve:
         """Gradients come from the transposed system, and not through the factors."""

@@ -3,6 +3,7 @@
 
 #include "export/jax/jax.h"
 #include "ir/arithmetic.h"
+#include "run/imbalance.h"
 
 static const int64_t in_place[TW_AXES];
 
@@ -169,7 +170,7 @@ static void print_guard(tw_jax *jax, const tw_task *task) {
     scope->guards = tw_jax_assign(jax, scope, "on_grid", holds);
 }
 
-static const char *print_solver(tw_jax *jax, const tw_task *task, const tw_system *system) {
+static const char *print_solver(tw_jax *jax, const tw_task *task, const tw_system *system, const char **matrix) {
     const char *bands = "";
     TW_EACH (band, system->bands) {
         tw_box offset = {.hi = {band->offset[0], band->offset[1], band->offset[2]}};
@@ -183,20 +184,33 @@ static const char *print_solver(tw_jax *jax, const tw_task *task, const tw_syste
     bool is_direct = axes & (axes - 1);
     int axis = is_direct ? jax->line_axes[system->index] : axes ? __builtin_ctz(axes) : 0;
     jax->needs |= TW_NEEDS_LINES | (is_direct ? TW_NEEDS_DIRECT : 0);
-    return tw_jax_assign(
-        jax, scope, "solve",
-        tw_unit_format(jax->unit, "%s(System(%s, %s, %s, %s), %d)", is_direct ? "direct" : "tridiagonal",
-                       tw_jax_lengths(jax, &task->box, TW_VARIES), bands, list_axes(jax, jax->program->domain.periodic),
-                       list_axes(jax, system->half_ends), axis));
+    *matrix = tw_jax_assign(
+        jax, scope, "system",
+        tw_unit_format(jax->unit, "System(%s, %s, %s, %s)", tw_jax_lengths(jax, &task->box, TW_VARIES), bands,
+                       list_axes(jax, jax->program->domain.periodic), list_axes(jax, system->half_ends)));
+    return tw_jax_assign(jax, scope, "solve",
+                         tw_unit_format(jax->unit, "%s(%s, %d)", is_direct ? "direct" : "tridiagonal", *matrix, axis));
+}
+
+/* The largest constant that a singular system's right-hand side may lose. */
+static const char *print_allowed_shift(tw_jax *jax, const tw_task *solve) {
+    const tw_routine *routine = solve->systems.items->term_sizes;
+    if (!routine) return "None";
+    TW_EACH (task, routine->tasks) tw_jax_task(jax, *task);
+    const char **sizes = tw_jax_numbers(jax, &routine->outputs);
+    return tw_unit_format(jax->unit, "%.17g * (%s) + %s", tw_discretisation_share(solve), sizes[0], sizes[1]);
 }
 
 static void print_solve(tw_jax *jax, const tw_task *task) {
-    const char *solution = tw_jax_read(jax, task->uses.items[0], &task->box);
+    const char *right_side = tw_jax_read(jax, task->uses.items[0], &task->box), *solution = right_side, *matrix = NULL;
     TW_EACH (system, task->systems)
-        solution = tw_unit_format(jax->unit, "%s(%s)", print_solver(jax, task, system), solution);
+        solution = tw_unit_format(jax->unit, "%s(%s)", print_solver(jax, task, system, &matrix), solution);
     int value = task->stores.items->value;
     if (task->alternates)
         solution = tw_unit_format(jax->unit, "%s + %s", tw_jax_read(jax, value, &task->box), solution);
+    else
+        solution = tw_unit_format(jax->unit, "%s.unless_unsolvable(%s, %s, %s)", matrix, right_side, solution,
+                                  print_allowed_shift(jax, task));
     change_part(jax, value, &task->box, solution);
 }
 

@@ -71,14 +71,17 @@ find_nonzero(tw_box_record box, TW_GLOBAL const char *array, tw_view_record view
     if (at.i < box.shape[0] && read_element(array, view, at.i, at.j, at.k) != 0) tw_atomic_max(found, 1U);
 }
 
-/* r = b - A x, a batch of bands at a time. r is packed. */
+/* r = b - A x, a batch of bands at a time. r is packed, and after it come each row's TW_AUDIT_TERMS and then its
+ * TW_AUDIT_PRODUCTS. */
 TW_KERNEL(256)
 subtract_bands(tw_box_record box, tw_band_batch bands, BAND_PARAMETERS, TW_GLOBAL const char *b, tw_view_record right,
                TW_GLOBAL const char *x, tw_view_record unknowns, TW_GLOBAL double *r) {
-    i64 number = thread_number();
+    i64 number = thread_number(), points = box.shape[0] * box.shape[1] * box.shape[2];
     point at = point_numbered(box, number);
     if (at.i >= box.shape[0]) return;
     double rest = bands.is_first ? read_element(b, right, at.i, at.j, at.k) : r[number];
+    double terms = bands.is_first ? 0 : r[points + number], products = bands.is_first ? 0 : r[2 * points + number];
+    double own = read_element(x, unknowns, at.i, at.j, at.k);
 #pragma unroll
     for (int k = 0; k < TW_BATCH_BANDS; k++) {
         if (k >= bands.count) continue;
@@ -89,11 +92,36 @@ subtract_bands(tw_box_record box, tw_band_batch bands, BAND_PARAMETERS, TW_GLOBA
             inside = inside && (box.periodic[axis] || wrapped == column[axis]);
             column[axis] = wrapped;
         }
-        if (inside)
-            rest -= read_element(BAND(k), bands.view[k], at.i, at.j, at.k) *
-                    read_element(x, unknowns, column[0], column[1], column[2]);
+        if (!inside) continue;
+        double coefficient = read_element(BAND(k), bands.view[k], at.i, at.j, at.k);
+        double value = read_element(x, unknowns, column[0], column[1], column[2]);
+        double term = coefficient * (bands.rounding[k] > 0 ? value : value - own);
+        rest -= term;
+        terms += fabs(term);
+        products += fabs(coefficient * value);
     }
     r[number] = rest;
+    r[points + number] = terms;
+    r[2 * points + number] = products;
+}
+
+/* Each of `count` threads gives its part of an audit's sums, in TW_AUDIT_ROOM numbers. `level` is as in begin_norms. */
+TW_KERNEL(256)
+begin_audit(tw_box_record box, TW_GLOBAL const double *r, tw_view_record level, int has_level, TW_GLOBAL const char *b,
+            tw_view_record right, TW_GLOBAL double *totals, i64 start, i64 count) {
+    i64 own = thread_number(), points = box.shape[0] * box.shape[1] * box.shape[2];
+    if (own >= count) return;
+    TW_GLOBAL double *sums = totals + start + TW_AUDIT_ROOM * own;
+    for (int i = 0; i < TW_AUDIT_ROOM; i++) sums[i] = 0;
+    for (i64 number = own; number < points; number += count) {
+        point at = point_numbered(box, number);
+        sums[TW_AUDIT_RIGHT_SIDE] += fabs(read_element(b, right, at.i, at.j, at.k));
+        sums[TW_AUDIT_DEFECT] += fabs(r[number] - (has_level ? r[element_at(level, at.i, at.j, at.k)] : 0));
+        sums[TW_AUDIT_TERMS] += r[points + number];
+        sums[TW_AUDIT_PRODUCTS] += r[2 * points + number];
+        sums[TW_AUDIT_SHIFT] += has_level ? r[number] : 0;
+        sums[TW_AUDIT_SHIFT_SIZE] += has_level ? fabs(r[number]) : 0;
+    }
 }
 
 /* Each of `count` threads gives its part of the norms of r and b. If there is a `level`, it is a view of r. */

@@ -38,7 +38,7 @@ assemble(tw_line_set set, tw_band_batch bands, BAND_PARAMETERS, TW_GLOBAL double
         i64 column = step_round(at.k + bands.offset[k][2], set.length), slot = turn_of(set, column) - turn;
         if (set.folded || column == at.k + bands.offset[k][2]) {
             double value = read_element(BAND(k), bands.view[k], layer, lane, at.k);
-            sum += value;
+            if (bands.rounding[k] > 0) sum += value;
             noise += bands.rounding[k] * fabs(value);
             if (slot) row[slot * set.matrices] += value;
         }

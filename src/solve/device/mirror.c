@@ -226,7 +226,6 @@ static tw_pass_record describe_pass(const tw_mirror *mirror, const tw_pass *pass
                              .alpha = pass->alpha,
                              .beta = pass->beta,
                              .unit = problem->unit,
-                             .offset = problem->offset,
                              .kind = pass->kind,
                              .colours = pass->colouring.count,
                              .colour = pass->colouring.chosen,

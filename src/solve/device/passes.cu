@@ -149,8 +149,7 @@ TW_FUNCTION double exchange(TW_GLOBAL double *arena, tw_pass_record pass, site a
     }
     double value = is_free ? (VECTOR(x) - pass.alpha) * (1 / pass.unit) + 0
                            : pinned_value(read_element(b, pass.given_b, i, j, k), diagonal);
-    value = write_element(x, pass.given_x, i, j, k, value);
-    if (pass.beta != 0) VECTOR(x) = is_free ? value * pass.unit - pass.offset : 0;
+    write_element(x, pass.given_x, i, j, k, value);
     return 0;
 }
 
@@ -181,11 +180,7 @@ TW_FUNCTION totals contribute(TW_GLOBAL double *arena, tw_pass_record pass, site
         own.first = value * value;
         own.second = value * VECTOR(scale);
         break;
-    case TW_PASS_OFFSET:
-        value = VECTOR(b) -= pass.alpha * at.entries[TW_SLOT_SUM * pass.matrix.width];
-        VECTOR(x) = 0;
-        own.first = value * VECTOR(scale);
-        break;
+    case TW_PASS_OFFSET: VECTOR(b) -= pass.alpha * at.entries[TW_SLOT_SUM * pass.matrix.width]; break;
     case TW_PASS_RESIDUAL:
         value = VECTOR(r) = VECTOR(b) - image;
         own.first = value * VECTOR(other);
@@ -198,6 +193,13 @@ TW_FUNCTION totals contribute(TW_GLOBAL double *arena, tw_pass_record pass, site
     case TW_PASS_TERMS:
         value = VECTOR(scale) == 0 ? 0 : diagonal * VECTOR(x);
         own.first = value * value;
+        break;
+    case TW_PASS_SIZES:
+        if (VECTOR(scale) == 0) break;
+        value = pass.beta * VECTOR(x);
+        own.first = value * value;
+        own.second = pass.beta * (VECTOR(in) + VECTOR(x) + pass.alpha);
+        own.third = own.second * own.second;
         break;
     case TW_PASS_INTEGRATE:
         own.second = integral_weight(arena, pass, at);

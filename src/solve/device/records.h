@@ -19,7 +19,7 @@ typedef struct tw_box_record {
 enum { TW_BATCH_BANDS = 8 };
 typedef struct tw_band_batch {
     tw_view_record view[TW_BATCH_BANDS];
-    double rounding[TW_BATCH_BANDS];
+    double rounding[TW_BATCH_BANDS]; /* see tw_sum_rounding */
     int offset[TW_BATCH_BANDS][3], cleans[TW_BATCH_BANDS];
     int count, is_first;
 } tw_band_batch;
@@ -67,10 +67,13 @@ typedef struct tw_pass_record {
     i64 in, other, out, x, b, r, scale, shades, line_totals;
     i64 low, high; /* a transfer's weights */
     tw_view_record given_b, given_x;
-    double alpha, beta, unit, offset;
+    double alpha, beta, unit;
     int kind, axis, colours, colour, has_pins, has_x, half_ends[3];
     int pieces; /* into which a line is cut, to share it between blocks */
 } tw_pass_record;
+
+/* TW_AUDIT_SUMS, rounded up to a power of 2 for folding. */
+enum { TW_AUDIT_ROOM = 8 };
 
 /* Three sums and a maximum. */
 enum { TW_PASS_TOTALS = 4 };

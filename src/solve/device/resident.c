@@ -77,8 +77,12 @@ tw_status tw_resident_prepare(tw_solver *solver, tw_error *error) {
         return tw_device_direct_prepare(&solver->resident.direct, shop, &solver->direct, &solver->pool, error);
     }
     TW_TRY(locate_bands(solver, error));
+    bool widens = tw_solver_widens(solver);
+    for (int i = 0; i < 2 && widens; i++)
+        TW_TRY(tw_room_reserve(shop, &solver->resident.wide[i],
+                               tw_system_points(&solver->system) * (int64_t)sizeof(double), error));
     return tw_device_lines_prepare(&solver->resident.lines, shop, &solver->system, solver->resident.bands,
-                                   solver->options.type, true, error);
+                                   widens ? TW_F64 : solver->options.type, true, error);
 }
 
 tw_status tw_resident_locate(tw_solver *solver, const tw_array *b, bool writes_b, const tw_array *x, tw_error *error) {
@@ -89,41 +93,52 @@ tw_status tw_resident_locate(tw_solver *solver, const tw_array *b, bool writes_b
     return TW_OK;
 }
 
+static tw_operand wide_operand(const tw_solver *solver, int which) {
+    return tw_operand_packed(&solver->system, TW_F64, solver->resident.wide[which].address);
+}
+
 tw_status tw_resident_solve(tw_solver *solver, tw_error *error) {
     if (solver->options.kind == TW_SOLVER_DIRECT)
         return tw_device_direct_solve(&solver->resident.direct, solver->resident.b, solver->resident.x, error);
-    return tw_resident_sweep(solver, false, NULL, error);
+    if (!tw_solver_widens(solver)) return tw_resident_sweep(solver, false, NULL, error);
+    const tw_workshop *shop = &solver->resident.shop;
+    tw_workshop_convert(shop, &solver->system, solver->resident.b, wide_operand(solver, 0), false);
+    TW_TRY(
+        tw_device_lines_solve(&solver->resident.lines, wide_operand(solver, 0), wide_operand(solver, 1), false, error));
+    tw_workshop_convert(shop, &solver->system, wide_operand(solver, 1), solver->resident.x, false);
+    return TW_OK;
 }
 
-static tw_status find_residual(tw_solver *solver, tw_operand x, const bool level[TW_AXES], double *residual,
-                               tw_error *error) {
+static tw_status find_audit(tw_solver *solver, tw_operand x, const bool level[TW_AXES], tw_audit *audit,
+                            tw_error *error) {
     const tw_device_lines *lines = &solver->resident.lines;
     bool levels[] = {level[0], level[1], level[2]};
     if (solver->options.kind == TW_SOLVER_TRIDIAGONAL) levels[lines->axes[2]] = lines->has_singular;
     TW_TRY(locate_bands(solver, error));
-    return tw_workshop_residual(&solver->resident.shop, &solver->system, solver->resident.bands, solver->resident.b, x,
-                                levels, residual, error);
+    return tw_workshop_audit(&solver->resident.shop, &solver->system, solver->resident.bands, solver->resident.b, x,
+                             levels, audit, error);
 }
 
-tw_status tw_resident_residual(tw_solver *solver, const bool level[TW_AXES], double *residual, tw_error *error) {
-    return find_residual(solver, solver->resident.x, level, residual, error);
+tw_status tw_resident_audit(tw_solver *solver, const bool level[TW_AXES], tw_audit *audit, tw_error *error) {
+    return find_audit(solver, tw_solver_widens(solver) ? wide_operand(solver, 1) : solver->resident.x, level, audit,
+                      error);
 }
 
 /* A sweep destroys its right-hand side, so its residual comes from a solve apart. */
-static tw_status try_sweep(tw_solver *solver, double *residual, tw_error *error) {
+static tw_status try_sweep(tw_solver *solver, tw_audit *audit, tw_error *error) {
     tw_room room = {0};
     tw_type type = solver->options.type;
     TW_TRY(tw_room_reserve(&solver->resident.shop, &room,
                            tw_system_points(&solver->system) * (int64_t)tw_type_size(type), error));
     tw_operand x = tw_operand_packed(&solver->system, type, room.address);
     tw_status status = tw_device_lines_solve(&solver->resident.lines, solver->resident.b, x, false, error);
-    if (status == TW_OK) status = find_residual(solver, x, (const bool[TW_AXES]){false}, residual, error);
+    if (status == TW_OK) status = find_audit(solver, x, (const bool[TW_AXES]){false}, audit, error);
     tw_room_free(&solver->resident.shop, &room);
     return status;
 }
 
-tw_status tw_resident_sweep(tw_solver *solver, bool add, double *residual, tw_error *error) {
-    if (residual) TW_TRY(try_sweep(solver, residual, error));
+tw_status tw_resident_sweep(tw_solver *solver, bool add, tw_audit *audit, tw_error *error) {
+    if (audit) TW_TRY(try_sweep(solver, audit, error));
     return tw_device_lines_solve(&solver->resident.lines, solver->resident.b, solver->resident.x, add, error);
 }
 
@@ -131,5 +146,6 @@ void tw_resident_destroy(tw_solver *solver) {
     tw_mirror_destroy(&solver->resident.mirror);
     tw_device_direct_destroy(&solver->resident.direct, solver->options.residence.device);
     tw_device_lines_destroy(&solver->resident.lines);
+    for (int i = 0; i < 2; i++) tw_room_free(&solver->resident.shop, &solver->resident.wide[i]);
     tw_workshop_close(&solver->resident.shop);
 }

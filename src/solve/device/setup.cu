@@ -53,7 +53,7 @@ TW_KERNEL(256) sum_bands(TW_GLOBAL double *arena, tw_stencil_record matrix, tw_b
             exists &= matrix.periodic[axis] || (u64)(at.index[axis] + bands.offset[k][axis]) < (u64)matrix.shape[axis];
         double value = exists ? read_element(BAND(k), bands.view[k], at.index[0], at.index[1], at.index[2]) : 0;
         int slot = slot_of(arena, matrix, bands.offset[k][0], bands.offset[k][1], bands.offset[k][2]);
-        sum += value;
+        if (bands.rounding[k] > 0) sum += value;
         noise += bands.rounding[k] * fabs(value);
         if (slot >= TW_SLOTS) ENTRY(at, matrix, slot) += value;
         if (bands.cleans[k] && fabs(sum) < noise) sum = noise = 0;
@@ -114,11 +114,26 @@ TW_FUNCTION totals measure_asymmetry(TW_GLOBAL double *arena, tw_pass_record pas
     return own;
 }
 
+TW_FUNCTION double compliance(TW_GLOBAL const double *arena, tw_stencil_record matrix, site at) {
+    double weakest = 0, sum = ENTRY(at, matrix, TW_SLOT_SUM);
+    for (int wall = 0; wall < 6; wall++) {
+        double links = 0, length = (double)ALONG(wall / 2, matrix.shape);
+        for (int k = 0; k < matrix.count; k++)
+            if (offset_of(arena, matrix, k, wall / 2) * (wall % 2 ? 1 : -1) > 0)
+                links += fabs(ENTRY(at, matrix, TW_SLOTS + k));
+        double pull = TW_PI_SQUARED / (length * length) * links;
+        if (pull > 0 && (weakest == 0 || pull < weakest)) weakest = pull;
+    }
+    double stiffness = weakest + ((sum > 0) == (ENTRY(at, matrix, TW_SLOT_DIAGONAL) > 0) ? fabs(sum) : 0);
+    return stiffness > 0 ? 1 / stiffness : 0;
+}
+
 TW_FUNCTION totals survey(TW_GLOBAL double *arena, tw_pass_record pass, site at) {
     double scale = VECTOR(scale), sum = ENTRY(at, pass.matrix, TW_SLOT_SUM);
     totals scales = {scale, scale != 0 && scale != 1 ? 1.0 : 0.0, 0, 0};
     totals sums = {scale * sum, scale * fabs(sum), scale * ENTRY(at, pass.matrix, TW_SLOT_DIAGONAL), 0};
     if (pass.kind == TW_PASS_SUM_SCALES) return scales;
+    sums.largest = compliance(arena, pass.matrix, at);
     return sums;
 }
 

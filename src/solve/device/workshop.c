@@ -2,10 +2,12 @@
 
 #include <stdlib.h>
 
+#include "solve/residual.h"
+
 extern const char tw_solver_text[], tw_substitution_text[];
 
 /* The totals of a box are folded twice: from at most MOST_PARTS to FEW_PARTS, and then to the start of the room. */
-enum { MOST_PARTS = 1 << 16, FEW_PARTS = 256, FIRST_FEW = 2, FIRST_PART = FIRST_FEW + FEW_PARTS };
+enum { MOST_PARTS = 1 << 16, FEW_PARTS = 256, FIRST_FEW = TW_AUDIT_ROOM, FIRST_PART = FIRST_FEW + FEW_PARTS };
 
 static tw_status compile(tw_device *device, tw_module **module, tw_error *error) {
     if (!tw_device_about(device)->has_f64)
@@ -67,7 +69,7 @@ tw_batch tw_batch_from(const tw_system *system, const tw_operand *bands, int fir
         const tw_band *band = &system->bands[first + k];
         batch.bases[k] = bands[first + k].base;
         batch.record.view[k] = tw_operand_permuted(bands[first + k], axes).view;
-        batch.record.rounding[k] = tw_band_rounding(band);
+        batch.record.rounding[k] = tw_sum_rounding(system, band);
         batch.record.cleans[k] = tw_system_cleans_after(system, first + k);
         for (int i = 0; i < TW_AXES; i++) batch.record.offset[k][i] = band->offset[axes[i]];
     }
@@ -88,9 +90,8 @@ static int64_t count_parts(const tw_system *system) {
     return tw_min(MOST_PARTS, tw_system_points(system) / 8 + 1);
 }
 
-/* Each part has one sum, or two norms. */
-static void fold_parts(const tw_workshop *shop, int64_t parts, int are_norms) {
-    int64_t width = 1 + are_norms;
+/* Each part has `width` sums or norms. */
+static void fold_parts(const tw_workshop *shop, int64_t parts, int64_t width, int are_norms) {
     const int64_t steps[2][4] = {{FIRST_PART, FIRST_PART + width * parts, FIRST_FEW, FEW_PARTS},
                                  {FIRST_FEW, FIRST_PART, 0, width}};
     tw_launch launch = tw_launch_for(FEW_PARTS, TW_POINT_THREADS);
@@ -108,7 +109,7 @@ void tw_workshop_convert(const tw_workshop *shop, const tw_system *system, tw_op
         tw_launch launch = tw_launch_for(parts, TW_POINT_THREADS);
         TW_LAUNCH(shop->begin_integral, &launch, TW_VALUE(box), TW_ADDRESS(from.base), TW_ADDRESS(shop->totals.address),
                   TW_VALUE(start), TW_VALUE(parts));
-        fold_parts(shop, parts, false);
+        fold_parts(shop, parts, 1, false);
         for (int axis = 0; axis < TW_AXES; axis++)
             share /= system->half_ends[axis] ? fmax(0.5, (double)system->shape[axis] - 1) : (double)system->shape[axis];
     }
@@ -129,10 +130,10 @@ tw_status tw_workshop_is_zero(const tw_workshop *shop, const tw_system *system, 
     return TW_OK;
 }
 
-tw_status tw_workshop_residual(const tw_workshop *shop, const tw_system *system, const tw_operand *bands, tw_operand b,
-                               tw_operand x, const bool level[TW_AXES], double *residual, tw_error *error) {
+tw_status tw_workshop_audit(const tw_workshop *shop, const tw_system *system, const tw_operand *bands, tw_operand b,
+                            tw_operand x, const bool level[TW_AXES], tw_audit *audit, tw_error *error) {
     tw_room r = {0};
-    TW_TRY(tw_room_reserve(shop, &r, tw_system_points(system) * (int64_t)sizeof(double), error));
+    TW_TRY(tw_room_reserve(shop, &r, 3 * tw_system_points(system) * (int64_t)sizeof(double), error));
     tw_box_record box = box_of(system);
     tw_launch launch = tw_launch_for(tw_system_points(system), TW_POINT_THREADS);
     for (int first = 0; first == 0 || first < system->band_count; first += TW_BATCH_BANDS) {
@@ -143,14 +144,20 @@ tw_status tw_workshop_residual(const tw_workshop *shop, const tw_system *system,
     tw_view_record levels = tw_operand_packed(system, TW_F64, r.address).view;
     for (int axis = 0; axis < TW_AXES; axis++) levels.stride[axis] *= !level[axis];
     int has_level = level[0] || level[1] || level[2];
-    int64_t start = FIRST_PART, parts = count_parts(system);
-    launch = tw_launch_for(parts, TW_POINT_THREADS);
-    TW_LAUNCH(shop->begin_norms, &launch, TW_VALUE(box), TW_ADDRESS(r.address), TW_VALUE(levels), TW_VALUE(has_level),
-              TW_OPERAND(b), TW_ADDRESS(shop->totals.address), TW_VALUE(start), TW_VALUE(parts));
-    fold_parts(shop, parts, true);
-    double norms[2] = {0};
-    tw_status status = tw_device_read(shop->device, norms, shop->totals.address, sizeof norms, error);
+    double norms[2] = {0}, sums[TW_AUDIT_ROOM] = {0};
+    tw_status status = TW_OK;
+    for (int are_norms = 0; are_norms < 2 && status == TW_OK; are_norms++) {
+        int64_t width = are_norms ? TW_COUNT(norms) : TW_COUNT(sums), start = FIRST_PART;
+        int64_t parts = tw_min(count_parts(system), (int64_t)2 * MOST_PARTS / width);
+        launch = tw_launch_for(parts, TW_POINT_THREADS);
+        TW_LAUNCH(are_norms ? shop->begin_norms : shop->begin_audit, &launch, TW_VALUE(box), TW_ADDRESS(r.address),
+                  TW_VALUE(levels), TW_VALUE(has_level), TW_OPERAND(b), TW_ADDRESS(shop->totals.address),
+                  TW_VALUE(start), TW_VALUE(parts));
+        fold_parts(shop, parts, width, are_norms);
+        status = tw_device_read(shop->device, are_norms ? norms : sums, shop->totals.address,
+                                (size_t)width * sizeof(double), error);
+    }
     tw_room_free(shop, &r);
-    *residual = norms[1] == 0 ? 0 : norms[0] / norms[1];
+    *audit = tw_audit_from(system, x.view.is_f32 ? TW_F32 : TW_F64, norms[1] == 0 ? 0 : norms[0] / norms[1], sums);
     return status;
 }

@@ -13,7 +13,7 @@ typedef int64_t i64;
     K(convert) K(find_nonzero) K(subtract_bands) K(begin_norms) K(begin_integral) K(fold) K(assemble) K(factor)        \
     K(thomas_f32) K(thomas_f64) K(substitute_f32) K(substitute_f64) K(reduce_chunks) K(reduce_cyclically)              \
     K(expand_chunks) K(fill_waves) K(multiply) K(run_pass) K(run_totalled_pass) K(total_chunks) K(sum_bands)           \
-    K(run_survey) K(run_setup)
+    K(run_survey) K(run_setup) K(begin_audit)
 // clang-format on
 
 /* An allocation that only grows. Starts as {0}. */
@@ -76,8 +76,8 @@ void tw_workshop_convert(const tw_workshop *shop, const tw_system *system, tw_op
 tw_status tw_workshop_is_zero(const tw_workshop *shop, const tw_system *system, tw_operand array, bool *is_zero,
                               tw_error *error);
 
-/* As tw_residual. */
-tw_status tw_workshop_residual(const tw_workshop *shop, const tw_system *system, const tw_operand *bands, tw_operand b,
-                               tw_operand x, const bool level[TW_AXES], double *residual, tw_error *error);
+/* As tw_audit_rows. */
+tw_status tw_workshop_audit(const tw_workshop *shop, const tw_system *system, const tw_operand *bands, tw_operand b,
+                            tw_operand x, const bool level[TW_AXES], tw_audit *audit, tw_error *error);
 
 #endif

@@ -1,4 +1,4 @@
-# Backward Euler divides an eigenvector of the Laplacian by 1 + dt*rate in each step. The decay term is explicit.
+# Backward Euler divides an eigenvector of the Laplacian by 1 + dt*rate in each step. The decay adds to the rate.
 axis x from 0 to 1 points 13
 axis y from 0 to 2 cells 10
 axis z from 0 to 1 cells 9 periodic
@@ -12,4 +12,4 @@ d(u,t) = laplace(u) - 2*u
 set method = implicit
 set dt = 0.02
 set steps = 4
-expect max(abs(u - mode*((1 - 2*dt)/(1 + dt*rate))^step)) < 1e-8
+expect max(abs(u - mode/(1 + dt*(rate + 2))^step)) < 1e-8

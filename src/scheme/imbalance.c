@@ -1,0 +1,117 @@
+#include "scheme/imbalance.h"
+
+#include <float.h>
+#include <math.h>
+
+#include "scheme/row_sums.h"
+
+/* The known parts of an equation's derivatives, wall fluxes included: their sum, and the sum of their sizes. */
+typedef struct derivatives {
+    const tw_node *sum, *size;
+} derivatives;
+
+typedef struct surveyor {
+    tw_lowering *l;
+    const tw_site *site;
+    tw_table memo;
+} surveyor;
+
+/* The lowered term, with 0 for the unknown. */
+static const tw_node *known_part(const surveyor *s, const tw_node *term) {
+    tw_linear linear = {.constant = tw_constant(s->l->graph, 0)};
+    tw_linear_split(s->l->graph, tw_lower(s->l, s->site, term, tw_own_points(s->site->parity)), &linear);
+    return linear.constant;
+}
+
+static derivatives scaled(const surveyor *s, tw_op op, derivatives part, const tw_node *term) {
+    tw_graph *graph = s->l->graph;
+    if (tw_is(part.size, 0)) return part;
+    const tw_node *factor = known_part(s, term);
+    return (derivatives){tw_binary(graph, op, part.sum, factor),
+                         tw_binary(graph, op, part.size, tw_unary(graph, TW_ABS, factor))};
+}
+
+static derivatives survey(surveyor *s, const tw_node *term);
+
+static derivatives survey_once(surveyor *s, const tw_node *term) {
+    tw_graph *graph = s->l->graph;
+    const tw_node *a = term->args[0], *b = term->args[1];
+    switch (term->op) {
+    case TW_ADD:
+    case TW_SUBTRACT: {
+        derivatives first = survey(s, a), second = survey(s, b);
+        return (derivatives){tw_binary(graph, (tw_op)term->op, first.sum, second.sum),
+                             tw_add(graph, first.size, second.size)};
+    }
+    case TW_NEGATE: return scaled(s, TW_MULTIPLY, survey(s, a), tw_constant(graph, -1));
+    case TW_MULTIPLY:
+        if (tw_is(survey(s, a).size, 0)) return scaled(s, TW_MULTIPLY, survey(s, b), a);
+        return scaled(s, TW_MULTIPLY, survey(s, a), b);
+    case TW_DIVIDE: return scaled(s, TW_DIVIDE, survey(s, a), b);
+    case TW_TERM_DERIVATIVE:
+    case TW_TERM_LAPLACE:
+    case TW_TERM_ADVECT: {
+        const tw_node *known = known_part(s, term);
+        return (derivatives){known, tw_unary(graph, TW_ABS, known)};
+    }
+    default: return (derivatives){tw_constant(graph, 0), tw_constant(graph, 0)};
+    }
+}
+
+static derivatives survey(surveyor *s, const tw_node *term) {
+    const void **known = tw_memo(s->l->graph, &s->memo, term);
+    if (!*known) {
+        derivatives found = survey_once(s, term);
+        *known = tw_unit_copy(s->l->unit, &found, sizeof found);
+    }
+    return *(const derivatives *)*known;
+}
+
+/* Each derivative counts by itself, as those in a divergence should. All other terms count as one sum, so that a
+ * background that cancels, as in T - air, does not hide an imbalance. */
+static const tw_node *size_of_terms(tw_lowering *l, const tw_site *site, const tw_node *term) {
+    surveyor s = {.l = l, .site = site};
+    derivatives parts = survey(&s, term);
+    const tw_node *others = tw_subtract(l->graph, known_part(&s, term), parts.sum);
+    return tw_add(l->graph, parts.size, tw_unary(l->graph, TW_ABS, others));
+}
+
+/* Of a mean over the grid, relative to the magnitude of what is averaged. */
+static double rounding_of(tw_type precision) {
+    static const double roundings[] = {
+        [TW_F64] = 256 * DBL_EPSILON, [TW_F32] = 2 * FLT_EPSILON, [TW_F16] = 0x1p-10, [TW_BF16] = 0x1p-7};
+    return roundings[precision];
+}
+
+/* Adds the mean of the root to the routine's outputs, with each point weighted by its volume. */
+static void add_mean(tw_lowering *l, tw_place place, const tw_task *solve, const tw_node *root, bool exact) {
+    tw_task task = {
+        .kind = TW_TASK_REDUCE, .label = "a reduction", .box = solve->box, .exact = exact, .reduction = TW_INTEGRAL};
+    double volume = 1;
+    for (int axis = 0; axis < l->pde->rank; axis++) {
+        task.half_ends[axis] = solve->systems.items->half_ends[axis];
+        volume *= (double)(task.box.hi[axis] - task.box.lo[axis] - task.half_ends[axis]);
+    }
+    const tw_node *slot = tw_add_slot(&l->builder, TW_UNSTEADY, 0);
+    task.slot = slot->id;
+    TW_PUSH(l->unit, task.roots[TW_PLAIN], root);
+    tw_add_task(&l->builder, place, task);
+    TW_PUSH(l->unit, place.routine->outputs, tw_scale(l->graph, 1 / volume, slot));
+}
+
+void tw_add_imbalance_routines(tw_lowering *l, const tw_site *site, const tw_node *term, tw_task *solve) {
+    tw_system *system = solve->systems.items;
+    tw_place place = {tw_add_routine(&l->builder, "a net source", false), site->place.moment};
+    add_mean(l, place, solve, tw_load_value(&l->builder, solve->uses.items[0], NULL), false);
+    system->net_source = place.routine;
+
+    const tw_node *magnitude = tw_magnitude(l->graph, tw_lower(l, site, term, tw_own_points(site->parity)));
+    place.routine = tw_add_routine(&l->builder, "the sizes of terms", false);
+    add_mean(l, place, solve, size_of_terms(l, site, term), true);
+    add_mean(l, place, solve, tw_scale(l->graph, rounding_of(l->scheme->precision), magnitude), true);
+    system->term_sizes = place.routine;
+    TW_EACH (task, place.routine->tasks) {
+        tw_nodes loads = tw_task_loads(l->graph, *task);
+        TW_EACH (load, loads) TW_PUSH(l->unit, solve->uses, (*load)->id);
+    }
+}
