@@ -233,7 +233,7 @@ static void print_sweep(tw_printer *printer, const tw_task *task, const tw_syste
     tw_print(printer, "const int along = %d, lo[] = %s, hi[] = %s;", tw_axis_letter(printer, axis) - 'i',
              tw_triple(printer, task->box.lo, 0), tw_triple(printer, task->box.hi, 1));
     tw_print(printer, "#define LOWER (%s)", sum_of_bands(printer, system, axis, -1));
-    tw_print(printer, "#define DIAGONAL (%s)", sum_of_bands(printer, system, axis, 0));
+    tw_print(printer, "#define DIAGONAL (%s - LOWER - UPPER)", sum_of_bands(printer, system, axis, 0));
     tw_print(printer, "#define UPPER (%s)", sum_of_bands(printer, system, axis, 1));
     tw_print(printer, "#define RIGHT_SIDE %s", in_memory(printer, right));
     tw_print(printer, "#define TAKE(x) %s %s x", in_memory(printer, is_last ? task->stores.items->value : right),
