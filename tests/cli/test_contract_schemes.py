@@ -148,9 +148,11 @@ def test_implicit_methods(tilewave, method, seed):
     model = f"{grid}{u}{k}{before}d(u,t) = {rate.text}\nset method = {method}\nset dt = {DT}\nset steps = 2\n"
     theta, sweeps = (0.5, operators) if method == "adi" else (1, [total(operators)])
     for step in range(2):
-        guess, old = u.array() + DT * u.evaluate(rate), [u.evaluate(sweep) for sweep in sweeps]
+        decay = DT * np.maximum(2 * u.array(), 0)
+        dt = DT / (1 + decay * ((1 + decay) / (2 + decay) if method == "adi" else 1))
+        guess, old = u.array() + dt * u.evaluate(rate), [u.evaluate(sweep) for sweep in sweeps]
         grid.time = (step + 1) * DT
         for sweep, known in zip(sweeps, old, strict=True):
-            u.solve(lambda s=sweep, k=known, g=guess: u.array() - theta * DT * (u.evaluate(s) - k) - g)
+            u.solve(lambda s=sweep, k=known, g=guess, h=dt: u.array() - theta * h * (u.evaluate(s) - k) - g)
             guess = u.array()
     assert_matches(tilewave, model, u, 1e-9 if method == "adi" else 1e-6)

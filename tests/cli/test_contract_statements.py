@@ -56,7 +56,7 @@ HOLDS = {
     "a wall that is pinned for a while": f"{POINTS}field u;at x.max: u = 0;at x.min: where(t < 0.5, u - 1, dn(u)) = 0;"
     "d(u,t) = laplace(u);set until = 1;expect abs(u(x=0) - 8/pi^2*exp(-pi^2/8)) < 2e-3",
     "a zero right-hand side": f"{POINTS}field u = 5;at x: dn(u) = 0;solve u: laplace(u) = 0;expect max(abs(u)) == 0",
-    "a singular problem's wall terms": f"{POINTS}{Y}field u = 5;at walls: dn(u) = 1;solve u: laplace(u) = 0;"
+    "a singular problem's wall terms": f"{POINTS}{Y}field u = 5;at walls: dn(u) = 1;solve u: laplace(u) = 3.9;"
     "let bowl = (x - 0.5)^2 + (y - 0.5)^2;expect max(abs(u - bowl + integral(bowl))) < 1e-7",
     "a step that is tried again counts once": f"{CELLS}field u = 1;field w;next w = w + 1;d(u,t) = -100*u^2;"
     "set until = 3;expect max(w) == step and abs(301*max(u) - 1) < 1e-3",

@@ -106,11 +106,12 @@ def test_scalars_points_reductions_and_random_numbers_carry_over_between_calls(t
 
 
 SOLVES = {
-    "singular lines": ("points 9", "cells 7", "at walls: dn(u) = 0\nsolve u: d((1 + x*y)*d(u,x),x) = f"),
+    "singular lines": ("points 9", "cells 7", "at walls: dn(u) = 0\nsolve u: d((1 + x*y)*d(u,x),x) = g"),
     "periodic wide band": ("cells 9 periodic", "cells 3", "solve u: u - (1 + y)*d(u,x,x) = f\nset order = 4"),
-    "singular direct": ("cells 8 periodic", "points 7", "at y: dn(u) = 0\nsolve u: laplace(u) = f"),
+    "singular direct": ("cells 8 periodic", "points 7", "at y: dn(u) = 0\nsolve u: laplace(u) = g"),
     "stretched direct": ("cells 8", "points 7", "at walls: u = x\nsolve u: (1 + x)*d(u,x,x) + d(u,y,y) - t*u = f"),
     "adi": ("cells 8", "points 7", "at walls: u = x\nd(u,t) = laplace(u)*(1 + u^2)/9 + f\nset method = adi"),
+    "decay": ("cells 8", "cells 3", "at x: u = 1\nd(u,t) = d(u,x,x) - 50*u^2 + f\nset method = implicit"),
 }
 
 
@@ -118,8 +119,27 @@ SOLVES = {
 @pytest.mark.parametrize("name", SOLVES)
 def test_solves_match_the_cpu(tilewave, name):
     x, y, statements = SOLVES[name]
-    model = f"axis x from 0 to 1 {x}\naxis y from 0 to 1 {y}\nfield f = cos(5*x + y)\nfield u\n{statements}\n"
+    sources = "field f = cos(5*x + y)\nfield g = cos(2*pi*x)*(1 + y) + 0.02"
+    model = f"axis x from 0 to 1 {x}\naxis y from 0 to 1 {y}\n{sources}\nfield u\n{statements}\n"
     assert_matches_cpu(tilewave, model, ["--steps", 2, "--dt", 0.1], shards=3 if "singular" in name else 0)
+
+
+@pytest.mark.slow
+def test_a_solve_with_no_solution_gives_nan(tilewave):
+    model = """
+        param detuning = 0.5
+        param leak = 0
+        axis x from 0 to 1 points 9
+        field u
+        field p
+        at x: u = 0, dn(p) = 0
+        solve u: laplace(u) + (1 - detuning)*(2 - 2*cos(pi*dx))/dx^2*u = 1
+        solve p: laplace(p) = cos(pi*x) + leak
+    """
+    module = export(tilewave, model)
+    for detuning, leak in [(0.5, 0.01), (1e-12, 0.01), (0.5, 1.0)]:
+        state = module.run(module.init(), 1, {"detuning": detuning, "leak": leak})
+        assert (np.isnan(state["u"]).any(), np.isnan(state["p"]).any()) == (detuning < 0.5, leak == 1)
 
 
 @pytest.mark.slow
