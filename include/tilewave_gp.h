@@ -18,10 +18,14 @@ typedef enum tw_gp_distance { TW_GP_EUCLIDEAN, TW_GP_GREAT_CIRCLE, TW_GP_CHORD }
 
 /* Values are mean + a field + noise. With x = distance / range and v = smoothness, the field's covariance is
  * variance 2^(1 - v) / Gamma(v) x^v K_v(x). The noise is independent between rows, with variance `nugget`.
- * The smoothness is at most 50, and one other than 0.5, 1.5 or 2.5 needs GSL. */
+ * The smoothness is at most 50, and one other than 0.5, 1.5 or 2.5 needs GSL.
+ *
+ * A mean that is left at 0 is not given. It is then estimated by generalised least squares, and its uncertainty adds to
+ * the variance of each prediction (ordinary kriging). For a mean that is known to be 0, set `mean_is_known`. */
 typedef struct tw_gp_model {
     double variance, range, smoothness, nugget, mean;
     tw_gp_distance distance;
+    bool mean_is_known;
 } tw_gp_model;
 
 /* Borrowed for one call. Messages count sites from 1. */
@@ -31,6 +35,9 @@ typedef struct tw_gp_sites {
     const double *coordinates; /* [count, dimensions], in C order */
     const double *values;      /* [count] */
 } tw_gp_sites;
+
+/* The plain mean of the values. */
+double tw_gp_sample_mean(const tw_gp_sites *sites);
 
 #define TW_GP_TOLERANCE 1e-7
 
@@ -46,9 +53,10 @@ typedef struct tw_gp_options {
 
 typedef struct tw_gp_likelihood {
     double loglik, log_determinant;
-    double quadratic_form;    /* z^T Sigma^-1 z, where z is the values less the mean */
-    double tolerance;         /* as used */
-    tw_cholesky_facts factor; /* of Sigma / variance */
+    double quadratic_form;      /* z^T Sigma^-1 z, where z is the values less the mean */
+    double tolerance;           /* as used */
+    tw_cholesky_facts factor;   /* of Sigma / variance */
+    double mean, mean_variance; /* as given, and 0; or as estimated, and the variance of that estimate */
 } tw_gp_likelihood;
 
 /* A model conditioned on data. A covariance that is not positive definite gives TW_DIVERGED. */
@@ -67,18 +75,18 @@ tw_status tw_gp_predict(const tw_gp *gp, const tw_gp_sites *points, double *mean
 
 /* ---- Fitting ---- */
 
-/* A rough model to start from, with the values' own mean. */
+/* A rough model to start from, whose mean is not given. */
 tw_status tw_gp_guess(const tw_gp_sites *sites, tw_gp_distance distance, tw_gp_model *model, tw_error *error);
 
 enum { TW_GP_VARIANCE = 1, TW_GP_RANGE = 2, TW_GP_SMOOTHNESS = 4, TW_GP_NUGGET = 8 };
 
 typedef struct tw_gp_search {
-    unsigned fixed;       /* parameters to leave alone, of those above. The mean, and a nugget of 0, always are */
+    unsigned fixed;       /* parameters to leave alone, of those above. A given mean, and a nugget of 0, always are */
     int most_evaluations; /* 0 for 500 */
 } tw_gp_search;
 
 typedef struct tw_gp_estimate {
-    tw_gp_model model;
+    tw_gp_model model; /* a mean that was not given is still not: its estimate is in the likelihood */
     tw_gp_likelihood likelihood;
     int evaluations;
     bool converged;

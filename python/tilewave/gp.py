@@ -20,25 +20,37 @@ _DISTANCES = ("euclidean", "great-circle", "chord")
 _PARAMETERS = ("variance", "range", "smoothness", "nugget")
 
 
+class Estimate(float):
+    """A mean that was estimated, and so is not known: a model that has one is treated as if it had none."""
+
+
 @dataclasses.dataclass(frozen=True)
 class Model:
-    """On the sphere, sites are latitude and longitude in degrees, and `range` is in km."""
+    """The mean is estimated unless it is given, which makes the predictions those of ordinary kriging.
+
+    On the sphere, sites are latitude and longitude in degrees, and `range` is in km.
+    """
 
     variance: float
     range: float
     smoothness: float = 0.5
     nugget: float = 0
-    mean: float = 0
+    mean: float | None = None
     distance: Distance = "euclidean"
 
 
 def _struct(model: Model) -> Any:
-    return lib.tw_gp_model(**vars(model) | {"distance": choice("distance", model.distance, _DISTANCES)})
+    is_known = model.mean is not None and not isinstance(model.mean, Estimate)
+    distance = choice("distance", model.distance, _DISTANCES)
+    changes = {"distance": distance, "mean": model.mean if is_known else 0, "mean_is_known": is_known}
+    return lib.tw_gp_model(**vars(model) | changes)
 
 
-def _model(struct: Any) -> Model:
+def _model(struct: Any, estimated_mean: float) -> Model:
     found = members(struct)
     found["distance"] = _DISTANCES[struct.distance]
+    if not found.pop("mean_is_known"):
+        found["mean"] = Estimate(estimated_mean)
     return Model(**found)
 
 
@@ -65,7 +77,10 @@ def _options(tolerance: float | None, tile: int | None, threads: int | None, not
 
 
 class Process:
-    """A model conditioned on values at sites [count, 2 or 3]. `loglik` is their log-likelihood."""
+    """A model conditioned on values at sites [count, 2 or 3]. `loglik` is their log-likelihood.
+
+    `model.mean` is the mean as given or as estimated, and `mean_variance` is the variance of an estimate.
+    """
 
     def __init__(
         self,
@@ -82,8 +97,10 @@ class Process:
             self._handle = Handle(lib.tw_gp_destroy, notes, watcher)
             options = _options(tolerance, tile, threads, notes, watcher)
             watcher.run(call, lib.tw_gp_create, _Sites(sites, values), _struct(model), options, self._handle.out)
-        self.model = model
-        self.loglik: float = lib.tw_gp_about(self._handle)[0].loglik
+        likelihood = lib.tw_gp_about(self._handle)[0]
+        self.model = _model(_struct(model), likelihood.mean)
+        self.loglik: float = likelihood.loglik
+        self.mean_variance: float = likelihood.mean_variance
 
     def _predict(self, points: ArrayLike, rows: int) -> Array:
         sites, watcher = _Sites(points), Watcher()
@@ -104,9 +121,9 @@ class Process:
 
 def guess(sites: ArrayLike, values: ArrayLike, distance: Distance = "euclidean") -> Model:
     """A rough model to start from."""
-    model = lib.tw_gp_model()
-    call(lib.tw_gp_guess, _Sites(sites, values), choice("distance", distance, _DISTANCES), model)
-    return _model(model)
+    model, data = lib.tw_gp_model(), _Sites(sites, values)
+    call(lib.tw_gp_guess, data, choice("distance", distance, _DISTANCES), model)
+    return _model(model, lib.tw_gp_sample_mean(data))
 
 
 def fit(
@@ -120,7 +137,7 @@ def fit(
     tile: int | None = None,
     threads: int | None = None,
 ) -> Model:
-    """Climbs to a maximum of the likelihood. The mean stays as it starts, and so does a nugget of 0."""
+    """Climbs to a maximum of the likelihood. A mean that is given stays as it is, and so does a nugget of 0."""
     bits = sum({1 << choice("fixed", name, _PARAMETERS) for name in fixed})
     search = lib.tw_gp_search(bits, whole("most_evaluations", most_evaluations))
     estimate, watcher, first = lib.tw_gp_estimate(), Watcher(), _struct(start or guess(sites, values))
@@ -129,4 +146,4 @@ def fit(
         watcher.run(call, lib.tw_gp_fit, _Sites(sites, values), first, search, options, estimate)
     if not estimate.converged:
         warnings.warn(f"the fit has not converged after {estimate.evaluations} evaluations", TilewaveWarning, 2)
-    return _model(estimate.model)
+    return _model(estimate.model, estimate.likelihood.mean)

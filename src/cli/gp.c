@@ -30,7 +30,8 @@ static const cli_option options[] = {
     {"nugget", "N", "variance of the noise (0)", CLI_NUMBER, AT(model.nugget), GIVEN_MODEL, 0},
     {"nugget", "N", "variance of the noise; 0 stays 0 (a tenth of the values' variance)", CLI_NUMBER, AT(model.nugget),
      FIT, 0},
-    {"mean", "M", "a number, or `sample` for the values' own mean (0)", CLI_TEXT, AT(mean), 0, 0},
+    {"mean", "M", "a number, or `sample` for the values' own mean (estimated, as in ordinary kriging)", CLI_TEXT,
+     AT(mean), 0, 0},
     {"distance", "euclidean|great-circle|chord", "the last two take latitude and longitude (euclidean)", CLI_CHOICE,
      AT(model.distance), 0, 0},
     {"tolerance", "E", "error allowed in a tile, as a share of the variance (1e-7)", CLI_POSITIVE,
@@ -64,9 +65,8 @@ static tw_status load_sites(cli_task *task, arguments *a, tw_gp_table *table, tw
     tw_status status = tw_gp_table_load(task->operands.items[0], &a->columns, &task->notes, table, error);
     if (status == TW_OK) status = tw_gp_guess(&table->sites, a->model.distance, guess, error);
     if (status != TW_OK) return status;
-    if (of_sample) a->model.mean = guess->mean;
-    if (!a->mean && guess->mean * guess->mean > 2 * guess->variance)
-        fprintf(stderr, "warning: the mean is taken as 0, and the values' own is %.6g: give --mean\n", guess->mean);
+    a->model.mean_is_known = a->mean;
+    if (of_sample) a->model.mean = tw_gp_sample_mean(&table->sites);
     return TW_OK;
 }
 
@@ -76,12 +76,13 @@ static tw_status condition(arguments *a, const tw_gp_table *table, tw_gp **gp, t
     return tw_gp_create(&table->sites, &a->model, &a->options, gp, error);
 }
 
-static void report_likelihood(cli_task *task, const tw_gp_model *model, const tw_gp_likelihood *l) {
+static void report_likelihood(cli_task *task, const tw_gp_likelihood *l) {
     cli_report_number(task, "loglik", l->loglik, NULL);
     cli_report_number(task, "log_determinant", l->log_determinant, NULL);
     cli_report_number(task, "quadratic_form", l->quadratic_form, NULL);
     cli_report_number(task, "sites", (double)l->factor.size, NULL);
-    cli_report_number(task, "mean", model->mean, NULL);
+    cli_report_number(task, "mean", l->mean, NULL);
+    cli_report_number(task, "mean_variance", l->mean_variance, NULL);
     cli_report_number(task, "tolerance", l->tolerance, NULL);
     cli_report_number(task, "mean_rank", l->factor.mean_rank, NULL);
     cli_report_number(task, "largest_rank", l->factor.largest_rank, NULL);
@@ -96,7 +97,7 @@ static tw_status loglik(cli_task *task, void *given, tw_error *error) {
     tw_gp *gp = NULL;
     tw_status status = load_sites(task, a, &table, &guess, error);
     if (status == TW_OK) status = condition(a, &table, &gp, error);
-    if (status == TW_OK) report_likelihood(task, &a->model, tw_gp_about(gp));
+    if (status == TW_OK) report_likelihood(task, tw_gp_about(gp));
     tw_gp_destroy(gp);
     tw_gp_table_release(&table);
     return status;
@@ -140,7 +141,7 @@ static tw_status fit(cli_task *task, void *given, tw_error *error) {
     tw_gp_table_release(&table);
     if (status != TW_OK) return status;
     for (int i = 0; i < PARAMETERS; i++) cli_report_number(task, parameter_names[i], *parameter(&found.model, i), NULL);
-    report_likelihood(task, &found.model, &found.likelihood);
+    report_likelihood(task, &found.likelihood);
     cli_report_number(task, "evaluations", found.evaluations, NULL);
     cli_report_name(task, "converged");
     fputs(found.converged ? "true" : "false", stdout);
@@ -279,7 +280,7 @@ static tw_status krige(cli_task *task, const arguments *a, const tw_gp *gp, pred
                      : tw_gp_predictions_save(&p->points, a->model.distance, p->means, p->variances, path, error);
     }
     if (status != TW_OK) return status;
-    report_likelihood(task, &a->model, tw_gp_about(gp));
+    report_likelihood(task, tw_gp_about(gp));
     report_predictions(task, a, p);
     return TW_OK;
 }
@@ -305,8 +306,7 @@ const cli_tool cli_gp_tools[] = {
      "tilewave gp loglik sites.csv --variance 1 --range 0.1 --smoothness 1.5 --nugget 0.01", LOGLIK, options, &defaults,
      sizeof defaults, loglik},
     {"gp fit", "SITES.csv", "Find the covariance of greatest likelihood, starting from any parameters given.",
-     "tilewave gp fit sites.csv --mean sample --smoothness 1.5 --fix smoothness", FIT, options, &defaults,
-     sizeof defaults, fit},
+     "tilewave gp fit sites.csv --smoothness 1.5 --fix smoothness", FIT, options, &defaults, sizeof defaults, fit},
     {"gp predict", "SITES.csv", "Krige: the mean and variance of the field at other points, and a map.",
      "tilewave gp predict sites.csv --variance 1 --range 0.1 --out map.png --out grid.csv", PREDICT, options, &defaults,
      sizeof defaults, predict},

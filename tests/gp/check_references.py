@@ -62,9 +62,9 @@ def check_meuse(check, data):
     check.save("meuse.csv", sites)
     check.save("points.csv", [[179500, 331000], [180500, 332500]])
     for theta, expected in MEUSE.items():
-        found = check.gp("loglik", "meuse.csv", theta=theta)
+        found = check.gp("loglik", "meuse.csv", "--mean", 0, theta=theta)
         check.compare(f"Meuse {theta}", [found[part] for part in PARTS], expected, 1e-9)
-    found = check.gp("predict", "meuse.csv", "--at", "points.csv", theta=(0.6, 250, 0.8, 0.05))
+    found = check.gp("predict", "meuse.csv", "--mean", 0, "--at", "points.csv", theta=(0.6, 250, 0.8, 0.05))
     check.compare(
         "Meuse kriging", found["means"] + found["variances"], [0.1028134, 0.8431347, 0.1916509, 0.0743023], 1e-7
     )

@@ -77,6 +77,22 @@ static void arrays_give_the_closed_form(void **state) {
     tw_gp_destroy(gp);
 }
 
+/* Two sites that are too far apart to be correlated have the plain mean, and half the variance in it. */
+static void a_mean_that_is_not_given_is_estimated(void **state) {
+    (void)state;
+    tw_gp_sites two = {2, 2, (double[]){0, 0, 1e4, 0}, (double[]){287, 289}}, far = {1, 2, (double[]){0, 1e4}, NULL};
+    for (int is_known = 0; is_known < 2; is_known++) {
+        tw_gp_model model = {.variance = 2, .range = 5, .smoothness = 0.5, .mean_is_known = is_known};
+        tw_gp *gp = NULL;
+        double mean = NAN, variance = NAN;
+        assert_int_equal(tw_gp_create(&two, &model, &(tw_gp_options){0}, &gp, &error), TW_OK);
+        assert_int_equal(tw_gp_predict(gp, &far, &mean, &variance, NULL, &error), TW_OK);
+        assert_true(mean == (is_known ? 0 : 288) && tw_gp_about(gp)->mean == mean);
+        assert_true(variance == (is_known ? 2 : 3) && tw_gp_about(gp)->mean_variance == variance - 2);
+        tw_gp_destroy(gp);
+    }
+}
+
 static int stop_on_fifth(void *context, const char *activity, double fraction) {
     (void)activity, (void)fraction;
     return ++*(int *)context == 5;
@@ -95,6 +111,7 @@ static void a_watcher_stops_a_fit(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_table_matches_the_integral), cmocka_unit_test(great_circles_reach_the_antipode),
-        cmocka_unit_test(arrays_give_the_closed_form), cmocka_unit_test(a_watcher_stops_a_fit)};
+        cmocka_unit_test(arrays_give_the_closed_form), cmocka_unit_test(a_mean_that_is_not_given_is_estimated),
+        cmocka_unit_test(a_watcher_stops_a_fit)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

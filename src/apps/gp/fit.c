@@ -1,6 +1,7 @@
 /* Maximum likelihood, over the logarithms of the parameters. Where the variance and the nugget may be scaled together,
  * the best scale is z^T Sigma^-1 z / n, which leaves the search one dimension fewer. BOBYQA goes first. Its quadratic
- * model cannot take the minus infinity of a failed factorisation, so after one, Nelder-Mead goes on instead. */
+ * model cannot take the minus infinity of a failed factorisation, so after one, Nelder-Mead goes on instead. A
+ * mean that is not given needs no axis: every evaluation finds the best one for its covariance. */
 #include <math.h>
 #include <stdio.h>
 
@@ -10,11 +11,11 @@
 
 tw_status tw_gp_guess(const tw_gp_sites *sites, tw_gp_distance distance, tw_gp_model *model, tw_error *error) {
     TW_TRY(tw_sites_check(sites, distance, true, "site", error));
-    double sum = 0, spread = 0, n = (double)sites->count, extent = tw_sites_extent(sites, distance);
-    for (int64_t i = 0; i < sites->count; i++) sum += sites->values[i];
-    for (int64_t i = 0; i < sites->count; i++) spread += pow(sites->values[i] - sum / n, 2) / n;
+    double mean = tw_gp_sample_mean(sites), spread = 0, n = (double)sites->count,
+           extent = tw_sites_extent(sites, distance);
+    for (int64_t i = 0; i < sites->count; i++) spread += pow(sites->values[i] - mean, 2) / n;
     spread = spread > 0 ? spread : 1;
-    *model = (tw_gp_model){0.9 * spread, extent > 0 ? extent / 10 : 1, 0.5, 0.1 * spread, sum / n, distance};
+    *model = (tw_gp_model){0.9 * spread, extent > 0 ? extent / 10 : 1, 0.5, 0.1 * spread, .distance = distance};
     return TW_OK;
 }
 
@@ -69,6 +70,7 @@ static int report(void *context, const char *activity, double fraction) {
 static void rescale(tw_gp_model *model, tw_gp_likelihood *l) {
     double n = (double)l->factor.size, scale = l->quadratic_form / n;
     model->variance *= scale, model->nugget *= scale;
+    l->mean_variance *= scale;
     l->quadratic_form = n, l->log_determinant += n * log(scale);
     tw_gp_total(l);
 }

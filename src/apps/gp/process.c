@@ -1,6 +1,9 @@
 /* The likelihood and kriging. What is factored is Sigma / variance = L L^T, with the sites in a compact order. With
  * L w = z, the quadratic form is w.w / variance. At a new point with correlations c and L q = c, the mean is q.w and
- * the variance is variance (1 - q.q). */
+ * the variance is variance (1 - q.q).
+ *
+ * With L e = (1, ..., 1), the generalised least squares estimate of an unknown mean is the one that makes e.w = 0. Its
+ * variance is variance / e.e, and it adds variance (1 - e.q)^2 / e.e to that of a prediction (Cressie 1993, 3.2). */
 #include "apps/gp/process.h"
 
 #include <math.h>
@@ -12,6 +15,7 @@
 #include "base/host.h"
 
 #define TIGHTEST 1e-13
+#define LARGEST_VARIANCE 1e250
 
 struct tw_gp {
     tw_gp_model model;
@@ -21,6 +25,7 @@ struct tw_gp {
     int64_t *order;
     tw_point *points;
     double *whitened; /* w */
+    double *ones;     /* e, or null if the mean is given */
     tw_matern *matern;
     tw_cholesky *factor;
 };
@@ -33,10 +38,10 @@ static tw_status check_between(const char *name, double value, double least, dou
 tw_status tw_gp_check(const tw_gp_sites *sites, const tw_gp_model *model, const tw_gp_options *options,
                       tw_error *error) {
     TW_TRY(tw_sites_check(sites, model->distance, true, "site", error));
-    TW_TRY(check_between("variance", model->variance, 1e-100, 1e100, error));
+    TW_TRY(check_between("variance", model->variance, 1 / LARGEST_VARIANCE, LARGEST_VARIANCE, error));
     TW_TRY(check_between("range", model->range, 1e-100, 1e100, error));
     TW_TRY(check_between("smoothness", model->smoothness, 0.001, 50, error));
-    TW_TRY(check_between("nugget", model->nugget, 0, 1e100, error));
+    TW_TRY(check_between("nugget", model->nugget, 0, LARGEST_VARIANCE, error));
     TW_TRY(check_between("mean", model->mean, -1e100, 1e100, error));
     TW_TRY(check_between("tolerance", options->tolerance, 0, 1, error));
     TW_TRY(check_between("tile", options->tile, 0, 8192, error));
@@ -101,6 +106,21 @@ static double dot(const double *x, const double *y, int64_t count) {
     return sum;
 }
 
+/* Moves the mean, and the whitened values with it, to the estimate. */
+static tw_status estimate_mean(tw_gp *gp, tw_error *error) {
+    gp->ones = calloc((size_t)gp->count, sizeof *gp->ones);
+    if (!gp->ones) return tw_fail_memory(error);
+    for (int64_t i = 0; i < gp->count; i++) gp->ones[i] = 1;
+    TW_TRY(tw_cholesky_solve(gp->factor, TW_CHOLESKY_LOWER, 1, gp->ones, gp->count, error));
+    double information = dot(gp->ones, gp->ones, gp->count);
+    double shift = dot(gp->ones, gp->whitened, gp->count) / information;
+    for (int64_t i = 0; i < gp->count; i++) gp->whitened[i] -= shift * gp->ones[i];
+    gp->likelihood.mean += shift;
+    gp->likelihood.mean_variance = gp->model.variance / information;
+    return TW_OK;
+}
+
+/* An estimate of the mean starts from the values' own, so that a large background costs no accuracy. */
 static tw_status condition(tw_gp *gp, const tw_gp_sites *sites, const tw_gp_options *options, tw_error *error) {
     int tile = options->tile ? options->tile : TW_CHOLESKY_TILE;
     gp->order = calloc((size_t)gp->count, sizeof *gp->order);
@@ -108,14 +128,17 @@ static tw_status condition(tw_gp *gp, const tw_gp_sites *sites, const tw_gp_opti
     gp->whitened = calloc((size_t)gp->count, sizeof *gp->whitened);
     if (!gp->order || !gp->points || !gp->whitened) return tw_fail_memory(error);
     TW_TRY(tw_sites_order(sites, gp->model.distance, tile, gp->order, error));
+    tw_gp_likelihood *l = &gp->likelihood;
+    bool mean_is_given = gp->model.mean_is_known || gp->model.mean != 0;
+    l->mean = mean_is_given ? gp->model.mean : tw_gp_sample_mean(sites);
     for (int64_t i = 0; i < gp->count; i++) {
         gp->points[i] = tw_sites_point(sites, gp->model.distance, gp->order[i]);
-        gp->whitened[i] = sites->values[gp->order[i]] - gp->model.mean;
+        gp->whitened[i] = sites->values[gp->order[i]] - l->mean;
     }
     TW_TRY(tw_matern_create(&gp->model, &gp->matern, error));
     TW_TRY(factorise(gp, options, tile, error));
     TW_TRY(tw_cholesky_solve(gp->factor, TW_CHOLESKY_LOWER, 1, gp->whitened, gp->count, error));
-    tw_gp_likelihood *l = &gp->likelihood;
+    if (!mean_is_given) TW_TRY(estimate_mean(gp, error));
     l->factor = *tw_cholesky_about(gp->factor);
     l->log_determinant = l->factor.log_determinant + (double)gp->count * log(gp->model.variance);
     l->quadratic_form = dot(gp->whitened, gp->whitened, gp->count) / gp->model.variance;
@@ -143,6 +166,7 @@ tw_status tw_gp_create(const tw_gp_sites *sites, const tw_gp_model *model, const
 void tw_gp_destroy(tw_gp *gp) {
     if (!gp) return;
     tw_cholesky_destroy(gp->factor);
+    free(gp->ones);
     free(gp->matern), free(gp->whitened), free(gp->points), free(gp->order);
     free(gp);
 }
@@ -158,12 +182,15 @@ static tw_status predict_batch(const tw_gp *gp, const tw_gp_sites *points, const
 #pragma omp parallel for num_threads(gp->threads)
     for (int64_t j = 0; j < points->count; j++) {
         tw_matern_column(gp->matern, gp->points, n, tw_sites_point(points, gp->model.distance, j), columns + j * n);
-        means[j] = gp->model.mean + dot(columns + j * n, weights, n);
+        means[j] = gp->likelihood.mean + dot(columns + j * n, weights, n);
     }
     if (!variances) return TW_OK;
     TW_TRY(tw_cholesky_solve(gp->factor, TW_CHOLESKY_LOWER, points->count, columns, n, error));
-    for (int64_t j = 0; j < points->count; j++)
-        variances[j] = gp->model.variance * fmax(0, 1 - dot(columns + j * n, columns + j * n, n));
+    for (int64_t j = 0; j < points->count; j++) {
+        const double *q = columns + j * n;
+        variances[j] = gp->model.variance * fmax(0, 1 - dot(q, q, n));
+        if (gp->ones) variances[j] += gp->likelihood.mean_variance * pow(1 - dot(gp->ones, q, n), 2);
+    }
     return TW_OK;
 }
 

@@ -51,6 +51,12 @@ tw_point tw_sites_point(const tw_gp_sites *sites, tw_gp_distance distance, int64
     return (tw_point){{across * cos(longitude), across * sin(longitude), TW_EARTH_RADIUS * sin(latitude)}};
 }
 
+double tw_gp_sample_mean(const tw_gp_sites *sites) {
+    double sum = 0;
+    for (int64_t i = 0; i < sites->count; i++) sum += sites->values[i];
+    return sum / (double)sites->count;
+}
+
 typedef struct box {
     double low[3], high[3];
 } box;
