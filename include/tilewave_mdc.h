@@ -53,8 +53,9 @@ void tw_mdc_destroy(tw_mdc *mdc); /* accepts null */
 int64_t tw_mdc_samples(const tw_mdc *mdc);
 int64_t tw_mdc_frequencies(const tw_mdc *mdc);
 
-/* Each call makes its result, of nt samples, for the caller to release: float64 if the input is, and else float32.
- * A two-sided input may have only the (nt + 1) / 2 samples from time zero on; zeros are put before them. */
+/* Each call makes its result, of nt samples, for the caller to release: float64 if the input is, or if the result is
+ * beyond the range of float32, and else float32. A two-sided input may have only the (nt + 1) / 2 samples from time
+ * zero on; zeros are put before them. */
 tw_status tw_mdc_forward(tw_mdc *mdc, const tw_ndarray *model, tw_ndarray *data, tw_error *error);
 tw_status tw_mdc_adjoint(tw_mdc *mdc, const tw_ndarray *data, tw_ndarray *model, tw_error *error);
 

@@ -1,6 +1,7 @@
 /* Tile low-rank (TLR) matrices. A matrix is cut into square tiles, and each is kept as a thin product U V, or whole
  * where that is smaller. A product with a vector reads each stored number once, so it is faster than a dense one by
- * about the ratio of their sizes. Numbers are stored, and products taken, in single precision.
+ * about the ratio of their sizes. Numbers are stored, and products taken, in single precision, but scaled by powers
+ * of two, so that they may be in any units.
  *
  *     tw_ndarray a = tw_ndarray_view(values, TW_FLOAT32, 2, (int64_t[]){rows, columns});
  *     tw_tlr_compress(&a, &(tw_tlr_options){.tolerance = 1e-4}, &tlr, &error);
@@ -97,13 +98,18 @@ tw_status tw_tlr_product_create(const tw_tlr *tlr, const tw_tlr_product_options 
 void tw_tlr_product_destroy(tw_tlr_product *product);
 
 /* y = op(A) x. Both are host memory of the matrix's dtype, [matrices, length, vectors] in C order, and must not
- * overlap. It allocates nothing and does not look for values that are not finite. On the CPU, numbers below 1e-38
- * count as zero. */
+ * overlap. It allocates nothing and does not look for values that are not finite. If a vector of the result is beyond
+ * the range of single precision, y is rounded all the same, and the status is TW_DIVERGED. */
 tw_status tw_tlr_multiply(tw_tlr_product *product, tw_tlr_operation operation, int64_t vectors, const void *x, void *y,
                           tw_error *error);
 
+/* The same product, with x and y held as float64 or complex128. It has their range, and the accuracy of floats. */
+tw_status tw_tlr_multiply_double(tw_tlr_product *product, tw_tlr_operation operation, int64_t vectors, const void *x,
+                                 void *y, tw_error *error);
+
 /* One product, with every check. `x` is [length] or [length, vectors], after an axis of matrices if `tlr` is a series,
- * and may have any type. `y` is made in the same form, and is complex if either factor is. */
+ * and may have any type. `y` is made in the same form, and is complex if either factor is. It has single
+ * precision, unless one of its vectors is beyond that range: then it has double. */
 tw_status tw_tlr_apply(const tw_tlr *tlr, const tw_tlr_product_options *options, tw_tlr_operation operation,
                        const tw_ndarray *x, tw_ndarray *y, tw_error *error);
 

@@ -103,6 +103,8 @@ class Loop:
         given, commands = packed("slopes", slopes, np.float32), np.empty(self._actuators, np.float32)
         if given.shape != (self._slopes,):
             raise InputError(f"a frame has {self._slopes} slopes, not the shape {given.shape}")
+        if given is not slopes and 0 < np.abs(np.asarray(slopes)).max() < np.finfo(np.float32).tiny:
+            raise InputError("the slopes are below the range of single precision: use smaller units")
         self._handle.call(lib.tw_ao_step, address(given), address(commands))
         return commands
 

@@ -1,5 +1,6 @@
-"""Tile low-rank matrices, as SciPy linear operators. Numbers are stored, and products taken, in single precision."""
+"""Tile low-rank matrices, as SciPy linear operators. They have the accuracy of single precision, in any units."""
 
+import contextlib
 import ctypes
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -9,7 +10,7 @@ from numpy.typing import ArrayLike
 from ._c import lib
 from ._calls import DTYPES, Array, FilePath, Handle, address, call, members, numbers, text
 from ._compressed import compressed, product_options
-from ._errors import InputError
+from ._errors import DivergedError, InputError
 
 if TYPE_CHECKING:  # so that type checks do not depend on SciPy's stubs
     LinearOperator = Any
@@ -59,13 +60,22 @@ class Matrix(LinearOperator):  # type: ignore[misc]
             self._product = known
         return known[0]
 
-    def _multiply(self, operation: int, x: Array, rows: int) -> Array:
+    def _multiply_as(self, double: bool, operation: int, x: Array, rows: int) -> Array:
         """To a real matrix, a complex vector is two real ones."""
-        single = np.ascontiguousarray(x, np.complex64 if x.dtype.kind == "c" else self.dtype)
-        stored = single.view(self.dtype)
-        y = np.empty((rows, stored.shape[1]), self.dtype)
-        self._product_for(y.shape[1]).call(lib.tw_tlr_multiply, operation, y.shape[1], address(stored), address(y))
-        return y.view(single.dtype)
+        dtype = np.promote_types(self.dtype, np.float64) if double else self.dtype
+        given = np.ascontiguousarray(x, np.promote_types(dtype, np.complex64) if x.dtype.kind == "c" else dtype)
+        stored = given.view(dtype)
+        y = np.empty((rows, stored.shape[1]), dtype)
+        multiply = lib.tw_tlr_multiply_double if double else lib.tw_tlr_multiply
+        self._product_for(y.shape[1]).call(multiply, operation, y.shape[1], address(stored), address(y))
+        return y.view(given.dtype)
+
+    def _multiply(self, operation: int, x: Array, rows: int) -> Array:
+        """The result has the precision of x, unless it needs the range of double precision."""
+        if x.dtype in (np.float32, np.complex64):
+            with contextlib.suppress(DivergedError):
+                return self._multiply_as(False, operation, x, rows)
+        return self._multiply_as(True, operation, x, rows)
 
     def _apply(self, operation: int, vectors: ArrayLike, rows: int, columns: int) -> Array:
         x = numbers("x", vectors)
@@ -74,7 +84,7 @@ class Matrix(LinearOperator):  # type: ignore[misc]
         parts = [
             self._multiply(operation, x[:, i : i + MOST_VECTORS], rows) for i in range(0, x.shape[1], MOST_VECTORS)
         ]
-        return np.concatenate(parts, axis=1, dtype=np.result_type(self.dtype, x.dtype))
+        return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)
 
     def _matmat(self, x: Array) -> Array:
         return self._apply(lib.TW_TLR_PLAIN, x, *self.shape)

@@ -254,11 +254,69 @@ def test_mistakes_are_named(tilewave, text, words, status, cause):
     assert (tilewave.folder / "sites.csv").read_text() == text
 
 
-def test_a_forgotten_mean_is_pointed_out(tilewave):
+def test_the_sample_mean_counts_as_given(tilewave):
     (tilewave.folder / "sites.csv").write_text("0,0,101\n1,0,102\n0,1,106\n")
     command = ["gp", "loglik", "sites.csv", "--variance", 1, "--range", 1, "--json"]
-    assert "the values' own is 103: give --mean" in tilewave.call(*command).stderr
     assert tilewave.call(*command, "--mean", "sample").json == tilewave.call(*command, "--mean", 103).json
+    assert tilewave.call(*command, "--mean", 0).json["mean"] == 0
+
+
+NO_MEAN = {name: value for name, value in MODEL.items() if name != "mean"}
+
+
+def least_squares_mean(sites, values, model):
+    weights = np.linalg.solve(noisy_covariance(sites, model), np.ones(len(sites)))
+    return weights @ values / weights.sum(), 1 / weights.sum()
+
+
+@pytest.mark.parametrize("nugget", [0, 0.1])
+def test_with_no_mean_it_is_ordinary_kriging(tilewave, nugget):
+    """The reference is the system with a Lagrange multiplier, which makes the weights add up to 1."""
+    model = NO_MEAN | {"nugget": nugget}
+    sites, values = sample(tilewave.folder, 150, model | {"mean": 288})
+    points = np.array([[0.5, 0.5], [1.1, 0.5], [40, 40], sites[3]])
+    np.savetxt(tilewave.folder / "at.txt", points)
+    options = ["--at", "at.txt", "--tile", 40, "--tolerance", 1e-11, "--json"]
+    result = tilewave.call("gp", "predict", "sites.csv", *flags(model), *options)
+    system = np.block([[noisy_covariance(sites, model), np.ones((150, 1))], [np.ones(150), 0]])
+    sides = np.r_[covariance(sites, points, model), np.ones((1, 4))]
+    weights = np.linalg.solve(system, sides)
+    np.testing.assert_allclose(result.json["means"], values @ weights[:-1], atol=1e-7, rtol=0)
+    np.testing.assert_allclose(result.json["variances"], 2 - (weights * sides).sum(axis=0), atol=1e-7)
+    mean, variance = least_squares_mean(sites, values, model)
+    assert (result.json["mean"], result.json["mean_variance"]) == pytest.approx((mean, variance), abs=1e-7)
+    assert result.json["loglik"] == pytest.approx(dense_loglik(sites, values, model | {"mean": mean}), abs=1e-6)
+    assert not result.stderr
+
+
+def test_a_fit_estimates_the_mean_and_does_not_depend_on_units(tilewave):
+    sites, values = sample(tilewave.folder, 70, MODEL | {"range": 0.1, "mean": 288})
+    command = ["gp", "fit", "sites.csv", "--smoothness", 0.5, "--fix", "smoothness", "--json"]
+    found = tilewave.call(*command).json
+    best = {name: found[name] for name in MODEL}
+    assert (found["mean"], found["mean_variance"]) == pytest.approx(least_squares_mean(sites, values, best))
+    assert found["loglik"] == pytest.approx(dense_loglik(sites, values, best), abs=1e-6)
+    for length, unit, background in [(1e-30, 1e-70, 0), (1e20, 1e60, 0), (1e3, 1, 1e7)]:
+        np.savetxt(tilewave.folder / "sites.csv", np.c_[(sites + background) * length, (values + background) * unit])
+        other = tilewave.call(*command).json
+        assert other["mean"] / unit - background == pytest.approx(found["mean"], abs=1e-3)
+        assert other["range"] / length == pytest.approx(found["range"], rel=2e-3)
+        assert other["variance"] / unit**2 == pytest.approx(found["variance"], rel=2e-3)
+        assert other["loglik"] + 70 * np.log(unit) == pytest.approx(found["loglik"], abs=1e-5)
+
+
+@pytest.mark.parametrize(("of_matrix", "of_b"), [(1e-200, 1e-290), (1e200, 1e-90)])
+def test_cholesky_works_in_any_units(tilewave, of_matrix, of_b):
+    sites = np.sort(np.random.default_rng(0).random((90, 1)), axis=0)
+    matrix = noisy_covariance(sites, MODEL)
+    np.save(tilewave.folder / "A.npy", matrix * of_matrix)
+    np.save(tilewave.folder / "b.npy", np.full(90, of_b))
+    options = ["--tile", 32, "--tolerance", 1e-10 * of_matrix, "--out", "x.npy", "--json"]
+    found = tilewave.call("cholesky", "A.npy", "b.npy", *options).json
+    assert found["log_determinant"] - 90 * np.log(of_matrix) == pytest.approx(np.linalg.slogdet(matrix)[1])
+    assert found["largest_rank"] == 1
+    solution = np.load(tilewave.folder / "x.npy") * (of_matrix / of_b)
+    np.testing.assert_allclose(solution, np.linalg.solve(matrix, np.ones(90)), atol=1e-9)
 
 
 def run_example(tilewave, page):

@@ -83,6 +83,40 @@ def test_sparse_tiles_of_any_scale_get_their_exact_rank(tilewave, scale):
     assert relative_error(apply(tilewave, np.eye(128)) / scale, matrix / scale) < 1e-6
 
 
+@pytest.mark.parametrize("dtype", [np.float64, np.complex128])
+@pytest.mark.parametrize(("of_matrix", "of_x"), [(-73, -66), (-700, 600), (900, -40), (100, 100), (0, -125)])
+def test_units_change_no_digit(tilewave, dtype, of_matrix, of_x):
+    matrix, x = waves(60, 80, dtype), np.random.default_rng(4).standard_normal((80, 2))
+    ordinary = compress(tilewave, matrix, "--tolerance", 1e-4, "--tile", 24).json
+    expected = apply(tilewave, x)
+    result = compress(tilewave, matrix * 2.0**of_matrix, "--tolerance", 1e-4, "--tile", 24)
+    assert (result.json["bytes"], result.stderr) == (ordinary["bytes"], "")
+    assert result.json["error"] == pytest.approx(ordinary["error"])
+    found = apply(tilewave, x * [2.0**of_x, 1]).astype(dtype) / 2.0**of_matrix / [2.0**of_x, 1]
+    assert relative_error(found, expected) < 1e-7
+
+
+def test_each_matrix_of_a_series_has_its_own_units(tilewave):
+    units = np.array([1e-90, 1, 0, 1e90])[:, None]
+    compress(tilewave, waves(30, 30, np.float64) * units[..., None], "--tolerance", 1e-6, "--tile", 16)
+    np.testing.assert_allclose(apply(tilewave, np.ones((4, 30))), waves(30, 30, np.float64).sum(1) * units, rtol=1e-3)
+
+
+def test_an_absolute_tolerance_is_in_the_matrix_s_units(tilewave):
+    sizes = [
+        compress(tilewave, waves(128, 128, np.float64) * unit, "--rule", "absolute", "--tolerance", 9 * unit).json
+        for unit in (1, 1e-50)
+    ]
+    assert sizes[0]["largest_rank"] == sizes[1]["largest_rank"] > 0
+
+
+@pytest.mark.parametrize(("name", "unit"), [("tiny_v1.tlr", 1e-30), ("tiny_v2.tlr", 1e-60)])
+def test_stored_files_in_tiny_units_give_their_product(tilewave, name, unit):
+    """Both samples are of waves(21, 30, float64) times the unit, in tiles of 16."""
+    found = apply(tilewave, 1e-20 * np.eye(30), matrix=SAMPLES / name)
+    assert relative_error(found / (1e-20 * unit), waves(21, 30, np.float64)) < 1e-2
+
+
 def test_a_tolerance_beyond_single_precision_is_reported(tilewave):
     result = compress(tilewave, waves(20, 20, np.float64), "--tolerance", 1e-12)
     assert "single precision" in result.stderr
@@ -148,7 +182,7 @@ def test_version_1_files_still_open(tilewave):
         (lambda b: b[:-1], "truncated"),
         (lambda b: b + b"\0", "damaged"),
         (lambda b: b"x,y\n" + b, "not a .tlr file"),
-        (lambda b: b[:8] + b"\2" + b[9:], "version 2"),
+        (lambda b: b[:8] + b"\3" + b[9:], "version 3"),
         (lambda b: b[:16] + struct.pack("<i", 0) + b[20:], "header is damaged"),
         (lambda b: b[:32] + struct.pack("<q", 2**31 - 1) + b[40:], "truncated"),
         (lambda b: b[:72] + b[76:80] + b[76:], "ordering is damaged"),
@@ -193,7 +227,6 @@ def test_kaust_files_import(tilewave, dtype):
     ("words", "status", "cause"),
     [
         ("compress nan.npy --tolerance 0.1 --out B.tlr", 2, "nan.npy: the value at [3, 5] is NaN"),
-        ("compress huge.npy --tolerance 0.1 --out B.tlr", 2, "float32 cannot hold"),
         ("compress x.npy --tolerance 0.1 --out B.tlr", 2, "its shape is [6]"),
         ("compress A.npy --tolerance -1 --out B.tlr", 2, "tolerance is -1"),
         ("compress A.npy --tolerance 0.1 --tile 5000 --out B.tlr", 2, "tile size is 5000"),
@@ -202,7 +235,7 @@ def test_kaust_files_import(tilewave, dtype):
         ("compress A.npy --tolerance 0.1 --out nowhere/B.tlr", 1, "cannot write"),
         ("apply A.npy x.npy --adjoint --out y.npy", 2, "needs [4]"),
         ("apply A.npy infinite.npy --out y.npy", 2, "[0] is infinite"),
-        ("apply A.npy large.npy --out y.npy", 3, "overflows"),
+        ("apply A.npy large.npy --out y.npy", 3, "beyond the range of double"),
         ("apply A.npy x.npy --out ./x.npy", 2, "would overwrite an input"),
         ("apply A.npy x.npy --backend tpu --out y.npy", 2, "unknown back end 'tpu'"),
         ("info missing.tlr", 2, "cannot read missing.tlr"),
@@ -215,9 +248,8 @@ def test_a_mistake_is_named_and_writes_nothing(tilewave, words, status, cause):
         "A": a,
         "x": x,
         "nan": nan,
-        "huge": 1e40 * a,
         "infinite": np.inf * x,
-        "large": 3e38 * x,
+        "large": 1e308 * x,
     }.items():
         np.save(name, array)
     before = {path: path.read_bytes() for path in Path().iterdir()}

@@ -201,8 +201,8 @@ static void failures_name_their_cause(void **state) {
     a[3 * N + 40] = NAN;
     expect(factorise(a, N, options, &factor), TW_INPUT, "[3, 40]");
     expect(factorise((double[]){0.1, 0.3, 0.3, 0.9}, 2, options, &factor), TW_DIVERGED, "row 1");
-    expect(factorise((double[]){1e-200}, 1, options, &factor), TW_INPUT, "scale it up");
-    expect(factorise((double[]){1e200}, 1, options, &factor), TW_INPUT, "scale it down");
+    expect(factorise((double[]){1, 0, 0, 1e-200}, 2, options, &factor), TW_INPUT, "under 1e-110 times");
+    expect(factorise((double[]){1, 0, 0, 1e200}, 2, options, &factor), TW_INPUT, "over 1e140 times");
     tw_ndarray oblong = tw_ndarray_view(a, TW_FLOAT64, 2, (int64_t[]){2, 3});
     expect(tw_cholesky_create_from_array(&oblong, &options, &factor, &error), TW_INPUT, "square");
     free(a);

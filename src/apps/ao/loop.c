@@ -8,6 +8,8 @@
 
 #include "base/host.h"
 #include "matrix/common/ndarray.h"
+#include "matrix/common/scale.h"
+#include "matrix/tlr/product.h"
 
 enum { LONGEST_DELAY = 1000 };
 
@@ -50,6 +52,7 @@ static tw_status open_interaction(tw_ao_loop *loop, const tw_tlr *tlr, const tw_
 static tw_status set_reference(tw_ao_loop *loop, const tw_ndarray *reference, tw_error *error) {
     if (!reference) return tw_ndarray_create(TW_FLOAT32, 1, &loop->slopes, &loop->reference, error);
     TW_TRY(tw_ndarray_convert(reference, TW_FLOAT32, &loop->reference, error));
+    TW_TRY(tw_ndarray_check_single(reference, error));
     if (tw_ndarray_count(reference) == loop->slopes) return TW_OK;
     return tw_fail(error, TW_INPUT, "%s: its shape is %s, and the control matrix takes %ld slopes",
                    tw_ndarray_name(reference, "the reference"), tw_ndarray_shape_text(reference).text,
@@ -106,11 +109,12 @@ int64_t tw_ao_actuator_count(const tw_ao_loop *loop) {
 void tw_ao_reset(tw_ao_loop *loop) {
     memset(loop->history, 0, (size_t)((loop->delay + 1) * loop->actuators) * sizeof *loop->history);
     loop->frame = 0;
+    loop->has_moved = false;
 }
 
 tw_status tw_ao_mirror_slopes(const tw_ao_loop *loop, float *slopes, tw_error *error) {
-    return tw_tlr_multiply(loop->interaction.product, loop->interaction.operation, 1, tw_ao_command(loop, loop->delay),
-                           slopes, error);
+    return tw_tlr_multiply_rounding(loop->interaction.product, loop->interaction.operation, 1,
+                                    tw_ao_command(loop, loop->delay), slopes, &(bool){true}, error);
 }
 
 /* Whether the slopes are all finite. */
@@ -139,12 +143,29 @@ TW_SIMD_CLONES static bool integrate(const tw_ao_loop *loop, const float *restri
     return sound;
 }
 
+/* R times the error. A loop that has converged may fade below the range of floats, but its first correction must not
+ * be near that end of it, or all the later ones would be lost. */
+static tw_status reconstruct(tw_ao_loop *loop, float *correction, tw_error *error) {
+    bool fits = true;
+    TW_TRY(tw_tlr_multiply_rounding(loop->control.product, loop->control.operation, 1, loop->error, correction, &fits,
+                                    error));
+    if (loop->has_moved) return TW_OK;
+    float largest = 0;
+    for (int64_t i = 0; i < loop->actuators; i++) largest = fmaxf(largest, fabsf(correction[i]));
+    if (!fits || (largest > 0 && largest < FLT_MIN / FLT_EPSILON))
+        return tw_fail(error, TW_DIVERGED,
+                       "the commands of frame %ld are beyond the range of single precision: change their units",
+                       (long)loop->frame);
+    loop->has_moved = largest > 0;
+    return TW_OK;
+}
+
 tw_status tw_ao_step(tw_ao_loop *loop, const float *slopes, float *commands, tw_error *error) {
     if (loop->law == TW_AO_PSEUDO_OPEN_LOOP) TW_TRY(tw_ao_mirror_slopes(loop, loop->error, error));
     if (!subtract(loop, slopes, loop->error))
         return tw_fail(error, TW_INPUT, "a slope of frame %ld is not finite", (long)loop->frame);
     float *next = tw_ao_command(loop, 0);
-    TW_TRY(tw_tlr_multiply(loop->control.product, loop->control.operation, 1, loop->error, next, error));
+    TW_TRY(reconstruct(loop, next, error));
     uint64_t mode = tw_denormals_flush(); /* a leak takes an idle actuator through them */
     bool sound = integrate(loop, tw_ao_command(loop, 1), next);
     tw_denormals_restore(mode);

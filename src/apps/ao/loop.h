@@ -19,6 +19,7 @@ struct tw_ao_loop {
     float *error;   /* the slopes that R is given */
     float *history; /* a ring of delay + 1 commands, so that a new one overwrites none that is needed */
     int64_t frame;
+    bool has_moved; /* some correction since the start was not zero */
 };
 
 /* c[k - age], where k is the frame to come. */

@@ -7,6 +7,7 @@
 #include "base/hash.h"
 #include "base/watch.h"
 #include "matrix/common/ndarray.h"
+#include "matrix/common/scale.h"
 
 enum { DEFAULT_FRAMES = 1000, WARM_UP_FRAMES = 3 };
 
@@ -19,7 +20,7 @@ static tw_status check_recording(const tw_ao_loop *loop, const tw_ndarray *slope
     const char *name = tw_ndarray_name(slopes, "the slopes");
     if (tw_dtype_is_complex(slopes->dtype)) return tw_fail(error, TW_INPUT, "%s: slopes must be real", name);
     int64_t width = slopes->rank == 1 || slopes->rank == 2 ? slopes->shape[slopes->rank - 1] : 0;
-    if (width == loop->slopes) return TW_OK;
+    if (width == loop->slopes) return tw_ndarray_check_single(slopes, error);
     return tw_fail(error, TW_INPUT, "%s: its shape is %s, and the control matrix needs [frames, %ld]%s", name,
                    tw_ndarray_shape_text(slopes).text, (long)loop->slopes,
                    width == loop->actuators ? "; is the matrix stored as its transpose?" : "");

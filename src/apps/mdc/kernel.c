@@ -3,44 +3,46 @@
 
 #include "apps/mdc/transform.h"
 #include "matrix/common/ndarray.h"
+#include "matrix/common/scale.h"
 #include "matrix/tlr/layout.h"
 #include "tilewave_mdc.h"
 
-/* A sample that is not finite makes its trace's first bin so too. */
-static tw_status check_traces(const tw_ndarray *kernel, const float complex *first_bins, tw_error *error) {
-    int64_t length = kernel->shape[2];
-    for (int64_t trace = 0; trace < kernel->shape[0] * kernel->shape[1]; trace++)
-        for (int64_t at = trace * length; !isfinite(crealf(first_bins[trace])) && at < (trace + 1) * length; at++)
-            if (!isfinite((float)creal(tw_ndarray_value(kernel, tw_ndarray_offset(kernel, at)))))
-                return tw_ndarray_refuse_value(kernel, at, TW_FLOAT32, error);
-    return TW_OK;
-}
-
-static tw_status find_spectra(const tw_transform *transform, const tw_ndarray *kernel, tw_ndarray *spectra,
-                              tw_error *error) {
+/* The spectra are divided by 2^exponent. */
+static tw_status find_spectra(const tw_transform *transform, const tw_ndarray *kernel, int exponent,
+                              tw_ndarray *spectra, tw_error *error) {
     const int64_t *shape = kernel->shape, *stride = kernel->stride;
     tw_ndarray time_first = {kernel->data, kernel->dtype, 3, .shape = {shape[2], shape[0], shape[1]},
                              .stride = {stride[2], stride[0], stride[1]}};
     TW_TRY(tw_ndarray_create_named("the kernel's spectrum", TW_COMPLEX64, 3,
                                    (int64_t[]){transform->frequencies, shape[0], shape[1]}, spectra, error));
-    tw_transform_forward(transform, &time_first, transform->samples - shape[2], spectra->data);
-    return check_traces(kernel, spectra->data, error);
+    tw_transform_forward(transform, &time_first, transform->samples - shape[2], -exponent, spectra->data);
+    return TW_OK;
 }
 
 static tw_status compress_time_kernel(const tw_ndarray *kernel, const tw_mdc_kernel_options *options, tw_tlr **tlr,
                                       tw_error *error) {
     int64_t samples = options->two_sided ? 2 * kernel->shape[2] - 1 : kernel->shape[2];
+    double largest = 0;
+    TW_TRY(tw_ndarray_largest(kernel, &largest, error));
+    int exponent = tw_scale_exponent(largest);
+    tw_tlr_options compression = options->compression;
+    if (compression.rule == TW_TLR_RULE_ABSOLUTE) compression.tolerance = ldexp(compression.tolerance, -exponent);
     tw_transform transform;
     tw_ndarray spectra = {0};
     tw_status status =
         tw_transform_open(&transform, samples, options->frequencies ? options->frequencies : samples / 2 + 1,
                           options->compression.threads, error);
-    if (status == TW_OK) status = find_spectra(&transform, kernel, &spectra, error);
+    if (status == TW_OK) status = find_spectra(&transform, kernel, exponent, &spectra, error);
     tw_transform_close(&transform);
-    if (status == TW_OK) status = tw_tlr_compress(&spectra, &options->compression, tlr, error);
+    if (status == TW_OK) status = tw_tlr_compress(&spectra, &compression, tlr, error);
     tw_ndarray_release(&spectra);
-    if (status == TW_OK) (*tlr)->facts.samples = samples, (*tlr)->facts.two_sided = options->two_sided;
-    return status;
+    TW_TRY(status);
+    tw_tlr_facts *facts = &(*tlr)->facts;
+    facts->samples = samples;
+    facts->two_sided = options->two_sided;
+    facts->tolerance = options->compression.tolerance;
+    for (int64_t frequency = 0; frequency < facts->matrices; frequency++) (*tlr)->exponents[frequency] += exponent;
+    return TW_OK;
 }
 
 tw_status tw_mdc_compress(const tw_ndarray *kernel, const tw_mdc_kernel_options *options, tw_tlr **tlr,

@@ -46,13 +46,14 @@ static tw_status update_v(solver *s, tw_error *error) {
     TW_TRY(tw_mdc_multiply(s->mdc, TW_MDC_DATA, s->vectors[U].data, image->data, error));
     if (s->options->causal) memset(image->data, 0, (size_t)(image->shape[0] / 2 * image->stride[0]) * sizeof(double));
     s->alpha = next_direction(s, V, AT_U, s->beta);
-    return isfinite(s->alpha) ? TW_OK : tw_fail(error, TW_DIVERGED, "the inversion overflows: scale the kernel down");
+    return isfinite(s->alpha) ? TW_OK : tw_fail(error, TW_DIVERGED, "the kernel holds values that are not finite");
 }
 
 static tw_status iterate(solver *s, tw_error *error) {
     const tw_mdc_inversion *o = s->options;
     tw_watch watch;
     tw_watch_begin(&watch, o->watcher, "inverting", o->iterations);
+    double damp = ldexp(o->damp, -s->mdc->exponent);
     double data_norm = s->beta = next_direction(s, U, A_V, -1);
     TW_TRY(update_v(s, error));
     combine(s, 0, W, 1, V);
@@ -63,13 +64,13 @@ static tw_status iterate(solver *s, tw_error *error) {
             TW_TRY(tw_mdc_multiply(s->mdc, TW_MDC_MODEL, s->vectors[V].data, s->vectors[A_V].data, error));
             s->beta = next_direction(s, U, A_V, s->alpha);
             TW_TRY(update_v(s, error));
-            double r1 = hypot(rhobar, o->damp), rho = hypot(r1, s->beta), cosine = r1 / rho, sine = s->beta / rho;
-            damped = hypot(damped, phibar * o->damp / r1);
+            double r1 = hypot(rhobar, damp), rho = hypot(r1, s->beta), cosine = r1 / rho, sine = s->beta / rho;
+            damped = hypot(damped, phibar * damp / r1);
             phibar *= rhobar / r1;
             double model_norm = combine(s, 1, X, cosine * phibar / rho, W);
             combine(s, -sine * s->alpha / rho, W, 1, V);
             rhobar = -cosine * s->alpha, phibar *= sine;
-            residual = sqrt(fmax(0, pow(hypot(phibar, damped), 2) - pow(o->damp * model_norm, 2))) / data_norm;
+            residual = sqrt(fmax(0, pow(hypot(phibar, damped), 2) - pow(damp * model_norm, 2))) / data_norm;
         }
         if (o->residuals) o->residuals[done + 1] = residual;
     }
@@ -82,12 +83,12 @@ static tw_status solve(solver *s, const tw_ndarray *data, tw_ndarray *model, tw_
         return tw_fail(error, TW_INPUT, "the damping must be a number, 0 or more");
     if (s->options->causal && !s->mdc->options.two_sided)
         return tw_fail(error, TW_INPUT, "only a two-sided model can be kept causal");
-    double unit = 1;
+    int unit = 0;
     TW_TRY(tw_mdc_take(s->mdc, TW_MDC_DATA, data, &s->vectors[U], &unit, error));
     for (int i = A_V; i < VECTORS; i++)
         TW_TRY(tw_mdc_zeros(s->mdc, i == A_V ? TW_MDC_DATA : TW_MDC_MODEL, data, &s->vectors[i], error));
     TW_TRY(iterate(s, error));
-    return tw_mdc_give(&s->vectors[X], unit, data, model, error);
+    return tw_mdc_give(&s->vectors[X], unit - s->mdc->exponent, data, model, error);
 }
 
 tw_status tw_mdc_invert(tw_mdc *mdc, const tw_ndarray *data, const tw_mdc_inversion *inversion, tw_ndarray *model,

@@ -1,11 +1,14 @@
 /* The convolution and its adjoint: an FFT in time, a TLR product at each frequency, and an FFT back. */
 #include "apps/mdc/operator.h"
 
+#include <limits.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "matrix/common/ndarray.h"
+#include "matrix/common/scale.h"
+#include "matrix/tlr/product.h"
 
 static const char *const space_names[] = {"the model", "the data"}, *const trace_names[] = {"receivers", "sources"};
 
@@ -40,6 +43,29 @@ static int64_t infer_samples(const tw_tlr_facts *kernel, const tw_mdc_options *o
     return length;
 }
 
+/* A matrix with nothing stored has no size to go by. */
+static bool is_empty(const tw_tlr *kernel, int64_t matrix) {
+    const tw_side *side = &kernel->sides[TW_COLUMNS];
+    for (const tw_stack *stack = side->stacks + matrix * side->tiles; stack < side->stacks + (matrix + 1) * side->tiles;
+         stack++)
+        for (int64_t i = 0; i < stack->count * stack->length; i++)
+            if (kernel->values[stack->values + i] != 0) return false;
+    return true;
+}
+
+static tw_status choose_units(tw_mdc *mdc, const tw_tlr *kernel, int64_t frequencies, double scale, tw_error *error) {
+    mdc->gains = calloc((size_t)frequencies, sizeof *mdc->gains);
+    if (!mdc->gains) return tw_fail_memory(error);
+    int greatest = INT_MIN / 2;
+    for (int64_t f = 0; f < frequencies; f++)
+        if (kernel->exponents[f] > greatest && !is_empty(kernel, f)) greatest = kernel->exponents[f];
+    if (greatest == INT_MIN / 2) greatest = 0;
+    for (int64_t f = 0; f < frequencies; f++) mdc->gains[f] = ldexp(1, (int)tw_min(0, kernel->exponents[f] - greatest));
+    mdc->scale = ldexp(scale, -tw_scale_exponent(scale));
+    mdc->exponent = greatest + tw_scale_exponent(scale);
+    return TW_OK;
+}
+
 static tw_status prepare(tw_mdc *mdc, const tw_tlr *kernel, const tw_ndarray *example, tw_error *error) {
     const tw_tlr_facts *facts = tw_tlr_about(kernel);
     const tw_mdc_options *o = &mdc->options;
@@ -53,7 +79,7 @@ static tw_status prepare(tw_mdc *mdc, const tw_tlr *kernel, const tw_ndarray *ex
     if (!samples) samples = infer_samples(facts, o, example->shape[0]);
     int64_t frequencies = o->frequencies ? o->frequencies : facts->matrices;
     const double scales[] = {sqrt((double)samples) * o->dt * o->dr, o->dt * o->dr, 1};
-    mdc->scale = scales[o->scale];
+    TW_TRY(choose_units(mdc, kernel, frequencies, scales[o->scale], error));
     mdc->vectors = example && example->rank == 3 ? example->shape[2] : 1;
     mdc->traces[TW_MDC_MODEL] = facts->columns, mdc->traces[TW_MDC_DATA] = facts->rows;
     TW_TRY(tw_transform_open(&mdc->transform, samples, frequencies, o->threads, error));
@@ -79,6 +105,7 @@ void tw_mdc_destroy(tw_mdc *mdc) {
     tw_transform_close(&mdc->transform);
     tw_tlr_product_destroy(mdc->product);
     for (int space = 0; space < 2; space++) tw_ndarray_release(&mdc->spectra[space]);
+    free(mdc->gains);
     free(mdc);
 }
 
@@ -101,11 +128,11 @@ tw_status tw_mdc_multiply(tw_mdc *mdc, tw_mdc_space from, const double *input, d
     tw_mdc_space to = from == TW_MDC_MODEL ? TW_MDC_DATA : TW_MDC_MODEL;
     tw_ndarray traces =
         tw_ndarray_view(input, TW_FLOAT64, 3, (int64_t[]){mdc->transform.samples, mdc->traces[from], mdc->vectors});
-    tw_transform_forward(&mdc->transform, &traces, shift_of(mdc, from), mdc->spectra[from].data);
-    TW_TRY(tw_tlr_multiply(mdc->product, operations[from][mdc->options.conjugate], mdc->vectors,
-                           mdc->spectra[from].data, mdc->spectra[to].data, error));
+    tw_transform_forward(&mdc->transform, &traces, shift_of(mdc, from), 0, mdc->spectra[from].data);
+    TW_TRY(tw_tlr_multiply_stored(mdc->product, operations[from][mdc->options.conjugate], mdc->vectors,
+                                  mdc->spectra[from].data, mdc->spectra[to].data, error));
     tw_transform_backward(&mdc->transform, mdc->spectra[to].data, mdc->traces[to] * mdc->vectors, shift_of(mdc, to),
-                          mdc->scale, output);
+                          mdc->gains, mdc->scale, output);
     return TW_OK;
 }
 
@@ -135,7 +162,7 @@ static tw_status check_shape(const tw_mdc *mdc, tw_mdc_space space, const tw_nda
                    given->shape[0] == 2 * samples - 1 ? "; is it two-sided?" : "");
 }
 
-tw_status tw_mdc_take(const tw_mdc *mdc, tw_mdc_space space, const tw_ndarray *given, tw_ndarray *copy, double *unit,
+tw_status tw_mdc_take(const tw_mdc *mdc, tw_mdc_space space, const tw_ndarray *given, tw_ndarray *copy, int *unit,
                       tw_error *error) {
     TW_TRY(tw_ndarray_check(given, error));
     tw_ndarray named = *given, converted;
@@ -144,33 +171,36 @@ tw_status tw_mdc_take(const tw_mdc *mdc, tw_mdc_space space, const tw_ndarray *g
     TW_TRY(tw_ndarray_convert(&named, TW_FLOAT64, &converted, error));
     const double *from = converted.data;
     int64_t count = tw_ndarray_count(&converted);
-    double largest = 0;
-    for (int64_t i = 0; i < count; i++) largest = fabs(from[i]) > largest ? fabs(from[i]) : largest;
-    *unit = largest > 0 ? ldexp(1, ilogb(largest)) : 1;
+    *unit = tw_scale_exponent(tw_largest(from, count));
+    tw_scale_values(converted.data, count, -*unit);
     tw_status status = tw_mdc_zeros(mdc, space, given, copy, error);
     for (int64_t i = 0, padding = tw_ndarray_count(copy) - count; status == TW_OK && i < count; i++)
-        ((double *)copy->data)[padding + i] = from[i] / *unit;
+        ((double *)copy->data)[padding + i] = from[i];
     tw_ndarray_release(&converted);
     return status;
 }
 
-tw_status tw_mdc_give(const tw_ndarray *values, double unit, const tw_ndarray *given, tw_ndarray *result,
+tw_status tw_mdc_give(const tw_ndarray *values, int unit, const tw_ndarray *given, tw_ndarray *result,
                       tw_error *error) {
-    for (int64_t i = 0, count = tw_ndarray_count(values); i < count; i++) ((double *)values->data)[i] *= unit;
-    tw_status status = tw_ndarray_convert(values, given->dtype == TW_FLOAT64 ? TW_FLOAT64 : TW_FLOAT32, result, error);
-    return status == TW_INPUT ? tw_fail(error, TW_DIVERGED, "the result overflows: scale the kernel down") : status;
+    int64_t count = tw_ndarray_count(values);
+    double unscaled = tw_largest(values->data, count), largest = ldexp(unscaled, unit);
+    if (unscaled != 0 && !isnormal(largest))
+        return tw_fail(error, TW_DIVERGED, "the result is beyond the range of double precision: change its units");
+    tw_scale_values(values->data, count, unit);
+    bool is_single = given->dtype != TW_FLOAT64 && tw_fits_single(largest);
+    return tw_ndarray_convert(values, is_single ? TW_FLOAT32 : TW_FLOAT64, result, error);
 }
 
 static tw_status apply(tw_mdc *mdc, tw_mdc_space from, tw_mdc_space to, const tw_ndarray *given, tw_ndarray *result,
                        tw_error *error) {
     tw_ndarray input = {0}, output = {0};
-    double unit = 1;
+    int unit = 0;
     *result = (tw_ndarray){0};
     tw_status status = tw_mdc_take(mdc, from, given, &input, &unit, error);
     if (status == TW_OK) status = tw_mdc_zeros(mdc, to, given, &output, error);
     if (status == TW_OK) status = tw_mdc_multiply(mdc, from, input.data, output.data, error);
     tw_ndarray_release(&input);
-    if (status == TW_OK) status = tw_mdc_give(&output, unit, given, result, error);
+    if (status == TW_OK) status = tw_mdc_give(&output, unit + mdc->exponent, given, result, error);
     tw_ndarray_release(&output);
     return status;
 }

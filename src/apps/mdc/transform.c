@@ -7,6 +7,7 @@
 
 #include "base/host.h"
 #include "matrix/common/ndarray.h"
+#include "matrix/common/scale.h"
 #include "matrix/tlr/layout.h"
 
 enum { BATCH = 16, LINE_DOUBLES = 8, LONGEST = 1 << 24 };
@@ -50,13 +51,15 @@ static void gather(const tw_transform *t, tw_ndarray traces, int64_t first, int6
     }
 }
 
-void tw_transform_forward(const tw_transform *t, const tw_ndarray *traces, int64_t shift, float complex *spectra) {
+void tw_transform_forward(const tw_transform *t, const tw_ndarray *traces, int64_t shift, int exponent,
+                          float complex *spectra) {
     int64_t count = traces->shape[1] * traces->shape[2];
 #pragma omp parallel for num_threads(t->threads) schedule(static)
     for (int64_t first = 0; first < count; first += BATCH) {
         int64_t batch = tw_min(BATCH, count - first);
         double *lines = cleared_lines(t);
         gather(t, *traces, first, batch, shift, lines);
+        tw_scale_values(lines, batch * t->pitch, exponent);
         for (double *line = lines; line < lines + batch * t->pitch; line += t->pitch)
             t->fft.fftw_execute_dft_r2c(t->forward, line, (double complex *)line);
         for (int64_t f = 0; f < t->frequencies; f++)
@@ -66,7 +69,7 @@ void tw_transform_forward(const tw_transform *t, const tw_ndarray *traces, int64
 }
 
 void tw_transform_backward(const tw_transform *t, const float complex *spectra, int64_t count, int64_t shift,
-                           double scale, double *traces) {
+                           const double *gains, double scale, double *traces) {
     scale /= (double)t->samples;
 #pragma omp parallel for num_threads(t->threads) schedule(static)
     for (int64_t first = 0; first < count; first += BATCH) {
@@ -74,7 +77,7 @@ void tw_transform_backward(const tw_transform *t, const float complex *spectra, 
         double *lines = cleared_lines(t);
         for (int64_t f = 0; f < t->frequencies; f++)
             for (int64_t b = 0; b < batch; b++)
-                ((double complex *)(lines + b * t->pitch))[f] = spectra[f * count + first + b];
+                ((double complex *)(lines + b * t->pitch))[f] = gains[f] * spectra[f * count + first + b];
         for (double *line = lines; line < lines + batch * t->pitch; line += t->pitch) {
             line[1] = line[t->samples + 1] = 0; /* the imaginary parts at 0 Hz and at an even nt's last bin */
             t->fft.fftw_execute_dft_c2r(t->backward, (double complex *)line, line);

@@ -18,10 +18,12 @@ typedef struct tw_transform {
 tw_status tw_transform_open(tw_transform *t, int64_t samples, int64_t frequencies, int threads, tw_error *error);
 void tw_transform_close(tw_transform *t);
 
-/* `traces` is real, [time, a, b], and may be shorter than nt. Its sample i is taken as number (i + shift) mod nt. */
-void tw_transform_forward(const tw_transform *t, const tw_ndarray *traces, int64_t shift, float complex *spectra);
-/* Undoes that, into packed [nt][count] traces, and multiplies by `scale`. */
+/* `traces` is real, [time, a, b], and may be shorter than nt. Its sample i is taken as number (i + shift) mod nt.
+ * The spectra are multiplied by 2^exponent. */
+void tw_transform_forward(const tw_transform *t, const tw_ndarray *traces, int64_t shift, int exponent,
+                          float complex *spectra);
+/* Undoes that, into packed [nt][count] traces, and multiplies by `scale` and by each frequency's gain. */
 void tw_transform_backward(const tw_transform *t, const float complex *spectra, int64_t count, int64_t shift,
-                           double scale, double *traces);
+                           const double *gains, double scale, double *traces);
 
 #endif

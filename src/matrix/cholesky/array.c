@@ -22,7 +22,7 @@ static tw_status check_row(const tw_ndarray *a, int64_t i, int64_t first, int64_
         double below = entry(a, i, j), above = entry(a, j, i);
         if (!isfinite(below)) return tw_ndarray_refuse_value(a, i * a->shape[0] + j, TW_FLOAT64, error);
         if (!isfinite(above)) return tw_ndarray_refuse_value(a, j * a->shape[0] + i, TW_FLOAT64, error);
-        if (below != above && fabs(below - above) > slack * sqrt(fabs(entry(a, i, i) * entry(a, j, j))))
+        if (below != above && fabs(below - above) > slack * sqrt(fabs(entry(a, i, i))) * sqrt(fabs(entry(a, j, j))))
             return tw_fail(error, TW_INPUT, "%s is not symmetric: [%ld, %ld] is %.17g, and [%ld, %ld] is %.17g",
                            tw_ndarray_name(a, "the matrix"), (long)i, (long)j, below, (long)j, (long)i, above);
     }

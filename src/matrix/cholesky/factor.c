@@ -14,6 +14,7 @@
 
 #include "base/hash.h"
 #include "base/host.h"
+#include "matrix/common/scale.h"
 
 enum { LARGEST_TILE = 8192, WORKSHOP_ARRAYS = 6 };
 
@@ -35,7 +36,8 @@ static tw_status refuse_entries(const task *t, tw_workshop *shop, int64_t i, int
             if (!isfinite(shop->tile[x + y * f->ld]))
                 return tw_fail(&shop->tally.error, TW_INPUT, "entry (%ld, %ld) of the matrix is not finite",
                                (long)(i * f->facts.tile + x), (long)(k * f->facts.tile + y));
-    return tw_fail(&shop->tally.error, TW_INPUT, "the matrix has entries too large to square: scale it down");
+    return tw_fail(&shop->tally.error, TW_INPUT,
+                   "the matrix has entries over 1e140 times its first: scale its rows and columns");
 }
 
 static tw_status refuse_pivot(const task *t, tw_workshop *shop, int64_t row) {
@@ -52,32 +54,49 @@ static tw_status factor_diagonal(const task *t, tw_workshop *shop, int64_t k, co
     int rows = (int)tw_cholesky_rows(f, k), ld = (int)f->ld;
     for (int i = 0; i < rows; i++)
         if (entries[i] > 0 && entries[i] < SMALLEST_ENTRY)
-            return tw_fail(&shop->tally.error, TW_INPUT, "the matrix has entries too small to square: scale it up");
+            return tw_fail(&shop->tally.error, TW_INPUT,
+                           "the matrix has diagonal entries under 1e-110 times its first: scale its rows and columns");
     int failed = f->blas.LAPACKE_dpotrf(TW_BLAS_COLUMNS, 'L', rows, shop->tile, ld);
     for (int i = 0; i < rows; i++) {
         double root = shop->tile[i + i * ld], pivot = root * root;
         if (failed < 0 || failed == i + 1 || !(pivot > 32 * DBL_EPSILON * entries[i]))
             return refuse_pivot(t, shop, k * f->facts.tile + i);
-        f->facts.log_determinant += 2 * log(root);
-        f->facts.smallest_pivot = fmin(f->facts.smallest_pivot, pivot);
+        f->facts.log_determinant += 2 * log(ldexp(root, f->exponent));
+        f->facts.smallest_pivot = fmin(f->facts.smallest_pivot, ldexp(pivot, 2 * f->exponent));
     }
     size_t bytes = (size_t)rows * (size_t)ld * sizeof(double);
-    if (!(f->diagonal[k] = malloc(bytes))) return tw_fail_memory(&shop->tally.error);
+    if (k) f->diagonal[k] = malloc(bytes);
+    if (!f->diagonal[k]) return tw_fail_memory(&shop->tally.error);
     memcpy(f->diagonal[k], shop->tile, bytes);
+    return TW_OK;
+}
+
+/* The first tile is filled before all others, since its first entry sets the units. It waits where its factor will be.
+ */
+static tw_status choose_units(const task *t, tw_error *error) {
+    tw_cholesky *f = t->factor;
+    f->diagonal[0] = calloc((size_t)(f->facts.tile * f->ld), sizeof(double));
+    if (!f->diagonal[0]) return tw_fail_memory(error);
+    t->matrix->fill(t->matrix->context, 0, 0, f->facts.tile, f->facts.tile, f->diagonal[0], f->ld);
+    f->exponent = tw_scale_exponent(fabs(f->diagonal[0][0])) / 2;
     return TW_OK;
 }
 
 static tw_status make_tile(const task *t, tw_workshop *shop, int64_t i, int64_t k) {
     const tw_cholesky *f = t->factor;
     int64_t side = f->facts.tile, rows = tw_cholesky_rows(f, i), columns = tw_cholesky_rows(f, k);
-    t->matrix->fill(t->matrix->context, i * side, k * side, rows, columns, shop->tile, f->ld);
+    if (i)
+        t->matrix->fill(t->matrix->context, i * side, k * side, rows, columns, shop->tile, f->ld);
+    else
+        memcpy(shop->tile, f->diagonal[0], (size_t)(side * f->ld) * sizeof *shop->tile);
+    for (int64_t y = 0; y < columns; y++) tw_scale_values(shop->tile + y * f->ld, rows, -2 * f->exponent);
     if (!isfinite(tw_cholesky_sum_of_squares(shop->tile, rows, columns, f->ld))) return refuse_entries(t, shop, i, k);
     double *entries = shop->small[1];
     for (int64_t x = 0; i == k && x < rows; x++) entries[x] = shop->tile[x + x * f->ld];
     tw_cholesky_update(shop, i, k);
     TW_TRY(shop->tally.status);
     if (i == k) return factor_diagonal(t, shop, k, entries);
-    tw_cholesky_compress(shop, rows, t->options->tolerance, tw_cholesky_tile(f, i, k));
+    tw_cholesky_compress(shop, rows, ldexp(t->options->tolerance, -2 * f->exponent), tw_cholesky_tile(f, i, k));
     return shop->tally.status;
 }
 
@@ -151,6 +170,7 @@ static tw_status make_columns(task *t, double *memory, int64_t array, tw_error *
                                     .small = {own + 3 * array, own + 4 * array, own + 5 * array}};
     }
     TW_TRY(report(t, 0, 0, error));
+    TW_TRY(choose_units(t, error));
     for (int64_t k = 0; k < f->tiles; k++) TW_TRY(make_column(t, k, error));
     take_stock(t);
     return TW_OK;

@@ -26,6 +26,7 @@ struct tw_cholesky {
     int64_t tiles; /* along a side; only the last may be short */
     int64_t ld;    /* of every matrix as tall as a tile: a little more, so that columns spread over the cache's sets */
     int threads;
+    int exponent; /* L is 2^exponent times what is stored, so that squares stay in range in any units */
     double **diagonal;
     tw_low_rank *below; /* row by row */
 };

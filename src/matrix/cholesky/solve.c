@@ -4,6 +4,7 @@
 
 #include "base/host.h"
 #include "matrix/cholesky/factor.h"
+#include "matrix/common/scale.h"
 
 enum { GROUP = 48 };
 
@@ -59,11 +60,24 @@ static void substitute_back(group *g) {
 static void solve_group(group *g, tw_cholesky_system system) {
     g->weights = malloc((size_t)(g->factor->facts.tile * g->columns) * sizeof *g->weights);
     if (!g->weights) g->tally.status = tw_fail_memory(&g->tally.error);
+    int64_t size = g->factor->facts.size;
+    int exponents[GROUP] = {0}, of_matrix = g->factor->exponent * (system == TW_CHOLESKY_WHOLE ? 2 : 1);
+    for (int64_t j = 0; j < g->columns; j++) {
+        exponents[j] = tw_scale_exponent(tw_largest(g->x + j * g->ld, size));
+        tw_scale_values(g->x + j * g->ld, size, -exponents[j]);
+    }
     uint64_t mode = tw_denormals_flush();
     if (system != TW_CHOLESKY_UPPER) substitute_forward(g);
     if (system != TW_CHOLESKY_LOWER) substitute_back(g);
     tw_denormals_restore(mode);
     free(g->weights);
+    for (int64_t j = 0; j < g->columns && g->tally.status == TW_OK; j++) {
+        double unscaled = tw_largest(g->x + j * g->ld, size);
+        tw_scale_values(g->x + j * g->ld, size, exponents[j] - of_matrix);
+        if (unscaled != 0 && !isnormal(ldexp(unscaled, exponents[j] - of_matrix)))
+            g->tally.status = tw_fail(&g->tally.error, TW_DIVERGED,
+                                      "a solution is beyond the range of double precision: change its units");
+    }
 }
 
 tw_status tw_cholesky_solve(const tw_cholesky *factor, tw_cholesky_system system, int64_t columns, double *x,

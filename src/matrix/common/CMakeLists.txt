@@ -1,6 +1,6 @@
 include(OptionalLibrary)
 
-add_library(tw_matrix STATIC blas.c fft.c fits.c hilbert.c mapping.c ndarray.c ndarray_files.c)
+add_library(tw_matrix STATIC blas.c fft.c fits.c hilbert.c mapping.c ndarray.c ndarray_files.c scale.c)
 target_link_libraries(tw_matrix PUBLIC tw_io)
 
 tilewave_optional_library(tw_matrix OPENBLAS HEADER openblas_config.h LIBRARY openblas PATH_SUFFIXES openblas)

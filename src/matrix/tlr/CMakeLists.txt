@@ -1,6 +1,6 @@
 include(Embed)
 
-add_library(tw_tlr STATIC compress.c factor.c file.c kaust.c layout.c order.c product.c product_cpu.c product_device.c)
+add_library(tw_tlr STATIC compress.c factor.c file.c kaust.c layout.c order.c product.c units.c product_cpu.c product_device.c)
 target_link_libraries(tw_tlr PUBLIC tw_matrix tw_device)
 tilewave_embed(tw_tlr tw_tlr_device_source products.cu)
 

@@ -7,11 +7,15 @@
 #include "base/host.h"
 #include "base/watch.h"
 #include "matrix/common/ndarray.h"
+#include "matrix/common/scale.h"
 #include "matrix/tlr/factor.h"
 #include "matrix/tlr/order.h"
 
 typedef struct tile_record {
-    double norm, rounding; /* both squared; the second is the error of keeping it dense */
+    double largest; /* of the input */
+    /* Both are squared, and the second is the error of keeping it dense. They are in units that suit the tile until the
+     * matrix has its exponent. */
+    double norm, rounding;
     tw_factors factors;
 } tile_record;
 
@@ -48,12 +52,16 @@ static void fetch(const compression *c, int64_t tile, tw_factoriser *f) {
             for (int64_t j = 0; j < m; j++)
                 ((double complex *)f->tile)[i * m + j] = tw_ndarray_value(&source, row + at[j]);
     }
+    tw_scale_values(f->tile, f->parts * m * n, -c->tlr->exponents[matrix]);
 }
 
 static bool weigh_tile(const compression *c, int64_t tile, tw_factoriser *f) {
     fetch(c, tile, f);
     int64_t count = (int64_t)f->parts * f->m * f->n;
-    c->records[tile] = (tile_record){.norm = tw_sum_of_squares(f->tile, count), .factors.rank = TW_TLR_DENSE};
+    double largest = tw_largest(f->tile, count);
+    tw_scale_values(f->tile, count, -tw_scale_exponent(largest));
+    c->records[tile] =
+        (tile_record){.largest = largest, .norm = tw_sum_of_squares(f->tile, count), .factors.rank = TW_TLR_DENSE};
     for (int64_t i = 0; i < count; i++) f->tile[i] -= (float)f->tile[i];
     c->records[tile].rounding = tw_sum_of_squares(f->tile, count);
     return true;
@@ -112,29 +120,29 @@ static tw_status each_tile(const compression *c, bool (*work)(const compression 
     return failed ? tw_fail_memory(error) : tw_watch_end(&watch, error);
 }
 
-static tw_status refuse_tile(const compression *c, int64_t tile, tw_error *error) {
-    const tw_tlr *tlr = c->tlr;
-    const tw_stack *rows = tw_stack_of(tlr, TW_ROWS, tile), *columns = tw_stack_of(tlr, TW_COLUMNS, tile);
-    int64_t position = 0;
-    for (int64_t e = 0; e < rows->width * columns->width; e++) {
-        position = (rows->base + tlr->sides[TW_ROWS].order[rows->start + e / columns->width]) * tlr->facts.columns +
-                   tlr->sides[TW_COLUMNS].order[columns->start + e % columns->width];
-        float complex value = (float complex)tw_ndarray_value(&c->source, tw_ndarray_offset(&c->source, position));
-        if (!isfinite(crealf(value)) || !isfinite(cimagf(value))) break;
+/* Chooses the matrix's exponent, and returns its squared norm in those units. That is not finite if a value is not. */
+static double weigh_matrix(const compression *c, int64_t matrix) {
+    int64_t each = c->tlr->tiles / c->tlr->facts.matrices;
+    tile_record *records = c->records + matrix * each;
+    double largest = 0, norm = 0;
+    for (int64_t i = 0; i < each; i++) largest = fmax(largest, records[i].largest);
+    c->tlr->exponents[matrix] = tw_scale_exponent(largest);
+    for (int64_t i = 0; i < each; i++) {
+        int shift = 2 * (tw_scale_exponent(records[i].largest) - c->tlr->exponents[matrix]);
+        records[i].norm = ldexp(records[i].norm, shift);
+        records[i].rounding = ldexp(records[i].rounding, shift);
+        norm += records[i].norm;
     }
-    return tw_ndarray_refuse_value(&c->source, position, tlr->facts.dtype, error);
+    return norm;
 }
 
 static tw_status set_allowances(const compression *c, tw_error *error) {
     int64_t each = c->tlr->tiles / c->tlr->facts.matrices;
     double square = c->options->tolerance * c->options->tolerance;
     for (int64_t matrix = 0; matrix < c->tlr->facts.matrices; matrix++) {
-        double norm = 0;
-        for (int64_t tile = matrix * each; tile < (matrix + 1) * each; tile++) {
-            if (!isfinite(c->records[tile].rounding)) return refuse_tile(c, tile, error);
-            norm += c->records[tile].norm;
-        }
-        const double by_rule[] = {square * norm / (double)each, square * norm, square};
+        double norm = weigh_matrix(c, matrix), absolute = ldexp(c->options->tolerance, -c->tlr->exponents[matrix]);
+        if (!isfinite(norm)) TW_TRY(tw_ndarray_largest(&c->source, &norm, error));
+        const double by_rule[] = {square * norm / (double)each, square * norm, absolute * absolute};
         c->allowed[matrix] = by_rule[c->options->rule];
     }
     return TW_OK;
@@ -142,12 +150,15 @@ static tw_status set_allowances(const compression *c, tw_error *error) {
 
 static void record_ranks(const compression *c) {
     tw_tlr_facts *facts = &c->tlr->facts;
-    double norm = 0, lost = 0;
+    double norm = 0, lost = 0, largest = 0;
+    int64_t each = c->tlr->tiles / facts->matrices;
+    for (int64_t tile = 0; tile < c->tlr->tiles; tile++) largest = fmax(largest, c->records[tile].largest);
     for (int64_t tile = 0; tile < c->tlr->tiles; tile++) {
         const tile_record *record = &c->records[tile];
         c->tlr->ranks[tile] = record->factors.rank;
-        norm += record->norm;
-        lost += record->factors.rank == TW_TLR_DENSE ? record->rounding : record->factors.error;
+        int shift = 2 * (c->tlr->exponents[tile / each] - tw_scale_exponent(largest));
+        norm += ldexp(record->norm, shift);
+        lost += ldexp(record->factors.rank == TW_TLR_DENSE ? record->rounding : record->factors.error, shift);
     }
     facts->error = norm > 0 ? sqrt(lost / norm) : 0;
     if (facts->rule == TW_TLR_RULE_MATRIX && facts->error > (facts->tolerance > 0 ? facts->tolerance : 1e-7))

@@ -1,5 +1,5 @@
-/* The .tlr file: a header, the two orders, the ranks, the values just as they lie in memory, and a checksum.
- * docs/tlr.md describes it. */
+/* The .tlr file: a header, the two orders, the ranks, the exponents, the values just as they lie in memory, and a
+ * checksum. Version 1 has no exponents. docs/tlr.md describes it. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -11,7 +11,8 @@
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "a .tlr file is little-endian");
 
-enum { VERSION = 1, IS_COMPLEX = 1, IS_SERIES = 2, IS_TWO_SIDED = 4, ALL_FLAGS = 7, SECTIONS = 4 };
+enum { VERSION = 2, IS_COMPLEX = 1, IS_SERIES = 2, IS_TWO_SIDED = 4, ALL_FLAGS = 7, SECTIONS = 5 };
+enum { LARGEST_EXPONENT = 4096 };
 
 static const char magic[8] = "\x89TLR\r\n\x1a\n";
 
@@ -28,24 +29,29 @@ typedef struct section {
     size_t size;
 } section;
 
-static section section_of(const tw_tlr *tlr, int number) {
+static section section_of(const header *head, const tw_tlr *tlr, int number) {
+    size_t exponents = head->version > 1 ? (size_t)head->matrices : 0;
     const section sections[SECTIONS] = {{tlr->sides[TW_ROWS].order, (size_t)tlr->facts.rows * sizeof(int32_t)},
                                         {tlr->sides[TW_COLUMNS].order, (size_t)tlr->facts.columns * sizeof(int32_t)},
                                         {tlr->ranks, (size_t)tlr->tiles * sizeof(int32_t)},
+                                        {tlr->exponents, exponents * sizeof(int32_t)},
                                         {tlr->values, (size_t)tlr->facts.bytes}};
     return sections[number];
 }
 
 static uint64_t checksum(const header *head, const tw_tlr *tlr) {
     uint64_t hash = tw_hash(0, head, sizeof *head);
-    for (int i = 0; i < SECTIONS; i++) hash = tw_hash(hash, section_of(tlr, i).bytes, section_of(tlr, i).size);
+    for (int i = 0; i < SECTIONS; i++) {
+        section part = section_of(head, tlr, i);
+        if (part.bytes != tlr->exponents || part.size) hash = tw_hash(hash, part.bytes, part.size);
+    }
     return hash;
 }
 
 tw_status tw_tlr_save(const tw_tlr *tlr, const char *path, tw_error *error) {
     if (!tw_has_ending(path, ".tlr")) return tw_fail(error, TW_INPUT, "%s: the name must end in .tlr", path);
     const tw_tlr_facts *f = &tlr->facts;
-    header head = {.version = VERSION,
+    header head = {.version = tw_tlr_is_scaled(tlr) ? VERSION : 1,
                    .flags = IS_COMPLEX * (tlr->parts == 2) | IS_SERIES * f->is_series | IS_TWO_SIDED * f->two_sided,
                    .tile = f->tile,
                    .rule = (int32_t)f->rule,
@@ -59,7 +65,8 @@ tw_status tw_tlr_save(const tw_tlr *tlr, const char *path, tw_error *error) {
     tw_replacement replacement;
     TW_TRY(tw_replacement_open(path, &replacement, error));
     fwrite(&head, sizeof head, 1, replacement.file);
-    for (int i = 0; i < SECTIONS; i++) fwrite(section_of(tlr, i).bytes, 1, section_of(tlr, i).size, replacement.file);
+    for (int i = 0; i < SECTIONS; i++)
+        fwrite(section_of(&head, tlr, i).bytes, 1, section_of(&head, tlr, i).size, replacement.file);
     fwrite(&(uint64_t){checksum(&head, tlr)}, sizeof(uint64_t), 1, replacement.file);
     return tw_replacement_commit(&replacement, false, error);
 }
@@ -91,8 +98,8 @@ static tw_status read_header(reader *r, header *head, tw_tlr_facts *facts) {
         return refuse(r, "it is not a .tlr file, as `tilewave tlr compress` writes");
     TW_TRY(require(r, sizeof *head));
     take(r, (section){head, sizeof *head});
-    if (head->version != VERSION)
-        return refuse(r, "it has version %u of the format, and this Tilewave reads version %d", head->version, VERSION);
+    if (head->version < 1 || head->version > VERSION)
+        return refuse(r, "it has version %u of the format, and this Tilewave reads 1 to %d", head->version, VERSION);
     *facts = (tw_tlr_facts){.matrices = head->matrices,
                             .rows = head->rows,
                             .columns = head->columns,
@@ -109,7 +116,8 @@ static tw_status read_header(reader *r, header *head, tw_tlr_facts *facts) {
         return refuse(r, "its header is damaged");
     int64_t tiles =
         head->matrices * tw_parts_covering(head->rows, head->tile) * tw_parts_covering(head->columns, head->tile);
-    return require(r, (head->rows + head->columns + tiles) * (int64_t)sizeof(int32_t));
+    int64_t exponents = head->version > 1 ? head->matrices : 0;
+    return require(r, (head->rows + head->columns + tiles + exponents) * (int64_t)sizeof(int32_t));
 }
 
 static tw_status check_order(const reader *r, const tw_side *side) {
@@ -130,18 +138,21 @@ static tw_status read_matrix(reader *r, tw_tlr **made) {
     TW_TRY(read_header(r, &head, &facts));
     TW_TRY(tw_tlr_create(&facts, made, r->error));
     tw_tlr *tlr = *made;
-    for (int i = 0; i < SECTIONS - 1; i++) take(r, section_of(tlr, i));
+    for (int i = 0; i < SECTIONS - 1; i++) take(r, section_of(&head, tlr, i));
     for (int side = 0; side < 2; side++) TW_TRY(check_order(r, &tlr->sides[side]));
     for (int64_t tile = 0; tile < tlr->tiles; tile++)
         if (tlr->ranks[tile] < TW_TLR_DENSE || tlr->ranks[tile] > facts.tile) return refuse(r, "its ranks are damaged");
+    for (int64_t matrix = 0; matrix < facts.matrices; matrix++)
+        if (llabs(tlr->exponents[matrix]) > LARGEST_EXPONENT) return refuse(r, "its exponents are damaged");
     tw_tlr_measure(tlr);
     uint64_t stored = 0;
     TW_TRY(require(r, tlr->facts.bytes + (int64_t)sizeof stored));
     TW_TRY(tw_tlr_allocate(tlr, r->error));
-    take(r, section_of(tlr, SECTIONS - 1));
+    take(r, section_of(&head, tlr, SECTIONS - 1));
     take(r, (section){&stored, sizeof stored});
     if (r->at != r->file.size || stored != checksum(&head, tlr))
         return refuse(r, "it is damaged: its checksum is wrong");
+    if (head.version == 1) tw_tlr_normalise(tlr);
     return TW_OK;
 }
 

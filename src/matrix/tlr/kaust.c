@@ -98,7 +98,9 @@ static tw_status read_files(importer *in, const char *path, tw_tlr **made) {
     tw_tlr_measure(tlr);
     TW_TRY(tw_tlr_allocate(tlr, in->error));
     TW_TRY(read_side(in, tlr, TW_ROWS));
-    return read_side(in, tlr, TW_COLUMNS);
+    TW_TRY(read_side(in, tlr, TW_COLUMNS));
+    tw_tlr_normalise(tlr);
+    return TW_OK;
 }
 
 tw_status tw_tlr_import_kaust(const char *path, int64_t rows, int64_t columns, int tile, const tw_notes *notes,

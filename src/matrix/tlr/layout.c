@@ -1,10 +1,12 @@
 #include "matrix/tlr/layout.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 
 #include "base/host.h"
+#include "matrix/common/scale.h"
 
 float *tw_floats_allocate(int64_t count) {
     enum { HUGE_PAGE = 2 << 20 };
@@ -54,7 +56,8 @@ tw_status tw_tlr_create(const tw_tlr_facts *facts, tw_tlr **tlr, tw_error *error
     t->parts = facts->dtype == TW_COMPLEX64 ? 2 : 1;
     t->tiles = facts->matrices * t->facts.tile_rows * t->facts.tile_columns;
     t->ranks = calloc((size_t)t->tiles, sizeof *t->ranks);
-    if (t->ranks && create_side(t, &t->sides[TW_ROWS], facts->rows) &&
+    t->exponents = calloc((size_t)facts->matrices, sizeof *t->exponents);
+    if (t->ranks && t->exponents && create_side(t, &t->sides[TW_ROWS], facts->rows) &&
         create_side(t, &t->sides[TW_COLUMNS], facts->columns))
         return TW_OK;
     tw_tlr_destroy(t);
@@ -129,6 +132,53 @@ tw_status tw_tlr_allocate(tw_tlr *tlr, tw_error *error) {
     return TW_OK;
 }
 
+/* The floats of one tile on one side, padding included. */
+static int64_t floats_of(const tw_tlr *tlr, int side, int64_t tile) {
+    return vectors_of(tlr, side, tile) * tw_stack_of(tlr, side, tile)->length;
+}
+
+static double largest_of(const tw_tlr *tlr, int side, int64_t tile) {
+    const float *values = tw_tile_vectors(tlr, side, tile);
+    float largest = 0;
+    int64_t count = floats_of(tlr, side, tile);
+#pragma omp simd reduction(max : largest)
+    for (int64_t i = 0; i < count; i++) largest = fabsf(values[i]) > largest ? fabsf(values[i]) : largest;
+    return largest;
+}
+
+static void scale_tile(const tw_tlr *tlr, int side, int64_t tile, int exponent) {
+    float *values = tw_tile_vectors(tlr, side, tile);
+    for (int64_t i = 0, count = exponent ? floats_of(tlr, side, tile) : 0; i < count; i++)
+        values[i] = ldexpf(values[i], exponent);
+}
+
+/* Each V is brought to an ordinary size first, at the expense of its U, which then takes the matrix's exponent. */
+static void normalise_matrix(tw_tlr *tlr, int64_t matrix) {
+    int64_t each = tlr->tiles / tlr->facts.matrices;
+    double largest = 0;
+    for (int64_t tile = matrix * each; tile < (matrix + 1) * each; tile++) {
+        double u = tlr->ranks[tile] == TW_TLR_DENSE ? 1 : largest_of(tlr, TW_ROWS, tile);
+        largest = fmax(largest, u * largest_of(tlr, TW_COLUMNS, tile));
+    }
+    int exponent = tw_scale_exponent(largest);
+    tlr->exponents[matrix] += exponent;
+    for (int64_t tile = matrix * each; tile < (matrix + 1) * each; tile++) {
+        int of_v = tlr->ranks[tile] == TW_TLR_DENSE ? exponent : tw_scale_exponent(largest_of(tlr, TW_COLUMNS, tile));
+        scale_tile(tlr, TW_COLUMNS, tile, -of_v);
+        scale_tile(tlr, TW_ROWS, tile, of_v - exponent);
+    }
+}
+
+void tw_tlr_normalise(tw_tlr *tlr) {
+    for (int64_t matrix = 0; matrix < tlr->facts.matrices; matrix++) normalise_matrix(tlr, matrix);
+}
+
+bool tw_tlr_is_scaled(const tw_tlr *tlr) {
+    for (int64_t matrix = 0; matrix < tlr->facts.matrices; matrix++)
+        if (tlr->exponents[matrix]) return true;
+    return false;
+}
+
 void tw_tlr_destroy(tw_tlr *tlr) {
     if (!tlr) return;
     for (tw_side *side = tlr->sides; side < tlr->sides + 2; side++) {
@@ -138,6 +188,7 @@ void tw_tlr_destroy(tw_tlr *tlr) {
         free(side->partner);
     }
     free(tlr->ranks);
+    free(tlr->exponents);
     free(tlr->dense_rows);
     free(tlr->values);
     free(tlr);

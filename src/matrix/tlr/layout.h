@@ -11,7 +11,9 @@
  * padded with zeros to a whole number of cache lines. A product takes the dot product of each vector on one side with
  * the input, and sums the vectors on the other side with those weights, so it reads memory straight through, and a
  * transposed product differs only in exchanging the sides. A series of matrices is laid out as if they were the blocks
- * of one block-diagonal matrix. */
+ * of one block-diagonal matrix.
+ *
+ * A matrix in very large or very small units is stored divided by a power of two, which products put back. */
 #ifndef TW_MATRIX_TLR_LAYOUT_H
 #define TW_MATRIX_TLR_LAYOUT_H
 
@@ -46,6 +48,7 @@ struct tw_tlr {
     int parts; /* floats in an entry */
     int64_t tiles;
     int32_t *ranks;
+    int32_t *exponents; /* each matrix is 2^exponent times what is stored */
     tw_side sides[2];
     int64_t *dense_rows; /* for each dense tile, the number of its first row among the column side's vectors */
     float *values;
@@ -56,6 +59,11 @@ struct tw_tlr {
 tw_status tw_tlr_create(const tw_tlr_facts *facts, tw_tlr **tlr, tw_error *error);
 void tw_tlr_measure(tw_tlr *tlr);
 tw_status tw_tlr_allocate(tw_tlr *tlr, tw_error *error);
+
+/* For values that came from a file: brings them to an ordinary size, and adds to the exponents to make up for it. */
+void tw_tlr_normalise(tw_tlr *tlr);
+/* Whether any exponent is not 0. */
+bool tw_tlr_is_scaled(const tw_tlr *tlr);
 
 /* Refuses a shape or tile that is out of range. */
 tw_status tw_tlr_check_shape(const tw_tlr_facts *facts, const char *name, tw_error *error);

@@ -1,12 +1,12 @@
 /* The public products: checks, the cut into pieces, and the choice of a back end. */
 #include "matrix/tlr/product.h"
 
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/host.h"
 #include "matrix/common/ndarray.h"
+#include "matrix/common/scale.h"
 
 extern const tw_tlr_kernels tw_tlr_kernels_baseline, tw_tlr_kernels_avx2, tw_tlr_kernels_avx512;
 
@@ -38,6 +38,17 @@ static bool cut_side(const tw_tlr_product *product, const tw_side *side, tw_cut 
     return cut->pieces;
 }
 
+/* These pages are first touched by a product that needs them. */
+static bool reserve_scaled(tw_tlr_product *p) {
+    const tw_tlr *tlr = p->tlr;
+    size_t vectors = (size_t)(p->matrices * p->vectors);
+    size_t floats = vectors * (size_t)(tlr->parts * tw_max(tlr->facts.rows, tlr->facts.columns));
+    p->is_scaled = tw_tlr_is_scaled(tlr);
+    p->exponents = calloc(vectors, sizeof *p->exponents);
+    for (int i = 0; i < 2; i++) p->scaled[i] = calloc(floats, sizeof(float));
+    return p->exponents && p->scaled[0] && p->scaled[1];
+}
+
 tw_status tw_tlr_product_create(const tw_tlr *tlr, const tw_tlr_product_options *options, tw_tlr_product **product,
                                 tw_error *error) {
     tw_tlr_product_options chosen = options ? *options : (tw_tlr_product_options){0};
@@ -57,7 +68,7 @@ tw_status tw_tlr_product_create(const tw_tlr *tlr, const tw_tlr_product_options 
                           .backend =
                               !chosen.backend || !strcmp(chosen.backend, "cpu") ? &tw_product_cpu : &tw_product_device};
     bool is_cut = cut_side(p, &tlr->sides[0], &p->cuts[0]) && cut_side(p, &tlr->sides[1], &p->cuts[1]);
-    tw_status status = is_cut ? p->backend->prepare(p, &chosen, error) : tw_fail_memory(error);
+    tw_status status = is_cut && reserve_scaled(p) ? p->backend->prepare(p, &chosen, error) : tw_fail_memory(error);
     if (status == TW_OK)
         *product = p;
     else
@@ -69,21 +80,25 @@ void tw_tlr_product_destroy(tw_tlr_product *product) {
     if (!product) return;
     if (product->state) product->backend->release(product->state);
     for (int side = 0; side < 2; side++) free(product->cuts[side].pieces), free(product->cuts[side].starts);
+    free(product->scaled[0]);
+    free(product->scaled[1]);
+    free(product->exponents);
     free(product);
 }
 
-static bool is_transposed(tw_tlr_operation operation) {
-    return operation == TW_TLR_TRANSPOSE || operation == TW_TLR_ADJOINT;
-}
-
-tw_status tw_tlr_multiply(tw_tlr_product *product, tw_tlr_operation operation, int64_t vectors, const void *x, void *y,
-                          tw_error *error) {
+tw_status tw_tlr_check_call(const tw_tlr_product *product, tw_tlr_operation operation, int64_t vectors, const void *x,
+                            const void *y, tw_error *error) {
     if ((unsigned)operation > TW_TLR_ADJOINT || !x || !y || x == y)
         return tw_fail(error, TW_INPUT, "a product needs a known operation, and separate arrays for x and y");
     if (vectors < 1 || vectors > product->vectors)
         return tw_fail(error, TW_INPUT, "there are %ld vectors, and the product was made for 1 to %ld", (long)vectors,
                        (long)product->vectors);
-    int from = is_transposed(operation) ? TW_ROWS : TW_COLUMNS;
+    return TW_OK;
+}
+
+tw_status tw_tlr_multiply_stored(tw_tlr_product *product, tw_tlr_operation operation, int64_t vectors, const void *x,
+                                 void *y, tw_error *error) {
+    int from = tw_tlr_is_transposed(operation) ? TW_ROWS : TW_COLUMNS;
     float sign = operation == TW_TLR_CONJUGATE || operation == TW_TLR_ADJOINT ? 1 : -1;
     return product->backend->multiply(product, &(tw_request){from, 1 - from, sign, vectors, x, y}, error);
 }
@@ -105,19 +120,33 @@ static tw_status check_operand(const tw_tlr *tlr, int64_t matrices, bool transpo
 /* To a real matrix, the two parts of a complex vector are two vectors. */
 static tw_status apply(const tw_tlr *tlr, tw_tlr_product_options *options, tw_tlr_operation operation,
                        const tw_ndarray *x, tw_ndarray *y, tw_error *error) {
-    int axis = tlr->facts.is_series, parts = x->dtype == TW_COMPLEX64 ? 2 : 1;
+    int axis = tlr->facts.is_series, parts = x->dtype == TW_COMPLEX128 ? 2 : 1;
     int64_t vectors = (x->rank > axis + 1 ? x->shape[axis + 1] : 1) * parts / tlr->parts;
     tw_ndarray form = *x;
-    form.shape[axis] = is_transposed(operation) ? tlr->facts.columns : tlr->facts.rows;
+    form.shape[axis] = tw_tlr_is_transposed(operation) ? tlr->facts.columns : tlr->facts.rows;
     TW_TRY(tw_ndarray_create(form.dtype, form.rank, form.shape, y, error));
     options->vectors = (int)tw_min(vectors, INT32_MAX);
     tw_tlr_product *product;
     TW_TRY(tw_tlr_product_create(tlr, options, &product, error));
-    tw_status status = tw_tlr_multiply(product, operation, vectors, x->data, y->data, error);
+    tw_status status = tw_tlr_multiply_double(product, operation, vectors, x->data, y->data, error);
     tw_tlr_product_destroy(product);
-    for (int64_t i = 0, count = parts * tw_ndarray_count(y); status == TW_OK && i < count; i++)
-        if (!isfinite(((const float *)y->data)[i]))
-            status = tw_fail(error, TW_DIVERGED, "the product overflows single precision");
+    return status;
+}
+
+/* Rounds the result to single precision, if that holds each of its vectors. */
+static tw_status narrow(const tw_tlr *tlr, tw_ndarray *y, tw_error *error) {
+    int axis = tlr->facts.is_series;
+    int64_t matrices = axis ? y->shape[0] : 1, vectors = y->stride[axis];
+    for (int64_t i = 0; i < matrices * vectors; i++) {
+        size_t first = (size_t)(i / vectors * y->stride[0] + i % vectors) * tw_dtype_size(y->dtype);
+        tw_ndarray vector = {(char *)y->data + first, y->dtype, 1, .shape = {y->shape[axis]}, .stride = {vectors}};
+        double largest = 0;
+        TW_TRY(tw_ndarray_largest(&vector, &largest, error));
+        if (!tw_fits_single(largest)) return TW_OK;
+    }
+    tw_ndarray wide = *y;
+    tw_status status = tw_ndarray_convert(&wide, wide.dtype == TW_FLOAT64 ? TW_FLOAT32 : TW_COMPLEX64, y, error);
+    tw_ndarray_release(&wide);
     return status;
 }
 
@@ -128,11 +157,13 @@ tw_status tw_tlr_apply(const tw_tlr *tlr, const tw_tlr_product_options *options,
     TW_TRY(tw_ndarray_check(x, error));
     tw_ndarray named = *x, copy;
     named.name = tw_ndarray_name(x, "the vector");
-    TW_TRY(check_operand(tlr, chosen.matrices ? chosen.matrices : tlr->facts.matrices, is_transposed(operation), &named,
-                         error));
-    TW_TRY(tw_ndarray_convert(&named, tw_dtype_is_complex(x->dtype) ? TW_COMPLEX64 : tlr->facts.dtype, &copy, error));
+    TW_TRY(check_operand(tlr, chosen.matrices ? chosen.matrices : tlr->facts.matrices, tw_tlr_is_transposed(operation),
+                         &named, error));
+    bool is_complex = tw_dtype_is_complex(x->dtype) || tlr->parts == 2;
+    TW_TRY(tw_ndarray_convert(&named, is_complex ? TW_COMPLEX128 : TW_FLOAT64, &copy, error));
     tw_status status = apply(tlr, &chosen, operation, &copy, y, error);
     tw_ndarray_release(&copy);
+    if (status == TW_OK) status = narrow(tlr, y, error);
     if (status != TW_OK) tw_ndarray_release(y);
     return status;
 }

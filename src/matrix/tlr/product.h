@@ -50,6 +50,26 @@ struct tw_tlr_product {
     const tw_tlr_kernels *kernels;
     const tw_product_backend *backend;
     void *state;
+    bool is_scaled; /* some matrix has an exponent */
+    /* For units.c: x and y in ordinary units, and for each matrix and vector the power of two that y then lacks. */
+    float *scaled[2];
+    int *exponents;
 };
+
+/* The product with the stored numbers: the matrices' exponents are left out, and x must be of an ordinary size. */
+tw_status tw_tlr_multiply_stored(tw_tlr_product *product, tw_tlr_operation operation, int64_t vectors, const void *x,
+                                 void *y, tw_error *error);
+
+/* Refuses arguments that describe no product. */
+tw_status tw_tlr_check_call(const tw_tlr_product *product, tw_tlr_operation operation, int64_t vectors, const void *x,
+                            const void *y, tw_error *error);
+
+/* The same as tw_tlr_multiply, but a result beyond the range of single precision only clears *fits. */
+tw_status tw_tlr_multiply_rounding(tw_tlr_product *product, tw_tlr_operation operation, int64_t vectors, const float *x,
+                                   float *y, bool *fits, tw_error *error);
+
+static inline bool tw_tlr_is_transposed(tw_tlr_operation operation) {
+    return operation == TW_TLR_TRANSPOSE || operation == TW_TLR_ADJOINT;
+}
 
 #endif
