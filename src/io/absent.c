@@ -22,8 +22,8 @@ ABSENT_READER(tw_read_png, "libpng-dev")
 ABSENT_READER(tw_read_jpeg, "libjpeg-dev")
 #endif
 
-#ifndef TW_SEGYIO_SONAME
-ABSENT_READER(tw_read_segy, "libsegyio-dev")
+#ifndef TW_ZIP_SONAME
+ABSENT_READER(tw_read_npz, "libzip-dev")
 #endif
 
 #ifndef TW_CAIRO_SONAME

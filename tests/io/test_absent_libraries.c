@@ -3,7 +3,7 @@
 static void names_the_package(void **state) {
     (void)state;
     const char *inputs[][2] = {
-        {"a.nc", "libnetcdf-dev"}, {"a.png", "libpng-dev"}, {"a.jpg", "libjpeg-dev"}, {"a.sgy", "libsegyio-dev"}};
+        {"a.nc", "libnetcdf-dev"}, {"a.png", "libpng-dev"}, {"a.jpg", "libjpeg-dev"}, {"a.npz", "libzip-dev"}};
     for (int i = 0; i < TW_COUNT(inputs); i++) {
         tw_array array;
         tw_error error;
