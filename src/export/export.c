@@ -83,11 +83,10 @@ void tw_export_section(tw_text *text, const char *file, const char *name) {
 
 tw_array tw_export_file(tw_unit *unit, const tw_value *value) {
     const tw_array *file = value->form.external;
-    bool fits = !memcmp(file->shape, value->extent.hi, sizeof file->shape);
-    tw_type type = fits && file->type == TW_F32 ? TW_F32 : TW_F64;
+    tw_type type = file->type;
     void *data = tw_unit_allocate(unit, (size_t)tw_box_count(&value->extent) * tw_type_size(type));
     tw_array packed = tw_array_packed(data, type, file->rank, value->extent.hi);
-    (fits ? tw_array_copy : tw_resample)(file, &packed);
+    tw_file_copy(unit, file, &packed);
     return packed;
 }
 

@@ -16,6 +16,18 @@ typedef struct tw_npy_header {
 /* Leaves the file at its first value, having checked that its length fits the shape. */
 tw_status tw_npy_read_header(const tw_source *source, bool complex_allowed, tw_npy_header *header);
 
+/* Reads `size` bytes from that place in a .npy file, wherever it is kept. */
+typedef bool tw_npy_fetch(void *state, int64_t place, void *bytes, size_t size);
+
+/* Reads whatever is wanted of the values, which begin at `start`. */
+tw_status tw_npy_read_values(const tw_source *source, const tw_npy_header *header, int64_t start, tw_npy_fetch *fetch,
+                             void *state, tw_array *array);
+
+/* The narrower type that holds all such values. */
+static inline tw_type tw_npy_type(const tw_npy_header *header) {
+    return header->size <= (header->kind == 'f' ? 4 : 2) ? TW_F32 : TW_F64;
+}
+
 /* A real value, or one part of a complex one. */
 double tw_npy_decode(const unsigned char *bytes, const tw_npy_header *header);
 

@@ -277,6 +277,8 @@ const tw_node *tw_builtin(tw_parser *p, const tw_invocation *call) {
                   wanted, wanted == 1 ? "" : "s", given);
     TW_EACH (arg, call->args)
         if ((*arg)->traits & TW_HAS_PLACEHOLDER) return *arg;
+    TW_EACH (keyword, call->keywords)
+        if (keyword->value->traits & TW_HAS_PLACEHOLDER) return keyword->value;
     for (int i = 0; i < given && !function->takes_strings; i++)
         tw_require_value(p, call->args.items[i], call->places.items[i], ~0U);
     return function->make(p, call);

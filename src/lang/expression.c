@@ -172,6 +172,7 @@ static const tw_node *parse_call(tw_parser *p, const char *name, const char *at)
     const char *opened = p->lexer.token.at;
     tw_expect(p, "(");
     if (!tw_token_is(&p->lexer.token, ")")) do {
+            if (tw_parse_keyword(p, &call)) continue;
             TW_PUSH(p->unit, call.places, p->lexer.token.at);
             TW_PUSH(p->unit, call.args, tw_parse_term(p));
         } while (tw_accept(p, ","));

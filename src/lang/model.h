@@ -3,6 +3,7 @@
 #ifndef TW_LANG_MODEL_H
 #define TW_LANG_MODEL_H
 
+#include "base/input.h"
 #include "ir/graph.h"
 #include "lang/settings.h"
 
@@ -27,7 +28,7 @@ enum {
     TW_TERM_RATE, /* d(variable `id`, t), in that variable's second-order equation */
     /* These do not outlive the parser. */
     TW_TERM_STRING, /* at `payload`; `id` is 1 if it came from outside the model file */
-    TW_TERM_FILE,   /* the tw_file at `payload`; `id` is 1 if it is resampled */
+    TW_TERM_FILE,   /* the call of `load` at `payload`; `id` is 1 if it is resampled */
     TW_TERM_GRADIENT,
     TW_TERM_OUTWARD,
     TW_TERM_PLACEHOLDER /* for a function's argument, while its definition is checked */
@@ -53,8 +54,11 @@ typedef struct tw_axis {
 
 /* One that is read by parts has no `data`, and `read` gives a packed copy of a box, which the caller frees. */
 typedef struct tw_file {
-    const char *path, *variable;
+    tw_input_request request;
     tw_array array;
+    const tw_metadata *metadata;
+    const struct tw_regridding
+        *regridding; /* if its values are to be computed from another file's; there is then no `data` */
     tw_status (*read)(const struct tw_file *file, const tw_box *box, tw_array *array, tw_error *error);
 } tw_file;
 
@@ -87,7 +91,7 @@ typedef struct tw_variable {
     const char *rate_at, *initial_rate_at;
     tw_wall walls[TW_AXES][2];
     TW_LIST(tw_inside) insides;
-    const tw_file *file; /* a nameless field that stands for a `load`; where the shapes differ, it is resampled */
+    const tw_file *file; /* a nameless field that stands for a `load` */
 } tw_variable;
 
 typedef enum tw_action_kind { TW_ACTION_RATES, TW_ACTION_NEXT, TW_ACTION_SOLVE } tw_action_kind;
@@ -137,7 +141,7 @@ typedef struct tw_pde_input {
     const tw_override *overrides; /* a later one wins */
     int override_count;
     /* The file must outlive the model. */
-    tw_status (*load)(void *context, const char *path, const char *variable, const tw_file **file, tw_error *error);
+    tw_status (*load)(void *context, const tw_input_request *request, const tw_file **file, tw_error *error);
     void *context;
     /* If it is not null, it gives the term that stands for a param from there on: `value`, or a slot. */
     const tw_node *(*stand_in)(void *context, int param, const tw_node *value);

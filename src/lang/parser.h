@@ -34,7 +34,7 @@ typedef struct tw_parser {
     tw_lexer lexer;
     int axes_declared, nesting, constraints, fields;
     bool in_override, keeps_comparisons;
-    tw_table symbols, functions, calls, draws, strings;
+    tw_table symbols, functions, calls, draws, strings, loads;
     TW_LIST(const char *) symbol_names, function_names;
     TW_LIST(tw_condition) conditions;
     const tw_function *function; /* whose body is being read */
@@ -73,10 +73,15 @@ const tw_node *tw_string_term(tw_parser *p, const char *text, size_t length);
 const tw_node *tw_foreign(tw_parser *p, tw_node prototype, unsigned hidden);
 
 /* builtins.c */
+typedef struct tw_keyword {
+    const char *name, *at;
+    const tw_node *value;
+} tw_keyword;
 typedef struct tw_invocation {
     const char *name, *at;
     tw_nodes args;
     TW_LIST(const char *) places; /* of the arguments */
+    TW_LIST(tw_keyword) keywords; /* the arguments that are given by name */
 } tw_invocation;
 bool tw_is_builtin(const char *name);
 void tw_list_builtins(tw_parser *p);
@@ -84,6 +89,8 @@ const tw_node *tw_builtin(tw_parser *p, const tw_invocation *call);
 _Noreturn void tw_unknown_function(tw_parser *p, const char *name, const char *at);
 
 /* files.c */
+/* Reads NAME "=" term, if that comes next in a call that takes such arguments. */
+bool tw_parse_keyword(tw_parser *p, tw_invocation *call);
 const tw_node *tw_builtin_load(tw_parser *p, const tw_invocation *call);
 const tw_node *tw_builtin_size(tw_parser *p, const tw_invocation *call);
 const tw_node *tw_builtin_resample(tw_parser *p, const tw_invocation *call);

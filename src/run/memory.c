@@ -11,11 +11,10 @@ static double file_bytes(const tw_simulation *sim) {
     TW_EACH (value, sim->scheme->program.values) {
         const tw_array *file = value->form.external;
         if (!file) continue;
-        bool is_resampled = memcmp(file->shape, value->extent.hi, sizeof file->shape) != 0;
         tw_box own = tw_grid_own_along(&sim->grid, &value->extent, value->form.traits);
         double points = 1;
         for (int axis = 0; axis < TW_AXES; axis++) points *= (double)tw_max(own.hi[axis] - own.lo[axis], 0);
-        if (is_resampled || !file->data) bytes += points * (double)tw_type_size(is_resampled ? TW_F64 : file->type);
+        if (!file->data) bytes += points * (double)tw_type_size(file->type);
     }
     return bytes;
 }

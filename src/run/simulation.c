@@ -30,15 +30,14 @@ typedef struct compilation {
     tw_simulation *sim;
     const tw_model *model;
     const tw_variation *variation;
-    tw_file *stand_ins;
+    tw_taken_array *stand_ins;
 } compilation;
 
-static tw_status load_file(void *context, const char *path, const char *variable, const tw_file **file,
-                           tw_error *error) {
-    const compilation *c = context;
+static tw_status load_file(void *context, const tw_input_request *request, const tw_file **file, tw_error *error) {
+    compilation *c = context;
     tw_simulation *sim = c->sim;
-    *file = tw_stand_in_take(c->model, &sim->unit, c->stand_ins, path, variable);
-    return *file ? TW_OK : tw_shelf_load(sim->shelf, path, variable, &sim->unit.notes, file, error);
+    *file = tw_stand_in_take(c->model, &sim->unit, &c->stand_ins, request);
+    return *file ? TW_OK : tw_shelf_load(sim->shelf, request, &sim->unit.notes, file, error);
 }
 
 static const tw_task *first_wait(const tw_routine *routine) {
@@ -76,7 +75,6 @@ static void compile(void *context) {
     for (int i = 0; i < model->override_count; i++) overrides[i] = model->overrides[i];
     if (c->variation->extra) overrides[input.override_count++] = *c->variation->extra;
 
-    c->stand_ins = TW_NEW(&sim->unit, tw_file, model->stand_in_count + 1);
     sim->pde = tw_pde_parse(&sim->graph, &input);
     tw_stand_ins_require_taken(model, &sim->unit, c->stand_ins);
     tw_passes suitable = sim->backend == &tw_backend_cpu ? TW_MERGED : TW_OPTIMISED;
@@ -146,7 +144,7 @@ static tw_status fit_files(tw_simulation *sim, tw_error *error) {
             if (!variable->file || value->form.external != &variable->file->array) continue;
             tw_box own = tw_grid_own_along(&sim->grid, &value->extent, value->form.traits);
             if (tw_box_is_empty(&own)) continue;
-            TW_TRY(tw_file_fit(variable->file, value->extent.hi, &own, &sim->grid.storage[value->buffer].array,
+            TW_TRY(tw_file_fit(variable->file, &own, &sim->grid.storage[value->buffer].array,
                                &sim->resampled[value->buffer], error));
         }
     return TW_OK;

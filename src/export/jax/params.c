@@ -13,10 +13,9 @@ typedef struct attempt {
     bool only_parses;
 } attempt;
 
-static tw_status load_file(void *context, const char *path, const char *variable, const tw_file **file,
-                           tw_error *error) {
+static tw_status load_file(void *context, const tw_input_request *request, const tw_file **file, tw_error *error) {
     const attempt *a = context;
-    return tw_shelf_load(a->sim->shelf, path, variable, &a->open->unit.notes, file, error);
+    return tw_shelf_load(a->sim->shelf, request, &a->open->unit.notes, file, error);
 }
 
 /* A param that is a formula of open ones follows them. */
