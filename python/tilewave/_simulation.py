@@ -21,6 +21,7 @@ from ._c import lib
 from ._calls import DTYPES, POLL_SECONDS, Array, FilePath, Handle, Lender, Notes, address, call, packed, text, whole
 from ._errors import InputError, TilewaveWarning, UnknownNameError
 from ._frame import Frame
+from ._labelled import arranged
 from ._model import Value, names, options, override, parse_model, read_model
 from ._progress import Bar
 
@@ -117,9 +118,9 @@ class Simulation:
             return np.asarray(lender)
 
     def __setitem__(self, field: str, values: ArrayLike) -> None:
-        with self._handle.lock:
+        with self._handle.lock, self._notes:
             view = self[field]
-            given = packed(field, values, view.dtype)
+            given = packed(field, arranged(self._handle, field, view.shape, values), view.dtype)
             if not np.isfinite(given).all():
                 raise InputError(f"the values for '{field}' are not all finite")
             view[...] = given
