@@ -115,7 +115,8 @@ typedef struct tw_gp_columns {
     const tw_gp_table *like; /* for points to predict at: they get its coordinates, and need no values */
 } tw_gp_columns;
 
-/* Reads a text table or a 2-D .npy. `notes` may be null. After a failure the table is {0}, which can be released. */
+/* Reads a text table or a 2-D array. Sites with no value are left out, with a note; a point with none has NaN.
+ * `notes` may be null. After a failure the table is {0}, which can be released. */
 tw_status tw_gp_table_load(const char *path, const tw_gp_columns *columns, const tw_notes *notes, tw_gp_table *table,
                            tw_error *error);
 void tw_gp_table_release(tw_gp_table *table);

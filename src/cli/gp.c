@@ -262,8 +262,13 @@ static void report_predictions(cli_task *task, const arguments *a, const predict
         cli_report_numbers(task, "variances", p->variances, count, NULL);
     }
     double sum = 0;
-    for (int64_t i = 0; p->points.values && i < count; i++) sum += pow(p->means[i] - p->points.values[i], 2);
-    if (p->points.values) cli_report_number(task, "mean_squared_error", sum / (double)count, NULL);
+    int64_t scored = 0;
+    for (int64_t i = 0; p->points.values && i < count; i++) {
+        if (isnan(p->points.values[i])) continue;
+        sum += pow(p->means[i] - p->points.values[i], 2);
+        scored++;
+    }
+    if (scored) cli_report_number(task, "mean_squared_error", sum / (double)scored, NULL);
     for (int i = 0; !task->json && !task->bar.quiet && i < a->outputs.count; i++)
         cli_report_text(task, "wrote", a->outputs.items[i]);
 }

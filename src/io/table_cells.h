@@ -3,21 +3,25 @@
 #define TW_IO_TABLE_CELLS_H
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #include "base/error.h"
 
+/* One record, which is a line unless quotes hold a line break. */
 typedef struct tw_line {
     const char *start, *end; /* without its comment */
-    const char *next;
-    int64_t number; /* from 1 */
+    const char *stop;        /* the end of its comment */
+    int64_t number;          /* from 1 */
 } tw_line;
 
 typedef enum tw_cell_kind {
     TW_CELL_EMPTY,
     TW_CELL_NUMBER,
-    TW_CELL_SPOILT, /* stands where a number should: 2O8, 12%, NaN, #DIV/0! */
-    TW_CELL_TEXT
+    TW_CELL_GAP,    /* says that there is no value: NaN, NA, #N/A */
+    TW_CELL_SPOILT, /* stands where a number should: 2O8, 12%, #DIV/0! */
+    TW_CELL_TEXT,
+    TW_CELL_KINDS
 } tw_cell_kind;
 
 typedef struct tw_cell {
@@ -27,13 +31,28 @@ typedef struct tw_cell {
     char mark;    /* the decimal mark: a point, a comma or 0 */
     bool grouped; /* the mark could also separate thousands, as in 12,345 */
     bool quoted;
+    bool is_logical; /* TRUE or FALSE, for 1 or 0 */
 } tw_cell;
-
-/* Steps to the next line of a text that ends in a zero byte. Start from {.next = text}. */
-bool tw_line_next(tw_line *line);
 
 /* Takes the first cell off a line. A space as separator stands for any run of blanks. */
 bool tw_cell_next(tw_line *line, char separator, tw_cell *cell);
+
+/* Whether a cell is this word, in any case. */
+bool tw_cell_is(const tw_cell *cell, const char *word);
+
+/* Text, a date or a time of day. */
+bool tw_cell_is_label(const tw_cell *cell);
+
+/* Copies a cell's text, with one quote for each doubled one. */
+void tw_cell_copy(const tw_cell *cell, char *text, size_t capacity);
+
+/* Moves the line's end back to its comment, if it has one. False if it ends within quotes. */
+bool tw_line_find_comment(tw_line *line, char separator);
+
+/* Whether the line ends in a separator, and so has one more, empty cell than tw_cell_next gives. */
+static inline bool tw_line_ends_open(const tw_line *line, char separator) {
+    return separator != ' ' && line->end > line->start && line->end[-1] == separator;
+}
 
 /* How much of a cell or a line is quoted in a message. */
 enum { TW_QUOTED_BYTES = 60 };

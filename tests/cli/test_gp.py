@@ -185,6 +185,13 @@ TABLES = {
     "decimal commas": ("ship;lon;lat;t", "a;{lon};{lat};{t}", []),
     "named": ("u,v,w,2016", "{lon},{lat},9,{t}", ["--coordinates", "v,u", "--value", "4"]),
     "numbered": ("", "{t} {lon} {lat}", ["--coordinates", "3,2"]),
+    "hash within a label": ("station,lon,lat,t", "Well #{i},{lon},{lat},{t}", []),
+    "hash before a label": ("station,lon,lat,t", "#{i},{lon},{lat},{t}", []),
+    "hash as a heading": ("#,lon,lat,t", "{i},{lon},{lat},{t}", ["--value", "t"]),
+    "hash in the middle": ("lon,well #,lat,t,colour", "{lon},12 #{i},{lat},{t},#ff00a{i}", ["--value", "t"]),
+    "line breaks": ('"the\nship",lon,lat,t', '"North\n1,2,3\n# ""{i}""",{lon},{lat},{t}', []),
+    "inches": ("pipe,lon,lat,t,dry", 'bore {i}",{lon},{lat},{t},TRUE', []),
+    "no values": ("n,lon,lat,t\na,1,1,\nb,2,2,NA\nc,,,#N/A\nd,3,3", "e,{lon},{lat},{t}", []),
     "two files": ("", "{lat},{lon}", ["--values", "values.txt"]),
 }
 
@@ -211,6 +218,32 @@ def test_z_is_a_coordinate_unless_it_is_the_value(tilewave, heading, coordinates
     assert found["loglik"] == pytest.approx(dense_loglik(table[:, coordinates], table[:, value], MODEL))
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "station,x,y,zinc\nWell #1,0,0,3\nWell #2,40,5,-2\nRiver,7,80,1\nFarm,30,30,-1\n",
+        'station,x,y,zinc\n"North\nfield",0,0,3\nWell,40,5,-2\nRiver,7,80,1\nFarm,30,30,-1\n',
+        "x,y,remark,zinc\n0,0,# 3 again,3\n40,5,dry,-2\n7,80,wet # 2,1\n30,30,,-1 # checked, twice\n",
+        'x\ty\tzinc\tnote\r\n0\t0\t3\t"a\r\n\r\nb"\r\n40\t5\t-2\t#2\r\n7\t80\t1\t\r\n30\t30\t-1\tO\'Neil\r\n',
+        'n x y zinc\n"Well #1" 0 0 3\nb#2 40 5 -2\n#3 7 80 1\n# 4 9 9 9\nFarm 30 30 -1\n',
+        "a,0,0,3\nb,40,5,-2\nc,7,80,1\nd,30,30,-1\n",
+    ],
+)
+def test_no_site_is_lost_to_its_label(tilewave, text):
+    (tilewave.folder / "sites.csv").write_bytes(text.encode())
+    found = tilewave.call("gp", "loglik", "sites.csv", *flags(MODEL), "--json").json
+    sites, values = np.array([[0, 0], [40, 5], [7, 80], [30, 30]]), np.array([3, -2, 1, -1])
+    assert (found["sites"], found["loglik"]) == (4, pytest.approx(dense_loglik(sites, values, MODEL)))
+
+
+def test_rows_with_no_value_are_counted_and_points_need_none(tilewave):
+    (tilewave.folder / "sites.csv").write_text("well,x,y,v\n#1,0,0,1\nb,1,0,\nc,0,1,3\nd,1,1,NaN\n#5,2,2,2\n")
+    result = tilewave.call("gp", "predict", "sites.csv", "--variance", 1, "--range", 1, "--at", "sites.csv", "--json")
+    assert "left out 2 rows with no value, of 5" in result.stderr
+    assert (result.json["sites"], result.json["points"]) == (3, 5)
+    assert result.json["mean_squared_error"] < 1e-20
+
+
 GOOD = "0,0,1\n1,0,2\n0,1,3\n"
 
 
@@ -220,8 +253,9 @@ GOOD = "0,0,1\n1,0,2\n0,1,3\n"
         (GOOD + "1,0,4", "loglik", 3, "not positive definite: sites 2 and 4 are at the same place"),
         ("5,20,1\n5,380,2", "loglik --distance chord", 3, "sites 1 and 2 are at the same place"),
         (GOOD + "1,1e-9,4", "loglik --smoothness 2.5", 3, "no positive pivot; add a nugget"),
-        (GOOD + "1,1,nan", "loglik", 2, "sites.csv:4"),
-        ("n,x,y,v\na,0,0,NA\nb,1,1,2", "loglik", 2, 'sites.csv:2: "NA", under "v"'),
+        (GOOD + "1,nan,1", "loglik", 2, "sites.csv:4: cell 2 is missing"),
+        ("n,x,y,v\na,0,0,<5\nb,1,1,2", "loglik", 2, 'sites.csv:2: cell 4, "<5", under "v"'),
+        ("x,y,v\n0,0,NA\n1,1,NA", "loglik", 2, "none of its rows has a value"),
         ("n,x,y,v\na,0,0,1\nb,1,1", "loglik", 2, 'sites.csv:3: the cell under "v" is empty'),
         ("n,x,y,v\na,0,0,1\nb,1,1,2,5", "loglik", 2, "5 cells, under 4 headings"),
         ("n;x;y;v\na;0;0;1,234\nb;1;1;2", "loglik", 2, "thousands separator"),

@@ -69,7 +69,7 @@ def check_meuse(check, data):
         "Meuse kriging", found["means"] + found["variances"], [0.1028134, 0.8431347, 0.1916509, 0.0743023], 1e-7
     )
     for start in [(), (0.6, 200, 1.5, 0.05)]:
-        found = check.gp("fit", "meuse.csv", theta=start)
+        found = check.gp("fit", "meuse.csv", "--mean", 0, theta=start)
         check.compare(
             f"Meuse fit from {start}, {found['evaluations']} evaluations", [found["loglik"]], [-97.8550425], 1e-6
         )

@@ -28,6 +28,11 @@ static void reads_one_table_however_it_is_saved(void **state) {
         "# 2 3\n1.5 -2 30 # top\n#more; a, b\n4 0.25 6#end\n",
         "Plate, run 3, 2024-05-17, cold\na,b,c\n-,\"m, dry\",°C\n1.5,-2,30\n4,0.25,6\n",
         "sep=;\nMessung;;\n1,5;-2;30\n4;0,25;6\n",
+        ",a,b,c\n0,1.5,-2,30\n1,4,0.25,6\n",
+        ",,,\n,1.5,-2,30\n,4,0.25,6\n",
+        "well,a,b,c\n#1,1.5,-2,30\n\"two\nlines, 5\"\" wide\",4,0.25,6\n",
+        "\"a\" \"b\" \"c\"\n\"1\" 1.5 -2 30\n\"2\" 4 0.25 6\n",
+        "1.5|-2|30\n4|0.25|6\n",
         "Run 7\n1.5 -2 30\n4 0.25 6\n",
         "1,500;-2,000;30,000\n4,000;0,250;6,000\n",
     };
@@ -37,8 +42,13 @@ static void reads_one_table_however_it_is_saved(void **state) {
 static void reads_single_rows_and_columns(void **state) {
     (void)state;
     assert_table("depth\n1.5\n2\n", 2, 1, (double[]){1.5, 2});
+    assert_table("Report\n\"\"\ndepth\n1.5\n2\n", 2, 1, (double[]){1.5, 2});
     assert_table("1,5;\n2,25;\n", 2, 1, (double[]){1.5, 2.25});
     assert_table("1,5\n2,25\n", 2, 2, (double[]){1, 5, 2, 25});
+    assert_table("depth\n1,5\n2\n", 2, 1, (double[]){1.5, 2});
+    assert_table("\"1,234.5\",\"2,000\",\"1,234,567\"", 1, 3, (double[]){1234.5, 2000, 1234567});
+    assert_table("1.234,5;2.000;1\u00a0000", 1, 3, (double[]){1234.5, 2000, 1000});
+    assert_table("TRUE,False", 1, 2, (double[]){1, 0});
     assert_table("1 2 3", 1, 3, (double[]){1, 2, 3});
     assert_table("0.1", 1, 1, (double[]){0.1});
 }
@@ -76,9 +86,11 @@ static void points_at_mistakes_and_doubts(void **state) {
         {"1,2\n3,1e999\n", ":2: cell 2"},
         {"1,2\n3,0x10\n", ":2: cell 2"},
         {"1,2\n3,4e\n", ":2: cell 2"},
+        {"lead\n<5\n7\n", ":2: cell 1"},
         {"1,2\nTotal,3\n", ":2: cell 1"},
         {"a,1,2\nb,3,4\n", "remove labels"},
-        {",a,b\n0,1,2\n", ":1: cell 1"},
+        {",2,1\n5,1,2\n3,1,2\n4,1,2\n", ":1: cell 1"},
+        {"n,v\n\"a,1\nb,2\n\"c,3\nd,4\n", ":2: a quote opens"},
         {"1,500\t2,300\n1,800\t2,100\n", "thousands"},
         {"1.500;900\n2.300;40\n", "thousands"},
         {"\"1,500\",900\n", "thousands"},
@@ -91,10 +103,7 @@ static void points_at_mistakes_and_doubts(void **state) {
         write_text("a.csv", cases[i][0]);
         assert_refused("a.csv", NULL, cases[i][1]);
     }
-    write_bytes("a.csv",
-                "\xff\xfe"
-                "1\0,\0",
-                6);
+    write_bytes("a.csv", "1\0,\0", 4);
     assert_refused("a.csv", NULL, "UTF-8");
 }
 

@@ -1,5 +1,6 @@
 /* Which columns of a user's table are the coordinates, and which the value. */
 #include <ctype.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -20,7 +21,7 @@ static const char *const words[ROLES] = {[LATITUDE] = " lat latitude decimallati
                                          [LABEL] = " id fid index unnamed row site station name date "};
 
 typedef struct choice {
-    const tw_headed_table *file;
+    tw_headed_table *file;
     const tw_gp_columns *wanted;
     const tw_notes *notes;
     tw_error *error;
@@ -41,7 +42,8 @@ static role role_of(const char *heading) {
     return OTHER;
 }
 
-static bool is_expected(const char *heading) {
+static int merit(const tw_input_request *request, const char *heading) {
+    (void)request;
     return role_of(heading) != OTHER;
 }
 
@@ -55,7 +57,7 @@ static bool is_taken(const choice *c, int column) {
 static bool is_candidate(const choice *c, int column) {
     const tw_column *it = &c->file->columns[column];
     if (is_taken(c, column)) return false;
-    return !c->file->has_headings || (*it->heading && !it->holds_labels && role_of(it->heading) != LABEL);
+    return !it->holds_labels && (!c->file->has_headings || (*it->heading && role_of(it->heading) != LABEL));
 }
 
 /* The number of candidates with a role, or with any if that is ROLES. *first is the first of them. */
@@ -175,7 +177,7 @@ static void name_columns(const choice *c, tw_gp_table *table) {
     for (int i = 0; i < 4; i++) {
         int column = i == 3 ? c->value : i < c->dimensions ? c->columns[i] : -1;
         const char *heading = column < 0 ? "" : c->file->columns[column].heading;
-        snprintf(table->names[i], sizeof table->names[i], "%s", *heading ? heading : plain[on_sphere][i]);
+        snprintf(table->names[i], sizeof table->names[i], "%.127s", *heading ? heading : plain[on_sphere][i]);
         table->reordered |= i && i < c->dimensions && c->columns[i] < c->columns[i - 1];
     }
     if (c->wanted->like) return;
@@ -189,16 +191,41 @@ static void name_columns(const choice *c, tw_gp_table *table) {
 }
 
 static tw_status load_values(const choice *c, double *values, int64_t count) {
-    tw_ndarray file;
-    TW_TRY(tw_ndarray_load_as(c->wanted->values_path, TW_FLOAT64, c->notes, &file, c->error));
+    tw_array file;
+    tw_metadata metadata = {0};
     tw_status status = TW_OK;
-    if (tw_ndarray_count(&file) == count && (file.shape[0] == count || file.shape[0] == 1))
-        memcpy(values, file.data, (size_t)count * sizeof *values);
+#pragma omp critical(tw_files)
+    status =
+        tw_load_whole(&(tw_input_request){.path = c->wanted->values_path}, 0, c->notes, &file, &metadata, c->error);
+    tw_metadata_release(&metadata);
+    TW_TRY(status);
+    if (tw_array_count(&file) == count && (file.shape[0] == count || file.shape[0] == 1))
+        tw_decode(file.type, file.data, values, count);
     else
-        status = refuse(c, "it has %ld sites, and the values in %s have shape %s", (long)count, c->wanted->values_path,
-                        tw_ndarray_shape_text(&file).text);
-    tw_ndarray_release(&file);
+        status = refuse(
+            c, "it has %ld sites, and the values in %s have shape %s", (long)count, c->wanted->values_path,
+            tw_ndarray_shape_text((tw_ndarray[]){tw_ndarray_view(NULL, TW_FLOAT64, file.rank, file.shape)}).text);
+    free(file.data);
     return status;
+}
+
+/* A site needs a value. A point to predict at needs only its coordinates. */
+static tw_status leave_out_gaps(const choice *c, double *coordinates, double *values, tw_gp_sites *sites) {
+    int64_t kept = 0;
+    for (int64_t i = 0; i < sites->count; i++) {
+        bool has_place = true;
+        for (int axis = 0; axis < c->dimensions; axis++) has_place &= !isnan(coordinates[i * c->dimensions + axis]);
+        if (!has_place || (!c->wanted->like && isnan(values[i]))) continue;
+        memmove(coordinates + kept * c->dimensions, coordinates + i * c->dimensions,
+                (size_t)c->dimensions * sizeof *coordinates);
+        values[kept++] = values[i];
+    }
+    if (!kept) return refuse(c, "none of its rows has a value");
+    if (kept < sites->count)
+        tw_note(c->notes, "note: %s: left out %ld row%s with no value, of %ld", c->file->path,
+                (long)(sites->count - kept), sites->count - kept > 1 ? "s" : "", (long)sites->count);
+    sites->count = kept;
+    return TW_OK;
 }
 
 /* The coordinates, and then the values, share one allocation. */
@@ -215,8 +242,9 @@ static tw_status arrange(const choice *c, const tw_array *rows, tw_gp_table *tab
         values[i] = row[width - 1];
     }
     if (c->wanted->values_path) TW_TRY(load_values(c, values, count));
+    TW_TRY(leave_out_gaps(c, coordinates, values, &table->sites));
     tw_error fault;
-    if (tw_sites_check(&table->sites, c->wanted->distance, table->sites.values, c->wanted->like ? "point" : "site",
+    if (tw_sites_check(&table->sites, c->wanted->distance, !c->wanted->like, c->wanted->like ? "point" : "site",
                        &fault) != TW_OK)
         return refuse(c, "%s", fault.message);
     name_columns(c, table);
@@ -227,7 +255,8 @@ static tw_status read_sites(choice *c, tw_gp_table *table) {
     TW_TRY(choose(c));
     c->columns[c->dimensions] = c->value;
     tw_array rows = {0};
-    tw_status status = tw_headed_table_read(c->file, c->columns, c->dimensions + (c->value >= 0), &rows, c->error);
+    tw_status status =
+        tw_headed_table_read(c->file, c->columns, c->dimensions + (c->value >= 0), c->value, &rows, c->error);
     if (status == TW_OK) status = arrange(c, &rows, table);
     free(rows.data);
     return status;
@@ -238,9 +267,9 @@ tw_status tw_gp_table_load(const char *path, const tw_gp_columns *columns, const
     *table = (tw_gp_table){0};
     tw_headed_table file;
     choice c = {&file, columns, notes ? notes : &(tw_notes){0}, error, .value = -1};
-    tw_status status = tw_headed_table_open(path, is_expected, c.notes, &file, error);
+    tw_status status = tw_headed_table_open(path, merit, c.notes, &file, error);
     if (status == TW_OK) status = read_sites(&c, table);
-    tw_headed_table_close(&file);
+    status = tw_headed_table_close(&file, status);
     if (status != TW_OK) tw_gp_table_release(table);
     return status;
 }
