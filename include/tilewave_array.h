@@ -42,7 +42,8 @@ int64_t tw_ndarray_count(const tw_ndarray *array);
 /* Zeros, in C order. */
 tw_status tw_ndarray_create(tw_dtype dtype, int rank, const int64_t *shape, tw_ndarray *array, tw_error *error);
 
-/* Reads .npy, a FITS image (.fits, .fit, .fts) or a table (.csv, .tsv, .txt, .dat; always of rank 2). The array is
+/* Reads a FITS image (.fits, .fit, .fts) or any file that `load` does, in its own order; a table always has rank 2.
+ * "FILE:NAME" picks a variable, an array or a column. The array is
  * read-only, is named after the file, and has the file's own type and order. A .npy file of one of the types above is
  * mapped, so it need not fit in memory, and must not be rewritten in place meanwhile. Values are not checked.
  * `notes` may be null. */

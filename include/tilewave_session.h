@@ -13,9 +13,27 @@ extern "C" {
 /* ---- Arrays in place of files ---- */
 
 /* load("NAME") and size("NAME", ...) then read a copy of this array, and open no file. For load("FILE", "VARIABLE"),
- * the name is "FILE:VARIABLE". The array is real and finite, with 1 to 3 axes. A model that never asks for it is
- * refused when it is used. */
+ * the name is "FILE:VARIABLE". The array is real, with 1 to 3 axes, and a NaN in it is a gap. A model that never asks
+ * for it is refused when it is used. */
 tw_status tw_model_set_array(tw_model *model, const char *name, const tw_ndarray *array, tw_error *error);
+
+/* One dimension of an array, as NetCDF and xarray describe it. Any member may be null. */
+typedef struct tw_array_dimension {
+    const char *name;
+    const char *coordinate_name;              /* if it is not that of the dimension */
+    const char *axis, *standard_name, *units; /* attributes of the coordinate, as in the CF conventions */
+    const double *coordinates;                /* one for each index */
+} tw_array_dimension;
+
+/* The same, for an array that is matched to the axes as a NetCDF variable is, and so may have a fourth dimension, of
+ * time. `dimensions` has an item for each of the array's, or is null. */
+tw_status tw_model_set_labelled_array(tw_model *model, const char *name, const tw_ndarray *array,
+                                      const tw_array_dimension *dimensions, tw_error *error);
+
+/* Puts such an array in the order of a field's points, as `load` does, for tw_simulation_write. It is repeated along
+ * the axes that it lacks. `values` has room for all `count` of the field's points. */
+tw_status tw_simulation_arrange(const tw_simulation *simulation, const char *field, const tw_ndarray *array,
+                                const tw_array_dimension *dimensions, double *values, int64_t count, tw_error *error);
 
 /* ---- Fields ---- */
 

@@ -6,11 +6,13 @@ from numbers import Real
 from os import PathLike
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from ._c import lib
-from ._calls import FilePath, Handle, Notes, call, described, numbers, text, whole
+from ._calls import FilePath, Handle, Notes, call, numbers, text, whole
 from ._errors import InputError
+from ._labelled import set_array
 
 Value = float | FilePath | ArrayLike
 
@@ -41,10 +43,12 @@ def _formula(name: str, value: Value) -> bytes | None:
         return text(value)
     if isinstance(value, Real):
         return repr(float(value)).removesuffix(".0").encode()
+    if np.ndim(value):
+        return None
     array = numbers(name, value)
-    if array.ndim == 0 and array.dtype.kind == "c":
+    if array.dtype.kind == "c":
         raise InputError(f"{name} must be real")
-    return None if array.ndim else _formula(name, array.item())
+    return _formula(name, array.item())
 
 
 def override(
@@ -61,10 +65,10 @@ def override(
             raise InputError(f"{name} is a setting, and takes no array; a param of that name goes in params={{...}}")
         if formula is None:
             formula = text(f"<{name}>")
-            call(lib.tw_model_set_array, model, formula, described(name, value))  # type: ignore[arg-type]
+            set_array(model, f"<{name}>", value)  # type: ignore[arg-type]
         call(lib.tw_model_set_setting if is_setting else lib.tw_model_set_param, model, text(name), formula)
     for name, array in (arrays or {}).items():
-        call(lib.tw_model_set_array, model, text(name), described(name, numbers(name, array)))
+        set_array(model, name, array)
 
 
 def options(backend: str, device: int, threads: int | None, notes: Notes) -> Any:

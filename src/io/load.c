@@ -10,13 +10,21 @@
 #include "io/reader.h"
 #include "io/slabs.h"
 
-static const struct {
-    const char *ending;
+typedef struct format {
     tw_reader *read;
-} formats[] = {
-    {".npy", tw_read_npy},   {".nc", tw_read_netcdf}, {".png", tw_read_png},   {".jpg", tw_read_jpeg},
-    {".jpeg", tw_read_jpeg}, {".sgy", tw_read_segy},  {".segy", tw_read_segy}, {".csv", tw_read_table},
-    {".tsv", tw_read_table}, {".txt", tw_read_table}, {".dat", tw_read_table},
+    const char *endings[6];
+    bool has_names;      /* of variables, arrays or columns */
+    bool checks_nothing; /* its header and the length of the file leave nothing to check in the values */
+} format;
+
+static const format formats[] = {
+    {tw_read_npy, {".npy"}, .checks_nothing = true},
+    {tw_read_npz, {".npz"}, .has_names = true},
+    {tw_read_netcdf, {".nc", ".nc3", ".nc4", ".cdf", ".grd"}, .has_names = true},
+    {tw_read_png, {".png"}},
+    {tw_read_jpeg, {".jpg", ".jpeg"}},
+    {tw_read_segy, {".sgy", ".segy"}, .checks_nothing = true},
+    {tw_read_table, {".csv", ".tsv", ".txt", ".dat", ".asc"}, .has_names = true},
 };
 
 /* One box; or all the values in turn, if `parts` is not 0; or else only the outline. */
@@ -38,7 +46,7 @@ static tw_status make_outline(const tw_source *source, tw_type type, int rank, c
     double bytes = (double)tw_type_size(type);
     for (int axis = 0; axis < rank; axis++) {
         if (shape[axis] < 1) return tw_refuse(source, "it holds no values");
-        if (shape[axis] == 1 && rank > TW_AXES) continue;
+        if (!tw_keeps_dimension(rank, shape[axis])) continue;
         if (kept_rank == TW_AXES) return tw_refuse(source, "it has %d dimensions, and a field has at most 3", rank);
         kept[kept_rank++] = shape[axis];
         bytes *= (double)shape[axis];
@@ -101,18 +109,42 @@ tw_status tw_source_read(const tw_source *source, tw_type type, int rank, const 
     return read(state, &outline, &box, array);
 }
 
-static tw_status choose_reader(const tw_source *source, tw_reader **read) {
+static const format *format_of(const char *path) {
+    for (const format *it = formats; it < formats + TW_COUNT(formats); it++)
+        for (const char *const *ending = it->endings; *ending; ending++)
+            if (tw_has_ending(path, *ending)) return it;
+    return NULL;
+}
+
+bool tw_load_knows(const char *path) {
+    return format_of(path);
+}
+
+static bool is_read_by(const char *path, tw_reader *read) {
+    const format *found = format_of(path);
+    return found && found->read == read;
+}
+
+bool tw_load_is_table(const char *path) {
+    return is_read_by(path, tw_read_table);
+}
+
+tw_input_request tw_load_normalise(const tw_input_request *request) {
+    tw_input_request plain = *request;
+    plain.expects_gaps &= tw_load_is_table(request->path);
+    return plain;
+}
+
+static tw_status refuse_ending(const tw_source *source) {
     tw_text known = {0};
-    for (int i = 0; i < TW_COUNT(formats); i++) {
-        if (tw_has_ending(source->path, formats[i].ending)) *read = formats[i].read;
-        tw_text_add(&known, " %s", formats[i].ending);
-    }
-    tw_status status = *read ? TW_OK : tw_refuse(source, "load reads only%s", known.data ? known.data : "");
+    for (const format *it = formats; it < formats + TW_COUNT(formats); it++)
+        for (const char *const *ending = it->endings; *ending; ending++) tw_text_add(&known, " %s", *ending);
+    tw_status status = tw_refuse(source, "load reads only%s", known.data ? known.data : "");
     free(known.data);
     return status;
 }
 
-static tw_status open_source(tw_source *source) {
+tw_status tw_source_open(tw_source *source) {
     struct stat facts;
     if (stat(source->path, &facts) == 0) {
         if (!S_ISREG(facts.st_mode)) return tw_refuse(source, "it is not a file");
@@ -125,13 +157,18 @@ static tw_status open_source(tw_source *source) {
 }
 
 static tw_status load_from(tw_source source, tw_array *array) {
-    tw_reader *read = NULL;
+    const tw_input_request *request = source.request;
+    const format *found = format_of(request->path);
+    source.path = request->path;
     *array = (tw_array){0};
-    TW_TRY(choose_reader(&source, &read));
-    if (source.variable && read != tw_read_netcdf)
-        return tw_refuse(&source, "only a .nc file has named variables: leave out \"%s\"", source.variable);
-    TW_TRY(open_source(&source));
-    tw_status status = read(&source, array);
+    if (!found) return refuse_ending(&source);
+    if (request->variable && !found->has_names)
+        return tw_refuse(&source, "only a .nc file, a .npz file or a table has named variables: leave out \"%s\"",
+                         request->variable);
+    if (request->has_time && found->read != tw_read_netcdf)
+        return tw_refuse(&source, "only a NetCDF file has frames: leave out t=");
+    TW_TRY(tw_source_open(&source));
+    tw_status status = found->read(&source, array);
     fclose(source.file);
     if (status != TW_OK) {
         free(array->data);
@@ -140,39 +177,51 @@ static tw_status load_from(tw_source source, tw_array *array) {
     return status;
 }
 
-static tw_status load(const char *path, const char *variable, const tw_notes *notes, const tw_excerpt *excerpt,
-                      tw_array *array, tw_error *error) {
-    return load_from((tw_source){path, variable, .notes = notes, .error = error, .excerpt = excerpt}, array);
+/* With no metadata to leave them in, gaps are refused and doubts are noted here. */
+static tw_status load_checked(tw_source source, tw_array *array) {
+    if (source.metadata) return load_from(source, array);
+    tw_metadata metadata = {0};
+    source.metadata = &metadata;
+    tw_status status = load_from(source, array);
+    if (status == TW_OK) tw_metadata_note_doubt(&metadata, array, source.request->path, source.notes);
+    if (status == TW_OK && *metadata.gap) {
+        status = tw_fail(source.error, TW_INPUT, "%s: fill the gaps first", metadata.gap);
+        free(array->data);
+        *array = (tw_array){0};
+    }
+    tw_metadata_release(&metadata);
+    return status;
 }
 
-tw_status tw_load_beside(int64_t held, const char *path, const char *variable, const tw_notes *notes, tw_array *array,
-                         tw_error *error) {
-    return load_from((tw_source){path, variable, .held = held, .notes = notes, .error = error}, array);
+tw_status tw_load_whole(const tw_input_request *request, int64_t held, const tw_notes *notes, tw_array *array,
+                        tw_metadata *metadata, tw_error *error) {
+    return load_checked(
+        (tw_source){.request = request, .metadata = metadata, .held = held, .notes = notes, .error = error}, array);
 }
 
 tw_status tw_load(const char *path, const char *variable, const tw_notes *notes, tw_array *array, tw_error *error) {
-    return load(path, variable, notes, NULL, array, error);
+    return tw_load_whole(&(tw_input_request){.path = path, .variable = variable}, 0, notes, array, NULL, error);
 }
 
-/* In .npy and SEG-Y, the header and the length of the file leave nothing to check. */
-tw_status tw_load_outline(const char *path, const char *variable, const tw_notes *notes, int parts, tw_array *array,
-                          tw_error *error) {
-    tw_reader *read = NULL;
-    *array = (tw_array){0};
-    TW_TRY(choose_reader(&(tw_source){.path = path, .error = error}, &read));
-    if (read == tw_read_npy || read == tw_read_segy) parts = 0;
-    return load(path, variable, notes, &(tw_excerpt){.parts = parts}, array, error);
+tw_status tw_load_outline(const tw_input_request *request, const tw_notes *notes, int parts, tw_array *array,
+                          tw_metadata *metadata, tw_error *error) {
+    const format *found = format_of(request->path);
+    tw_excerpt excerpt = {.parts = found && found->checks_nothing ? 0 : parts};
+    return load_checked(
+        (tw_source){.request = request, .metadata = metadata, .notes = notes, .error = error, .excerpt = &excerpt},
+        array);
 }
 
-tw_status tw_load_box(const char *path, const char *variable, const tw_array *outline, const tw_box *box,
-                      tw_array *array, tw_error *error) {
-    TW_TRY(load(path, variable, NULL, &(tw_excerpt){.outline = outline, .box = box}, array, error));
+tw_status tw_load_box(const tw_input_request *request, const tw_array *outline, const tw_box *box, tw_array *array,
+                      tw_error *error) {
+    tw_excerpt excerpt = {.outline = outline, .box = box};
+    TW_TRY(load_from((tw_source){.request = request, .error = error, .excerpt = &excerpt}, array));
     *array = tw_array_for_box(array->data, outline, box);
     return TW_OK;
 }
 
-tw_status tw_load_in_turn(const char *path, const char *variable, int parts, tw_visitor *visit, void *context,
+tw_status tw_load_in_turn(const tw_input_request *request, int parts, tw_visitor *visit, void *context,
                           tw_error *error) {
-    return load(path, variable, NULL, &(tw_excerpt){.parts = parts, .visit = visit, .context = context}, &(tw_array){0},
-                error);
+    tw_excerpt excerpt = {.parts = parts, .visit = visit, .context = context};
+    return load_from((tw_source){.request = request, .error = error, .excerpt = &excerpt}, &(tw_array){0});
 }

@@ -100,22 +100,21 @@ double tw_npy_decode(const unsigned char *bytes, const tw_npy_header *header) {
 typedef struct stored {
     const tw_source *source;
     tw_npy_header header;
-    int64_t start, position; /* in bytes */
+    int64_t start; /* in bytes */
+    tw_npy_fetch *fetch;
+    void *state;
 } stored;
 
 /* Reads values that follow one another in the file, and puts them `stride` elements apart. */
 static bool read_run(stored *s, int64_t first, int64_t count, tw_type type, char *to, int64_t stride) {
     const tw_npy_header *header = &s->header;
-    FILE *file = s->source->file;
     int64_t size = (int64_t)tw_type_size(type), place = s->start + first * header->size;
-    if (place != s->position && fseeko(file, place, SEEK_SET) != 0) return false;
-    s->position = place + count * header->size;
     if (header->kind == 'f' && header->size == size && !header->swapped && stride == 1)
-        return fread(to, (size_t)(count * size), 1, file) == 1;
+        return s->fetch(s->state, place, to, (size_t)(count * size));
     unsigned char block[1 << 14];
-    for (int64_t more = 0; count > 0; count -= more) {
+    for (int64_t more = 0; count > 0; count -= more, place += more * header->size) {
         more = tw_min(count, (int64_t)sizeof block / header->size);
-        if (fread(block, (size_t)(more * header->size), 1, file) != 1) return false;
+        if (!s->fetch(s->state, place, block, (size_t)(more * header->size))) return false;
         for (int64_t i = 0; i < more; i++, to += stride * size)
             tw_encode(type, &(double){tw_npy_decode(block + i * header->size, header)}, to, 1);
     }
@@ -138,14 +137,31 @@ static tw_status read_box(void *state, const tw_array *outline, const tw_box *bo
         for (int64_t j = 0; j < to.shape[1]; j++)
             if (!read_run(s, ((lo[0] + i) * shape[1] + lo[1] + j) * shape[2] + lo[2], to.shape[2], to.type,
                           tw_array_at(&to, (int64_t[]){i, j, 0}), to.stride[2]))
-                return tw_refuse(s->source, "it could not be read to its end");
+                return tw_refuse(s->source, "it is damaged, and could not be read to its end");
     return TW_OK;
 }
 
+tw_status tw_npy_read_values(const tw_source *source, const tw_npy_header *header, int64_t start, tw_npy_fetch *fetch,
+                             void *state, tw_array *array) {
+    stored s = {source, *header, start, fetch, state};
+    return tw_source_read(source, tw_npy_type(header), header->rank, header->shape, read_box, &s, array);
+}
+
+typedef struct cursor {
+    FILE *file;
+    int64_t position;
+} cursor;
+
+static bool fetch_from_file(void *state, int64_t place, void *bytes, size_t size) {
+    cursor *c = state;
+    if (place != c->position && fseeko(c->file, place, SEEK_SET) != 0) return false;
+    c->position = place + (int64_t)size;
+    return fread(bytes, size, 1, c->file) == 1;
+}
+
 tw_status tw_read_npy(const tw_source *source, tw_array *array) {
-    stored s = {.source = source};
-    TW_TRY(tw_npy_read_header(source, false, &s.header));
-    s.start = s.position = ftello(source->file);
-    tw_type type = s.header.size <= (s.header.kind == 'f' ? 4 : 2) ? TW_F32 : TW_F64;
-    return tw_source_read(source, type, s.header.rank, s.header.shape, read_box, &s, array);
+    tw_npy_header header;
+    TW_TRY(tw_npy_read_header(source, false, &header));
+    cursor c = {source->file, ftello(source->file)};
+    return tw_npy_read_values(source, &header, c.position, fetch_from_file, &c, array);
 }

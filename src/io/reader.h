@@ -8,13 +8,18 @@
 
 /* A regular file that is not empty, open at its start. */
 typedef struct tw_source {
-    const char *path, *variable;
+    const char *path;
+    const tw_input_request *request;
+    tw_metadata *metadata; /* null if it is not wanted */
     FILE *file;
     int64_t size, held; /* of the file; of the memory, that earlier files have taken */
     const tw_notes *notes;
     tw_error *error;
     const struct tw_excerpt *excerpt; /* null if the whole array is wanted */
 } tw_source;
+
+/* Opens the file at `path`. The caller closes it. */
+tw_status tw_source_open(tw_source *source);
 
 /* Yields TW_INPUT, with a message that starts with the file's name. */
 #define tw_refuse(source, format, ...) tw_fail((source)->error, TW_INPUT, "%s: " format, (source)->path, ##__VA_ARGS__)
@@ -34,6 +39,6 @@ bool tw_reshape_box(const tw_array *outline, const tw_box *box, int rank, const 
 
 /* A reader that fails may leave the array allocated. */
 typedef tw_status tw_reader(const tw_source *source, tw_array *array);
-tw_reader tw_read_npy, tw_read_table, tw_read_netcdf, tw_read_png, tw_read_jpeg, tw_read_segy;
+tw_reader tw_read_npy, tw_read_npz, tw_read_table, tw_read_netcdf, tw_read_png, tw_read_jpeg, tw_read_segy;
 
 #endif

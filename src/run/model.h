@@ -31,25 +31,27 @@ typedef struct tw_shelf {
 typedef struct tw_shelved {
     struct tw_shelved *next;
     char *path, *variable; /* the variable may be null */
+    tw_metadata metadata;
     tw_file file;
 } tw_shelved;
 
 /* An empty one, for simulations on these ranks. */
 tw_shelf tw_shelf_for(const tw_ranks *ranks);
 /* Safe to call from several threads. */
-tw_status tw_shelf_load(tw_shelf *shelf, const char *path, const char *variable, const tw_notes *notes,
-                        const tw_file **file, tw_error *error);
+tw_status tw_shelf_load(tw_shelf *shelf, const tw_input_request *request, const tw_notes *notes, const tw_file **file,
+                        tw_error *error);
 /* Of the files that it holds whole. Safe to call from several threads. */
 int64_t tw_shelf_bytes(const tw_shelf *shelf);
 /* Chains tw_hash over the values of each file. */
 tw_status tw_shelf_hash(const tw_shelf *shelf, uint64_t *hash, tw_error *error);
 void tw_shelf_release(tw_shelf *shelf);
 
-/* Stretches `from` linearly over `to`, first and last points aligned. */
-void tw_resample(const tw_array *from, const tw_array *to);
+/* A box of a file that has been matched to a field, as an array for the field's indices. It refuses a gap that nothing
+ * stands for. The caller frees *block, even after a failure. */
+tw_status tw_file_fit(const tw_file *file, const tw_box *box, tw_array *array, void **block, tw_error *error);
 
-/* A box of a file that is stretched over `shape`, as an array for the indices of that. The caller frees *block. */
-tw_status tw_file_fit(const tw_file *file, const int64_t shape[TW_AXES], const tw_box *box, tw_array *array,
-                      void **block, tw_error *error);
+/* The same for all of a program's external array, which is that of a file, copied into `to`. It may reject the model.
+ */
+void tw_file_copy(tw_unit *unit, const tw_array *external, const tw_array *to);
 
 #endif

@@ -7,11 +7,12 @@
 void tw_stand_ins_release(tw_model *model);
 uint64_t tw_stand_ins_hash(const tw_model *model, uint64_t hash);
 
-/* `taken` has a place for each of the model's arrays, and starts as zeros. Both calls may reject the model. */
+/* A list of the arrays that a model has loaded so far. It starts as null. Both calls may reject the model. */
+typedef struct tw_taken_array tw_taken_array;
 
 /* The unit's own copy of the array for a `load`, or null if it is to read a file. */
-const tw_file *tw_stand_in_take(const tw_model *model, tw_unit *unit, tw_file *taken, const char *path,
-                                const char *variable);
-void tw_stand_ins_require_taken(const tw_model *model, tw_unit *unit, const tw_file *taken);
+const tw_file *tw_stand_in_take(const tw_model *model, tw_unit *unit, tw_taken_array **taken,
+                                const tw_input_request *request);
+void tw_stand_ins_require_taken(const tw_model *model, tw_unit *unit, const tw_taken_array *taken);
 
 #endif

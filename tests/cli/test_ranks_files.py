@@ -156,7 +156,7 @@ def write_inputs(folder):
     np.save(folder / "places.npy", [1.5, 10, 18.25])
     np.savetxt(folder / "table.csv", random.random((21, 19)), header="heading", comments="")
     write_segy(folder / "fine.sgy", random.random((47, 53), np.float32))
-    coarse = xr.DataArray(random.random((1, 7, 5)), name="c", attrs={"valid_max": 0.5})
+    coarse = xr.DataArray(random.random((2, 7, 5)), name="c", dims=["time", "x", "y"])
     coarse.to_netcdf(folder / "coarse.nc")
     return coarse
 
@@ -176,9 +176,8 @@ def test_files_are_read_by_parts_with_the_same_notes(tilewave):
 @pytest.mark.parametrize("spoilt", ["coarse.nc", "plain.npy"])
 def test_bad_value_in_the_last_block_gives_the_message_of_one_rank(tilewave, spoilt):
     coarse = write_inputs(tilewave.folder)
-    coarse.attrs = {}
     if spoilt == "coarse.nc":
-        coarse[0, 6, 3] = np.nan
+        coarse[1, 6, 3] = np.nan
     else:
         np.save(tilewave.folder / spoilt, np.where(np.arange(21 * 19).reshape(21, 19) == 19 * 19 + 17, np.inf, 1))
     coarse.to_netcdf(tilewave.folder / "coarse.nc")

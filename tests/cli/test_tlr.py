@@ -104,7 +104,7 @@ def test_each_matrix_of_a_series_has_its_own_units(tilewave):
 
 def test_an_absolute_tolerance_is_in_the_matrix_s_units(tilewave):
     sizes = [
-        compress(tilewave, waves(128, 128, np.float64) * unit, "--rule", "absolute", "--tolerance", 9 * unit).json
+        compress(tilewave, waves(128, 128, np.float64) * unit, "--rule", "absolute", "--tolerance", 90 * unit).json
         for unit in (1, 1e-50)
     ]
     assert sizes[0]["largest_rank"] == sizes[1]["largest_rank"] > 0

@@ -56,8 +56,19 @@ tw_status read_npy(input in, tw_error *error) {
     return load_ndarray("a.npy", error);
 }
 
+tw_status read_npz(input in, tw_error *error) {
+    save("a.npz", in.bytes, in.size);
+    return load("a.npz", NULL, error);
+}
+
 tw_status read_table(input in, tw_error *error) {
     save("a.csv", in.bytes, in.size);
+    tw_input_request request = {.path = "a.csv", .variable = in.size % 2 ? "y1" : NULL, .expects_gaps = true};
+    tw_metadata metadata = {0};
+    tw_array with_gaps;
+    tw_load_whole(&request, 0, NULL, &with_gaps, &metadata, NULL);
+    tw_metadata_release(&metadata);
+    free(with_gaps.data);
     return load("a.csv", NULL, error);
 }
 

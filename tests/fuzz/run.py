@@ -1,6 +1,7 @@
 """Fuzz each target, from seeds in the tree. What earlier runs learnt is kept in the build folder, and used again."""
 
 import argparse
+import io
 import os
 import re
 import runpy
@@ -9,6 +10,7 @@ import struct
 import subprocess
 import sys
 import tempfile
+import zipfile
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -23,6 +25,7 @@ TARGETS = {
     "table": (10000, 1),
     "sites": (5000, 1),
     "npy": (5000, 1),
+    "npz": (1000, 0.5),
     "checkpoint": (300, 1),
     "netcdf": (150, 1),
     "resume": (60, 1),
@@ -50,6 +53,13 @@ def saved_by_users(arrays: bool) -> list[bytes]:
     return [content.encode() if isinstance(content, str) else content for content in chosen]
 
 
+def archived(array: bytes) -> bytes:
+    saved = io.BytesIO()
+    with zipfile.ZipFile(saved, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("a.npy", array)
+    return saved.getvalue()
+
+
 def fits(**cards: object) -> bytes:
     return "".join(f"{key:8}= {value!s:>20}\n" for key, value in cards.items()).encode() + b"END\n"
 
@@ -66,6 +76,7 @@ def seeds() -> dict[str, Iterable[bytes]]:
         "table": saved_by_users(arrays=False),
         "sites": [b"\0" + table for table in sites + saved_by_users(arrays=False)],
         "npy": files("examples/data/*.npy") + saved_by_users(arrays=True),
+        "npz": [archived(array) for array in saved_by_users(arrays=True)],
         "checkpoint": files("tests/cli/samples/checkpoint_v[0-9]"),
         "netcdf": faithful_copies,
         "resume": faithful_copies,

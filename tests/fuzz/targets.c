@@ -14,7 +14,7 @@ static const struct {
     {"model", read_model},   {"checkpoint", read_checkpoint}, {"npy", read_npy},
     {"table", read_table},   {"sites", read_sites},           {"segy", read_segy},
     {"fits", read_fits},     {"picture", read_picture},       {"tlr", read_tlr},
-    {"kaust", read_kaust},   {"arrays", use_arrays},
+    {"kaust", read_kaust},   {"arrays", use_arrays},          {"npz", read_npz},
 #ifdef HAS_NETCDF
     {"netcdf", read_netcdf}, {"resume", resume_netcdf},       {"journal", read_journal},
 #endif

@@ -20,10 +20,10 @@ typedef tw_status target(input in, tw_error *error);
 /* Null if there is no such target in this build. */
 target *target_named(const char *name);
 
-target read_model, read_checkpoint;                                          /* models.c */
-target read_npy, read_table, read_sites, read_segy, read_fits, read_picture; /* arrays.c */
-target read_tlr, read_kaust, use_arrays;                                     /* matrices.c */
-target read_netcdf, resume_netcdf, read_journal;                             /* netcdf.c */
+target read_model, read_checkpoint;                                                    /* models.c */
+target read_npy, read_npz, read_table, read_sites, read_segy, read_fits, read_picture; /* arrays.c */
+target read_tlr, read_kaust, use_arrays;                                               /* matrices.c */
+target read_netcdf, resume_netcdf, read_journal;                                       /* netcdf.c */
 
 #define require(condition) ((condition) ? (void)0 : broken_promise(#condition, __FILE__, __LINE__))
 _Noreturn void broken_promise(const char *condition, const char *file, int line);

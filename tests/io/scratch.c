@@ -81,7 +81,9 @@ enum { PARTS = 12 };
 
 static void assert_same_by_parts(const char *path, const char *variable, const tw_array *whole) {
     comparison c = {whole->data};
-    assert_int_equal(tw_load_in_turn(path, variable, PARTS, compare_piece, &c, NULL), TW_OK);
+    assert_int_equal(
+        tw_load_in_turn(&(tw_input_request){.path = path, .variable = variable}, PARTS, compare_piece, &c, NULL),
+        TW_OK);
     assert_int_equal(c.expected - (char *)whole->data, (size_t)tw_array_count(whole) * tw_type_size(whole->type));
 }
 
@@ -97,7 +99,7 @@ void assert_refused(const char *path, const char *variable, const char *reason) 
     tw_array array;
     tw_error error = {"it loaded"};
     tw_error by_parts = {0};
-    tw_load_outline(path, variable, NULL, PARTS, &array, &by_parts);
+    tw_load_outline(&(tw_input_request){.path = path, .variable = variable}, NULL, PARTS, &array, NULL, &by_parts);
     tw_status status = tw_load(path, variable, NULL, &array, &error);
     assert_string_equal(by_parts.message, error.message);
     assert_mentions(&error, reason);

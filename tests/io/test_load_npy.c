@@ -100,7 +100,7 @@ static void refuses_what_is_no_array_file(void **state) {
     assert_refused("text.npy", NULL, "not a NumPy array");
     assert_refused("folder.npy", NULL, "not a file");
     assert_refused("absent.npy", NULL, "No such file");
-    assert_refused("sheet.xlsx", NULL, ".npy .nc .png");
+    assert_refused("sheet.xlsx", NULL, ".npy .npz .nc");
 }
 
 int main(void) {

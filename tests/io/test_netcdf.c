@@ -80,7 +80,8 @@ static void reads_other_programs_files(void **state) {
 }
 
 /* Bytes that stand for 1 and 200, with attributes as h5netcdf writes them: text is a string, not characters. */
-static void assert_loads_bytes(const char *bound, nc_type type, size_t count, const double *values, const char *note) {
+static void assert_loads_bytes(const char *bound, nc_type type, size_t count, const double *values,
+                               const char *refusal) {
     int file = 0, dimension = 0, variable = 0;
     assert_int_equal(nc_create("a.nc", NC_NETCDF4, &file), NC_NOERR);
     nc_def_dim(file, "x", 2, &dimension);
@@ -91,23 +92,25 @@ static void assert_loads_bytes(const char *bound, nc_type type, size_t count, co
     nc_put_var_schar(file, variable, (signed char[]){1, -56});
     assert_int_equal(nc_close(file), NC_NOERR);
     tw_error latest;
-    tw_notes notes = notes_into(&latest);
-    tw_note(&notes, "no note");
     tw_array array;
-    assert_int_equal(tw_load("a.nc", NULL, &notes, &array, &latest), TW_OK);
+    if (refusal) {
+        assert_refused("a.nc", NULL, refusal);
+        return;
+    }
+    assert_int_equal(tw_load("a.nc", NULL, NULL, &array, &latest), TW_OK);
     assert_true(element(&array, 0, 0, 0) == -2 && element(&array, 1, 0, 0) == -400);
-    assert_mentions(&latest, note);
     free(array.data);
 }
 
-static void reads_string_attributes_and_warns_outside_the_valid_range(void **state) {
+static void reads_string_attributes_and_refuses_values_outside_the_valid_range(void **state) {
     (void)state;
-    assert_loads_bytes("valid_range", NC_BYTE, 2, (double[]){1, -56}, "no note");
-    assert_loads_bytes("valid_range", NC_BYTE, 2, (double[]){2, -57}, "valid range at 2 points");
-    assert_loads_bytes("valid_range", NC_FLOAT, 2, (double[]){-400, -2}, "no note");
-    assert_loads_bytes("valid_min", NC_FLOAT, 1, (double[]){-399}, "valid range at 1 point,");
-    assert_loads_bytes("valid_max", NC_SHORT, 1, (double[]){199}, "valid range at 1 point,");
-    assert_loads_bytes("valid_max", NC_SHORT, 1, (double[]){200}, "no note");
+    assert_loads_bytes("valid_range", NC_BYTE, 2, (double[]){1, -56}, NULL);
+    assert_loads_bytes("valid_range", NC_BYTE, 2, (double[]){2, -57},
+                       "a[0] is missing, since -2 is outside its valid range");
+    assert_loads_bytes("valid_range", NC_FLOAT, 2, (double[]){-400, -2}, NULL);
+    assert_loads_bytes("valid_min", NC_FLOAT, 1, (double[]){-399}, "a[1] is missing");
+    assert_loads_bytes("valid_max", NC_SHORT, 1, (double[]){199}, "a[1] is missing");
+    assert_loads_bytes("valid_max", NC_SHORT, 1, (double[]){200}, NULL);
 }
 
 static void assert_is_example_result(const char *path) {
@@ -298,7 +301,7 @@ static void frames_from_another_thread_outlive_a_lack_of_room(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         scratch_test(reads_other_programs_files),
-        scratch_test(reads_string_attributes_and_warns_outside_the_valid_range),
+        scratch_test(reads_string_attributes_and_refuses_values_outside_the_valid_range),
         scratch_test(writes_and_reads_format_1),
         scratch_test(writes_fields_of_several_chunks),
         scratch_test(own_names_give_way_to_the_users),

@@ -5,6 +5,7 @@
 
 #include "base/hash.h"
 #include "io/slabs.h"
+#include "lang/regridding.h"
 #include "run/model.h"
 #include "scratch.h"
 
@@ -12,6 +13,8 @@ static const struct {
     const char *shape;
     int count;
 } shapes[] = {{"()", 1}, {"(37,)", 37}, {"(7, 5)", 35}, {"(1, 9)", 9}, {"(3, 5, 7)", 105}, {"(1, 4, 1, 3, 5)", 60}};
+
+static const tw_input_request request = {.path = "a.npy"};
 
 static void write_npy(int shape, bool fortran) {
     char header[100];
@@ -25,7 +28,7 @@ static void write_npy(int shape, bool fortran) {
 
 static const tw_file *shelve(tw_shelf *shelf) {
     const tw_file *file = NULL;
-    assert_int_equal(tw_shelf_load(shelf, "a.npy", NULL, NULL, &file, NULL), TW_OK);
+    assert_int_equal(tw_shelf_load(shelf, &request, NULL, &file, NULL), TW_OK);
     return file;
 }
 
@@ -43,12 +46,21 @@ static void assert_boxes_fit(const tw_file *file, const tw_array *expected) {
             tw_array part;
             void *block = NULL;
             assert_in_range(tw_box_count(&box), 1, most);
-            assert_int_equal(tw_file_fit(file, expected->shape, &box, &part, &block, NULL), TW_OK);
+            assert_int_equal(tw_file_fit(file, &box, &part, &block, NULL), TW_OK);
             assert_same_within(&part, expected, &box);
             free(block);
         }
         assert_int_equal(covered, tw_array_count(expected));
     }
+}
+
+/* The file over a field of this shape, backwards along its first axis, which is periodic. */
+static tw_file stretch(const tw_file *file, const int64_t shape[TW_AXES], tw_regridding *regridding) {
+    *regridding = (tw_regridding){.source = file};
+    for (int axis = 0; axis < TW_AXES; axis++)
+        regridding->axes[axis] = (tw_axis_map){
+            axis, file->array.shape[axis], shape[axis], .is_reversed = !axis, .is_centred = true, .closes = !axis};
+    return (tw_file){.array = tw_array_packed(NULL, TW_F64, file->array.rank, shape), .regridding = regridding};
 }
 
 static void boxes_are_those_of_the_whole_file_resampled_or_not(void **state) {
@@ -58,12 +70,18 @@ static void boxes_are_those_of_the_whole_file_resampled_or_not(void **state) {
         tw_shelf shelf = {.parts = 4};
         const tw_file *file = shelve(&shelf);
         tw_array whole = must_load("a.npy", NULL);
-        double values[2 * 11 * 3];
-        tw_array stretched = tw_array_packed(values, TW_F64, whole.rank, (int64_t[]){2, 11, 3});
-        tw_resample(&whole, &stretched);
+        const int64_t shape[] = {5, whole.rank > 1 ? 11 : 1, whole.rank > 2 ? 2 : 1};
+        tw_regridding regriddings[2];
+        tw_file at_once = stretch(&(tw_file){.array = whole}, shape, &regriddings[0]),
+                by_parts = stretch(file, shape, &regriddings[1]);
+        tw_array stretched;
+        void *block = NULL;
+        assert_int_equal(tw_file_fit(&at_once, (tw_box[]){tw_array_box(&at_once.array)}, &stretched, &block, NULL),
+                         TW_OK);
         assert_null(file->array.data);
         assert_boxes_fit(file, &whole);
-        assert_boxes_fit(file, &stretched);
+        assert_boxes_fit(&by_parts, &stretched);
+        free(block);
         tw_shelf_release(&shelf);
         free(whole.data);
     }
@@ -92,10 +110,10 @@ static void file_that_changes_shape_meanwhile_is_refused(void **state) {
     tw_array outline, part;
     tw_error error;
     write_npy(2, false);
-    assert_int_equal(tw_load_outline("a.npy", NULL, NULL, 0, &outline, NULL), TW_OK);
+    assert_int_equal(tw_load_outline(&request, NULL, 0, &outline, NULL, NULL), TW_OK);
     for (int shape = 0; shape < TW_COUNT(shapes); shape += 1 + (shape == 1)) {
         write_npy(shape, false);
-        assert_int_equal(tw_load_box("a.npy", NULL, &outline, &(tw_box){.hi = {1, 1, 1}}, &part, &error), TW_INPUT);
+        assert_int_equal(tw_load_box(&request, &outline, &(tw_box){.hi = {1, 1, 1}}, &part, &error), TW_INPUT);
         assert_mentions(&error, "a.npy: it has changed");
     }
 }

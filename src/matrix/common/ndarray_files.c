@@ -1,4 +1,5 @@
 /* Arrays from files, and to .npy. */
+#include <limits.h>
 #include <string.h>
 
 #include "base/file.h"
@@ -71,11 +72,12 @@ static tw_status load_npy(const char *path, tw_ndarray *array, tw_error *error) 
     return status;
 }
 
-static tw_status load_table(const char *path, const tw_notes *notes, tw_ndarray *array, tw_error *error) {
-    tw_array table;
-    TW_TRY(tw_load(path, NULL, notes, &table, error));
-    *array = tw_ndarray_view(table.data, TW_FLOAT64, table.rank, table.shape);
-    return tw_ndarray_own(array, table.data, (tw_mapping){0}, path, error);
+static tw_status load_other(const char *path, const char *variable, const tw_notes *notes, tw_ndarray *array,
+                            tw_error *error) {
+    tw_array read;
+    TW_TRY(tw_load(path, variable, notes, &read, error));
+    *array = tw_ndarray_view(read.data, read.type == TW_F32 ? TW_FLOAT32 : TW_FLOAT64, read.rank, read.shape);
+    return tw_ndarray_own(array, read.data, (tw_mapping){0}, path, error);
 }
 
 static bool has_any_ending(const char *path, const char *const *endings) {
@@ -85,12 +87,16 @@ static bool has_any_ending(const char *path, const char *const *endings) {
 
 tw_status tw_ndarray_load(const char *path, const tw_notes *notes, tw_ndarray *array, tw_error *error) {
     static const char *const images[] = {".fits", ".fit", ".fts", NULL};
-    static const char *const tables[] = {".csv", ".tsv", ".txt", ".dat", NULL};
     *array = (tw_ndarray){0};
     if (tw_has_ending(path, ".npy")) return load_npy(path, array, error);
     if (has_any_ending(path, images)) return tw_fits_load(path, array, error);
-    if (has_any_ending(path, tables)) return load_table(path, notes, array, error);
-    return tw_fail(error, TW_INPUT, "%s: arrays are read only from .npy, .fits, .csv, .tsv, .txt and .dat", path);
+    if (tw_load_knows(path)) return load_other(path, NULL, notes, array, error);
+    const char *colon = strrchr(path, ':');
+    char file[PATH_MAX];
+    snprintf(file, sizeof file, "%.*s", colon ? (int)(colon - path) : 0, path);
+    if (colon && tw_load_knows(file)) return load_other(file, colon + 1, notes, array, error);
+    return tw_fail(error, TW_INPUT,
+                   "%s: arrays are read only from .npy, .fits, .csv and the other files that `load` reads", path);
 }
 
 tw_status tw_ndarray_load_as(const char *path, tw_dtype dtype, const tw_notes *notes, tw_ndarray *array,

@@ -151,7 +151,7 @@ static tw_status set_allowances(const compression *c, tw_error *error) {
 static void record_ranks(const compression *c) {
     tw_tlr_facts *facts = &c->tlr->facts;
     double norm = 0, lost = 0, largest = 0;
-    int64_t each = c->tlr->tiles / facts->matrices;
+    int64_t each = facts->tile_rows * facts->tile_columns;
     for (int64_t tile = 0; tile < c->tlr->tiles; tile++) largest = fmax(largest, c->records[tile].largest);
     for (int64_t tile = 0; tile < c->tlr->tiles; tile++) {
         const tile_record *record = &c->records[tile];
