@@ -6,7 +6,6 @@ target_link_libraries(tw_io PUBLIC tw_base)
 
 tilewave_optional_library(tw_io NETCDF HEADER netcdf.h LIBRARY netcdf)
 tilewave_optional_library(tw_io PNG HEADER png.h LIBRARY png)
-tilewave_optional_library(tw_io SEGYIO HEADER segyio/segy.h LIBRARY segyio)
 tilewave_optional_library(tw_io CAIRO HEADER cairo.h LIBRARY cairo PATH_SUFFIXES cairo)
 
 include(readers.cmake)

@@ -185,6 +185,13 @@ TABLES = {
     "decimal commas": ("ship;lon;lat;t", "a;{lon};{lat};{t}", []),
     "named": ("u,v,w,2016", "{lon},{lat},9,{t}", ["--coordinates", "v,u", "--value", "4"]),
     "numbered": ("", "{t} {lon} {lat}", ["--coordinates", "3,2"]),
+    "hash within a label": ("station,lon,lat,t", "Well #{i},{lon},{lat},{t}", []),
+    "hash before a label": ("station,lon,lat,t", "#{i},{lon},{lat},{t}", []),
+    "hash as a heading": ("#,lon,lat,t", "{i},{lon},{lat},{t}", ["--value", "t"]),
+    "hash in the middle": ("lon,well #,lat,t,colour", "{lon},12 #{i},{lat},{t},#ff00a{i}", ["--value", "t"]),
+    "line breaks": ('"the\nship",lon,lat,t', '"North\n1,2,3\n# ""{i}""",{lon},{lat},{t}', []),
+    "inches": ("pipe,lon,lat,t,dry", 'bore {i}",{lon},{lat},{t},TRUE', []),
+    "no values": ("n,lon,lat,t\na,1,1,\nb,2,2,NA\nc,,,#N/A\nd,3,3", "e,{lon},{lat},{t}", []),
     "two files": ("", "{lat},{lon}", ["--values", "values.txt"]),
 }
 
@@ -211,6 +218,32 @@ def test_z_is_a_coordinate_unless_it_is_the_value(tilewave, heading, coordinates
     assert found["loglik"] == pytest.approx(dense_loglik(table[:, coordinates], table[:, value], MODEL))
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "station,x,y,zinc\nWell #1,0,0,3\nWell #2,40,5,-2\nRiver,7,80,1\nFarm,30,30,-1\n",
+        'station,x,y,zinc\n"North\nfield",0,0,3\nWell,40,5,-2\nRiver,7,80,1\nFarm,30,30,-1\n',
+        "x,y,remark,zinc\n0,0,# 3 again,3\n40,5,dry,-2\n7,80,wet # 2,1\n30,30,,-1 # checked, twice\n",
+        'x\ty\tzinc\tnote\r\n0\t0\t3\t"a\r\n\r\nb"\r\n40\t5\t-2\t#2\r\n7\t80\t1\t\r\n30\t30\t-1\tO\'Neil\r\n',
+        'n x y zinc\n"Well #1" 0 0 3\nb#2 40 5 -2\n#3 7 80 1\n# 4 9 9 9\nFarm 30 30 -1\n',
+        "a,0,0,3\nb,40,5,-2\nc,7,80,1\nd,30,30,-1\n",
+    ],
+)
+def test_no_site_is_lost_to_its_label(tilewave, text):
+    (tilewave.folder / "sites.csv").write_bytes(text.encode())
+    found = tilewave.call("gp", "loglik", "sites.csv", *flags(MODEL), "--json").json
+    sites, values = np.array([[0, 0], [40, 5], [7, 80], [30, 30]]), np.array([3, -2, 1, -1])
+    assert (found["sites"], found["loglik"]) == (4, pytest.approx(dense_loglik(sites, values, MODEL)))
+
+
+def test_rows_with_no_value_are_counted_and_points_need_none(tilewave):
+    (tilewave.folder / "sites.csv").write_text("well,x,y,v\n#1,0,0,1\nb,1,0,\nc,0,1,3\nd,1,1,NaN\n#5,2,2,2\n")
+    result = tilewave.call("gp", "predict", "sites.csv", "--variance", 1, "--range", 1, "--at", "sites.csv", "--json")
+    assert "left out 2 rows with no value, of 5" in result.stderr
+    assert (result.json["sites"], result.json["points"]) == (3, 5)
+    assert result.json["mean_squared_error"] < 1e-20
+
+
 GOOD = "0,0,1\n1,0,2\n0,1,3\n"
 
 
@@ -220,8 +253,9 @@ GOOD = "0,0,1\n1,0,2\n0,1,3\n"
         (GOOD + "1,0,4", "loglik", 3, "not positive definite: sites 2 and 4 are at the same place"),
         ("5,20,1\n5,380,2", "loglik --distance chord", 3, "sites 1 and 2 are at the same place"),
         (GOOD + "1,1e-9,4", "loglik --smoothness 2.5", 3, "no positive pivot; add a nugget"),
-        (GOOD + "1,1,nan", "loglik", 2, "sites.csv:4"),
-        ("n,x,y,v\na,0,0,NA\nb,1,1,2", "loglik", 2, 'sites.csv:2: "NA", under "v"'),
+        (GOOD + "1,nan,1", "loglik", 2, "sites.csv:4: cell 2 is missing"),
+        ("n,x,y,v\na,0,0,<5\nb,1,1,2", "loglik", 2, 'sites.csv:2: cell 4, "<5", under "v"'),
+        ("x,y,v\n0,0,NA\n1,1,NA", "loglik", 2, "none of its rows has a value"),
         ("n,x,y,v\na,0,0,1\nb,1,1", "loglik", 2, 'sites.csv:3: the cell under "v" is empty'),
         ("n,x,y,v\na,0,0,1\nb,1,1,2,5", "loglik", 2, "5 cells, under 4 headings"),
         ("n;x;y;v\na;0;0;1,234\nb;1;1;2", "loglik", 2, "thousands separator"),
@@ -254,11 +288,69 @@ def test_mistakes_are_named(tilewave, text, words, status, cause):
     assert (tilewave.folder / "sites.csv").read_text() == text
 
 
-def test_a_forgotten_mean_is_pointed_out(tilewave):
+def test_the_sample_mean_counts_as_given(tilewave):
     (tilewave.folder / "sites.csv").write_text("0,0,101\n1,0,102\n0,1,106\n")
     command = ["gp", "loglik", "sites.csv", "--variance", 1, "--range", 1, "--json"]
-    assert "the values' own is 103: give --mean" in tilewave.call(*command).stderr
     assert tilewave.call(*command, "--mean", "sample").json == tilewave.call(*command, "--mean", 103).json
+    assert tilewave.call(*command, "--mean", 0).json["mean"] == 0
+
+
+NO_MEAN = {name: value for name, value in MODEL.items() if name != "mean"}
+
+
+def least_squares_mean(sites, values, model):
+    weights = np.linalg.solve(noisy_covariance(sites, model), np.ones(len(sites)))
+    return weights @ values / weights.sum(), 1 / weights.sum()
+
+
+@pytest.mark.parametrize("nugget", [0, 0.1])
+def test_with_no_mean_it_is_ordinary_kriging(tilewave, nugget):
+    """The reference is the system with a Lagrange multiplier, which makes the weights add up to 1."""
+    model = NO_MEAN | {"nugget": nugget}
+    sites, values = sample(tilewave.folder, 150, model | {"mean": 288})
+    points = np.array([[0.5, 0.5], [1.1, 0.5], [40, 40], sites[3]])
+    np.savetxt(tilewave.folder / "at.txt", points)
+    options = ["--at", "at.txt", "--tile", 40, "--tolerance", 1e-11, "--json"]
+    result = tilewave.call("gp", "predict", "sites.csv", *flags(model), *options)
+    system = np.block([[noisy_covariance(sites, model), np.ones((150, 1))], [np.ones(150), 0]])
+    sides = np.r_[covariance(sites, points, model), np.ones((1, 4))]
+    weights = np.linalg.solve(system, sides)
+    np.testing.assert_allclose(result.json["means"], values @ weights[:-1], atol=1e-7, rtol=0)
+    np.testing.assert_allclose(result.json["variances"], 2 - (weights * sides).sum(axis=0), atol=1e-7)
+    mean, variance = least_squares_mean(sites, values, model)
+    assert (result.json["mean"], result.json["mean_variance"]) == pytest.approx((mean, variance), abs=1e-7)
+    assert result.json["loglik"] == pytest.approx(dense_loglik(sites, values, model | {"mean": mean}), abs=1e-6)
+    assert not result.stderr
+
+
+def test_a_fit_estimates_the_mean_and_does_not_depend_on_units(tilewave):
+    sites, values = sample(tilewave.folder, 70, MODEL | {"range": 0.1, "mean": 288})
+    command = ["gp", "fit", "sites.csv", "--smoothness", 0.5, "--fix", "smoothness", "--json"]
+    found = tilewave.call(*command).json
+    best = {name: found[name] for name in MODEL}
+    assert (found["mean"], found["mean_variance"]) == pytest.approx(least_squares_mean(sites, values, best))
+    assert found["loglik"] == pytest.approx(dense_loglik(sites, values, best), abs=1e-6)
+    for length, unit, background in [(1e-30, 1e-70, 0), (1e20, 1e60, 0), (1e3, 1, 1e7)]:
+        np.savetxt(tilewave.folder / "sites.csv", np.c_[(sites + background) * length, (values + background) * unit])
+        other = tilewave.call(*command).json
+        assert other["mean"] / unit - background == pytest.approx(found["mean"], abs=1e-3)
+        assert other["range"] / length == pytest.approx(found["range"], rel=2e-3)
+        assert other["variance"] / unit**2 == pytest.approx(found["variance"], rel=2e-3)
+        assert other["loglik"] + 70 * np.log(unit) == pytest.approx(found["loglik"], abs=1e-5)
+
+
+@pytest.mark.parametrize(("of_matrix", "of_b"), [(1e-200, 1e-290), (1e200, 1e-90)])
+def test_cholesky_works_in_any_units(tilewave, of_matrix, of_b):
+    sites = np.sort(np.random.default_rng(0).random((90, 1)), axis=0)
+    matrix = noisy_covariance(sites, MODEL)
+    np.save(tilewave.folder / "A.npy", matrix * of_matrix)
+    np.save(tilewave.folder / "b.npy", np.full(90, of_b))
+    options = ["--tile", 32, "--tolerance", 1e-10 * of_matrix, "--out", "x.npy", "--json"]
+    found = tilewave.call("cholesky", "A.npy", "b.npy", *options).json
+    assert found["log_determinant"] - 90 * np.log(of_matrix) == pytest.approx(np.linalg.slogdet(matrix)[1])
+    assert found["largest_rank"] == 1
+    solution = np.load(tilewave.folder / "x.npy") * (of_matrix / of_b)
+    np.testing.assert_allclose(solution, np.linalg.solve(matrix, np.ones(90)), atol=1e-9)
 
 
 def run_example(tilewave, page):
