@@ -72,6 +72,7 @@ typedef struct tw_system {
     int index; /* among the program's systems */
     int solver;
     bool steady, half_ends[TW_AXES];
+    bool is_repeat; /* an earlier solve of the same equation, at another stage, has the same index and so the same solver */
     TW_LIST(tw_system_band) bands;
     /* Null unless the system may be singular. They can be evaluated while the task runs. The first gives the mean of
      * the right-hand side. The second, which is slow, gives the mean size of the equation's terms, and of their

@@ -25,7 +25,7 @@ double tw_longest_step(const tw_simulation *sim) {
 void tw_plan_landing(tw_simulation *sim, double span, double dt) {
     tw_control *control = &sim->control;
     double time = tw_simulation_time(sim);
-    tw_bracket found = tw_find_switch(sim, TW_SIGNAL_SWITCH, 0, span, dt);
+    tw_time_bracket found = tw_find_switch(sim, TW_SIGNAL_SWITCH, 0, span, dt);
     control->landing = INFINITY;
     if (isinf(found.after)) return;
     double rounding = 8 * DBL_EPSILON * (fabs(time) + found.after), margin = 1e-9 * fmin(dt, found.after) + rounding;

@@ -4,7 +4,7 @@
  * doubtful. The run then *rehearses* a few steps from its present state, with this step and with a stable one, and goes
  * back. If the two end far apart, the solution is being driven by the method and not by the equations. */
 #include <math.h>
-#include <stdlib.h>
+#include <stdio.h>
 
 #include "run/simulation.h"
 
@@ -43,48 +43,60 @@ static double hull_width(tw_interval a, tw_interval b) {
     return fmax(a.hi, b.hi) - fmin(a.lo, b.lo);
 }
 
-/* How far apart the two rehearsals end, as a fraction of the variable's variation. */
-static double discrepancy(tw_interval start, tw_interval given, tw_interval stable, double greatest_variation) {
-    double apart = fmax(fabs(given.lo - stable.lo), fabs(given.hi - stable.hi));
-    double rounding = 1e-9 * fmax(fabs(start.lo), fabs(start.hi));
-    double variation = fmin(hull_width(start, given), hull_width(start, stable));
-    return apart > rounding ? apart / fmax(variation, greatest_variation) : 0;
+static double rounding_in(tw_interval range) {
+    return 1e-9 * fmax(fabs(range.lo), fabs(range.hi));
 }
 
-static tw_status fail_as_unstable(const tw_simulation *sim, int variable, tw_error *error) {
-    const char *name = sim->pde->variables.items[variable].name, *at = sim->pde->settings.at[TW_SET_DT];
-    if (sim->stability.why_none)
-        return tw_fail_at(sim, error, TW_DIVERGED, at, "'%s' is blowing up by step %lld, at t = %.9g, with dt = %.6g: %s",
-                          name, (long long)sim->steps, tw_simulation_time(sim), tw_simulation_dt(sim), sim->stability.why_none);
-    bool is_implicit = sim->scheme->method == TW_IMPLICIT || sim->scheme->method == TW_ADI;
-    return tw_fail_at(sim, error, TW_DIVERGED, at,
-                      "'%s' is blowing up by step %lld, at t = %.9g: dt = %.6g is above the stability bound of %.6g for "
-                      "%smethod %s%s. Give a shorter dt",
-                      name, (long long)sim->steps, tw_simulation_time(sim), tw_simulation_dt(sim), sim->stability.doubtful,
-                      is_implicit ? "the terms that " : "", method_name(sim), is_implicit ? " takes explicitly" : "");
+/* How far the given step's rehearsal ends from the stable one's, as a fraction of the variable's variation. An implicit
+ * method may lag far behind and still be sound, so there only an overshoot counts. */
+static double discrepancy(const tw_simulation *sim, int unknown, tw_interval start, tw_interval given, tw_interval stable) {
+    double apart = fmax(fabs(given.lo - stable.lo), fabs(given.hi - stable.hi));
+    if (tw_method_is_implicit(sim->scheme->method))
+        apart = fmax(given.hi - fmax(start.hi, stable.hi), fmin(start.lo, stable.lo) - given.lo);
+    double variation = fmin(hull_width(start, given), hull_width(start, stable));
+    return apart > rounding_in(start) ? apart / fmax(variation, sim->variations[unknown].greatest) : 0;
+}
+
+/* The first unknown whose discrepancy is too large, or -1. */
+static int find_unstable(const tw_simulation *sim, const tw_interval *start, const tw_interval *given, const tw_interval *stable, double tolerated) {
+    for (int i = 0; i < sim->scheme->unknowns.count; i++)
+        if (discrepancy(sim, i, start[i], given[i], stable[i]) > tolerated) return i;
+    return -1;
+}
+
+static tw_status fail_as_unstable(const tw_simulation *sim, int unknown, tw_error *error) {
+    char why[200];
+    if (tw_method_is_implicit(sim->scheme->method))
+        snprintf(why, sizeof why, "that is too long for the terms that method %s takes explicitly. Give a shorter dt", method_name(sim));
+    else if (sim->stability.why_none)
+        snprintf(why, sizeof why, "%s", sim->stability.why_none);
+    else
+        snprintf(why, sizeof why, "that is above the stability bound of %.6g for method %s. Give a shorter dt", sim->stability.doubtful, method_name(sim));
+    return tw_fail_at(sim, error, TW_DIVERGED, sim->pde->settings.at[TW_SET_DT], "'%s' is blowing up by step %lld, at t = %.9g, with dt = %.6g: %s",
+                      sim->pde->variables.items[sim->scheme->unknowns.items[unknown].variable].name, (long long)sim->steps,
+                      tw_simulation_time(sim), tw_simulation_dt(sim), why);
 }
 
 /* `ranges` has room for three for each unknown. Where no step is stable the growth is slow, but has been going on for the
  * whole run. */
-static tw_status compare_rehearsals(tw_simulation *sim, const tw_saved_state *snapshot, tw_interval *ranges, tw_error *error) {
-    enum { STABLE_STEPS = 32, MOST_PARTS = 64 };
+static tw_status compare_rehearsals(tw_simulation *sim, const tw_saved_state *saved, tw_interval *ranges, tw_error *error) {
+    enum { STABLE_STEPS = 28, FEWEST_PARTS = 4, MOST_PARTS = 64 };
     int count = sim->scheme->unknowns.count;
     tw_interval *start = ranges, *given = start + count, *stable = given + count;
-    double dt = tw_simulation_dt(sim);
-    int parts = sim->stability.why_none ? 4 : (int)fmin(MOST_PARTS, fmax(4, ceil(1.5 * dt / sim->stability.doubtful)));
-    int steps = (int)tw_max(1, STABLE_STEPS / parts);
-    double tolerated = sim->stability.why_none ? fmin(0.1, steps / (double)sim->steps) : 0.1;
+    bool is_implicit = tw_method_is_implicit(sim->scheme->method);
+    double dt = tw_simulation_dt(sim), needed = sim->stability.why_none ? 0 : ceil(1.5 * dt / sim->stability.doubtful);
+    int parts = (int)fmin(MOST_PARTS, fmax(FEWEST_PARTS, needed)), steps = (int)tw_max(1, STABLE_STEPS / parts);
+    double tolerated = sim->stability.why_none && !is_implicit ? fmin(0.1, steps / (double)sim->steps) : 0.1;
     TW_TRY(find_ranges(sim, start, error));
-    tw_status status = rehearse(sim, snapshot, dt / parts, steps * parts, stable, error);
+    tw_status as_given = rehearse(sim, saved, dt, steps, given, error);
+    if (as_given != TW_OK && as_given != TW_DIVERGED) return as_given;
+    for (int i = 0; i < count; i++) sim->variations[i].greatest = fmax(sim->variations[i].greatest, start[i].hi - start[i].lo);
+    if (is_implicit && as_given == TW_OK && find_unstable(sim, start, given, start, tolerated) < 0) return TW_OK;
+    tw_status status = rehearse(sim, saved, dt / parts, steps * parts, stable, error);
     if (status != TW_OK) return status == TW_DIVERGED ? TW_OK : status; /* the equations themselves end here */
-    status = rehearse(sim, snapshot, dt, steps, given, error);
-    if (status != TW_OK) return status == TW_DIVERGED ? fail_as_unstable(sim, sim->scheme->unknowns.items->variable, error) : status;
-    for (int i = 0; i < count; i++) {
-        double *greatest = &sim->variations[i].greatest;
-        if (discrepancy(start[i], given[i], stable[i], *greatest) > tolerated)
-            return fail_as_unstable(sim, sim->scheme->unknowns.items[i].variable, error);
-        *greatest = fmax(*greatest, hull_width(start[i], stable[i]));
-    }
+    int unstable = as_given == TW_OK ? find_unstable(sim, start, given, stable, tolerated) : 0;
+    if (unstable >= 0) return fail_as_unstable(sim, unstable, error);
+    for (int i = 0; i < count; i++) sim->variations[i].greatest = fmax(sim->variations[i].greatest, hull_width(start[i], stable[i]));
     return TW_OK;
 }
 
@@ -96,11 +108,12 @@ static tw_status settle_doubt(tw_simulation *sim, tw_error *error) {
     return status;
 }
 
-/* A review breaks the time tiling, so a large grid has fewer. */
+/* A review breaks the time tiling, so a large grid has fewer. The count is odd, so that reviews see both phases of an
+ * oscillation from step to step. */
 static double steps_to_review(const tw_simulation *sim) {
     enum { POINTS_A_STEP = 4096, SHORTEST = 16, SHORTEST_IF_LARGE = 512, LONGEST = 1024 };
-    double shortest = fmin(SHORTEST_IF_LARGE, fmax(SHORTEST, floor((double)tw_grid_points(sim) / POINTS_A_STEP)));
-    return fmin(LONGEST, fmax(shortest, floor((double)sim->steps / 8)));
+    int64_t shortest = tw_min(SHORTEST_IF_LARGE, tw_max(SHORTEST, tw_grid_points(sim) / POINTS_A_STEP));
+    return (double)(tw_min(LONGEST, tw_max(shortest, sim->steps / 8)) | 1);
 }
 
 tw_status tw_review_given_step(tw_simulation *sim, bool is_last, tw_error *error) {
@@ -116,6 +129,7 @@ tw_status tw_review_given_step(tw_simulation *sim, bool is_last, tw_error *error
     control->review_step = is_doubtful || may_change ? (double)sim->steps + control->interval : INFINITY;
     if (!is_doubtful) control->rehearsal_step = 0;
     if (!is_doubtful || !follows_steps || (!is_last && (double)sim->steps < control->rehearsal_step)) return TW_OK;
-    control->rehearsal_step = 2 * (double)sim->steps;
+    /* An instability that lasts can be caught later. */
+    if (drift < 1.01 || tw_method_is_implicit(scheme->method)) control->rehearsal_step = 2 * (double)sim->steps;
     return settle_doubt(sim, error);
 }

@@ -207,7 +207,7 @@ static tw_status plan_given_step(tw_simulation *sim, tw_error *error) {
 
 static tw_status check_given_step(tw_simulation *sim, tw_error *error) {
     TW_TRY(tw_probe_stability(sim, false, error));
-    if (sim->scheme->method == TW_ADAPTIVE) return TW_OK;
+    if (sim->scheme->method == TW_ADAPTIVE || tw_method_is_implicit(sim->scheme->method)) return TW_OK;
     if (sim->stability.why_none)
         tw_warn(&sim->unit, sim->pde->settings.at[TW_SET_DT], "there is no stability bound: %s", sim->stability.why_none);
     double dt = fmin(tw_simulation_dt(sim), sim->calendar.until - sim->calendar.start);

@@ -26,9 +26,10 @@ static void describe_grid(const tw_simulation *sim, tw_text *text) {
 static void describe_step(const tw_simulation *sim, tw_text *text) {
     const tw_calendar *calendar = &sim->calendar;
     tw_text_add(text, "step     dt %s %.6g", sim->scheme->dt_varies ? "varies, from" : "=", tw_simulation_dt(sim));
-    if (sim->stability.why_none)
+    bool is_explicit = !tw_method_is_implicit(sim->scheme->method);
+    if (is_explicit && sim->stability.why_none)
         tw_text_add(text, "; no step is stable: %s", sim->stability.why_none);
-    else if (isfinite(sim->stability.bound))
+    else if (is_explicit && isfinite(sim->stability.bound))
         tw_text_add(text, "; stable up to %.6g", sim->stability.bound);
     if (calendar->steps >= 0)
         tw_text_add(text, "; %lld step%s", (long long)calendar->steps, calendar->steps == 1 ? "" : "s");
@@ -40,6 +41,7 @@ static void describe_step(const tw_simulation *sim, tw_text *text) {
 static tw_status describe_solvers(tw_simulation *sim, bool has_started, tw_text *text, tw_error *error) {
     TW_EACH (task, sim->scheme->step->tasks)
         TW_EACH (system, (*task)->systems) {
+            if (system->is_repeat) continue;
             tw_text_add(text, "solver   %s: ", sim->pde->variables.items[(*task)->blamed.items[0]].name);
             if (!has_started) {
                 tw_text_add(text, "%s\n", tw_setting_forms[TW_SET_SOLVER].words[system->solver]);

@@ -67,10 +67,10 @@ tw_status tw_follow_stability(tw_simulation *sim, bool thorough, double *drift, 
 /* ---- forcing.c. Times are counted from the present. ---- */
 
 /* The first switch within the span lies between these. Both are infinite if there is none. */
-typedef struct tw_bracket {
+typedef struct tw_time_bracket {
     double before, after;
-} tw_bracket;
-tw_bracket tw_find_switch(tw_simulation *sim, tw_signal_kind kind, double from, double span, double dt);
+} tw_time_bracket;
+tw_time_bracket tw_find_switch(tw_simulation *sim, tw_signal_kind kind, double from, double span, double dt);
 /* The greatest fraction of its whole range that any shape covers in the next step. */
 double tw_forcing_activity(tw_simulation *sim, double dt);
 /* How many of the next `most` steps have no more than that activity. */

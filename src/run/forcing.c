@@ -51,7 +51,7 @@ static bool ends_differ(const signals *s, double from, double to) {
 }
 
 /* The ends of the bracket differ. */
-static tw_bracket narrowed(const signals *s, tw_bracket bracket, double precision) {
+static tw_time_bracket narrowed(const signals *s, tw_time_bracket bracket, double precision) {
     enum { MOST_HALVINGS = 100 };
     for (int i = 0; i < MOST_HALVINGS && bracket.after - bracket.before > precision * bracket.after; i++) {
         double middle = (bracket.before + bracket.after) / 2;
@@ -62,7 +62,7 @@ static tw_bracket narrowed(const signals *s, tw_bracket bracket, double precisio
 
 /* Marches in stretches that double while they are constant, and halve where they may not be. Bounds can stay in doubt
  * where nothing switches, as where two curves touch. The shortest stretch then grows, and only its ends are compared. */
-static tw_bracket first_switch(const signals *s, double from, double span, double dt, double precision) {
+static tw_time_bracket first_switch(const signals *s, double from, double span, double dt, double precision) {
     double finest = 1e-3 * precision * dt, shortest = finest, stretch = span - from;
     while (from < span) {
         double to = fmin(span, from + stretch);
@@ -72,21 +72,21 @@ static tw_bracket first_switch(const signals *s, double from, double span, doubl
             stretch /= 2;
             continue;
         } else if (ends_differ(s, from, to)) {
-            return narrowed(s, (tw_bracket){from, to}, precision);
+            return narrowed(s, (tw_time_bracket){from, to}, precision);
         } else {
             shortest = fmin(2 * fmax(shortest, stretch), dt / 8);
         }
         from = to;
         stretch *= 2;
     }
-    return (tw_bracket){INFINITY, INFINITY};
+    return (tw_time_bracket){INFINITY, INFINITY};
 }
 
-tw_bracket tw_find_switch(tw_simulation *sim, tw_signal_kind kind, double from, double span, double dt) {
+tw_time_bracket tw_find_switch(tw_simulation *sim, tw_signal_kind kind, double from, double span, double dt) {
     double precision = kind == TW_SIGNAL_SWITCH ? 1e-12 : 1e-4;
-    tw_bracket first = {INFINITY, INFINITY};
+    tw_time_bracket first = {INFINITY, INFINITY};
     for (signals s = {sim}; next_signals(&s, kind);) {
-        tw_bracket found = first_switch(&s, from, fmin(span, first.after), dt, precision);
+        tw_time_bracket found = first_switch(&s, from, fmin(span, first.after), dt, precision);
         if (found.after <= first.after) first = found;
     }
     return first;
@@ -118,7 +118,7 @@ double tw_forcing_activity(tw_simulation *sim, double dt) {
 
 /* Several steps are bounded at once, as long as they cover less than a resolved step would. */
 static double count_calm_steps(const signals *s, double dt, double most, double activity) {
-    double calm = 0, several = most;
+    double calm = 0, several = ceil(most);
     find_ranges(s);
     while (calm < most) {
         several = fmin(several, ceil(most - calm));

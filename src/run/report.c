@@ -77,7 +77,7 @@ static void add_solves(tw_report *report, const tw_simulation *sim) {
     TW_EACH (task, sim->scheme->step->tasks)
         TW_EACH (system, (*task)->systems) {
             const tw_linear_system *own = &sim->systems[system->index];
-            if (!own->solver) continue;
+            if (!own->solver || system->is_repeat) continue;
             const char *field = sim->pde->variables.items[(*task)->blamed.items[0]].name;
             const char *solver = tw_setting_forms[TW_SET_SOLVER].words[tw_solver_chosen(own->solver)];
             tw_text_add(

@@ -209,6 +209,7 @@ static int first_twin(const analysis *a, int sample) {
 static double margin_of_certainty(const tw_simulation *sim) {
     double margin = 1 + 1e-6;
     if (!sim->scheme->jacobian_is_steady || !sim->scheme->only_rates_write) return INFINITY;
+    if (tw_method_is_implicit(sim->scheme->method)) return INFINITY;
     TW_EACH (row, sim->scheme->probe_rows) {
         if (row->variable->insides.count || row->parts[TW_PROBE_DISTANT].task) return INFINITY;
         TW_EACH (entry, row->parts[TW_PROBE_INTERIOR].entries)
@@ -282,8 +283,7 @@ static void conclude(const analysis *a, tw_stability *result) {
 
 /* Gives the whole radius, and if there is a `result`, the full analysis. */
 static tw_status analyse(tw_simulation *sim, int64_t most_points, double *radius, tw_stability *result, tw_error *error) {
-    bool is_implicit = sim->scheme->method == TW_IMPLICIT || sim->scheme->method == TW_ADI;
-    analysis a = {.sim = sim, .method = is_implicit ? TW_EULER : sim->scheme->method};
+    analysis a = {.sim = sim, .method = tw_method_is_implicit(sim->scheme->method) ? TW_EULER : sim->scheme->method};
     tw_status status = tw_jacobian_read(sim, most_points, &a.jacobian, error);
     size_t n = (size_t)a.jacobian.n;
     a.sizes = status == TW_OK ? malloc((n + 2) * n * sizeof *a.sizes) : NULL;

@@ -148,7 +148,7 @@ static bool is_audit_due(const tw_simulation *sim, const tw_linear_system *own) 
 static tw_status alternate(tw_simulation *sim, const tw_task *task, const tw_array *increment, const tw_array *field,
                            tw_error *error) {
     tw_solver *solvers[TW_AXES] = {0};
-    tw_audit audits[TW_AXES] = {0};
+    tw_solve_audit audits[TW_AXES] = {0};
     bool measures = is_audit_due(sim, &sim->systems[task->systems.items->index]);
     for (int i = 0; i < task->systems.count; i++) solvers[i] = sim->systems[task->systems.items[i].index].solver;
     TW_TRY(tw_solver_alternate(solvers, task->systems.count, increment, field, measures ? audits : NULL, error));
@@ -190,7 +190,7 @@ static tw_status solve(tw_simulation *sim, const tw_task *task, const tw_array *
     bool audits = is_audit_due(sim, own);
     if (!audits) TW_TRY(is_suspect(sim, system, &audits, error));
     if (!audits) return TW_OK;
-    tw_audit audit;
+    tw_solve_audit audit;
     TW_TRY(tw_solver_audit(own->solver, right, solution, &audit, error));
     own->residual = audit.residual;
     TW_TRY(tw_solver_judge(own->solver, &audit, error));

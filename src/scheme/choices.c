@@ -39,7 +39,7 @@ static void check_method(tw_lowering *l) {
     const tw_settings *settings = &l->pde->settings;
     tw_method method = l->scheme->method;
     const char *name = tw_setting_forms[TW_SET_METHOD].words[method];
-    bool implicit = method == TW_ADI || method == TW_IMPLICIT, has_dt = settings->terms[TW_SET_DT];
+    bool implicit = tw_method_is_implicit(method), has_dt = settings->terms[TW_SET_DT];
     TW_EACH (variable, l->pde->variables) {
         if (variable->degree == (implicit ? 2 : method == TW_LEAPFROG ? 1 : -1))
             tw_reject(l->unit, variable->rate_at, "method %s takes only %s-order equations", name,

@@ -72,6 +72,7 @@ typedef struct tw_lowering {
     const tw_action *rates;         /* null if the model has no rate equations */
     const tw_action **diagnosed_by; /* by variable: the solve that makes it a diagnostic field, or null */
     bool has_diagnostics;
+    tw_table stage_systems; /* by diagnostic field: its first solve, which later stages repeat */
     bool *walls_vary;    /* by variable: in time, `inside` included */
     bool *rim_is_steady; /* by variable: its pinned points never change, so steps need not write them */
     tw_table facts, lowered, sites, moments, reductions;

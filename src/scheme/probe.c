@@ -1,5 +1,6 @@
 /* The rate equations' Jacobian, as formulas, for the stability bound. */
-#include "scheme/lowering.h"
+#include "scheme/implicit.h"
+#include "scheme/reactions.h"
 
 static bool is_distant(const tw_node *term) {
     return term->op == TW_TERM_REDUCE || term->op == TW_TERM_SAMPLE;
@@ -126,7 +127,23 @@ static tw_equation probed_equation(tw_lowering *l, const tw_variable *variable) 
     const tw_action *solve = l->diagnosed_by[variable->term->id];
     l->unit->at = solve ? solve->at : variable->rate_at;
     if (solve) return (tw_equation){solve->terms.items[0], tw_constant(l->graph, 0)};
+    if (tw_method_is_implicit(l->scheme->method)) return (tw_equation){tw_explicit_part(l, variable), tw_constant(l->graph, 0)};
     return tw_split_damping(l, variable);
+}
+
+/* The pointwise terms that an implicit method takes implicitly, linearised: those in a variable that decays. */
+static const tw_node *implicit_reactions(tw_lowering *l, const tw_variable *variable, const tw_node *force) {
+    tw_graph *graph = l->graph;
+    const tw_node *sum = tw_constant(graph, 0);
+    if (!tw_method_is_implicit(l->scheme->method) || !variable->degree) return sum;
+    tw_partials partials = tw_pointwise_jacobian(l, force, variable);
+    TW_EACH (partial, partials) {
+        const tw_variable *source = tw_variable_of(l, partial->leaf->id);
+        if (!source->degree || source->axes != variable->axes || source->parity != variable->parity) continue;
+        const tw_node *coefficient = tw_where(graph, tw_decay_rate(l, source), partial->coefficient, tw_constant(graph, 0));
+        sum = tw_add(graph, sum, tw_multiply(graph, coefficient, tw_unknown_term(graph, source->term)));
+    }
+    return sum;
 }
 
 static void fill_row(tw_lowering *l, tw_place place, const tw_moment *unknowns, tw_probe_row *row) {
@@ -136,8 +153,8 @@ static void fill_row(tw_lowering *l, tw_place place, const tw_moment *unknowns, 
     tw_offset at = tw_own_points(row->variable->parity);
     tw_site site = *tw_update_site(l, place, variable);
     site.unknown = unknowns;
-    const tw_node *marked = tw_rewrite(&local, equation.force),
-                  *damping = tw_lower_update(l, place, variable, equation.damping);
+    const tw_node *marked = tw_subtract(l->graph, tw_rewrite(&local, equation.force), implicit_reactions(l, row->variable, equation.force));
+    const tw_node *damping = tw_lower_update(l, place, variable, equation.damping);
     const tw_node *interior = tw_without_regions(l->graph, tw_lower(l, tw_site_fix(l, site), marked, at));
     add_part(l, row, TW_PROBE_INTERIOR, &site, &(tw_nodes){&interior, 1, 1}, damping);
 

@@ -289,7 +289,7 @@ static void build_step_control(assembler *a) {
         scheme->to_rates = end_revision(a, place);
         if (scheme->dt_is_automatic) scheme->verlet = build_step(a, VERLET_STEP);
     }
-    if (scheme->method != TW_ADI && scheme->method != TW_IMPLICIT) tw_build_probe(l, a->rest);
+    tw_build_probe(l, a->rest);
     if (!scheme->dt_is_automatic && scheme->method != TW_ADAPTIVE) return;
     tw_build_signals(l, a->rest);
     scheme->trial = tw_build_trial(l, a->rest);

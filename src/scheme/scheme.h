@@ -38,6 +38,10 @@ typedef struct tw_tableau {
     double a[TW_MOST_STAGES][TW_MOST_STAGES], weights[TW_MOST_STAGES], error[TW_MOST_STAGES];
 } tw_tableau;
 
+static inline bool tw_method_is_implicit(tw_method method) {
+    return method == TW_IMPLICIT || method == TW_ADI;
+}
+
 /* Null for leapfrog and the implicit methods. */
 const tw_tableau *tw_method_tableau(tw_method method);
 

@@ -3,6 +3,7 @@
  * has its sum, which comes from the equation and so is exactly 0 if a constant can be added to the unknown. */
 #include <float.h>
 #include <math.h>
+#include <string.h>
 
 #include "scheme/imbalance.h"
 #include "scheme/row_sums.h"
@@ -63,10 +64,10 @@ static int store_coefficient(assembly *s, const tw_node *coefficient) {
     return value;
 }
 
-static void add_system(assembly *s, const tw_partials *terms, int solver) {
+static tw_system make_system(assembly *s, const tw_partials *terms, int solver) {
     tw_lowering *l = s->l;
     const tw_variable *field = tw_variable_of(l, s->solve.blamed.items[0]);
-    tw_system system = {.index = l->scheme->program.system_count++, .solver = solver, .steady = true};
+    tw_system system = {.solver = solver, .steady = true};
     for (int axis = 0; axis < l->pde->rank; axis++)
         system.half_ends[axis] = !l->pde->axes[axis].periodic && !(field->parity >> axis & 1);
     TW_EACH (term, *terms) {
@@ -82,6 +83,32 @@ static void add_system(assembly *s, const tw_partials *terms, int solver) {
                     ((tw_system_band){{(int)offset[0], (int)offset[1], (int)offset[2]}, store_coefficient(s, part)}));
         }
     }
+    return system;
+}
+
+static bool has_same_bands(const tw_program *program, const tw_system *a, const tw_system *b) {
+    if (a->bands.count != b->bands.count) return false;
+    for (int i = 0; i < a->bands.count; i++) {
+        const tw_system_band *own = &a->bands.items[i], *other = &b->bands.items[i];
+        if (memcmp(own->offset, other->offset, sizeof own->offset) != 0) return false;
+        if (program->values.items[own->value].form.traits != program->values.items[other->value].form.traits) return false;
+    }
+    return true;
+}
+
+/* The stages that solve for a diagnostic field share one solver, and its coefficients too if they are steady. */
+static void add_system(assembly *s, const tw_partials *terms, int solver) {
+    tw_lowering *l = s->l;
+    tw_program *program = &l->scheme->program;
+    int variable = s->solve.blamed.items[0];
+    const void **known = tw_memo(l->graph, &l->stage_systems, tw_variable_of(l, variable)->term);
+    const tw_system *first = *known;
+    tw_system system = first && first->steady ? *first : make_system(s, terms, solver);
+    system.is_repeat = first && has_same_bands(program, first, &system);
+    system.index = system.is_repeat ? first->index : program->system_count++;
+    if (!first && l->diagnosed_by[variable]) *known = tw_unit_copy(l->unit, &system, sizeof system);
+    if (first && first->steady)
+        TW_EACH (band, system.bands) TW_PUSH(l->unit, s->solve.uses, band->value);
     TW_PUSH(l->unit, s->solve.systems, system);
 }
 

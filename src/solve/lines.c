@@ -244,13 +244,13 @@ tw_status tw_lines_solve(tw_lines *const *chain, int count, const tw_array *b, c
     return TW_OK;
 }
 
-tw_audit tw_lines_audit(const tw_lines *lines, const tw_array *b, const tw_array *x) {
+tw_solve_audit tw_lines_audit(const tw_lines *lines, const tw_array *b, const tw_array *x) {
     bool level[TW_AXES] = {false};
     level[lines->along] = lines->has_singular;
     return tw_audit_rows(lines->system, b, x, level, lines->threads);
 }
 
-tw_audit tw_lines_try(const tw_lines *lines, const tw_array *b) {
+tw_solve_audit tw_lines_try(const tw_lines *lines, const tw_array *b) {
     enum { MOST_LINES = 64 };
     int64_t shape[] = {1, 1, 1};
     shape[lines->along] = lines->system->shape[lines->along];
@@ -273,7 +273,7 @@ tw_audit tw_lines_try(const tw_lines *lines, const tw_array *b) {
     bool solved = !pool.failed &&
                   tw_lines_prepare(&trial, &part, &options, lines->kernels, true, &pool, &ignored) == TW_OK &&
                   tw_lines_solve(&(tw_lines *){&trial}, 1, &right, &x, false, &ignored) == TW_OK;
-    tw_audit audit = solved ? tw_lines_audit(&trial, &right, &x) : (tw_audit){.residual = NAN};
+    tw_solve_audit audit = solved ? tw_lines_audit(&trial, &right, &x) : (tw_solve_audit){.residual = NAN};
     tw_pool_free(&pool);
     return audit;
 }

@@ -38,10 +38,10 @@ tw_status tw_lines_solve(tw_lines *const *chain, int count, const tw_array *b, c
                          tw_error *error);
 
 /* Of the latest solve, as tw_audit_rows. */
-tw_audit tw_lines_audit(const tw_lines *lines, const tw_array *b, const tw_array *x);
+tw_solve_audit tw_lines_audit(const tw_lines *lines, const tw_array *b, const tw_array *x);
 
 /* The audit of a few lines through the middle, which are solved apart so that b is unchanged. */
-tw_audit tw_lines_try(const tw_lines *lines, const tw_array *b);
+tw_solve_audit tw_lines_try(const tw_lines *lines, const tw_array *b);
 
 /* What a device's lines have in common with these: their axis, their band, whether one matrix serves them all, and the
  * message for a zero pivot. */

@@ -142,25 +142,25 @@ static double find_base(const measuring *job) {
 }
 
 /* Rounding the solution adds noise to each row's residual. That drops out of their sum, but not of their sizes. */
-tw_audit tw_audit_from(const tw_system *system, tw_type type, double residual, const double sums[TW_AUDIT_SUMS]) {
+tw_solve_audit tw_audit_from(const tw_system *system, tw_type type, double residual, const double sums[TW_AUDIT_SUMS]) {
     double rows = (double)tw_system_unknowns(system), right_side = sums[TW_AUDIT_RIGHT_SIDE];
-    if (right_side == 0) return (tw_audit){0};
+    if (right_side == 0) return (tw_solve_audit){0};
     double noise = (type == TW_F64 ? 4 * DBL_EPSILON : FLT_EPSILON) * sums[TW_AUDIT_PRODUCTS];
     double shift_size = fmax(fabs(sums[TW_AUDIT_SHIFT]), sums[TW_AUDIT_SHIFT_SIZE] - noise);
-    return (tw_audit){.residual = residual,
+    return (tw_solve_audit){.residual = residual,
                       .backward_error = sums[TW_AUDIT_DEFECT] / (sums[TW_AUDIT_PRODUCTS] + right_side),
                       .amplification = sums[TW_AUDIT_TERMS] / right_side,
                       .imbalance = {sums[TW_AUDIT_SHIFT] / rows, shift_size / rows, right_side / rows}};
 }
 
-static tw_audit measure(measuring job, int threads) {
+static tw_solve_audit measure(measuring job, int threads) {
     const tw_system *system = job.system;
     int64_t lines = system->shape[0] * system->shape[1];
     threads = tw_threads_for(threads, tw_system_points(system));
     double largest = tw_each(threads, lines, find_largest, &job).largest;
     tw_ranks_combine(tw_system_ranks(system), TW_REAL_MAX, &largest, 1);
-    if (largest < DBL_MIN) return (tw_audit){0};
-    if (isinf(largest)) return (tw_audit){.residual = NAN};
+    if (largest < DBL_MIN) return (tw_solve_audit){0};
+    if (isinf(largest)) return (tw_solve_audit){.residual = NAN};
     double parts[RUNS][SUMS] = {{0}}, sums[SUMS] = {0};
     job.unit = 1 / largest;
     job.runs = tw_min(RUNS, lines);
@@ -173,13 +173,13 @@ static tw_audit measure(measuring job, int threads) {
     return tw_audit_from(system, job.x->type, sqrt(sums[R_SQUARES] / sums[B_SQUARES]), sums);
 }
 
-tw_audit tw_audit_rows(const tw_system *system, const tw_array *b, const tw_array *x, const bool level[TW_AXES],
+tw_solve_audit tw_audit_rows(const tw_system *system, const tw_array *b, const tw_array *x, const bool level[TW_AXES],
                        int threads) {
     return measure((measuring){system, b, (const tw_array[]){*x, *x, *x}, .level = level}, threads);
 }
 
 tw_status tw_audit_with_halos(const tw_system *system, const tw_array *b, const tw_array *x, const bool level[TW_AXES],
-                              int threads, tw_audit *audit, tw_error *error) {
+                              int threads, tw_solve_audit *audit, tw_error *error) {
     tw_pool pool = {0};
     tw_transfer transfers[TW_AXES] = {0};
     tw_array padded[] = {*x, *x, *x};

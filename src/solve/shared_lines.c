@@ -101,7 +101,7 @@ tw_status tw_shared_lines_solve(tw_shared_lines *self, const tw_array *b, const 
 }
 
 /* A singular line is measured from its first row, so it is measured where it is whole. */
-static tw_status audit_in_pencils(const tw_shared_lines *self, const tw_array *b, const tw_array *x, tw_audit *audit,
+static tw_status audit_in_pencils(const tw_shared_lines *self, const tw_array *b, const tw_array *x, tw_solve_audit *audit,
                                   tw_error *error) {
     tw_pool pool = {0};
     tw_array right = tw_array_everywhere(b->type, self->pencils.shape, &pool);
@@ -115,7 +115,7 @@ static tw_status audit_in_pencils(const tw_shared_lines *self, const tw_array *b
     return status;
 }
 
-tw_status tw_shared_lines_audit(const tw_shared_lines *self, const tw_array *b, const tw_array *x, tw_audit *audit,
+tw_status tw_shared_lines_audit(const tw_shared_lines *self, const tw_array *b, const tw_array *x, tw_solve_audit *audit,
                                 tw_error *error) {
     if (self->sharing == TW_LINES_TRANSPOSED) return audit_in_pencils(self, b, x, audit, error);
     bool level[TW_AXES] = {false};
@@ -124,7 +124,7 @@ tw_status tw_shared_lines_audit(const tw_shared_lines *self, const tw_array *b, 
 }
 
 /* A sweep destroys its right-hand side, so its residual comes from a solve apart. */
-static tw_status try_sweep(tw_shared_lines *self, const tw_array *b, tw_audit *audit, tw_error *error) {
+static tw_status try_sweep(tw_shared_lines *self, const tw_array *b, tw_solve_audit *audit, tw_error *error) {
     if (!self->system->part) {
         *audit = tw_lines_try(&self->lines, b);
         return TW_OK;
@@ -171,7 +171,7 @@ static tw_status sweep(stretch links, const tw_array *b, const tw_array *x, bool
 }
 
 tw_status tw_shared_lines_alternate(tw_shared_lines *const *chain, int count, const tw_array *increment,
-                                    const tw_array *u, tw_audit *audits, tw_error *error) {
+                                    const tw_array *u, tw_solve_audit *audits, tw_error *error) {
     tw_status status = TW_OK;
     bool is_suspect = false;
     for (int first = 0; first < count;) {

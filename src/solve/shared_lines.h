@@ -30,11 +30,11 @@ tw_status tw_shared_lines_prepare(tw_shared_lines *self, const tw_system *system
 tw_status tw_shared_lines_solve(tw_shared_lines *self, const tw_array *b, const tw_array *x, tw_error *error);
 
 /* Of the latest solve. */
-tw_status tw_shared_lines_audit(const tw_shared_lines *self, const tw_array *b, const tw_array *x, tw_audit *audit,
+tw_status tw_shared_lines_audit(const tw_shared_lines *self, const tw_array *b, const tw_array *x, tw_solve_audit *audit,
                                 tw_error *error);
 
 /* As tw_solver_alternate, with arrays that have the system's axes. */
 tw_status tw_shared_lines_alternate(tw_shared_lines *const *chain, int count, const tw_array *increment,
-                                    const tw_array *u, tw_audit *audits, tw_error *error);
+                                    const tw_array *u, tw_solve_audit *audits, tw_error *error);
 
 #endif

@@ -184,8 +184,8 @@ tw_status tw_solver_solve(tw_solver *solver, const tw_array *b, const tw_array *
     return status;
 }
 
-tw_status tw_solver_audit(tw_solver *solver, const tw_array *b, const tw_array *x, tw_audit *audit, tw_error *error) {
-    *audit = (tw_audit){0};
+tw_status tw_solver_audit(tw_solver *solver, const tw_array *b, const tw_array *x, tw_solve_audit *audit, tw_error *error) {
+    *audit = (tw_solve_audit){0};
     if (tw_system_unknowns(&solver->system) == 0) return TW_OK;
     tw_array right = tw_system_view(b), unknowns = tw_system_view(x);
     bool singular = solver->options.kind == TW_SOLVER_DIRECT && solver->direct.singular;
@@ -209,7 +209,7 @@ static bool has_single_coefficients(const tw_system *system) {
 
 /* Diffusion amplifies by no more than the number of points, whatever its coefficients. Far beyond that, the rounding of
  * the coefficients decides the answer. A solution that is not finite is left to the caller, who can say where. */
-tw_status tw_solver_judge(const tw_solver *solver, const tw_audit *audit, tw_error *error) {
+tw_status tw_solver_judge(const tw_solver *solver, const tw_solve_audit *audit, tw_error *error) {
     if (audit->amplification > (has_single_coefficients(&solver->system) ? 1e7 : 1e10))
         return tw_fail(error, TW_DIVERGED,
                        "the equation is singular to working precision, as at a resonance: its terms are %.2g times the "
@@ -245,7 +245,7 @@ static tw_status require_finite_on_device(tw_solver *solver, const tw_array *u, 
     const tw_residence *residence = &solver->options.residence;
     tw_system bare = solver->system;
     bare.band_count = 0;
-    tw_audit audit;
+    tw_solve_audit audit;
     TW_TRY(tw_workshop_audit(&solver->resident.shop, &bare, solver->resident.bands, solver->resident.x,
                              solver->resident.x, (const bool[TW_AXES]){false}, &audit, error));
     if (audit.residual > 0.5 && audit.residual < 2) return TW_OK;
@@ -255,7 +255,7 @@ static tw_status require_finite_on_device(tw_solver *solver, const tw_array *u, 
 
 /* The last solve adds to u, and the others work in place. */
 static tw_status alternate_on_device(tw_solver *const *solvers, int count, const tw_array *increment, const tw_array *u,
-                                     tw_audit *audits, tw_error *error) {
+                                     tw_solve_audit *audits, tw_error *error) {
     for (int i = 0; i < count; i++) {
         TW_TRY(tw_resident_locate(solvers[i], increment, true, i == count - 1 ? u : increment, error));
         TW_TRY(tw_resident_sweep(solvers[i], i == count - 1, audits ? &audits[i] : NULL, error));
@@ -264,7 +264,7 @@ static tw_status alternate_on_device(tw_solver *const *solvers, int count, const
 }
 
 tw_status tw_solver_alternate(tw_solver *const *solvers, int count, const tw_array *increment, const tw_array *u,
-                              tw_audit *audits, tw_error *error) {
+                              tw_solve_audit *audits, tw_error *error) {
     if (count < 1 || count > TW_AXES) return tw_fail(error, TW_INPUT, "ADI takes one to three solves");
     if (tw_system_unknowns(&solvers[0]->system) == 0) return TW_OK;
     tw_shared_lines *chain[TW_AXES];

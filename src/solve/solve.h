@@ -80,12 +80,12 @@ typedef struct tw_solve_result {
 } tw_solve_result;
 
 /* How well a solution fits its system. Ratios are of 1-norms, unless they say otherwise. */
-typedef struct tw_audit {
+typedef struct tw_solve_audit {
     double residual;       /* as in tw_solve_result */
     double backward_error; /* the residual over |A| |x| + |b| */
     double amplification;  /* the terms that cancel to give b, which are s_i x_i and a_ij (x_j - x_i), over b */
     tw_imbalance imbalance;
-} tw_audit;
+} tw_solve_audit;
 
 typedef struct tw_solver tw_solver;
 
@@ -113,10 +113,10 @@ tw_status tw_solver_solve(tw_solver *solver, const tw_array *b, const tw_array *
                           tw_error *error);
 
 /* Measures the latest solve, if that gave no residual. It costs about as much as two tridiagonal solves. */
-tw_status tw_solver_audit(tw_solver *solver, const tw_array *b, const tw_array *x, tw_audit *audit, tw_error *error);
+tw_status tw_solver_audit(tw_solver *solver, const tw_array *b, const tw_array *x, tw_solve_audit *audit, tw_error *error);
 
 /* TW_DIVERGED if the audit shows a large backward error, or a matrix that is singular to working precision. */
-tw_status tw_solver_judge(const tw_solver *solver, const tw_audit *audit, tw_error *error);
+tw_status tw_solver_judge(const tw_solver *solver, const tw_solve_audit *audit, tw_error *error);
 
 /* Whether the sum of the middle row has the sign of its other entries, as in Helmholtz's equation. Only given row sums
  * are judged. */
@@ -130,6 +130,6 @@ tw_status tw_solver_was_singular(const tw_solver *solver, bool *was_singular, tw
  * rank alone makes those on a few lines through the middle. An overflow in `u` is TW_DIVERGED; a device looks for one
  * only if it is asked for audits. */
 tw_status tw_solver_alternate(tw_solver *const *solvers, int count, const tw_array *increment, const tw_array *u,
-                              tw_audit *audits, tw_error *error);
+                              tw_solve_audit *audits, tw_error *error);
 
 #endif

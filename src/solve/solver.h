@@ -50,10 +50,10 @@ tw_status tw_resident_locate(tw_solver *solver, const tw_array *b, bool writes_b
 tw_status tw_resident_solve(tw_solver *solver, tw_error *error);
 
 /* A tridiagonal solve that may work in b. `audit` may be NULL. */
-tw_status tw_resident_sweep(tw_solver *solver, bool add, tw_audit *audit, tw_error *error);
+tw_status tw_resident_sweep(tw_solver *solver, bool add, tw_solve_audit *audit, tw_error *error);
 
 /* `level` is as in tw_audit_rows; singular lines add their own axis. */
-tw_status tw_resident_audit(tw_solver *solver, const bool level[TW_AXES], tw_audit *audit, tw_error *error);
+tw_status tw_resident_audit(tw_solver *solver, const bool level[TW_AXES], tw_solve_audit *audit, tw_error *error);
 
 void tw_resident_destroy(tw_solver *solver);
 

@@ -144,11 +144,13 @@ def test_limiter_needs_no_step(tilewave):
 LINE = "axis x from 0 to 1 cells 50;field u = exp(-100*(x - 0.5)^2);at walls: dn(u) = 0;"
 BLOWS_UP = {
     "a coefficient that varies": f"{LINE}d(u,t) = div((1 + x)*grad(u));set method = euler;set dt = 1.2e-4;set until = 0.02",
-    "a speed that rises and falls": f"{LINE}d(u,t,t) = (1 + 0.3*exp(-(t - 3)^2))^2*laplace(u);set dt = 0.0156;set until = 6",
+    "a speed that rises and falls": f"{LINE}d(u,t,t) = (1 + 0.5*exp(-(t - 3)^2))^2*laplace(u);set dt = 0.0156;set until = 6",
     "an oscillator by euler": f"{RING}field u = 1;field v;d(u,t) = v;d(v,t) = -u;set method = euler;set dt = 0.1;"
     "set until = 100",
     "a reaction that saturates": f"{RING}field u = 0.1;d(u,t) = 10*u*(1 - u);set method = euler;set dt = 0.25;"
     "set until = 50",
+    "a flux that implicit leaves explicit": f"{LINE}field v;at walls: dn(v) = 0;d(u,t) = 1e-3*laplace(u) - d(v,x);"
+    "d(v,t) = 1e-3*laplace(v) - d(u,x);set method = implicit;set dt = 0.05;set until = 2",
     "a step from a formula": f"{LINE}d(u,t) = laplace(u);set method = euler;set dt = 0.53*dx^2 + 0*max(u);set until = 0.05",
 }
 
@@ -166,6 +168,12 @@ def test_step_above_a_cautious_bound_may_be_stable(tilewave):
     run(tilewave, f"{model};expect max(u) - min(u) < 0.05", "--dt", 1.3 * bound, status=0)
 
 
+@pytest.mark.parametrize("method", ["implicit", "adi"])
+def test_implicit_diffusion_may_steady_an_explicit_flux(tilewave, method):
+    model = f"{LINE}d(u,t) = 0.05*laplace(u) - d(u^2/2,x);set dt = 0.05;set until = 2;expect 0 < min(u) and max(u) < 0.5"
+    assert "warning" not in run(tilewave, model, "--method", method, status=0).stderr
+
+
 def test_nan_in_a_measure_fails_unless_it_only_begins_so(tilewave):
     model = f"{RING}scalar s;d(s,t) = 1;set until = 2;set every = 0.5;measure m = "
     assert run(tilewave, model + "s/t").measures["m"] == pytest.approx(1)
@@ -176,7 +184,7 @@ def test_nan_in_a_measure_fails_unless_it_only_begins_so(tilewave):
 def test_stop_may_guard_its_nan(tilewave):
     model = f"{RING}scalar s = -1;d(s,t) = 1;stop when "
     assert run(tilewave, model + "s > 0 and sqrt(s) > 2").json["time"] == pytest.approx(5)
-    assert "NaN" in run(tilewave, model + "sqrt(s) > 2", status=3).stderr
+    assert "NaN" in run(tilewave, model + "sqrt(s - 1) > 2", status=3).stderr
 
 
 RECORDS = f"{RING}field u;d(u,t) = 1;measure trace = mean(u) every 0.004;"

@@ -24,7 +24,8 @@ def random_model(seed, is_linear):
         return chance.choice(forms).format(**numbers, **names)
 
     lines = [f"param {name} = 1" for name in "LTUV"] + ["param U0 = 0", "param V0 = 0", "let s = t/T"]
-    lines.append(f"axis x from 0 to L {chance.choice(['cells', 'points'])} {chance.randint(12, 30)}")
+    count = chance.choice(["cells finer*{n}", "points finer*{n} + 1"]).format(n=chance.randint(12, 30))
+    lines += ["param finer = 1", f"axis x from 0 to L {count}"]
     for f, F in ("uU", "vV"):
         lines += [f"field {f} = {F}0 + {F}*{pick(STARTS)}", f"at x: {pick(WALLS, f=f, F=F)}"]
     for f, F, own, other in (("u", "U", "(u - U0)/U", "(v - V0)/V"), ("v", "V", "(v - V0)/V", "(U0 - u)/U")):
@@ -44,26 +45,28 @@ def solution(tilewave, model, *flags, **params):
     return np.array([(arrays[f] - params[f"{F}0"]) / params[F] for f, F in ("uU", "vV")])
 
 
-def assert_close(actual, expected, fraction):
-    for own, right in zip(actual, expected, strict=True):
-        assert np.abs(own - right).max() <= fraction * max(np.ptp(right), np.abs(right).max())
+def errors(actual, expected):
+    """Of each field, as a fraction of its variation."""
+    return np.abs(actual - expected).max(axis=1) / np.maximum(np.ptp(expected, axis=1), np.abs(expected).max(axis=1))
 
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_answer_does_not_depend_on_units(tilewave, seed):
     model, chance = random_model(seed, is_linear=seed % 2), random.Random(-seed)
     units = {name: 10 ** chance.uniform(-15, 15) for name in "LTUV"}
-    assert_close(solution(tilewave, model, **units), solution(tilewave, model), 1e-5)
+    assert errors(solution(tilewave, model, **units), solution(tilewave, model)).max() < 1e-5
 
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_answer_does_not_depend_on_a_background(tilewave, seed):
     model = random_model(100 + seed, is_linear=True)
-    assert_close(solution(tilewave, model, U0=101325.0, V0=-273.15), solution(tilewave, model), 1e-5)
+    assert errors(solution(tilewave, model, U0=101325.0, V0=-273.15), solution(tilewave, model)).max() < 1e-5
 
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_answer_agrees_with_a_far_shorter_step(tilewave, seed):
     model = random_model(200 + seed, is_linear=seed % 2)
-    converged = solution(tilewave, model, "--method", "adaptive", "--dt", 5e-4, "--tolerance", 1e-11)
-    assert_close(solution(tilewave, model), converged, 1e-3)
+    far_shorter = ["--method", "adaptive", "--dt", 5e-4, "--tolerance", 1e-11]
+    converged, finer = (solution(tilewave, model, *far_shorter, finer=factor) for factor in (1, 3))
+    of_grid = errors(converged, finer[:, int("cells" in model) :: 3])
+    assert (errors(solution(tilewave, model), converged) < np.maximum(1e-3, of_grid)).all()

@@ -229,7 +229,7 @@ void example_check_gaps(const example *problem) {
 }
 
 double example_residual(const example *problem, tw_solver *solver) {
-    tw_audit audit;
+    tw_solve_audit audit;
     tw_error error;
     return tw_solver_audit(solver, &problem->b, &problem->x, &audit, &error) == TW_OK ? audit.residual : NAN;
 }

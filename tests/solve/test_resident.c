@@ -72,7 +72,7 @@ static void move_back(copies *all) {
 typedef struct outcome {
     tw_status status;
     tw_solve_result result;
-    tw_audit audit;
+    tw_solve_audit audit;
     tw_error error;
     int64_t fetched_bytes;
 } outcome;
@@ -194,7 +194,7 @@ static void zero_pivots_are_reported(void **state) {
     assert_non_null(strstr(got.error.message, "zero pivot at unknown (0, 1)"));
 }
 
-static void alternate(example *const axes[], tw_solver_options options, tw_audit audits[]) {
+static void alternate(example *const axes[], tw_solver_options options, tw_solve_audit audits[]) {
     tw_solver *solvers[TW_AXES];
     tw_error error;
     for (int axis = 0; axis < TW_AXES; axis++)
@@ -212,7 +212,7 @@ static void adi_has_the_same_bits(void **state) {
         axes[axis] = example_create(from);
     }
     double *expected = NULL;
-    tw_audit audits[TW_AXES] = {0};
+    tw_solve_audit audits[TW_AXES] = {0};
     for (int on_device = 0; on_device < 2; on_device++) {
         tw_solver_options options = {.type = TW_F32};
         copies all = {0};

@@ -139,7 +139,7 @@ static tw_solver *solve(const tw_matrix *matrix, const tw_solver_options *option
 
 /* That of b as a solution is large, so it shows whether every term is counted. */
 static double wrong_residual(tw_solver *solver, const tw_array *b) {
-    tw_audit audit;
+    tw_solve_audit audit;
     tw_error error;
     require(tw_solver_audit(solver, b, b, &audit, &error), &error);
     return audit.residual;
@@ -276,7 +276,7 @@ static void check_alternation(recipe from, int rank, bool spike) {
             require(tw_solver_create(&own[axis]->matrix, &options, &own[axis]->solver, &error), &error);
             solvers[axis] = own[axis]->solver;
         }
-        tw_audit audits[TW_AXES] = {0};
+        tw_solve_audit audits[TW_AXES] = {0};
         double limit = from.type == TW_F32 ? 1e-5 : 1e-13;
         assert_int_equal(
             tw_solver_alternate(solvers, rank, &own[0]->b, &own[0]->x, state / 6 % 2 ? audits : NULL, &error),
@@ -321,7 +321,7 @@ static void check_lack_of_memory(recipe from, tw_solver_kind kind) {
         calls_until_failure = tw_ranks_own(ranks) == tw_ranks_count(ranks) - 1 ? 2 * failures + 1 : 0;
         status = tw_solver_create(&own->matrix, &(tw_solver_options){kind}, &own->solver, &error);
         if (status == TW_OK) status = tw_solver_solve(own->solver, &own->b, &own->x, &(tw_solve_result){0}, &error);
-        if (status == TW_OK) status = tw_solver_audit(own->solver, &own->b, &own->x, &(tw_audit){0}, &error);
+        if (status == TW_OK) status = tw_solver_audit(own->solver, &own->b, &own->x, &(tw_solve_audit){0}, &error);
         calls_until_failure = 0;
         if (status != TW_OK && !strstr(error.message, "memory")) fail_msg("%s", error.message);
         portion_destroy(own);

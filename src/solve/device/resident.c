@@ -109,7 +109,7 @@ tw_status tw_resident_solve(tw_solver *solver, tw_error *error) {
     return TW_OK;
 }
 
-static tw_status find_audit(tw_solver *solver, tw_operand x, const bool level[TW_AXES], tw_audit *audit,
+static tw_status find_audit(tw_solver *solver, tw_operand x, const bool level[TW_AXES], tw_solve_audit *audit,
                             tw_error *error) {
     const tw_device_lines *lines = &solver->resident.lines;
     bool levels[] = {level[0], level[1], level[2]};
@@ -119,13 +119,13 @@ static tw_status find_audit(tw_solver *solver, tw_operand x, const bool level[TW
                              levels, audit, error);
 }
 
-tw_status tw_resident_audit(tw_solver *solver, const bool level[TW_AXES], tw_audit *audit, tw_error *error) {
+tw_status tw_resident_audit(tw_solver *solver, const bool level[TW_AXES], tw_solve_audit *audit, tw_error *error) {
     return find_audit(solver, tw_solver_widens(solver) ? wide_operand(solver, 1) : solver->resident.x, level, audit,
                       error);
 }
 
 /* A sweep destroys its right-hand side, so its residual comes from a solve apart. */
-static tw_status try_sweep(tw_solver *solver, tw_audit *audit, tw_error *error) {
+static tw_status try_sweep(tw_solver *solver, tw_solve_audit *audit, tw_error *error) {
     tw_room room = {0};
     tw_type type = solver->options.type;
     TW_TRY(tw_room_reserve(&solver->resident.shop, &room,
@@ -137,7 +137,7 @@ static tw_status try_sweep(tw_solver *solver, tw_audit *audit, tw_error *error) 
     return status;
 }
 
-tw_status tw_resident_sweep(tw_solver *solver, bool add, tw_audit *audit, tw_error *error) {
+tw_status tw_resident_sweep(tw_solver *solver, bool add, tw_solve_audit *audit, tw_error *error) {
     if (audit) TW_TRY(try_sweep(solver, audit, error));
     return tw_device_lines_solve(&solver->resident.lines, solver->resident.b, solver->resident.x, add, error);
 }

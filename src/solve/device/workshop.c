@@ -131,7 +131,7 @@ tw_status tw_workshop_is_zero(const tw_workshop *shop, const tw_system *system, 
 }
 
 tw_status tw_workshop_audit(const tw_workshop *shop, const tw_system *system, const tw_operand *bands, tw_operand b,
-                            tw_operand x, const bool level[TW_AXES], tw_audit *audit, tw_error *error) {
+                            tw_operand x, const bool level[TW_AXES], tw_solve_audit *audit, tw_error *error) {
     tw_room r = {0};
     TW_TRY(tw_room_reserve(shop, &r, 3 * tw_system_points(system) * (int64_t)sizeof(double), error));
     tw_box_record box = box_of(system);

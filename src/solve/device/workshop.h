@@ -78,6 +78,6 @@ tw_status tw_workshop_is_zero(const tw_workshop *shop, const tw_system *system, 
 
 /* As tw_audit_rows. */
 tw_status tw_workshop_audit(const tw_workshop *shop, const tw_system *system, const tw_operand *bands, tw_operand b,
-                            tw_operand x, const bool level[TW_AXES], tw_audit *audit, tw_error *error);
+                            tw_operand x, const bool level[TW_AXES], tw_solve_audit *audit, tw_error *error);
 
 #endif
