@@ -49,8 +49,18 @@ typedef struct tw_engine_options {
     tw_watcher watcher;       /* can interrupt a compiler */
 } tw_engine_options;
 
+/* One constant table for each back end. Code outside src/backend/ asks the table what a back end can do, and never
+ * which back end it is. */
 typedef struct tw_backend {
-    const char *name; /* if it is that of a kind of device, the grid is attached to one before `open` */
+    const char *name; /* as in --backend */
+    /* Whether it gets a program in which updates that read the same arrays are fused into one task. Such a task has
+     * stores with boxes of their own (tw_store_part). The results are the same either way. */
+    bool wants_loop_fusion;
+    /* With a device, the grid is attached to one of `device_kind` before `open`, and solves run there too. */
+    bool has_device;
+    tw_device_kind device_kind;
+    bool has_matrix_form; /* it honours tw_engine_options.matrix_form */
+    bool batches_members; /* one launch can serve several members of a parameter sweep: see launch_batch.h */
     /* May deepen the grid's halos, before it is allocated. Optional. */
     tw_status (*plan)(tw_grid *grid, const tw_engine_options *options, tw_error *error);
     /* Says in a line or two how the step will be run. Needs no memory in the grid. */
@@ -66,8 +76,17 @@ typedef struct tw_backend {
     void (*close)(void *engine);
 } tw_backend;
 
-/* The reference also does every exact task, whichever back end does the rest. */
-extern const tw_backend tw_backend_reference, tw_backend_cpu, tw_backend_cuda, tw_backend_opencl;
+/* Every back end, by the end of its table's name, in the order in which messages list them. The first is the
+ * default. The reference also runs every exact task, whichever back end runs the rest. */
+#define TW_BACKENDS(X) X(cpu) X(cuda) X(opencl) X(reference)
+
+#define TW_DECLARE_BACKEND(name) extern const tw_backend tw_backend_##name;
+TW_BACKENDS(TW_DECLARE_BACKEND)
+
+extern const tw_backend *const tw_backends[]; /* ends with null */
+
+/* Finds the back end that the options name, and refuses options that it cannot honour. */
+tw_status tw_backend_choose(const tw_options *options, const tw_backend **backend, tw_error *error);
 
 /* The C source of the cpu back end's kernels. `kernel_numbers`, if given, receives for each variant of each task the
  * N of its kernel_N, or -1. */

@@ -83,7 +83,7 @@ static tw_status describe_work(tw_simulation *sim, bool has_started, tw_text *te
 /* Choosing a step may take a trial, and a model can be checked for a device that is not there. */
 static tw_status start_without_device(tw_simulation *sim, tw_error *error) {
     const tw_backend *asked = sim->backend;
-    if (tw_device_kind_named(asked->name, &(tw_device_kind){0})) sim->backend = &tw_backend_reference;
+    if (asked->has_device) sim->backend = &tw_backend_reference;
     tw_status status = tw_simulation_start(sim, error);
     sim->backend->close(sim->engine);
     sim->engine = NULL;

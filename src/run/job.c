@@ -95,7 +95,7 @@ static int crew_share(const tw_team *team) {
 /* Under CUDA a thread only queues its member's work, so there can be more of them than cores. */
 static double run_side_by_side(tw_team *team, tw_member *leader) {
     tw_engine_options *options = &leader->sim->options;
-    bool shares = leader->sim->backend == &tw_backend_cuda && !options->obstacle && !options->matrix_form;
+    bool shares = leader->sim->backend->batches_members && !options->obstacle && !options->matrix_form;
     tw_convoy convoy = TW_CONVOY_INITIALIZER;
     double busiest = 0;
     options->convoy = shares ? &convoy : NULL;

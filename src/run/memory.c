@@ -21,8 +21,7 @@ static double file_bytes(const tw_simulation *sim) {
 
 tw_memory tw_memory_needed(const tw_simulation *sim, bool least) {
     tw_memory memory = {tw_grid_bytes(&sim->grid), file_bytes(sim)};
-    bool solves_on_device =
-        tw_device_kind_named(sim->backend->name, &(tw_device_kind){0}) && !tw_grid_is_cut(&sim->grid);
+    bool solves_on_device = sim->backend->has_device && !tw_grid_is_cut(&sim->grid);
     bool is_countable = memory.arrays < 0x1p55;
     TW_EACH (task, sim->scheme->program.tasks)
         TW_EACH (system, (*task)->systems)

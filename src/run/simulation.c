@@ -13,9 +13,6 @@
 
 enum { MOST_THREADS = 4096 };
 
-static const tw_backend *const backends[] = {&tw_backend_cpu, &tw_backend_reference, &tw_backend_cuda,
-                                             &tw_backend_opencl, NULL};
-
 tw_status tw_fail_at(const tw_simulation *sim, tw_error *error, tw_status status, const char *at, const char *format,
                      ...) {
     tw_error plain;
@@ -79,7 +76,7 @@ static void compile(void *context) {
 
     sim->pde = tw_pde_parse(&sim->graph, &input);
     tw_stand_ins_require_taken(model, &sim->unit, c->stand_ins);
-    tw_passes suitable = sim->backend == &tw_backend_cpu ? TW_MERGED : TW_OPTIMISED;
+    tw_passes suitable = sim->backend->wants_loop_fusion ? TW_MERGED : TW_OPTIMISED;
     sim->scheme = tw_scheme_build(sim->pde, c->variation->passes ? c->variation->passes : suitable);
     const tw_program *program = sim->grid.program = &sim->scheme->program;
     memcpy(sim->grid.halo, program->halo, sizeof program->halo);
@@ -105,15 +102,7 @@ static void compile(void *context) {
 }
 
 static tw_status take_options(tw_simulation *sim, const tw_options *options, const tw_ranks *ranks, tw_error *error) {
-    for (int i = 0; backends[i] && !sim->backend; i++)
-        if (!options->backend || !strcmp(options->backend, backends[i]->name)) sim->backend = backends[i];
-    if (!sim->backend)
-        return tw_fail(error, TW_INPUT, "there is no back end '%s': choose cpu, cuda, opencl or reference",
-                       options->backend);
-    if (options->device && !tw_device_kind_named(sim->backend->name, &(tw_device_kind){0}))
-        return tw_fail(error, TW_INPUT, "choosing a device needs the back end cuda or opencl");
-    if (options->matrix_form && sim->backend != &tw_backend_cuda)
-        return tw_fail(error, TW_INPUT, "the matrix form needs the back end cuda");
+    TW_TRY(tw_backend_choose(options, &sim->backend, error));
     if (options->threads < 0 || options->threads > MOST_THREADS)
         return tw_fail(error, TW_INPUT, "threads must be from 1 to %d", MOST_THREADS);
     sim->place_on_computer = tw_ranks_neighbourhood(ranks).own;
@@ -212,9 +201,8 @@ static int device_of_rank(const tw_simulation *sim, tw_device_kind kind) {
 }
 
 static tw_status open_backend(tw_simulation *sim, tw_error *error) {
-    tw_device_kind kind = TW_CUDA;
-    if (tw_device_kind_named(sim->backend->name, &kind))
-        TW_TRY(tw_grid_attach(&sim->grid, kind, device_of_rank(sim, kind), error));
+    tw_device_kind kind = sim->backend->device_kind;
+    if (sim->backend->has_device) TW_TRY(tw_grid_attach(&sim->grid, kind, device_of_rank(sim, kind), error));
     return sim->backend->open(&sim->grid, &sim->options, &sim->engine, error);
 }
 

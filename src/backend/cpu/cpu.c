@@ -182,6 +182,7 @@ static void reduce(void *opened, const tw_call *call, tw_total *total) {
 
 const tw_backend tw_backend_cpu = {
     .name = "cpu",
+    .wants_loop_fusion = true,
     .plan = deepen_halos,
     .describe = describe,
     .open = open_engine,

@@ -178,6 +178,10 @@ static void reduce(void *opened, const tw_call *call, tw_total *total) {
 
 const tw_backend tw_backend_cuda = {
     .name = "cuda",
+    .has_device = true,
+    .device_kind = TW_CUDA,
+    .has_matrix_form = true,
+    .batches_members = true,
     .describe = describe_cuda,
     .open = open_engine,
     .appetite = appetite,
@@ -188,6 +192,8 @@ const tw_backend tw_backend_cuda = {
 
 const tw_backend tw_backend_opencl = {
     .name = "opencl",
+    .has_device = true,
+    .device_kind = TW_OPENCL,
     .describe = describe_opencl,
     .open = open_engine,
     .appetite = appetite,
