@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "backend/cpu/cost.h"
-#include "backend/shared/shared.h"
+#include "backend/distributed/distributed.h"
 #include "plan/split.h"
 
 enum { MOST_RANKS = 10000000 };

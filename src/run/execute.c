@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "backend/shared/shared.h"
+#include "backend/distributed/distributed.h"
 #include "run/audit.h"
 
 enum { MOST_CALLS = 8192, POOL = 1 << 16, MOST_PENDING_BYTES = 32 << 20 };

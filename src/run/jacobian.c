@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "backend/reference/interpreter.h"
-#include "backend/shared/shared.h"
+#include "backend/distributed/distributed.h"
 
 /* Where a coupling is strongest. Of equals it is the first in the order that one rank would scan them in. */
 typedef struct peak {

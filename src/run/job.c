@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "backend/gpu/convoy.h"
+#include "backend/launch_batch.h"
 #include "base/host.h"
 #include "io/ending.h"
 

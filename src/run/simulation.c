@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "backend/shared/shared.h"
+#include "backend/distributed/distributed.h"
 #include "run/audit.h"
 #include "run/stand_ins.h"
 

@@ -1,7 +1,7 @@
 /* One step: its length, its routine, and the clock. */
 #include <math.h>
 
-#include "backend/shared/shared.h"
+#include "backend/distributed/distributed.h"
 #include "run/audit.h"
 
 void tw_carry_slots(tw_simulation *sim, const tw_routine *routine) {

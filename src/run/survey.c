@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "backend/reference/interpreter.h"
-#include "backend/shared/shared.h"
+#include "backend/distributed/distributed.h"
 #include "run/audit.h"
 
 enum { CHUNK = 256, POINTS_A_THREAD = 1 << 17 };

@@ -4,7 +4,7 @@
  * each address stands for a row of a directory: the number of members, and then that address in each of them. */
 #include <stdlib.h>
 
-#include "backend/gpu/convoy.h"
+#include "backend/launch_batch.h"
 #include "backend/gpu/engine.h"
 #include "base/hash.h"
 

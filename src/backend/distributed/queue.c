@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "backend/shared/shared.h"
+#include "backend/distributed/distributed.h"
 #include "base/hash.h"
 
 /* The samples of one call that fall in the block. */

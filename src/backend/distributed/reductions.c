@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "backend/shared/shared.h"
+#include "backend/distributed/distributed.h"
 #include "backend/worker.h"
 
 enum { SEAM_TAG = 110 };

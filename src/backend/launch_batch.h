@@ -1,6 +1,6 @@
 /* The members of a sweep, each on a thread of its own, meet here so that one launch can serve them all. */
-#ifndef TW_BACKEND_GPU_CONVOY_H
-#define TW_BACKEND_GPU_CONVOY_H
+#ifndef TW_BACKEND_LAUNCH_BATCH_H
+#define TW_BACKEND_LAUNCH_BATCH_H
 
 #include <pthread.h>
 #include <stdint.h>

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "backend/cpu/cost.h"
-#include "backend/shared/shared.h"
+#include "backend/distributed/distributed.h"
 
 enum { MOST_STEPS = 128 };
 

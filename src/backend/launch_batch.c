@@ -1,4 +1,4 @@
-#include "backend/gpu/convoy.h"
+#include "backend/launch_batch.h"
 
 void tw_convoy_board(tw_convoy *convoy) {
     pthread_mutex_lock(&convoy->lock);

@@ -1,7 +1,7 @@
 /* Any back end, on one rank's block of a grid. All but the planning is collective, and goes straight to the back end if
  * the grid is whole. The bits are those of one rank. */
-#ifndef TW_BACKEND_SHARED_SHARED_H
-#define TW_BACKEND_SHARED_SHARED_H
+#ifndef TW_BACKEND_DISTRIBUTED_DISTRIBUTED_H
+#define TW_BACKEND_DISTRIBUTED_DISTRIBUTED_H
 
 #include "backend/backend.h"
 
