@@ -52,7 +52,8 @@ static _Atomic pid_t driver_processes[TW_COUNT(drivers)];
 
 static tw_status require_own_driver(tw_device_kind kind, tw_error *error) {
     pid_t starter = 0;
-    if (atomic_compare_exchange_strong(&driver_processes[kind], &starter, getpid()) || starter == getpid()) return TW_OK;
+    if (atomic_compare_exchange_strong(&driver_processes[kind], &starter, getpid()) || starter == getpid())
+        return TW_OK;
     return tw_fail(error, TW_SYSTEM,
                    "this process was forked after its parent had used %s, which does not survive a fork: start workers "
                    "afresh, as multiprocessing's \"spawn\" does, or use the back end cpu",
@@ -178,7 +179,8 @@ tw_status tw_device_allocate(tw_device *device, size_t bytes, tw_address *addres
 }
 
 void tw_device_free(tw_device *device, tw_address address) {
-    if (address && require_own_driver(device->facts.kind, NULL) == TW_OK) device->driver->release(device->queue, address);
+    if (address && require_own_driver(device->facts.kind, NULL) == TW_OK)
+        device->driver->release(device->queue, address);
 }
 
 void tw_device_write(tw_device *device, tw_address to, const void *from, size_t bytes) {

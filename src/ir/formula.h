@@ -21,7 +21,8 @@ typedef struct tw_formula {
 /* Nodes that `is_leaf` accepts get an instruction without arguments. */
 tw_formula tw_formula_make(tw_graph *graph, const tw_nodes *roots, bool (*is_leaf)(const tw_node *));
 
-/* The host's numbers that every program has. The lag is the age of leapfrog's older level, and 0 while there is none. */
+/* The host's numbers that every program has. The lag is the age of leapfrog's older level, and 0 while there is none.
+ */
 enum { TW_SLOT_TIME, TW_SLOT_DT, TW_SLOT_STEP, TW_SLOT_SEED, TW_SLOT_LAG, TW_FIXED_SLOTS };
 
 /* Evaluates one element of a uniform formula in double. `scratch` holds a number for each instruction. */

@@ -83,8 +83,7 @@ static tw_interval power(tw_interval a, tw_interval b) {
 
 static tw_interval rest_of_division(tw_interval a, tw_interval b) {
     double divisor = magnitude(b).hi;
-    if (is_point(b) && a.hi - a.lo < divisor && fmod(a.lo, b.lo) <= fmod(a.hi, b.lo))
-        return at_corners(TW_FMOD, a, b);
+    if (is_point(b) && a.hi - a.lo < divisor && fmod(a.lo, b.lo) <= fmod(a.hi, b.lo)) return at_corners(TW_FMOD, a, b);
     return (tw_interval){a.lo < 0 ? -divisor : 0, a.hi > 0 ? divisor : 0};
 }
 

@@ -72,7 +72,8 @@ typedef struct tw_system {
     int index; /* among the program's systems */
     int solver;
     bool steady, half_ends[TW_AXES];
-    bool is_repeat; /* an earlier solve of the same equation, at another stage, has the same index and so the same solver */
+    bool is_repeat; /* an earlier solve of the same equation, at another stage, has the same index and so the same
+                       solver */
     TW_LIST(tw_system_band) bands;
     /* Null unless the system may be singular. They can be evaluated while the task runs. The first gives the mean of
      * the right-hand side. The second, which is slow, gives the mean size of the equation's terms, and of their
@@ -87,9 +88,9 @@ typedef struct tw_task {
     tw_task_kind kind;
     const char *at, *label;
     tw_box box;
-    bool exact;   /* interpreted in double: for work that is done once, or seldom */
+    bool exact;       /* interpreted in double: for work that is done once, or seldom */
     bool is_optional; /* a minimum or maximum that the run may leave out, when it has no need of the result */
-    bool on_wall; /* its offsets along `axis` stay within the program's margin of a wall */
+    bool on_wall;     /* its offsets along `axis` stay within the program's margin of a wall */
     int axis;
     int64_t depth;
     TW_LIST(tw_store) stores;
@@ -139,7 +140,7 @@ typedef struct tw_handover {
 
 typedef struct tw_routine {
     const char *name;
-    bool exact; /* all its tasks are */
+    bool exact;         /* all its tasks are */
     bool is_reversible; /* it overwrites none of the state, so that undoing its rotation undoes it */
     TW_LIST(tw_task *) tasks;
     TW_LIST(tw_handover) handovers;

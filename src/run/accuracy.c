@@ -78,9 +78,26 @@ typedef struct motion {
 } motion;
 
 static double rounding_of(const tw_scheme *scheme, double size) {
-    static const double epsilons[] = {[TW_F64] = DBL_EPSILON, [TW_F32] = FLT_EPSILON, [TW_BF16] = 0x1p-7, [TW_F16] = 0x1p-10};
-    static const double least[] = {[TW_F64] = 1e3 * DBL_MIN, [TW_F32] = 1e3 * FLT_MIN, [TW_BF16] = 1e3 * FLT_MIN, [TW_F16] = 0x1p-24};
+    static const double epsilons[] = {
+        [TW_F64] = DBL_EPSILON, [TW_F32] = FLT_EPSILON, [TW_BF16] = 0x1p-7, [TW_F16] = 0x1p-10};
+    static const double least[] = {
+        [TW_F64] = 1e3 * DBL_MIN, [TW_F32] = 1e3 * FLT_MIN, [TW_BF16] = 1e3 * FLT_MIN, [TW_F16] = 0x1p-24};
     return epsilons[scheme->precision] * size + least[scheme->precision];
+}
+
+static double size_of(const double *estimates) {
+    return fmax(fabs(estimates[TW_ESTIMATE_LEAST]), fabs(estimates[TW_ESTIMATE_GREATEST]));
+}
+
+/* An unknown's own rounding, and what that of the others does to it in a step. `estimates` are those of all. */
+static double rounding_in_step(const tw_simulation *sim, int unknown, const double *estimates) {
+    ptrdiff_t count = sim->scheme->unknowns.count;
+    const double *couplings = sim->couplings + unknown * count;
+    double size = size_of(estimates + (ptrdiff_t)unknown * TW_ESTIMATES);
+    for (ptrdiff_t other = 0; other < count; other++)
+        if (other != unknown && couplings[other] > 0)
+            size += tw_simulation_dt(sim) * couplings[other] * size_of(estimates + other * TW_ESTIMATES) / 4;
+    return isfinite(size) ? rounding_of(sim->scheme, size) : 0;
 }
 
 static double minute_step(const tw_simulation *sim) {
@@ -91,7 +108,8 @@ static double minute_step(const tw_simulation *sim) {
 /* An earlier variation counts for up to a few times the present one. Beyond that it fades at the rate at which the
  * unknown was last seen to move, which carries an oscillation through its turning points. So a decay keeps its relative
  * accuracy. */
-static tw_variation_record updated_record(const tw_simulation *sim, tw_variation_record record, double present, double pace) {
+static tw_variation_record updated_record(const tw_simulation *sim, tw_variation_record record, double present,
+                                          double pace) {
     enum { MEMORY = 8 };
     double time = tw_simulation_time(sim), faded = record.recent * exp(-record.rate * fmax(0, time - record.time));
     if (MEMORY * present >= record.recent) record.rate = pace / tw_simulation_dt(sim);
@@ -102,13 +120,15 @@ static tw_variation_record updated_record(const tw_simulation *sim, tw_variation
 }
 
 /* The present variation is the range over the grid, or the change that the unknown is on course to make. */
-static motion motion_of(tw_simulation *sim, int unknown, const double *estimates, double to_error, double roundings) {
+static motion motion_of(tw_simulation *sim, int unknown, const double *all_estimates, double to_error,
+                        double roundings) {
+    const double *estimates = all_estimates + (ptrdiff_t)unknown * TW_ESTIMATES;
     enum { MOST_STEPS_ON_COURSE = 1000000 };
     int order = tw_error_order(sim->scheme);
     double least = estimates[TW_ESTIMATE_LEAST], greatest = estimates[TW_ESTIMATE_GREATEST];
     motion m = {.error = to_error * estimates[TW_ESTIMATE_ERROR], .change = estimates[TW_ESTIMATE_CHANGE]};
     if (!isfinite(m.error + m.change + least + greatest)) return (motion){.error = INFINITY};
-    m.noise = roundings * rounding_of(sim->scheme, fmax(fabs(least), fabs(greatest)));
+    m.noise = roundings * rounding_in_step(sim, unknown, all_estimates);
     if (m.error > m.noise) m.pace = pow(fmin(factorials[order + 1] * (m.error - m.noise) / m.change, 1), 1.0 / order);
     double steps_on_course = m.pace > 0 ? fmin(1 / m.pace, MOST_STEPS_ON_COURSE) : 1;
     double present = fmax(greatest - least, m.change * steps_on_course);
@@ -165,8 +185,8 @@ static double step_tolerance(const tw_simulation *sim) {
     return margin * run_tolerance * share;
 }
 
-/* As it leaves rest, or in the tail before a pulse, an unknown grows by many powers of ten. Unless the equations amplify
- * it, the errors that it makes on the way are small beside what it grows to. */
+/* As it leaves rest, or in the tail before a pulse, an unknown grows by many powers of ten. Unless the equations
+ * amplify it, the errors that it makes on the way are small beside what it grows to. */
 static double growth_allowance(tw_simulation *sim, const motion *m, double tolerance) {
     double dt = tw_simulation_dt(sim), rate = m->pace / dt;
     if (!m->is_growing || rate <= 4 * sim->stability.growth) return 0;
@@ -225,8 +245,9 @@ tw_verdict tw_judge_trial(tw_simulation *sim, const double *results) {
     tw_verdict verdict = {0};
     tw_take_surveys(sim, results);
     for (int i = 0; i < count; i++) {
-        motion m = motion_of(sim, i, estimates + (ptrdiff_t)i * TW_ESTIMATES, doubling * lasting, ROUNDINGS);
-        double allowed = tolerance * m.variation + growth_allowance(sim, &m, run_tolerance / 4) + jump_allowance(sim, &m);
+        motion m = motion_of(sim, i, estimates, doubling * lasting, ROUNDINGS);
+        double allowed =
+            tolerance * m.variation + growth_allowance(sim, &m, run_tolerance / 4) + jump_allowance(sim, &m);
         double to_grid = ratio_to_grid(sim, i, &m, results + (ptrdiff_t)i * TW_SURVEYS, doubling * mean_errors[i]);
         double excused = fmax(fmin(ratio_of(m.error - m.noise, allowed), to_grid), in_oscillation);
         add_to_verdict(&verdict, &scheme->unknowns.items[i], &m, fmin(ratio_of(m.error + m.noise, allowed), excused));
@@ -240,7 +261,8 @@ static double adaptive_allowance(tw_simulation *sim, int unknown, const motion *
     if (given) return given->value * m->variation;
     double tolerance = 0.016 * run_tolerance * open_ended_share(sim);
     double allowed = fmax(tolerance * m->variation, 0.01 * sim->variations[unknown].grid_error * m->change);
-    return fmin(allowed + growth_allowance(sim, m, loosest_adaptive_tolerance), loosest_adaptive_tolerance * m->variation);
+    return fmin(allowed + growth_allowance(sim, m, loosest_adaptive_tolerance),
+                loosest_adaptive_tolerance * m->variation);
 }
 
 /* An unknown's variation changes slowly, so most steps measure only their error. */
@@ -248,9 +270,9 @@ tw_verdict tw_judge_adaptive(tw_simulation *sim, const double *estimates) {
     enum { MOST_STEPS = 16 };
     const double roundings = 0.25; /* the estimate is a small difference of slopes, not of states */
     tw_verdict verdict = {.lasts = MOST_STEPS};
-    for (int i = 0; i < sim->scheme->unknowns.count; i++, estimates += TW_ESTIMATES) {
+    for (int i = 0; i < sim->scheme->unknowns.count; i++) {
         tw_variation_record *record = &sim->tried_variations[i];
-        motion m = {.error = estimates[TW_ESTIMATE_ERROR], .greatest = sim->variations[i].greatest};
+        motion m = {.error = estimates[i * TW_ESTIMATES + TW_ESTIMATE_ERROR], .greatest = sim->variations[i].greatest};
         *record = sim->variations[i];
         if (!sim->skips_optional_tasks) {
             m = motion_of(sim, i, estimates, 1, roundings);

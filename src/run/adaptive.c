@@ -10,7 +10,8 @@ static tw_status review(tw_simulation *sim, tw_error *error) {
     enum { LONGEST_INTERVAL = 256, WILD_DRIFT = 4 };
     tw_control *control = &sim->control;
     double drift = 1;
-    if (!sim->scheme->jacobian_is_steady && control->interval > 0) TW_TRY(tw_follow_stability(sim, false, &drift, error));
+    if (!sim->scheme->jacobian_is_steady && control->interval > 0)
+        TW_TRY(tw_follow_stability(sim, false, &drift, error));
     TW_TRY(tw_evaluate(sim, sim->scheme->trial, sim->results, error));
     tw_take_surveys(sim, sim->results);
     /* A Jacobian that changes wildly, as that of sqrt(u) does near 0, says little about the next steps. */
@@ -70,7 +71,7 @@ tw_status tw_take_adaptive_step(tw_simulation *sim, double longest, double limit
         if (sim->verdict.ratio <= 1) {
             if (measures) control->measuring_step = (double)sim->steps + sim->verdict.lasts;
             tw_accept_attempt(sim);
-            plan_next_step(sim, dt, lands && dt < control->wanted, tries > 0);
+            plan_next_step(sim, dt, lands && dt<control->wanted, tries> 0);
             return TW_OK;
         }
         if (sim->verdict.ratio > 100) control->measuring_step = 0; /* something has begun to move */

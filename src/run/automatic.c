@@ -1,6 +1,6 @@
-/* The automatic step of a method that has no embedded estimate. A review finds the longest step that is stable, resolves
- * the forcing, and passes a trial by step doubling. The step then holds for as long as none of these is likely to
- * change, and the reviews grow rarer while nothing does. */
+/* The automatic step of a method that has no embedded estimate. A review finds the longest step that is stable,
+ * resolves the forcing, and passes a trial by step doubling. The step then holds for as long as none of these is likely
+ * to change, and the reviews grow rarer while nothing does. */
 #include <float.h>
 #include <math.h>
 
@@ -17,7 +17,8 @@ static double longest_for_run(const tw_simulation *sim) {
 }
 
 double tw_longest_step(const tw_simulation *sim) {
-    double stable = sim->stability.safe > 0 ? 0.9 * sim->stability.safe : INFINITY;
+    double share = sim->scheme->method == TW_ADAPTIVE ? 0.96 : 0.9; /* an adaptive step is tested as well */
+    double stable = sim->stability.safe > 0 ? share * sim->stability.safe : INFINITY;
     return fmin(stable, longest_for_run(sim));
 }
 
@@ -31,7 +32,8 @@ void tw_plan_landing(tw_simulation *sim, double span, double dt) {
     double rounding = 8 * DBL_EPSILON * (fabs(time) + found.after), margin = 1e-9 * fmin(dt, found.after) + rounding;
     control->has_landed = found.after <= 1e-11 * dt + 4 * rounding;
     control->landing = time + (found.before - margin);
-    control->crossing = control->has_landed != 0 ? 2 * found.after + rounding : 2 * margin + (found.after - found.before);
+    control->crossing =
+        control->has_landed != 0 ? 2 * found.after + rounding : 2 * margin + (found.after - found.before);
 }
 
 /* A step ends just past a predicted switch, where its error estimate notices the jump. One that is very near is already
@@ -64,8 +66,8 @@ static double clear_time(const tw_simulation *sim) {
     return fmin(sim->control.landing, time < sim->calendar.until ? sim->calendar.until : INFINITY) - time;
 }
 
-/* The step that the last verdict suggests, or 0 if it is not worth a change. The error of an oscillation swings with its
- * phase, and the step should not follow it. */
+/* The step that the last verdict suggests, or 0 if it is not worth a change. The error of an oscillation swings with
+ * its phase, and the step should not follow it. */
 static double longer_step(const tw_simulation *sim, double dt) {
     double ratio = fmax(sim->verdict.ratio, 1e-30);
     double longer = dt * fmin(MOST_GROWTH, pow(0.6 / ratio, 1.0 / (tw_error_order(sim->scheme) + 1)));
@@ -94,25 +96,29 @@ static tw_status meet_tolerance(tw_simulation *sim, double *dt, tw_error *error)
     return TW_OK;
 }
 
-/* The steps until the next review, going by the equations and the last verdict. On a large grid a review costs as much as
- * many time-tiled steps, and its points do not all meet a threshold or a sudden change at once. */
+/* The steps until the next review, going by the equations and the last verdict. On a large grid a review costs as much
+ * as many time-tiled steps, and its points do not all meet a threshold or a sudden change at once. */
 static double steps_to_review(const tw_simulation *sim, bool has_room, double drift) {
     enum { POINTS_A_STEP = 4096, MOST_FOR_SIZE = 256, FIRST_STEADY_INTERVAL = 16 };
     const tw_scheme *scheme = sim->scheme;
     double last = sim->control.interval, steps = fmax(1, (has_room ? 4 : 2) * last);
     double for_size = fmin(MOST_FOR_SIZE, 1 + floor((double)tw_grid_points(sim) / POINTS_A_STEP));
     if (scheme->jacobian_is_steady && !scheme->is_forced && !scheme->has_unlocated_jumps)
-        return has_room ? fmax(2 * steps, FIRST_STEADY_INTERVAL) : steps;
+        return has_room ? fmax(2 * steps, fmax(FIRST_STEADY_INTERVAL, 4 * for_size)) : steps;
+    if (scheme->jacobian_is_steady && has_room) steps = fmax(steps, 2 * for_size);
     if (scheme->has_unlocated_jumps) steps = fmin(steps, for_size);
-    if (!scheme->jacobian_is_steady && sim->verdict.pace > 0) steps = fmin(steps, fmax(for_size, 0.5 / sim->verdict.pace));
+    if (!scheme->jacobian_is_steady && sim->verdict.pace > 0)
+        steps = fmin(steps, fmax(for_size, 0.5 / sim->verdict.pace));
     /* The step is a tenth under the bound, so the Jacobian may grow by some of that. */
-    if (drift > 1) steps = fmin(steps, fmax(last, 1) * 0.05 / (drift - 1) * fmax(1, sim->stability.safe / sim->control.wanted - 0.1));
+    if (drift > 1)
+        steps =
+            fmin(steps, fmax(last, 1) * 0.05 / (drift - 1) * fmax(1, sim->stability.safe / sim->control.wanted - 0.1));
     return fmax(1, floor(fmin(steps, LONGEST_INTERVAL)));
 }
 
 /* The last step before a switch is planned by a review of its own, so that it lands precisely. */
 static void plan_review(tw_simulation *sim, bool has_room, double drift) {
-    const double least_activity = 1e-4;
+    double least_activity = has_room ? 1e-3 : 1e-4;
     tw_control *control = &sim->control;
     double dt = control->wanted, steps = steps_to_review(sim, has_room, drift);
     if (steps > 1) {
@@ -126,7 +132,8 @@ static void plan_review(tw_simulation *sim, bool has_room, double drift) {
     control->review_step = (double)sim->steps + control->interval;
 }
 
-/* A Jacobian that changes wildly, as that of sqrt(u) does near 0, says little about the next step. The trial decides. */
+/* A Jacobian that changes wildly, as that of sqrt(u) does near 0, says little about the next step. The trial decides.
+ */
 static tw_status find_longest(tw_simulation *sim, double *longest, double *drift, tw_error *error) {
     enum { WILD_DRIFT = 4 };
     bool follows_steps = sim->control.interval > 0;
@@ -153,4 +160,22 @@ tw_status tw_review_automatic_step(tw_simulation *sim, tw_error *error) {
     bool is_stability_limited = dt >= candidate_step(sim, fmin(tw_longest_step(sim), DBL_MAX));
     plan_review(sim, is_stability_limited, drift);
     return TW_OK;
+}
+
+/* The trial at the start speaks for the whole run only if the equations are linear, and the forcing has no surprise. */
+tw_status tw_require_constant_step(tw_simulation *sim, const char *target, tw_error *error) {
+    const tw_scheme *scheme = sim->scheme;
+    if (!scheme->dt_is_automatic) return TW_OK;
+    double dt = sim->control.wanted, steps = sim->calendar.steps >= 0 ? (double)sim->calendar.steps : LONGEST_INTERVAL;
+    const char *why = NULL;
+    if (tw_count_calm_steps(sim, dt, steps, TW_RESOLVED_ACTIVITY) < steps) why = "resolve its forcing";
+    if (isfinite(tw_find_switch(sim, TW_SIGNAL_SWITCH, 0, steps * dt * (1 - 1e-9), dt).after))
+        why = "land on its switches";
+    if (!scheme->jacobian_is_steady) why = "follow coefficients that change";
+    if (!why) return TW_OK;
+    return tw_fail_at(
+        sim, error, TW_INPUT, NULL,
+        "target %s needs a constant step, and the automatic step of this model may change, to %s: give --dt a "
+        "number. The run itself starts with %.6g",
+        target, why, dt);
 }

@@ -1,8 +1,8 @@
 /* A step that the model gives, and that may be unstable.
  *
- * The stability bound is certain only for constant coefficients. Elsewhere it can be too low, so a step above it is only
- * doubtful. The run then *rehearses* a few steps from its present state, with this step and with a stable one, and goes
- * back. If the two end far apart, the solution is being driven by the method and not by the equations. */
+ * The stability bound is certain only for constant coefficients. Elsewhere it can be too low, so a step above it is
+ * only doubtful. The run then *rehearses* a few steps from its present state, with this step and with a stable one, and
+ * goes back. If the two end far apart, the solution is being driven by the method and not by the equations. */
 #include <math.h>
 #include <stdio.h>
 
@@ -24,7 +24,8 @@ tw_status tw_require_stable_step(const tw_simulation *sim, double dt, tw_error *
 static tw_status find_ranges(tw_simulation *sim, tw_interval *ranges, tw_error *error) {
     TW_TRY(tw_flush(sim, error));
     TW_TRY(tw_ranks_agree(sim->grid.part.ranks, "ranges", 0, TW_OK, error));
-    for (int i = 0; i < sim->scheme->unknowns.count; i++) ranges[i] = tw_variable_range(sim, sim->scheme->unknowns.items[i].variable);
+    for (int i = 0; i < sim->scheme->unknowns.count; i++)
+        ranges[i] = tw_variable_range(sim, sim->scheme->unknowns.items[i].variable);
     return tw_grid_check(&sim->grid, error);
 }
 
@@ -49,7 +50,8 @@ static double rounding_in(tw_interval range) {
 
 /* How far the given step's rehearsal ends from the stable one's, as a fraction of the variable's variation. An implicit
  * method may lag far behind and still be sound, so there only an overshoot counts. */
-static double discrepancy(const tw_simulation *sim, int unknown, tw_interval start, tw_interval given, tw_interval stable) {
+static double discrepancy(const tw_simulation *sim, int unknown, tw_interval start, tw_interval given,
+                          tw_interval stable) {
     double apart = fmax(fabs(given.lo - stable.lo), fabs(given.hi - stable.hi));
     if (tw_method_is_implicit(sim->scheme->method))
         apart = fmax(given.hi - fmax(start.hi, stable.hi), fmin(start.lo, stable.lo) - given.lo);
@@ -58,7 +60,8 @@ static double discrepancy(const tw_simulation *sim, int unknown, tw_interval sta
 }
 
 /* The first unknown whose discrepancy is too large, or -1. */
-static int find_unstable(const tw_simulation *sim, const tw_interval *start, const tw_interval *given, const tw_interval *stable, double tolerated) {
+static int find_unstable(const tw_simulation *sim, const tw_interval *start, const tw_interval *given,
+                         const tw_interval *stable, double tolerated) {
     for (int i = 0; i < sim->scheme->unknowns.count; i++)
         if (discrepancy(sim, i, start[i], given[i], stable[i]) > tolerated) return i;
     return -1;
@@ -67,19 +70,23 @@ static int find_unstable(const tw_simulation *sim, const tw_interval *start, con
 static tw_status fail_as_unstable(const tw_simulation *sim, int unknown, tw_error *error) {
     char why[200];
     if (tw_method_is_implicit(sim->scheme->method))
-        snprintf(why, sizeof why, "that is too long for the terms that method %s takes explicitly. Give a shorter dt", method_name(sim));
+        snprintf(why, sizeof why, "that is too long for the terms that method %s takes explicitly. Give a shorter dt",
+                 method_name(sim));
     else if (sim->stability.why_none)
         snprintf(why, sizeof why, "%s", sim->stability.why_none);
     else
-        snprintf(why, sizeof why, "that is above the stability bound of %.6g for method %s. Give a shorter dt", sim->stability.doubtful, method_name(sim));
-    return tw_fail_at(sim, error, TW_DIVERGED, sim->pde->settings.at[TW_SET_DT], "'%s' is blowing up by step %lld, at t = %.9g, with dt = %.6g: %s",
-                      sim->pde->variables.items[sim->scheme->unknowns.items[unknown].variable].name, (long long)sim->steps,
-                      tw_simulation_time(sim), tw_simulation_dt(sim), why);
+        snprintf(why, sizeof why, "that is above the stability bound of %.6g for method %s. Give a shorter dt",
+                 sim->stability.doubtful, method_name(sim));
+    return tw_fail_at(sim, error, TW_DIVERGED, sim->pde->settings.at[TW_SET_DT],
+                      "'%s' is blowing up by step %lld, at t = %.9g, with dt = %.6g: %s",
+                      sim->pde->variables.items[sim->scheme->unknowns.items[unknown].variable].name,
+                      (long long)sim->steps, tw_simulation_time(sim), tw_simulation_dt(sim), why);
 }
 
-/* `ranges` has room for three for each unknown. Where no step is stable the growth is slow, but has been going on for the
- * whole run. */
-static tw_status compare_rehearsals(tw_simulation *sim, const tw_saved_state *saved, tw_interval *ranges, tw_error *error) {
+/* `ranges` has room for three for each unknown. Where no step is stable the growth is slow, but has been going on for
+ * the whole run. */
+static tw_status compare_rehearsals(tw_simulation *sim, const tw_saved_state *saved, tw_interval *ranges,
+                                    tw_error *error) {
     enum { STABLE_STEPS = 28, FEWEST_PARTS = 4, MOST_PARTS = 64 };
     int count = sim->scheme->unknowns.count;
     tw_interval *start = ranges, *given = start + count, *stable = given + count;
@@ -90,13 +97,15 @@ static tw_status compare_rehearsals(tw_simulation *sim, const tw_saved_state *sa
     TW_TRY(find_ranges(sim, start, error));
     tw_status as_given = rehearse(sim, saved, dt, steps, given, error);
     if (as_given != TW_OK && as_given != TW_DIVERGED) return as_given;
-    for (int i = 0; i < count; i++) sim->variations[i].greatest = fmax(sim->variations[i].greatest, start[i].hi - start[i].lo);
+    for (int i = 0; i < count; i++)
+        sim->variations[i].greatest = fmax(sim->variations[i].greatest, start[i].hi - start[i].lo);
     if (is_implicit && as_given == TW_OK && find_unstable(sim, start, given, start, tolerated) < 0) return TW_OK;
     tw_status status = rehearse(sim, saved, dt / parts, steps * parts, stable, error);
     if (status != TW_OK) return status == TW_DIVERGED ? TW_OK : status; /* the equations themselves end here */
     int unstable = as_given == TW_OK ? find_unstable(sim, start, given, stable, tolerated) : 0;
     if (unstable >= 0) return fail_as_unstable(sim, unstable, error);
-    for (int i = 0; i < count; i++) sim->variations[i].greatest = fmax(sim->variations[i].greatest, hull_width(start[i], stable[i]));
+    for (int i = 0; i < count; i++)
+        sim->variations[i].greatest = fmax(sim->variations[i].greatest, hull_width(start[i], stable[i]));
     return TW_OK;
 }
 

@@ -76,13 +76,14 @@ static bool reads_dt(const tw_simulation *sim, int schedule_output) {
     return sim->scheme->schedule->outputs.items[schedule_output]->traits & TW_TIMED;
 }
 
-/* A step that divides the run and its periods can stay constant. A period that it cannot divide at a fair price is met by
- * shortening some steps. */
+/* A step that divides the run and its periods can stay constant. A period that it cannot divide at a fair price is met
+ * by shortening some steps. */
 double tw_fit_step(const tw_simulation *sim, double dt) {
     double span = reads_dt(sim, TW_SCHEDULE_UNTIL) ? INFINITY : sim->calendar.until - sim->calendar.start;
     for (int i = 0; i <= sim->pde->measures.count; i++) {
         double period = sim->calendar.periods[i];
-        if (!(period > 0 && period < sim->calendar.until - sim->calendar.start) || reads_dt(sim, TW_SCHEDULE_EVERY + i)) continue;
+        if (!(period > 0 && period < sim->calendar.until - sim->calendar.start) || reads_dt(sim, TW_SCHEDULE_EVERY + i))
+            continue;
         double divisor = common_divisor(span, period, fmin(period, dt) / 2);
         if (divisor > 0) span = divisor;
     }
@@ -169,10 +170,11 @@ tw_status tw_require_period_fits(const tw_simulation *sim, double period, double
     if (sim->scheme->start_reads_dt) why = "the initial values read dt, so it cannot be shortened";
     if (sim->scheme->counts_iterations) why = "nothing in the step reads dt, so a step cannot be shortened";
     if (!why) return TW_OK;
-    return tw_fail_at(sim, error, TW_INPUT, at,
-                      "`every` = %.9g is not a whole number of steps of dt = %.9g, and %s: make it a multiple of dt, such "
-                      "as %.9g",
-                      period, dt, why, fmax(1, round(period / dt)) * dt);
+    return tw_fail_at(
+        sim, error, TW_INPUT, at,
+        "`every` = %.9g is not a whole number of steps of dt = %.9g, and %s: make it a multiple of dt, such "
+        "as %.9g",
+        period, dt, why, fmax(1, round(period / dt)) * dt);
 }
 
 static tw_status fit_given_step(tw_simulation *sim, double *dt, tw_error *error) {
@@ -188,7 +190,8 @@ static tw_status fit_given_step(tw_simulation *sim, double *dt, tw_error *error)
         tw_note(&sim->unit.notes, "note: dt is shortened from %.9g to %.9g, so that the run is %.0f whole steps", *dt,
                 shortened, tw_steps_to_cover(span, shortened));
     else if (shortened != *dt)
-        tw_note(&sim->unit.notes, "note: dt is shortened from %.9g to %.9g, so that records fall on whole steps", *dt, shortened);
+        tw_note(&sim->unit.notes, "note: dt is shortened from %.9g to %.9g, so that records fall on whole steps", *dt,
+                shortened);
     *dt = shortened;
     return TW_OK;
 }
@@ -197,7 +200,8 @@ static tw_status plan_given_step(tw_simulation *sim, tw_error *error) {
     double dt = 1;
     if (is_set(sim, TW_SET_DT)) TW_TRY(tw_evaluate(sim, sim->scheme->first_step_size, &dt, error));
     if (!(dt > 0) || (isinf(dt) && !sim->scheme->dt_varies))
-        return tw_fail_at(sim, error, TW_INPUT, sim->pde->settings.at[TW_SET_DT], "dt must be positive and finite, not %g", dt);
+        return tw_fail_at(sim, error, TW_INPUT, sim->pde->settings.at[TW_SET_DT],
+                          "dt must be positive and finite, not %g", dt);
     sim->slots[TW_SLOT_DT] = isinf(dt) ? 1 : dt;
     sim->longest_given_step = sim->scheme->step_size ? INFINITY : dt;
     TW_TRY(read_schedule(sim, true, error));
@@ -209,7 +213,8 @@ static tw_status check_given_step(tw_simulation *sim, tw_error *error) {
     TW_TRY(tw_probe_stability(sim, false, error));
     if (sim->scheme->method == TW_ADAPTIVE || tw_method_is_implicit(sim->scheme->method)) return TW_OK;
     if (sim->stability.why_none)
-        tw_warn(&sim->unit, sim->pde->settings.at[TW_SET_DT], "there is no stability bound: %s", sim->stability.why_none);
+        tw_warn(&sim->unit, sim->pde->settings.at[TW_SET_DT], "there is no stability bound: %s",
+                sim->stability.why_none);
     double dt = fmin(tw_simulation_dt(sim), sim->calendar.until - sim->calendar.start);
     return sim->calendar.steps == 0 ? TW_OK : tw_require_stable_step(sim, dt, error);
 }
@@ -219,13 +224,15 @@ static tw_status check_given_step(tw_simulation *sim, tw_error *error) {
 static tw_status find_stable_step(tw_simulation *sim, double *dt, tw_error *error) {
     TW_TRY(tw_probe_stability(sim, sim->scheme->method != TW_ADAPTIVE, error));
     if (!(sim->stability.safe > 0))
-        return tw_fail_at(sim, error, TW_INPUT, first_rate(sim), "no step is stable: %s. To run it all the same, add `set dt = ...`",
+        return tw_fail_at(sim, error, TW_INPUT, first_rate(sim),
+                          "no step is stable: %s. To run it all the same, add `set dt = ...`",
                           sim->stability.why_none ? sim->stability.why_none : "the rates are too stiff");
     sim->slots[TW_SLOT_DT] = isinf(sim->stability.safe) ? 1 : 0.9 * sim->stability.safe;
     TW_TRY(read_schedule(sim, true, error));
     *dt = tw_longest_step(sim);
     if (isinf(*dt) && is_set(sim, TW_SET_STEPS) && sim->scheme->method != TW_ADAPTIVE)
-        return tw_fail_at(sim, error, TW_INPUT, first_rate(sim), "nothing here suggests a step: add `set dt = ...` or `set until = ...`");
+        return tw_fail_at(sim, error, TW_INPUT, first_rate(sim),
+                          "nothing here suggests a step: add `set dt = ...` or `set until = ...`");
     if (isinf(*dt)) *dt = 1;
     return TW_OK;
 }

@@ -1,8 +1,8 @@
 /* The length of the step: what limits it, and what the run remembers in order to choose it.
  *
  * The run *reviews* its step from time to time. Between two reviews the step is constant, unless it is adaptive or set
- * by a formula, so those steps can be time-tiled. Every choice comes from the state and from counts, never from a clock,
- * so it is the same on all back ends and ranks, and in a resumed run. */
+ * by a formula, so those steps can be time-tiled. Every choice comes from the state and from counts, never from a
+ * clock, so it is the same on all back ends and ranks, and in a resumed run. */
 #ifndef TW_RUN_CONTROL_H
 #define TW_RUN_CONTROL_H
 
@@ -25,26 +25,26 @@ typedef struct tw_stability {
 
 /* Checkpoints store all of this, so each member is a double. */
 typedef struct tw_control {
-    double wanted;                   /* the step, unless it has to be shortened to land on a time */
-    double origin_time, origin_step; /* since when the step has had its present length */
-    double review_step, interval;    /* the next review, and the steps between the last two */
-    double proposal;                 /* the longest step that the next review may try */
-    double activity;                 /* the fastest change in the forcing at which this step has been tried */
-    double landing;                  /* the time just before the next switch; infinite if none is near */
-    double crossing;                 /* the time from there to just after it */
-    double has_landed;               /* 1 if the next step begins by crossing the switch */
-    double last_error;               /* of the adaptive method, over its tolerance */
+    double wanted;                        /* the step, unless it has to be shortened to land on a time */
+    double origin_time, origin_step;      /* since when the step has had its present length */
+    double review_step, interval;         /* the next review, and the steps between the last two */
+    double proposal;                      /* the longest step that the next review may try */
+    double activity;                      /* the fastest change in the forcing at which this step has been tried */
+    double landing;                       /* the time just before the next switch; infinite if none is near */
+    double crossing;                      /* the time from there to just after it */
+    double has_landed;                    /* 1 if the next step begins by crossing the switch */
+    double last_error;                    /* of the adaptive method, over its tolerance */
     double resolved_step, resolved_until; /* an adaptive step of this length resolves the forcing until this time */
-    double measuring_step; /* from which an adaptive step measures its variations again */
-    double rehearsal_step;           /* before which a doubtful step is not rehearsed again */
+    double measuring_step;                /* from which an adaptive step measures its variations again */
+    double rehearsal_step;                /* before which a doubtful step is not rehearsed again */
 } tw_control;
 
 /* What is remembered of each unknown. Checkpoints store it too. */
 typedef struct tw_variation_record {
     double recent, greatest; /* its variation */
     double time, rate;       /* of the recent one, and the rate at which it fades */
-    double allowed; /* the error of an adaptive step */
-    double mean_grid_error; /* in its rate, at the last review */
+    double allowed;          /* the error of an adaptive step */
+    double mean_grid_error;  /* in its rate, at the last review */
     double grid_error;       /* relative to its rate */
 } tw_variation_record;
 
@@ -109,6 +109,9 @@ double tw_step_to_predicted_switch(tw_simulation *sim, double dt);
 /* Chooses the step of a method that has no embedded estimate, and the next review. */
 tw_status tw_review_automatic_step(tw_simulation *sim, tw_error *error);
 
+/* Fails unless the step that has been chosen can serve for the whole run, as it must in an exported program. */
+tw_status tw_require_constant_step(tw_simulation *sim, const char *target, tw_error *error);
+
 /* ---- adaptive.c ---- */
 
 /* Takes a step that meets the tolerance, and is no longer than `longest`. It leaves the clock to its caller. */
@@ -120,6 +123,12 @@ tw_status tw_take_adaptive_step(tw_simulation *sim, double longest, double limit
 tw_status tw_require_stable_step(const tw_simulation *sim, double dt, tw_error *error);
 /* Fails if a given dt has become unstable. */
 tw_status tw_review_given_step(tw_simulation *sim, bool is_last, tw_error *error);
+
+/* ---- runaway.c ---- */
+
+tw_status tw_note_initial_ranges(tw_simulation *sim, tw_error *error);
+/* At the end of a run, fails if a scheme that has no stability bound has blown up. */
+tw_status tw_require_no_runaway(tw_simulation *sim, tw_error *error);
 
 /* ---- step.c ---- */
 

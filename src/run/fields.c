@@ -202,8 +202,10 @@ static tw_status follow_write(tw_simulation *sim, int variable, tw_error *error)
     TW_TRY(tw_execute(sim, scheme->pins, error));
     TW_TRY(tw_flush(sim, error));
     TW_TRY(tw_grid_spread(&sim->grid, sim->options.threads, error));
+    if (!sim->steps) TW_TRY(tw_note_initial_ranges(sim, error));
     sim->are_diagnostics_stale = scheme->diagnose;
-    sim->is_bound_stale |= scheme->probe && (!scheme->jacobian_is_steady || !sim->pde->variables.items[variable].updated);
+    sim->is_bound_stale |=
+        scheme->probe && (!scheme->jacobian_is_steady || !sim->pde->variables.items[variable].updated);
     if (scheme->trial || sim->is_bound_stale) tw_restart_control(sim);
     return tw_simulation_ready(sim, error);
 }

@@ -61,7 +61,8 @@ static tw_time_bracket narrowed(const signals *s, tw_time_bracket bracket, doubl
 }
 
 /* Marches in stretches that double while they are constant, and halve where they may not be. Bounds can stay in doubt
- * where nothing switches, as where two curves touch. The shortest stretch then grows, and only its ends are compared. */
+ * where nothing switches, as where two curves touch. The shortest stretch then grows, and only its ends are compared.
+ */
 static tw_time_bracket first_switch(const signals *s, double from, double span, double dt, double precision) {
     double finest = 1e-3 * precision * dt, shortest = finest, stretch = span - from;
     while (from < span) {
@@ -136,7 +137,8 @@ static double count_calm_steps(const signals *s, double dt, double most, double 
 }
 
 double tw_count_calm_steps(tw_simulation *sim, double dt, double most, double activity) {
-    for (signals s = {sim}; most > 0 && next_signals(&s, TW_SIGNAL_SHAPE);) most = count_calm_steps(&s, dt, most, activity);
+    for (signals s = {sim}; most > 0 && next_signals(&s, TW_SIGNAL_SHAPE);)
+        most = count_calm_steps(&s, dt, most, activity);
     return most;
 }
 

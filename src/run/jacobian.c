@@ -54,7 +54,8 @@ static int64_t order_of(const scan *a, const tw_piece *piece, int64_t point) {
 }
 
 static double *sizes_in_hand(const scan *a) {
-    return a->jacobian->sizes[a->part] + (ptrdiff_t)a->jacobian->equation[a->row - a->sim->scheme->probe_rows.items] * a->jacobian->n;
+    return a->jacobian->sizes[a->part] +
+           (ptrdiff_t)a->jacobian->equation[a->row - a->sim->scheme->probe_rows.items] * a->jacobian->n;
 }
 
 static void take_sizes(void *context, const tw_piece *piece) {
@@ -88,7 +89,8 @@ static void take_values(void *context, const tw_piece *piece) {
 static void add_sample(scan *a, const int64_t index[TW_AXES]) {
     for (int i = 0; i < a->jacobian->sample_count; i++)
         if (!memcmp(a->samples[i], index, sizeof a->samples[i])) return;
-    if (a->jacobian->sample_count < TW_MOST_SAMPLES) memcpy(a->samples[a->jacobian->sample_count++], index, sizeof a->samples[0]);
+    if (a->jacobian->sample_count < TW_MOST_SAMPLES)
+        memcpy(a->samples[a->jacobian->sample_count++], index, sizeof a->samples[0]);
 }
 
 static void interpret_own(scan *a, const tw_call *call, const tw_box *box, void (*take)(void *, const tw_piece *)) {
@@ -172,7 +174,8 @@ static tw_status read_jacobian(scan *a, tw_error *error) {
         values += row->parts[TW_PROBE_INTERIOR].entries.count;
     }
     TW_TRY(tw_ranks_agree(a->sim->grid.part.ranks, "the stable step", 0, TW_OK, error));
-    tw_ranks_combine(a->sim->grid.part.ranks, TW_BITS_OR, a->jacobian->coefficients, (int64_t)a->jacobian->entries * a->jacobian->sample_count);
+    tw_ranks_combine(a->sim->grid.part.ranks, TW_BITS_OR, a->jacobian->coefficients,
+                     (int64_t)a->jacobian->entries * a->jacobian->sample_count);
     return TW_OK;
 }
 
@@ -188,7 +191,8 @@ static tw_status lay_out(const tw_scheme *scheme, tw_jacobian *jacobian, tw_erro
     size_t matrix = (size_t)jacobian->n * (size_t)jacobian->n, samples = (size_t)jacobian->entries * TW_MOST_SAMPLES;
     jacobian->coefficients = calloc(samples + TW_PROBE_PARTS * matrix, sizeof(double));
     if (!jacobian->coefficients) return tw_fail_memory(error);
-    for (size_t part = 0; part < TW_PROBE_PARTS; part++) jacobian->sizes[part] = jacobian->coefficients + samples + part * matrix;
+    for (size_t part = 0; part < TW_PROBE_PARTS; part++)
+        jacobian->sizes[part] = jacobian->coefficients + samples + part * matrix;
     return TW_OK;
 }
 

@@ -14,7 +14,8 @@ typedef struct finish {
 static finish finish_of(const tw_simulation *sim, const tw_goal *goal) {
     const tw_calendar *calendar = &sim->calendar;
     if (goal->kind == TW_GOAL_STEP) return (finish){(double)goal->step, INFINITY};
-    if (goal->kind == TW_GOAL_END && isinf(calendar->until) && calendar->steps >= 0) return (finish){(double)calendar->steps, INFINITY};
+    if (goal->kind == TW_GOAL_END && isinf(calendar->until) && calendar->steps >= 0)
+        return (finish){(double)calendar->steps, INFINITY};
     if (goal->kind == TW_GOAL_END) return (finish){INFINITY, calendar->until};
     if (!sim->scheme->counts_iterations || sim->scheme->dt_varies) return (finish){INFINITY, goal->time};
     return (finish){tw_steps_to_cover(goal->time - calendar->start, tw_simulation_dt(sim)), INFINITY};
@@ -64,7 +65,7 @@ static tw_status take_leg(tw_simulation *sim, const tw_goal *goal, tw_leg_end *e
         if (goal->kind == TW_GOAL_END) TW_TRY(tw_look_for_stop(sim, &stopped, error));
         TW_TRY(tw_flush_if_full(sim, error));
     }
-    return tw_check_last_steps(sim, goal->kind == TW_GOAL_END ? 1 : TW_FEW_STEPS, error);
+    return tw_check_last_steps(sim, goal->kind == TW_GOAL_END, error);
 }
 
 static tw_status advance(tw_simulation *sim, const tw_goal *goal, tw_leg_end *end, tw_error *error) {

@@ -11,7 +11,7 @@ typedef struct loop {
     tw_member *member;
     tw_simulation *sim;
     int clocks;
-    double *ticks; /* the time of the next of each; infinite if there is none */
+    double *ticks;                              /* the time of the next of each; infinite if there is none */
     double resumed, polled, saved, saving_time; /* wall-clock times */
     int64_t first_step, flushes;
     /* A crew of several ranks decides together, at one flush in `stride`. */
@@ -126,7 +126,8 @@ static void show_progress(const loop *run, double now) {
     const tw_simulation *sim = run->sim;
     const tw_calendar *calendar = &sim->calendar;
     double own = calendar->steps >= 0 ? (double)sim->steps / (double)tw_max(calendar->steps, 1) : -1;
-    if (isfinite(calendar->until)) own = (tw_simulation_time(sim) - calendar->start) / (calendar->until - calendar->start);
+    if (isfinite(calendar->until))
+        own = (tw_simulation_time(sim) - calendar->start) / (calendar->until - calendar->start);
     tw_show_progress(run->member->team,
                      (tw_progress){.fraction = own,
                                    .steps = sim->steps,
@@ -178,8 +179,7 @@ static tw_status step_to_end(loop *run, tw_error *error) {
         run->ticks[clock] = tw_next_tick(sim, sim->calendar.periods[clock]);
     while (!is_complete(run->member) && !is_interrupted(run)) {
         double limit = sim->calendar.until;
-        for (int clock = 0; clock < run->clocks; clock++)
-            limit = fmin(limit, run->ticks[clock]);
+        for (int clock = 0; clock < run->clocks; clock++) limit = fmin(limit, run->ticks[clock]);
         TW_TRY(tw_take_step(sim, limit, error));
         TW_TRY(tw_look_for_stop(sim, &run->member->stopped, error));
         TW_TRY(serve_clocks(run, error));
@@ -244,8 +244,8 @@ static tw_status run_loop(loop *run, tw_error *error) {
     return saved == TW_OK ? status : saved;
 }
 
-/* The first record at which an element of a measure is NaN, or -1. It may begin as NaN, as a ratio does that is 0/0 until
- * something has happened. */
+/* The first record at which an element of a measure is NaN, or -1. It may begin as NaN, as a ratio does that is 0/0
+ * until something has happened. */
 static int64_t find_nan(const tw_history *history) {
     for (int64_t element = 0; element < history->width; element++) {
         bool has_had_value = false;
@@ -284,12 +284,13 @@ tw_status tw_member_run(tw_member *member, tw_error *error) {
     free(run.ticks);
     tw_error second, *next = status == TW_OK ? error : &second;
     tw_status finished = settle(&run, member->frames ? tw_deliver(member, true, next) : TW_OK, next);
-    if (status == TW_DIVERGED && require_numbers(member, &second) != TW_OK) tw_note(&sim->unit.notes, "%s", second.message);
+    if (status == TW_DIVERGED && require_numbers(member, &second) != TW_OK)
+        tw_note(&sim->unit.notes, "%s", second.message);
     TW_TRY(status == TW_OK ? finished : status);
     if (!is_complete(member))
         return tw_fail(error, TW_INTERRUPTED, "interrupted after step %lld, at t = %.9g", (long long)sim->steps,
                        tw_simulation_time(sim));
-    TW_TRY(settle(&run, tw_check_last_steps(sim, 1, error), error));
+    TW_TRY(settle(&run, tw_check_last_steps(sim, true, error), error));
     TW_TRY(require_numbers(member, error));
     return settle(&run, tw_check_expectations(sim, error), error);
 }

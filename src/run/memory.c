@@ -26,7 +26,8 @@ tw_memory tw_memory_needed(const tw_simulation *sim, bool least) {
     bool is_countable = memory.arrays < 0x1p55;
     TW_EACH (task, sim->scheme->program.tasks)
         TW_EACH (system, (*task)->systems)
-            if (is_countable && !solves_on_device && !system->is_repeat) memory.solvers += tw_system_bytes(sim, *task, system, least);
+            if (is_countable && !solves_on_device && !system->is_repeat)
+                memory.solvers += tw_system_bytes(sim, *task, system, least);
     memory.all = memory.arrays + memory.files + memory.solvers;
     return memory;
 }

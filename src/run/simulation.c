@@ -96,9 +96,12 @@ static void compile(void *context) {
     sim->systems = TW_NEW(&sim->unit, tw_linear_system, program->system_count);
     sim->resampled = TW_NEW(&sim->unit, void *, program->buffers.count);
     int unknowns = sim->scheme->unknowns.count;
-    sim->intervals = TW_NEW(&sim->unit, tw_interval, program->longest_formula + 3 * tw_max(program->most_results, unknowns));
+    sim->intervals =
+        TW_NEW(&sim->unit, tw_interval, program->longest_formula + 3 * tw_max(program->most_results, unknowns));
     sim->variations = TW_NEW(&sim->unit, tw_variation_record, unknowns);
     sim->tried_variations = TW_NEW(&sim->unit, tw_variation_record, unknowns);
+    sim->couplings = TW_NEW(&sim->unit, double, (int64_t)unknowns *unknowns);
+    sim->initial_ranges = TW_NEW(&sim->unit, double, sim->pde->variables.count);
     sim->before_step.slots = TW_NEW(&sim->unit, double, sim->scheme->state_slots);
     sim->before_step.binding = TW_NEW(&sim->unit, int, program->buffers.count);
     sim->calendar.periods = TW_NEW(&sim->unit, double, 1 + sim->pde->measures.count);
@@ -193,6 +196,7 @@ tw_status tw_simulation_start(tw_simulation *sim, tw_error *error) {
     TW_TRY(require_finite_start(sim, error));
     TW_TRY(tw_execute(sim, sim->scheme->prepare[0], error));
     TW_TRY(tw_plan_calendar(sim, error));
+    TW_TRY(tw_note_initial_ranges(sim, error));
     return tw_audit_start(sim, error);
 }
 

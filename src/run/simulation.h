@@ -43,7 +43,7 @@ typedef struct tw_linear_system {
 /* When the run ends and records. `periods` has one for frames and then one for each measure; 0 where there is none. */
 typedef struct tw_calendar {
     double start, until; /* until is infinite if it is not set */
-    int64_t steps; /* -1 if not known. With `until`, it is only what the first step would make it */
+    int64_t steps;       /* -1 if not known. With `until`, it is only what the first step would make it */
     double *periods;
 } tw_calendar;
 
@@ -63,8 +63,8 @@ struct tw_simulation {
     tw_task_state *tasks;
     tw_linear_system *systems;
     double *slots, *scratch, *results;
-    tw_interval *intervals; /* scratch, for the signals or for three ranges of each unknown */
-    bool is_prepared; /* tables and rims agree with the fields */
+    tw_interval *intervals;                     /* scratch, for the signals or for three ranges of each unknown */
+    bool is_prepared;                           /* tables and rims agree with the fields */
     bool are_diagnostics_stale, is_bound_stale; /* the state has been changed from outside */
 
     struct tw_audit *audit;
@@ -74,6 +74,8 @@ struct tw_simulation {
     tw_control control;
     tw_variation_record *variations;       /* by unknown */
     tw_variation_record *tried_variations; /* what they become if the latest attempt passes */
+    double *couplings; /* by unknown and unknown: the size of the derivative of the first one's rate by the second */
+    double *initial_ranges;    /* by variable, of those that are watched for a runaway */
     double longest_given_step; /* for the adaptive method; infinite unless dt is a constant */
     bool answers_for_time;     /* an automatic step is held to its share of the run's error */
     tw_verdict verdict;        /* on the latest step that was judged */
@@ -196,9 +198,8 @@ tw_status tw_look_for_stop(tw_simulation *sim, bool *stopped, tw_error *error);
 
 /* step.c. Steps land on `limit` rather than pass it. The step may still be in the queue. */
 tw_status tw_take_step(tw_simulation *sim, double limit, tw_error *error);
-/* Fails if a given dt has become unstable, provided that `least` steps have been taken since that was last checked. */
-enum { TW_FEW_STEPS = 16 };
-tw_status tw_check_last_steps(tw_simulation *sim, int64_t least, tw_error *error);
+/* Fails if the steps have been unstable. At a pause that is not the run's end, it looks only every few steps. */
+tw_status tw_check_last_steps(tw_simulation *sim, bool is_end, tw_error *error);
 /* Flushes once the queue has as many steps as the back end likes. */
 tw_status tw_flush_if_full(tw_simulation *sim, tw_error *error);
 /* Takes the outputs of `start` or of a step into the slots that they are for. */

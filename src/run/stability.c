@@ -88,7 +88,8 @@ static void make_symbol(const analysis *a, const double *values, const double *k
     for (int row = 0; row < j->rows; row++) {
         if (j->equation[row] != row) symbol[row * j->n + j->equation[row]] = 1;
         TW_EACH (entry, a->sim->scheme->probe_rows.items[row].parts[TW_PROBE_INTERIOR].entries) {
-            double phase = k[0] * (double)entry->offset[0] + k[1] * (double)entry->offset[1] + k[2] * (double)entry->offset[2];
+            double phase =
+                k[0] * (double)entry->offset[0] + k[1] * (double)entry->offset[1] + k[2] * (double)entry->offset[2];
             if (entry->column == row) pivot_scales[row] += fabs(*values);
             symbol[j->equation[row] * j->n + tw_jacobian_column(j, row, entry)] += *values++ * cexp(I * phase);
         }
@@ -187,7 +188,8 @@ static findings analyse_sample(const analysis *a, const double *values, double s
             if (i >= WAVE_NUMBERS && size * most_intervals < M_PI) break;
             double k[TW_AXES] = {size * direction[0], size * direction[1], size * direction[2]};
             spectrum own = analyse_wave(a, values, k, scale, reaction, &found);
-            if (i == 0 && own.growth > 2 * longest.growth + own.radius / 4) found.backward = fmax(found.backward, own.growth);
+            if (i == 0 && own.growth > 2 * longest.growth + own.radius / 4)
+                found.backward = fmax(found.backward, own.growth);
         }
     }
     return found;
@@ -205,7 +207,8 @@ static int first_twin(const analysis *a, int sample) {
 }
 
 /* The factor by which a step must pass the bound of constant coefficients to be unstable for certain. It allows for the
- * waves that a small grid cannot hold. It is infinite if anything might change the Jacobian, or hold the growth back. */
+ * waves that a small grid cannot hold. It is infinite if anything might change the Jacobian, or hold the growth back.
+ */
 static double margin_of_certainty(const tw_simulation *sim) {
     double margin = 1 + 1e-6;
     if (!sim->scheme->jacobian_is_steady || !sim->scheme->only_rates_write) return INFINITY;
@@ -214,7 +217,8 @@ static double margin_of_certainty(const tw_simulation *sim) {
         if (row->variable->insides.count || row->parts[TW_PROBE_DISTANT].task) return INFINITY;
         TW_EACH (entry, row->parts[TW_PROBE_INTERIOR].entries)
             for (int axis = 0; axis < sim->pde->rank; axis++)
-                if (entry->offset[axis]) margin = fmax(margin, 1 + pow(2 * M_PI / (double)sim->pde->axes[axis].count, 2));
+                if (entry->offset[axis])
+                    margin = fmax(margin, 1 + pow(2 * M_PI / (double)sim->pde->axes[axis].count, 2));
     }
     return margin;
 }
@@ -260,8 +264,26 @@ static double tightened(double bound, double more_radius) {
     return 1 / (1 / bound + fmax(0, more_radius) / 2);
 }
 
+/* An unknown of the method, by its number among those of the Jacobian. */
+static int jacobian_index(const analysis *a, int unknown) {
+    const tw_unknown *y = &a->sim->scheme->unknowns.items[unknown];
+    int row = 0;
+    while (a->sim->scheme->probe_rows.items[row].variable->term->id != y->variable) row++;
+    return y->index == y->variable ? row : a->jacobian.equation[row];
+}
+
+/* `a->sizes` holds the whole Jacobian's. */
+static void keep_couplings(const analysis *a) {
+    int count = a->sim->scheme->unknowns.count;
+    for (int i = 0; i < count; i++) {
+        const double *row = a->sizes + (ptrdiff_t)jacobian_index(a, i) * a->jacobian.n;
+        for (int j = 0; j < count; j++) a->sim->couplings[i * count + j] = row[jacobian_index(a, j)];
+    }
+}
+
 static void conclude(const analysis *a, tw_stability *result) {
     double everything = whole_radius(a), radius = radius_of(a, a->jacobian.sizes[TW_PROBE_INTERIOR]);
+    keep_couplings(a);
     summary all = analyse_samples(a);
     double bound = fmin(all.worst.decaying, all.worst.growing);
     *result = (tw_stability){.bound = tightened(bound, everything - radius),
@@ -282,7 +304,8 @@ static void conclude(const analysis *a, tw_stability *result) {
 }
 
 /* Gives the whole radius, and if there is a `result`, the full analysis. */
-static tw_status analyse(tw_simulation *sim, int64_t most_points, double *radius, tw_stability *result, tw_error *error) {
+static tw_status analyse(tw_simulation *sim, int64_t most_points, double *radius, tw_stability *result,
+                         tw_error *error) {
     analysis a = {.sim = sim, .method = tw_method_is_implicit(sim->scheme->method) ? TW_EULER : sim->scheme->method};
     tw_status status = tw_jacobian_read(sim, most_points, &a.jacobian, error);
     size_t n = (size_t)a.jacobian.n;

@@ -47,7 +47,8 @@ tw_status tw_attempt_step(tw_simulation *sim, tw_error *error) {
     sim->is_step_judged = false;
     TW_TRY(tw_execute(sim, routine, error));
     if (sim->is_step_judged && sim->verdict.ratio > 1) return TW_OK;
-    if (sim->scheme->method == TW_LEAPFROG && routine != sim->scheme->verlet) sim->slots[TW_SLOT_LAG] = tw_simulation_dt(sim);
+    if (sim->scheme->method == TW_LEAPFROG && routine != sim->scheme->verlet)
+        sim->slots[TW_SLOT_LAG] = tw_simulation_dt(sim);
     if (!routine->outputs.count) return TW_OK;
     tw_carry_slots(sim, routine);
     TW_EACH (carried, sim->scheme->carried) {
@@ -63,7 +64,8 @@ tw_status tw_attempt_step(tw_simulation *sim, tw_error *error) {
 static void count_step(tw_simulation *sim) {
     const tw_control *control = &sim->control;
     sim->slots[TW_SLOT_STEP] = (double)++sim->steps;
-    sim->slots[TW_SLOT_TIME] = control->origin_time + ((double)sim->steps - control->origin_step) * tw_simulation_dt(sim);
+    sim->slots[TW_SLOT_TIME] =
+        control->origin_time + ((double)sim->steps - control->origin_step) * tw_simulation_dt(sim);
 }
 
 static void set_time(tw_simulation *sim, double time) {
@@ -85,8 +87,8 @@ tw_status tw_force_step(tw_simulation *sim, double dt, tw_error *error) {
     return TW_OK;
 }
 
-/* A switch is crossed by a tiny step of its own, which is not counted. Every stage of the steps before and after it then
- * sees one side of the switch only, and so do the pinned points. */
+/* A switch is crossed by a tiny step of its own, which is not counted. Every stage of the steps before and after it
+ * then sees one side of the switch only, and so do the pinned points. */
 static tw_status cross_switch(tw_simulation *sim, tw_error *error) {
     tw_control *control = &sim->control;
     TW_TRY(attempt_unjudged(sim, control->crossing, error));
@@ -125,7 +127,8 @@ static tw_status take_varying_step(tw_simulation *sim, double limit, tw_error *e
     if (!(time + dt > time) || (isinf(fmin(dt, limit)) && sim->scheme->method != TW_ADAPTIVE))
         return tw_fail_at(sim, error, TW_DIVERGED, sim->pde->settings.at[TW_SET_DT],
                           "in step %lld, at t = %.9g, dt became %g", (long long)sim->steps + 1, time, dt);
-    if (sim->scheme->method == TW_ADAPTIVE) return tw_take_adaptive_step(sim, fmin(dt, sim->longest_given_step), limit, error);
+    if (sim->scheme->method == TW_ADAPTIVE)
+        return tw_take_adaptive_step(sim, fmin(dt, sim->longest_given_step), limit, error);
     TW_TRY(tw_set_step(sim, limit - time <= dt * (1 + 1e-9) ? limit - time : dt, error));
     return tw_attempt_step(sim, error);
 }
@@ -158,7 +161,8 @@ tw_status tw_take_step(tw_simulation *sim, double limit, tw_error *error) {
     tw_control *control = &sim->control;
     TW_TRY(tw_audit_step(sim, error));
     TW_TRY(catch_up_with_writes(sim, error));
-    if (has_given_step(sim) && (double)sim->steps >= control->review_step) TW_TRY(tw_review_given_step(sim, false, error));
+    if (has_given_step(sim) && (double)sim->steps >= control->review_step)
+        TW_TRY(tw_review_given_step(sim, false, error));
     do {
         if (control->has_landed != 0) TW_TRY(cross_switch(sim, error));
         if (limit <= tw_simulation_time(sim)) return TW_OK;
@@ -172,14 +176,16 @@ tw_status tw_take_step(tw_simulation *sim, double limit, tw_error *error) {
 void tw_restart_control(tw_simulation *sim) {
     tw_control *control = &sim->control;
     control->review_step = (double)sim->steps;
-    control->interval = control->activity = control->rehearsal_step = control->measuring_step = control->resolved_step = 0;
+    control->interval = control->activity = control->rehearsal_step = control->measuring_step = control->resolved_step =
+        0;
     control->proposal = control->landing = INFINITY;
 }
 
-tw_status tw_check_last_steps(tw_simulation *sim, int64_t least, tw_error *error) {
-    const tw_control *control = &sim->control;
-    bool is_due = (double)(sim->steps - least) >= control->review_step - control->interval;
-    return has_given_step(sim) && is_due ? tw_review_given_step(sim, true, error) : TW_OK;
+tw_status tw_check_last_steps(tw_simulation *sim, bool is_end, tw_error *error) {
+    enum { FEW_STEPS = 16 };
+    double unreviewed = (double)sim->steps - (sim->control.review_step - sim->control.interval);
+    if (has_given_step(sim) && unreviewed >= (is_end ? 1 : FEW_STEPS)) TW_TRY(tw_review_given_step(sim, true, error));
+    return is_end ? tw_require_no_runaway(sim, error) : TW_OK;
 }
 
 tw_status tw_flush_if_full(tw_simulation *sim, tw_error *error) {
@@ -195,7 +201,7 @@ static tw_status take_steps(tw_simulation *sim, int64_t steps, tw_error *error) 
         status = tw_take_step(sim, INFINITY, error);
         if (status == TW_OK) status = tw_flush_if_full(sim, error);
     }
-    if (status == TW_OK) status = tw_check_last_steps(sim, TW_FEW_STEPS, error);
+    if (status == TW_OK) status = tw_check_last_steps(sim, false, error);
     tw_status flushed = tw_flush(sim, status == TW_OK ? error : NULL);
     TW_TRY(status == TW_OK ? flushed : status);
     return tw_audit_result(sim, false, error);

@@ -5,10 +5,11 @@ static tw_status test_stop(tw_simulation *sim, int index, bool *holds, tw_error 
     double results[2] = {0};
     TW_TRY(tw_evaluate(sim, sim->scheme->stops[index], results, error));
     if (results[1] != 0)
-        return tw_fail_at(sim, error, TW_DIVERGED, sim->pde->stops.items[index].at,
-                          "in step %lld, at t = %.9g, this `stop` compares a NaN, so it can never hold. Look for 0/0, or "
-                          "sqrt or log of a negative number, and guard it with where(...) or `and`",
-                          (long long)sim->steps, tw_simulation_time(sim));
+        return tw_fail_at(
+            sim, error, TW_DIVERGED, sim->pde->stops.items[index].at,
+            "in step %lld, at t = %.9g, this `stop` compares a NaN, so it can never hold. Look for 0/0, or "
+            "sqrt or log of a negative number, and guard it with where(...) or `and`",
+            (long long)sim->steps, tw_simulation_time(sim));
     *holds = results[0] != 0;
     return TW_OK;
 }

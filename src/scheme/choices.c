@@ -73,13 +73,22 @@ static void study_rates(tw_lowering *l) {
             if (action != l->rates && tw_variable_of(l, *target)->degree) scheme->only_rates_write = false;
     TW_EACH (target, l->rates->targets)
         for (int level = 0; level < tw_variable_of(l, *target)->degree; level++)
-            TW_PUSH(l->unit, scheme->unknowns, ((tw_unknown){.index = level * l->count + *target, .variable = *target}));
+            TW_PUSH(l->unit, scheme->unknowns,
+                    ((tw_unknown){.index = level * l->count + *target, .variable = *target}));
+}
+
+static bool has_stencil(tw_lowering *l, const tw_action *action) {
+    tw_nodes terms = tw_collect(l->graph, action->terms.items, action->terms.count, NULL);
+    TW_EACH (term, terms)
+        if (tw_is_difference((*term)->op)) return true;
+    return false;
 }
 
 static void study_actions(tw_lowering *l) {
     bool reads_dt = false;
     TW_EACH (action, l->pde->actions) {
         if (action->kind == TW_ACTION_RATES) l->rates = action;
+        if (action->kind == TW_ACTION_NEXT) l->scheme->next_has_stencil |= has_stencil(l, action);
         TW_EACH (term, action->terms) reads_dt |= ((*term)->traits & TW_TIMED) != 0;
     }
     l->scheme->has_rates = l->rates;

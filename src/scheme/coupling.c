@@ -37,7 +37,8 @@ static tw_nodes terms_behind(tw_lowering *l, const tw_action *action, bool sees_
             int variable = (*term)->id;
             is_met[variable] = true;
             add_conditions(l, &roots, tw_variable_of(l, variable));
-            if (sees_through && l->diagnosed_by[variable]) add_term(l, &roots, l->diagnosed_by[variable]->terms.items[0]);
+            if (sees_through && l->diagnosed_by[variable])
+                add_term(l, &roots, l->diagnosed_by[variable]->terms.items[0]);
         }
     }
     return terms;
@@ -149,7 +150,8 @@ static bool is_limiter(tw_lowering *l, const tw_node *term, const tw_node *varia
 static bool only_limits(tw_lowering *l, const tw_action *action, const tw_variable *variable) {
     if (action->kind != TW_ACTION_NEXT || !variable->degree) return false;
     for (int i = 0; i < action->targets.count; i++)
-        if (action->targets.items[i] == variable->term->id) return is_limiter(l, action->terms.items[i], variable->term);
+        if (action->targets.items[i] == variable->term->id)
+            return is_limiter(l, action->terms.items[i], variable->term);
     return false;
 }
 
@@ -161,7 +163,8 @@ static void refuse_lagging_writers(tw_lowering *l, const tw_variable *variable) 
         tw_reject(l->unit, action->at,
                   "the rate equations depend on '%s', which this line changes only once a step, so the result depends "
                   "on the step's length: add `set dt = ...`%s",
-                  variable->name, could_be_let ? ", or if it is a formula of the present state, define it by `let`" : "");
+                  variable->name,
+                  could_be_let ? ", or if it is a formula of the present state, define it by `let`" : "");
     }
 }
 

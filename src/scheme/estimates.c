@@ -8,7 +8,8 @@
 /* A region pins its points, so their rates and errors play no part. */
 static const tw_node *outside_regions(tw_lowering *l, tw_place place, int variable, const tw_node *node) {
     TW_EACH (inside, tw_variable_of(l, variable)->insides)
-        node = tw_where(l->graph, tw_lower_update(l, place, variable, inside->condition), tw_constant(l->graph, 0), node);
+        node =
+            tw_where(l->graph, tw_lower_update(l, place, variable, inside->condition), tw_constant(l->graph, 0), node);
     return node;
 }
 
@@ -18,7 +19,8 @@ static const tw_node *reduced(tw_lowering *l, tw_place place, int variable, tw_r
     return site->gridless || node->op == TW_CONSTANT ? node : tw_reduce(l, site, how, node);
 }
 
-static const tw_node *reduced_size(tw_lowering *l, tw_place place, int variable, tw_reduction how, const tw_node *node) {
+static const tw_node *reduced_size(tw_lowering *l, tw_place place, int variable, tw_reduction how,
+                                   const tw_node *node) {
     return reduced(l, place, variable, how, outside_regions(l, place, variable, tw_unary(l->graph, TW_ABS, node)));
 }
 

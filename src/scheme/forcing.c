@@ -15,7 +15,7 @@ enum {
     ON_PREDICTION = 2, /* another scalar whose rate is known */
     ON_STATE = 4,      /* anything else that changes, or that cannot be sampled */
     ON_DIFFERENCES = 8,
-    ON_LOOSE_JUMP = 16  /* a jump whose time is not known exactly */
+    ON_LOOSE_JUMP = 16 /* a jump whose time is not known exactly */
 };
 
 typedef struct forecast {
@@ -158,7 +158,8 @@ static void follow_source(forecast *f, const tw_node *delta) {
         if (!(delta->id >> axis & 1)) continue;
         const tw_node *place = delta->args[given++];
         if (!is_forecast(f, place) || dependence_of(f, place) & ON_LOOSE_JUMP) continue;
-        add_signal(f, TW_SIGNAL_SHAPE, tw_unary(graph, TW_SIN, tw_scale(graph, 0.5 / f->l->pde->axes[axis].spacing, place)));
+        add_signal(f, TW_SIGNAL_SHAPE,
+                   tw_unary(graph, TW_SIN, tw_scale(graph, 0.5 / f->l->pde->axes[axis].spacing, place)));
     }
 }
 

@@ -17,17 +17,17 @@ static oscillator oscillator_at(tw_lowering *l, tw_place place, int variable) {
     const tw_moment *moment = place.moment;
     l->unit->at = tw_variable_of(l, variable)->rate_at;
     tw_equation equation = tw_split_damping(l, tw_variable_of(l, variable));
-    return (oscillator){tw_load_binding(l, &moment->bindings[variable]),
-                        tw_load_binding(l, &moment->bindings[l->count + variable]),
-                        tw_lower_update(l, place, variable, equation.force),
-                        tw_lower_update(l, place, variable, equation.damping)};
+    return (oscillator){
+        tw_load_binding(l, &moment->bindings[variable]), tw_load_binding(l, &moment->bindings[l->count + variable]),
+        tw_lower_update(l, place, variable, equation.force), tw_lower_update(l, place, variable, equation.damping)};
 }
 
 static const tw_node *leap(tw_lowering *l, const oscillator *y, bool from_rate) {
     tw_graph *graph = l->graph;
     const tw_node *h = tw_multiply(graph, tw_scale(graph, 0.5, l->dt), y->damping);
     const tw_node *push = tw_multiply(graph, tw_multiply(graph, l->dt, l->dt), y->force);
-    const tw_node *motion = from_rate ? tw_multiply(graph, l->dt, y->companion) : tw_subtract(graph, y->u, y->companion);
+    const tw_node *motion =
+        from_rate ? tw_multiply(graph, l->dt, y->companion) : tw_subtract(graph, y->u, y->companion);
     const tw_node *drift = tw_multiply(graph, tw_plus(graph, h, 1), motion);
     if (from_rate) return tw_add(graph, y->u, tw_add(graph, drift, tw_scale(graph, 0.5, push)));
     return tw_add(graph, y->u,
@@ -75,8 +75,10 @@ const tw_moment *tw_verlet(tw_lowering *l, tw_place place) {
     TW_EACH (target, l->rates->targets) {
         oscillator y = oscillator_at(l, place, *target);
         const tw_node *acceleration = tw_add(graph, y.force, tw_multiply(graph, y.damping, y.companion));
-        const tw_node *midway = tw_add(graph, y.companion, tw_multiply(graph, tw_scale(graph, 0.5, l->dt), acceleration));
-        TW_PUSH(l->unit, drifts, ((tw_update){*target, *target, tw_add(graph, y.u, tw_multiply(graph, l->dt, midway)), 0}));
+        const tw_node *midway =
+            tw_add(graph, y.companion, tw_multiply(graph, tw_scale(graph, 0.5, l->dt), acceleration));
+        TW_PUSH(l->unit, drifts,
+                ((tw_update){*target, *target, tw_add(graph, y.u, tw_multiply(graph, l->dt, midway)), 0}));
         TW_PUSH(l->unit, drifts, ((tw_update){l->count + *target, *target, midway, 0}));
     }
     place.moment = tw_commit(l, place, base, &drifts, end, true);
@@ -84,7 +86,8 @@ const tw_moment *tw_verlet(tw_lowering *l, tw_place place) {
     place.moment = tw_moment_at(l, drifted, end);
     TW_EACH (target, l->rates->targets) {
         oscillator y = oscillator_at(l, place, *target);
-        TW_PUSH(l->unit, kicks, ((tw_update){l->count + *target, *target, closing_rate(graph, &y, y.companion, l->dt), 0}));
+        TW_PUSH(l->unit, kicks,
+                ((tw_update){l->count + *target, *target, closing_rate(graph, &y, y.companion, l->dt), 0}));
     }
     return tw_commit(l, place, drifted, &kicks, end, false);
 }

@@ -66,15 +66,15 @@ typedef struct tw_lowering {
     tw_graph *graph;
     const tw_pde *pde;
     tw_scheme *scheme;
-    int count; /* of variables */
+    int count;                /* of variables */
     const tw_node *time, *dt; /* the start and the length of the step that is being lowered */
     const tw_node *step, *lag;
     const tw_action *rates;         /* null if the model has no rate equations */
     const tw_action **diagnosed_by; /* by variable: the solve that makes it a diagnostic field, or null */
     bool has_diagnostics;
     tw_table stage_systems; /* by diagnostic field: its first solve, which later stages repeat */
-    bool *walls_vary;    /* by variable: in time, `inside` included */
-    bool *rim_is_steady; /* by variable: its pinned points never change, so steps need not write them */
+    bool *walls_vary;       /* by variable: in time, `inside` included */
+    bool *rim_is_steady;    /* by variable: its pinned points never change, so steps need not write them */
     tw_table facts, lowered, sites, moments, reductions;
 } tw_lowering;
 

@@ -183,7 +183,8 @@ static const tw_moment *by_horner(tw_lowering *l, tw_place place, const unknowns
 static void add_acceptance(tw_lowering *l, tw_place place, const unknowns *ys) {
     int error_sum = tw_method_tableau(TW_ADAPTIVE)->stages + 1;
     tw_task accept = {.kind = TW_TASK_ACCEPT, .label = "the error test"};
-    TW_EACH (y, *ys) tw_add_estimates(l, place, y->is, y->start, tw_multiply(l->graph, l->dt, y->sums[error_sum]), &accept.host);
+    TW_EACH (y, *ys)
+        tw_add_estimates(l, place, y->is, y->start, tw_multiply(l->graph, l->dt, y->sums[error_sum]), &accept.host);
     TW_EACH (carried, l->scheme->carried)
         if (carried->value >= 0) TW_PUSH(l->unit, accept.uses, carried->value);
     tw_add_task(&l->builder, place, accept);

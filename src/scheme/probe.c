@@ -75,8 +75,8 @@ static int column_of(const tw_lowering *l, const tw_node *leaf) {
     return column;
 }
 
-static void add_part(tw_lowering *l, tw_probe_row *row, int part, const tw_site *site,
-                     const tw_nodes *responses, const tw_node *damping) {
+static void add_part(tw_lowering *l, tw_probe_row *row, int part, const tw_site *site, const tw_nodes *responses,
+                     const tw_node *damping) {
     tw_task task = {.kind = TW_TASK_PROBE, .label = "the Jacobian", .box = site->box};
     TW_EACH (response, *responses) {
         tw_partials partials = tw_gradient(l->graph, *response, TW_UNKNOWN);
@@ -107,8 +107,7 @@ static tw_box box_seen_by_scalars(tw_lowering *l, unsigned parity) {
 }
 
 /* Channels are followed one at a time, or the two places of u(x=0) - u(x=1) would seem to cancel. */
-static void add_channels(tw_lowering *l, tw_probe_row *row, tw_site site,
-                         const tw_node *force) {
+static void add_channels(tw_lowering *l, tw_probe_row *row, tw_site site, const tw_node *force) {
     site.parity = tw_home_parity(l, row->variable->term);
     site.lenient = true, site.gridless = false;
     if (!row->variable->axes) site.box = box_seen_by_scalars(l, site.parity);
@@ -127,7 +126,8 @@ static tw_equation probed_equation(tw_lowering *l, const tw_variable *variable) 
     const tw_action *solve = l->diagnosed_by[variable->term->id];
     l->unit->at = solve ? solve->at : variable->rate_at;
     if (solve) return (tw_equation){solve->terms.items[0], tw_constant(l->graph, 0)};
-    if (tw_method_is_implicit(l->scheme->method)) return (tw_equation){tw_explicit_part(l, variable), tw_constant(l->graph, 0)};
+    if (tw_method_is_implicit(l->scheme->method))
+        return (tw_equation){tw_explicit_part(l, variable), tw_constant(l->graph, 0)};
     return tw_split_damping(l, variable);
 }
 
@@ -140,7 +140,8 @@ static const tw_node *implicit_reactions(tw_lowering *l, const tw_variable *vari
     TW_EACH (partial, partials) {
         const tw_variable *source = tw_variable_of(l, partial->leaf->id);
         if (!source->degree || source->axes != variable->axes || source->parity != variable->parity) continue;
-        const tw_node *coefficient = tw_where(graph, tw_decay_rate(l, source), partial->coefficient, tw_constant(graph, 0));
+        const tw_node *coefficient =
+            tw_where(graph, tw_decay_rate(l, source), partial->coefficient, tw_constant(graph, 0));
         sum = tw_add(graph, sum, tw_multiply(graph, coefficient, tw_unknown_term(graph, source->term)));
     }
     return sum;
@@ -153,15 +154,15 @@ static void fill_row(tw_lowering *l, tw_place place, const tw_moment *unknowns, 
     tw_offset at = tw_own_points(row->variable->parity);
     tw_site site = *tw_update_site(l, place, variable);
     site.unknown = unknowns;
-    const tw_node *marked = tw_subtract(l->graph, tw_rewrite(&local, equation.force), implicit_reactions(l, row->variable, equation.force));
+    const tw_node *marked =
+        tw_subtract(l->graph, tw_rewrite(&local, equation.force), implicit_reactions(l, row->variable, equation.force));
     const tw_node *damping = tw_lower_update(l, place, variable, equation.damping);
     const tw_node *interior = tw_without_regions(l->graph, tw_lower(l, tw_site_fix(l, site), marked, at));
     add_part(l, row, TW_PROBE_INTERIOR, &site, &(tw_nodes){&interior, 1, 1}, damping);
 
     site.inlining = TW_INLINE_STIFF;
     const tw_node *with_walls = tw_lower(l, tw_site_fix(l, site), marked, at);
-    if (with_walls != interior)
-        add_part(l, row, TW_PROBE_WALLS, &site, &(tw_nodes){&with_walls, 1, 1}, damping);
+    if (with_walls != interior) add_part(l, row, TW_PROBE_WALLS, &site, &(tw_nodes){&with_walls, 1, 1}, damping);
     add_channels(l, row, site, equation.force);
 }
 

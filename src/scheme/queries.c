@@ -6,7 +6,8 @@ static void ask(tw_lowering *l, const tw_moment *rest, tw_routine *routine, cons
             tw_lower_number(l, (tw_place){routine, rest}, term ? term : tw_constant(l->graph, 0)));
 }
 
-static tw_routine *build_query(tw_lowering *l, const tw_moment *rest, const char *name, const char *at, const tw_node *term, bool exact) {
+static tw_routine *build_query(tw_lowering *l, const tw_moment *rest, const char *name, const char *at,
+                               const tw_node *term, bool exact) {
     l->unit->at = at;
     tw_routine *routine = tw_add_routine(&l->builder, name, exact);
     ask(l, rest, routine, term);
@@ -68,7 +69,8 @@ void tw_build_queries(tw_lowering *l, const tw_moment *rest) {
         ask(l, rest, scheme->schedule, measure->every);
     }
     TW_EACH (stop, pde->stops) {
-        tw_routine *routine = scheme->stops[stop - pde->stops.items] = build_query(l, rest, "stop", stop->at, stop->term, false);
+        tw_routine *routine = scheme->stops[stop - pde->stops.items] =
+            build_query(l, rest, "stop", stop->at, stop->term, false);
         ask(l, rest, routine, is_undecided(l->graph, stop->term));
     }
     TW_EACH (expect, pde->expects) {

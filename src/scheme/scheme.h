@@ -74,13 +74,14 @@ typedef struct tw_scheme {
     tw_type precision;
     int order;
     bool has_rates;
-    bool dt_varies;      /* it is adapted, or found again before each step */
-    bool dt_is_automatic; /* the model has rate equations, and gives no dt */
-    bool start_reads_dt; /* and then dt and the run's length are constants */
-    bool counts_iterations; /* nothing in a step reads dt, so a shorter one would do no less */
-    bool jacobian_is_steady; /* the rates are linear, with coefficients that do not change */
-    bool only_rates_write;   /* no other statement changes a variable that has a rate equation */
-    bool is_forced;          /* the rates or their boundary conditions read t; known only where there are signals */
+    bool dt_varies;           /* it is adapted, or found again before each step */
+    bool dt_is_automatic;     /* the model has rate equations, and gives no dt */
+    bool start_reads_dt;      /* and then dt and the run's length are constants */
+    bool counts_iterations;   /* nothing in a step reads dt, so a shorter one would do no less */
+    bool jacobian_is_steady;  /* the rates are linear, with coefficients that do not change */
+    bool next_has_stencil;    /* some `next` reads the neighbours of a point */
+    bool only_rates_write;    /* no other statement changes a variable that has a rate equation */
+    bool is_forced;           /* the rates or their boundary conditions read t; known only where there are signals */
     bool has_unlocated_jumps; /* the rates jump at times that steps cannot land on */
 
     tw_carried *variables;       /* where each field and scalar of the model lives */
@@ -97,16 +98,17 @@ typedef struct tw_scheme {
     /* Outputs each unknown's survey. For a method with no embedded estimate, it tries a step of dt without keeping it,
      * and goes on to output each unknown's estimates, and then each one's mean error. Null if dt is given. */
     tw_routine *trial;
-    tw_routine *signals[TW_SIGNAL_KINDS][2]; /* those that are uniform, and those at sample points; either may be null */
-    tw_routine *pins;            /* restores the pinned walls, after fields were written from outside */
-    tw_routine *first_step_size; /* null if dt is not set */
-    tw_routine *step_size;       /* the longest next step; null if neither the state nor the time limits it */
-    tw_routine *schedule;        /* outputs until, steps, every, then each measure's own `every`; 0 for those not set */
+    tw_routine
+        *signals[TW_SIGNAL_KINDS][2]; /* those that are uniform, and those at sample points; either may be null */
+    tw_routine *pins;                 /* restores the pinned walls, after fields were written from outside */
+    tw_routine *first_step_size;      /* null if dt is not set */
+    tw_routine *step_size;            /* the longest next step; null if neither the state nor the time limits it */
+    tw_routine *schedule; /* outputs until, steps, every, then each measure's own `every`; 0 for those not set */
     tw_routine **measures;
-    tw_routine **stops; /* outputs the condition, and whether a NaN leaves it undecided */
-    bool *locates_stop; /* by stop: the time at which it comes to hold is found within the step */
-    tw_routine **expects;  /* outputs the condition, then both sides of each comparison in it */
-    tw_nodes *comparisons; /* of each expect */
+    tw_routine **stops;             /* outputs the condition, and whether a NaN leaves it undecided */
+    bool *locates_stop;             /* by stop: the time at which it comes to hold is found within the step */
+    tw_routine **expects;           /* outputs the condition, then both sides of each comparison in it */
+    tw_nodes *comparisons;          /* of each expect */
     const struct tw_audits *audits; /* null for a target with a compiler of its own */
 } tw_scheme;
 

@@ -91,7 +91,8 @@ static bool has_same_bands(const tw_program *program, const tw_system *a, const 
     for (int i = 0; i < a->bands.count; i++) {
         const tw_system_band *own = &a->bands.items[i], *other = &b->bands.items[i];
         if (memcmp(own->offset, other->offset, sizeof own->offset) != 0) return false;
-        if (program->values.items[own->value].form.traits != program->values.items[other->value].form.traits) return false;
+        if (program->values.items[own->value].form.traits != program->values.items[other->value].form.traits)
+            return false;
     }
     return true;
 }

@@ -148,9 +148,9 @@ tw_solve_audit tw_audit_from(const tw_system *system, tw_type type, double resid
     double noise = (type == TW_F64 ? 4 * DBL_EPSILON : FLT_EPSILON) * sums[TW_AUDIT_PRODUCTS];
     double shift_size = fmax(fabs(sums[TW_AUDIT_SHIFT]), sums[TW_AUDIT_SHIFT_SIZE] - noise);
     return (tw_solve_audit){.residual = residual,
-                      .backward_error = sums[TW_AUDIT_DEFECT] / (sums[TW_AUDIT_PRODUCTS] + right_side),
-                      .amplification = sums[TW_AUDIT_TERMS] / right_side,
-                      .imbalance = {sums[TW_AUDIT_SHIFT] / rows, shift_size / rows, right_side / rows}};
+                            .backward_error = sums[TW_AUDIT_DEFECT] / (sums[TW_AUDIT_PRODUCTS] + right_side),
+                            .amplification = sums[TW_AUDIT_TERMS] / right_side,
+                            .imbalance = {sums[TW_AUDIT_SHIFT] / rows, shift_size / rows, right_side / rows}};
 }
 
 static tw_solve_audit measure(measuring job, int threads) {
@@ -174,7 +174,7 @@ static tw_solve_audit measure(measuring job, int threads) {
 }
 
 tw_solve_audit tw_audit_rows(const tw_system *system, const tw_array *b, const tw_array *x, const bool level[TW_AXES],
-                       int threads) {
+                             int threads) {
     return measure((measuring){system, b, (const tw_array[]){*x, *x, *x}, .level = level}, threads);
 }
 

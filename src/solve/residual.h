@@ -13,7 +13,7 @@ tw_solve_audit tw_audit_from(const tw_system *system, tw_type type, double resid
  *
  * If the system is shared, this is collective, within an exchange, and no band may reach another rank's rows. */
 tw_solve_audit tw_audit_rows(const tw_system *system, const tw_array *b, const tw_array *x, const bool level[TW_AXES],
-                       int threads);
+                             int threads);
 
 /* An exchange of its own, which fetches those rows first. No band of a shared system may reach along two axes, and an
  * axis that is split may be level only if all are. */

@@ -101,8 +101,8 @@ tw_status tw_shared_lines_solve(tw_shared_lines *self, const tw_array *b, const 
 }
 
 /* A singular line is measured from its first row, so it is measured where it is whole. */
-static tw_status audit_in_pencils(const tw_shared_lines *self, const tw_array *b, const tw_array *x, tw_solve_audit *audit,
-                                  tw_error *error) {
+static tw_status audit_in_pencils(const tw_shared_lines *self, const tw_array *b, const tw_array *x,
+                                  tw_solve_audit *audit, tw_error *error) {
     tw_pool pool = {0};
     tw_array right = tw_array_everywhere(b->type, self->pencils.shape, &pool);
     tw_status status = agree(self, "the residual of pencils", memory_status(&pool, error), error);
@@ -115,8 +115,8 @@ static tw_status audit_in_pencils(const tw_shared_lines *self, const tw_array *b
     return status;
 }
 
-tw_status tw_shared_lines_audit(const tw_shared_lines *self, const tw_array *b, const tw_array *x, tw_solve_audit *audit,
-                                tw_error *error) {
+tw_status tw_shared_lines_audit(const tw_shared_lines *self, const tw_array *b, const tw_array *x,
+                                tw_solve_audit *audit, tw_error *error) {
     if (self->sharing == TW_LINES_TRANSPOSED) return audit_in_pencils(self, b, x, audit, error);
     bool level[TW_AXES] = {false};
     level[self->lines.along] = self->sharing == TW_LINES_IN_PLACE && self->lines.has_singular;

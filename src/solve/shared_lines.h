@@ -30,8 +30,8 @@ tw_status tw_shared_lines_prepare(tw_shared_lines *self, const tw_system *system
 tw_status tw_shared_lines_solve(tw_shared_lines *self, const tw_array *b, const tw_array *x, tw_error *error);
 
 /* Of the latest solve. */
-tw_status tw_shared_lines_audit(const tw_shared_lines *self, const tw_array *b, const tw_array *x, tw_solve_audit *audit,
-                                tw_error *error);
+tw_status tw_shared_lines_audit(const tw_shared_lines *self, const tw_array *b, const tw_array *x,
+                                tw_solve_audit *audit, tw_error *error);
 
 /* As tw_solver_alternate, with arrays that have the system's axes. */
 tw_status tw_shared_lines_alternate(tw_shared_lines *const *chain, int count, const tw_array *increment,

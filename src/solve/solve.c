@@ -184,7 +184,8 @@ tw_status tw_solver_solve(tw_solver *solver, const tw_array *b, const tw_array *
     return status;
 }
 
-tw_status tw_solver_audit(tw_solver *solver, const tw_array *b, const tw_array *x, tw_solve_audit *audit, tw_error *error) {
+tw_status tw_solver_audit(tw_solver *solver, const tw_array *b, const tw_array *x, tw_solve_audit *audit,
+                          tw_error *error) {
     *audit = (tw_solve_audit){0};
     if (tw_system_unknowns(&solver->system) == 0) return TW_OK;
     tw_array right = tw_system_view(b), unknowns = tw_system_view(x);

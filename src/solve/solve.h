@@ -113,7 +113,8 @@ tw_status tw_solver_solve(tw_solver *solver, const tw_array *b, const tw_array *
                           tw_error *error);
 
 /* Measures the latest solve, if that gave no residual. It costs about as much as two tridiagonal solves. */
-tw_status tw_solver_audit(tw_solver *solver, const tw_array *b, const tw_array *x, tw_solve_audit *audit, tw_error *error);
+tw_status tw_solver_audit(tw_solver *solver, const tw_array *b, const tw_array *x, tw_solve_audit *audit,
+                          tw_error *error);
 
 /* TW_DIVERGED if the audit shows a large backward error, or a matrix that is singular to working precision. */
 tw_status tw_solver_judge(const tw_solver *solver, const tw_solve_audit *audit, tw_error *error);

@@ -162,6 +162,28 @@ def test_blow_up_that_stays_finite_fails(tilewave, case):
     assert "dt = " in result.stderr.splitlines()[-3]
 
 
+UNSTABLE_BY_HAND = {
+    "diffusion": f"{LINE}next u = u + 0.6*dx^2*laplace(u);set steps = 300",
+    "centred advection": f"{LINE}next u = u - 0.7*dx*d(u,x);set steps = 300",
+    "backward diffusion": f"{LINE}d(u,t) = -laplace(u);set dt = 1e-5;set until = 0.005",
+}
+
+
+@cases(UNSTABLE_BY_HAND)
+def test_blow_up_with_no_bound_fails(tilewave, case):
+    assert "'u' is blowing up" in run(tilewave, case, status=3).stderr
+
+
+def test_rough_field_may_grow(tilewave):
+    run(tilewave, f"{LINE}next u = u + 0.01*dx^2*laplace(u) + normal();set steps = 3", status=0)
+
+
+def test_rounding_is_not_taken_for_an_error_in_time(tilewave):
+    model = """axis x from 0 to 1 cells 2000 periodic;field u = exp(-100*(x - 0.5)^2);d(u,t,t) = laplace(u)
+    set precision = f32;set until = 2;expect abs(max(u) - 1) < 1e-3"""
+    assert run(tilewave, model).json["steps"] < 4500
+
+
 def test_step_above_a_cautious_bound_may_be_stable(tilewave):
     model = f"{LINE}field k = where(index(x) == 7, 4, 1);d(u,t) = k*laplace(u);set method = euler;set until = 0.1"
     bound = float(run(tilewave, model).stderr.split("the stability bound is ")[1].split()[0])
@@ -170,7 +192,9 @@ def test_step_above_a_cautious_bound_may_be_stable(tilewave):
 
 @pytest.mark.parametrize("method", ["implicit", "adi"])
 def test_implicit_diffusion_may_steady_an_explicit_flux(tilewave, method):
-    model = f"{LINE}d(u,t) = 0.05*laplace(u) - d(u^2/2,x);set dt = 0.05;set until = 2;expect 0 < min(u) and max(u) < 0.5"
+    model = (
+        f"{LINE}d(u,t) = 0.05*laplace(u) - d(u^2/2,x);set dt = 0.05;set until = 2;expect 0 < min(u) and max(u) < 0.5"
+    )
     assert "warning" not in run(tilewave, model, "--method", method, status=0).stderr
 
 
@@ -214,5 +238,3 @@ def test_changing_step_has_the_same_bits_everywhere(tilewave, method):
     assert expected["time"][-1] > 1.1
     assert_same_bits(tilewave.arrays(EVENTFUL, "--method", method, "--threads", 2), expected)
     assert_same_bits(tilewave.arrays(EVENTFUL, "--method", method, "--backend", "reference", ranks=3), expected)
-
-

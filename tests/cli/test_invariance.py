@@ -9,7 +9,14 @@ import pytest
 SEEDS = range(12)
 
 # In these, s is the time and a and b are the two fields, all without units or background.
-LINEAR_TERMS = ["{c}*b", "-{c}*a", "{c}*(b - a)", "{c}*sin({w}*s)", "{c}*(mod(s, 0.{n}) < 0.03)", "{c}*exp(-(40*(s - 0.{n}))^2)"]
+LINEAR_TERMS = [
+    "{c}*b",
+    "-{c}*a",
+    "{c}*(b - a)",
+    "{c}*sin({w}*s)",
+    "{c}*(mod(s, 0.{n}) < 0.03)",
+    "{c}*exp(-(40*(s - 0.{n}))^2)",
+]
 NONLINEAR_TERMS = ["-{c}*a^3", "{c}*a*b/(1 + a^2 + b^2)", "{c}*sin(3*b)", "-{c}*a*abs(b)"]
 TRANSPORT = ["0.0{n}*L^2*laplace({f})", "L*advect(0.{n}, {f}, x)", "L^2*d(0.01*(2 + cos(x/L))*d({f},x),x)"]
 WALLS = ["dn({f}) = 0", "{f} = {F}0 + {F}*sin({w}*s)", "L*dn({f}) = {F}0 - {f}"]

@@ -10,7 +10,9 @@ import tilewave
 RING = "axis x from 0 to 1 cells 64 periodic\n"
 WAVE = RING + "field c = 1\nfield u = sin(2*pi*x)\nd(u,t,t) = c^2*laplace(u)\n"
 HEAT = RING + "field k = 1\nfield u = (x < 0.5)\nd(u,t) = div(k*grad(u))\n"
-LARGE = "axis x from 0 to 1 cells 600 periodic\naxis y from 0 to 1 cells 600 periodic\nfield u = x\nnext u = u[y+1] + 1\n"
+LARGE = (
+    "axis x from 0 to 1 cells 600 periodic\naxis y from 0 to 1 cells 600 periodic\nfield u = x\nnext u = u[y+1] + 1\n"
+)
 
 
 @pytest.mark.parametrize("settings", [{}, {"dt": 0.005}], ids=["automatic", "given"])
@@ -62,7 +64,9 @@ def test_frames_fall_on_the_times_asked_for(settings):
     times = [*np.arange(13) * 0.04, 0.5]
     np.testing.assert_allclose([frame.time for frame in frames], times, rtol=0, atol=1e-12)
     shape = np.sin(2 * np.pi * sim.coords("u")["x"])
-    np.testing.assert_allclose([frame["u"] for frame in frames], np.outer(np.cos(2 * np.pi * np.array(times)), shape), atol=2e-3)
+    np.testing.assert_allclose(
+        [frame["u"] for frame in frames], np.outer(np.cos(2 * np.pi * np.array(times)), shape), atol=2e-3
+    )
 
 
 @pytest.mark.parametrize("name", ["u", "dt", "kappa"])

@@ -113,6 +113,7 @@ static tw_status write_compiled(writing *w, tw_error *error) {
     tw_simulation *sim = w->sim;
     TW_TRY(tw_unit_try(&sim->unit, check_design, w, error));
     TW_TRY(tw_simulation_start(sim, error));
+    TW_TRY(tw_require_constant_step(sim, "fpga", error));
     for (int later = 0; later < 2; later++)
         TW_EACH (task, (later ? sim->scheme->step : sim->scheme->first_step)->tasks)
             if ((*task)->kind == TW_TASK_SAMPLE) TW_TRY(tw_sampler_aim(sim, *task, error));

@@ -261,6 +261,7 @@ static tw_status choose_solver(tw_simulation *sim, const tw_task *task, const tw
 static tw_status study(tw_simulation *sim, int *line_axes, tw_error *error) {
     bool fits = tw_memory_needed(sim, true).all <= (double)tw_host_memory_bytes();
     if (fits || sim->grid.program->system_count || !tw_export_read_clock(sim)) TW_TRY(tw_simulation_start(sim, error));
+    TW_TRY(tw_require_constant_step(sim, "jax", error));
     TW_EACH (task, sim->scheme->step->tasks)
         TW_EACH (system, (*task)->systems) TW_TRY(choose_solver(sim, *task, system, &line_axes[system->index], error));
     if (sim->pde->stops.count)
