@@ -89,14 +89,17 @@ static double size_of(const double *estimates) {
     return fmax(fabs(estimates[TW_ESTIMATE_LEAST]), fabs(estimates[TW_ESTIMATE_GREATEST]));
 }
 
-/* An unknown's own rounding, and what that of the others does to it in a step. `estimates` are those of all. */
+/* An unknown's own rounding, and what that of the others does to it in a step. Leapfrog damps nothing, so its rounding
+ * builds up as a random walk. `estimates` are those of all the unknowns. */
 static double rounding_in_step(const tw_simulation *sim, int unknown, const double *estimates) {
     ptrdiff_t count = sim->scheme->unknowns.count;
     const double *couplings = sim->couplings + unknown * count;
-    double size = size_of(estimates + (ptrdiff_t)unknown * TW_ESTIMATES);
+    double from_others = 0;
     for (ptrdiff_t other = 0; other < count; other++)
         if (other != unknown && couplings[other] > 0)
-            size += tw_simulation_dt(sim) * couplings[other] * size_of(estimates + other * TW_ESTIMATES) / 4;
+            from_others += tw_simulation_dt(sim) * couplings[other] * size_of(estimates + other * TW_ESTIMATES) / 4;
+    if (sim->scheme->method == TW_LEAPFROG) from_others *= 1 + sqrt((double)sim->steps) / 4;
+    double size = size_of(estimates + (ptrdiff_t)unknown * TW_ESTIMATES) + from_others;
     return isfinite(size) ? rounding_of(sim->scheme, size) : 0;
 }
 

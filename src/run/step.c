@@ -35,7 +35,7 @@ static const tw_routine *step_routine(const tw_simulation *sim) {
     const tw_scheme *scheme = sim->scheme;
     if (scheme->method != TW_LEAPFROG) return sim->steps ? scheme->step : scheme->first_step;
     if (sim->slots[TW_SLOT_LAG] != 0) return scheme->step;
-    double usual = scheme->precision == TW_F64 ? sim->control.wanted : sim->stability.safe / 8;
+    double usual = scheme->precision == TW_F64 ? sim->control.wanted : sim->stability.safe / 2;
     return scheme->verlet && tw_simulation_dt(sim) < usual / 4 ? scheme->verlet : scheme->first_step;
 }
 

@@ -143,15 +143,18 @@ def test_limiter_needs_no_step(tilewave):
 
 LINE = "axis x from 0 to 1 cells 50;field u = exp(-100*(x - 0.5)^2);at walls: dn(u) = 0;"
 BLOWS_UP = {
-    "a coefficient that varies": f"{LINE}d(u,t) = div((1 + x)*grad(u));set method = euler;set dt = 1.2e-4;set until = 0.02",
-    "a speed that rises and falls": f"{LINE}d(u,t,t) = (1 + 0.5*exp(-(t - 3)^2))^2*laplace(u);set dt = 0.0156;set until = 6",
+    "a coefficient that varies": f"{LINE}d(u,t) = div((1 + x)*grad(u));set method = euler;"
+    "set dt = 1.2e-4;set until = 0.02",
+    "a speed that rises and falls": f"{LINE}d(u,t,t) = (1 + 0.5*exp(-(t - 3)^2))^2*laplace(u);"
+    "set dt = 0.0156;set until = 6",
     "an oscillator by euler": f"{RING}field u = 1;field v;d(u,t) = v;d(v,t) = -u;set method = euler;set dt = 0.1;"
     "set until = 100",
     "a reaction that saturates": f"{RING}field u = 0.1;d(u,t) = 10*u*(1 - u);set method = euler;set dt = 0.25;"
     "set until = 50",
     "a flux that implicit leaves explicit": f"{LINE}field v;at walls: dn(v) = 0;d(u,t) = 1e-3*laplace(u) - d(v,x);"
     "d(v,t) = 1e-3*laplace(v) - d(u,x);set method = implicit;set dt = 0.05;set until = 2",
-    "a step from a formula": f"{LINE}d(u,t) = laplace(u);set method = euler;set dt = 0.53*dx^2 + 0*max(u);set until = 0.05",
+    "a step from a formula": f"{LINE}d(u,t) = laplace(u);set method = euler;"
+    "set dt = 0.53*dx^2 + 0*max(u);set until = 0.05",
 }
 
 
