@@ -158,7 +158,7 @@ static unsigned parse_axis_list(tw_parser *p) {
 
 static const tw_node *parse_initial_value(tw_parser *p, const tw_variable *field) {
     const char *at = p->lexer.token.at;
-    const tw_node *term = tw_files_as_fields(p, tw_refine_files(p, tw_parse_value(p, TW_HAS_FILE), field), field);
+    const tw_node *term = tw_files_as_fields(p, tw_parse_value(p, TW_HAS_FILE), field);
     for (int axis = 0; axis < p->pde->rank; axis++)
         if ((term->traits & ~field->axes) >> axis & 1)
             tw_reject(p->unit, at, "this varies along %s, and '%s' does not", p->pde->axes[axis].name, field->name);

@@ -177,6 +177,7 @@ static const tw_node *as_field(tw_rewriter *rewriter, const tw_node *node) {
     if (!(node->traits & TW_HAS_FILE)) return node;
     if (node->op != TW_TERM_FILE) return NULL;
     tw_matching m = matching_for(p, node, f->field);
+    m.resamples |= p->input->refinement.halvings > 0; /* the file fits the grid as it was written */
     m.file = settle_headings(p, &m);
     tw_file file = tw_match(&m);
     return tw_add_variable(p, (tw_variable){.name = file.request.path,

@@ -121,8 +121,6 @@ void tw_check_second_condition(tw_parser *p, const tw_variable *field, int axis,
 /* refinement.c. These change nothing unless the input asks for a refinement. */
 void tw_refine_axis(const tw_parser *p, tw_axis *axis);
 void tw_refine_step(const tw_parser *p);
-/* Interpolates each file in an initial value from the points that the text gives the field to those that it has. */
-const tw_node *tw_refine_files(tw_parser *p, const tw_node *term, const tw_variable *field);
 
 /* settings.c */
 void tw_parse_set(tw_parser *p);

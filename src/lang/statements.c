@@ -73,7 +73,7 @@ static void parse_initial(tw_parser *p) {
     if (target->initial_rate) tw_reject(p->unit, p->unit->at, "'%s' already has an initial rate", target->name);
     tw_variable form = *target; /* a file adds a variable, which may move this one */
     const tw_node *rate = parse_value_for(p, &form, form.axes ? TW_HAS_FILE : 0);
-    rate = tw_files_as_fields(p, tw_refine_files(p, rate, &form), &form);
+    rate = tw_files_as_fields(p, rate, &form);
     target = &p->pde->variables.items[form.term->id];
     target->initial_rate = rate;
     target->initial_rate_at = p->unit->at;
