@@ -24,6 +24,7 @@ from ._frame import Frame
 from ._labelled import arranged
 from ._model import Value, names, options, override, parse_model, read_model
 from ._progress import Bar
+from ._sealed import Sealed
 
 if TYPE_CHECKING:
     import matplotlib.figure
@@ -37,10 +38,10 @@ class _Mirror:
     lender: "weakref.ref[Lender] | None" = None
 
 
-class Simulation:
+class Simulation(Sealed):
     """Made by `load` or `parse`. Threads may share one: they take turns."""
 
-    __slots__ = ("__weakref__", "_fields", "_handle", "_is_stale", "_mirrors", "_notes")
+    _advice = 'write sim["u"] = ... for a field, and give params and settings to load or parse'
 
     def __init__(self, model: Handle, backend: str, device: int, threads: int | None) -> None:
         self._notes = Notes()
@@ -50,14 +51,6 @@ class Simulation:
         with self._notes:
             call(lib.tw_simulation_create, model, options(backend, device, threads, self._notes), self._handle.out)
         self._fields = tuple(names(lib.tw_simulation_field_name, self._handle))
-
-    def __setattr__(self, name: str, value: object) -> None:
-        """Refuses to set anything that would have no effect on the run."""
-        if name not in self.__slots__:
-            if name in self._fields:
-                raise AttributeError(f"to set the field '{name}', write sim[\"{name}\"] = ...")
-            raise AttributeError(f"'{name}' cannot be set on a simulation: give params and settings to load or parse")
-        object.__setattr__(self, name, value)
 
     @property
     def time(self) -> float:

@@ -10,6 +10,7 @@ from ._c import lib
 from ._calls import Array, Handle, Watcher, address, adopted, call, choice, described, members, packed, whole
 from ._compressed import compressed, product_options
 from ._errors import InputError
+from ._sealed import Sealed
 
 if TYPE_CHECKING:
     from .tlr import Matrix
@@ -56,7 +57,7 @@ def _compressed(matrix: "Matrix | ArrayLike", tolerance: float, threads: int | N
     return getattr(matrix, "_handle", None) or compressed(matrix, tolerance, threads=threads)
 
 
-class Loop:
+class Loop(Sealed):
     """Starts with a flat mirror. A matrix that is given as an array is compressed to `tolerance`.
 
     With an interaction matrix, the law defaults to "pseudo-open-loop", and else to "integrator".

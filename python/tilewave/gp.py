@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from ._c import lib
 from ._calls import Array, Handle, Notes, Watcher, address, call, choice, members, packed, whole
 from ._errors import InputError, TilewaveWarning
+from ._sealed import Sealed
 
 Distance = Literal["euclidean", "great-circle", "chord"]
 Parameter = Literal["variance", "range", "smoothness", "nugget"]
@@ -76,11 +77,13 @@ def _options(tolerance: float | None, tile: int | None, threads: int | None, not
     )
 
 
-class Process:
+class Process(Sealed):
     """A model conditioned on values at sites [count, 2 or 3]. `loglik` is their log-likelihood.
 
     `model.mean` is the mean as given or as estimated, and `mean_variance` is the variance of an estimate.
     """
+
+    _set_once = ("model", "loglik", "mean_variance")
 
     def __init__(
         self,

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from ._c import lib
 from ._calls import Array, Handle, Notes, Watcher, address, call, choice, members, text, whole
 from ._errors import InputError
+from ._sealed import Sealed
 
 
 class Estimate(NamedTuple):
@@ -43,7 +44,7 @@ def onsager(temperature: float) -> Exact:
     return Exact(**members(lib.tw_ising_onsager(temperature)))
 
 
-class Lattice:
+class Lattice(Sealed):
     """Its spins depend only on the physics and the seed: not on threads or back end."""
 
     def __init__(

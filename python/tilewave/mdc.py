@@ -10,6 +10,7 @@ from ._c import lib
 from ._calls import Array, Handle, Notes, Watcher, address, adopted, call, choice, described, numbers, text, whole
 from ._compressed import compressed
 from ._errors import InputError
+from ._sealed import Sealed
 from .tlr import LinearOperator, Matrix, Rule
 
 __all__ = ["Operator", "compress"]
@@ -36,11 +37,13 @@ def compress(
     return Matrix(compressed(kernel, tolerance, rule=rule, tile=tile, threads=threads, kernel=options, **points))
 
 
-class Operator(LinearOperator):  # type: ignore[misc]
+class Operator(Sealed, LinearOperator):  # type: ignore[misc]
     """Takes a model [nt, receivers] to data [nt, sources]. With `nv`, both have a last axis of that length.
 
     As a linear operator it works on those arrays flattened. `nt` and `two_sided` default to those of a time kernel.
     """
+
+    _set_once = ("dims", "dimsd", "dtype", "shape")
 
     def __init__(
         self,

@@ -12,6 +12,7 @@ from ._calls import DTYPES, Array, FilePath, Handle, address, call, members, num
 from ._compressed import compressed, product_options
 from ._errors import DivergedError, InputError
 from ._files import reserved
+from ._sealed import Sealed
 
 if TYPE_CHECKING:  # so that type checks do not depend on SciPy's stubs
     LinearOperator = Any
@@ -23,8 +24,10 @@ Rule = Literal["matrix", "tile", "absolute"]
 MOST_VECTORS = 64  # in one product, which bounds its working memory
 
 
-class Matrix(LinearOperator):  # type: ignore[misc]
+class Matrix(Sealed, LinearOperator):  # type: ignore[misc]
     """Made by `compress` or `load`. A series of matrices acts as one that is block diagonal."""
+
+    _set_once = ("dtype", "shape")
 
     def __init__(self, handle: Handle, backend: str = "cpu", device: int = 0, threads: int | None = None) -> None:
         self._handle = handle

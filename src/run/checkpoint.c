@@ -358,7 +358,8 @@ static void upgrade_control(tw_simulation *sim) {
 static bool is_possible(const tw_simulation *sim) {
     const tw_control *control = &sim->control;
     bool has_numbers = !isnan(control->review_step + control->interval + control->activity + control->landing);
-    return has_numbers && control->proposal > 0 && control->interval >= 0 && control->interval <= 0x1p60 &&
+    bool can_land = control->has_landed != 0 || control->landing > tw_simulation_time(sim);
+    return has_numbers && can_land && control->proposal > 0 && control->interval >= 0 && control->interval <= 0x1p60 &&
            isfinite(control->origin_time + control->crossing) && control->crossing >= 0 &&
            is_count(control->origin_step) && sim->slots[TW_SLOT_LAG] >= 0;
 }

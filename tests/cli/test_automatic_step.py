@@ -26,7 +26,8 @@ FIRST_ORDER = {
     "measure error = b/(50/49*exp(-t)) - 1",
     "a late, narrow pulse": f"{ROD}d(T,t) = 1e-6*laplace(T) + exp(-((t/3600 - 7.3)/0.001)^2);set until = 86400;"
     "measure error = mean(T)/(3.6*sqrt(pi)) - 1",
-    "a rational pulse": f"{RING}scalar s;d(s,t) = 1/(1 + (1e4*(t - 0.3))^2)^2;set until = 1;measure error = 2e4*s/pi - 1",
+    "a rational pulse": f"{RING}scalar s;d(s,t) = 1/(1 + (1e4*(t - 0.3))^2)^2;set until = 1;"
+    "measure error = 2e4*s/pi - 1",
     "a clock in a scalar": f"{ROD}scalar c;d(c,t) = 1/3600;d(T,t) = 1e-6*laplace(T) + (mod(c, 5) > 4.99);"
     "set until = 21*3600;measure error = mean(T)/144 - 1",
     "the crests of a sinusoid": f"{RING}scalar s;d(s,t) = sin(2*pi*t) > cos(1e-3);set until = 50;"
@@ -42,7 +43,8 @@ FIRST_ORDER = {
     "growth from a trace": f"{RING}scalar y = 1e-3;d(y,t) = y*(1 - y);set until = 7;"
     "measure error = y - 1/(1 + 999*exp(-t))",
     "a wall that switches off": "axis x from 0 to 1 points 101;field u;at x.min: u = t < 0.002;at x.max: u = 0;"
-    "d(u,t) = laplace(u);set until = 0.01;measure error = max(abs(u - erfc(x/sqrt(4*t)) + erfc(x/sqrt(4*(t - 0.002)))))",
+    "d(u,t) = laplace(u);set until = 0.01;"
+    "measure error = max(abs(u - erfc(x/sqrt(4*t)) + erfc(x/sqrt(4*(t - 0.002)))))",
     "a tank that runs dry": f"{RING}field h = x^2;d(h,t) = -sqrt(max(h, 0));set until = 1;"
     "measure error = max(abs(h - max(0, x - t/2)^2))",
 }
@@ -56,7 +58,8 @@ def test_first_order_equation_is_accurate(tilewave, case, method):
 
 SECOND_ORDER = {
     "a spring": f"{RING}field u = 1;d(u,t,t) = -u + 1e-4*laplace(u);set until = 20.5*pi;measure error = mean(u)",
-    "a spring in f32": f"{RING}field u = 1;d(u,t,t) = -u;set until = 60.5*pi;set precision = f32;measure error = mean(u)",
+    "a spring in f32": f"{RING}field u = 1;d(u,t,t) = -u;set until = 60.5*pi;set precision = f32;"
+    "measure error = mean(u)",
     "a kick": f"{RING}field u;d(u,t,t) = -u + 1000*(1 < t < 1.001);set until = 20;"
     "measure error = mean(u) - sin(t - 1.0005)",
     "a pendulum": f"{RING}scalar q = 2;d(q,t,t) = -sin(q);set until = 5.25*8.349752926918494;measure error = q/4",
@@ -99,7 +102,8 @@ STABILITY_LIMITED = {
     "a shot": f"{SQUARE}field u;at walls: u = 0;{RICKER}"
     "d(u,t,t) = laplace(u) + (1 - 2*p)*exp(-p)*delta(x=0.5, y=0.3);set until = 2",
     "shallow water": f"{SQUARE}field h = exp(-50*((x - 0.4)^2 + (y - 0.5)^2));field u staggered x;field v staggered y;"
-    "at x: u = 0;at y: v = 0;at walls: dn(h) = 0;d(h,t) = -d(u,x) - d(v,y);d(u,t) = -d(h,x);d(v,t) = -d(h,y);set until = 2",
+    "at x: u = 0;at y: v = 0;at walls: dn(h) = 0;d(h,t) = -d(u,x) - d(v,y);"
+    "d(u,t) = -d(h,x);d(v,t) = -d(h,y);set until = 2",
 }
 
 

@@ -38,9 +38,11 @@ def test_resumed_run_has_the_bits_of_an_unbroken_one(tilewave, name):
     assert_same_bits(resumed, tilewave.arrays(MODELS[name], "--until", 5))
 
 
-def test_stored_checkpoint_of_format_1_resumes(tilewave):
-    sample = Path(__file__).parent / "samples/checkpoint_v1"
-    model = sample.with_suffix(".pde")
+@pytest.mark.parametrize("version", [1, 2])
+def test_stored_checkpoint_resumes(tilewave, version):
+    sample = Path(__file__).parent / f"samples/checkpoint_v{version}"
+    assert sample.read_bytes()[8] == version
+    model = sample.with_name("checkpoint_v1.pde")
     resumed = tilewave.arrays(model, "--until", 2, "--resume", sample)
     for name, expected in tilewave.arrays(model, "--until", 2).items():
         np.testing.assert_allclose(resumed[name], expected, atol=1e-13, err_msg=name)
@@ -110,3 +112,22 @@ def test_signal_leaves_readable_outputs_and_a_checkpoint(tilewave, number, statu
     np.testing.assert_array_equal(last, np.roll(np.arange(1009), steps))
     resumed = tilewave.arrays(RING, "--steps", steps + 7, "--resume", "state")
     np.testing.assert_array_equal(resumed["u"], np.roll(np.arange(1009), steps + 7))
+
+
+@pytest.mark.parametrize("method", ["leapfrog", "rk3", "adaptive"])
+def test_automatic_step_resumes_with_the_same_bits_wherever_it_was_interrupted(tilewave, method):
+    model = """
+    axis x from 0 to 1 cells 200
+    field u = sin(pi*x)
+    at walls: u = 0
+    d(u,t,t) = (1 + 0.5*sin(t))*laplace(u) - 30*u^3 + 50*(mod(t, 0.7) < 0.05) + exp(-(20*(mod(t, 3) - 1))^2)*x - d(u,t)
+    set until = 60
+    """
+    options = ["--method", method, "--backend", "reference"]
+    first_leg = ["--out", "none", "--checkpoint", "state", "--checkpoint-every", 0.001]
+    with tilewave.start("run", tilewave.save(model), *options, *first_leg) as process:
+        while process.poll() is None and not (tilewave.folder / "state").exists():
+            time.sleep(0.001)
+        process.send_signal(signal.SIGINT)
+        process.wait(TIMEOUT)
+    assert_same_bits(tilewave.arrays(model, *options, "--resume", "state"), tilewave.arrays(model, *options))

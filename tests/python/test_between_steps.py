@@ -76,6 +76,15 @@ def test_attribute_that_means_nothing_cannot_be_set(name):
         setattr(sim, name, 1)
 
 
+def test_nor_on_the_objects_of_the_matrix_tools():
+    from tilewave import ao, ising, tlr
+
+    loop, lattice, matrix = ao.Loop(np.eye(2)), ising.Lattice(16, 2.0), tlr.compress(np.eye(2), tolerance=0)
+    for made, name in [(loop, "gain"), (lattice, "temperature"), (matrix, "shape")]:
+        with pytest.raises(AttributeError, match=name):
+            setattr(made, name, 1)
+
+
 def in_child(work):
     """What `work` returns, or the text of its error, in a forked process."""
 
