@@ -26,7 +26,8 @@ FIRST_ORDER = {
     "measure error = b/(50/49*exp(-t)) - 1",
     "a late, narrow pulse": f"{ROD}d(T,t) = 1e-6*laplace(T) + exp(-((t/3600 - 7.3)/0.001)^2);set until = 86400;"
     "measure error = mean(T)/(3.6*sqrt(pi)) - 1",
-    "a rational pulse": f"{RING}scalar s;d(s,t) = 1/(1 + (1e4*(t - 0.3))^2)^2;set until = 1;measure error = 2e4*s/pi - 1",
+    "a rational pulse": f"{RING}scalar s;d(s,t) = 1/(1 + (1e4*(t - 0.3))^2)^2;set until = 1;"
+    "measure error = 2e4*s/pi - 1",
     "a clock in a scalar": f"{ROD}scalar c;d(c,t) = 1/3600;d(T,t) = 1e-6*laplace(T) + (mod(c, 5) > 4.99);"
     "set until = 21*3600;measure error = mean(T)/144 - 1",
     "the crests of a sinusoid": f"{RING}scalar s;d(s,t) = sin(2*pi*t) > cos(1e-3);set until = 50;"
@@ -42,7 +43,8 @@ FIRST_ORDER = {
     "growth from a trace": f"{RING}scalar y = 1e-3;d(y,t) = y*(1 - y);set until = 7;"
     "measure error = y - 1/(1 + 999*exp(-t))",
     "a wall that switches off": "axis x from 0 to 1 points 101;field u;at x.min: u = t < 0.002;at x.max: u = 0;"
-    "d(u,t) = laplace(u);set until = 0.01;measure error = max(abs(u - erfc(x/sqrt(4*t)) + erfc(x/sqrt(4*(t - 0.002)))))",
+    "d(u,t) = laplace(u);set until = 0.01;"
+    "measure error = max(abs(u - erfc(x/sqrt(4*t)) + erfc(x/sqrt(4*(t - 0.002)))))",
     "a tank that runs dry": f"{RING}field h = x^2;d(h,t) = -sqrt(max(h, 0));set until = 1;"
     "measure error = max(abs(h - max(0, x - t/2)^2))",
 }
@@ -56,7 +58,8 @@ def test_first_order_equation_is_accurate(tilewave, case, method):
 
 SECOND_ORDER = {
     "a spring": f"{RING}field u = 1;d(u,t,t) = -u + 1e-4*laplace(u);set until = 20.5*pi;measure error = mean(u)",
-    "a spring in f32": f"{RING}field u = 1;d(u,t,t) = -u;set until = 60.5*pi;set precision = f32;measure error = mean(u)",
+    "a spring in f32": f"{RING}field u = 1;d(u,t,t) = -u;set until = 60.5*pi;set precision = f32;"
+    "measure error = mean(u)",
     "a kick": f"{RING}field u;d(u,t,t) = -u + 1000*(1 < t < 1.001);set until = 20;"
     "measure error = mean(u) - sin(t - 1.0005)",
     "a pendulum": f"{RING}scalar q = 2;d(q,t,t) = -sin(q);set until = 5.25*8.349752926918494;measure error = q/4",
@@ -99,7 +102,8 @@ STABILITY_LIMITED = {
     "a shot": f"{SQUARE}field u;at walls: u = 0;{RICKER}"
     "d(u,t,t) = laplace(u) + (1 - 2*p)*exp(-p)*delta(x=0.5, y=0.3);set until = 2",
     "shallow water": f"{SQUARE}field h = exp(-50*((x - 0.4)^2 + (y - 0.5)^2));field u staggered x;field v staggered y;"
-    "at x: u = 0;at y: v = 0;at walls: dn(h) = 0;d(h,t) = -d(u,x) - d(v,y);d(u,t) = -d(h,x);d(v,t) = -d(h,y);set until = 2",
+    "at x: u = 0;at y: v = 0;at walls: dn(h) = 0;d(h,t) = -d(u,x) - d(v,y);"
+    "d(u,t) = -d(h,x);d(v,t) = -d(h,y);set until = 2",
 }
 
 
@@ -143,15 +147,18 @@ def test_limiter_needs_no_step(tilewave):
 
 LINE = "axis x from 0 to 1 cells 50;field u = exp(-100*(x - 0.5)^2);at walls: dn(u) = 0;"
 BLOWS_UP = {
-    "a coefficient that varies": f"{LINE}d(u,t) = div((1 + x)*grad(u));set method = euler;set dt = 1.2e-4;set until = 0.02",
-    "a speed that rises and falls": f"{LINE}d(u,t,t) = (1 + 0.5*exp(-(t - 3)^2))^2*laplace(u);set dt = 0.0156;set until = 6",
+    "a coefficient that varies": f"{LINE}d(u,t) = div((1 + x)*grad(u));set method = euler;"
+    "set dt = 1.2e-4;set until = 0.02",
+    "a speed that rises and falls": f"{LINE}d(u,t,t) = (1 + 0.5*exp(-(t - 3)^2))^2*laplace(u);"
+    "set dt = 0.0156;set until = 6",
     "an oscillator by euler": f"{RING}field u = 1;field v;d(u,t) = v;d(v,t) = -u;set method = euler;set dt = 0.1;"
     "set until = 100",
     "a reaction that saturates": f"{RING}field u = 0.1;d(u,t) = 10*u*(1 - u);set method = euler;set dt = 0.25;"
     "set until = 50",
     "a flux that implicit leaves explicit": f"{LINE}field v;at walls: dn(v) = 0;d(u,t) = 1e-3*laplace(u) - d(v,x);"
     "d(v,t) = 1e-3*laplace(v) - d(u,x);set method = implicit;set dt = 0.05;set until = 2",
-    "a step from a formula": f"{LINE}d(u,t) = laplace(u);set method = euler;set dt = 0.53*dx^2 + 0*max(u);set until = 0.05",
+    "a step from a formula": f"{LINE}d(u,t) = laplace(u);set method = euler;"
+    "set dt = 0.53*dx^2 + 0*max(u);set until = 0.05",
 }
 
 
@@ -162,6 +169,28 @@ def test_blow_up_that_stays_finite_fails(tilewave, case):
     assert "dt = " in result.stderr.splitlines()[-3]
 
 
+UNSTABLE_BY_HAND = {
+    "diffusion": f"{LINE}next u = u + 0.6*dx^2*laplace(u);set steps = 300",
+    "centred advection": f"{LINE}next u = u - 0.7*dx*d(u,x);set steps = 300",
+    "backward diffusion": f"{LINE}d(u,t) = -laplace(u);set dt = 1e-5;set until = 0.005",
+}
+
+
+@cases(UNSTABLE_BY_HAND)
+def test_blow_up_with_no_bound_fails(tilewave, case):
+    assert "'u' is blowing up" in run(tilewave, case, status=3).stderr
+
+
+def test_rough_field_may_grow(tilewave):
+    run(tilewave, f"{LINE}next u = u + 0.01*dx^2*laplace(u) + normal();set steps = 3", status=0)
+
+
+def test_rounding_is_not_taken_for_an_error_in_time(tilewave):
+    model = """axis x from 0 to 1 cells 2000 periodic;field u = exp(-100*(x - 0.5)^2);d(u,t,t) = laplace(u)
+    set precision = f32;set until = 2;expect abs(max(u) - 1) < 1e-3"""
+    assert run(tilewave, model).json["steps"] < 4500
+
+
 def test_step_above_a_cautious_bound_may_be_stable(tilewave):
     model = f"{LINE}field k = where(index(x) == 7, 4, 1);d(u,t) = k*laplace(u);set method = euler;set until = 0.1"
     bound = float(run(tilewave, model).stderr.split("the stability bound is ")[1].split()[0])
@@ -170,7 +199,9 @@ def test_step_above_a_cautious_bound_may_be_stable(tilewave):
 
 @pytest.mark.parametrize("method", ["implicit", "adi"])
 def test_implicit_diffusion_may_steady_an_explicit_flux(tilewave, method):
-    model = f"{LINE}d(u,t) = 0.05*laplace(u) - d(u^2/2,x);set dt = 0.05;set until = 2;expect 0 < min(u) and max(u) < 0.5"
+    model = (
+        f"{LINE}d(u,t) = 0.05*laplace(u) - d(u^2/2,x);set dt = 0.05;set until = 2;expect 0 < min(u) and max(u) < 0.5"
+    )
     assert "warning" not in run(tilewave, model, "--method", method, status=0).stderr
 
 
@@ -214,5 +245,3 @@ def test_changing_step_has_the_same_bits_everywhere(tilewave, method):
     assert expected["time"][-1] > 1.1
     assert_same_bits(tilewave.arrays(EVENTFUL, "--method", method, "--threads", 2), expected)
     assert_same_bits(tilewave.arrays(EVENTFUL, "--method", method, "--backend", "reference", ranks=3), expected)
-
-
