@@ -58,7 +58,7 @@ test-ranks:
 	$(call build_tests,build,-DCMAKE_BUILD_TYPE=Release)
 	$(call c_tests,build,--label-regex ranks --exclude-regex '^ranks$$')
 	XDG_CACHE_HOME=$(CURDIR)/build/cache OMP_WAIT_POLICY=passive MPIEXEC_TIMEOUT=$$((300 * $(RANK_MODELS))) \
-		tests/mpirun -n 6 build/tests/engine/test_ranks $(RANK_MODELS)
+		tests/mpirun -n 6 build/tests/sim/test_ranks $(RANK_MODELS)
 	$(TOOLS)/pytest --numprocesses $(JOBS) tests/cli/long_ranks.py
 
 # $(call build_with,FOLDER,C FLAGS,CMAKE OPTIONS,TARGETS). docs/testing.md describes the targets that use it.

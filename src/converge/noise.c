@@ -4,7 +4,7 @@
 #include <math.h>
 
 #include "converge/study.h"
-#include "run/audit.h"
+#include "sim/audit/audit.h"
 
 typedef struct sizer {
     tw_simulation *sim;

@@ -8,7 +8,7 @@
 
 #include "converge/study.h"
 #include "lang/dependence.h"
-#include "run/simulation.h"
+#include "sim/simulation.h"
 #include "tilewave_session.h"
 
 enum { GREATEST_RATIO = 16 };

@@ -5,7 +5,7 @@
 #include <stdarg.h>
 
 #include "base/text.h"
-#include "run/simulation.h"
+#include "sim/simulation.h"
 #include "tilewave_export.h"
 
 /* Compiles a model that has a constant step. The simulation is destroyed even if this fails. */

@@ -3,7 +3,7 @@
 #define TW_PLAN_SPLIT_H
 
 #include "ranks/partition.h"
-#include "run/simulation.h"
+#include "sim/simulation.h"
 #include "tilewave_plan.h"
 
 /* A model compiled for some ranks, with no grid, and only the shapes of the files that can be read by parts. */

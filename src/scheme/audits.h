@@ -1,4 +1,4 @@
-/* Routines that measure whether a run is still the model: see run/audit.h. They are interpreted, and seldom run. */
+/* Routines that measure whether a run is still the model: see sim/audit/audit.h. They are interpreted, and seldom run. */
 #ifndef TW_SCHEME_AUDITS_H
 #define TW_SCHEME_AUDITS_H
 

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "device/chosen_device.h"
-#include "engine/random_model.h"
+#include "exec/random_model.h"
 #include "unit.h"
 
 static bool is_time_tiled(const tw_simulation *sim) {

@@ -6,7 +6,7 @@
 #include "base/hash.h"
 #include "io/slabs.h"
 #include "lang/regridding.h"
-#include "run/model.h"
+#include "compile/model.h"
 #include "scratch.h"
 
 static const struct {

@@ -1,7 +1,7 @@
 /* A plan, made by each rank alone, against the simulation that the ranks then make together. */
 #include <stdlib.h>
 
-#include "run/simulation.h"
+#include "sim/simulation.h"
 #include "tilewave_plan.h"
 #include "unit.h"
 

@@ -3,7 +3,7 @@
 
 #include "export/jax/jax.h"
 #include "ir/arithmetic.h"
-#include "run/imbalance.h"
+#include "exec/imbalance.h"
 
 static const int64_t in_place[TW_AXES];
 

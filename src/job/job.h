@@ -1,0 +1,134 @@
+/* A whole run: its members, their records, and what they share. */
+#ifndef TW_RUN_JOB_H
+#define TW_RUN_JOB_H
+
+#include <stdatomic.h>
+
+#include "io/output.h"
+#include "ranks/ranks.h"
+#include "sim/simulation.h"
+
+/* One measure's records. */
+typedef struct tw_history {
+    int64_t count, capacity, width;
+    double *times, *values;
+} tw_history;
+
+/* What is kept of a member when it has ended. */
+typedef struct tw_outcome {
+    tw_status status;
+    bool has_begun;
+    int64_t steps, steps_taken; /* the second leaves out those before a checkpoint */
+    double time, dt, seconds;
+    double *measures; /* the last record of each, end to end */
+    char *message;
+} tw_outcome;
+
+/* The ranks form crews of one size, in order, and a crew runs one member at a time. Any ranks left over are idle. */
+typedef struct tw_crews {
+    tw_ranks *all, *own; /* `own` is null for an idle rank, and both are for one process alone */
+    int size, count;
+    int size_wanted; /* had the grid allowed it */
+    int number;      /* of this rank's; -1 if it is idle */
+} tw_crews;
+
+typedef struct tw_team {
+    const tw_model *model;
+    const tw_job *job;
+    tw_options options;
+    tw_shelf shelf;
+    tw_crews crews;
+    struct tw_desk *desk;
+    tw_simulation *leader; /* the first member that started, kept for its names and its kernels; each crew has one */
+    int leader_number;
+    uint64_t fingerprint; /* of the leader, on rank 0, if a checkpoint or an output holds it */
+    tw_dataset dataset;
+    tw_output **outputs;               /* on rank 0 */
+    struct tw_destination *checkpoint; /* on rank 0 */
+    double earlier_time;               /* of a checkpoint that was there, and that this run does not carry on from */
+    tw_outcome *outcomes;
+    int members;
+    bool side_by_side;     /* each member has one thread */
+    double seconds, began; /* of stepping; when the first member began */
+    double cell_updates;   /* of this crew's members that have ended */
+    int members_done;
+    double other_cell_updates; /* the latest news of the other crews */
+    int other_members_done;
+    atomic_bool interrupted;
+} tw_team;
+
+typedef struct tw_member {
+    tw_team *team;
+    tw_simulation *sim;
+    int number;
+    tw_history *histories;
+    tw_series *series;
+    tw_array *fields;
+    const double *positions; /* found at the first delivery */
+    int64_t frames;          /* so far, and the time of the last */
+    double frame_time;
+    bool stopped; /* by a `stop` */
+    tw_outcome *outcome;
+} tw_member;
+
+/* The crew that runs a member. */
+static inline int tw_crew_of(const tw_team *team, int member) {
+    return member < team->leader_number ? 0 : (member - team->leader_number) % team->crews.count;
+}
+
+/* job.c. It compiles for the ranks and with the shelf of `variation`. */
+tw_status tw_member_compile(const tw_team *team, int number, const tw_options *options, tw_variation variation,
+                            tw_simulation **sim, tw_error *error);
+
+/* member.c. Running is collective on the crew, whose ranks all get the same status. */
+tw_status tw_member_create(tw_member *member, tw_error *error);
+void tw_member_release(tw_member *member);
+tw_status tw_member_run(tw_member *member, tw_error *error);
+tw_status tw_history_reserve(tw_history *history, int64_t count, tw_error *error);
+/* The values in one record of every measure. */
+int64_t tw_measures_width(const tw_simulation *sim);
+/* Completes `own`, which has the fraction and the updates of one member, and shows it. */
+void tw_show_progress(tw_team *team, tw_progress own);
+
+/* crews.c. Each is collective on all the ranks. */
+tw_status tw_require_same_job(const tw_team *team, tw_error *error);
+tw_status tw_crews_form(tw_team *team, tw_error *error);
+/* Says so if some ranks are idle. This one is not collective. */
+void tw_crews_note(const tw_team *team);
+/* Gives rank 0 the outcomes and totals of all the crews. */
+tw_status tw_crews_merge(tw_team *team, tw_error *error);
+
+/* desk.c */
+tw_status tw_desk_create(tw_team *team, tw_error *error);
+void tw_desk_destroy(struct tw_desk *desk);
+/* Between these two, which all ranks call, the members run. The second returns once all of them have ended. */
+void tw_desk_open(tw_team *team);
+void tw_desk_close(tw_team *team);
+/* Swaps news with the other crews, and on rank 0 writes what they have brought. Call it often. */
+void tw_desk_attend(tw_team *team);
+/* Hands the member's state to the outputs, as a frame or as its finish. It is an exchange of the crew. */
+tw_status tw_deliver(tw_member *member, bool is_finish, tw_error *error);
+
+/* files.c. Rank 0 opens the outputs and reserves the checkpoint. Every rank closes, passing the status so far. */
+tw_status tw_files_open(tw_team *team, tw_error *error);
+tw_status tw_files_close(tw_team *team, tw_status status, tw_error *error);
+
+/* dataset.c. The description lies in the leader's unit. */
+tw_status tw_describe_dataset(tw_team *team, tw_error *error);
+tw_dataset_field tw_describe_field(const tw_simulation *sim, const tw_variable *variable);
+/* Refuses a member whose fields or measures differ in shape from the leader's. */
+tw_status tw_require_same_layout(const tw_team *team, const tw_simulation *sim, tw_error *error);
+
+/* checkpoint.c. The first two need only a compiled simulation. The last two are collective on the crew. */
+int64_t tw_checkpoint_least_bytes(const tw_simulation *sim);
+tw_status tw_checkpoint_fingerprint(const tw_simulation *sim, uint64_t *fingerprint, tw_error *error);
+/* False if the file is no checkpoint. Otherwise it gives its time, which is infinite if it cannot be read. */
+bool tw_checkpoint_peek(const char *path, double *time);
+tw_status tw_checkpoint_save(const tw_member *member, const char *path, tw_error *error);
+tw_status tw_checkpoint_restore(tw_member *member, const char *path, tw_error *error);
+
+/* report.c. Sharing is collective, and gives every rank a copy of rank 0's report, if it has one. */
+tw_status tw_report_create(const tw_team *team, tw_report **made, tw_error *error);
+tw_status tw_report_share(tw_ranks *ranks, tw_report **report, tw_error *error);
+
+#endif

@@ -1,0 +1,296 @@
+/* The time loop of one run, with its frames, records, stops and checkpoints. */
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/host.h"
+#include "job/job.h"
+
+/* The frames' clock, and then each measure's own. */
+typedef struct loop {
+    tw_member *member;
+    tw_simulation *sim;
+    int clocks;
+    double *ticks;                              /* the time of the next of each; infinite if there is none */
+    double resumed, polled, saved, saving_time; /* wall-clock times */
+    int64_t first_step, flushes;
+    /* A crew of several ranks decides together, at one flush in `stride`. */
+    int64_t stride;
+    double attended;
+    bool is_interrupted;
+} loop;
+
+tw_status tw_history_reserve(tw_history *history, int64_t count, tw_error *error) {
+    if (count <= history->capacity) return TW_OK;
+    int64_t capacity = tw_max(count, 2 * history->capacity);
+    double *times = realloc(history->times, (size_t)capacity * sizeof *times);
+    if (times) history->times = times;
+    double *values = realloc(history->values, (size_t)(capacity * history->width) * sizeof *values);
+    if (values) history->values = values;
+    if (!times || !values) return tw_fail_memory(error);
+    history->capacity = capacity;
+    return TW_OK;
+}
+
+int64_t tw_measures_width(const tw_simulation *sim) {
+    int64_t width = 0;
+    TW_EACH (measure, sim->pde->measures) width += tw_max(measure->term->length, 1);
+    return width;
+}
+
+tw_status tw_member_create(tw_member *member, tw_error *error) {
+    const tw_pde *pde = member->sim->pde;
+    member->histories = calloc((size_t)pde->measures.count + 1, sizeof *member->histories);
+    member->series = calloc((size_t)pde->measures.count + 1, sizeof *member->series);
+    member->fields = calloc((size_t)pde->variables.count + 1, sizeof *member->fields);
+    if (!member->histories || !member->series || !member->fields) return tw_fail_memory(error);
+    for (int i = 0; i < pde->measures.count; i++)
+        member->histories[i].width = tw_max(pde->measures.items[i].term->length, 1);
+    return TW_OK;
+}
+
+void tw_member_release(tw_member *member) {
+    for (int i = 0; member->histories && i < member->sim->pde->measures.count; i++)
+        free(member->histories[i].times), free(member->histories[i].values);
+    free(member->histories);
+    free(member->series);
+    free(member->fields);
+}
+
+static tw_status record(tw_member *member, int measure, tw_error *error) {
+    tw_history *history = &member->histories[measure];
+    tw_simulation *sim = member->sim;
+    TW_TRY(tw_history_reserve(history, history->count + 1, error));
+    history->times[history->count] = tw_simulation_time(sim);
+    TW_TRY(tw_evaluate_later(sim, sim->scheme->measures[measure], &history->values, history->count * history->width,
+                             error));
+    history->count++;
+    return TW_OK;
+}
+
+static tw_status write_frame(tw_member *member, tw_error *error) {
+    TW_EACH (measure, member->sim->pde->measures)
+        if (!measure->every) TW_TRY(record(member, (int)(measure - member->sim->pde->measures.items), error));
+    TW_TRY(tw_flush(member->sim, error));
+    member->frames++;
+    member->frame_time = tw_simulation_time(member->sim);
+    return tw_deliver(member, false, error);
+}
+
+/* Stops the clock on stepping, once the queue is done. */
+static tw_status pause_stepping(loop *run, tw_error *error) {
+    tw_status status = tw_flush(run->sim, error);
+    run->member->outcome->seconds += tw_seconds() - run->resumed;
+    run->resumed = tw_seconds();
+    return status;
+}
+
+static tw_status serve_clocks(loop *run, tw_error *error) {
+    tw_simulation *sim = run->sim;
+    for (int clock = run->clocks - 1; clock >= 0; clock--) { /* measures first, so that a frame has their records */
+        double period = sim->calendar.periods[clock];
+        if (!tw_has_reached(sim, run->ticks[clock])) continue;
+        run->ticks[clock] = tw_next_tick(sim, period);
+        if (clock) {
+            TW_TRY(record(run->member, clock - 1, error));
+            continue;
+        }
+        TW_TRY(pause_stepping(run, error));
+        tw_status status = write_frame(run->member, error);
+        run->resumed = tw_seconds();
+        return status;
+    }
+    return TW_OK;
+}
+
+static bool is_complete(const tw_member *member) {
+    return member->stopped || tw_has_ended(member->sim);
+}
+
+void tw_show_progress(tw_team *team, tw_progress own) {
+    if (!team->job->progress) return;
+#pragma omp critical(tw_progress)
+    {
+        own.members = team->members;
+        own.members_done = (int)tw_min(team->members_done + team->other_members_done, team->members - 1);
+        own.cell_updates += team->cell_updates + team->other_cell_updates;
+        if (team->members > 1) {
+            own.fraction = (own.members_done + fmax(own.fraction, 0)) / team->members;
+            own.seconds = tw_seconds() - team->began;
+        }
+        if (team->job->progress(team->job->context, &own)) atomic_store(&team->interrupted, true);
+    }
+}
+
+static void show_progress(const loop *run, double now) {
+    const tw_simulation *sim = run->sim;
+    const tw_calendar *calendar = &sim->calendar;
+    double own = calendar->steps >= 0 ? (double)sim->steps / (double)tw_max(calendar->steps, 1) : -1;
+    if (isfinite(calendar->until))
+        own = (tw_simulation_time(sim) - calendar->start) / (calendar->until - calendar->start);
+    tw_show_progress(run->member->team,
+                     (tw_progress){.fraction = own,
+                                   .steps = sim->steps,
+                                   .time = tw_simulation_time(sim),
+                                   .cell_updates = (double)(sim->steps - run->first_step) * (double)tw_grid_points(sim),
+                                   .seconds = run->member->outcome->seconds + now - run->resumed});
+}
+
+static bool is_interrupted(const loop *run) {
+    const tw_team *team = run->member->team;
+    return team->crews.size > 1 ? run->is_interrupted : atomic_load(&team->interrupted);
+}
+
+/* What one rank's clock or signal asks for, all do. Quick flushes are taken several at a time. */
+static tw_status decide_together(loop *run, double now, bool *saves, tw_error *error) {
+    enum { LONGEST_STRIDE = 64 };
+    const tw_team *team = run->member->team;
+    int64_t wishes[] = {atomic_load(&team->interrupted), *saves, now - run->attended > 1e-3,
+                        now - run->attended > 4e-3};
+    TW_TRY(tw_ranks_agree(team->crews.own, "attend", (uint64_t)run->sim->steps, TW_OK, error));
+    tw_ranks_combine(team->crews.own, TW_WHOLE_MAX, wishes, TW_COUNT(wishes));
+    run->is_interrupted = wishes[0], *saves = wishes[1], run->attended = now;
+    run->stride = wishes[3] ? 1 : wishes[2] ? run->stride : tw_min(2 * run->stride, LONGEST_STRIDE);
+    return TW_OK;
+}
+
+/* A checkpoint that takes long is saved less often, so that it costs a tenth of the run at most. */
+static tw_status attend(loop *run, tw_error *error) {
+    tw_team *team = run->member->team;
+    const tw_job *job = team->job;
+    double now = tw_seconds();
+    run->flushes = run->sim->queue.flushes;
+    if (now - run->polled > 0.02) show_progress(run, run->polled = now);
+    tw_desk_attend(team);
+    bool saves = job->checkpoint && now - run->saved >= fmax(job->checkpoint_seconds > 0 ? job->checkpoint_seconds : 60,
+                                                             10 * run->saving_time);
+    if (team->crews.size > 1) TW_TRY(decide_together(run, now, &saves, error));
+    if (!saves) return TW_OK;
+    TW_TRY(pause_stepping(run, error));
+    tw_status status = tw_checkpoint_save(run->member, job->checkpoint, error);
+    run->saving_time = tw_seconds() - run->resumed;
+    run->saved = run->resumed = tw_seconds();
+    return status;
+}
+
+static tw_status step_to_end(loop *run, tw_error *error) {
+    tw_simulation *sim = run->sim;
+    for (int clock = 0; clock < run->clocks; clock++)
+        run->ticks[clock] = tw_next_tick(sim, sim->calendar.periods[clock]);
+    while (!is_complete(run->member) && !is_interrupted(run)) {
+        double limit = sim->calendar.until;
+        for (int clock = 0; clock < run->clocks; clock++) limit = fmin(limit, run->ticks[clock]);
+        TW_TRY(tw_take_step(sim, limit, error));
+        TW_TRY(tw_look_for_stop(sim, &run->member->stopped, error));
+        TW_TRY(serve_clocks(run, error));
+        TW_TRY(tw_flush_if_full(sim, error));
+        if (sim->queue.flushes - run->flushes >= run->stride) TW_TRY(attend(run, error));
+    }
+    return TW_OK;
+}
+
+/* Records whatever has no record of the present time. */
+static tw_status record_all(tw_member *member, bool frame_again, tw_error *error) {
+    double time = tw_simulation_time(member->sim);
+    for (int i = 0; i < member->sim->pde->measures.count; i++) {
+        const tw_history *history = &member->histories[i];
+        if (member->sim->pde->measures.items[i].every &&
+            (!history->count || history->times[history->count - 1] != time))
+            TW_TRY(record(member, i, error));
+    }
+    if (!member->frames || member->frame_time != time) return write_frame(member, error);
+    TW_TRY(tw_flush(member->sim, error));
+    return frame_again ? tw_deliver(member, false, error) : TW_OK;
+}
+
+static void keep_outcome(const loop *run) {
+    const tw_member *member = run->member;
+    tw_outcome *outcome = member->outcome;
+    outcome->steps = run->sim->steps;
+    outcome->steps_taken = run->sim->steps - run->first_step;
+    outcome->time = tw_simulation_time(run->sim);
+    outcome->dt = tw_simulation_dt(run->sim);
+    double *value = outcome->measures;
+    for (const tw_history *history = member->histories; history < member->histories + run->sim->pde->measures.count;
+         history++) {
+        if (history->count && history->times[history->count - 1] == outcome->time)
+            memcpy(value, history->values + (history->count - 1) * history->width,
+                   (size_t)history->width * sizeof *value);
+        value += history->width;
+    }
+}
+
+/* Work goes on after a failure here, to save what it can, so the crew must first get back in step. */
+static tw_status settle(const loop *run, tw_status status, tw_error *error) {
+    return tw_ranks_conclude(run->member->team->crews.own, status, error);
+}
+
+/* The last checkpoint comes before the closing records, which an unbroken run would not have made there. */
+static tw_status run_loop(loop *run, tw_error *error) {
+    tw_member *member = run->member;
+    const char *checkpoint = member->team->job->checkpoint;
+    bool is_resumed = member->frames > 0;
+    tw_error second;
+    if (!is_resumed) TW_TRY(settle(run, record_all(member, false, error), error));
+    member->outcome->has_begun = true;
+    run->resumed = run->saved = tw_seconds();
+    tw_status status = settle(run, step_to_end(run, error), error);
+    tw_error *next = status == TW_OK ? error : &second;
+    tw_status paused = settle(run, pause_stepping(run, next), next);
+    TW_TRY(status == TW_OK ? paused : status);
+    tw_status saved = checkpoint ? settle(run, tw_checkpoint_save(member, checkpoint, error), error) : TW_OK;
+    next = saved == TW_OK ? error : &second;
+    status = settle(run, record_all(member, is_resumed && run->sim->steps == run->first_step, next), next);
+    return saved == TW_OK ? status : saved;
+}
+
+/* The first record at which an element of a measure is NaN, or -1. It may begin as NaN, as a ratio does that is 0/0
+ * until something has happened. */
+static int64_t find_nan(const tw_history *history) {
+    for (int64_t element = 0; element < history->width; element++) {
+        bool has_had_value = false;
+        for (int64_t i = 0; i < history->count; i++) {
+            bool is_nan = isnan(history->values[i * history->width + element]);
+            if (is_nan && (has_had_value || i + 1 == history->count)) return i;
+            has_had_value |= !is_nan;
+        }
+    }
+    return -1;
+}
+
+static tw_status require_numbers(const tw_member *member, tw_error *error) {
+    for (int i = 0; i < member->sim->pde->measures.count; i++) {
+        const tw_query *measure = &member->sim->pde->measures.items[i];
+        int64_t record = find_nan(&member->histories[i]);
+        if (record >= 0)
+            return tw_fail_at(member->sim, error, TW_DIVERGED, measure->at,
+                              "the measure '%s' is NaN at t = %.9g. Look for 0/0, or sqrt or log of a negative number, "
+                              "and guard it with where(...)",
+                              measure->name, member->histories[i].times[record]);
+    }
+    return TW_OK;
+}
+
+tw_status tw_member_run(tw_member *member, tw_error *error) {
+    tw_simulation *sim = member->sim;
+    loop run = {
+        .member = member, .sim = sim, .clocks = 1 + sim->pde->measures.count, .first_step = sim->steps, .stride = 1};
+    int64_t width = tw_measures_width(sim);
+    double *measures = member->outcome->measures = malloc(((size_t)width + 1) * sizeof *measures);
+    for (int64_t i = 0; measures && i < width; i++) measures[i] = NAN;
+    run.ticks = calloc((size_t)run.clocks, sizeof *run.ticks);
+    tw_status status = settle(&run, run.ticks && measures ? TW_OK : tw_fail_memory(error), error);
+    if (status == TW_OK && run.ticks && measures) status = run_loop(&run, error), keep_outcome(&run);
+    free(run.ticks);
+    tw_error second, *next = status == TW_OK ? error : &second;
+    tw_status finished = settle(&run, member->frames ? tw_deliver(member, true, next) : TW_OK, next);
+    if (status == TW_DIVERGED && require_numbers(member, &second) != TW_OK)
+        tw_note(&sim->unit.notes, "%s", second.message);
+    TW_TRY(status == TW_OK ? finished : status);
+    if (!is_complete(member))
+        return tw_fail(error, TW_INTERRUPTED, "interrupted after step %lld, at t = %.9g", (long long)sim->steps,
+                       tw_simulation_time(sim));
+    TW_TRY(settle(&run, tw_check_last_steps(sim, true, error), error));
+    TW_TRY(require_numbers(member, error));
+    return settle(&run, tw_check_expectations(sim, error), error);
+}

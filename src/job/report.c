@@ -1,0 +1,208 @@
+/* What a job did: as JSON for programs, and as a summary for people. */
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "job/job.h"
+
+struct tw_report {
+    tw_text json, summary;
+};
+
+typedef struct rates {
+    double cell_updates, flops, bytes; /* a second */
+} rates;
+
+static rates find_rates(const tw_team *team) {
+    const tw_scheme *scheme = team->leader->scheme;
+    double cell_updates = team->seconds > 0 ? team->cell_updates / team->seconds : 0,
+           steps = cell_updates / (double)tw_grid_points(team->leader);
+    return (rates){cell_updates, steps * tw_routine_flops(scheme->step),
+                   steps * tw_routine_traffic(&scheme->program, scheme->step)};
+}
+
+static const tw_outcome *first_begun(const tw_team *team) {
+    const tw_outcome *outcome = team->outcomes;
+    while (!outcome->has_begun) outcome++;
+    return outcome;
+}
+
+static void add_number(tw_text *json, const char *before, double value) {
+    tw_text_add(json, "%s%s", before, isfinite(value) ? tw_format_number(value).text : "null");
+}
+
+static void add_measure(tw_text *json, const tw_outcome *outcome, int64_t offset, int64_t length) {
+    tw_text_add(json, length ? "[" : "");
+    for (int64_t i = 0; i < tw_max(length, 1); i++)
+        add_number(json, i ? ", " : "", outcome->measures ? outcome->measures[offset + i] : NAN);
+    tw_text_add(json, length ? "]" : "");
+}
+
+/* Names are letters, digits and underscores, so they need no escapes. */
+static void add_measures(tw_text *json, const tw_team *team) {
+    int64_t offset = 0;
+    tw_text_add(json, ", \"measures\": {");
+    TW_EACH (measure, team->leader->pde->measures) {
+        tw_text_add(json, "%s\"%s\": %s", offset ? ", " : "", measure->name, team->job->sweep ? "[" : "");
+        for (int member = 0; member < team->members; member++) {
+            tw_text_add(json, member ? ", " : "");
+            add_measure(json, &team->outcomes[member], offset, measure->term->length);
+        }
+        tw_text_add(json, team->job->sweep ? "]" : "");
+        offset += tw_max(measure->term->length, 1);
+    }
+    tw_text_add(json, "}");
+}
+
+static void add_clock(tw_text *json, const tw_outcome *outcome) {
+    tw_text_add(json, "\"steps\": %lld", (long long)outcome->steps);
+    add_number(json, ", \"time\": ", outcome->has_begun ? outcome->time : NAN);
+    add_number(json, ", \"dt\": ", outcome->has_begun ? outcome->dt : NAN);
+}
+
+static void add_members(tw_text *json, const tw_team *team) {
+    tw_text_add(json, ", \"sweep\": \"%s\", \"members\": [", team->job->sweep);
+    for (int member = 0; member < team->members; member++) {
+        add_number(json, member ? ", {\"value\": " : "{\"value\": ", team->dataset.sweep_values[member]);
+        tw_text_add(json, ", \"status\": %d, ", team->outcomes[member].status);
+        add_clock(json, &team->outcomes[member]);
+        tw_text_add(json, "}");
+    }
+    tw_text_add(json, "]");
+}
+
+static void add_solves(tw_report *report, const tw_simulation *sim) {
+    int count = 0;
+    TW_EACH (task, sim->scheme->step->tasks)
+        TW_EACH (system, (*task)->systems) {
+            const tw_linear_system *own = &sim->systems[system->index];
+            if (!own->solver || system->is_repeat) continue;
+            const char *field = sim->pde->variables.items[(*task)->blamed.items[0]].name;
+            const char *solver = tw_setting_forms[TW_SET_SOLVER].words[tw_solver_chosen(own->solver)];
+            tw_text_add(
+                &report->json, "%s{\"field\": \"%s\", \"solver\": \"%s\", \"solves\": %lld, \"iterations\": %lld",
+                count++ ? ", " : ", \"solves\": [", field, solver, (long long)own->solves, (long long)own->iterations);
+            add_number(&report->json, ", \"residual\": ", own->residual);
+            tw_text_add(&report->json, "}");
+            tw_text_add(&report->summary, "%s", field);
+            if ((*task)->systems.count > 1)
+                tw_text_add(&report->summary, ", sweep %d", 1 + (int)(system - (*task)->systems.items));
+            tw_text_add(&report->summary, ": %lld %s solve%s, %lld iteration%s", (long long)own->solves, solver,
+                        own->solves == 1 ? "" : "s", (long long)own->iterations, own->iterations == 1 ? "" : "s");
+            tw_text_add(&report->summary, isfinite(own->residual) ? ", last residual %.2g\n" : "\n", own->residual);
+        }
+    tw_text_add(&report->json, count ? "]" : "");
+}
+
+static void summarise_measures(tw_text *summary, const tw_team *team) {
+    enum { MOST_LINES = 24 };
+    for (int member = 0; member < team->members && member < MOST_LINES && team->leader->pde->measures.count; member++) {
+        const double *values = team->outcomes[member].measures;
+        if (team->job->sweep)
+            tw_text_add(summary, "%s = %-12.6g", team->job->sweep, team->dataset.sweep_values[member]);
+        TW_EACH (measure, team->leader->pde->measures) {
+            if (!values) break;
+            if (measure->term->length)
+                tw_text_add(summary, "  %s: %lld values", measure->name, (long long)measure->term->length);
+            else
+                tw_text_add(summary, "  %s = %.9g", measure->name, *values);
+            tw_text_add(summary, team->job->sweep ? "" : "\n");
+            values += tw_max(measure->term->length, 1);
+        }
+        tw_text_add(summary, team->job->sweep ? "\n" : "");
+    }
+    if (team->members > MOST_LINES) tw_text_add(summary, "... and %d more members\n", team->members - MOST_LINES);
+}
+
+/* Gives the words for the summary's brackets. */
+static tw_phrase add_ranks(tw_text *json, const tw_team *team) {
+    const tw_simulation *sim = team->leader;
+    const tw_crews *crews = &team->crews;
+    int ranks = crews->size * crews->count;
+    char blocks[64] = "";
+    tw_text_add(json, ", \"ranks\": %d, \"partition\": [", ranks);
+    for (int axis = 0; axis < sim->pde->rank; axis++) {
+        int parts = crews->size > 1 ? sim->grid.part.partition.parts[axis] : 1;
+        size_t length = strlen(blocks);
+        tw_text_add(json, "%s%d", axis ? ", " : "", parts);
+        snprintf(blocks + length, sizeof blocks - length, "%s%d", axis ? " x " : " as ", parts);
+    }
+    tw_text_add(json, "]");
+    tw_phrase phrase = {""};
+    if (ranks > 1)
+        snprintf(phrase.text, sizeof phrase.text, ", %d ranks%s%s", ranks,
+                 crews->count > 1 && crews->size > 1 ? ", each member" : "", crews->size > 1 ? blocks : "");
+    return phrase;
+}
+
+tw_status tw_report_create(const tw_team *team, tw_report **made, tw_error *error) {
+    tw_report *report = *made = calloc(1, sizeof *report);
+    if (!report) return tw_fail_memory(error);
+    const tw_simulation *sim = team->leader;
+    const tw_outcome *first = first_begun(team);
+    rates rate = find_rates(team);
+    tw_text *json = &report->json, *summary = &report->summary;
+
+    tw_text_add(json, "{");
+    add_clock(json, first);
+    tw_text_add(json, ", \"backend\": \"%s\", \"threads\": %d, \"precision\": \"%s\"", sim->backend->name,
+                team->options.threads, tw_type_name(sim->scheme->precision));
+    tw_phrase ranks = add_ranks(json, team);
+    if (sim->scheme->has_rates)
+        tw_text_add(json, ", \"method\": \"%s\"", tw_setting_forms[TW_SET_METHOD].words[sim->scheme->method]);
+    add_number(json, ", \"seconds\": ", team->seconds);
+    add_number(json, ", \"cell_updates_per_second\": ", rate.cell_updates);
+    add_number(json, ", \"flops_per_second\": ", rate.flops);
+    add_number(json, ", \"sweep_bytes_per_second\": ", rate.bytes);
+    add_measures(json, team);
+    if (team->job->sweep) add_members(json, team), tw_text_add(summary, "%d members, the first of ", team->members);
+
+    tw_text_add(summary, "%lld step%s to t = %.9g in %.3g s", (long long)first->steps, first->steps == 1 ? "" : "s",
+                first->time, team->seconds);
+    if (sim->rejections) tw_text_add(summary, ", and %lld tried again", (long long)sim->rejections);
+    tw_text_add(summary, " (%s, %s%s)\n", sim->backend->name, tw_type_name(sim->scheme->precision), ranks.text);
+    tw_text_add(summary, "%.5g million cell updates/s", rate.cell_updates / 1e6);
+    if (!sim->scheme->program.system_count)
+        tw_text_add(summary, ", %.3g GFLOP/s; one sweep a step would need %.3g GB/s", rate.flops / 1e9,
+                    rate.bytes / 1e9);
+    tw_text_add(summary, "\n");
+    add_solves(report, sim);
+    summarise_measures(summary, team);
+    tw_text_add(json, "}");
+    if (!json->failed && !summary->failed) return TW_OK;
+    tw_report_destroy(report);
+    *made = NULL;
+    return tw_fail_memory(error);
+}
+
+tw_status tw_report_share(tw_ranks *ranks, tw_report **report, tw_error *error) {
+    size_t lengths[] = {*report ? (*report)->json.length : 0, *report ? (*report)->summary.length : 0};
+    TW_TRY(tw_ranks_agree(ranks, "report", 0, TW_OK, error));
+    tw_ranks_broadcast(ranks, 0, lengths, sizeof lengths);
+    if (!lengths[0]) return TW_OK;
+    tw_report *own = *report ? *report : calloc(1, sizeof *own);
+    if (own && !*report) own->json.data = malloc(lengths[0] + 1), own->summary.data = malloc(lengths[1] + 1);
+    bool has_room = own && own->json.data && own->summary.data;
+    tw_status status = tw_ranks_agree(ranks, "report's text", 0, has_room ? TW_OK : tw_fail_memory(error), error);
+    *report = has_room && status == TW_OK ? own : NULL;
+    if (!*report) return tw_report_destroy(own), status;
+    tw_ranks_broadcast(ranks, 0, own->json.data, lengths[0] + 1);
+    tw_ranks_broadcast(ranks, 0, own->summary.data, lengths[1] + 1);
+    return TW_OK;
+}
+
+const char *tw_report_json(const tw_report *report) {
+    return report->json.data;
+}
+
+const char *tw_report_summary(const tw_report *report) {
+    return report->summary.data;
+}
+
+void tw_report_destroy(tw_report *report) {
+    if (!report) return;
+    free(report->json.data);
+    free(report->summary.data);
+    free(report);
+}

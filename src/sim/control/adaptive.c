@@ -1,0 +1,81 @@
+/* The step of the embedded Runge-Kutta method, from a proportional-integral controller (Gustafsson). */
+#include <math.h>
+
+#include "sim/simulation.h"
+
+enum { MOST_TRIES = 60, MOST_GROWTH = 5 };
+
+/* Looks again at the stability bound and the grid's error, more often while the Jacobian is changing. */
+static tw_status review(tw_simulation *sim, tw_error *error) {
+    enum { LONGEST_INTERVAL = 256, WILD_DRIFT = 4 };
+    tw_control *control = &sim->control;
+    double drift = 1;
+    if (!sim->scheme->jacobian_is_steady && control->interval > 0)
+        TW_TRY(tw_follow_stability(sim, false, &drift, error));
+    TW_TRY(tw_evaluate(sim, sim->scheme->trial, sim->results, error));
+    tw_take_surveys(sim, sim->results);
+    /* A Jacobian that changes wildly, as that of sqrt(u) does near 0, says little about the next steps. */
+    control->proposal = drift > WILD_DRIFT ? INFINITY : tw_longest_step(sim);
+    bool is_held_back = control->wanted > control->proposal;
+    double interval = drift > 1.25 && is_held_back ? floor(control->interval / 2) : 2 * control->interval;
+    control->interval = fmin(fmax(interval, 1), LONGEST_INTERVAL);
+    control->review_step = (double)sim->steps + control->interval;
+    return TW_OK;
+}
+
+/* One look ahead serves for several steps, and leaves them room to grow. */
+static double resolving_step(tw_simulation *sim, double dt) {
+    tw_control *control = &sim->control;
+    double time = tw_simulation_time(sim);
+    if (dt > control->resolved_step || time + dt > control->resolved_until) {
+        control->resolved_step = tw_resolving_step(sim, 2 * dt);
+        control->resolved_until = time + TW_RESOLVED_STEPS * control->resolved_step;
+    }
+    return fmin(dt, control->resolved_step);
+}
+
+/* A solve at a stage of a step that is too long may fail. */
+static tw_status attempt(tw_simulation *sim, double dt, bool measures, tw_error *error) {
+    TW_TRY(tw_set_step(sim, dt, error));
+    sim->skips_optional_tasks = !measures;
+    tw_status status = tw_attempt_step(sim, error);
+    sim->skips_optional_tasks = false;
+    if (status != TW_DIVERGED || !sim->scheme->diagnose || sim->is_step_judged) return status;
+    sim->verdict = (tw_verdict){INFINITY, sim->scheme->unknowns.items->variable, 1};
+    return TW_OK;
+}
+
+static void plan_next_step(tw_simulation *sim, double dt, bool was_cut_short, bool was_rejected) {
+    tw_control *control = &sim->control;
+    double ratio = fmax(sim->verdict.ratio, 1e-10);
+    double growth = 0.9 * pow(ratio, -0.17) * pow(fmax(control->last_error, 1e-4), 0.04);
+    double next = fmin(dt * fmin(growth, was_rejected ? 1 : MOST_GROWTH), 1e300);
+    control->wanted = was_cut_short && !was_rejected ? fmax(control->wanted, next) : next;
+    if (!was_cut_short) control->last_error = ratio;
+}
+
+tw_status tw_take_adaptive_step(tw_simulation *sim, double longest, double limit, tw_error *error) {
+    tw_control *control = &sim->control;
+    if ((double)sim->steps >= control->review_step) TW_TRY(review(sim, error));
+    double time = tw_simulation_time(sim), dt = fmin(fmin(control->wanted, control->proposal), longest);
+    tw_plan_landing(sim, dt * (1 + 1e-6), dt);
+    if (control->has_landed != 0) return TW_OK;
+    double remaining = fmin(limit, control->landing) - time;
+    dt = tw_step_to_predicted_switch(sim, resolving_step(sim, dt));
+    for (int tries = 0;; tries++) {
+        bool lands = remaining <= dt * (1 + 1e-9);
+        if (lands) dt = remaining;
+        if (time + dt == time || tries == MOST_TRIES) return tw_fail_to_adapt(sim, error);
+        bool measures = tries > 1 || (double)sim->steps >= control->measuring_step;
+        TW_TRY(attempt(sim, dt, measures, error));
+        if (sim->verdict.ratio <= 1) {
+            if (measures) control->measuring_step = (double)sim->steps + sim->verdict.lasts;
+            tw_accept_attempt(sim);
+            plan_next_step(sim, dt, lands && dt<control->wanted, tries> 0);
+            return TW_OK;
+        }
+        if (sim->verdict.ratio > 100) control->measuring_step = 0; /* something has begun to move */
+        dt *= fmax(0.2, 0.9 * pow(sim->verdict.ratio, -0.2));
+        sim->rejections++;
+    }
+}

@@ -1,0 +1,217 @@
+/* Reading the Jacobian's formulas (scheme/probe.c) on the grid. */
+#include "sim/control/jacobian.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "backend/reference/interpreter.h"
+#include "backend/distributed/distributed.h"
+
+/* Where a coupling is strongest. Of equals it is the first in the order that one rank would scan them in. */
+typedef struct peak {
+    int64_t order, index[TW_AXES];
+} peak;
+
+typedef struct scan {
+    tw_simulation *sim;
+    tw_jacobian *jacobian;
+    int64_t most_points;
+    double *registers;
+    double *sums; /* by unknown: one point's */
+    int64_t samples[TW_MOST_SAMPLES][TW_AXES];
+    /* The part being scanned. */
+    const tw_probe_row *row;
+    int part;
+    tw_box scanned; /* by all ranks */
+    bool is_sliced;
+    peak *strongest; /* by column */
+    double *values;
+} scan;
+
+static int column_of(const scan *a, const tw_probe_row *row, const tw_probe_entry *entry) {
+    return tw_jacobian_column(a->jacobian, (int)(row - a->sim->scheme->probe_rows.items), entry);
+}
+
+/* Leapfrog centres its damping, which then limits nothing. A derivative that does not exist, as of sqrt at 0, is left
+ * out. */
+static double entry_value(const scan *a, const tw_piece *piece, int entry, int64_t point) {
+    double value =
+        piece->registers[a->row->parts[a->part].task->formulas[TW_PLAIN].roots[entry] * piece->width + point];
+    bool is_centred = a->row->parts[a->part].entries.items[entry].column < 0 && a->sim->scheme->method == TW_LEAPFROG;
+    return isfinite(value) && !is_centred ? value : 0;
+}
+
+/* The interpreter goes down each column of pieces in turn, in each slice or in the whole box. */
+static int64_t order_of(const scan *a, const tw_piece *piece, int64_t point) {
+    const tw_box *box = &a->scanned;
+    int last = a->sim->pde->rank - 1;
+    int64_t along = piece->index[last] + point - box->lo[last], order = a->is_sliced ? piece->index[0] - box->lo[0] : 0;
+    order = order * ((box->hi[last] - box->lo[last]) / piece->width + 1) + along / piece->width;
+    for (int axis = a->is_sliced; axis < last; axis++)
+        order = order * (box->hi[axis] - box->lo[axis]) + piece->index[axis] - box->lo[axis];
+    return order * piece->width + along % piece->width;
+}
+
+static double *sizes_in_hand(const scan *a) {
+    return a->jacobian->sizes[a->part] +
+           (ptrdiff_t)a->jacobian->equation[a->row - a->sim->scheme->probe_rows.items] * a->jacobian->n;
+}
+
+static void take_sizes(void *context, const tw_piece *piece) {
+    scan *a = context;
+    const tw_probe_entry *entries = a->row->parts[a->part].entries.items;
+    int count = a->row->parts[a->part].entries.count, last = a->sim->pde->rank - 1;
+    double *sizes = sizes_in_hand(a);
+    bool is_shuffled = tw_part_is_cut(&a->sim->grid.part, last); /* its pieces are not those of one rank */
+    for (int64_t point = 0; point < piece->count; point++) {
+        for (int i = 0; i < count; i++)
+            a->sums[column_of(a, a->row, &entries[i])] += fabs(entry_value(a, piece, i, point));
+        for (int i = 0; i < count; i++) {
+            int column = column_of(a, a->row, &entries[i]);
+            peak *best = &a->strongest[column];
+            if (a->sums[column] > sizes[column] || (is_shuffled && a->sums[column] == sizes[column] &&
+                                                    sizes[column] > 0 && order_of(a, piece, point) < best->order)) {
+                sizes[column] = a->sums[column];
+                *best = (peak){order_of(a, piece, point), {piece->index[0], piece->index[1], piece->index[2]}};
+                best->index[last] += point;
+            }
+            a->sums[column] = 0;
+        }
+    }
+}
+
+static void take_values(void *context, const tw_piece *piece) {
+    scan *a = context;
+    for (int i = 0; i < a->row->parts[a->part].entries.count; i++) a->values[i] = entry_value(a, piece, i, 0);
+}
+
+static void add_sample(scan *a, const int64_t index[TW_AXES]) {
+    for (int i = 0; i < a->jacobian->sample_count; i++)
+        if (!memcmp(a->samples[i], index, sizeof a->samples[i])) return;
+    if (a->jacobian->sample_count < TW_MOST_SAMPLES)
+        memcpy(a->samples[a->jacobian->sample_count++], index, sizeof a->samples[0]);
+}
+
+static void interpret_own(scan *a, const tw_call *call, const tw_box *box, void (*take)(void *, const tw_piece *)) {
+    tw_box own = tw_grid_own(&a->sim->grid, box);
+    if (!tw_box_is_empty(&own)) tw_interpret(&a->sim->grid, a->registers, call, TW_PLAIN, &own, take, a);
+}
+
+static void share_strongest(scan *a) {
+    double *sizes = sizes_in_hand(a);
+    for (int column = 0; a->sim->grid.part.ranks && column < a->jacobian->n; column++) {
+        peak *best = &a->strongest[column];
+        int64_t key[] = {best->order, best->index[0], best->index[1], best->index[2]};
+        tw_ranks_greatest(a->sim->grid.part.ranks, &sizes[column], key, TW_COUNT(key));
+        *best = (peak){key[0], {key[1], key[2], key[3]}};
+    }
+}
+
+static tw_status bind_part(scan *a, tw_call *call, tw_error *error) {
+    TW_TRY(tw_bind(a->sim, a->row->parts[a->part].task, call, error));
+    return tw_shared_bind(&a->sim->grid, call, TW_OK, error);
+}
+
+static tw_status scan_part(scan *a, tw_error *error) {
+    const tw_task *task = a->row->parts[a->part].task;
+    tw_call call;
+    TW_TRY(bind_part(a, &call, error));
+    tw_box box = task->box;
+    for (int axis = 0; axis < TW_AXES; axis++)
+        if (!(task->formulas[TW_PLAIN].traits >> axis & 1)) box.hi[axis] = box.lo[axis] + 1;
+    int64_t length = box.hi[0] - box.lo[0];
+    bool is_whole = a->sim->pde->rank == 1 || tw_box_count(&box) <= a->most_points;
+    int64_t slices = is_whole ? 0 : tw_max(2, length * a->most_points / tw_box_count(&box));
+    a->scanned = box;
+    a->is_sliced = slices && slices < length;
+    if (!a->is_sliced) interpret_own(a, &call, &box, take_sizes);
+    for (int64_t i = 0; a->is_sliced && i < slices; i++) {
+        tw_box slice = box;
+        slice.hi[0] = (slice.lo[0] = box.lo[0] + i * (length - 1) / (slices - 1)) + 1;
+        interpret_own(a, &call, &slice, take_sizes);
+    }
+    share_strongest(a);
+    TW_EACH (entry, a->row->parts[a->part].entries)
+        if (a->part == TW_PROBE_INTERIOR) add_sample(a, a->strongest[column_of(a, a->row, entry)].index);
+    return TW_OK;
+}
+
+static tw_status read_samples(scan *a, double *values, tw_error *error) {
+    const tw_task *task = a->row->parts[a->part = TW_PROBE_INTERIOR].task;
+    tw_call call;
+    TW_TRY(bind_part(a, &call, error));
+    for (int sample = 0; sample < a->jacobian->sample_count; sample++) {
+        tw_box point;
+        for (int axis = 0; axis < TW_AXES; axis++)
+            point.hi[axis] = (point.lo[axis] = tw_max(task->box.lo[axis],
+                                                      tw_min(a->samples[sample][axis], task->box.hi[axis] - 1))) +
+                             1;
+        a->values = values + (ptrdiff_t)sample * a->jacobian->entries;
+        interpret_own(a, &call, &point, take_values);
+    }
+    return TW_OK;
+}
+
+static tw_status read_jacobian(scan *a, tw_error *error) {
+    const tw_scheme *scheme = a->sim->scheme;
+    static const double golden[TW_AXES] = {0.8191725134, 0.6710436067,
+                                           0.5497004779}; /* a sequence of low discrepancy */
+    for (int i = 0; i < TW_SPREAD_SAMPLES; i++) {
+        int64_t index[TW_AXES];
+        for (int axis = 0; axis < TW_AXES; axis++)
+            index[axis] = (int64_t)(fmod(0.5 + i * golden[axis], 1) * (double)scheme->program.domain.intervals[axis]);
+        add_sample(a, index);
+    }
+    a->jacobian->spread_count = a->jacobian->sample_count;
+    TW_EACH (row, scheme->probe_rows)
+        for (a->row = row, a->part = 0; a->part < TW_PROBE_PARTS; a->part++)
+            if (row->parts[a->part].task) TW_TRY(scan_part(a, error));
+    double *values = a->jacobian->coefficients;
+    TW_EACH (row, scheme->probe_rows) {
+        a->row = row;
+        if (row->parts[TW_PROBE_INTERIOR].task) TW_TRY(read_samples(a, values, error));
+        values += row->parts[TW_PROBE_INTERIOR].entries.count;
+    }
+    TW_TRY(tw_ranks_agree(a->sim->grid.part.ranks, "the stable step", 0, TW_OK, error));
+    tw_ranks_combine(a->sim->grid.part.ranks, TW_BITS_OR, a->jacobian->coefficients,
+                     (int64_t)a->jacobian->entries * a->jacobian->sample_count);
+    return TW_OK;
+}
+
+static tw_status lay_out(const tw_scheme *scheme, tw_jacobian *jacobian, tw_error *error) {
+    jacobian->n = jacobian->rows = scheme->probe_rows.count;
+    jacobian->equation = calloc((size_t)jacobian->rows, sizeof *jacobian->equation);
+    if (!jacobian->equation) return tw_fail_memory(error);
+    for (int i = 0; i < jacobian->rows; i++) {
+        const tw_probe_row *row = &scheme->probe_rows.items[i];
+        jacobian->equation[i] = row->variable->degree == 2 ? jacobian->n++ : i;
+        jacobian->entries += row->parts[TW_PROBE_INTERIOR].entries.count;
+    }
+    size_t matrix = (size_t)jacobian->n * (size_t)jacobian->n, samples = (size_t)jacobian->entries * TW_MOST_SAMPLES;
+    jacobian->coefficients = calloc(samples + TW_PROBE_PARTS * matrix, sizeof(double));
+    if (!jacobian->coefficients) return tw_fail_memory(error);
+    for (size_t part = 0; part < TW_PROBE_PARTS; part++)
+        jacobian->sizes[part] = jacobian->coefficients + samples + part * matrix;
+    return TW_OK;
+}
+
+tw_status tw_jacobian_read(tw_simulation *sim, int64_t most_points, tw_jacobian *jacobian, tw_error *error) {
+    *jacobian = (tw_jacobian){0};
+    TW_TRY(lay_out(sim->scheme, jacobian, error));
+    TW_TRY(tw_execute(sim, sim->scheme->probe, error));
+    scan a = {.sim = sim, .jacobian = jacobian, .most_points = most_points};
+    a.registers = malloc((tw_interpreter_registers(&sim->scheme->program) + 1) * sizeof *a.registers);
+    a.sums = calloc((size_t)jacobian->n, sizeof *a.sums);
+    a.strongest = calloc((size_t)jacobian->n, sizeof *a.strongest);
+    tw_status status = a.registers && a.sums && a.strongest ? read_jacobian(&a, error) : tw_fail_memory(error);
+    free(a.registers);
+    free(a.sums);
+    free(a.strongest);
+    return status;
+}
+
+void tw_jacobian_release(tw_jacobian *jacobian) {
+    free(jacobian->equation);
+    free(jacobian->coefficients);
+}

@@ -1,0 +1,247 @@
+/* Looking at and changing a simulation's fields. */
+#include <float.h>
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/suggest.h"
+#include "sim/audit/audit.h"
+
+int64_t tw_grid_points(const tw_simulation *sim) {
+    return tw_box_count((tw_box[]){tw_pde_extent(sim->pde, tw_pde_axes(sim->pde), tw_pde_parity(sim->pde))});
+}
+
+tw_array tw_value_array(const tw_simulation *sim, int value) {
+    return tw_grid_look(&sim->grid, value,
+                        (tw_box[]){tw_grid_held(&sim->grid, value, tw_ranks_own(sim->grid.part.ranks))});
+}
+
+static tw_box in_own_axes(const tw_simulation *sim, int variable, const tw_box *box) {
+    tw_box compact = {.hi = {1, 1, 1}};
+    for (int axis = 0, own = 0; axis < sim->pde->rank; axis++)
+        if (sim->pde->variables.items[variable].axes >> axis & 1)
+            compact.lo[own] = box->lo[axis], compact.hi[own++] = box->hi[axis];
+    return compact;
+}
+
+static tw_box held_by(const tw_simulation *sim, int variable, int rank) {
+    int value = sim->scheme->variables[variable].value;
+    tw_box held = value < 0 ? (tw_box){.lo = {0}} : tw_grid_held(&sim->grid, value, rank);
+    return in_own_axes(sim, variable, &held);
+}
+
+tw_box tw_variable_box(const tw_simulation *sim, int variable, int rank) {
+    int value = sim->scheme->variables[variable].value;
+    return (value < 0 ? !rank : tw_grid_speaks_for(&sim->grid, value, rank)) ? held_by(sim, variable, rank)
+                                                                             : (tw_box){0};
+}
+
+tw_array tw_variable_array(const tw_simulation *sim, int variable) {
+    const tw_carried *home = &sim->scheme->variables[variable];
+    if (home->value < 0) return tw_array_packed(&sim->slots[home->slot], TW_F64, 0, NULL);
+    tw_array whole = tw_value_array(sim, home->value),
+             array = {.data = whole.data, .type = whole.type, .shape = {1, 1, 1}};
+    for (int axis = 0; axis < whole.rank; axis++)
+        if (sim->pde->variables.items[variable].axes >> axis & 1)
+            array.shape[array.rank] = whole.shape[axis], array.stride[array.rank++] = whole.stride[axis];
+    return array;
+}
+
+bool tw_find_worst(const tw_array *array, int64_t index[TW_AXES], bool only_faults) {
+    enum { CHUNK = 512 };
+    tw_box box = tw_array_box(array);
+    int last = array->rank - 1;
+    double greatest = only_faults ? DBL_MAX : -1, values[CHUNK];
+    for (int64_t row = 0, rows = tw_box_rows(&box, array->rank), at[TW_AXES]; row < rows; row++)
+        for (tw_box_row_start(&box, array->rank, row, at); at[last] < box.hi[last]; at[last] += CHUNK) {
+            int64_t count = tw_min(CHUNK, box.hi[last] - at[last]);
+            tw_decode(array->type, tw_array_at(array, at), values, count);
+            for (int64_t i = 0; i < count; i++) {
+                if (fabs(values[i]) <= greatest) continue;
+                memcpy(index, at, sizeof at);
+                index[last] += i;
+                if (!isfinite(values[i])) return true;
+                greatest = fabs(values[i]);
+            }
+        }
+    return false;
+}
+
+bool tw_find_worst_of(const tw_simulation *sim, int value, int64_t index[TW_AXES], bool only_faults) {
+    tw_box held = tw_grid_held(&sim->grid, value, tw_ranks_own(sim->grid.part.ranks));
+    tw_array array = tw_value_array(sim, value);
+    int64_t at[TW_AXES] = {0};
+    bool has_points = !tw_box_is_empty(&held), is_faulty = has_points && tw_find_worst(&array, at, only_faults);
+    double size = is_faulty ? INFINITY : has_points && !only_faults ? fabs(tw_array_get(&array, at)) : 0;
+    for (int axis = 0; axis < TW_AXES; axis++) index[axis] = held.lo[axis] + at[axis];
+    tw_ranks_greatest(sim->grid.part.ranks, &size, index, TW_AXES);
+    return isinf(size);
+}
+
+tw_interval tw_variable_range(const tw_simulation *sim, int variable) {
+    enum { CHUNK = 512 };
+    const tw_carried *home = &sim->scheme->variables[variable];
+    if (home->value < 0) return (tw_interval){sim->slots[home->slot], sim->slots[home->slot]};
+    tw_array array = tw_value_array(sim, home->value);
+    tw_box box = tw_array_box(&array);
+    int last = array.rank - 1;
+    double greatest[2] = {-INFINITY, -INFINITY}, values[CHUNK]; /* of the negated values, and of the values */
+    for (int64_t row = 0, rows = tw_box_rows(&box, array.rank), at[TW_AXES]; row < rows; row++)
+        for (tw_box_row_start(&box, array.rank, row, at); at[last] < box.hi[last]; at[last] += CHUNK) {
+            int64_t count = tw_min(CHUNK, box.hi[last] - at[last]);
+            tw_decode(array.type, tw_array_at(&array, at), values, count);
+            for (int64_t i = 0; i < count; i++) {
+                if (-values[i] > greatest[0]) greatest[0] = -values[i];
+                if (values[i] > greatest[1]) greatest[1] = values[i];
+            }
+        }
+    tw_ranks_combine(sim->grid.part.ranks, TW_REAL_MAX, greatest, 2);
+    return (tw_interval){-greatest[0], greatest[1]};
+}
+
+tw_phrase tw_describe_place(const tw_simulation *sim, int variable, const int64_t index[TW_AXES]) {
+    const tw_variable *field = &sim->pde->variables.items[variable];
+    tw_phrase phrase = {{0}};
+    char indices[80] = "";
+    for (int axis = 0; axis < sim->pde->rank; axis++) {
+        const tw_axis *along = &sim->pde->axes[axis];
+        if (!(field->axes >> axis & 1)) continue;
+        size_t length = strlen(phrase.text), digits = strlen(indices);
+        snprintf(phrase.text + length, sizeof phrase.text - length, "%s%s = %.6g", length ? ", " : " at ", along->name,
+                 along->start + along->spacing * ((double)index[axis] + (field->parity >> axis & 1 ? 0.5 : 0)));
+        snprintf(indices + digits, sizeof indices - digits, "%s%lld", digits ? ", " : "", (long long)index[axis]);
+    }
+    size_t length = strlen(phrase.text);
+    if (length) snprintf(phrase.text + length, sizeof phrase.text - length, " (index %s)", indices);
+    return phrase;
+}
+
+const char *tw_simulation_field_name(const tw_simulation *sim, int index) {
+    TW_EACH (variable, sim->pde->variables)
+        if (!variable->file && index-- == 0) return variable->name;
+    return NULL;
+}
+
+tw_status tw_find_field(const tw_simulation *sim, const char *name, int *index, tw_array *array, tw_error *error) {
+    tw_suggestion suggestion = {.word = name};
+    TW_EACH (variable, sim->pde->variables) {
+        if (variable->file) continue;
+        tw_suggest(&suggestion, variable->name);
+        if (strcmp(variable->name, name) != 0) continue;
+        *array = tw_variable_array(sim, *index = variable->term->id);
+        return TW_OK;
+    }
+    return tw_fail(error, TW_INPUT, "the model has no field '%s'%s", name, suggestion.hint);
+}
+
+static tw_box whole_of(const tw_simulation *sim, int variable) {
+    const tw_variable *field = &sim->pde->variables.items[variable];
+    return in_own_axes(sim, variable, (tw_box[]){tw_pde_extent(sim->pde, field->axes, field->parity)});
+}
+
+tw_status tw_simulation_shape(const tw_simulation *sim, const char *field, int *rank, int64_t shape[3],
+                              tw_error *error) {
+    int variable = 0;
+    tw_array array;
+    TW_TRY(tw_find_field(sim, field, &variable, &array, error));
+    *rank = array.rank;
+    memcpy(shape, whole_of(sim, variable).hi, sizeof array.shape);
+    return TW_OK;
+}
+
+tw_status tw_simulation_block(const tw_simulation *sim, const char *field, int64_t first[3], int64_t shape[3],
+                              tw_error *error) {
+    int variable = 0;
+    tw_array array;
+    TW_TRY(tw_find_field(sim, field, &variable, &array, error));
+    memcpy(first, held_by(sim, variable, tw_ranks_own(sim->grid.part.ranks)).lo, sizeof array.shape);
+    memcpy(shape, array.shape, sizeof array.shape);
+    return TW_OK;
+}
+
+/* This rank's points of the field, and the same points among the caller's values, which are its block or the whole. */
+static tw_status match(const tw_simulation *sim, const char *field, const double *values, int64_t count, bool whole,
+                       tw_array views[2], tw_error *error) {
+    int variable = 0;
+    TW_TRY(tw_find_field(sim, field, &variable, &views[0], error));
+    tw_box all = whole ? whole_of(sim, variable) : tw_array_box(&views[0]);
+    if (count != tw_box_count(&all))
+        return tw_fail(error, TW_INPUT, "'%s' has %lld points%s, not %lld", field, (long long)tw_box_count(&all),
+                       whole ? "" : " in this block", (long long)count);
+    views[1] = tw_array_packed((double *)values, TW_F64, views[0].rank ? views[0].rank : 1, all.hi);
+    if (whole) views[1].data = tw_array_at(&views[1], held_by(sim, variable, tw_ranks_own(sim->grid.part.ranks)).lo);
+    memcpy(views[1].shape, views[0].shape, sizeof views[0].shape);
+    return TW_OK;
+}
+
+static tw_status read_points(const tw_simulation *sim, const char *field, double *values, int64_t count, bool whole,
+                             tw_error *error) {
+    tw_ranks *ranks = whole ? sim->grid.part.ranks : NULL;
+    tw_array views[2];
+    TW_TRY(match(sim, field, values, count, whole, views, error));
+    TW_TRY(tw_grid_check(&sim->grid, error));
+    TW_TRY(tw_ranks_agree(ranks, field, 0, TW_OK, error));
+    if (ranks) memset(values, 0, (size_t)count * sizeof *values);
+    tw_array_copy(&views[0], &views[1]);
+    tw_ranks_combine(ranks, TW_BITS_OR, values, count);
+    return TW_OK;
+}
+
+/* A wave keeps its rate through a write, so the rate is found first. */
+static tw_status prepare_for_write(tw_simulation *sim, tw_error *error) {
+    if (!sim->scheme->to_rates) return TW_OK;
+    TW_TRY(tw_simulation_ready(sim, error));
+    TW_TRY(tw_hold_rates(sim, error));
+    return tw_flush(sim, error);
+}
+
+static tw_status follow_write(tw_simulation *sim, int variable, tw_error *error) {
+    const tw_scheme *scheme = sim->scheme;
+    sim->is_prepared = false;
+    TW_TRY(tw_simulation_ready(sim, error));
+    TW_TRY(tw_execute(sim, scheme->pins, error));
+    TW_TRY(tw_flush(sim, error));
+    TW_TRY(tw_grid_spread(&sim->grid, sim->options.threads, error));
+    if (!sim->steps) TW_TRY(tw_note_initial_ranges(sim, error));
+    sim->are_diagnostics_stale = scheme->diagnose;
+    sim->is_bound_stale |=
+        scheme->probe && (!scheme->jacobian_is_steady || !sim->pde->variables.items[variable].updated);
+    if (scheme->trial || sim->is_bound_stale) tw_restart_control(sim);
+    return tw_simulation_ready(sim, error);
+}
+
+static tw_status write_points(tw_simulation *sim, const char *field, const double *values, int64_t count, bool whole,
+                              tw_error *error) {
+    tw_array views[2];
+    int64_t index[TW_AXES] = {0};
+    int variable = 0;
+    TW_TRY(match(sim, field, values, count, whole, views, error));
+    if (tw_find_worst(&views[1], index, true))
+        return tw_fail(error, TW_INPUT, "the values for '%s' are not all finite", field);
+    TW_TRY(tw_ranks_agree(sim->grid.part.ranks, field, 1, TW_OK, error));
+    TW_TRY(prepare_for_write(sim, error));
+    TW_TRY(tw_find_field(sim, field, &variable, &views[0], error));
+    tw_array_copy(&views[1], &views[0]);
+    tw_audit_note_write(sim, field);
+    return follow_write(sim, variable, error);
+}
+
+tw_status tw_simulation_read(const tw_simulation *sim, const char *field, double *values, int64_t count,
+                             tw_error *error) {
+    return tw_ranks_conclude(sim->grid.part.ranks, read_points(sim, field, values, count, true, error), error);
+}
+
+tw_status tw_simulation_read_block(const tw_simulation *sim, const char *field, double *values, int64_t count,
+                                   tw_error *error) {
+    return read_points(sim, field, values, count, false, error);
+}
+
+tw_status tw_simulation_write(tw_simulation *sim, const char *field, const double *values, int64_t count,
+                              tw_error *error) {
+    return tw_ranks_conclude(sim->grid.part.ranks, write_points(sim, field, values, count, true, error), error);
+}
+
+tw_status tw_simulation_write_block(tw_simulation *sim, const char *field, const double *values, int64_t count,
+                                    tw_error *error) {
+    return tw_ranks_conclude(sim->grid.part.ranks, write_points(sim, field, values, count, false, error), error);
+}

@@ -1,0 +1,71 @@
+/* A host's copies of fields. */
+#include <string.h>
+
+#include "job/job.h"
+#include "tilewave_session.h"
+
+static tw_type mirror_type(const tw_array *field) {
+    return field->type == TW_F64 ? TW_F64 : TW_F32;
+}
+
+tw_status tw_simulation_layout(const tw_simulation *sim, const char *field, tw_field_layout *layout, tw_error *error) {
+    int variable = 0;
+    tw_array array;
+    TW_TRY(tw_find_field(sim, field, &variable, &array, error));
+    tw_dataset_field described = tw_describe_field(sim, &sim->pde->variables.items[variable]);
+    *layout = (tw_field_layout){.dtype = mirror_type(&array) == TW_F64 ? TW_FLOAT64 : TW_FLOAT32,
+                                .fixed = described.fixed,
+                                .rank = described.rank};
+    for (int axis = 0; axis < described.rank; axis++) {
+        const tw_dimension *along = &described.dimensions[axis];
+        layout->axes[axis] = (tw_field_axis){along->axis, along->staggered, along->count, along->first, along->spacing};
+    }
+    return TW_OK;
+}
+
+/* The field, in the host's memory, and its mirror. A scalar becomes one row of one point. */
+static tw_status pair(tw_simulation *sim, const char *name, const void *data, size_t bytes, tw_array *field,
+                      tw_array *mirror, tw_error *error) {
+    int variable = 0;
+    TW_TRY(tw_find_field(sim, name, &variable, field, error));
+    TW_TRY(tw_grid_check(&sim->grid, error));
+    if (!field->rank) *field = tw_array_packed(field->data, field->type, 1, (int64_t[]){1});
+    *mirror = tw_array_packed((void *)data, mirror_type(field), field->rank, field->shape);
+    size_t needed = (size_t)tw_array_count(mirror) * tw_type_size(mirror->type);
+    return bytes == needed ? TW_OK : tw_fail(error, TW_INPUT, "'%s' takes %zu bytes, not %zu", name, needed, bytes);
+}
+
+tw_status tw_simulation_mirror(tw_simulation *sim, const char *field, void *mirror, size_t bytes, tw_error *error) {
+    tw_array points, copy;
+    TW_TRY(pair(sim, field, mirror, bytes, &points, &copy, error));
+    tw_array_copy(&points, &copy);
+    return TW_OK;
+}
+
+static bool row_differs(const tw_array *field, const char *row, const char *mirrored, int64_t length) {
+    enum { CHUNK = 512 };
+    size_t size = tw_type_size(field->type);
+    if (field->type == mirror_type(field)) return memcmp(row, mirrored, (size_t)length * size) != 0;
+    for (int64_t at = 0; at < length; at += CHUNK) {
+        int64_t count = tw_min(CHUNK, length - at);
+        double values[CHUNK];
+        char widened[CHUNK * sizeof(float)];
+        tw_decode(field->type, row + (size_t)at * size, values, count);
+        tw_encode(TW_F32, values, widened, count);
+        if (memcmp(widened, mirrored + (size_t)at * sizeof(float), (size_t)count * sizeof(float)) != 0) return true;
+    }
+    return false;
+}
+
+tw_status tw_simulation_compare(tw_simulation *sim, const char *field, const void *mirror, size_t bytes, bool *differs,
+                                tw_error *error) {
+    tw_array points, copy;
+    TW_TRY(pair(sim, field, mirror, bytes, &points, &copy, error));
+    tw_box box = tw_array_box(&points);
+    *differs = false;
+    for (int64_t row = 0, rows = tw_box_rows(&box, points.rank), at[TW_AXES]; row < rows && !*differs; row++) {
+        tw_box_row_start(&box, points.rank, row, at);
+        *differs = row_differs(&points, tw_array_at(&points, at), tw_array_at(&copy, at), box.hi[points.rank - 1]);
+    }
+    return TW_OK;
+}

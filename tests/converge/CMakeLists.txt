@@ -1,0 +1,1 @@
+tilewave_test(converge tw_converge)

@@ -1,1 +1,0 @@
-tilewave_test(session tw_run)
