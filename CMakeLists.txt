@@ -25,7 +25,8 @@ if(TILEWAVE_SANITIZE)
   add_link_options(-fsanitize=address,undefined)
 endif()
 
-foreach(part base ranks io chart device solve machine ir lang scheme grid backend run converge plan export
+foreach(part base ranks io chart device solve machine ir lang scheme grid backend
+    compile exec sim job inspect converge plan export
     matrix/common matrix/batch matrix/tlr matrix/cholesky apps/ising apps/ao apps/mdc apps/gp apps/mimo cli)
   add_subdirectory(src/${part})
 endforeach()

@@ -1,4 +1,6 @@
 /* The values of an input at a field's points. */
+#include "compile/fit.h"
+
 #include <math.h>
 #include <stddef.h>
 #include <stdio.h>
@@ -7,7 +9,6 @@
 
 #include "io/slabs.h"
 #include "lang/regridding.h"
-#include "compile/model.h"
 
 /* The memory of a box, under the indices and the shape of the whole. */
 static tw_array placed(tw_array part, const tw_box *box, const int64_t shape[TW_AXES]) {

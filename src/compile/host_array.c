@@ -1,3 +1,4 @@
+/* A caller's array is copied into C order, with its labels, and is then matched to a field's axes as a file is. */
 #include "compile/host_array.h"
 
 #include <math.h>
@@ -5,9 +6,9 @@
 #include <string.h>
 
 #include "base/hash.h"
+#include "compile/fit.h"
 #include "lang/matching.h"
 #include "matrix/common/ndarray.h"
-#include "sim/simulation.h"
 
 /* Unlike tw_ndarray_convert, this lets NaN through. */
 static tw_status copy_values(const tw_ndarray *from, tw_ndarray *to, tw_error *error) {
@@ -123,17 +124,11 @@ static void arrange(void *context) {
                  (tw_array[]){tw_array_packed(a->values, TW_F64, matched.array.rank, matched.array.shape)});
 }
 
-tw_status tw_simulation_arrange(const tw_simulation *sim, const char *field, const tw_ndarray *array,
-                                const tw_array_dimension *dimensions, double *values, int64_t count, tw_error *error) {
-    int index = 0;
-    TW_TRY(tw_find_field(sim, field, &index, &(tw_array){0}, error));
-    const tw_variable *variable = &sim->pde->variables.items[index];
-    int64_t points = tw_box_count((tw_box[]){tw_pde_extent(sim->pde, variable->axes, variable->parity)});
-    if (count != points)
-        return tw_fail(error, TW_INPUT, "'%s' has %lld points, not %lld", field, (long long)points, (long long)count);
-    tw_unit unit = {.notes = sim->unit.notes};
+tw_status tw_host_array_arrange(const tw_pde *pde, const tw_variable *variable, tw_notes notes, const tw_ndarray *array,
+                                const tw_array_dimension *dimensions, double *values, tw_error *error) {
+    tw_unit unit = {.notes = notes};
     tw_host_array copy = {0};
-    arrangement a = {{&unit, NULL, sim->pde, variable, .missing = NAN, .is_assignment = true}, &copy, values};
+    arrangement a = {{&unit, NULL, pde, variable, .missing = NAN, .is_assignment = true}, &copy, values};
     tw_status status = tw_host_array_copy("the array", array, dimensions, &copy, error);
     if (status == TW_OK) status = tw_unit_try(&unit, arrange, &a, error);
     tw_unit_release(&unit);

@@ -1,6 +1,6 @@
 /* A host program's array, with its labels, as an input like any file. */
-#ifndef TW_RUN_HOST_ARRAY_H
-#define TW_RUN_HOST_ARRAY_H
+#ifndef TW_COMPILE_HOST_ARRAY_H
+#define TW_COMPILE_HOST_ARRAY_H
 
 #include "lang/model.h"
 
@@ -18,5 +18,9 @@ uint64_t tw_host_array_hash(const tw_host_array *array, uint64_t hash);
 
 /* The unit's own copy of what the request asks for. It may reject the model. */
 tw_file tw_host_array_as_file(const tw_host_array *array, tw_unit *unit, const tw_input_request *request);
+
+/* Matches an array to the axes of a field, and gives its values at all the field's points, in C order. */
+tw_status tw_host_array_arrange(const tw_pde *pde, const tw_variable *variable, tw_notes notes, const tw_ndarray *array,
+                                const tw_array_dimension *dimensions, double *values, tw_error *error);
 
 #endif

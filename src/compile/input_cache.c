@@ -1,13 +1,14 @@
 /* Users' files, as the model's `load` calls want them. */
+#include "compile/input_cache.h"
+
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/hash.h"
 #include "io/load.h"
 #include "ranks/ranks.h"
-#include "compile/model.h"
 
-static void release(tw_shelved *item) {
+static void release(tw_cached_input *item) {
     free(item->file.array.data);
     tw_metadata_release(&item->metadata);
     free(item->path);
@@ -16,9 +17,9 @@ static void release(tw_shelved *item) {
 }
 
 /* Rank 0 checks the values, before there is a grid, so that messages and notes are just what one rank alone gives. */
-tw_shelf tw_shelf_for(const tw_ranks *ranks) {
+tw_input_cache tw_input_cache_for(const tw_ranks *ranks) {
     int count = tw_ranks_count(ranks);
-    return (tw_shelf){.parts = count > 1 ? 2 * count : 0, .inspects = !tw_ranks_own(ranks)};
+    return (tw_input_cache){.parts = count > 1 ? 2 * count : 0, .inspects = !tw_ranks_own(ranks)};
 }
 
 static tw_status read_box(const tw_file *file, const tw_box *box, tw_array *array, tw_error *error) {
@@ -28,43 +29,43 @@ static tw_status read_box(const tw_file *file, const tw_box *box, tw_array *arra
     return status;
 }
 
-static int64_t held_bytes(const tw_shelf *shelf) {
+static int64_t held_bytes(const tw_input_cache *cache) {
     int64_t bytes = 0;
-    for (const tw_shelved *item = shelf->first; item; item = item->next)
+    for (const tw_cached_input *item = cache->first; item; item = item->next)
         if (item->file.array.data)
             bytes += tw_array_count(&item->file.array) * (int64_t)tw_type_size(item->file.array.type);
     return bytes;
 }
 
-int64_t tw_shelf_bytes(const tw_shelf *shelf) {
+int64_t tw_input_cache_bytes(const tw_input_cache *cache) {
     int64_t bytes = 0;
 #pragma omp critical(tw_files)
-    bytes = held_bytes(shelf);
+    bytes = held_bytes(cache);
     return bytes;
 }
 
-static tw_status read_item(const tw_shelf *shelf, const tw_input_request *request, const tw_notes *notes,
-                           tw_shelved *item, tw_error *error) {
+static tw_status read_item(const tw_input_cache *cache, const tw_input_request *request, const tw_notes *notes,
+                           tw_cached_input *item, tw_error *error) {
     tw_file *file = &item->file;
     *file = (tw_file){.request = *request, .metadata = &item->metadata};
     file->request.path = item->path = strdup(request->path);
     file->request.variable = item->variable = request->variable ? strdup(request->variable) : NULL;
     if (!item->path || (request->variable && !item->variable)) return tw_fail_memory(error);
-    if (!shelf->parts) return tw_load_whole(request, held_bytes(shelf), notes, &file->array, &item->metadata, error);
-    TW_TRY(tw_load_outline(request, notes, shelf->inspects ? shelf->parts : 0, &file->array, &item->metadata, error));
+    if (!cache->parts) return tw_load_whole(request, held_bytes(cache), notes, &file->array, &item->metadata, error);
+    TW_TRY(tw_load_outline(request, notes, cache->inspects ? cache->parts : 0, &file->array, &item->metadata, error));
     file->read = read_box;
     return TW_OK;
 }
 
-static tw_status find_or_read(tw_shelf *shelf, const tw_input_request *asked, const tw_notes *notes,
+static tw_status find_or_read(tw_input_cache *cache, const tw_input_request *asked, const tw_notes *notes,
                               const tw_file **file, tw_error *error) {
     tw_input_request request = tw_load_normalise(asked);
-    tw_shelved **link = &shelf->first;
+    tw_cached_input **link = &cache->first;
     while (*link && !tw_input_is_same(&(*link)->file.request, &request)) link = &(*link)->next;
     if (!*link) {
-        tw_shelved *item = calloc(1, sizeof *item);
+        tw_cached_input *item = calloc(1, sizeof *item);
         if (!item) return tw_fail_memory(error);
-        tw_status status = read_item(shelf, &request, notes, item, error);
+        tw_status status = read_item(cache, &request, notes, item, error);
         if (status != TW_OK) return release(item), status;
         *link = item;
     }
@@ -72,11 +73,11 @@ static tw_status find_or_read(tw_shelf *shelf, const tw_input_request *asked, co
     return TW_OK;
 }
 
-tw_status tw_shelf_load(tw_shelf *shelf, const tw_input_request *request, const tw_notes *notes, const tw_file **file,
-                        tw_error *error) {
+tw_status tw_input_cache_load(tw_input_cache *cache, const tw_input_request *request, const tw_notes *notes,
+                              const tw_file **file, tw_error *error) {
     tw_status status = TW_OK;
 #pragma omp critical(tw_files)
-    status = find_or_read(shelf, request, notes, file, error);
+    status = find_or_read(cache, request, notes, file, error);
     return status;
 }
 
@@ -100,13 +101,13 @@ static void digest_piece(void *context, const tw_array *piece) {
     }
 }
 
-tw_status tw_shelf_hash(const tw_shelf *shelf, uint64_t *hash, tw_error *error) {
+tw_status tw_input_cache_hash(const tw_input_cache *cache, uint64_t *hash, tw_error *error) {
     tw_status status = TW_OK;
-    for (const tw_shelved *item = shelf->first; item && status == TW_OK; item = item->next) {
+    for (const tw_cached_input *item = cache->first; item && status == TW_OK; item = item->next) {
         digest d = {.hash = *hash};
         if (item->file.read) {
 #pragma omp critical(tw_files)
-            status = tw_load_in_turn(&item->file.request, shelf->parts, digest_piece, &d, error);
+            status = tw_load_in_turn(&item->file.request, cache->parts, digest_piece, &d, error);
         } else {
             digest_piece(&d, &item->file.array);
         }
@@ -115,10 +116,10 @@ tw_status tw_shelf_hash(const tw_shelf *shelf, uint64_t *hash, tw_error *error) 
     return status;
 }
 
-void tw_shelf_release(tw_shelf *shelf) {
-    while (shelf->first) {
-        tw_shelved *item = shelf->first;
-        shelf->first = item->next;
+void tw_input_cache_release(tw_input_cache *cache) {
+    while (cache->first) {
+        tw_cached_input *item = cache->first;
+        cache->first = item->next;
         release(item);
     }
 }

@@ -67,7 +67,7 @@ void tw_model_destroy(tw_model *model) {
     for (int i = 0; i < model->override_count; i++)
         free((char *)model->overrides[i].name), free((char *)model->overrides[i].text);
     free(model->overrides);
-    tw_stand_ins_release(model);
+    tw_array_overrides_release(model);
     free(model->name);
     free(model->folder);
     free(model->text);
@@ -110,7 +110,7 @@ uint64_t tw_model_hash(const tw_model *model) {
     uint64_t hash = tw_hash_text(tw_hash(0, model->text, model->length), model->folder);
     for (const tw_override *it = model->overrides; it && it < model->overrides + model->override_count; it++)
         hash = tw_hash_text(tw_hash_text(tw_hash_word(hash, it->is_setting), it->name), it->text);
-    return tw_stand_ins_hash(model, hash);
+    return tw_array_overrides_hash(model, hash);
 }
 
 void tw_model_set_ranks(tw_model *model, tw_ranks *ranks) {

@@ -20,7 +20,7 @@ static double weight_of(const tw_simulation *sim, const tw_node *reduction) {
     for (int axis = 0; axis < sim->pde->rank; axis++)
         volume *= sim->pde->axes[axis].spacing * (double)sim->pde->axes[axis].intervals;
     if (reduction->id == TW_INTEGRAL) return volume;
-    return reduction->id == TW_SUM ? (double)tw_grid_points(sim) : 1;
+    return reduction->id == TW_SUM ? (double)tw_grid_points(sim->compiled) : 1;
 }
 
 /* The term's size if nothing in it cancelled. */
@@ -56,17 +56,17 @@ static double size_of_operation(sizer *s, const tw_node *term) {
 }
 
 static double size_of(sizer *s, const tw_node *term) {
-    const void **known = tw_memo(&s->sim->graph, &s->memo, term);
+    const void **known = tw_memo(&s->sim->compiled->graph, &s->memo, term);
     if (!*known) {
         double size = size_of_operation(s, term);
-        *known = tw_unit_copy(&s->sim->unit, &size, sizeof size);
+        *known = tw_unit_copy(&s->sim->compiled->unit, &size, sizeof size);
     }
     return *(const double *)*known;
 }
 
 static void allocate_sizes(void *context) {
     sizer *s = context;
-    s->sizes = TW_NEW(&s->sim->unit, double, s->sim->pde->variables.count);
+    s->sizes = TW_NEW(&s->sim->compiled->unit, double, s->sim->pde->variables.count);
 }
 
 static void size_measures(void *context) {
@@ -79,18 +79,18 @@ static void size_measures(void *context) {
 
 tw_status tw_study_size_measures(tw_study *study, tw_simulation *sim, tw_error *error) {
     sizer s = {.sim = sim, .study = study};
-    TW_TRY(tw_unit_try(&sim->unit, allocate_sizes, &s, error));
+    TW_TRY(tw_unit_try(&sim->compiled->unit, allocate_sizes, &s, error));
     TW_EACH (variable, sim->pde->variables) {
         const tw_carried *home = &sim->scheme->variables[variable->term->id];
         tw_survey survey = {0};
         if (variable->file) continue;
         if (home->value < 0)
-            survey.high = fabs(sim->slots[home->slot]);
+            survey.high = fabs(sim->exec->slots[home->slot]);
         else
             TW_TRY(tw_survey_value(sim, home->value, false, &survey, error));
         s.sizes[variable->term->id] = tw_greatest_size(survey.low, survey.high);
     }
-    return tw_unit_try(&sim->unit, size_measures, &s, error);
+    return tw_unit_try(&sim->compiled->unit, size_measures, &s, error);
 }
 
 /* Rounding errors add up as a random walk, and a solve leaves its tolerance. */

@@ -111,7 +111,7 @@ static tw_status run_to_end(runner *r, tw_error *error) {
     char activity[32];
     snprintf(activity, sizeof activity, "run %d", r->run + 1);
     for (tw_leg_end end = TW_LEG_OUT_OF_TIME; end != TW_LEG_AT_GOAL;) {
-        double start = r->sim->calendar.start, span = tw_simulation_arrival(r->sim, &goal) - start;
+        double start = r->sim->schedule.start, span = tw_simulation_arrival(r->sim, &goal) - start;
         double fraction = span > 0 && isfinite(span) ? (tw_simulation_time(r->sim) - start) / span : -1;
         if (watcher->report && watcher->report(watcher->context, activity, fraction))
             return tw_fail(error, TW_INTERRUPTED, "interrupted");
@@ -124,21 +124,22 @@ static tw_status take_results(runner *r, tw_error *error) {
     tw_simulation *sim = r->sim;
     tw_study_run *run = &r->study->runs[r->run];
     *run = (tw_study_run){{1, 1, 1}, sim->steps, tw_simulation_time(sim), tw_simulation_dt(sim)};
-    if (sim->scheme->dt_varies && sim->steps) run->dt = (run->time - sim->calendar.start) / (double)sim->steps;
+    if (sim->scheme->dt_varies && sim->steps) run->dt = (run->time - sim->schedule.start) / (double)sim->steps;
     for (int axis = 0; axis < sim->pde->rank; axis++) run->counts[axis] = sim->pde->axes[axis].count;
     TW_EACH (record, r->study->records) {
         const tw_study_measure *measure = &record->measure;
         const char *at = sim->pde->measures.items[record - r->study->records.items].at;
         double *values = record->values + r->run * measure->length;
         if (tw_simulation_measure_length(sim, measure->name) != measure->length)
-            return tw_fail_at(sim, error, TW_INPUT, at,
+            return tw_fail_at(sim->compiled, error, TW_INPUT, at,
                               "the length of '%s' changes with the grid, so its runs cannot be compared: give it a "
                               "fixed number of points",
                               measure->name);
         TW_TRY(tw_simulation_measure(sim, measure->name, values, measure->length, error));
         for (int64_t i = 0; i < measure->length; i++)
             if (!isfinite(values[i]))
-                return tw_fail_at(sim, error, TW_DIVERGED, at, "'%s' is not finite at the end", measure->name);
+                return tw_fail_at(sim->compiled, error, TW_DIVERGED, at, "'%s' is not finite at the end",
+                                  measure->name);
     }
     return TW_OK;
 }
@@ -171,7 +172,7 @@ static void describe_model(void *context) {
     study->name = tw_unit_format(unit, "%s", r->model->name);
     study->rank = pde->rank;
     study->axis = tw_unit_format(unit, "%s", pde->axes[0].name);
-    for (const tw_shelved *file = r->sim->shelf->first; file; file = file->next)
+    for (const tw_cached_input *file = r->sim->compiled->inputs->first; file; file = file->next)
         TW_PUSH(unit, study->inputs, tw_unit_format(unit, "%s", file->path));
     TW_EACH (query, pde->measures) {
         int64_t length = tw_max(query->term->length, 1);
@@ -191,14 +192,14 @@ static void describe_model(void *context) {
 static tw_status require_comparable(const tw_simulation *sim, tw_error *error) {
     const tw_pde *pde = sim->pde;
     if (!pde->measures.count)
-        return tw_fail_at(sim, error, TW_INPUT, NULL,
+        return tw_fail_at(sim->compiled, error, TW_INPUT, NULL,
                           "there is nothing to compare between the runs: add a measure, such as `measure peak = "
                           "max(%s)`",
                           pde->variables.count ? tw_simulation_field_name(sim, 0) : "u");
     bool draws = step_has(pde, TW_DRAWN);
     TW_EACH (variable, pde->variables) draws |= variable->initial && variable->initial->traits & TW_DRAWN;
     if (draws)
-        tw_warn(&sim->unit, NULL,
+        tw_warn(&sim->compiled->unit, NULL,
                 "each grid draws its own random numbers, so the runs differ by chance too, which the errors include");
     return TW_OK;
 }
@@ -217,7 +218,7 @@ static tw_status run_as_written(runner *r, tw_error *error) {
     tw_simulation *sim = r->sim;
     TW_TRY(require_comparable(sim, error));
     TW_TRY(tw_unit_try(&r->study->unit, describe_model, r, error));
-    TW_TRY(tw_unit_try(&sim->unit, find_degree, r, error));
+    TW_TRY(tw_unit_try(&sim->compiled->unit, find_degree, r, error));
     r->dt = tw_simulation_dt(sim);
     r->bound = sim->stability.bound;
     TW_TRY(run_to_end(r, error));
@@ -227,10 +228,10 @@ static tw_status run_as_written(runner *r, tw_error *error) {
     r->adapts = method == TW_ADAPTIVE;
     r->tolerance = tw_setting_or(&sim->pde->settings, TW_SET_TOLERANCE, sim->scheme->precision == TW_F64 ? 1e-7 : 1e-4);
     r->least_tolerance = fmin(r->tolerance, sim->scheme->precision == TW_F64 ? 1e-12 : 1e-5);
-    r->points = (double)tw_grid_points(sim);
+    r->points = (double)tw_grid_points(sim->compiled);
     r->until =
-        sim->steps == sim->calendar.steps && isinf(sim->calendar.until) ? tw_simulation_time(sim) : sim->calendar.until;
-    r->steps = sim->calendar.steps;
+        sim->steps == sim->schedule.steps && isinf(sim->schedule.until) ? tw_simulation_time(sim) : sim->schedule.until;
+    r->steps = sim->schedule.steps;
     r->study->refines_time = r->stepping != AS_WRITTEN;
     r->study->noise = tw_relative_noise(sim);
     TW_TRY(tw_study_size_measures(r->study, sim, error));

@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "exec/execute.h"
+
 /* The outline of a source on the grid gives an error of first order, and a small source is no better resolved for lying
  * on a large grid. */
 double tw_discretisation_share(const tw_task *solve) {
@@ -30,18 +32,19 @@ static tw_status refuse(const char *name, tw_imbalance imbalance, double size, t
 }
 
 /* The right-hand side is no larger than its terms, so as a rule these need not be measured. */
-tw_status tw_judge_imbalance(tw_simulation *sim, const tw_task *solve, tw_imbalance imbalance, tw_error *error) {
+tw_status tw_judge_imbalance(tw_executor *exec, const tw_task *solve, tw_imbalance imbalance, tw_error *error) {
     const tw_system *system = solve->systems.items;
-    tw_linear_system *own = &sim->systems[system->index];
+    tw_linear_system *own = &exec->systems[system->index];
     double share = tw_discretisation_share(solve);
-    bool has_resumed = own->solves == 1 && sim->steps > 0; /* with an imbalance that passed before the checkpoint */
+    bool has_resumed =
+        own->solves == 1 && tw_executor_step(exec) > 0; /* with an imbalance that passed before the checkpoint */
     if (has_resumed) own->allowed_shift = 2 * imbalance.size;
     own->allowed_shift = fmax(own->allowed_shift, share * imbalance.right_side);
     if (!(imbalance.size > own->allowed_shift)) return TW_OK;
     enum { TERMS, ROUNDING, SIZES };
     double sizes[SIZES] = {imbalance.right_side, 0};
-    if (system->term_sizes) TW_TRY(tw_evaluate(sim, system->term_sizes, sizes, error));
+    if (system->term_sizes) TW_TRY(tw_evaluate(exec, system->term_sizes, sizes, error));
     own->allowed_shift = fmax(own->allowed_shift, share * sizes[TERMS] + sizes[ROUNDING]);
     if (!(imbalance.size > own->allowed_shift)) return TW_OK;
-    return refuse(sim->pde->variables.items[solve->blamed.items[0]].name, imbalance, sizes[TERMS], error);
+    return refuse(exec->compiled->pde->variables.items[solve->blamed.items[0]].name, imbalance, sizes[TERMS], error);
 }

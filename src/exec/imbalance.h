@@ -1,14 +1,14 @@
 /* Whether the constant that a singular solve took from its right-hand side is only error. */
-#ifndef TW_RUN_IMBALANCE_H
-#define TW_RUN_IMBALANCE_H
+#ifndef TW_EXEC_IMBALANCE_H
+#define TW_EXEC_IMBALANCE_H
 
-#include "sim/simulation.h"
+#include "exec/executor.h"
 
 /* The share of the size of a solve's terms that discretisation may leave over. */
 double tw_discretisation_share(const tw_task *solve);
 
 /* TW_DIVERGED if it is more than discretisation and rounding explain. It raises the system's `allowed_shift`,
  * which never falls: the error in a conserved total stays when the rest of the source has died away. */
-tw_status tw_judge_imbalance(tw_simulation *sim, const tw_task *solve, tw_imbalance imbalance, tw_error *error);
+tw_status tw_judge_imbalance(tw_executor *exec, const tw_task *solve, tw_imbalance imbalance, tw_error *error);
 
 #endif

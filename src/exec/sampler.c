@@ -1,8 +1,8 @@
 /* Point values: the grid points round each place, and their multilinear weights. */
+#include "exec/sampler.h"
+
 #include <math.h>
 #include <stdlib.h>
-
-#include "sim/simulation.h"
 
 void tw_sampler_destroy(tw_sampler *sampler) {
     if (!sampler) return;
@@ -48,16 +48,16 @@ static int by_first_axis(const void *a, const void *b) {
     return (first > second) - (first < second);
 }
 
-tw_status tw_sampler_aim(tw_simulation *sim, const tw_task *task, tw_error *error) {
-    const tw_domain *domain = &sim->grid.program->domain;
-    tw_sampler **sampler = &sim->tasks[task->index].sampler;
+tw_status tw_sampler_aim(tw_executor *exec, const tw_task *task, tw_error *error) {
+    const tw_domain *domain = &exec->grid.program->domain;
+    tw_sampler **sampler = &exec->tasks[task->index].sampler;
     if (*sampler && !task->exact && !(task->host_formula.traits & TW_UNSTEADY)) return TW_OK;
     if (!*sampler) *sampler = create(task->length, domain->rank);
     if (!*sampler) return tw_fail_memory(error);
     (*sampler)->gather.count = 0;
     for (int64_t element = 0; element < task->length; element++) {
         double place[TW_AXES] = {0};
-        tw_formula_evaluate(&task->host_formula, sim->slots, element, sim->scratch, place);
+        tw_formula_evaluate(&task->host_formula, exec->slots, element, exec->scratch, place);
         add_corners(*sampler, domain, place);
         (*sampler)->ends[element] = (*sampler)->gather.count;
     }
@@ -65,11 +65,11 @@ tw_status tw_sampler_aim(tw_simulation *sim, const tw_task *task, tw_error *erro
     return TW_OK;
 }
 
-void tw_sampler_interpolate(tw_simulation *sim, const tw_task *task, const double *values) {
-    const tw_sampler *sampler = sim->tasks[task->index].sampler;
+void tw_sampler_interpolate(tw_executor *exec, const tw_task *task, const double *values) {
+    const tw_sampler *sampler = exec->tasks[task->index].sampler;
     for (int64_t element = 0, place = 0; element < task->length; element++) {
         double sum = 0;
         for (; place < sampler->ends[element]; place++) sum += sampler->weights[place] * values[place];
-        sim->slots[task->slot + element] = sum;
+        exec->slots[task->slot + element] = sum;
     }
 }

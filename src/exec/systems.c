@@ -1,26 +1,32 @@
 /* Solve tasks: the program's bands as a matrix, and the solver that is kept for it. */
+#include "exec/systems.h"
+
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "exec/execute.h"
 #include "exec/imbalance.h"
+#include "exec/memory.h"
 
-void tw_systems_release(tw_simulation *sim) {
-    for (tw_linear_system *system = sim->systems; system < sim->systems + sim->grid.program->system_count; system++) {
+void tw_systems_release(tw_executor *exec) {
+    for (tw_linear_system *system = exec->systems; system < exec->systems + exec->grid.program->system_count;
+         system++) {
         tw_solver_destroy(system->solver);
         free(system->bands);
         system->solver = NULL, system->bands = NULL;
     }
 }
 
-static tw_status blame(const tw_simulation *sim, const tw_task *task, tw_status status, const tw_error *why,
+static tw_status blame(const tw_executor *exec, const tw_task *task, tw_status status, const tw_error *why,
                        tw_error *error) {
-    const char *name = sim->pde->variables.items[task->blamed.items[0]].name;
+    const char *name = exec->compiled->pde->variables.items[task->blamed.items[0]].name;
     if (status == TW_DIVERGED)
-        return tw_fail_at(sim, error, status, task->at, "solving for '%s' in step %lld: %s", name,
-                          (long long)sim->steps + 1, why->message);
-    return status == TW_OK ? TW_OK
-                           : tw_fail_at(sim, error, status, task->at, "solving for '%s': %s", name, why->message);
+        return tw_fail_at(exec->compiled, error, status, task->at, "solving for '%s' in step %lld: %s", name,
+                          (long long)tw_executor_step(exec) + 1, why->message);
+    return status == TW_OK
+               ? TW_OK
+               : tw_fail_at(exec->compiled, error, status, task->at, "solving for '%s': %s", name, why->message);
 }
 
 /* The host's view of this rank's part of a value, whichever side now has its elements. A solver on the device asks for
@@ -62,13 +68,12 @@ static tw_status fetch(void *context, const tw_array *view, tw_error *error) {
     return tw_grid_check(grid, error);
 }
 
-static tw_matrix matrix_of(const tw_simulation *sim, const tw_task *task, const tw_system *system,
-                           const tw_band *bands) {
-    const tw_domain *domain = &sim->grid.program->domain;
+static tw_matrix matrix_of(const tw_grid *grid, const tw_task *task, const tw_system *system, const tw_band *bands) {
+    const tw_domain *domain = &grid->program->domain;
     tw_matrix matrix = {.rank = domain->rank, .band_count = system->bands.count, .bands = bands, .whole = task->box};
     matrix.has_row_sums = true;
-    matrix.part = tw_grid_is_cut(&sim->grid) ? &sim->grid.part : NULL;
-    tw_box rows = tw_grid_own(&sim->grid, &task->box);
+    matrix.part = tw_grid_is_cut(grid) ? &grid->part : NULL;
+    tw_box rows = tw_grid_own(grid, &task->box);
     for (int axis = 0; axis < TW_AXES; axis++) {
         matrix.shape[axis] = rows.hi[axis] - rows.lo[axis];
         matrix.periodic[axis] = domain->periodic[axis];
@@ -77,83 +82,74 @@ static tw_matrix matrix_of(const tw_simulation *sim, const tw_task *task, const 
     return matrix;
 }
 
-static tw_solver_options options_for(const tw_simulation *sim, const tw_task *task, const tw_system *system) {
-    const tw_settings *settings = &sim->pde->settings;
-    tw_type type = sim->grid.program->type;
+static tw_solver_options options_for(const tw_compiled *compiled, const tw_task *task, const tw_system *system) {
+    const tw_settings *settings = &compiled->pde->settings;
+    tw_type type = compiled->layout.program->type;
     return (tw_solver_options){.kind = (tw_solver_kind)system->solver,
                                .type = type,
                                .tolerance = tw_setting_or(settings, TW_SET_TOLERANCE, type == TW_F64 ? 1e-8 : 1e-4),
                                .tolerance_is_default = !settings->terms[TW_SET_TOLERANCE],
                                .matrix_changes = !system->steady,
-                               .threads = sim->options.threads,
+                               .threads = compiled->options.threads,
                                .widens = !task->alternates};
 }
 
-double tw_system_bytes(const tw_simulation *sim, const tw_task *task, const tw_system *system, bool least) {
-    if (sim->systems && sim->systems[system->index].bytes > 0) return sim->systems[system->index].bytes;
+double tw_system_bytes(const tw_compiled *compiled, const tw_task *task, const tw_system *system, bool least) {
     int count = system->bands.count;
     tw_band *bands = calloc(2 * (size_t)count + 1, sizeof *bands);
     if (!bands) return INFINITY;
     for (int i = 0; i < count; i++) {
-        const tw_value *value = &sim->grid.program->values.items[system->bands.items[i].value];
+        const tw_value *value = &compiled->layout.program->values.items[system->bands.items[i].value];
         memcpy(bands[i].offset, system->bands.items[i].offset, sizeof bands[i].offset);
-        bands[i].coefficient = tw_grid_layout(&sim->grid, &value->form);
+        bands[i].coefficient = tw_grid_layout(&compiled->layout, &value->form);
     }
-    tw_matrix matrix = matrix_of(sim, task, system, bands);
-    tw_solver_options options = options_for(sim, task, system);
+    tw_matrix matrix = matrix_of(&compiled->layout, task, system, bands);
+    tw_solver_options options = options_for(compiled, task, system);
     double bytes = tw_solver_bytes_unseen(&matrix, &options, least, bands + count);
     free(bands);
     return bytes;
 }
 
-tw_status tw_system_open(tw_simulation *sim, const tw_task *task, const tw_system *system, tw_error *error) {
-    tw_linear_system *own = &sim->systems[system->index];
+tw_status tw_system_open(tw_executor *exec, const tw_task *task, const tw_system *system, tw_error *error) {
+    tw_linear_system *own = &exec->systems[system->index];
     if (own->solver && system->steady) return TW_OK;
     if (!own->bands) own->bands = calloc((size_t)system->bands.count + 1, sizeof *own->bands);
     if (!own->bands) return tw_fail_memory(error);
     for (int i = 0; i < system->bands.count; i++) {
         memcpy(own->bands[i].offset, system->bands.items[i].offset, sizeof own->bands[i].offset);
-        own->bands[i].coefficient = view_of(&sim->grid, system->bands.items[i].value, &task->box, false);
+        own->bands[i].coefficient = view_of(&exec->grid, system->bands.items[i].value, &task->box, false);
     }
-    bool is_shared = tw_grid_is_cut(&sim->grid);
-    if (is_shared) TW_TRY(tw_grid_check(&sim->grid, error));
+    bool is_shared = tw_grid_is_cut(&exec->grid);
+    if (is_shared) TW_TRY(tw_grid_check(&exec->grid, error));
     if (own->solver) {
         tw_solver_invalidate(own->solver);
         return TW_OK;
     }
-    own->matrix = matrix_of(sim, task, system, own->bands);
-    tw_solver_options options = options_for(sim, task, system);
+    own->matrix = matrix_of(&exec->grid, task, system, own->bands);
+    tw_solver_options options = options_for(exec->compiled, task, system);
     if (!is_shared)
-        options.residence = (tw_residence){sim->grid.device, &sim->systems->kernels, &sim->grid, locate, fetch};
+        options.residence = (tw_residence){exec->grid.device, &exec->systems->kernels, &exec->grid, locate, fetch};
     if (options.residence.device && options.kind == TW_SOLVER_ASYNC && !own->solves)
-        tw_note(sim->options.notes, "a device's workers keep in step, so `async` runs there as `jacobi`");
+        tw_note(exec->compiled->options.notes, "a device's workers keep in step, so `async` runs there as `jacobi`");
     tw_error why;
-    TW_TRY(blame(sim, task, tw_solver_create(&own->matrix, &options, &own->solver, &why), &why, error));
+    TW_TRY(blame(exec, task, tw_solver_create(&own->matrix, &options, &own->solver, &why), &why, error));
     if (own->bytes == 0) own->bytes = tw_solver_bytes(own->solver);
     return TW_OK;
 }
 
-/* Solvers that do not iterate need a pass of their own for an audit. A matrix that spoils one solve spoils them all,
- * and only the last residual is reported. So audits are made in the last step, and seldom besides if that may be far
- * off. */
-static bool is_audit_due(const tw_simulation *sim, const tw_linear_system *own) {
-    enum { SELDOM = 128 };
-    const tw_calendar *calendar = &sim->calendar;
-    bool ends_soon = !sim->pde->stops.count && sim->steps < calendar->steps && calendar->steps <= SELDOM;
-    if (!ends_soon && own->solves % SELDOM == 1) return true;
-    if (calendar->steps >= 0) return sim->steps + 1 == calendar->steps;
-    return calendar->until - sim->slots[TW_SLOT_TIME] <= sim->slots[TW_SLOT_DT] * (1 + 1e-9);
+static bool is_audit_due(const tw_executor *exec, const tw_linear_system *own) {
+    return !exec->hooks.wants_residual || exec->hooks.wants_residual(exec->hooks.context, own->solves);
 }
 
-static tw_status alternate(tw_simulation *sim, const tw_task *task, const tw_array *increment, const tw_array *field,
+static tw_status alternate(tw_executor *exec, const tw_task *task, const tw_array *increment, const tw_array *field,
                            tw_error *error) {
     tw_solver *solvers[TW_AXES] = {0};
     tw_solve_audit audits[TW_AXES] = {0};
-    bool measures = is_audit_due(sim, &sim->systems[task->systems.items->index]);
-    for (int i = 0; i < task->systems.count; i++) solvers[i] = sim->systems[task->systems.items[i].index].solver;
+    bool measures = is_audit_due(exec, &exec->systems[task->systems.items->index]);
+    for (int i = 0; i < task->systems.count; i++) solvers[i] = exec->systems[task->systems.items[i].index].solver;
     TW_TRY(tw_solver_alternate(solvers, task->systems.count, increment, field, measures ? audits : NULL, error));
     for (int i = 0; i < task->systems.count; i++) {
-        tw_linear_system *own = &sim->systems[task->systems.items[i].index];
+        tw_linear_system *own = &exec->systems[task->systems.items[i].index];
         own->iterations++;
         if (!measures) continue;
         own->residual = audits[i].residual;
@@ -164,53 +160,56 @@ static tw_status alternate(tw_simulation *sim, const tw_task *task, const tw_arr
 
 /* Between the audits that are due, an indefinite matrix may pass through a resonance, and the sources of a singular
  * system may go out of balance. */
-static tw_status is_suspect(tw_simulation *sim, const tw_system *system, bool *suspect, tw_error *error) {
-    const tw_linear_system *own = &sim->systems[system->index];
+static tw_status is_suspect(tw_executor *exec, const tw_system *system, bool *suspect, tw_error *error) {
+    const tw_linear_system *own = &exec->systems[system->index];
     *suspect = tw_solver_is_indefinite(own->solver);
     if (*suspect || !system->net_source) return TW_OK;
     TW_TRY(tw_solver_was_singular(own->solver, suspect, error));
     if (!*suspect) return TW_OK;
     double net_source = 0;
-    TW_TRY(tw_evaluate(sim, system->net_source, &net_source, error));
+    TW_TRY(tw_evaluate(exec, system->net_source, &net_source, error));
     *suspect = fabs(net_source) > own->allowed_shift;
     return TW_OK;
 }
 
-static tw_status solve(tw_simulation *sim, const tw_task *task, const tw_array *right, const tw_array *solution,
+static tw_status solve(tw_executor *exec, const tw_task *task, const tw_array *right, const tw_array *solution,
                        tw_error *error) {
     const tw_system *system = task->systems.items;
-    tw_linear_system *own = &sim->systems[system->index];
+    tw_linear_system *own = &exec->systems[system->index];
     tw_solve_result result = {0};
     TW_TRY(tw_solver_solve(own->solver, right, solution, &result, error));
     own->iterations += result.iterations;
     if (!isnan(result.residual)) {
         own->residual = result.residual;
-        return tw_judge_imbalance(sim, task, result.imbalance, error);
+        return tw_judge_imbalance(exec, task, result.imbalance, error);
     }
-    bool audits = is_audit_due(sim, own);
-    if (!audits) TW_TRY(is_suspect(sim, system, &audits, error));
+    bool audits = is_audit_due(exec, own);
+    if (!audits) TW_TRY(is_suspect(exec, system, &audits, error));
     if (!audits) return TW_OK;
     tw_solve_audit audit;
     TW_TRY(tw_solver_audit(own->solver, right, solution, &audit, error));
     own->residual = audit.residual;
     TW_TRY(tw_solver_judge(own->solver, &audit, error));
-    return tw_judge_imbalance(sim, task, audit.imbalance, error);
+    return tw_judge_imbalance(exec, task, audit.imbalance, error);
 }
 
-tw_status tw_solve_task(tw_simulation *sim, const tw_task *task, tw_error *error) {
-    TW_TRY(tw_flush(sim, error));
+tw_status tw_solve_task(tw_executor *exec, const tw_task *task, tw_error *error) {
+    TW_TRY(tw_flush(exec, error));
     TW_EACH (system, task->systems) {
-        TW_TRY(tw_system_open(sim, task, system, error));
-        tw_linear_system *own = &sim->systems[system->index];
+        TW_TRY(tw_system_open(exec, task, system, error));
+        tw_linear_system *own = &exec->systems[system->index];
         if (!own->solves) { /* only now is the solver known, and it has yet to take its memory */
-            TW_TRY(tw_ranks_agree(sim->grid.part.ranks, "a solver's memory", 0, tw_require_memory(sim, error), error));
+            TW_TRY(
+                tw_ranks_agree(exec->grid.part.ranks, "a solver's memory", 0, tw_require_memory(exec, error), error));
             own->residual = NAN;
         }
         own->solves++;
     }
-    tw_array right = view_of(&sim->grid, task->uses.items[0], &task->box, false),
-             solution = view_of(&sim->grid, task->stores.items->value, &task->box, true);
-    if (tw_grid_is_cut(&sim->grid)) TW_TRY(tw_grid_check(&sim->grid, error));
+    tw_array right = view_of(&exec->grid, task->uses.items[0], &task->box, false),
+             solution = view_of(&exec->grid, task->stores.items->value, &task->box, true);
+    if (tw_grid_is_cut(&exec->grid)) TW_TRY(tw_grid_check(&exec->grid, error));
     tw_error why;
-    return blame(sim, task, (task->alternates ? alternate : solve)(sim, task, &right, &solution, &why), &why, error);
+    tw_status status =
+        task->alternates ? alternate(exec, task, &right, &solution, &why) : solve(exec, task, &right, &solution, &why);
+    return blame(exec, task, status, &why, error);
 }

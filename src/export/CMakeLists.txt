@@ -6,4 +6,4 @@ add_library(tw_export STATIC
 tilewave_embed(tw_export tw_jax_runtime jax/runtime.py)
 tilewave_embed(tw_export tw_fpga_runtime fpga/runtime.cl)
 tilewave_embed(tw_export tw_fpga_philox ../ir/philox.h)
-target_link_libraries(tw_export PUBLIC tw_run)
+target_link_libraries(tw_export PUBLIC tw_sim)

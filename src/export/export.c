@@ -5,38 +5,47 @@
 #include <stdlib.h>
 #include <string.h>
 
-tw_status tw_export_compile(const tw_model *model, const tw_options *options, const char *target, tw_simulation **sim,
-                            tw_error *error) {
+#include "compile/fit.h"
+
+tw_status tw_export_compile(const tw_model *model, const tw_options *options, const char *target,
+                            tw_compiled **compiled, tw_error *error) {
     tw_options own = options ? *options : (tw_options){0};
     own.backend = "reference"; /* no step is taken, so no compiler or device is wanted */
-    TW_TRY(tw_simulation_compile(model, &own, NULL, sim, error));
-    const tw_scheme *scheme = (*sim)->scheme;
+    TW_TRY(tw_compile(model, &own, NULL, compiled, error));
+    const tw_scheme *scheme = (*compiled)->scheme;
     const char *const *at = scheme->pde->settings.at;
     if (scheme->method == TW_ADAPTIVE)
         return tw_fail_at(
-            *sim, error, TW_INPUT, at[TW_SET_METHOD],
+            *compiled, error, TW_INPUT, at[TW_SET_METHOD],
             "target %s needs a constant step, and method `adaptive` varies it: give --method rk4 and --dt", target);
     if (scheme->dt_varies)
-        return tw_fail_at(*sim, error, TW_INPUT, at[TW_SET_DT],
+        return tw_fail_at(*compiled, error, TW_INPUT, at[TW_SET_DT],
                           "target %s needs a constant step, and this `dt` varies: give --dt a number", target);
     return TW_OK;
 }
 
-bool tw_export_read_clock(tw_simulation *sim) {
-    const tw_settings *settings = &sim->pde->settings;
+bool tw_export_read_clock(const tw_compiled *compiled, tw_export_clock *clock) {
+    const tw_settings *settings = &compiled->pde->settings;
     const tw_node *dt = settings->terms[TW_SET_DT], *until = settings->terms[TW_SET_UNTIL],
                   *end = until ? until : settings->terms[TW_SET_STEPS];
-    if (!end || end->op != TW_CONSTANT || (dt ? dt->op != TW_CONSTANT : sim->scheme->has_rates)) return false;
-    sim->calendar.start = tw_setting_or(settings, TW_SET_START, 0);
-    if (tw_plan_constant_start(sim, NULL) != TW_OK) return false;
-    double steps = until ? round((until->value - sim->calendar.start) / sim->slots[TW_SLOT_DT]) : end->value;
+    if (!end || end->op != TW_CONSTANT || (dt ? dt->op != TW_CONSTANT : compiled->scheme->has_rates)) return false;
+    clock->start = tw_setting_or(settings, TW_SET_START, 0);
+    if (tw_find_constant_step(compiled, &clock->dt, NULL) != TW_OK) return false;
+    double steps = until ? round((until->value - clock->start) / clock->dt) : end->value;
     if (!(steps >= 1 && steps <= 0x1p53 && steps == floor(steps))) return false;
-    sim->calendar.steps = (int64_t)steps;
+    clock->steps = (int64_t)steps;
     return true;
 }
 
-tw_status tw_export_finish(tw_status status, tw_simulation *sim, tw_text *text, char **source, tw_error *error) {
-    tw_simulation_destroy(sim);
+tw_status tw_export_start(tw_compiled *compiled, tw_simulation **sim, tw_export_clock *clock, tw_error *error) {
+    TW_TRY(tw_simulation_start(compiled, compiled->backend, sim, error));
+    *clock = (tw_export_clock){
+        .start = (*sim)->schedule.start, .dt = tw_simulation_dt(*sim), .steps = (*sim)->schedule.steps};
+    return TW_OK;
+}
+
+tw_status tw_export_finish(tw_status status, tw_compiled *compiled, tw_text *text, char **source, tw_error *error) {
+    tw_compiled_destroy(compiled);
     if (status == TW_OK && text->failed) status = tw_fail_memory(error);
     if (status != TW_OK) free(text->data);
     *source = status == TW_OK ? text->data : NULL;

@@ -8,15 +8,22 @@
 #include "sim/simulation.h"
 #include "tilewave_export.h"
 
-/* Compiles a model that has a constant step. The simulation is destroyed even if this fails. */
-tw_status tw_export_compile(const tw_model *model, const tw_options *options, const char *target, tw_simulation **sim,
-                            tw_error *error);
+/* Compiles a model that has a constant step. It must be destroyed even if this fails. */
+tw_status tw_export_compile(const tw_model *model, const tw_options *options, const char *target,
+                            tw_compiled **compiled, tw_error *error);
+
+typedef struct tw_export_clock {
+    double start, dt;
+    int64_t steps; /* -1 if the model does not say */
+} tw_export_clock;
 
 /* Finds dt and the run's length without a grid, if the settings are plain numbers. False if they are not. */
-bool tw_export_read_clock(tw_simulation *sim);
+bool tw_export_read_clock(const tw_compiled *compiled, tw_export_clock *clock);
+/* Finds them by starting a simulation, which must be destroyed even if this fails. */
+tw_status tw_export_start(tw_compiled *compiled, tw_simulation **sim, tw_export_clock *clock, tw_error *error);
 
-/* Destroys the simulation, and hands over the text or frees it. */
-tw_status tw_export_finish(tw_status status, tw_simulation *sim, tw_text *text, char **source, tw_error *error);
+/* Destroys the compiled model, and hands over the text or frees it. */
+tw_status tw_export_finish(tw_status status, tw_compiled *compiled, tw_text *text, char **source, tw_error *error);
 
 char *tw_export_format(tw_unit *unit, const char *format, va_list arguments);
 

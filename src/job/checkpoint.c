@@ -10,6 +10,7 @@
 #include "io/slabs.h"
 #include "job/collect.h"
 #include "job/job.h"
+#include "sim/fields.h"
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "checkpoints are little-endian");
 
@@ -26,72 +27,26 @@ typedef struct record_head {
     uint64_t count;
 } record_head;
 
-/* The controller's numbers, each of which has a record. Format 1 has none of them. */
-typedef struct named_number {
-    const char *name;
-    size_t offset; /* in the simulation */
-} named_number;
-
-static const named_number controller_numbers[] = {
-    {"origin time", offsetof(tw_simulation, control.origin_time)},
-    {"origin step", offsetof(tw_simulation, control.origin_step)},
-    {"review step", offsetof(tw_simulation, control.review_step)},
-    {"interval", offsetof(tw_simulation, control.interval)},
-    {"proposal", offsetof(tw_simulation, control.proposal)},
-    {"activity", offsetof(tw_simulation, control.activity)},
-    {"landing", offsetof(tw_simulation, control.landing)},
-    {"crossing", offsetof(tw_simulation, control.crossing)},
-    {"has landed", offsetof(tw_simulation, control.has_landed)},
-    {"resolved step", offsetof(tw_simulation, control.resolved_step)},
-    {"resolved until", offsetof(tw_simulation, control.resolved_until)},
-    {"measuring step", offsetof(tw_simulation, control.measuring_step)},
-    {"bound", offsetof(tw_simulation, stability.bound)},
-    {"safe", offsetof(tw_simulation, stability.safe)},
-    {"doubtful", offsetof(tw_simulation, stability.doubtful)},
-    {"growth", offsetof(tw_simulation, stability.growth)},
-    {"oscillation", offsetof(tw_simulation, stability.oscillation)},
-    {"is damped", offsetof(tw_simulation, stability.is_damped)},
-    {"analysed radius", offsetof(tw_simulation, stability.analysed_radius)},
-    {"radius", offsetof(tw_simulation, stability.radius)},
-};
-
-static double *number_in(tw_simulation *sim, const named_number *number) {
-    return (double *)((char *)sim + number->offset);
-}
-
-static int64_t coupling_numbers(const tw_simulation *sim) {
-    return (int64_t)sim->scheme->unknowns.count * sim->scheme->unknowns.count;
-}
-
-static int64_t variation_numbers(const tw_simulation *sim) {
-    return sim->scheme->unknowns.count * (int64_t)(sizeof *sim->variations / sizeof(double));
-}
-
 static const char magic[8] = {'T', 'W', 'C', 'H', 'E', 'C', 'K', '\n'};
 
 /* Everything that the state and its records depend on, apart from when the run ends. */
-tw_status tw_checkpoint_fingerprint(const tw_simulation *sim, uint64_t *fingerprint, tw_error *error) {
-    const tw_scheme *scheme = sim->scheme;
-    uint64_t hash = tw_hash_text(sim->pde->fingerprint,
+tw_status tw_checkpoint_fingerprint(const tw_compiled *compiled, uint64_t *fingerprint, tw_error *error) {
+    const tw_scheme *scheme = compiled->scheme;
+    uint64_t hash = tw_hash_text(compiled->pde->fingerprint,
                                  scheme->has_rates ? tw_setting_forms[TW_SET_METHOD].words[scheme->method] : "");
-    double numbers[] = {scheme->order, sim->calendar.start, sim->slots[TW_SLOT_SEED],
-                        tw_setting_or(&sim->pde->settings, TW_SET_TOLERANCE, 0)};
+    /* The two zeros are part of the stored format. */
+    double numbers[] = {scheme->order, 0, 0, tw_setting_or(&compiled->pde->settings, TW_SET_TOLERANCE, 0)};
     hash = tw_hash(tw_hash_text(hash, tw_type_name(scheme->precision)), numbers, sizeof numbers);
-    TW_EACH (param, sim->pde->params)
+    TW_EACH (param, compiled->pde->params)
         if (param->term->op != TW_TERM_STRING) hash = tw_hash_text(hash, param->text);
     *fingerprint = hash;
-    return tw_shelf_hash(sim->shelf, fingerprint, error); /* by content, so that files may move */
-}
-
-/* Fixed variables are computed afresh from the model. */
-static bool is_saved(const tw_simulation *sim, const tw_carried *carried) {
-    return carried->variable < 0 || sim->pde->variables.items[carried->variable].updated;
+    return tw_input_cache_hash(compiled->inputs, fingerprint, error); /* by content, so that files may move */
 }
 
 int64_t tw_checkpoint_least_bytes(const tw_simulation *sim) {
     int64_t bytes = sizeof(header);
     TW_EACH (carried, sim->scheme->carried) {
-        if (carried->value < 0 || !is_saved(sim, carried)) continue;
+        if (carried->value < 0 || !tw_is_state(sim, carried)) continue;
         const tw_value *value = &sim->scheme->program.values.items[carried->value];
         bytes += tw_box_count(&value->extent) * (int64_t)tw_type_size(value->form.type);
     }
@@ -103,12 +58,12 @@ static tw_array numbers_at(double *numbers, int64_t count) {
 }
 
 /* The points that this rank holds, and the shape of the whole. */
-static tw_piece held_of(const tw_member *member, const tw_carried *carried, tw_array *whole) {
+static tw_holding held_of(const tw_member *member, const tw_carried *carried, tw_array *whole) {
     tw_simulation *sim = member->sim;
-    if (carried->value < 0) return tw_piece_whole(*whole = numbers_at(&sim->slots[carried->slot], 1), true);
-    const tw_box *extent = &sim->grid.program->values.items[carried->value].extent;
-    tw_piece held = {tw_value_array(sim, carried->value),
-                     tw_grid_held(&sim->grid, carried->value, tw_ranks_own(member->team->crews.own))};
+    if (carried->value < 0) return tw_holding_whole(*whole = numbers_at(&sim->exec->slots[carried->slot], 1), true);
+    const tw_box *extent = &sim->exec->grid.program->values.items[carried->value].extent;
+    tw_holding held = {tw_value_array(sim, carried->value),
+                       tw_grid_held(&sim->exec->grid, carried->value, tw_ranks_own(member->ensemble->groups.own))};
     for (int axis = 0; axis < TW_AXES; axis++)
         held.box.lo[axis] -= extent->lo[axis], held.box.hi[axis] -= extent->lo[axis];
     *whole = tw_array_for_box(NULL, &held.array, extent);
@@ -164,24 +119,24 @@ static void put_state(writer *w, const char *name, tw_collector *collector, int 
 
 static tw_status put_all(const tw_member *member, tw_collector *collector, const char *path, tw_error *error) {
     tw_simulation *sim = member->sim;
-    for (int i = 0; i < member->team->job->output_count; i++) TW_TRY(tw_output_secure(member->team->outputs[i], error));
+    for (int i = 0; i < member->ensemble->job->output_count; i++)
+        TW_TRY(tw_output_secure(member->ensemble->outputs[i], error));
     tw_replacement replacement;
     TW_TRY(tw_replacement_open(path, &replacement, error));
     writer w = {.file = replacement.file};
-    header head = {.version = FORMAT_VERSION, .fingerprint = member->team->fingerprint};
+    header head = {.version = FORMAT_VERSION, .fingerprint = member->ensemble->fingerprint};
     memcpy(head.magic, magic, sizeof magic);
     put(&w, &head, sizeof head);
     double clock[CLOCK_NUMBERS] = {(double)sim->steps,  tw_simulation_time(sim), tw_simulation_dt(sim),
                                    sim->control.wanted, sim->control.last_error, (double)member->frames,
                                    member->frame_time,  member->stopped};
     put_numbers(&w, "clock", "", clock, CLOCK_NUMBERS);
-    for (int i = 0; i < TW_COUNT(controller_numbers); i++)
-        put_numbers(&w, "control ", controller_numbers[i].name, number_in(sim, &controller_numbers[i]), 1);
-    put_numbers(&w, "control ", "lag", &sim->slots[TW_SLOT_LAG], 1);
-    put_numbers(&w, "control ", "couplings", sim->couplings, coupling_numbers(sim));
-    put_numbers(&w, "control ", "variations", (double *)sim->variations, variation_numbers(sim));
+    tw_state_list state = tw_list_state(sim);
+    for (const tw_state_item *item = state.items; item < state.items + TW_STATE_ITEMS; item++)
+        if (item->record)
+            put_numbers(&w, "control ", item->record, item->data, (int64_t)(item->bytes / sizeof(double)));
     TW_EACH (carried, sim->scheme->carried)
-        if (is_saved(sim, carried))
+        if (tw_is_state(sim, carried))
             put_state(&w, carried->name, collector, (int)(carried - sim->scheme->carried.items));
     for (int i = 0; i < sim->pde->measures.count; i++) {
         const tw_history *history = &member->histories[i];
@@ -191,22 +146,22 @@ static tw_status put_all(const tw_member *member, tw_collector *collector, const
     }
     end_block(&w);
     fwrite(&w.checksum, sizeof w.checksum, 1, w.file);
-    return tw_destination_commit(member->team->checkpoint, &replacement, true, error);
+    return tw_destination_commit(member->ensemble->checkpoint, &replacement, true, error);
 }
 
 static tw_status lay_out_state(const tw_member *member, tw_collector *collector, tw_error *error) {
     const tw_simulation *sim = member->sim;
-    tw_ranks *crew = member->team->crews.own;
-    int own = tw_ranks_own(crew);
-    TW_TRY(tw_collector_create(collector, crew, tw_ranks_count(crew), sim->scheme->carried.count, error));
+    tw_ranks *group = member->ensemble->groups.own;
+    int own = tw_ranks_own(group);
+    TW_TRY(tw_collector_create(collector, group, tw_ranks_count(group), sim->scheme->carried.count, error));
     TW_EACH (carried, sim->scheme->carried) {
-        if (!is_saved(sim, carried)) continue;
-        tw_piece *piece = &collector->pieces[carried - sim->scheme->carried.items];
+        if (!tw_is_state(sim, carried)) continue;
+        tw_holding *piece = &collector->pieces[carried - sim->scheme->carried.items];
         *piece = held_of(member, carried, &(tw_array){0});
-        if (carried->value < 0 ? own != 0 : !tw_grid_speaks_for(&sim->grid, carried->value, own))
+        if (carried->value < 0 ? own != 0 : !tw_grid_speaks_for(&sim->exec->grid, carried->value, own))
             piece->box = (tw_box){0};
     }
-    return tw_grid_check(&sim->grid, error);
+    return tw_grid_check(&sim->exec->grid, error);
 }
 
 static tw_status collect_and_save(const tw_member *member, tw_collector *collector, const char *path, tw_error *error) {
@@ -218,12 +173,12 @@ static tw_status collect_and_save(const tw_member *member, tw_collector *collect
 }
 
 tw_status tw_checkpoint_save(const tw_member *member, const char *path, tw_error *error) {
-    tw_ranks *crew = member->team->crews.own;
+    tw_ranks *group = member->ensemble->groups.own;
     tw_collector collector = {0};
-    tw_status status = tw_ranks_agree(crew, "checkpoint", (uint64_t)member->sim->steps,
+    tw_status status = tw_ranks_agree(group, "checkpoint", (uint64_t)member->sim->steps,
                                       lay_out_state(member, &collector, error), error);
     if (status == TW_OK)
-        status = tw_ranks_own(crew) ? tw_serve(&collector, error) : collect_and_save(member, &collector, path, error);
+        status = tw_ranks_own(group) ? tw_serve(&collector, error) : collect_and_save(member, &collector, path, error);
     tw_collector_release(&collector);
     return status;
 }
@@ -268,8 +223,8 @@ static tw_status fail_reading(const reader *r, tw_error *error) {
                    feof(r->file) ? "it has become shorter" : strerror(errno));
 }
 
-static tw_status get_piece(reader *r, const char *kind, const char *name, const tw_array *whole, const tw_piece *piece,
-                           tw_error *error) {
+static tw_status get_piece(reader *r, const char *kind, const char *name, const tw_array *whole,
+                           const tw_holding *piece, tw_error *error) {
     record_head head = {0};
     size_t start = find_record(r, kind, name, &head), size = tw_type_size(whole->type);
     if (!r->has_failed && (!start || head.type != whole->type || head.count != (uint64_t)tw_array_count(whole)))
@@ -287,7 +242,7 @@ static tw_status get_piece(reader *r, const char *kind, const char *name, const 
 
 static tw_status get_numbers(reader *r, const char *kind, const char *name, double *numbers, int64_t count,
                              tw_error *error) {
-    tw_piece all = tw_piece_whole(numbers_at(numbers, count), true);
+    tw_holding all = tw_holding_whole(numbers_at(numbers, count), true);
     return get_piece(r, kind, name, &all.array, &all, error);
 }
 
@@ -314,12 +269,12 @@ static tw_status verify(reader *r, uint64_t fingerprint, uint64_t stored, tw_err
         "the checkpoint %s is from a different model: a statement, param, setting or loaded file has changed", r->path);
 }
 
-static tw_status verify_together(reader *r, const tw_team *team, tw_error *error) {
+static tw_status verify_together(reader *r, const tw_ensemble *ensemble, tw_error *error) {
     uint64_t stored = 0;
     bool is_same = false;
     if (!get(r, r->size, &stored, sizeof stored)) return fail_reading(r, error);
-    if (!tw_ranks_own(team->crews.own)) TW_TRY(verify(r, team->fingerprint, stored, error));
-    TW_TRY(tw_ranks_compare(team->crews.own, "resume", tw_hash_word(stored, r->size), &is_same, error));
+    if (!tw_ranks_own(ensemble->groups.own)) TW_TRY(verify(r, ensemble->fingerprint, stored, error));
+    TW_TRY(tw_ranks_compare(ensemble->groups.own, "resume", tw_hash_word(stored, r->size), &is_same, error));
     return is_same ? TW_OK : tw_fail(error, TW_INPUT, "the checkpoint %s is not the same file on every rank", r->path);
 }
 
@@ -346,12 +301,12 @@ static bool is_count(double number) {
 /* Format 1 had a constant step from the start, or else one that varied. Its diagnostic fields were a step behind. */
 static void upgrade_control(tw_simulation *sim) {
     tw_control *control = &sim->control;
-    control->origin_time = sim->scheme->dt_varies ? tw_simulation_time(sim) : sim->calendar.start;
+    control->origin_time = sim->scheme->dt_varies ? tw_simulation_time(sim) : sim->schedule.start;
     control->origin_step = sim->scheme->dt_varies ? (double)sim->steps : 0;
     control->has_landed = false;
-    if (sim->scheme->method == TW_LEAPFROG && sim->steps) sim->slots[TW_SLOT_LAG] = tw_simulation_dt(sim);
-    sim->are_diagnostics_stale = sim->scheme->diagnose;
-    sim->is_bound_stale = sim->scheme->probe && !sim->scheme->jacobian_is_steady;
+    if (sim->scheme->method == TW_LEAPFROG && sim->steps) sim->exec->slots[TW_SLOT_LAG] = tw_simulation_dt(sim);
+    sim->stale.diagnostics = sim->scheme->diagnose;
+    sim->stale.bound = sim->scheme->probe && !sim->scheme->jacobian_is_steady;
     tw_restart_control(sim);
 }
 
@@ -361,7 +316,7 @@ static bool is_possible(const tw_simulation *sim) {
     bool can_land = control->has_landed != 0 || control->landing > tw_simulation_time(sim);
     return has_numbers && can_land && control->proposal > 0 && control->interval >= 0 && control->interval <= 0x1p60 &&
            isfinite(control->origin_time + control->crossing) && control->crossing >= 0 &&
-           is_count(control->origin_step) && sim->slots[TW_SLOT_LAG] >= 0;
+           is_count(control->origin_step) && sim->exec->slots[TW_SLOT_LAG] >= 0;
 }
 
 static tw_status get_control(reader *r, tw_simulation *sim, tw_error *error) {
@@ -371,12 +326,11 @@ static tw_status get_control(reader *r, tw_simulation *sim, tw_error *error) {
         upgrade_control(sim);
         return TW_OK;
     }
-    for (int i = 0; i < TW_COUNT(controller_numbers); i++)
-        TW_TRY(
-            get_numbers(r, "control ", controller_numbers[i].name, number_in(sim, &controller_numbers[i]), 1, error));
-    TW_TRY(get_numbers(r, "control ", "lag", &sim->slots[TW_SLOT_LAG], 1, error));
-    TW_TRY(get_numbers(r, "control ", "couplings", sim->couplings, coupling_numbers(sim), error));
-    TW_TRY(get_numbers(r, "control ", "variations", (double *)sim->variations, variation_numbers(sim), error));
+    tw_state_list state = tw_list_state(sim);
+    for (const tw_state_item *item = state.items; item < state.items + TW_STATE_ITEMS; item++)
+        if (item->record)
+            TW_TRY(
+                get_numbers(r, "control ", item->record, item->data, (int64_t)(item->bytes / sizeof(double)), error));
     return is_possible(sim) ? TW_OK
                             : tw_fail(error, TW_INPUT, "the checkpoint %s is damaged: its step is impossible", r->path);
 }
@@ -389,17 +343,17 @@ static tw_status get_clock(reader *r, tw_member *member, tw_error *error) {
         !(clock[DT] > 0 && clock[NEXT_DT] > 0 && isfinite(clock[DT])))
         return tw_fail(error, TW_INPUT, "the checkpoint %s is damaged: its clock is impossible", r->path);
     if (tw_dt_is_steady(sim->scheme) && clock[NEXT_DT] != sim->control.wanted)
-        tw_note(&sim->unit.notes, "note: carrying on with the checkpoint's dt = %.9g", clock[NEXT_DT]);
+        tw_note(&sim->compiled->unit.notes, "note: carrying on with the checkpoint's dt = %.9g", clock[NEXT_DT]);
     if (!sim->scheme->dt_varies) TW_TRY(tw_adopt_step(sim, clock[NEXT_DT], error));
-    const tw_calendar *calendar = &sim->calendar;
-    bool is_past_steps = isinf(calendar->until) && calendar->steps >= 0 && clock[STEPS] > (double)calendar->steps;
-    if (is_past_steps || clock[TIME] > calendar->until + tw_time_slack(sim, clock[TIME], clock[DT]))
+    const tw_schedule *schedule = &sim->schedule;
+    bool is_past_steps = isinf(schedule->until) && schedule->steps >= 0 && clock[STEPS] > (double)schedule->steps;
+    if (is_past_steps || clock[TIME] > schedule->until + tw_time_slack(sim, clock[TIME], clock[DT]))
         return tw_fail(error, TW_INPUT,
                        "the checkpoint %s is at step %.0f, t = %.9g, which is past the end of this run", r->path,
                        clock[STEPS], clock[TIME]);
-    sim->steps = (int64_t)(sim->slots[TW_SLOT_STEP] = clock[STEPS]);
-    sim->slots[TW_SLOT_TIME] = clock[TIME];
-    sim->slots[TW_SLOT_DT] = clock[DT];
+    sim->steps = (int64_t)(sim->exec->slots[TW_SLOT_STEP] = clock[STEPS]);
+    sim->exec->slots[TW_SLOT_TIME] = clock[TIME];
+    sim->exec->slots[TW_SLOT_DT] = clock[DT];
     sim->control.wanted = clock[NEXT_DT];
     sim->control.last_error = clock[LAST_ERROR];
     member->frames = (int64_t)clock[FRAMES], member->frame_time = clock[FRAME_TIME],
@@ -409,15 +363,15 @@ static tw_status get_clock(reader *r, tw_member *member, tw_error *error) {
 
 static tw_status get_all(reader *r, tw_member *member, tw_error *error) {
     tw_simulation *sim = member->sim;
-    TW_TRY(verify_together(r, member->team, error));
+    TW_TRY(verify_together(r, member->ensemble, error));
     TW_TRY(get_clock(r, member, error));
     TW_EACH (carried, sim->scheme->carried) {
-        if (!is_saved(sim, carried)) continue;
+        if (!tw_is_state(sim, carried)) continue;
         tw_array whole;
-        tw_piece held = held_of(member, carried, &whole);
+        tw_holding held = held_of(member, carried, &whole);
         TW_TRY(get_piece(r, "state ", carried->name, &whole, &held, error));
     }
-    sim->is_prepared = false;
+    sim->stale.tables = true;
     return get_histories(r, member, error);
 }
 

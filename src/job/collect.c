@@ -4,7 +4,7 @@
 
 #include "io/slabs.h"
 
-enum { TAG_PIECES = 400, TAG_ORDER, TAG_PARCEL, TAG_FAILURE, MOST_BYTES = TW_MOST_FETCHED * sizeof(double) };
+enum { TAG_PIECES = 400, TAG_ORDER, TAG_MESSAGE, TAG_FAILURE, MOST_BYTES = TW_MOST_FETCHED * sizeof(double) };
 
 typedef struct order {
     int array; /* -1 at the end */
@@ -19,13 +19,13 @@ tw_status tw_collector_create(tw_collector *c, tw_ranks *ranks, int holders, int
                         .arrays = arrays,
                         .pieces = calloc(known * (size_t)arrays + 1, sizeof *c->pieces),
                         .requests = calloc(2 * known, sizeof *c->requests),
-                        .parcels = malloc(bytes),
+                        .messages = malloc(bytes),
                         .assembled = malloc(bytes)};
-    return c->pieces && c->requests && c->parcels && c->assembled ? TW_OK : tw_fail_memory(error);
+    return c->pieces && c->requests && c->messages && c->assembled ? TW_OK : tw_fail_memory(error);
 }
 
 void tw_collector_release(tw_collector *c) {
-    free(c->pieces), free(c->requests), free(c->parcels), free(c->assembled);
+    free(c->pieces), free(c->requests), free(c->messages), free(c->assembled);
 }
 
 static size_t bytes_of(const tw_array *array) {
@@ -33,7 +33,7 @@ static size_t bytes_of(const tw_array *array) {
 }
 
 /* A box that lies within the piece. */
-static tw_array part_of(const tw_piece *piece, tw_box box) {
+static tw_array part_of(const tw_holding *piece, tw_box box) {
     for (int axis = 0; axis < TW_AXES; axis++) box.lo[axis] -= piece->box.lo[axis], box.hi[axis] -= piece->box.lo[axis];
     return tw_array_within(&piece->array, &box);
 }
@@ -50,11 +50,11 @@ tw_status tw_serve(tw_collector *c, tw_error *error) {
     order next = {.array = -1};
     send_now(c, TAG_PIECES, c->pieces, (size_t)c->arrays * sizeof *c->pieces);
     while (receive_now(c, TAG_ORDER, &next, sizeof next), next.array >= 0) {
-        const tw_piece *own = &c->pieces[next.array];
+        const tw_holding *own = &c->pieces[next.array];
         tw_array from = part_of(own, tw_box_intersect(&own->box, &next.box)),
-                 parcel = tw_array_packed(c->parcels, from.type, from.rank, from.shape);
-        tw_array_copy(&from, &parcel);
-        send_now(c, TAG_PARCEL, parcel.data, bytes_of(&parcel));
+                 message = tw_array_packed(c->messages, from.type, from.rank, from.shape);
+        tw_array_copy(&from, &message);
+        send_now(c, TAG_MESSAGE, message.data, bytes_of(&message));
     }
     if (next.status == TW_OK) return TW_OK;
     tw_error failure = {""};
@@ -62,7 +62,7 @@ tw_status tw_serve(tw_collector *c, tw_error *error) {
     return tw_fail(error, next.status, "%s", failure.message);
 }
 
-static tw_piece *piece_of(const tw_collector *c, int holder, int array) {
+static tw_holding *piece_of(const tw_collector *c, int holder, int array) {
     return c->pieces + (int64_t)holder * c->arrays + array;
 }
 
@@ -80,16 +80,16 @@ tw_array tw_collect_outline(const tw_collector *c, int array) {
     return tw_array_for_box(NULL, &c->pieces[array].array, &whole);
 }
 
-/* The holders' parcels do not overlap, so they fit one after another in the room for the box. */
-static void order_parcels(tw_collector *c, const order *wanted) {
+/* The holders' messages do not overlap, so they fit one after another in the room for the box. */
+static void order_messages(tw_collector *c, const order *wanted) {
     int count = 0;
-    char *place = c->parcels;
+    char *place = c->messages;
     for (int holder = !c->first; holder < c->holders; holder++) {
-        const tw_piece *piece = piece_of(c, holder, wanted->array);
+        const tw_holding *piece = piece_of(c, holder, wanted->array);
         tw_box shared = tw_box_intersect(&piece->box, &wanted->box);
         size_t bytes = (size_t)tw_box_count(&shared) * tw_type_size(piece->array.type);
         if (!bytes) continue;
-        c->requests[count++] = tw_ranks_receive(c->ranks, c->first + holder, TAG_PARCEL, place, bytes);
+        c->requests[count++] = tw_ranks_receive(c->ranks, c->first + holder, TAG_MESSAGE, place, bytes);
         c->requests[count++] = tw_ranks_send(c->ranks, c->first + holder, TAG_ORDER, wanted, sizeof *wanted);
         place += bytes;
     }
@@ -98,11 +98,11 @@ static void order_parcels(tw_collector *c, const order *wanted) {
 
 tw_array tw_collect_box(void *collector, int array, const tw_box *box) {
     tw_collector *c = collector;
-    order_parcels(c, &(order){.array = array, .box = *box});
-    tw_piece assembled = {tw_array_for_box(c->assembled, &c->pieces[array].array, box), *box};
-    char *place = c->parcels;
+    order_messages(c, &(order){.array = array, .box = *box});
+    tw_holding assembled = {tw_array_for_box(c->assembled, &c->pieces[array].array, box), *box};
+    char *place = c->messages;
     for (int holder = 0; holder < c->holders; holder++) {
-        const tw_piece *piece = piece_of(c, holder, array);
+        const tw_holding *piece = piece_of(c, holder, array);
         tw_box shared = tw_box_intersect(&piece->box, box);
         if (tw_box_is_empty(&shared)) continue;
         bool is_own = c->first + holder == 0;

@@ -1,25 +1,25 @@
 /* Arrays that are shared among some ranks, as rank 0 sees them: it asks for one box at a time, and the holders serve
  * until it says that it has done. All this is within an exchange. */
-#ifndef TW_RUN_COLLECT_H
-#define TW_RUN_COLLECT_H
+#ifndef TW_JOB_COLLECT_H
+#define TW_JOB_COLLECT_H
 
 #include "base/array.h"
 #include "ranks/ranks.h"
 
-/* What one rank speaks for of one array, whose indices start at 0. It may be nothing. */
-typedef struct tw_piece {
+/* What one rank is_root for of one array, whose indices start at 0. It may be nothing. */
+typedef struct tw_holding {
     tw_array array; /* from the first point of the box */
     tw_box box;
-} tw_piece;
+} tw_holding;
 
 /* Starts as {0}. A holder puts its own pieces first in `pieces`, before each collection. */
 typedef struct tw_collector {
     tw_ranks *ranks;
     int holders, arrays;
     int first; /* of the present holders, whose numbers follow one another */
-    tw_piece *pieces;
+    tw_holding *pieces;
     tw_request *requests;
-    char *parcels, *assembled;
+    char *messages, *assembled;
 } tw_collector;
 
 tw_status tw_collector_create(tw_collector *collector, tw_ranks *ranks, int holders, int arrays, tw_error *error);
@@ -36,8 +36,8 @@ tw_array tw_collect_outline(const tw_collector *collector, int array);
 tw_array tw_collect_box(void *collector, int array, const tw_box *box);
 void tw_collect_end(tw_collector *collector, tw_status status, const tw_error *error);
 
-static inline tw_piece tw_piece_whole(tw_array array, bool speaks) {
-    return (tw_piece){array, speaks ? tw_array_box(&array) : (tw_box){.hi = {0}}};
+static inline tw_holding tw_holding_whole(tw_array array, bool is_root) {
+    return (tw_holding){array, is_root ? tw_array_box(&array) : (tw_box){.hi = {0}}};
 }
 
 #endif

@@ -4,30 +4,16 @@
 
 #include "job/job.h"
 #include "job/positions.h"
-
-tw_dataset_field tw_describe_field(const tw_simulation *sim, const tw_variable *variable) {
-    const tw_pde *pde = sim->pde;
-    tw_dataset_field field = {.name = variable->name, .type = sim->scheme->precision, .fixed = !variable->updated};
-    tw_box extent = tw_pde_extent(pde, variable->axes, variable->parity);
-    for (int axis = 0; axis < pde->rank; axis++) {
-        const tw_axis *along = &pde->axes[axis];
-        bool odd = variable->parity >> axis & 1;
-        if (variable->axes >> axis & 1)
-            field.dimensions[field.rank++] =
-                (tw_dimension){along->name, odd != along->cells, extent.hi[axis],
-                               along->start + (odd ? along->spacing / 2 : 0), along->spacing};
-    }
-    return field;
-}
+#include "sim/fields.h"
 
 /* The values in force, whether they were set or chosen. A setting that plays no part is left out. */
 static double setting_in_force(const tw_simulation *sim, tw_setting setting) {
     const tw_settings *settings = &sim->pde->settings;
     switch (setting) {
-    case TW_SET_UNTIL: return sim->calendar.until;
-    case TW_SET_STEPS: return sim->calendar.steps >= 0 ? (double)sim->calendar.steps : NAN;
+    case TW_SET_UNTIL: return sim->schedule.until;
+    case TW_SET_STEPS: return sim->schedule.steps >= 0 ? (double)sim->schedule.steps : NAN;
     case TW_SET_DT: return sim->scheme->dt_varies ? NAN : tw_simulation_dt(sim);
-    case TW_SET_EVERY: return settings->terms[setting] ? sim->calendar.periods[0] : NAN;
+    case TW_SET_EVERY: return settings->terms[setting] ? sim->schedule.periods[0] : NAN;
     case TW_SET_METHOD: return sim->scheme->has_rates ? (double)sim->scheme->method : NAN;
     case TW_SET_ORDER: return sim->scheme->order;
     case TW_SET_SOLVER: return sim->scheme->program.system_count ? tw_setting_or(settings, setting, 0) : NAN;
@@ -70,8 +56,8 @@ static tw_dataset_measure describe_measure(tw_simulation *sim, int index, int64_
     tw_dataset_measure measure = {.name = query->name,
                                   .length = query->term->length,
                                   .own_clock = query->every,
-                                  .period = sim->calendar.periods[query->every ? 1 + index : 0],
-                                  .position_axes = tw_receiver_axes(sim, query),
+                                  .period = sim->schedule.periods[query->every ? 1 + index : 0],
+                                  .position_axes = tw_receiver_axes(sim->compiled, query),
                                   .first_position = *positions};
     *positions += __builtin_popcount(measure.position_axes) * tw_measure_width(&measure);
     return measure;
@@ -83,34 +69,35 @@ static void describe_settings(tw_simulation *sim, tw_dataset *dataset) {
         const tw_setting_form *form = &tw_setting_forms[setting];
         double value = setting_in_force(sim, (tw_setting)setting);
         if (isfinite(value))
-            TW_PUSH(&sim->unit, settings,
-                    ((tw_dataset_setting){form->name,
-                                          form->words ? form->words[(int)value]
-                                                      : tw_unit_format(&sim->unit, "%s", tw_format_number(value).text),
-                                          may_change((tw_setting)setting)}));
+            TW_PUSH(&sim->compiled->unit, settings,
+                    ((tw_dataset_setting){
+                        form->name,
+                        form->words ? form->words[(int)value]
+                                    : tw_unit_format(&sim->compiled->unit, "%s", tw_format_number(value).text),
+                        may_change((tw_setting)setting)}));
     }
     TW_EACH (param, sim->pde->params)
         if (!dataset->sweep_name || strcmp(param->name, dataset->sweep_name) != 0)
-            TW_PUSH(&sim->unit, params,
+            TW_PUSH(&sim->compiled->unit, params,
                     ((tw_dataset_setting){param->name, param->text, param->term->op == TW_TERM_STRING}));
     dataset->settings = settings.items, dataset->setting_count = settings.count;
     dataset->params = params.items, dataset->param_count = params.count;
 }
 
 static void describe(void *context) {
-    tw_team *team = context;
-    tw_simulation *sim = team->leader;
-    tw_unit *unit = &sim->unit;
-    tw_dataset *dataset = &team->dataset;
-    const char *slash = strrchr(team->model->name, '/');
-    dataset->title = slash ? slash + 1 : team->model->name;
+    tw_ensemble *ensemble = context;
+    tw_simulation *sim = ensemble->leader;
+    tw_unit *unit = &sim->compiled->unit;
+    tw_dataset *dataset = &ensemble->dataset;
+    const char *slash = strrchr(ensemble->model->name, '/');
+    dataset->title = slash ? slash + 1 : ensemble->model->name;
     dataset->model_text = unit->sources.items->text;
     dataset->version = tw_version();
     dataset->has_same_statements = has_same_statements;
     dataset->resumed_time = tw_simulation_time(sim);
     dataset->resumed_steps = sim->steps;
-    dataset->start = sim->calendar.start;
-    dataset->until = sim->calendar.until;
+    dataset->start = sim->schedule.start;
+    dataset->until = sim->schedule.until;
     dataset->rank = sim->pde->rank;
     for (int axis = 0; axis < sim->pde->rank; axis++) dataset->axes[axis] = sim->pde->axes[axis].name;
     dataset->position_count = TW_AXES;
@@ -123,21 +110,22 @@ static void describe(void *context) {
         if (variable->axes && !variable->file) TW_PUSH(unit, fields, tw_describe_field(sim, variable));
     for (int i = 0; i < sim->pde->measures.count; i++)
         TW_PUSH(unit, measures, describe_measure(sim, i, &dataset->position_count));
-    if (team->model->is_file) TW_PUSH(unit, inputs, team->model->name);
-    for (const tw_shelved *file = team->shelf.first; file; file = file->next) TW_PUSH(unit, inputs, file->path);
+    if (ensemble->model->is_file) TW_PUSH(unit, inputs, ensemble->model->name);
+    for (const tw_cached_input *file = ensemble->inputs.first; file; file = file->next)
+        TW_PUSH(unit, inputs, file->path);
     dataset->fields = fields.items, dataset->field_count = fields.count;
     dataset->measures = measures.items, dataset->measure_count = measures.count;
     dataset->inputs = inputs.items, dataset->input_count = inputs.count;
 }
 
-tw_status tw_describe_dataset(tw_team *team, tw_error *error) {
-    return tw_unit_try(&team->leader->unit, describe, team, error);
+tw_status tw_describe_dataset(tw_ensemble *ensemble, tw_error *error) {
+    return tw_unit_try(&ensemble->leader->compiled->unit, describe, ensemble, error);
 }
 
-tw_status tw_require_same_layout(const tw_team *team, const tw_simulation *sim, tw_error *error) {
-    const tw_pde *first = team->leader->pde, *own = sim->pde;
+tw_status tw_require_same_layout(const tw_ensemble *ensemble, const tw_compiled *compiled, tw_error *error) {
+    const tw_pde *first = ensemble->leader->pde, *own = compiled->pde;
     bool same = true;
-    for (int axis = 0; axis < own->rank && team->job->output_count; axis++)
+    for (int axis = 0; axis < own->rank && ensemble->job->output_count; axis++)
         same &= first->axes[axis].count == own->axes[axis].count;
     for (int i = 0; i < own->measures.count; i++)
         same &= first->measures.items[i].term->length == own->measures.items[i].term->length;

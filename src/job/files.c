@@ -4,54 +4,55 @@
 
 /* A checkpoint that this run does not carry on from may have taken longer to reach than this run will. It is kept
  * until the run has got as far, and so are the outputs, which have the frames that lead up to it. */
-static tw_status meet_earlier_checkpoint(tw_team *team, tw_error *error) {
-    const tw_job *job = team->job;
-    tw_destination *checkpoint = team->checkpoint;
+static tw_status meet_earlier_checkpoint(tw_ensemble *ensemble, tw_error *error) {
+    const tw_job *job = ensemble->job;
+    tw_destination *checkpoint = ensemble->checkpoint;
     if (!tw_destination_is_taken(checkpoint)) return TW_OK;
-    if (!tw_checkpoint_peek(job->checkpoint, &team->earlier_time))
+    if (!tw_checkpoint_peek(job->checkpoint, &ensemble->earlier_time))
         return tw_fail(
             error, TW_INPUT,
             "%s is in the way, and is not a Tilewave checkpoint. Move it, or choose another name with --checkpoint",
             job->checkpoint);
     checkpoint->option = "--resume";
-    team->dataset.destinations->why_kept = "--resume may need it for the earlier checkpoint";
+    ensemble->dataset.destinations->why_kept = "--resume may need it for the earlier checkpoint";
     return TW_OK;
 }
 
 /* Finds out now, not after hours, that the checkpoint has nowhere to go. */
-static tw_status open_checkpoint(tw_team *team, tw_error *error) {
-    const tw_job *job = team->job;
+static tw_status open_checkpoint(tw_ensemble *ensemble, tw_error *error) {
+    const tw_job *job = ensemble->job;
     tw_replacement trial;
-    TW_TRY(
-        tw_destination_open(team->dataset.destinations, job->checkpoint, TW_NAMED_BY_USER, &team->checkpoint, error));
+    TW_TRY(tw_destination_open(ensemble->dataset.destinations, job->checkpoint, TW_NAMED_BY_USER, &ensemble->checkpoint,
+                               error));
     TW_TRY(tw_replacement_open(job->checkpoint, &trial, error));
-    TW_TRY(tw_replacement_reserve(&trial, tw_checkpoint_least_bytes(team->leader), error));
+    TW_TRY(tw_replacement_reserve(&trial, tw_checkpoint_least_bytes(ensemble->leader), error));
     tw_replacement_abandon(&trial);
     return TW_OK;
 }
 
-tw_status tw_files_open(tw_team *team, tw_error *error) {
-    const tw_job *job = team->job;
-    tw_dataset *dataset = &team->dataset;
-    TW_TRY(tw_dataset_destinations(dataset, &team->options.notes, &dataset->destinations, error));
+tw_status tw_files_open(tw_ensemble *ensemble, tw_error *error) {
+    const tw_job *job = ensemble->job;
+    tw_dataset *dataset = &ensemble->dataset;
+    TW_TRY(tw_dataset_destinations(dataset, &ensemble->options.notes, &dataset->destinations, error));
     bool carries_on = job->checkpoint && job->resume && tw_is_same_file(job->resume, job->checkpoint);
     if (job->resume && !carries_on) TW_TRY(tw_destinations_protect(dataset->destinations, job->resume, error));
-    if (job->checkpoint) TW_TRY(open_checkpoint(team, error));
-    if (carries_on) team->checkpoint->has_name = true;
+    if (job->checkpoint) TW_TRY(open_checkpoint(ensemble, error));
+    if (carries_on) ensemble->checkpoint->has_name = true;
     for (int i = 0; i < job->output_count; i++)
-        TW_TRY(tw_output_open(job->outputs[i], dataset, &team->options.notes, &team->outputs[i], error));
-    return job->checkpoint && !carries_on ? meet_earlier_checkpoint(team, error) : TW_OK;
+        TW_TRY(tw_output_open(job->outputs[i], dataset, &ensemble->options.notes, &ensemble->outputs[i], error));
+    return job->checkpoint && !carries_on ? meet_earlier_checkpoint(ensemble, error) : TW_OK;
 }
 
-tw_status tw_files_close(tw_team *team, tw_status status, tw_error *error) {
-    for (int i = 0; i < team->job->output_count; i++) {
+tw_status tw_files_close(tw_ensemble *ensemble, tw_status status, tw_error *error) {
+    for (int i = 0; i < ensemble->job->output_count; i++) {
         tw_error why;
-        if (tw_output_close(team->outputs[i], &why) == TW_OK || status == TW_SYSTEM) continue;
-        if (status != TW_OK) tw_note(&team->options.notes, "%s", error->message);
+        if (tw_output_close(ensemble->outputs[i], &why) == TW_OK || status == TW_SYSTEM) continue;
+        if (status != TW_OK) tw_note(&ensemble->options.notes, "%s", error->message);
         status = tw_fail(error, TW_SYSTEM, "%s", why.message);
     }
-    tw_destinations *destinations = team->dataset.destinations;
-    if (destinations && status == TW_OK && team->outcomes[0].time >= team->earlier_time) destinations->why_kept = NULL;
+    tw_destinations *destinations = ensemble->dataset.destinations;
+    if (destinations && status == TW_OK && ensemble->outcomes[0].time >= ensemble->earlier_time)
+        destinations->why_kept = NULL;
     tw_destinations_close(destinations, status == TW_OK);
     return status;
 }

@@ -12,103 +12,107 @@
 
 enum { MOST_MEMBERS = 1000000, LARGEST_SIDE_BY_SIDE = 16 << 20 };
 
-tw_status tw_member_compile(const tw_team *team, int number, const tw_options *options, tw_variation variation,
-                            tw_simulation **sim, tw_error *error) {
-    tw_numeral value = tw_format_number(team->job->sweep ? team->dataset.sweep_values[number] : 0);
-    tw_override swept = {team->job->sweep, value.text, false};
-    variation.extra = swept.name ? &swept : NULL;
-    TW_TRY(tw_simulation_compile(team->model, options, &variation, sim, error));
-    TW_EACH (param, (*sim)->pde->params)
+tw_status tw_member_compile(const tw_ensemble *ensemble, int number, const tw_options *options,
+                            tw_compile_options choices, tw_compiled **compiled, tw_error *error) {
+    tw_numeral value = tw_format_number(ensemble->job->sweep ? ensemble->dataset.sweep_values[number] : 0);
+    tw_override swept = {ensemble->job->sweep, value.text, false};
+    choices.extra = swept.name ? &swept : NULL;
+    TW_TRY(tw_compile(ensemble->model, options, &choices, compiled, error));
+    TW_EACH (param, (*compiled)->pde->params)
         if (swept.name && !strcmp(param->name, swept.name) && param->term->op != TW_CONSTANT)
-            return tw_fail_at(*sim, error, TW_INPUT, param->at, "only a number can be swept");
-    return tw_require_end(*sim, error);
+            return tw_fail_at(*compiled, error, TW_INPUT, param->at, "only a number can be swept");
+    return tw_require_end(*compiled, error);
 }
 
 /* The members of a sweep may compile on several threads, and the job's functions are called from one at a time. */
 static int watch_start(void *context, const char *activity, double fraction) {
-    tw_team *team = context;
-    const tw_watcher *watcher = &team->job->start_watcher;
+    tw_ensemble *ensemble = context;
+    const tw_watcher *watcher = &ensemble->job->start_watcher;
 #pragma omp critical(tw_progress)
     if (watcher->report && watcher->report(watcher->context, activity, fraction))
-        atomic_store(&team->interrupted, true);
-    return atomic_load(&team->interrupted);
+        atomic_store(&ensemble->interrupted, true);
+    return atomic_load(&ensemble->interrupted);
 }
 
-static tw_status compile_member(tw_team *team, int number, tw_simulation **sim, tw_error *error) {
-    tw_options options = team->options;
-    if (team->side_by_side) options.threads = 1;
-    if (team->leader) options.notes.write = NULL; /* one member's notes stand for all */
-    TW_TRY(tw_member_compile(team, number, &options, (tw_variation){.shelf = &team->shelf, .ranks = team->crews.own},
-                             sim, error));
-    if (team->job->start_watcher.report) (*sim)->options.watcher = (tw_watcher){watch_start, team};
-    if (team->leader && !(*sim)->options.obstacle) (*sim)->options.convoy = team->leader->options.convoy;
+static tw_status compile_member(tw_ensemble *ensemble, int number, tw_compiled **compiled, tw_error *error) {
+    tw_options options = ensemble->options;
+    if (ensemble->side_by_side) options.threads = 1;
+    if (ensemble->leader) options.notes.write = NULL; /* one member's notes stand for all */
+    TW_TRY(tw_member_compile(ensemble, number, &options,
+                             (tw_compile_options){.inputs = &ensemble->inputs, .ranks = ensemble->groups.own}, compiled,
+                             error));
+    if (ensemble->job->start_watcher.report) (*compiled)->options.watcher = (tw_watcher){watch_start, ensemble};
+    if (ensemble->leader && !(*compiled)->options.obstacle)
+        (*compiled)->options.convoy = ensemble->leader->compiled->options.convoy;
     return TW_OK;
 }
 
-static void end_member(tw_team *team, int number, tw_status status, const tw_error *error) {
-    team->outcomes[number].status = status;
-    if (status != TW_OK) team->outcomes[number].message = strdup(error->message);
+static void end_member(tw_ensemble *ensemble, int number, tw_status status, const tw_error *error) {
+    ensemble->outcomes[number].status = status;
+    if (status != TW_OK) ensemble->outcomes[number].message = strdup(error->message);
     if (status == TW_SYSTEM || status == TW_INTERRUPTED)
-        atomic_store(&team->interrupted, true); /* as the others would be */
+        atomic_store(&ensemble->interrupted, true); /* as the others would be */
 #pragma omp critical(tw_progress)
-    team->members_done += tw_crew_of(team, number) == team->crews.number;
+    ensemble->members_done += tw_rank_group_of(ensemble, number) == ensemble->groups.number;
 }
 
 static tw_status run_member(tw_member *member, tw_error *error) {
     tw_status status = tw_member_run(member, error);
 #pragma omp critical(tw_progress)
-    member->team->cell_updates += (double)member->outcome->steps_taken * (double)tw_grid_points(member->sim);
+    member->ensemble->cell_updates +=
+        (double)member->outcome->steps_taken * (double)tw_grid_points(member->sim->compiled);
     return status;
 }
 
 static tw_status start_follower(tw_member *member, tw_error *error) {
-    tw_desk_attend(member->team);
-    if (atomic_load(&member->team->interrupted)) return tw_fail(error, TW_INTERRUPTED, "interrupted before it began");
-    TW_TRY(compile_member(member->team, member->number, &member->sim, error));
-    TW_TRY(tw_require_same_layout(member->team, member->sim, error));
-    TW_TRY(tw_simulation_start(member->sim, error));
+    tw_io_server_poll(member->ensemble);
+    if (atomic_load(&member->ensemble->interrupted))
+        return tw_fail(error, TW_INTERRUPTED, "interrupted before it began");
+    TW_TRY(compile_member(member->ensemble, member->number, &member->compiled, error));
+    TW_TRY(tw_require_same_layout(member->ensemble, member->compiled, error));
+    TW_TRY(tw_simulation_start(member->compiled, member->compiled->backend, &member->sim, error));
     TW_TRY(tw_simulation_ready(member->sim, error));
     return tw_member_create(member, error);
 }
 
 static tw_status run_follower(tw_member *member, tw_error *error) {
-    TW_TRY(tw_ranks_conclude(member->team->crews.own, start_follower(member, error), error));
+    TW_TRY(tw_ranks_conclude(member->ensemble->groups.own, start_follower(member, error), error));
     return run_member(member, error);
 }
 
 /* Gives the seconds that it spent stepping. */
-static double run_numbered(tw_team *team, tw_member *leader, int number) {
-    tw_member follower = {.team = team, .number = number, .outcome = &team->outcomes[number]};
+static double run_numbered(tw_ensemble *ensemble, tw_member *leader, int number) {
+    tw_member follower = {.ensemble = ensemble, .number = number, .outcome = &ensemble->outcomes[number]};
     tw_error error = {""};
-    end_member(team, number, number == leader->number ? run_member(leader, &error) : run_follower(&follower, &error),
-               &error);
+    end_member(ensemble, number,
+               number == leader->number ? run_member(leader, &error) : run_follower(&follower, &error), &error);
     tw_member_release(&follower);
-    tw_simulation_destroy(follower.sim);
-    if (number == leader->number) tw_grid_release(&leader->sim->grid);
-    return team->outcomes[number].seconds;
+    if (number == leader->number) tw_grid_release(&leader->sim->exec->grid);
+    return ensemble->outcomes[number].seconds;
 }
 
-static int crew_share(const tw_team *team) {
-    return (team->members + team->crews.count - 1) / team->crews.count;
+static int group_share(const tw_ensemble *ensemble) {
+    return (ensemble->members + ensemble->groups.count - 1) / ensemble->groups.count;
 }
 
 /* Under CUDA a thread only queues its member's work, so there can be more of them than cores. */
-static double run_side_by_side(tw_team *team, tw_member *leader) {
-    tw_engine_options *options = &leader->sim->options;
-    bool shares = leader->sim->backend->batches_members && !options->obstacle && !options->matrix_form;
+static double run_side_by_side(tw_ensemble *ensemble, tw_member *leader) {
+    tw_engine_options *options = &leader->sim->compiled->options;
+    bool shares = leader->sim->compiled->backend->batches_members && !options->obstacle && !options->matrix_form;
     tw_convoy convoy = TW_CONVOY_INITIALIZER;
     double busiest = 0;
     options->convoy = shares ? &convoy : NULL;
-#pragma omp parallel num_threads(shares ? (int)tw_min(crew_share(team), TW_CONVOY_MOST) : team->options.threads)       \
-    reduction(max                                                                                                      \
-              : busiest)
+#pragma omp parallel num_threads(shares ? (int)tw_min(group_share(ensemble), TW_CONVOY_MOST)                           \
+                                        : ensemble->options.threads) reduction(max                                     \
+                                                                               : busiest)
     {
         double own = 0;
         tw_convoy_board(&convoy);
 #pragma omp barrier
 #pragma omp for schedule(dynamic) nowait
-        for (int number = leader->number + team->crews.number; number < team->members; number += team->crews.count)
-            own += run_numbered(team, leader, number);
+        for (int number = leader->number + ensemble->groups.number; number < ensemble->members;
+             number += ensemble->groups.count)
+            own += run_numbered(ensemble, leader, number);
         tw_convoy_leave(&convoy);
         busiest = own;
     }
@@ -116,20 +120,21 @@ static double run_side_by_side(tw_team *team, tw_member *leader) {
     return busiest;
 }
 
-static void run_share(tw_team *team, tw_member *leader) {
-    if (team->crews.number > 0) tw_grid_release(&leader->sim->grid);
-    if (team->side_by_side)
-        team->seconds = run_side_by_side(team, leader);
+static void run_share(tw_ensemble *ensemble, tw_member *leader) {
+    if (ensemble->groups.number > 0) tw_grid_release(&leader->sim->exec->grid);
+    if (ensemble->side_by_side)
+        ensemble->seconds = run_side_by_side(ensemble, leader);
     else
-        for (int number = leader->number + team->crews.number; number < team->members; number += team->crews.count)
-            team->seconds += run_numbered(team, leader, number);
+        for (int number = leader->number + ensemble->groups.number; number < ensemble->members;
+             number += ensemble->groups.count)
+            ensemble->seconds += run_numbered(ensemble, leader, number);
 }
 
-static void run_members(tw_team *team, tw_member *leader) {
-    team->began = tw_seconds();
-    tw_desk_open(team);
-    if (leader->sim) run_share(team, leader);
-    tw_desk_close(team);
+static void run_members(tw_ensemble *ensemble, tw_member *leader) {
+    ensemble->began = tw_seconds();
+    tw_io_server_open(ensemble);
+    if (leader->sim) run_share(ensemble, leader);
+    tw_io_server_close(ensemble);
 }
 
 /* Checkpoints hold it, and so do the outputs whose frames a resumed run can carry on. */
@@ -140,120 +145,121 @@ static bool needs_fingerprint(const tw_job *job) {
     return job->checkpoint || job->resume || (has_frames && !job->sweep);
 }
 
-static tw_status start_leader(tw_team *team, tw_member *leader, tw_error *error) {
-    const tw_job *job = team->job;
-    TW_TRY(compile_member(team, leader->number, &leader->sim, error));
-    tw_simulation *sim = leader->sim;
-    team->options.threads = sim->options.threads;
-    team->side_by_side =
-        crew_share(team) > 1 && team->crews.size == 1 &&
-        tw_grid_bytes(&sim->grid) <= (crew_share(team) >= sim->options.threads ? LARGEST_SIDE_BY_SIDE : 1 << 20);
-    if (team->side_by_side) sim->options.threads = 1;
-    if (needs_fingerprint(job) && !tw_ranks_own(team->crews.own))
-        TW_TRY(tw_checkpoint_fingerprint(sim, &team->fingerprint, error));
-    TW_TRY(tw_simulation_start(sim, error));
+static tw_status start_leader(tw_ensemble *ensemble, tw_member *leader, tw_error *error) {
+    const tw_job *job = ensemble->job;
+    TW_TRY(compile_member(ensemble, leader->number, &leader->compiled, error));
+    tw_compiled *compiled = leader->compiled;
+    ensemble->options.threads = compiled->options.threads;
+    ensemble->side_by_side = group_share(ensemble) > 1 && ensemble->groups.size == 1 &&
+                             tw_grid_bytes(&compiled->layout) <=
+                                 (group_share(ensemble) >= compiled->options.threads ? LARGEST_SIDE_BY_SIDE : 1 << 20);
+    if (ensemble->side_by_side) compiled->options.threads = 1;
+    if (needs_fingerprint(job) && !tw_ranks_own(ensemble->groups.own))
+        TW_TRY(tw_checkpoint_fingerprint(compiled, &ensemble->fingerprint, error));
+    TW_TRY(tw_simulation_start(compiled, compiled->backend, &leader->sim, error));
     TW_TRY(tw_member_create(leader, error));
     if (job->resume) TW_TRY(tw_checkpoint_restore(leader, job->resume, error));
-    return tw_simulation_ready(sim, error);
+    return tw_simulation_ready(leader->sim, error);
 }
 
-/* The leader is the first member that can start. Every crew starts it, and the first crew runs it. */
-static tw_status find_leader(tw_team *team, tw_member *leader) {
-    for (int number = 0; number < team->members; number++) {
+/* The leader is the first member that can start. Every group starts it, and the first group runs it. */
+static tw_status find_leader(tw_ensemble *ensemble, tw_member *leader) {
+    for (int number = 0; number < ensemble->members; number++) {
         tw_error error = {""};
-        *leader = (tw_member){.team = team, .number = team->leader_number = number, .outcome = &team->outcomes[number]};
-        team->side_by_side = false;
-        tw_status status = tw_ranks_conclude(team->crews.own, start_leader(team, leader, &error), &error);
-        if (status == TW_OK) team->leader = leader->sim;
+        *leader = (tw_member){
+            .ensemble = ensemble, .number = ensemble->leader_number = number, .outcome = &ensemble->outcomes[number]};
+        ensemble->side_by_side = false;
+        tw_status status = tw_ranks_conclude(ensemble->groups.own, start_leader(ensemble, leader, &error), &error);
+        if (status == TW_OK) ensemble->leader = leader->sim;
         if (status == TW_OK) return TW_OK;
-        end_member(team, number, status, &error);
+        end_member(ensemble, number, status, &error);
         tw_member_release(leader);
-        tw_simulation_destroy(leader->sim);
         *leader = (tw_member){0};
         if (status == TW_SYSTEM || status == TW_INTERRUPTED) break;
     }
-    return team->outcomes[0].status;
+    return ensemble->outcomes[0].status;
 }
 
-static tw_status open_outputs(tw_team *team, const tw_member *leader, tw_error *error) {
-    const tw_job *job = team->job;
-    team->dataset.is_resumable = job->checkpoint || job->resume;
-    team->dataset.fingerprint = team->fingerprint;
-    team->dataset.naming = job->has_default_outputs ? TW_NAMED_BY_TILEWAVE : TW_NAMED_BY_USER;
-    team->dataset.kept_frames = leader->frames;
-    team->dataset.kept_until = leader->frame_time;
-    if (team->leader) TW_TRY(tw_describe_dataset(team, error));
-    TW_TRY(tw_desk_create(team, error));
-    if (watch_start(team, "opening the outputs", -1))
+static tw_status open_outputs(tw_ensemble *ensemble, const tw_member *leader, tw_error *error) {
+    const tw_job *job = ensemble->job;
+    ensemble->dataset.is_resumable = job->checkpoint || job->resume;
+    ensemble->dataset.fingerprint = ensemble->fingerprint;
+    ensemble->dataset.naming = job->has_default_outputs ? TW_NAMED_BY_TILEWAVE : TW_NAMED_BY_USER;
+    ensemble->dataset.kept_frames = leader->frames;
+    ensemble->dataset.kept_until = leader->frame_time;
+    if (ensemble->leader) TW_TRY(tw_describe_dataset(ensemble, error));
+    TW_TRY(tw_io_server_create(ensemble, error));
+    if (watch_start(ensemble, "opening the outputs", -1))
         return tw_fail(error, TW_INTERRUPTED, "interrupted before it began");
-    if (tw_ranks_own(team->crews.all)) return TW_OK;
-    tw_crews_note(team);
-    return tw_files_open(team, error);
+    if (tw_ranks_own(ensemble->groups.all)) return TW_OK;
+    tw_rank_groups_note(ensemble);
+    return tw_files_open(ensemble, error);
 }
 
 /* The first real failure, with a note for each later one. */
-static tw_status first_failure(const tw_team *team, tw_error *error) {
+static tw_status first_failure(const tw_ensemble *ensemble, tw_error *error) {
     tw_status status = TW_OK;
     const char *previous = "";
-    for (int number = 0; number < team->members; number++) {
-        const tw_outcome *outcome = &team->outcomes[number];
+    for (int number = 0; number < ensemble->members; number++) {
+        const tw_outcome *outcome = &ensemble->outcomes[number];
         if (outcome->status == TW_OK || (outcome->status == TW_INTERRUPTED && status != TW_OK)) continue;
         tw_error own;
         const char *message = outcome->message ? outcome->message : "out of memory";
         if (outcome->status == TW_SYSTEM && !strcmp(message, previous)) continue; /* an output fails them all */
         if (outcome->status == TW_SYSTEM) previous = message;
-        if (team->job->sweep && team->leader)
-            tw_error_set(&own, "with %s = %s: %s", team->job->sweep,
-                         tw_format_number(team->dataset.sweep_values[number]).text, message);
+        if (ensemble->job->sweep && ensemble->leader)
+            tw_error_set(&own, "with %s = %s: %s", ensemble->job->sweep,
+                         tw_format_number(ensemble->dataset.sweep_values[number]).text, message);
         else
             tw_error_set(&own, "%s", message);
         if (status == TW_OK || status == TW_INTERRUPTED)
             status = tw_fail(error, outcome->status, "%s", own.message);
-        else if (team->leader)
-            tw_note(&team->options.notes, "%s", own.message);
+        else if (ensemble->leader)
+            tw_note(&ensemble->options.notes, "%s", own.message);
     }
     return status;
 }
 
-/* The crew of the first rank on each computer goes first, and the others find its kernels in the cache. */
-static tw_status start_crews(tw_team *team, tw_member *leader, tw_error *error) {
-    const tw_crews *crews = &team->crews;
-    int64_t goes_first = tw_ranks_neighbourhood(crews->all).own == 0;
-    TW_TRY(tw_ranks_agree(crews->all, "turns", 0, TW_OK, error));
-    tw_ranks_combine(crews->own, TW_WHOLE_MAX, &goes_first, 1);
+/* The group of the first rank on each computer goes first, and the others find its kernels in the cache. */
+static tw_status start_groups(tw_ensemble *ensemble, tw_member *leader, tw_error *error) {
+    const tw_rank_groups *groups = &ensemble->groups;
+    int64_t goes_first = tw_ranks_neighbourhood(groups->all).own == 0;
+    TW_TRY(tw_ranks_agree(groups->all, "turns", 0, TW_OK, error));
+    tw_ranks_combine(groups->own, TW_WHOLE_MAX, &goes_first, 1);
     for (int turn = 0; turn < 2; turn++) {
-        bool fails = crews->number >= 0 && goes_first != turn && find_leader(team, leader) != TW_OK;
-        TW_TRY(tw_ranks_agree(crews->all, "leader", 0, fails ? first_failure(team, error) : TW_OK, error));
+        bool fails = groups->number >= 0 && goes_first != turn && find_leader(ensemble, leader) != TW_OK;
+        TW_TRY(tw_ranks_agree(groups->all, "leader", 0, fails ? first_failure(ensemble, error) : TW_OK, error));
     }
     return TW_OK;
 }
 
-/* A crew that failed to start a member which another crew started has a fault of its own, which ends the job. */
-static tw_status agree_on_leader(tw_team *team, tw_member *leader, tw_error *error) {
-    TW_TRY(start_crews(team, leader, error));
-    int64_t least = -(team->leader ? leader->number : team->members);
-    tw_ranks_combine(team->crews.all, TW_WHOLE_MAX, &least, 1);
-    team->leader_number = (int)-least;
-    const tw_outcome *outcome = &team->outcomes[team->leader_number];
+/* A group that failed to start a member which another group started has a fault of its own, which ends the job. */
+static tw_status agree_on_leader(tw_ensemble *ensemble, tw_member *leader, tw_error *error) {
+    TW_TRY(start_groups(ensemble, leader, error));
+    int64_t least = -(ensemble->leader ? leader->number : ensemble->members);
+    tw_ranks_combine(ensemble->groups.all, TW_WHOLE_MAX, &least, 1);
+    ensemble->leader_number = (int)-least;
+    const tw_outcome *outcome = &ensemble->outcomes[ensemble->leader_number];
     if (outcome->status == TW_OK) return TW_OK;
     return tw_fail(error, outcome->status, "%s", outcome->message ? outcome->message : "out of memory");
 }
 
-/* Once the members have run, rank 0 speaks for all. */
-static tw_status run_team(tw_team *team, tw_member *leader, tw_report **report, tw_error *error) {
-    bool speaks = !tw_ranks_own(team->crews.all);
-    TW_TRY(tw_crews_form(team, error));
-    TW_TRY(agree_on_leader(team, leader, error));
-    tw_status status = tw_ranks_agree(team->crews.all, "outputs", 0, open_outputs(team, leader, error), error);
-    if (status != TW_OK) return tw_files_close(team, status, error);
-    run_members(team, leader);
-    status = tw_crews_merge(team, error);
-    if (status == TW_OK && speaks) status = first_failure(team, error);
-    status = tw_files_close(team, status, error);
+/* Once the members have run, rank 0 is_root for all. */
+static tw_status run_ensemble(tw_ensemble *ensemble, tw_member *leader, tw_report **report, tw_error *error) {
+    bool is_root = !tw_ranks_own(ensemble->groups.all);
+    TW_TRY(tw_rank_groups_form(ensemble, error));
+    TW_TRY(agree_on_leader(ensemble, leader, error));
+    tw_status status = tw_ranks_agree(ensemble->groups.all, "outputs", 0, open_outputs(ensemble, leader, error), error);
+    if (status != TW_OK) return tw_files_close(ensemble, status, error);
+    run_members(ensemble, leader);
+    status = tw_rank_groups_merge(ensemble, error);
+    if (status == TW_OK && is_root) status = first_failure(ensemble, error);
+    status = tw_files_close(ensemble, status, error);
     tw_error second, *next = status == TW_OK ? error : &second;
-    tw_status made =
-        speaks && team->outcomes[team->leader_number].has_begun ? tw_report_create(team, report, next) : TW_OK;
-    tw_status shared = tw_report_share(team->crews.all, report, made == TW_OK ? next : NULL);
+    tw_status made = is_root && ensemble->outcomes[ensemble->leader_number].has_begun
+                         ? tw_report_create(ensemble, report, next)
+                         : TW_OK;
+    tw_status shared = tw_report_share(ensemble->groups.all, report, made == TW_OK ? next : NULL);
     return status != TW_OK ? status : made != TW_OK ? made : shared;
 }
 
@@ -268,47 +274,47 @@ static tw_status check_sweep(const tw_job *job, tw_error *error) {
     return TW_OK;
 }
 
-static tw_status run_job(tw_team *team, tw_report **report, tw_error *error) {
-    const tw_job *job = team->job;
-    TW_TRY(tw_require_same_job(team, error));
+static tw_status run_job(tw_ensemble *ensemble, tw_report **report, tw_error *error) {
+    const tw_job *job = ensemble->job;
+    TW_TRY(tw_require_same_job(ensemble, error));
     TW_TRY(check_sweep(job, error));
-    team->members = job->sweep ? job->sweep_count : 1;
-    double *values = calloc((size_t)team->members, sizeof *values);
-    for (int i = 0; values && i < team->members; i++)
-        values[i] =
-            i && i == team->members - 1
-                ? job->sweep_last
-                : job->sweep_first + i * ((job->sweep_last - job->sweep_first) / (double)tw_max(team->members - 1, 1));
-    team->dataset = (tw_dataset){.sweep_name = job->sweep, .member_count = team->members, .sweep_values = values};
-    team->outcomes = calloc((size_t)team->members, sizeof *team->outcomes);
-    team->outputs = calloc((size_t)job->output_count + 1, sizeof(tw_output *));
+    ensemble->members = job->sweep ? job->sweep_count : 1;
+    double *values = calloc((size_t)ensemble->members, sizeof *values);
+    for (int i = 0; values && i < ensemble->members; i++)
+        values[i] = i && i == ensemble->members - 1 ? job->sweep_last
+                                                    : job->sweep_first + i * ((job->sweep_last - job->sweep_first) /
+                                                                              (double)tw_max(ensemble->members - 1, 1));
+    ensemble->dataset =
+        (tw_dataset){.sweep_name = job->sweep, .member_count = ensemble->members, .sweep_values = values};
+    ensemble->outcomes = calloc((size_t)ensemble->members, sizeof *ensemble->outcomes);
+    ensemble->outputs = calloc((size_t)job->output_count + 1, sizeof(tw_output *));
 
     tw_member leader = {0};
-    tw_status status =
-        values && team->outcomes && team->outputs ? run_team(team, &leader, report, error) : tw_fail_memory(error);
-    tw_desk_destroy(team->desk);
+    tw_status status = values && ensemble->outcomes && ensemble->outputs
+                           ? run_ensemble(ensemble, &leader, report, error)
+                           : tw_fail_memory(error);
+    tw_io_server_destroy(ensemble->server);
     tw_member_release(&leader);
-    tw_simulation_destroy(leader.sim);
-    for (int i = 0; team->outcomes && i < team->members; i++)
-        free(team->outcomes[i].measures), free(team->outcomes[i].message);
-    free(team->outcomes);
-    free(team->outputs);
+    for (int i = 0; ensemble->outcomes && i < ensemble->members; i++)
+        free(ensemble->outcomes[i].measures), free(ensemble->outcomes[i].message);
+    free(ensemble->outcomes);
+    free(ensemble->outputs);
     free(values);
-    tw_shelf_release(&team->shelf);
+    tw_input_cache_release(&ensemble->inputs);
     return status;
 }
 
 tw_status tw_run(const tw_model *model, const tw_options *options, const tw_job *job, tw_report **report,
                  tw_error *error) {
-    tw_team team = {.model = model,
-                    .job = job ? job : &(tw_job){0},
-                    .options = options ? *options : (tw_options){0},
-                    .crews = {.all = model->ranks}};
-    if (tw_ranks_own(model->ranks)) team.options.notes.write = NULL;
+    tw_ensemble ensemble = {.model = model,
+                            .job = job ? job : &(tw_job){0},
+                            .options = options ? *options : (tw_options){0},
+                            .groups = {.all = model->ranks}};
+    if (tw_ranks_own(model->ranks)) ensemble.options.notes.write = NULL;
     tw_report *made = NULL;
     tw_error why = {""};
-    tw_status status = tw_ranks_conclude(model->ranks, run_job(&team, &made, &why), &why);
-    tw_ranks_destroy(team.crews.own);
+    tw_status status = tw_ranks_conclude(model->ranks, run_job(&ensemble, &made, &why), &why);
+    tw_ranks_destroy(ensemble.groups.own);
     if (report)
         *report = made;
     else

@@ -1,6 +1,6 @@
 /* A whole run: its members, their records, and what they share. */
-#ifndef TW_RUN_JOB_H
-#define TW_RUN_JOB_H
+#ifndef TW_JOB_JOB_H
+#define TW_JOB_JOB_H
 
 #include <stdatomic.h>
 
@@ -24,22 +24,22 @@ typedef struct tw_outcome {
     char *message;
 } tw_outcome;
 
-/* The ranks form crews of one size, in order, and a crew runs one member at a time. Any ranks left over are idle. */
-typedef struct tw_crews {
+/* The ranks form groups of one size, in order, and a group runs one member at a time. Any ranks left over are idle. */
+typedef struct tw_rank_groups {
     tw_ranks *all, *own; /* `own` is null for an idle rank, and both are for one process alone */
     int size, count;
     int size_wanted; /* had the grid allowed it */
     int number;      /* of this rank's; -1 if it is idle */
-} tw_crews;
+} tw_rank_groups;
 
-typedef struct tw_team {
+typedef struct tw_ensemble {
     const tw_model *model;
     const tw_job *job;
     tw_options options;
-    tw_shelf shelf;
-    tw_crews crews;
-    struct tw_desk *desk;
-    tw_simulation *leader; /* the first member that started, kept for its names and its kernels; each crew has one */
+    tw_input_cache inputs;
+    tw_rank_groups groups;
+    struct tw_io_server *server;
+    tw_simulation *leader; /* the first member that started, kept for its names and its kernels; each group has one */
     int leader_number;
     uint64_t fingerprint; /* of the leader, on rank 0, if a checkpoint or an output holds it */
     tw_dataset dataset;
@@ -50,15 +50,16 @@ typedef struct tw_team {
     int members;
     bool side_by_side;     /* each member has one thread */
     double seconds, began; /* of stepping; when the first member began */
-    double cell_updates;   /* of this crew's members that have ended */
+    double cell_updates;   /* of this group's members that have ended */
     int members_done;
-    double other_cell_updates; /* the latest news of the other crews */
+    double other_cell_updates; /* the latest news of the other groups */
     int other_members_done;
     atomic_bool interrupted;
-} tw_team;
+} tw_ensemble;
 
 typedef struct tw_member {
-    tw_team *team;
+    tw_ensemble *ensemble;
+    tw_compiled *compiled; /* it owns this and the simulation */
     tw_simulation *sim;
     int number;
     tw_history *histories;
@@ -71,16 +72,16 @@ typedef struct tw_member {
     tw_outcome *outcome;
 } tw_member;
 
-/* The crew that runs a member. */
-static inline int tw_crew_of(const tw_team *team, int member) {
-    return member < team->leader_number ? 0 : (member - team->leader_number) % team->crews.count;
+/* The group that runs a member. */
+static inline int tw_rank_group_of(const tw_ensemble *ensemble, int member) {
+    return member < ensemble->leader_number ? 0 : (member - ensemble->leader_number) % ensemble->groups.count;
 }
 
-/* job.c. It compiles for the ranks and with the shelf of `variation`. */
-tw_status tw_member_compile(const tw_team *team, int number, const tw_options *options, tw_variation variation,
-                            tw_simulation **sim, tw_error *error);
+/* job.c. It compiles for the ranks and with the input cache of `choices`. */
+tw_status tw_member_compile(const tw_ensemble *ensemble, int number, const tw_options *options,
+                            tw_compile_options choices, tw_compiled **compiled, tw_error *error);
 
-/* member.c. Running is collective on the crew, whose ranks all get the same status. */
+/* member.c. Running is collective on the group, whose ranks all get the same status. */
 tw_status tw_member_create(tw_member *member, tw_error *error);
 void tw_member_release(tw_member *member);
 tw_status tw_member_run(tw_member *member, tw_error *error);
@@ -88,47 +89,46 @@ tw_status tw_history_reserve(tw_history *history, int64_t count, tw_error *error
 /* The values in one record of every measure. */
 int64_t tw_measures_width(const tw_simulation *sim);
 /* Completes `own`, which has the fraction and the updates of one member, and shows it. */
-void tw_show_progress(tw_team *team, tw_progress own);
+void tw_show_progress(tw_ensemble *ensemble, tw_progress own);
 
-/* crews.c. Each is collective on all the ranks. */
-tw_status tw_require_same_job(const tw_team *team, tw_error *error);
-tw_status tw_crews_form(tw_team *team, tw_error *error);
+/* groups.c. Each is collective on all the ranks. */
+tw_status tw_require_same_job(const tw_ensemble *ensemble, tw_error *error);
+tw_status tw_rank_groups_form(tw_ensemble *ensemble, tw_error *error);
 /* Says so if some ranks are idle. This one is not collective. */
-void tw_crews_note(const tw_team *team);
-/* Gives rank 0 the outcomes and totals of all the crews. */
-tw_status tw_crews_merge(tw_team *team, tw_error *error);
+void tw_rank_groups_note(const tw_ensemble *ensemble);
+/* Gives rank 0 the outcomes and totals of all the groups. */
+tw_status tw_rank_groups_merge(tw_ensemble *ensemble, tw_error *error);
 
-/* desk.c */
-tw_status tw_desk_create(tw_team *team, tw_error *error);
-void tw_desk_destroy(struct tw_desk *desk);
+/* server.c */
+tw_status tw_io_server_create(tw_ensemble *ensemble, tw_error *error);
+void tw_io_server_destroy(struct tw_io_server *server);
 /* Between these two, which all ranks call, the members run. The second returns once all of them have ended. */
-void tw_desk_open(tw_team *team);
-void tw_desk_close(tw_team *team);
-/* Swaps news with the other crews, and on rank 0 writes what they have brought. Call it often. */
-void tw_desk_attend(tw_team *team);
-/* Hands the member's state to the outputs, as a frame or as its finish. It is an exchange of the crew. */
+void tw_io_server_open(tw_ensemble *ensemble);
+void tw_io_server_close(tw_ensemble *ensemble);
+/* Swaps news with the other groups, and on rank 0 writes what they have brought. Call it often. */
+void tw_io_server_poll(tw_ensemble *ensemble);
+/* Hands the member's state to the outputs, as a frame or as its finish. It is an exchange of the group. */
 tw_status tw_deliver(tw_member *member, bool is_finish, tw_error *error);
 
 /* files.c. Rank 0 opens the outputs and reserves the checkpoint. Every rank closes, passing the status so far. */
-tw_status tw_files_open(tw_team *team, tw_error *error);
-tw_status tw_files_close(tw_team *team, tw_status status, tw_error *error);
+tw_status tw_files_open(tw_ensemble *ensemble, tw_error *error);
+tw_status tw_files_close(tw_ensemble *ensemble, tw_status status, tw_error *error);
 
 /* dataset.c. The description lies in the leader's unit. */
-tw_status tw_describe_dataset(tw_team *team, tw_error *error);
-tw_dataset_field tw_describe_field(const tw_simulation *sim, const tw_variable *variable);
+tw_status tw_describe_dataset(tw_ensemble *ensemble, tw_error *error);
 /* Refuses a member whose fields or measures differ in shape from the leader's. */
-tw_status tw_require_same_layout(const tw_team *team, const tw_simulation *sim, tw_error *error);
+tw_status tw_require_same_layout(const tw_ensemble *ensemble, const tw_compiled *compiled, tw_error *error);
 
-/* checkpoint.c. The first two need only a compiled simulation. The last two are collective on the crew. */
+/* checkpoint.c. Saving and restoring are collective on the group. */
 int64_t tw_checkpoint_least_bytes(const tw_simulation *sim);
-tw_status tw_checkpoint_fingerprint(const tw_simulation *sim, uint64_t *fingerprint, tw_error *error);
+tw_status tw_checkpoint_fingerprint(const tw_compiled *compiled, uint64_t *fingerprint, tw_error *error);
 /* False if the file is no checkpoint. Otherwise it gives its time, which is infinite if it cannot be read. */
 bool tw_checkpoint_peek(const char *path, double *time);
 tw_status tw_checkpoint_save(const tw_member *member, const char *path, tw_error *error);
 tw_status tw_checkpoint_restore(tw_member *member, const char *path, tw_error *error);
 
 /* report.c. Sharing is collective, and gives every rank a copy of rank 0's report, if it has one. */
-tw_status tw_report_create(const tw_team *team, tw_report **made, tw_error *error);
+tw_status tw_report_create(const tw_ensemble *ensemble, tw_report **made, tw_error *error);
 tw_status tw_report_share(tw_ranks *ranks, tw_report **report, tw_error *error);
 
 #endif

@@ -4,21 +4,24 @@
 #include <string.h>
 
 #include "base/host.h"
+#include "exec/execute.h"
 #include "job/job.h"
+#include "sim/queries.h"
+#include "sim/time_loop.h"
 
 /* The frames' clock, and then each measure's own. */
-typedef struct loop {
+typedef struct member_run {
     tw_member *member;
     tw_simulation *sim;
     int clocks;
     double *ticks;                              /* the time of the next of each; infinite if there is none */
     double resumed, polled, saved, saving_time; /* wall-clock times */
     int64_t first_step, flushes;
-    /* A crew of several ranks decides together, at one flush in `stride`. */
+    /* A group of several ranks decides together, at one flush in `stride`. */
     int64_t stride;
-    double attended;
+    double served_at;
     bool is_interrupted;
-} loop;
+} member_run;
 
 tw_status tw_history_reserve(tw_history *history, int64_t count, tw_error *error) {
     if (count <= history->capacity) return TW_OK;
@@ -55,6 +58,8 @@ void tw_member_release(tw_member *member) {
     free(member->histories);
     free(member->series);
     free(member->fields);
+    tw_simulation_destroy(member->sim);
+    tw_compiled_destroy(member->compiled);
 }
 
 static tw_status record(tw_member *member, int measure, tw_error *error) {
@@ -62,8 +67,8 @@ static tw_status record(tw_member *member, int measure, tw_error *error) {
     tw_simulation *sim = member->sim;
     TW_TRY(tw_history_reserve(history, history->count + 1, error));
     history->times[history->count] = tw_simulation_time(sim);
-    TW_TRY(tw_evaluate_later(sim, sim->scheme->measures[measure], &history->values, history->count * history->width,
-                             error));
+    TW_TRY(tw_evaluate_later(sim->exec, sim->scheme->measures[measure], &history->values,
+                             history->count * history->width, error));
     history->count++;
     return TW_OK;
 }
@@ -71,24 +76,26 @@ static tw_status record(tw_member *member, int measure, tw_error *error) {
 static tw_status write_frame(tw_member *member, tw_error *error) {
     TW_EACH (measure, member->sim->pde->measures)
         if (!measure->every) TW_TRY(record(member, (int)(measure - member->sim->pde->measures.items), error));
-    TW_TRY(tw_flush(member->sim, error));
+    TW_TRY(tw_flush(member->sim->exec, error));
     member->frames++;
     member->frame_time = tw_simulation_time(member->sim);
     return tw_deliver(member, false, error);
 }
 
 /* Stops the clock on stepping, once the queue is done. */
-static tw_status pause_stepping(loop *run, tw_error *error) {
-    tw_status status = tw_flush(run->sim, error);
+static tw_status pause_stepping(member_run *run, tw_error *error) {
+    tw_status status = tw_flush(run->sim->exec, error);
     run->member->outcome->seconds += tw_seconds() - run->resumed;
     run->resumed = tw_seconds();
     return status;
 }
 
-static tw_status serve_clocks(loop *run, tw_error *error) {
+/* Makes the records and the frame that are due. */
+static tw_status serve_clocks(void *context, tw_error *error) {
+    member_run *run = context;
     tw_simulation *sim = run->sim;
     for (int clock = run->clocks - 1; clock >= 0; clock--) { /* measures first, so that a frame has their records */
-        double period = sim->calendar.periods[clock];
+        double period = sim->schedule.periods[clock];
         if (!tw_has_reached(sim, run->ticks[clock])) continue;
         run->ticks[clock] = tw_next_tick(sim, period);
         if (clock) {
@@ -107,64 +114,65 @@ static bool is_complete(const tw_member *member) {
     return member->stopped || tw_has_ended(member->sim);
 }
 
-void tw_show_progress(tw_team *team, tw_progress own) {
-    if (!team->job->progress) return;
+void tw_show_progress(tw_ensemble *ensemble, tw_progress own) {
+    if (!ensemble->job->progress) return;
 #pragma omp critical(tw_progress)
     {
-        own.members = team->members;
-        own.members_done = (int)tw_min(team->members_done + team->other_members_done, team->members - 1);
-        own.cell_updates += team->cell_updates + team->other_cell_updates;
-        if (team->members > 1) {
-            own.fraction = (own.members_done + fmax(own.fraction, 0)) / team->members;
-            own.seconds = tw_seconds() - team->began;
+        own.members = ensemble->members;
+        own.members_done = (int)tw_min(ensemble->members_done + ensemble->other_members_done, ensemble->members - 1);
+        own.cell_updates += ensemble->cell_updates + ensemble->other_cell_updates;
+        if (ensemble->members > 1) {
+            own.fraction = (own.members_done + fmax(own.fraction, 0)) / ensemble->members;
+            own.seconds = tw_seconds() - ensemble->began;
         }
-        if (team->job->progress(team->job->context, &own)) atomic_store(&team->interrupted, true);
+        if (ensemble->job->progress(ensemble->job->context, &own)) atomic_store(&ensemble->interrupted, true);
     }
 }
 
-static void show_progress(const loop *run, double now) {
+static void show_progress(const member_run *run, double now) {
     const tw_simulation *sim = run->sim;
-    const tw_calendar *calendar = &sim->calendar;
-    double own = calendar->steps >= 0 ? (double)sim->steps / (double)tw_max(calendar->steps, 1) : -1;
-    if (isfinite(calendar->until))
-        own = (tw_simulation_time(sim) - calendar->start) / (calendar->until - calendar->start);
-    tw_show_progress(run->member->team,
-                     (tw_progress){.fraction = own,
-                                   .steps = sim->steps,
-                                   .time = tw_simulation_time(sim),
-                                   .cell_updates = (double)(sim->steps - run->first_step) * (double)tw_grid_points(sim),
-                                   .seconds = run->member->outcome->seconds + now - run->resumed});
+    const tw_schedule *schedule = &sim->schedule;
+    double own = schedule->steps >= 0 ? (double)sim->steps / (double)tw_max(schedule->steps, 1) : -1;
+    if (isfinite(schedule->until))
+        own = (tw_simulation_time(sim) - schedule->start) / (schedule->until - schedule->start);
+    tw_show_progress(
+        run->member->ensemble,
+        (tw_progress){.fraction = own,
+                      .steps = sim->steps,
+                      .time = tw_simulation_time(sim),
+                      .cell_updates = (double)(sim->steps - run->first_step) * (double)tw_grid_points(sim->compiled),
+                      .seconds = run->member->outcome->seconds + now - run->resumed});
 }
 
-static bool is_interrupted(const loop *run) {
-    const tw_team *team = run->member->team;
-    return team->crews.size > 1 ? run->is_interrupted : atomic_load(&team->interrupted);
+static bool is_interrupted(const member_run *run) {
+    const tw_ensemble *ensemble = run->member->ensemble;
+    return ensemble->groups.size > 1 ? run->is_interrupted : atomic_load(&ensemble->interrupted);
 }
 
 /* What one rank's clock or signal asks for, all do. Quick flushes are taken several at a time. */
-static tw_status decide_together(loop *run, double now, bool *saves, tw_error *error) {
+static tw_status decide_together(member_run *run, double now, bool *saves, tw_error *error) {
     enum { LONGEST_STRIDE = 64 };
-    const tw_team *team = run->member->team;
-    int64_t wishes[] = {atomic_load(&team->interrupted), *saves, now - run->attended > 1e-3,
-                        now - run->attended > 4e-3};
-    TW_TRY(tw_ranks_agree(team->crews.own, "attend", (uint64_t)run->sim->steps, TW_OK, error));
-    tw_ranks_combine(team->crews.own, TW_WHOLE_MAX, wishes, TW_COUNT(wishes));
-    run->is_interrupted = wishes[0], *saves = wishes[1], run->attended = now;
+    const tw_ensemble *ensemble = run->member->ensemble;
+    int64_t wishes[] = {atomic_load(&ensemble->interrupted), *saves, now - run->served_at > 1e-3,
+                        now - run->served_at > 4e-3};
+    TW_TRY(tw_ranks_agree(ensemble->groups.own, "attend", (uint64_t)run->sim->steps, TW_OK, error));
+    tw_ranks_combine(ensemble->groups.own, TW_WHOLE_MAX, wishes, TW_COUNT(wishes));
+    run->is_interrupted = wishes[0], *saves = wishes[1], run->served_at = now;
     run->stride = wishes[3] ? 1 : wishes[2] ? run->stride : tw_min(2 * run->stride, LONGEST_STRIDE);
     return TW_OK;
 }
 
 /* A checkpoint that takes long is saved less often, so that it costs a tenth of the run at most. */
-static tw_status attend(loop *run, tw_error *error) {
-    tw_team *team = run->member->team;
-    const tw_job *job = team->job;
+static tw_status do_periodic_work(member_run *run, tw_error *error) {
+    tw_ensemble *ensemble = run->member->ensemble;
+    const tw_job *job = ensemble->job;
     double now = tw_seconds();
-    run->flushes = run->sim->queue.flushes;
+    run->flushes = run->sim->exec->queue.flushes;
     if (now - run->polled > 0.02) show_progress(run, run->polled = now);
-    tw_desk_attend(team);
+    tw_io_server_poll(ensemble);
     bool saves = job->checkpoint && now - run->saved >= fmax(job->checkpoint_seconds > 0 ? job->checkpoint_seconds : 60,
                                                              10 * run->saving_time);
-    if (team->crews.size > 1) TW_TRY(decide_together(run, now, &saves, error));
+    if (ensemble->groups.size > 1) TW_TRY(decide_together(run, now, &saves, error));
     if (!saves) return TW_OK;
     TW_TRY(pause_stepping(run, error));
     tw_status status = tw_checkpoint_save(run->member, job->checkpoint, error);
@@ -173,20 +181,30 @@ static tw_status attend(loop *run, tw_error *error) {
     return status;
 }
 
-static tw_status step_to_end(loop *run, tw_error *error) {
+static tw_status before_step(void *context, double *limit, bool *pauses, tw_error *error) {
+    (void)error;
+    const member_run *run = context;
+    *pauses = is_interrupted(run);
+    for (int clock = 0; clock < run->clocks; clock++) *limit = fmin(*limit, run->ticks[clock]);
+    return TW_OK;
+}
+
+static tw_status after_flush(void *context, tw_error *error) {
+    member_run *run = context;
+    return run->sim->exec->queue.flushes - run->flushes >= run->stride ? do_periodic_work(run, error) : TW_OK;
+}
+
+static tw_status step_to_end(member_run *run, tw_error *error) {
     tw_simulation *sim = run->sim;
     for (int clock = 0; clock < run->clocks; clock++)
-        run->ticks[clock] = tw_next_tick(sim, sim->calendar.periods[clock]);
-    while (!is_complete(run->member) && !is_interrupted(run)) {
-        double limit = sim->calendar.until;
-        for (int clock = 0; clock < run->clocks; clock++) limit = fmin(limit, run->ticks[clock]);
-        TW_TRY(tw_take_step(sim, limit, error));
-        TW_TRY(tw_look_for_stop(sim, &run->member->stopped, error));
-        TW_TRY(serve_clocks(run, error));
-        TW_TRY(tw_flush_if_full(sim, error));
-        if (sim->queue.flushes - run->flushes >= run->stride) TW_TRY(attend(run, error));
-    }
-    return TW_OK;
+        run->ticks[clock] = tw_next_tick(sim, sim->schedule.periods[clock]);
+    tw_time_loop time_loop = {.end = tw_scheduled_end(sim),
+                              .stopped = &run->member->stopped,
+                              .context = run,
+                              .before_step = before_step,
+                              .after_step = serve_clocks,
+                              .after_flush = after_flush};
+    return tw_run_time_loop(sim, &time_loop, error);
 }
 
 /* Records whatever has no record of the present time. */
@@ -199,11 +217,11 @@ static tw_status record_all(tw_member *member, bool frame_again, tw_error *error
             TW_TRY(record(member, i, error));
     }
     if (!member->frames || member->frame_time != time) return write_frame(member, error);
-    TW_TRY(tw_flush(member->sim, error));
+    TW_TRY(tw_flush(member->sim->exec, error));
     return frame_again ? tw_deliver(member, false, error) : TW_OK;
 }
 
-static void keep_outcome(const loop *run) {
+static void keep_outcome(const member_run *run) {
     const tw_member *member = run->member;
     tw_outcome *outcome = member->outcome;
     outcome->steps = run->sim->steps;
@@ -220,15 +238,15 @@ static void keep_outcome(const loop *run) {
     }
 }
 
-/* Work goes on after a failure here, to save what it can, so the crew must first get back in step. */
-static tw_status settle(const loop *run, tw_status status, tw_error *error) {
-    return tw_ranks_conclude(run->member->team->crews.own, status, error);
+/* Work goes on after a failure here, to save what it can, so the group must first get back in step. */
+static tw_status settle(const member_run *run, tw_status status, tw_error *error) {
+    return tw_ranks_conclude(run->member->ensemble->groups.own, status, error);
 }
 
 /* The last checkpoint comes before the closing records, which an unbroken run would not have made there. */
-static tw_status run_loop(loop *run, tw_error *error) {
+static tw_status run_loop(member_run *run, tw_error *error) {
     tw_member *member = run->member;
-    const char *checkpoint = member->team->job->checkpoint;
+    const char *checkpoint = member->ensemble->job->checkpoint;
     bool is_resumed = member->frames > 0;
     tw_error second;
     if (!is_resumed) TW_TRY(settle(run, record_all(member, false, error), error));
@@ -263,7 +281,7 @@ static tw_status require_numbers(const tw_member *member, tw_error *error) {
         const tw_query *measure = &member->sim->pde->measures.items[i];
         int64_t record = find_nan(&member->histories[i]);
         if (record >= 0)
-            return tw_fail_at(member->sim, error, TW_DIVERGED, measure->at,
+            return tw_fail_at(member->sim->compiled, error, TW_DIVERGED, measure->at,
                               "the measure '%s' is NaN at t = %.9g. Look for 0/0, or sqrt or log of a negative number, "
                               "and guard it with where(...)",
                               measure->name, member->histories[i].times[record]);
@@ -273,7 +291,7 @@ static tw_status require_numbers(const tw_member *member, tw_error *error) {
 
 tw_status tw_member_run(tw_member *member, tw_error *error) {
     tw_simulation *sim = member->sim;
-    loop run = {
+    member_run run = {
         .member = member, .sim = sim, .clocks = 1 + sim->pde->measures.count, .first_step = sim->steps, .stride = 1};
     int64_t width = tw_measures_width(sim);
     double *measures = member->outcome->measures = malloc(((size_t)width + 1) * sizeof *measures);
@@ -285,7 +303,7 @@ tw_status tw_member_run(tw_member *member, tw_error *error) {
     tw_error second, *next = status == TW_OK ? error : &second;
     tw_status finished = settle(&run, member->frames ? tw_deliver(member, true, next) : TW_OK, next);
     if (status == TW_DIVERGED && require_numbers(member, &second) != TW_OK)
-        tw_note(&sim->unit.notes, "%s", second.message);
+        tw_note(&sim->compiled->unit.notes, "%s", second.message);
     TW_TRY(status == TW_OK ? finished : status);
     if (!is_complete(member))
         return tw_fail(error, TW_INTERRUPTED, "interrupted after step %lld, at t = %.9g", (long long)sim->steps,

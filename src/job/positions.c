@@ -43,12 +43,12 @@ static bool has_coordinate(tw_graph *graph, const tw_node *measure, int axis) {
 }
 
 /* A point that moves along one axis has no position at all. */
-unsigned tw_receiver_axes(tw_simulation *sim, const tw_query *measure) {
+unsigned tw_receiver_axes(tw_compiled *compiled, const tw_query *measure) {
     unsigned axes = 0;
-    for (int axis = 0; axis < sim->pde->rank; axis++) {
-        if (receiver_coordinate(&sim->graph, measure->term, axis))
+    for (int axis = 0; axis < compiled->pde->rank; axis++) {
+        if (receiver_coordinate(&compiled->graph, measure->term, axis))
             axes |= 1U << axis;
-        else if (has_coordinate(&sim->graph, measure->term, axis))
+        else if (has_coordinate(&compiled->graph, measure->term, axis))
             return 0;
     }
     return axes;
@@ -60,17 +60,17 @@ static void evaluate(tw_graph *graph, const tw_node *coordinate, int64_t count, 
     for (int64_t i = 0; i < count; i++) tw_formula_evaluate(&formula, NULL, i, scratch, &values[i]);
 }
 
-static tw_nodes driving_terms(tw_simulation *sim) {
+static tw_nodes driving_terms(tw_compiled *compiled) {
     tw_nodes roots = {0};
-    TW_EACH (variable, sim->pde->variables) {
-        if (variable->rate) TW_PUSH(&sim->unit, roots, variable->rate);
-        if (variable->initial) TW_PUSH(&sim->unit, roots, variable->initial);
-        if (variable->initial_rate) TW_PUSH(&sim->unit, roots, variable->initial_rate);
+    TW_EACH (variable, compiled->pde->variables) {
+        if (variable->rate) TW_PUSH(&compiled->unit, roots, variable->rate);
+        if (variable->initial) TW_PUSH(&compiled->unit, roots, variable->initial);
+        if (variable->initial_rate) TW_PUSH(&compiled->unit, roots, variable->initial_rate);
     }
-    TW_EACH (action, sim->pde->actions)
+    TW_EACH (action, compiled->pde->actions)
         TW_EACH (term, action->terms)
-            if (*term) TW_PUSH(&sim->unit, roots, *term);
-    return tw_collect(&sim->graph, roots.items, roots.count, NULL);
+            if (*term) TW_PUSH(&compiled->unit, roots, *term);
+    return tw_collect(&compiled->graph, roots.items, roots.count, NULL);
 }
 
 /* Several point sources, such as a dipole or an array, are placed at their centre. Without any, it is NaN. */
@@ -89,32 +89,33 @@ static double source_position(tw_graph *graph, const tw_nodes *terms, int axis) 
 }
 
 typedef struct search {
-    tw_simulation *sim;
+    tw_compiled *compiled;
     const tw_dataset *dataset;
     double *positions;
 } search;
 
 static void find_positions(void *context) {
     search *s = context;
-    tw_graph *graph = &s->sim->graph;
+    tw_graph *graph = &s->compiled->graph;
     s->positions = TW_NEW(graph->unit, double, s->dataset->position_count);
     for (int64_t i = 0; i < s->dataset->position_count; i++) s->positions[i] = NAN;
-    tw_nodes terms = driving_terms(s->sim);
+    tw_nodes terms = driving_terms(s->compiled);
     for (int axis = 0; axis < s->dataset->rank; axis++) {
         s->positions[axis] = source_position(graph, &terms, axis);
         for (int i = 0; i < s->dataset->measure_count; i++) {
             const tw_dataset_measure *measure = &s->dataset->measures[i];
             if (!(measure->position_axes >> axis & 1)) continue;
-            const tw_node *coordinate = receiver_coordinate(graph, s->sim->pde->measures.items[i].term, axis);
+            const tw_node *coordinate = receiver_coordinate(graph, s->compiled->pde->measures.items[i].term, axis);
             if (coordinate)
                 evaluate(graph, coordinate, tw_measure_width(measure), s->positions + tw_position_index(measure, axis));
         }
     }
 }
 
-tw_status tw_find_positions(tw_simulation *sim, const tw_dataset *dataset, const double **positions, tw_error *error) {
-    search s = {sim, dataset, NULL};
-    TW_TRY(tw_unit_try(&sim->unit, find_positions, &s, error));
+tw_status tw_find_positions(tw_compiled *compiled, const tw_dataset *dataset, const double **positions,
+                            tw_error *error) {
+    search s = {compiled, dataset, NULL};
+    TW_TRY(tw_unit_try(&compiled->unit, find_positions, &s, error));
     *positions = s.positions;
     return TW_OK;
 }

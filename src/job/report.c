@@ -14,16 +14,16 @@ typedef struct rates {
     double cell_updates, flops, bytes; /* a second */
 } rates;
 
-static rates find_rates(const tw_team *team) {
-    const tw_scheme *scheme = team->leader->scheme;
-    double cell_updates = team->seconds > 0 ? team->cell_updates / team->seconds : 0,
-           steps = cell_updates / (double)tw_grid_points(team->leader);
+static rates find_rates(const tw_ensemble *ensemble) {
+    const tw_scheme *scheme = ensemble->leader->scheme;
+    double cell_updates = ensemble->seconds > 0 ? ensemble->cell_updates / ensemble->seconds : 0,
+           steps = cell_updates / (double)tw_grid_points(ensemble->leader->compiled);
     return (rates){cell_updates, steps * tw_routine_flops(scheme->step),
                    steps * tw_routine_traffic(&scheme->program, scheme->step)};
 }
 
-static const tw_outcome *first_begun(const tw_team *team) {
-    const tw_outcome *outcome = team->outcomes;
+static const tw_outcome *first_begun(const tw_ensemble *ensemble) {
+    const tw_outcome *outcome = ensemble->outcomes;
     while (!outcome->has_begun) outcome++;
     return outcome;
 }
@@ -40,16 +40,16 @@ static void add_measure(tw_text *json, const tw_outcome *outcome, int64_t offset
 }
 
 /* Names are letters, digits and underscores, so they need no escapes. */
-static void add_measures(tw_text *json, const tw_team *team) {
+static void add_measures(tw_text *json, const tw_ensemble *ensemble) {
     int64_t offset = 0;
     tw_text_add(json, ", \"measures\": {");
-    TW_EACH (measure, team->leader->pde->measures) {
-        tw_text_add(json, "%s\"%s\": %s", offset ? ", " : "", measure->name, team->job->sweep ? "[" : "");
-        for (int member = 0; member < team->members; member++) {
+    TW_EACH (measure, ensemble->leader->pde->measures) {
+        tw_text_add(json, "%s\"%s\": %s", offset ? ", " : "", measure->name, ensemble->job->sweep ? "[" : "");
+        for (int member = 0; member < ensemble->members; member++) {
             tw_text_add(json, member ? ", " : "");
-            add_measure(json, &team->outcomes[member], offset, measure->term->length);
+            add_measure(json, &ensemble->outcomes[member], offset, measure->term->length);
         }
-        tw_text_add(json, team->job->sweep ? "]" : "");
+        tw_text_add(json, ensemble->job->sweep ? "]" : "");
         offset += tw_max(measure->term->length, 1);
     }
     tw_text_add(json, "}");
@@ -61,12 +61,12 @@ static void add_clock(tw_text *json, const tw_outcome *outcome) {
     add_number(json, ", \"dt\": ", outcome->has_begun ? outcome->dt : NAN);
 }
 
-static void add_members(tw_text *json, const tw_team *team) {
-    tw_text_add(json, ", \"sweep\": \"%s\", \"members\": [", team->job->sweep);
-    for (int member = 0; member < team->members; member++) {
-        add_number(json, member ? ", {\"value\": " : "{\"value\": ", team->dataset.sweep_values[member]);
-        tw_text_add(json, ", \"status\": %d, ", team->outcomes[member].status);
-        add_clock(json, &team->outcomes[member]);
+static void add_members(tw_text *json, const tw_ensemble *ensemble) {
+    tw_text_add(json, ", \"sweep\": \"%s\", \"members\": [", ensemble->job->sweep);
+    for (int member = 0; member < ensemble->members; member++) {
+        add_number(json, member ? ", {\"value\": " : "{\"value\": ", ensemble->dataset.sweep_values[member]);
+        tw_text_add(json, ", \"status\": %d, ", ensemble->outcomes[member].status);
+        add_clock(json, &ensemble->outcomes[member]);
         tw_text_add(json, "}");
     }
     tw_text_add(json, "]");
@@ -76,7 +76,7 @@ static void add_solves(tw_report *report, const tw_simulation *sim) {
     int count = 0;
     TW_EACH (task, sim->scheme->step->tasks)
         TW_EACH (system, (*task)->systems) {
-            const tw_linear_system *own = &sim->systems[system->index];
+            const tw_linear_system *own = &sim->exec->systems[system->index];
             if (!own->solver || system->is_repeat) continue;
             const char *field = sim->pde->variables.items[(*task)->blamed.items[0]].name;
             const char *solver = tw_setting_forms[TW_SET_SOLVER].words[tw_solver_chosen(own->solver)];
@@ -95,35 +95,37 @@ static void add_solves(tw_report *report, const tw_simulation *sim) {
     tw_text_add(&report->json, count ? "]" : "");
 }
 
-static void summarise_measures(tw_text *summary, const tw_team *team) {
+static void summarise_measures(tw_text *summary, const tw_ensemble *ensemble) {
     enum { MOST_LINES = 24 };
-    for (int member = 0; member < team->members && member < MOST_LINES && team->leader->pde->measures.count; member++) {
-        const double *values = team->outcomes[member].measures;
-        if (team->job->sweep)
-            tw_text_add(summary, "%s = %-12.6g", team->job->sweep, team->dataset.sweep_values[member]);
-        TW_EACH (measure, team->leader->pde->measures) {
+    for (int member = 0; member < ensemble->members && member < MOST_LINES && ensemble->leader->pde->measures.count;
+         member++) {
+        const double *values = ensemble->outcomes[member].measures;
+        if (ensemble->job->sweep)
+            tw_text_add(summary, "%s = %-12.6g", ensemble->job->sweep, ensemble->dataset.sweep_values[member]);
+        TW_EACH (measure, ensemble->leader->pde->measures) {
             if (!values) break;
             if (measure->term->length)
                 tw_text_add(summary, "  %s: %lld values", measure->name, (long long)measure->term->length);
             else
                 tw_text_add(summary, "  %s = %.9g", measure->name, *values);
-            tw_text_add(summary, team->job->sweep ? "" : "\n");
+            tw_text_add(summary, ensemble->job->sweep ? "" : "\n");
             values += tw_max(measure->term->length, 1);
         }
-        tw_text_add(summary, team->job->sweep ? "\n" : "");
+        tw_text_add(summary, ensemble->job->sweep ? "\n" : "");
     }
-    if (team->members > MOST_LINES) tw_text_add(summary, "... and %d more members\n", team->members - MOST_LINES);
+    if (ensemble->members > MOST_LINES)
+        tw_text_add(summary, "... and %d more members\n", ensemble->members - MOST_LINES);
 }
 
 /* Gives the words for the summary's brackets. */
-static tw_phrase add_ranks(tw_text *json, const tw_team *team) {
-    const tw_simulation *sim = team->leader;
-    const tw_crews *crews = &team->crews;
-    int ranks = crews->size * crews->count;
+static tw_phrase add_ranks(tw_text *json, const tw_ensemble *ensemble) {
+    const tw_simulation *sim = ensemble->leader;
+    const tw_rank_groups *groups = &ensemble->groups;
+    int ranks = groups->size * groups->count;
     char blocks[64] = "";
     tw_text_add(json, ", \"ranks\": %d, \"partition\": [", ranks);
     for (int axis = 0; axis < sim->pde->rank; axis++) {
-        int parts = crews->size > 1 ? sim->grid.part.partition.parts[axis] : 1;
+        int parts = groups->size > 1 ? sim->exec->grid.part.partition.parts[axis] : 1;
         size_t length = strlen(blocks);
         tw_text_add(json, "%s%d", axis ? ", " : "", parts);
         snprintf(blocks + length, sizeof blocks - length, "%s%d", axis ? " x " : " as ", parts);
@@ -132,43 +134,45 @@ static tw_phrase add_ranks(tw_text *json, const tw_team *team) {
     tw_phrase phrase = {""};
     if (ranks > 1)
         snprintf(phrase.text, sizeof phrase.text, ", %d ranks%s%s", ranks,
-                 crews->count > 1 && crews->size > 1 ? ", each member" : "", crews->size > 1 ? blocks : "");
+                 groups->count > 1 && groups->size > 1 ? ", each member" : "", groups->size > 1 ? blocks : "");
     return phrase;
 }
 
-tw_status tw_report_create(const tw_team *team, tw_report **made, tw_error *error) {
+tw_status tw_report_create(const tw_ensemble *ensemble, tw_report **made, tw_error *error) {
     tw_report *report = *made = calloc(1, sizeof *report);
     if (!report) return tw_fail_memory(error);
-    const tw_simulation *sim = team->leader;
-    const tw_outcome *first = first_begun(team);
-    rates rate = find_rates(team);
+    const tw_simulation *sim = ensemble->leader;
+    const tw_outcome *first = first_begun(ensemble);
+    rates rate = find_rates(ensemble);
     tw_text *json = &report->json, *summary = &report->summary;
 
     tw_text_add(json, "{");
     add_clock(json, first);
-    tw_text_add(json, ", \"backend\": \"%s\", \"threads\": %d, \"precision\": \"%s\"", sim->backend->name,
-                team->options.threads, tw_type_name(sim->scheme->precision));
-    tw_phrase ranks = add_ranks(json, team);
+    tw_text_add(json, ", \"backend\": \"%s\", \"threads\": %d, \"precision\": \"%s\"", sim->compiled->backend->name,
+                ensemble->options.threads, tw_type_name(sim->scheme->precision));
+    tw_phrase ranks = add_ranks(json, ensemble);
     if (sim->scheme->has_rates)
         tw_text_add(json, ", \"method\": \"%s\"", tw_setting_forms[TW_SET_METHOD].words[sim->scheme->method]);
-    add_number(json, ", \"seconds\": ", team->seconds);
+    add_number(json, ", \"seconds\": ", ensemble->seconds);
     add_number(json, ", \"cell_updates_per_second\": ", rate.cell_updates);
     add_number(json, ", \"flops_per_second\": ", rate.flops);
     add_number(json, ", \"sweep_bytes_per_second\": ", rate.bytes);
-    add_measures(json, team);
-    if (team->job->sweep) add_members(json, team), tw_text_add(summary, "%d members, the first of ", team->members);
+    add_measures(json, ensemble);
+    if (ensemble->job->sweep)
+        add_members(json, ensemble), tw_text_add(summary, "%d members, the first of ", ensemble->members);
 
     tw_text_add(summary, "%lld step%s to t = %.9g in %.3g s", (long long)first->steps, first->steps == 1 ? "" : "s",
-                first->time, team->seconds);
-    if (sim->rejections) tw_text_add(summary, ", and %lld tried again", (long long)sim->rejections);
-    tw_text_add(summary, " (%s, %s%s)\n", sim->backend->name, tw_type_name(sim->scheme->precision), ranks.text);
+                first->time, ensemble->seconds);
+    if (sim->attempt.rejections) tw_text_add(summary, ", and %lld tried again", (long long)sim->attempt.rejections);
+    tw_text_add(summary, " (%s, %s%s)\n", sim->compiled->backend->name, tw_type_name(sim->scheme->precision),
+                ranks.text);
     tw_text_add(summary, "%.5g million cell updates/s", rate.cell_updates / 1e6);
     if (!sim->scheme->program.system_count)
         tw_text_add(summary, ", %.3g GFLOP/s; one sweep a step would need %.3g GB/s", rate.flops / 1e9,
                     rate.bytes / 1e9);
     tw_text_add(summary, "\n");
     add_solves(report, sim);
-    summarise_measures(summary, team);
+    summarise_measures(summary, ensemble);
     tw_text_add(json, "}");
     if (!json->failed && !summary->failed) return TW_OK;
     tw_report_destroy(report);

@@ -1,2 +1,2 @@
 add_library(tw_planner STATIC cluster.c ipu.c split.c)
-target_link_libraries(tw_planner PUBLIC tw_run tw_ranks)
+target_link_libraries(tw_planner PUBLIC tw_exec tw_ranks)

@@ -5,6 +5,7 @@
 
 #include "backend/cpu/cost.h"
 #include "backend/distributed/distributed.h"
+#include "exec/memory.h"
 #include "plan/split.h"
 
 enum { MOST_RANKS = 10000000 };
@@ -36,23 +37,24 @@ static tw_status take_cluster(const tw_cluster *given, tw_cluster *cluster, tw_e
     return TW_OK;
 }
 
-static double steps_for_a_trip_to_memory(const tw_simulation *sim, const tw_demand *demand) {
-    if (sim->options.obstacle) return 1;
+static double steps_for_a_trip_to_memory(const tw_compiled *compiled, const tw_demand *demand) {
+    if (compiled->options.obstacle) return 1;
     double reach = (double)tw_max(tw_max(demand->reach[0], demand->reach[1]), 1);
-    double steps = fmax(1, (sim->pde->rank == 3 ? lean_in_3d : lean) / reach);
-    return tw_grid_is_cut(&sim->grid) ? fmin(steps, sim->grid.steps_a_pass) : steps;
+    double steps = fmax(1, (compiled->pde->rank == 3 ? lean_in_3d : lean) / reach);
+    return tw_grid_is_cut(&compiled->layout) ? fmin(steps, compiled->layout.steps_a_pass) : steps;
 }
 
-static double compute_seconds(const tw_simulation *sim, const tw_demand *demand, const tw_step_work *work,
+static double compute_seconds(const tw_compiled *compiled, const tw_demand *demand, const tw_step_work *work,
                               const tw_cluster_plan *plan) {
-    const tw_program *program = &sim->scheme->program;
+    const tw_program *program = &compiled->scheme->program;
     const tw_cluster *cluster = &plan->cluster;
     const tw_split *split = &plan->split;
     double share = tw_volume(split->largest_block) / tw_volume(split->points) * (1 + split->repeated_work);
     double flops = cluster->threads * cluster->core_flops / (program->type == TW_F64 ? 2 : 1);
-    double bytes = split->bytes <= cluster->threads * cache_bytes
-                       ? 0
-                       : tw_routine_traffic(program, sim->scheme->step) / steps_for_a_trip_to_memory(sim, demand);
+    double bytes =
+        split->bytes <= cluster->threads * cache_bytes
+            ? 0
+            : tw_routine_traffic(program, compiled->scheme->step) / steps_for_a_trip_to_memory(compiled, demand);
     return share * (work->instructions * peak_flops_an_instruction / flops + bytes / cluster->memory_bytes_per_second);
 }
 
@@ -65,34 +67,35 @@ static double exchange_seconds(const tw_cluster_plan *plan) {
 
 /* For each reduction and each queue of steps, all ranks agree that none has failed, and then combine their results.
  * Both take a tree of messages. */
-static double synchronisation_seconds(const tw_simulation *sim, const tw_step_work *work, const tw_cluster *cluster) {
+static double synchronisation_seconds(const tw_compiled *compiled, const tw_step_work *work,
+                                      const tw_cluster *cluster) {
     if (cluster->ranks == 1) return 0;
-    double queues = sim->options.obstacle ? 1 : 1 / (double)tw_shared_appetite(&sim->grid);
+    double queues = compiled->options.obstacle ? 1 : 1 / (double)tw_shared_appetite(&compiled->layout);
     return (work->reductions + queues) * 2 * ceil(log2(cluster->ranks)) * cluster->latency_seconds;
 }
 
-static tw_status plan_ranks(const tw_simulation *sim, tw_cluster_plan *plan, tw_error *error) {
-    const tw_grid *grid = &sim->grid;
+static tw_status plan_ranks(const tw_compiled *compiled, tw_cluster_plan *plan, tw_error *error) {
+    const tw_grid *grid = &compiled->layout;
     tw_traffic traffic;
     tw_demand demand;
-    TW_TRY(tw_halo_traffic(grid, sim->scheme->step, &traffic, error));
-    TW_TRY(tw_find_demand(grid, sim->scheme->step, &demand, error));
+    TW_TRY(tw_halo_traffic(grid, compiled->scheme->step, &traffic, error));
+    TW_TRY(tw_find_demand(grid, compiled->scheme->step, &demand, error));
     plan->steps_a_pass = tw_grid_is_cut(grid) ? grid->steps_a_pass : 1;
     plan->messages = (int)traffic.messages;
 
     tw_split *split = &plan->split;
-    split->rank = sim->pde->rank;
+    split->rank = compiled->pde->rank;
     memcpy(split->points, grid->part.partition.points, sizeof split->points);
     tw_split_add(split, &grid->part.partition);
     for (int axis = 0; axis < TW_AXES; axis++) split->halo[axis] = tw_part_is_cut(&grid->part, axis) * grid->halo[axis];
     split->halo_bytes = traffic.bytes / plan->steps_a_pass, split->repeated_work = traffic.repeated;
-    split->bytes = tw_memory_needed(sim, false).all;
+    split->bytes = tw_memory_needed(compiled, NULL, false).all;
     split->available_bytes = plan->cluster.memory_bytes;
 
-    tw_step_work work = tw_find_step_work(sim);
-    split->compute_seconds = compute_seconds(sim, &demand, &work, plan);
+    tw_step_work work = tw_find_step_work(compiled);
+    split->compute_seconds = compute_seconds(compiled, &demand, &work, plan);
     split->exchange_seconds = exchange_seconds(plan);
-    split->synchronisation_seconds = synchronisation_seconds(sim, &work, &plan->cluster);
+    split->synchronisation_seconds = synchronisation_seconds(compiled, &work, &plan->cluster);
     tw_split_finish(split, &work, plan->cluster.ranks);
     return TW_OK;
 }
@@ -103,7 +106,7 @@ tw_status tw_plan_cluster(const tw_model *model, const tw_options *options, cons
     TW_TRY(take_cluster(cluster, &plan->cluster, error));
     tw_outline outline;
     tw_status status = tw_outline_compile(model, options, plan->cluster.ranks, plan->cluster.threads, &outline, error);
-    if (status == TW_OK) status = plan_ranks(outline.sim, plan, error);
+    if (status == TW_OK) status = plan_ranks(outline.compiled, plan, error);
     tw_outline_release(&outline);
     return status;
 }

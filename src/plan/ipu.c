@@ -26,19 +26,19 @@ static int64_t updated_points(const tw_pde *pde, int axis) {
     return axis < pde->rank ? pde->axes[axis].count : 1;
 }
 
-static tw_status cut_slab(const tw_simulation *sim, int tiles, int chips, int64_t thickness, tw_split *split,
+static tw_status cut_slab(const tw_compiled *compiled, int tiles, int chips, int64_t thickness, tw_split *split,
                           tw_error *error) {
     int last = split->rank - 1;
     tw_partition slab = {0};
     for (int axis = 0; axis < TW_AXES; axis++) {
         slab.points[axis] = axis == last ? thickness : split->points[axis];
-        slab.periodic[axis] = sim->scheme->program.domain.periodic[axis] && (axis != last || chips == 1);
+        slab.periodic[axis] = compiled->scheme->program.domain.periodic[axis] && (axis != last || chips == 1);
     }
     if (tw_volume(slab.points) < 1 || !tw_partition_choose(&slab, tiles, (int64_t[]){1, 1, 1}))
-        return tw_fail_at(sim, error, TW_INPUT, NULL,
+        return tw_fail_at(compiled, error, TW_INPUT, NULL,
                           "a slab of %.0f updated points, %lld thick along %s, cannot be cut into exactly %d blocks: "
                           "use a larger grid%s",
-                          tw_volume(slab.points), (long long)thickness, sim->pde->axes[last].name, tiles,
+                          tw_volume(slab.points), (long long)thickness, compiled->pde->axes[last].name, tiles,
                           chips > 1 ? " or fewer devices" : "");
     tw_split_add(split, &slab);
     return TW_OK;
@@ -148,27 +148,28 @@ static double points_waited_for(const tw_split *split, int workers) {
     return ceil(tw_volume(split->largest_block) / row / workers) * workers * row;
 }
 
-static tw_status plan_chips(const tw_simulation *sim, const tw_ipu_device *device, int chips, tw_ipu_plan *plan,
+static tw_status plan_chips(const tw_compiled *compiled, const tw_ipu_device *device, int chips, tw_ipu_plan *plan,
                             tw_error *error) {
     tw_split *split = &plan->split;
-    split->rank = sim->pde->rank;
-    for (int axis = 0; axis < TW_AXES; axis++) split->points[axis] = updated_points(sim->pde, axis);
+    split->rank = compiled->pde->rank;
+    for (int axis = 0; axis < TW_AXES; axis++) split->points[axis] = updated_points(compiled->pde, axis);
     int64_t length = split->points[split->rank - 1];
     plan->thinnest_slab = length / chips, plan->thickest_slab = (length + chips - 1) / chips;
-    TW_TRY(cut_slab(sim, device->tiles, chips, plan->thinnest_slab, split, error));
-    TW_TRY(cut_slab(sim, device->tiles, chips, plan->thickest_slab, split, error));
-    find_exchanges(sim->scheme, chips, plan);
-    split->bytes = tile_bytes(sim->scheme, split), split->available_bytes = device->tile_bytes;
+    TW_TRY(cut_slab(compiled, device->tiles, chips, plan->thinnest_slab, split, error));
+    TW_TRY(cut_slab(compiled, device->tiles, chips, plan->thickest_slab, split, error));
+    find_exchanges(compiled->scheme, chips, plan);
+    split->bytes = tile_bytes(compiled->scheme, split), split->available_bytes = device->tile_bytes;
 
-    tw_step_work work = tw_find_step_work(sim);
+    tw_step_work work = tw_find_step_work(compiled);
     split->compute_seconds =
         work.instructions / tw_volume(split->points) * points_waited_for(split, device->workers) / device->clock_hertz;
     split->exchange_seconds = split->halo_bytes * device->tiles / device->tile_exchange_bytes_per_second +
                               plan->chip_halo_bytes / device->chip_exchange_bytes_per_second;
     tw_split_finish(split, &work, (double)chips * device->tiles);
-    if (sim->scheme->precision == TW_F64)
-        tw_note(&sim->unit.notes, "warning: the IPU has no f64 arithmetic in hardware, and the predicted time is at "
-                                  "the rate of f32: give --precision f32");
+    if (compiled->scheme->precision == TW_F64)
+        tw_note(&compiled->unit.notes,
+                "warning: the IPU has no f64 arithmetic in hardware, and the predicted time is at "
+                "the rate of f32: give --precision f32");
     return TW_OK;
 }
 
@@ -182,7 +183,7 @@ tw_status tw_plan_ipu(const tw_model *model, const tw_options *options, const tw
     if (chips < 1) return tw_fail(error, TW_INPUT, "there must be at least one chip, not %d", chips);
     tw_outline outline;
     tw_status status = tw_outline_compile(model, options, 1, 1, &outline, error);
-    if (status == TW_OK) status = plan_chips(outline.sim, device, chips, plan, error);
+    if (status == TW_OK) status = plan_chips(outline.compiled, device, chips, plan, error);
     tw_outline_release(&outline);
     return status;
 }

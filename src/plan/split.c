@@ -4,15 +4,15 @@
 
 tw_status tw_outline_compile(const tw_model *model, const tw_options *options, int ranks, int threads,
                              tw_outline *outline, tw_error *error) {
-    *outline = (tw_outline){.shelf.parts = ranks};
+    *outline = (tw_outline){.inputs.parts = ranks};
     tw_options own = {.threads = threads, .notes = options ? options->notes : (tw_notes){0}};
-    return tw_simulation_compile(model, &own, &(tw_variation){.shelf = &outline->shelf, .planned_ranks = ranks},
-                                 &outline->sim, error);
+    return tw_compile(model, &own, &(tw_compile_options){.inputs = &outline->inputs, .planned_ranks = ranks},
+                      &outline->compiled, error);
 }
 
 void tw_outline_release(tw_outline *outline) {
-    tw_simulation_destroy(outline->sim);
-    tw_shelf_release(&outline->shelf);
+    tw_compiled_destroy(outline->compiled);
+    tw_input_cache_release(&outline->inputs);
 }
 
 double tw_volume(const int64_t lengths[TW_AXES]) {
@@ -38,12 +38,12 @@ static void add_routine(const tw_routine *routine, tw_step_work *work) {
     }
 }
 
-tw_step_work tw_find_step_work(const tw_simulation *sim) {
+tw_step_work tw_find_step_work(const tw_compiled *compiled) {
     tw_step_work work = {0};
-    add_routine(sim->scheme->step, &work);
-    add_routine(sim->scheme->step_size, &work);
-    for (int i = 0; i < sim->pde->stops.count; i++)
-        if (tw_is(sim->pde->stops.items[i].every, 1)) add_routine(sim->scheme->stops[i], &work);
+    add_routine(compiled->scheme->step, &work);
+    add_routine(compiled->scheme->step_size, &work);
+    for (int i = 0; i < compiled->pde->stops.count; i++)
+        if (tw_is(compiled->pde->stops.items[i].every, 1)) add_routine(compiled->scheme->stops[i], &work);
     return work;
 }
 

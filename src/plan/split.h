@@ -2,14 +2,14 @@
 #ifndef TW_PLAN_SPLIT_H
 #define TW_PLAN_SPLIT_H
 
+#include "compile/compiled.h"
 #include "ranks/partition.h"
-#include "sim/simulation.h"
 #include "tilewave_plan.h"
 
 /* A model compiled for some ranks, with no grid, and only the shapes of the files that can be read by parts. */
 typedef struct tw_outline {
-    tw_shelf shelf;
-    tw_simulation *sim;
+    tw_input_cache inputs;
+    tw_compiled *compiled;
 } tw_outline;
 
 /* Of the options it takes only `notes`. The outline is released even if this fails. */
@@ -23,7 +23,7 @@ typedef struct tw_step_work {
 } tw_step_work;
 
 /* A step, with the choice of its dt and the `stop` lines that are tested after every one. */
-tw_step_work tw_find_step_work(const tw_simulation *sim);
+tw_step_work tw_find_step_work(const tw_compiled *compiled);
 
 double tw_volume(const int64_t lengths[TW_AXES]);
 

@@ -6,7 +6,7 @@ enum { LONGEST_LINE = 700, MOST_LINES = 40 };
 enum { LOGIC, COMPARISON, SUM, PRODUCT, ATOM }; /* how tightly an operator binds */
 
 typedef struct printer {
-    const tw_simulation *sim;
+    const tw_compiled *compiled;
     const tw_task *task;
     const double *uniforms; /* or null */
     tw_text *text;
@@ -15,10 +15,10 @@ typedef struct printer {
 
 /* The state between steps bears the field's name, and what a step makes has a number after it. */
 static void print_value(const printer *p, int value, const int64_t offset[TW_AXES]) {
-    const tw_value *values = p->sim->grid.program->values.items;
+    const tw_value *values = p->compiled->layout.program->values.items;
     int version = 0, shown = 0;
-    for (const tw_task *const *task = (const tw_task *const *)p->sim->scheme->step->tasks.items; !values[value].settled;
-         task++) {
+    for (const tw_task *const *task = (const tw_task *const *)p->compiled->scheme->step->tasks.items;
+         !values[value].settled; task++) {
         bool found = false;
         TW_EACH (store, (*task)->stores) {
             version += !found && store->defines && values[store->value].form.name == values[value].form.name;
@@ -27,14 +27,14 @@ static void print_value(const printer *p, int value, const int64_t offset[TW_AXE
         if (found) break;
     }
     const char *name = values[value].form.name;
-    TW_EACH (carried, p->sim->scheme->carried)
+    TW_EACH (carried, p->compiled->scheme->carried)
         if (carried->value == value) name = carried->name;
     if (values[value].form.family == TW_NO_FAMILY) version = values[value].buffer;
     tw_text_add(p->text, strchr(name, ' ') ? "(%s)" : "%s", name);
     if (version) tw_text_add(p->text, "'%d", version);
     for (int axis = 0; axis < TW_AXES; axis++)
         if (offset[axis])
-            tw_text_add(p->text, "%s%s%+lld", shown++ ? ", " : "[", p->sim->pde->axes[axis].name,
+            tw_text_add(p->text, "%s%s%+lld", shown++ ? ", " : "[", p->compiled->pde->axes[axis].name,
                         (long long)offset[axis]);
     if (shown) tw_text_add(p->text, "]");
 }
@@ -86,7 +86,7 @@ static void print_task(printer *p, int *lines) {
         p->limit = p->text->length + LONGEST_LINE;
         tw_text_add(p->text, "  ");
         if (task->on_wall)
-            tw_text_add(p->text, "at %s.%s: ", p->sim->pde->axes[task->axis].name,
+            tw_text_add(p->text, "at %s.%s: ", p->compiled->pde->axes[task->axis].name,
                         task->box.lo[task->axis] ? "max" : "min");
         print_value(p, task->stores.items[i].value, task->stores.items[i].offset);
         tw_text_add(p->text, " = ");
@@ -96,7 +96,7 @@ static void print_task(printer *p, int *lines) {
     }
 }
 
-void tw_print_stencils(const tw_simulation *sim, const tw_routine *routine, bool has_numbers, tw_text *text) {
+void tw_print_stencils(const tw_compiled *compiled, const tw_routine *routine, tw_executor *exec, tw_text *text) {
     int lines = 0;
     TW_EACH (task, routine->tasks) {
         if (tw_box_is_empty(&(*task)->box) || (*task)->kind == TW_TASK_WRAP) continue;
@@ -104,7 +104,7 @@ void tw_print_stencils(const tw_simulation *sim, const tw_routine *routine, bool
             tw_text_add(text, "  ... and more: `tilewave emit --target c` prints them all\n");
             return;
         }
-        if (has_numbers) tw_formula_evaluate(&(*task)->uniforms, sim->slots, 0, sim->scratch, sim->results);
-        print_task(&(printer){sim, *task, has_numbers ? sim->results : NULL, text, 0}, &lines);
+        if (exec) tw_formula_evaluate(&(*task)->uniforms, exec->slots, 0, exec->scratch, exec->results);
+        print_task(&(printer){compiled, *task, exec ? exec->results : NULL, text, 0}, &lines);
     }
 }

@@ -2,9 +2,9 @@
 #ifndef TW_RUN_STENCILS_H
 #define TW_RUN_STENCILS_H
 
-#include "sim/simulation.h"
+#include "exec/executor.h"
 
-/* Steady uniforms are shown as numbers, so the simulation should have started. */
-void tw_print_stencils(const tw_simulation *sim, const tw_routine *routine, bool has_numbers, tw_text *text);
+/* Steady uniforms are shown as numbers, if there is an executor to give them. */
+void tw_print_stencils(const tw_compiled *compiled, const tw_routine *routine, tw_executor *exec, tw_text *text);
 
 #endif

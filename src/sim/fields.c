@@ -1,19 +1,20 @@
 /* Looking at and changing a simulation's fields. */
+#include "sim/fields.h"
+
 #include <float.h>
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "base/suggest.h"
+#include "exec/borrow.h"
+#include "exec/execute.h"
 #include "sim/audit/audit.h"
-
-int64_t tw_grid_points(const tw_simulation *sim) {
-    return tw_box_count((tw_box[]){tw_pde_extent(sim->pde, tw_pde_axes(sim->pde), tw_pde_parity(sim->pde))});
-}
+#include "sim/audit/runaway.h"
 
 tw_array tw_value_array(const tw_simulation *sim, int value) {
-    return tw_grid_look(&sim->grid, value,
-                        (tw_box[]){tw_grid_held(&sim->grid, value, tw_ranks_own(sim->grid.part.ranks))});
+    return tw_grid_look(&sim->exec->grid, value,
+                        (tw_box[]){tw_grid_held(&sim->exec->grid, value, tw_ranks_own(sim->ranks))});
 }
 
 static tw_box in_own_axes(const tw_simulation *sim, int variable, const tw_box *box) {
@@ -26,19 +27,19 @@ static tw_box in_own_axes(const tw_simulation *sim, int variable, const tw_box *
 
 static tw_box held_by(const tw_simulation *sim, int variable, int rank) {
     int value = sim->scheme->variables[variable].value;
-    tw_box held = value < 0 ? (tw_box){.lo = {0}} : tw_grid_held(&sim->grid, value, rank);
+    tw_box held = value < 0 ? (tw_box){.lo = {0}} : tw_grid_held(&sim->exec->grid, value, rank);
     return in_own_axes(sim, variable, &held);
 }
 
 tw_box tw_variable_box(const tw_simulation *sim, int variable, int rank) {
     int value = sim->scheme->variables[variable].value;
-    return (value < 0 ? !rank : tw_grid_speaks_for(&sim->grid, value, rank)) ? held_by(sim, variable, rank)
-                                                                             : (tw_box){0};
+    return (value < 0 ? !rank : tw_grid_speaks_for(&sim->exec->grid, value, rank)) ? held_by(sim, variable, rank)
+                                                                                   : (tw_box){0};
 }
 
 tw_array tw_variable_array(const tw_simulation *sim, int variable) {
     const tw_carried *home = &sim->scheme->variables[variable];
-    if (home->value < 0) return tw_array_packed(&sim->slots[home->slot], TW_F64, 0, NULL);
+    if (home->value < 0) return tw_array_packed(&sim->exec->slots[home->slot], TW_F64, 0, NULL);
     tw_array whole = tw_value_array(sim, home->value),
              array = {.data = whole.data, .type = whole.type, .shape = {1, 1, 1}};
     for (int axis = 0; axis < whole.rank; axis++)
@@ -68,20 +69,20 @@ bool tw_find_worst(const tw_array *array, int64_t index[TW_AXES], bool only_faul
 }
 
 bool tw_find_worst_of(const tw_simulation *sim, int value, int64_t index[TW_AXES], bool only_faults) {
-    tw_box held = tw_grid_held(&sim->grid, value, tw_ranks_own(sim->grid.part.ranks));
+    tw_box held = tw_grid_held(&sim->exec->grid, value, tw_ranks_own(sim->ranks));
     tw_array array = tw_value_array(sim, value);
     int64_t at[TW_AXES] = {0};
     bool has_points = !tw_box_is_empty(&held), is_faulty = has_points && tw_find_worst(&array, at, only_faults);
     double size = is_faulty ? INFINITY : has_points && !only_faults ? fabs(tw_array_get(&array, at)) : 0;
     for (int axis = 0; axis < TW_AXES; axis++) index[axis] = held.lo[axis] + at[axis];
-    tw_ranks_greatest(sim->grid.part.ranks, &size, index, TW_AXES);
+    tw_ranks_greatest(sim->ranks, &size, index, TW_AXES);
     return isinf(size);
 }
 
 tw_interval tw_variable_range(const tw_simulation *sim, int variable) {
     enum { CHUNK = 512 };
     const tw_carried *home = &sim->scheme->variables[variable];
-    if (home->value < 0) return (tw_interval){sim->slots[home->slot], sim->slots[home->slot]};
+    if (home->value < 0) return (tw_interval){sim->exec->slots[home->slot], sim->exec->slots[home->slot]};
     tw_array array = tw_value_array(sim, home->value);
     tw_box box = tw_array_box(&array);
     int last = array.rank - 1;
@@ -95,25 +96,23 @@ tw_interval tw_variable_range(const tw_simulation *sim, int variable) {
                 if (values[i] > greatest[1]) greatest[1] = values[i];
             }
         }
-    tw_ranks_combine(sim->grid.part.ranks, TW_REAL_MAX, greatest, 2);
+    tw_ranks_combine(sim->ranks, TW_REAL_MAX, greatest, 2);
     return (tw_interval){-greatest[0], greatest[1]};
 }
 
-tw_phrase tw_describe_place(const tw_simulation *sim, int variable, const int64_t index[TW_AXES]) {
-    const tw_variable *field = &sim->pde->variables.items[variable];
-    tw_phrase phrase = {{0}};
-    char indices[80] = "";
-    for (int axis = 0; axis < sim->pde->rank; axis++) {
-        const tw_axis *along = &sim->pde->axes[axis];
-        if (!(field->axes >> axis & 1)) continue;
-        size_t length = strlen(phrase.text), digits = strlen(indices);
-        snprintf(phrase.text + length, sizeof phrase.text - length, "%s%s = %.6g", length ? ", " : " at ", along->name,
-                 along->start + along->spacing * ((double)index[axis] + (field->parity >> axis & 1 ? 0.5 : 0)));
-        snprintf(indices + digits, sizeof indices - digits, "%s%lld", digits ? ", " : "", (long long)index[axis]);
+tw_dataset_field tw_describe_field(const tw_simulation *sim, const tw_variable *variable) {
+    const tw_pde *pde = sim->pde;
+    tw_dataset_field field = {.name = variable->name, .type = sim->scheme->precision, .fixed = !variable->updated};
+    tw_box extent = tw_pde_extent(pde, variable->axes, variable->parity);
+    for (int axis = 0; axis < pde->rank; axis++) {
+        const tw_axis *along = &pde->axes[axis];
+        bool odd = variable->parity >> axis & 1;
+        if (variable->axes >> axis & 1)
+            field.dimensions[field.rank++] =
+                (tw_dimension){along->name, odd != along->cells, extent.hi[axis],
+                               along->start + (odd ? along->spacing / 2 : 0), along->spacing};
     }
-    size_t length = strlen(phrase.text);
-    if (length) snprintf(phrase.text + length, sizeof phrase.text - length, " (index %s)", indices);
-    return phrase;
+    return field;
 }
 
 const char *tw_simulation_field_name(const tw_simulation *sim, int index) {
@@ -154,7 +153,7 @@ tw_status tw_simulation_block(const tw_simulation *sim, const char *field, int64
     int variable = 0;
     tw_array array;
     TW_TRY(tw_find_field(sim, field, &variable, &array, error));
-    memcpy(first, held_by(sim, variable, tw_ranks_own(sim->grid.part.ranks)).lo, sizeof array.shape);
+    memcpy(first, held_by(sim, variable, tw_ranks_own(sim->ranks)).lo, sizeof array.shape);
     memcpy(shape, array.shape, sizeof array.shape);
     return TW_OK;
 }
@@ -169,17 +168,17 @@ static tw_status match(const tw_simulation *sim, const char *field, const double
         return tw_fail(error, TW_INPUT, "'%s' has %lld points%s, not %lld", field, (long long)tw_box_count(&all),
                        whole ? "" : " in this block", (long long)count);
     views[1] = tw_array_packed((double *)values, TW_F64, views[0].rank ? views[0].rank : 1, all.hi);
-    if (whole) views[1].data = tw_array_at(&views[1], held_by(sim, variable, tw_ranks_own(sim->grid.part.ranks)).lo);
+    if (whole) views[1].data = tw_array_at(&views[1], held_by(sim, variable, tw_ranks_own(sim->ranks)).lo);
     memcpy(views[1].shape, views[0].shape, sizeof views[0].shape);
     return TW_OK;
 }
 
 static tw_status read_points(const tw_simulation *sim, const char *field, double *values, int64_t count, bool whole,
                              tw_error *error) {
-    tw_ranks *ranks = whole ? sim->grid.part.ranks : NULL;
+    tw_ranks *ranks = whole ? sim->ranks : NULL;
     tw_array views[2];
     TW_TRY(match(sim, field, values, count, whole, views, error));
-    TW_TRY(tw_grid_check(&sim->grid, error));
+    TW_TRY(tw_grid_check(&sim->exec->grid, error));
     TW_TRY(tw_ranks_agree(ranks, field, 0, TW_OK, error));
     if (ranks) memset(values, 0, (size_t)count * sizeof *values);
     tw_array_copy(&views[0], &views[1]);
@@ -192,21 +191,20 @@ static tw_status prepare_for_write(tw_simulation *sim, tw_error *error) {
     if (!sim->scheme->to_rates) return TW_OK;
     TW_TRY(tw_simulation_ready(sim, error));
     TW_TRY(tw_hold_rates(sim, error));
-    return tw_flush(sim, error);
+    return tw_flush(sim->exec, error);
 }
 
 static tw_status follow_write(tw_simulation *sim, int variable, tw_error *error) {
     const tw_scheme *scheme = sim->scheme;
-    sim->is_prepared = false;
+    sim->stale.tables = true;
     TW_TRY(tw_simulation_ready(sim, error));
-    TW_TRY(tw_execute(sim, scheme->pins, error));
-    TW_TRY(tw_flush(sim, error));
-    TW_TRY(tw_grid_spread(&sim->grid, sim->options.threads, error));
+    TW_TRY(tw_execute(sim->exec, scheme->pins, error));
+    TW_TRY(tw_flush(sim->exec, error));
+    TW_TRY(tw_grid_spread(&sim->exec->grid, sim->compiled->options.threads, error));
     if (!sim->steps) TW_TRY(tw_note_initial_ranges(sim, error));
-    sim->are_diagnostics_stale = scheme->diagnose;
-    sim->is_bound_stale |=
-        scheme->probe && (!scheme->jacobian_is_steady || !sim->pde->variables.items[variable].updated);
-    if (scheme->trial || sim->is_bound_stale) tw_restart_control(sim);
+    sim->stale.diagnostics = scheme->diagnose;
+    sim->stale.bound |= scheme->probe && (!scheme->jacobian_is_steady || !sim->pde->variables.items[variable].updated);
+    if (scheme->trial || sim->stale.bound) tw_restart_control(sim);
     return tw_simulation_ready(sim, error);
 }
 
@@ -218,7 +216,7 @@ static tw_status write_points(tw_simulation *sim, const char *field, const doubl
     TW_TRY(match(sim, field, values, count, whole, views, error));
     if (tw_find_worst(&views[1], index, true))
         return tw_fail(error, TW_INPUT, "the values for '%s' are not all finite", field);
-    TW_TRY(tw_ranks_agree(sim->grid.part.ranks, field, 1, TW_OK, error));
+    TW_TRY(tw_ranks_agree(sim->ranks, field, 1, TW_OK, error));
     TW_TRY(prepare_for_write(sim, error));
     TW_TRY(tw_find_field(sim, field, &variable, &views[0], error));
     tw_array_copy(&views[1], &views[0]);
@@ -226,9 +224,21 @@ static tw_status write_points(tw_simulation *sim, const char *field, const doubl
     return follow_write(sim, variable, error);
 }
 
+tw_status tw_simulation_borrow(tw_simulation *sim, const char *field, tw_simulation *lender, const char *lent_field,
+                               tw_error *error) {
+    int variable = 0, lent = 0;
+    tw_array unused;
+    TW_TRY(tw_find_field(sim, field, &variable, &unused, error));
+    TW_TRY(tw_find_field(lender, lent_field, &lent, &unused, error));
+    TW_TRY(prepare_for_write(sim, error));
+    TW_TRY(tw_executor_borrow(sim->exec, variable, lender->exec, lent, error));
+    tw_audit_note_write(sim, field);
+    return follow_write(sim, variable, error);
+}
+
 tw_status tw_simulation_read(const tw_simulation *sim, const char *field, double *values, int64_t count,
                              tw_error *error) {
-    return tw_ranks_conclude(sim->grid.part.ranks, read_points(sim, field, values, count, true, error), error);
+    return tw_ranks_conclude(sim->ranks, read_points(sim, field, values, count, true, error), error);
 }
 
 tw_status tw_simulation_read_block(const tw_simulation *sim, const char *field, double *values, int64_t count,
@@ -238,10 +248,10 @@ tw_status tw_simulation_read_block(const tw_simulation *sim, const char *field, 
 
 tw_status tw_simulation_write(tw_simulation *sim, const char *field, const double *values, int64_t count,
                               tw_error *error) {
-    return tw_ranks_conclude(sim->grid.part.ranks, write_points(sim, field, values, count, true, error), error);
+    return tw_ranks_conclude(sim->ranks, write_points(sim, field, values, count, true, error), error);
 }
 
 tw_status tw_simulation_write_block(tw_simulation *sim, const char *field, const double *values, int64_t count,
                                     tw_error *error) {
-    return tw_ranks_conclude(sim->grid.part.ranks, write_points(sim, field, values, count, false, error), error);
+    return tw_ranks_conclude(sim->ranks, write_points(sim, field, values, count, false, error), error);
 }

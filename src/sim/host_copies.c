@@ -1,10 +1,11 @@
 /* A host's copies of fields. */
 #include <string.h>
 
-#include "job/job.h"
+#include "compile/host_array.h"
+#include "sim/fields.h"
 #include "tilewave_session.h"
 
-static tw_type mirror_type(const tw_array *field) {
+static tw_type copy_type(const tw_array *field) {
     return field->type == TW_F64 ? TW_F64 : TW_F32;
 }
 
@@ -13,7 +14,7 @@ tw_status tw_simulation_layout(const tw_simulation *sim, const char *field, tw_f
     tw_array array;
     TW_TRY(tw_find_field(sim, field, &variable, &array, error));
     tw_dataset_field described = tw_describe_field(sim, &sim->pde->variables.items[variable]);
-    *layout = (tw_field_layout){.dtype = mirror_type(&array) == TW_F64 ? TW_FLOAT64 : TW_FLOAT32,
+    *layout = (tw_field_layout){.dtype = copy_type(&array) == TW_F64 ? TW_FLOAT64 : TW_FLOAT32,
                                 .fixed = described.fixed,
                                 .rank = described.rank};
     for (int axis = 0; axis < described.rank; axis++) {
@@ -23,15 +24,15 @@ tw_status tw_simulation_layout(const tw_simulation *sim, const char *field, tw_f
     return TW_OK;
 }
 
-/* The field, in the host's memory, and its mirror. A scalar becomes one row of one point. */
+/* The field, in the host's memory, and its copy. A scalar becomes one row of one point. */
 static tw_status pair(tw_simulation *sim, const char *name, const void *data, size_t bytes, tw_array *field,
-                      tw_array *mirror, tw_error *error) {
+                      tw_array *copy, tw_error *error) {
     int variable = 0;
     TW_TRY(tw_find_field(sim, name, &variable, field, error));
-    TW_TRY(tw_grid_check(&sim->grid, error));
+    TW_TRY(tw_grid_check(&sim->exec->grid, error));
     if (!field->rank) *field = tw_array_packed(field->data, field->type, 1, (int64_t[]){1});
-    *mirror = tw_array_packed((void *)data, mirror_type(field), field->rank, field->shape);
-    size_t needed = (size_t)tw_array_count(mirror) * tw_type_size(mirror->type);
+    *copy = tw_array_packed((void *)data, copy_type(field), field->rank, field->shape);
+    size_t needed = (size_t)tw_array_count(copy) * tw_type_size(copy->type);
     return bytes == needed ? TW_OK : tw_fail(error, TW_INPUT, "'%s' takes %zu bytes, not %zu", name, needed, bytes);
 }
 
@@ -42,17 +43,17 @@ tw_status tw_simulation_mirror(tw_simulation *sim, const char *field, void *mirr
     return TW_OK;
 }
 
-static bool row_differs(const tw_array *field, const char *row, const char *mirrored, int64_t length) {
+static bool row_differs(const tw_array *field, const char *row, const char *copied, int64_t length) {
     enum { CHUNK = 512 };
     size_t size = tw_type_size(field->type);
-    if (field->type == mirror_type(field)) return memcmp(row, mirrored, (size_t)length * size) != 0;
+    if (field->type == copy_type(field)) return memcmp(row, copied, (size_t)length * size) != 0;
     for (int64_t at = 0; at < length; at += CHUNK) {
         int64_t count = tw_min(CHUNK, length - at);
         double values[CHUNK];
         char widened[CHUNK * sizeof(float)];
         tw_decode(field->type, row + (size_t)at * size, values, count);
         tw_encode(TW_F32, values, widened, count);
-        if (memcmp(widened, mirrored + (size_t)at * sizeof(float), (size_t)count * sizeof(float)) != 0) return true;
+        if (memcmp(widened, copied + (size_t)at * sizeof(float), (size_t)count * sizeof(float)) != 0) return true;
     }
     return false;
 }
@@ -68,4 +69,15 @@ tw_status tw_simulation_compare(tw_simulation *sim, const char *field, const voi
         *differs = row_differs(&points, tw_array_at(&points, at), tw_array_at(&copy, at), box.hi[points.rank - 1]);
     }
     return TW_OK;
+}
+
+tw_status tw_simulation_arrange(const tw_simulation *sim, const char *field, const tw_ndarray *array,
+                                const tw_array_dimension *dimensions, double *values, int64_t count, tw_error *error) {
+    int index = 0;
+    TW_TRY(tw_find_field(sim, field, &index, &(tw_array){0}, error));
+    const tw_variable *variable = &sim->pde->variables.items[index];
+    int64_t points = tw_box_count((tw_box[]){tw_pde_extent(sim->pde, variable->axes, variable->parity)});
+    if (count != points)
+        return tw_fail(error, TW_INPUT, "'%s' has %lld points, not %lld", field, (long long)points, (long long)count);
+    return tw_host_array_arrange(sim->pde, variable, sim->compiled->unit.notes, array, dimensions, values, error);
 }

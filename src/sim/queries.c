@@ -1,9 +1,13 @@
 /* Measures and expectations, asked of the present state. */
+#include "sim/queries.h"
+
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "exec/execute.h"
 #include "sim/audit/audit.h"
+#include "sim/fields.h"
 
 static int find_measure(const tw_simulation *sim, const char *name) {
     TW_EACH (measure, sim->pde->measures)
@@ -26,13 +30,13 @@ static tw_status take_measure(tw_simulation *sim, const char *measure, double *v
     if (count != length)
         return tw_fail(error, TW_INPUT, "'%s' has %lld values, not %lld", measure, (long long)length, (long long)count);
     TW_TRY(tw_simulation_ready(sim, error));
-    TW_TRY(tw_evaluate(sim, sim->scheme->measures[find_measure(sim, measure)], values, error));
-    return tw_flush(sim, error);
+    TW_TRY(tw_evaluate(sim->exec, sim->scheme->measures[find_measure(sim, measure)], values, error));
+    return tw_flush(sim->exec, error);
 }
 
 tw_status tw_simulation_measure(tw_simulation *sim, const char *measure, double *values, int64_t count,
                                 tw_error *error) {
-    return tw_ranks_conclude(sim->grid.part.ranks, take_measure(sim, measure, values, count, error), error);
+    return tw_ranks_conclude(sim->ranks, take_measure(sim, measure, values, count, error), error);
 }
 
 /* Adds a message if the expectation fails. A comparison with a NaN fails it, even under `not` or `!=`. */
@@ -59,8 +63,8 @@ static void judge(const tw_simulation *sim, int index, const double *values, tw_
                                                     : "false");
     }
     tw_error located;
-    tw_unit_locate(&sim->unit, sim->pde->expects.items[index].at, message.failed ? "expect failed" : message.data,
-                   &located);
+    tw_unit_locate(&sim->compiled->unit, sim->pde->expects.items[index].at,
+                   message.failed ? "expect failed" : message.data, &located);
     tw_text_add(failures, "%s%s", failures->length ? "\n" : "", located.message);
     free(message.data);
 }
@@ -71,13 +75,13 @@ static tw_status require_finite_sweeps(const tw_simulation *sim, tw_error *error
         if (!(*task)->alternates) continue;
         int variable = (*task)->blamed.items[0];
         int64_t index[TW_AXES] = {0};
-        TW_TRY(tw_ranks_agree(sim->grid.part.ranks, "the last sweeps", 0, TW_OK, error));
+        TW_TRY(tw_ranks_agree(sim->ranks, "the last sweeps", 0, TW_OK, error));
         if (tw_find_worst_of(sim, sim->scheme->variables[variable].value, index, true))
-            return tw_fail_at(sim, error, TW_DIVERGED, NULL, "'%s' stopped being finite in step %lld%s",
+            return tw_fail_at(sim->compiled, error, TW_DIVERGED, NULL, "'%s' stopped being finite in step %lld%s",
                               sim->pde->variables.items[variable].name, (long long)sim->steps,
-                              tw_describe_place(sim, variable, index).text);
+                              tw_describe_place(sim->compiled, variable, index).text);
     }
-    return tw_grid_check(&sim->grid, error);
+    return tw_grid_check(&sim->exec->grid, error);
 }
 
 tw_status tw_check_expectations(tw_simulation *sim, tw_error *error) {
@@ -86,8 +90,8 @@ tw_status tw_check_expectations(tw_simulation *sim, tw_error *error) {
     if (status == TW_OK) status = require_finite_sweeps(sim, error);
     if (status == TW_OK) status = tw_audit_result(sim, true, error);
     for (int i = 0; i < sim->pde->expects.count && status == TW_OK; i++) {
-        status = tw_evaluate(sim, sim->scheme->expects[i], sim->results, error);
-        if (status == TW_OK) judge(sim, i, sim->results, &failures);
+        status = tw_evaluate(sim->exec, sim->scheme->expects[i], sim->exec->results, error);
+        if (status == TW_OK) judge(sim, i, sim->exec->results, &failures);
     }
     if (status == TW_OK && (failures.length || failures.failed))
         status = tw_fail(error, TW_EXPECTATION, "%s", failures.length ? failures.data : "expect failed");
@@ -96,5 +100,5 @@ tw_status tw_check_expectations(tw_simulation *sim, tw_error *error) {
 }
 
 tw_status tw_simulation_expect(tw_simulation *sim, tw_error *error) {
-    return tw_ranks_conclude(sim->grid.part.ranks, tw_check_expectations(sim, error), error);
+    return tw_ranks_conclude(sim->ranks, tw_check_expectations(sim, error), error);
 }

@@ -1,32 +1,39 @@
 /* One step: its length, its routine, and the clock. */
+#include "sim/step.h"
+
 #include <math.h>
 
 #include "backend/distributed/distributed.h"
+#include "exec/execute.h"
 #include "sim/audit/audit.h"
+#include "sim/audit/runaway.h"
+#include "sim/control/adaptive.h"
+#include "sim/control/automatic.h"
+#include "sim/control/blowup.h"
 
 void tw_carry_slots(tw_simulation *sim, const tw_routine *routine) {
-    tw_formula_evaluate(&routine->results, sim->slots, 0, sim->scratch, sim->results);
-    const double *result = sim->results;
+    tw_formula_evaluate(&routine->results, sim->exec->slots, 0, sim->exec->scratch, sim->exec->results);
+    const double *result = sim->exec->results;
     TW_EACH (carried, sim->scheme->carried)
-        if (carried->value < 0) sim->slots[carried->slot] = *result++;
+        if (carried->value < 0) sim->exec->slots[carried->slot] = *result++;
 }
 
 tw_status tw_hold_rates(tw_simulation *sim, tw_error *error) {
-    if (!sim->scheme->to_rates || sim->slots[TW_SLOT_LAG] == 0) return TW_OK;
-    TW_TRY(tw_execute(sim, sim->scheme->to_rates, error));
+    if (!sim->scheme->to_rates || sim->exec->slots[TW_SLOT_LAG] == 0) return TW_OK;
+    TW_TRY(tw_execute(sim->exec, sim->scheme->to_rates, error));
     tw_carry_slots(sim, sim->scheme->to_rates);
-    sim->slots[TW_SLOT_LAG] = 0;
+    sim->exec->slots[TW_SLOT_LAG] = 0;
     return TW_OK;
 }
 
 tw_status tw_set_step(tw_simulation *sim, double dt, tw_error *error) {
-    if (dt == sim->slots[TW_SLOT_DT]) return TW_OK;
+    if (dt == sim->exec->slots[TW_SLOT_DT]) return TW_OK;
     TW_TRY(tw_hold_rates(sim, error));
-    sim->slots[TW_SLOT_DT] = dt;
+    sim->exec->slots[TW_SLOT_DT] = dt;
     sim->control.origin_time = tw_simulation_time(sim);
     sim->control.origin_step = (double)sim->steps;
     if (!tw_dt_is_steady(sim->scheme)) return TW_OK;
-    TW_TRY(tw_flush(sim, error));
+    TW_TRY(tw_flush(sim->exec, error));
     return tw_simulation_prepare(sim, 1, error);
 }
 
@@ -34,28 +41,27 @@ tw_status tw_set_step(tw_simulation *sim, double dt, tw_error *error) {
 static const tw_routine *step_routine(const tw_simulation *sim) {
     const tw_scheme *scheme = sim->scheme;
     if (scheme->method != TW_LEAPFROG) return sim->steps ? scheme->step : scheme->first_step;
-    if (sim->slots[TW_SLOT_LAG] != 0) return scheme->step;
+    if (sim->exec->slots[TW_SLOT_LAG] != 0) return scheme->step;
     double usual = scheme->precision == TW_F64 ? sim->control.wanted : sim->stability.safe / 2;
     return scheme->verlet && tw_simulation_dt(sim) < usual / 4 ? scheme->verlet : scheme->first_step;
 }
 
 tw_status tw_attempt_step(tw_simulation *sim, tw_error *error) {
     const tw_routine *routine = step_routine(sim);
-    if (routine->is_reversible) tw_mark_state(sim, &sim->before_step);
-    sim->queue.opens_step = true;
-    sim->queue.steps++;
-    sim->is_step_judged = false;
-    TW_TRY(tw_execute(sim, routine, error));
-    if (sim->is_step_judged && sim->verdict.ratio > 1) return TW_OK;
+    if (routine->is_reversible) tw_mark_state(sim, &sim->attempt.before);
+    tw_begin_step(sim->exec);
+    sim->attempt.is_judged = false;
+    TW_TRY(tw_execute(sim->exec, routine, error));
+    if (sim->attempt.is_judged && sim->accuracy.verdict.ratio > 1) return TW_OK;
     if (sim->scheme->method == TW_LEAPFROG && routine != sim->scheme->verlet)
-        sim->slots[TW_SLOT_LAG] = tw_simulation_dt(sim);
+        sim->exec->slots[TW_SLOT_LAG] = tw_simulation_dt(sim);
     if (!routine->outputs.count) return TW_OK;
     tw_carry_slots(sim, routine);
     TW_EACH (carried, sim->scheme->carried) {
-        if (carried->value >= 0 || isfinite(sim->slots[carried->slot])) continue;
-        TW_TRY(tw_flush(sim, error)); /* a field may have gone first */
-        return tw_fail_at(sim, error, TW_DIVERGED, NULL, "'%s' stopped being finite in step %lld", carried->name,
-                          (long long)sim->steps + 1);
+        if (carried->value >= 0 || isfinite(sim->exec->slots[carried->slot])) continue;
+        TW_TRY(tw_flush(sim->exec, error)); /* a field may have gone first */
+        return tw_fail_at(sim->compiled, error, TW_DIVERGED, NULL, "'%s' stopped being finite in step %lld",
+                          carried->name, (long long)sim->steps + 1);
     }
     return TW_OK;
 }
@@ -63,21 +69,21 @@ tw_status tw_attempt_step(tw_simulation *sim, tw_error *error) {
 /* While dt stays the same, the time is a product and not a sum, so that its rounding does not build up. */
 static void count_step(tw_simulation *sim) {
     const tw_control *control = &sim->control;
-    sim->slots[TW_SLOT_STEP] = (double)++sim->steps;
-    sim->slots[TW_SLOT_TIME] =
+    sim->exec->slots[TW_SLOT_STEP] = (double)++sim->steps;
+    sim->exec->slots[TW_SLOT_TIME] =
         control->origin_time + ((double)sim->steps - control->origin_step) * tw_simulation_dt(sim);
 }
 
 static void set_time(tw_simulation *sim, double time) {
-    sim->slots[TW_SLOT_TIME] = sim->control.origin_time = time;
+    sim->exec->slots[TW_SLOT_TIME] = sim->control.origin_time = time;
     sim->control.origin_step = (double)sim->steps;
 }
 
 static tw_status attempt_unjudged(tw_simulation *sim, double dt, tw_error *error) {
     TW_TRY(tw_set_step(sim, dt, error));
-    sim->accepts_any_step = true;
+    sim->attempt.is_forced = true;
     tw_status status = tw_attempt_step(sim, error);
-    sim->accepts_any_step = false;
+    sim->attempt.is_forced = false;
     return status;
 }
 
@@ -122,13 +128,13 @@ static tw_status take_constant_step(tw_simulation *sim, double limit, tw_error *
 
 static tw_status take_varying_step(tw_simulation *sim, double limit, tw_error *error) {
     double dt = INFINITY;
-    if (sim->scheme->step_size) TW_TRY(tw_evaluate(sim, sim->scheme->step_size, &dt, error));
+    if (sim->scheme->step_size) TW_TRY(tw_evaluate(sim->exec, sim->scheme->step_size, &dt, error));
     double time = tw_simulation_time(sim);
     if (!(time + dt > time) || (isinf(fmin(dt, limit)) && sim->scheme->method != TW_ADAPTIVE))
-        return tw_fail_at(sim, error, TW_DIVERGED, sim->pde->settings.at[TW_SET_DT],
+        return tw_fail_at(sim->compiled, error, TW_DIVERGED, sim->pde->settings.at[TW_SET_DT],
                           "in step %lld, at t = %.9g, dt became %g", (long long)sim->steps + 1, time, dt);
     if (sim->scheme->method == TW_ADAPTIVE)
-        return tw_take_adaptive_step(sim, fmin(dt, sim->longest_given_step), limit, error);
+        return tw_take_adaptive_step(sim, fmin(dt, sim->schedule.longest_given_step), limit, error);
     TW_TRY(tw_set_step(sim, limit - time <= dt * (1 + 1e-9) ? limit - time : dt, error));
     return tw_attempt_step(sim, error);
 }
@@ -145,15 +151,15 @@ static void note_arrival(tw_simulation *sim, double limit) {
     if (sim->scheme->dt_varies) set_time(sim, tw_simulation_time(sim));
 }
 
-static bool has_given_step(const tw_simulation *sim) {
+bool tw_has_given_step(const tw_simulation *sim) {
     return sim->scheme->probe && !sim->scheme->trial;
 }
 
 /* After a write, even a Jacobian that is otherwise steady may have changed. */
 static tw_status catch_up_with_writes(tw_simulation *sim, tw_error *error) {
-    if (!sim->is_bound_stale) return TW_OK;
-    sim->is_bound_stale = false;
-    return tw_probe_stability(sim, sim->scheme->dt_is_automatic && !sim->scheme->dt_varies, error);
+    if (!sim->stale.bound) return TW_OK;
+    sim->stale.bound = false;
+    return tw_analyse_stability(sim, sim->scheme->dt_is_automatic && !sim->scheme->dt_varies, error);
 }
 
 /* The search for a switch may find the step to be standing on one, which it then crosses first. */
@@ -161,12 +167,12 @@ tw_status tw_take_step(tw_simulation *sim, double limit, tw_error *error) {
     tw_control *control = &sim->control;
     TW_TRY(tw_audit_step(sim, error));
     TW_TRY(catch_up_with_writes(sim, error));
-    if (has_given_step(sim) && (double)sim->steps >= control->review_step)
+    if (tw_has_given_step(sim) && (double)sim->steps >= control->review_step)
         TW_TRY(tw_review_given_step(sim, false, error));
     do {
         if (control->has_landed != 0) TW_TRY(cross_switch(sim, error));
-        if (limit <= tw_simulation_time(sim)) return TW_OK;
-        TW_TRY((sim->scheme->dt_varies ? take_varying_step : take_constant_step)(sim, limit, error));
+        if (isfinite(limit) && limit <= tw_simulation_time(sim)) return TW_OK;
+        TW_TRY(sim->scheme->dt_varies ? take_varying_step(sim, limit, error) : take_constant_step(sim, limit, error));
     } while (control->has_landed != 0);
     count_step(sim);
     note_arrival(sim, limit);
@@ -184,31 +190,9 @@ void tw_restart_control(tw_simulation *sim) {
 tw_status tw_check_last_steps(tw_simulation *sim, bool is_end, tw_error *error) {
     enum { FEW_STEPS = 16 };
     double unreviewed = (double)sim->steps - (sim->control.review_step - sim->control.interval);
-    if (has_given_step(sim) && unreviewed >= (is_end ? 1 : FEW_STEPS)) TW_TRY(tw_review_given_step(sim, true, error));
+    if (tw_has_given_step(sim) && unreviewed >= (is_end ? 1 : FEW_STEPS))
+        TW_TRY(tw_review_given_step(sim, true, error));
     return is_end ? tw_require_no_runaway(sim, error) : TW_OK;
-}
-
-tw_status tw_flush_if_full(tw_simulation *sim, tw_error *error) {
-    int64_t appetite = sim->grid.part.ranks ? tw_shared_appetite(&sim->grid) : sim->backend->appetite(sim->engine);
-    return sim->queue.steps >= appetite ? tw_flush(sim, error) : TW_OK;
-}
-
-static tw_status take_steps(tw_simulation *sim, int64_t steps, tw_error *error) {
-    if (steps < 0) return tw_fail(error, TW_INPUT, "the number of steps cannot be negative");
-    TW_TRY(tw_simulation_ready(sim, error));
-    tw_status status = TW_OK;
-    for (int64_t i = 0; i < steps && status == TW_OK; i++) {
-        status = tw_take_step(sim, INFINITY, error);
-        if (status == TW_OK) status = tw_flush_if_full(sim, error);
-    }
-    if (status == TW_OK) status = tw_check_last_steps(sim, false, error);
-    tw_status flushed = tw_flush(sim, status == TW_OK ? error : NULL);
-    TW_TRY(status == TW_OK ? flushed : status);
-    return tw_audit_result(sim, false, error);
-}
-
-tw_status tw_simulation_step(tw_simulation *sim, int64_t steps, tw_error *error) {
-    return tw_ranks_conclude(sim->grid.part.ranks, take_steps(sim, steps, error), error);
 }
 
 int64_t tw_simulation_steps(const tw_simulation *sim) {
@@ -216,9 +200,9 @@ int64_t tw_simulation_steps(const tw_simulation *sim) {
 }
 
 double tw_simulation_time(const tw_simulation *sim) {
-    return sim->slots[TW_SLOT_TIME];
+    return sim->exec->slots[TW_SLOT_TIME];
 }
 
 double tw_simulation_dt(const tw_simulation *sim) {
-    return sim->slots[TW_SLOT_DT];
+    return sim->exec->slots[TW_SLOT_DT];
 }

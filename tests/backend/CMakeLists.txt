@@ -1,3 +1,3 @@
-tilewave_test(scheduler tw_run ../exec/random_model.c)
-tilewave_test(sharing tw_run ../exec/random_model.c)
-tilewave_test(tuner tw_run)
+tilewave_test(scheduler tw_sim ../exec/random_model.c)
+tilewave_test(sharing tw_sim ../exec/random_model.c)
+tilewave_test(tuner tw_sim)

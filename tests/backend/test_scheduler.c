@@ -26,18 +26,28 @@ static void reduce_scheduled(void *engine, const tw_call *call, tw_total *total)
     tw_reduce_blocks(s->workers, s->tiling.threads, call, total);
 }
 
+static scheduled *next_engine;
+
+static tw_status open_scheduled(const tw_grid *grid, const tw_engine_options *options, void **engine, tw_error *error) {
+    (void)options;
+    (void)error;
+    for (int i = 0; i < next_engine->tiling.threads; i++) next_engine->workers[i].grid = grid;
+    *engine = next_engine;
+    return TW_OK;
+}
+
 static void leave_open(void *engine) {
     (void)engine;
 }
 
 static const tw_backend scheduled_backend = {
-    .name = "scheduled", .run = run_scheduled, .reduce = reduce_scheduled, .close = leave_open};
+    .name = "scheduled", .open = open_scheduled, .run = run_scheduled, .reduce = reduce_scheduled, .close = leave_open};
 
 static void run_with_random_tiles(uint64_t *seed, const char *text, const trial *expected, int steps) {
     static const int threads[] = {1, 1, 2, 3, 7};
     trial run;
     assert_true(trial_compile(&run, text, "reference", 1, TW_MERGED));
-    tw_grid *grid = &run.sim->grid;
+    tw_grid *grid = &run.compiled->layout;
     const tw_domain *domain = &grid->program->domain;
     for (int axis = 0; axis < 2; axis++) /* too shallow a halo shortens the bands, or falls back on sweeps */
         if (domain->periodic[axis]) grid->halo[axis] += pick(seed, 4) ? domain->intervals[axis] : pick(seed, 6);
@@ -47,10 +57,10 @@ static void run_with_random_tiles(uint64_t *seed, const char *text, const trial 
                    NULL};
     size_t size = tw_interpreter_registers(grid->program);
     double *registers = calloc((size_t)s.tiling.threads * size, sizeof *registers);
-    s.workers = tw_workers_create((tw_worker){.apply = tw_interpreter_apply, .grid = grid}, s.tiling.threads);
+    s.workers = tw_workers_create((tw_worker){.apply = tw_interpreter_apply}, s.tiling.threads);
     for (int i = 0; i < s.tiling.threads; i++) s.workers[i].context = registers + (size_t)i * size;
-    run.sim->backend = &scheduled_backend;
-    run.sim->engine = &s;
+    run.backend = &scheduled_backend;
+    next_engine = &s;
     trial_run(&run, steps);
     trial_compare(&run, expected, 0, text);
     trial_release(&run);

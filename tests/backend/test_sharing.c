@@ -21,9 +21,9 @@ static char *model_with(const char *statements, const int shape[3], bool periodi
     return text.data;
 }
 
-static int count_updates(const tw_simulation *sim) {
+static int count_updates(const tw_compiled *compiled) {
     int count = 0;
-    TW_EACH (task, sim->scheme->step->tasks) count += (*task)->kind == TW_TASK_UPDATE && !(*task)->on_wall;
+    TW_EACH (task, compiled->scheme->step->tasks) count += (*task)->kind == TW_TASK_UPDATE && !(*task)->on_wall;
     return count;
 }
 
@@ -68,8 +68,8 @@ static void updates_merge_just_where_that_is_safe(void **state) {
         trial run;
         setenv("TILEWAVE_TILE", "3,2,21", 1);
         assert_true(trial_compile(&run, text, i % 3 == i / 3 % 3 && i < 12 ? "cpu" : "reference", 2, TW_MERGED));
-        if (count_updates(run.sim) != cases[i / 3].updates)
-            fail_msg("%d updates in:\n%s", count_updates(run.sim), text);
+        if (count_updates(run.compiled) != cases[i / 3].updates)
+            fail_msg("%d updates in:\n%s", count_updates(run.compiled), text);
         compare_with_reference(&run, text);
         free(text);
     }
@@ -96,7 +96,7 @@ static void fluxes_are_carried_along_rows(void **state) {
         tw_text source = {0};
         setenv("TILEWAVE_TILE", cases[i].tiling, 1);
         assert_true(trial_compile(&run, text, "cpu", 2, TW_MERGED));
-        assert_int_equal(tw_emit_c(&run.sim->grid, &source, NULL, NULL), TW_OK);
+        assert_int_equal(tw_emit_c(&run.compiled->layout, &source, NULL, NULL), TW_OK);
         if (!strstr(source.data, "SPLICE(before")) fail_msg("nothing is carried in:\n%s", text);
         compare_with_reference(&run, text);
         free(source.data);

@@ -7,9 +7,9 @@
 #include "exec/random_model.h"
 #include "unit.h"
 
-static bool is_time_tiled(const tw_simulation *sim) {
+static bool is_time_tiled(const tw_compiled *compiled) {
     tw_text plan = {0};
-    sim->backend->describe(&sim->grid, &sim->options, &plan);
+    compiled->backend->describe(&compiled->layout, &compiled->options, &plan);
     bool is_tiled = plan.data && strstr(plan.data, "time-tiled") == plan.data;
     free(plan.data);
     return is_tiled;
@@ -29,7 +29,7 @@ static bool compare_runs(uint64_t seed, bool must_be_tiled) {
     setenv("TILEWAVE_GPU_TILE", must_be_tiled ? tiles[pick(&seed, TW_COUNT(tiles))] : "off", 1);
     trial run, expected;
     bool is_tried = trial_compile(&run, text, tw_device_kind_name(chosen_device_kind()), 1, TW_OPTIMISED) &&
-                    is_time_tiled(run.sim) == must_be_tiled;
+                    is_time_tiled(run.compiled) == must_be_tiled;
     if (is_tried) {
         assert_true(trial_compile(&expected, text, "reference", 1, TW_OPTIMISED));
         advance(&run, 7);

@@ -1,1 +1,1 @@
-tilewave_test(random_models tw_run random_model.c)
+tilewave_test(random_models tw_sim random_model.c)

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/hash.h"
+#include "exec/execute.h"
 #include "unit.h"
 
 typedef struct author {
@@ -136,17 +137,19 @@ char *random_model_wider(uint64_t *seed, const char *precision, int extra) {
 }
 
 bool trial_compile(trial *run, const char *text, const char *backend, int threads, tw_passes passes) {
-    return trial_compile_for(run, text, backend, threads, &(tw_variation){.passes = passes});
+    return trial_compile_for(run, text, backend, threads, &(tw_compile_options){.passes = passes});
 }
 
-bool trial_compile_for(trial *run, const char *text, const char *backend, int threads, const tw_variation *variation) {
+bool trial_compile_for(trial *run, const char *text, const char *backend, int threads,
+                       const tw_compile_options *choices) {
     tw_model *model = NULL;
     tw_error error;
     *run = (trial){.records = calloc((size_t)MOST_STEPS * PROBE_POINTS, sizeof(double))};
     assert_int_equal(tw_model_parse(text, "random.pde", &model, &error), TW_OK);
-    tw_status status = tw_simulation_compile(model, &(tw_options){.backend = backend, .threads = threads}, variation,
-                                             &run->sim, &error);
+    tw_status status =
+        tw_compile(model, &(tw_options){.backend = backend, .threads = threads}, choices, &run->compiled, &error);
     tw_model_destroy(model);
+    run->backend = run->compiled->backend;
     bool is_unsound = status == TW_INPUT && (strstr(error.message, "are too few") || strstr(error.message, "advect"));
     if (status != TW_OK && !is_unsound) fail_msg("%s\n%s", error.message, text);
     return status == TW_OK;
@@ -154,16 +157,16 @@ bool trial_compile_for(trial *run, const char *text, const char *backend, int th
 
 void trial_run(trial *run, int steps) {
     tw_error error;
-    tw_status status = tw_simulation_start(run->sim, &error);
+    tw_status status = tw_simulation_start(run->compiled, run->backend, &run->sim, &error);
     if (status == TW_OK) status = tw_simulation_ready(run->sim, &error);
     for (int64_t step = 0; step < steps && status == TW_OK; step++) {
         status = tw_take_step(run->sim, INFINITY, &error);
         if (status == TW_OK)
-            status =
-                tw_evaluate_later(run->sim, run->sim->scheme->measures[0], &run->records, step * PROBE_POINTS, &error);
+            status = tw_evaluate_later(run->sim->exec, run->sim->scheme->measures[0], &run->records,
+                                       step * PROBE_POINTS, &error);
     }
-    if (status == TW_OK) status = tw_flush(run->sim, &error);
-    if (status != TW_OK) fail_msg("%s\n%s", error.message, run->sim->unit.sources.items->text);
+    if (status == TW_OK) status = tw_flush(run->sim->exec, &error);
+    if (status != TW_OK) fail_msg("%s\n%s", error.message, run->compiled->unit.sources.items->text);
 }
 
 static void fail_with(const char *text, const char *name, int64_t index, double value, double expected) {
@@ -197,5 +200,6 @@ void trial_compare(const trial *run, const trial *expected, double tolerance, co
 
 void trial_release(trial *run) {
     tw_simulation_destroy(run->sim);
+    tw_compiled_destroy(run->compiled);
     free(run->records);
 }

@@ -15,13 +15,16 @@ char *random_model_wider(uint64_t *seed, const char *precision, int extra);
 enum { PROBE_POINTS = 5, MOST_STEPS = 12 };
 
 typedef struct trial {
-    tw_simulation *sim;
-    double *records; /* of the measure, at each step */
+    tw_compiled *compiled;
+    const tw_backend *backend; /* the compiled model's, unless a test puts another here before the run */
+    tw_simulation *sim;        /* null until the run */
+    double *records;           /* of the measure, at each step */
 } trial;
 
 /* False if the model is refused, as when a stencil is too wide for its grid. */
 bool trial_compile(trial *run, const char *text, const char *backend, int threads, tw_passes passes);
-bool trial_compile_for(trial *run, const char *text, const char *backend, int threads, const tw_variation *variation);
+bool trial_compile_for(trial *run, const char *text, const char *backend, int threads,
+                       const tw_compile_options *choices);
 void trial_run(trial *run, int steps);
 /* A tolerance of 0 asks for the same bits. */
 void trial_compare(const trial *run, const trial *expected, double tolerance, const char *text);

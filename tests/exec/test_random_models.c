@@ -30,8 +30,8 @@ static void the_passes_change_only_the_rounding(void **state) {
     assert_true(accepted > models * 3 / 4);
 }
 
-static bool keeps_slopes(const tw_simulation *sim) {
-    TW_EACH (value, sim->scheme->program.values)
+static bool keeps_slopes(const tw_compiled *compiled) {
+    TW_EACH (value, compiled->scheme->program.values)
         if (!strcmp(value->form.name, "slopes")) return true;
     return false;
 }
@@ -71,8 +71,8 @@ static void horners_rule_is_taken_just_where_it_is_the_same_method(void **state)
         trial expected, run;
         assert_true(trial_compile(&expected, text.data, "reference", 1, TW_EXPANDED));
         assert_true(trial_compile(&run, text.data, "reference", 1, TW_OPTIMISED));
-        assert_true(keeps_slopes(expected.sim));
-        if (keeps_slopes(run.sim) == cases[i / 3].suits) fail_msg("the wrong form for:\n%s", text.data);
+        assert_true(keeps_slopes(expected.compiled));
+        if (keeps_slopes(run.compiled) == cases[i / 3].suits) fail_msg("the wrong form for:\n%s", text.data);
         trial_run(&expected, MOST_STEPS);
         trial_run(&run, MOST_STEPS);
         trial_compare(&run, &expected, 1e-13, text.data);

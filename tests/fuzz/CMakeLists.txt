@@ -1,5 +1,5 @@
 add_library(fuzz_targets STATIC arrays.c matrices.c models.c mutate.c targets.c)
-target_link_libraries(fuzz_targets PUBLIC tw_run tw_ao tw_gp tw_mdc tw_mimo)
+target_link_libraries(fuzz_targets PUBLIC tw_job tw_inspect tw_ao tw_gp tw_mdc tw_mimo)
 target_compile_definitions(fuzz_targets PUBLIC TESTS="${PROJECT_SOURCE_DIR}/tests/")
 
 get_target_property(found tw_io COMPILE_DEFINITIONS)

@@ -8,7 +8,7 @@ tilewave_test(load_segy io_fixtures)
 tilewave_test(load_table io_fixtures)
 tilewave_test(output_plain io_fixtures)
 tilewave_test(parts io_fixtures)
-target_link_libraries(test_parts PRIVATE tw_run)
+target_link_libraries(test_parts PRIVATE tw_compile)
 
 # Compiled here with no library defined, the stand-ins take the place of the real formats.
 tilewave_test(absent_libraries io_fixtures ${PROJECT_SOURCE_DIR}/src/io/absent.c)

@@ -4,9 +4,10 @@
 #include <string.h>
 
 #include "base/hash.h"
+#include "compile/fit.h"
+#include "compile/input_cache.h"
 #include "io/slabs.h"
 #include "lang/regridding.h"
-#include "compile/model.h"
 #include "scratch.h"
 
 static const struct {
@@ -26,9 +27,9 @@ static void write_npy(int shape, bool fortran) {
     fclose(file);
 }
 
-static const tw_file *shelve(tw_shelf *shelf) {
+static const tw_file *load_into(tw_input_cache *cache) {
     const tw_file *file = NULL;
-    assert_int_equal(tw_shelf_load(shelf, &request, NULL, &file, NULL), TW_OK);
+    assert_int_equal(tw_input_cache_load(cache, &request, NULL, &file, NULL), TW_OK);
     return file;
 }
 
@@ -67,8 +68,8 @@ static void boxes_are_those_of_the_whole_file_resampled_or_not(void **state) {
     (void)state;
     for (int i = 0; i < 2 * TW_COUNT(shapes); i++) {
         write_npy(i / 2, i % 2);
-        tw_shelf shelf = {.parts = 4};
-        const tw_file *file = shelve(&shelf);
+        tw_input_cache cache = {.parts = 4};
+        const tw_file *file = load_into(&cache);
         tw_array whole = must_load("a.npy", NULL);
         const int64_t shape[] = {5, whole.rank > 1 ? 11 : 1, whole.rank > 2 ? 2 : 1};
         tw_regridding regriddings[2];
@@ -82,7 +83,7 @@ static void boxes_are_those_of_the_whole_file_resampled_or_not(void **state) {
         assert_boxes_fit(file, &whole);
         assert_boxes_fit(&by_parts, &stretched);
         free(block);
-        tw_shelf_release(&shelf);
+        tw_input_cache_release(&cache);
         free(whole.data);
     }
 }
@@ -94,12 +95,12 @@ static void hash_is_that_of_the_values_in_one_piece(void **state) {
         write_npy(i / 2, i % 2);
         tw_array whole = must_load("a.npy", NULL);
         for (int parts = 0; parts < 9; parts++) {
-            tw_shelf shelf = {.parts = parts};
+            tw_input_cache cache = {.parts = parts};
             uint64_t hash = 7;
-            shelve(&shelf);
-            assert_int_equal(tw_shelf_hash(&shelf, &hash, NULL), TW_OK);
+            load_into(&cache);
+            assert_int_equal(tw_input_cache_hash(&cache, &hash, NULL), TW_OK);
             assert_int_equal(hash, tw_hash(7, whole.data, (size_t)shapes[i / 2].count * sizeof(float)));
-            tw_shelf_release(&shelf);
+            tw_input_cache_release(&cache);
         }
         free(whole.data);
     }

@@ -1,6 +1,7 @@
 /* A plan, made by each rank alone, against the simulation that the ranks then make together. */
 #include <stdlib.h>
 
+#include "sim/fields.h"
 #include "sim/simulation.h"
 #include "tilewave_plan.h"
 #include "unit.h"
@@ -14,7 +15,7 @@ static void compare(tw_ranks *ranks, const char *text) {
     assert_int_equal(tw_plan_cluster(model, NULL, &(tw_cluster){.ranks = tw_ranks_count(ranks)}, &plan, NULL), TW_OK);
     assert_int_equal(tw_simulation_create(model, &(tw_options){.threads = 1}, &sim, NULL), TW_OK);
 
-    const tw_grid *grid = &sim->grid;
+    const tw_grid *grid = &sim->exec->grid;
     tw_array own = tw_variable_array(sim, 0);
     for (int axis = 0; axis < plan.split.rank; axis++) {
         assert_int_equal(grid->part.partition.parts[axis], plan.split.blocks[axis]);

@@ -1,3 +1,3 @@
-tilewave_test(numerics tw_run)
-tilewave_test(session tw_run)
-tilewave_ranks_test(ranks tw_run 6 ../exec/random_model.c)
+tilewave_test(numerics tw_job)
+tilewave_test(session tw_job)
+tilewave_ranks_test(ranks tw_job 6 ../exec/random_model.c)

@@ -18,11 +18,12 @@ typedef struct setting {
 static bool compare_with_one_rank(const char *text, tw_ranks *team, const char *backend, int threads, int steps) {
     trial expected, run = {0};
     bool is_cut = trial_compile(&expected, text, "reference", 1, TW_OPTIMISED) &&
-                  tw_grid_most_ranks(&expected.sim->grid, tw_ranks_count(team)) == tw_ranks_count(team);
+                  tw_grid_most_ranks(&expected.compiled->layout, tw_ranks_count(team)) == tw_ranks_count(team);
     if (is_cut) {
         tw_passes passes = strcmp(backend, "opencl") ? TW_MERGED : TW_OPTIMISED;
-        assert_true(trial_compile_for(&run, text, backend, threads, &(tw_variation){.ranks = team, .passes = passes}));
-        assert_true(tw_grid_is_cut(&run.sim->grid));
+        assert_true(
+            trial_compile_for(&run, text, backend, threads, &(tw_compile_options){.ranks = team, .passes = passes}));
+        assert_true(tw_grid_is_cut(&run.compiled->layout));
         trial_run(&expected, steps);
         trial_run(&run, steps);
         trial_compare(&run, &expected, 0, text);

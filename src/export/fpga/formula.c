@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "exec/sampler.h"
 #include "export/fpga/fpga.h"
 
 void tw_print(tw_printer *printer, const char *format, ...) {
@@ -79,10 +80,10 @@ const char *tw_box_test(const tw_printer *printer, const tw_box *box, const tw_b
 }
 
 static double present_value(const tw_printer *printer, const tw_node *node) {
-    tw_simulation *sim = printer->pipeline->sim;
-    tw_formula formula = tw_formula_make(&sim->graph, &(tw_nodes){&node, 1, 1}, NULL);
+    tw_simulation *sim = printer->sim;
+    tw_formula formula = tw_formula_make(&sim->compiled->graph, &(tw_nodes){&node, 1, 1}, NULL);
     double value = 0;
-    tw_formula_evaluate(&formula, sim->slots, 0, TW_NEW(&sim->unit, double, formula.count), &value);
+    tw_formula_evaluate(&formula, sim->exec->slots, 0, TW_NEW(&sim->compiled->unit, double, formula.count), &value);
     return value;
 }
 
@@ -180,15 +181,15 @@ int64_t tw_sample_offset(const tw_simulation *sim, const tw_routine *routine, co
     int64_t offset = 0;
     for (int i = 0; i < routine->tasks.count && routine->tasks.items[i] != task; i++)
         if (routine->tasks.items[i]->kind == TW_TASK_SAMPLE)
-            offset += sim->tasks[routine->tasks.items[i]->index].sampler->gather.count;
+            offset += sim->exec->tasks[routine->tasks.items[i]->index].sampler->gather.count;
     return offset;
 }
 
 void tw_print_gather(tw_printer *printer, const tw_routine *routine, const tw_task *task, const char *row,
                      const char *value) {
-    const tw_simulation *sim = printer->pipeline->sim;
-    const tw_gather *gather = &sim->tasks[task->index].sampler->gather;
-    tw_box within = tw_endless_box(&sim->grid.program->domain, task->box);
+    const tw_simulation *sim = printer->sim;
+    const tw_gather *gather = &sim->exec->tasks[task->index].sampler->gather;
+    tw_box within = tw_endless_box(&sim->exec->grid.program->domain, task->box);
     for (const tw_gather_point *point = gather->points; point < gather->points + gather->count; point++) {
         const int64_t *at = point->index;
         tw_box box = {{at[0], at[1], at[2]}, {at[0] + 1, at[1] + 1, at[2] + 1}};

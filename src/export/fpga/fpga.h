@@ -54,7 +54,7 @@ typedef struct tw_touch {
 } tw_touch;
 
 typedef struct tw_pipeline {
-    tw_simulation *sim;
+    tw_compiled *compiled;
     tw_unit *unit;
     const tw_program *program;
     TW_LIST(tw_segment) segments;
@@ -75,7 +75,7 @@ typedef struct tw_pipeline {
 } tw_pipeline;
 
 /* segments.c. It rejects what a stream cannot do. */
-tw_pipeline tw_pipeline_make(tw_simulation *sim);
+tw_pipeline tw_pipeline_make(tw_compiled *compiled);
 tw_box tw_endless_box(const tw_domain *domain, tw_box box);
 /* The value whose rim a store must copy, round the box that it computes; or -1. */
 int tw_rim_source(const tw_pipeline *pipeline, const tw_task *task, const tw_store *store);
@@ -98,6 +98,7 @@ double tw_pipeline_trips(const tw_pipeline *pipeline, int64_t steps);
 /* formula.c. Generated code names the axes i, j and k, of which k is always the last. */
 typedef struct tw_printer {
     tw_pipeline *pipeline;
+    tw_simulation *sim; /* at its initial state */
     tw_text *text;
     int indent;
     tw_nodes numbers; /* the uniforms that the host computes for each step */

@@ -2,6 +2,7 @@
  * the numbers that change from step to step. */
 #include <string.h>
 
+#include "exec/sampler.h"
 #include "export/fpga/fpga.h"
 
 static const char *print_point(const tw_printer *printer, int value, const int64_t offset[TW_AXES]) {
@@ -26,7 +27,7 @@ static const char *print_box(const tw_printer *printer, const tw_box *box) {
 /* A task reads before it writes, and a result may be a bare load. */
 static void store_results(tw_printer *printer, const tw_task *task, const char **results) {
     if (task->kind == TW_TASK_SAMPLE)
-        tw_print_gather(printer, printer->pipeline->sim->scheme->first_step, task, "gathered", results[0]);
+        tw_print_gather(printer, printer->sim->scheme->first_step, task, "gathered", results[0]);
     for (int i = 0; i < task->stores.count; i++) tw_print(printer, "const double result%d = %s;", i, results[i]);
     for (int i = 0; i < task->stores.count; i++)
         tw_print(printer, "put(%s, result%d);",
@@ -90,8 +91,8 @@ static bool is_steady(const tw_node *node) {
 }
 
 static void print_interpolation(tw_printer *printer, const tw_routine *routine, const tw_task *task) {
-    const tw_simulation *sim = printer->pipeline->sim;
-    const tw_sampler *sampler = sim->tasks[task->index].sampler;
+    const tw_simulation *sim = printer->sim;
+    const tw_sampler *sampler = sim->exec->tasks[task->index].sampler;
     tw_print(printer, "slot[%d] = 0;", task->slot);
     for (int64_t place = 0; place < sampler->gather.count; place++)
         tw_print(printer, "slot[%d] += %s * gathered[%lld];", task->slot,
@@ -101,17 +102,17 @@ static void print_interpolation(tw_printer *printer, const tw_routine *routine, 
 
 /* One step of the scalars. It also gives the kernel's numbers for that step. */
 static void print_scalars(tw_printer *printer, const char *name, const tw_routine *routine, const tw_nodes *numbers) {
-    tw_simulation *sim = printer->pipeline->sim;
+    tw_simulation *sim = printer->sim;
     tw_nodes roots = {0};
     tw_open_block(printer, "static void %s(long step, double *slot, const real *gathered, real *numbers)", name);
     TW_EACH (task, routine->tasks) {
         if ((*task)->kind == TW_TASK_SAMPLE) print_interpolation(printer, routine, *task);
-        if ((*task)->kind == TW_TASK_GUARD) TW_PUSH(&sim->unit, roots, (*task)->host.items[0]);
+        if ((*task)->kind == TW_TASK_GUARD) TW_PUSH(&sim->compiled->unit, roots, (*task)->host.items[0]);
     }
     int guards = roots.count;
-    TW_EACH (node, *numbers) TW_PUSH(&sim->unit, roots, *node);
-    TW_EACH (node, routine->outputs) TW_PUSH(&sim->unit, roots, *node);
-    tw_formula formula = tw_formula_make(&sim->graph, &roots, is_steady);
+    TW_EACH (node, *numbers) TW_PUSH(&sim->compiled->unit, roots, *node);
+    TW_EACH (node, routine->outputs) TW_PUSH(&sim->compiled->unit, roots, *node);
+    tw_formula formula = tw_formula_make(&sim->compiled->graph, &roots, is_steady);
     const char **results = tw_print_formula(printer, &formula, true);
     for (int i = 0; i < guards; i++)
         tw_print(printer, "if (%s == 0) fail(2, \"in step %%ld, a point source is outside the grid\", step + 1);",
@@ -175,8 +176,8 @@ static void print_transfers(tw_printer *printer) {
 static void print_variables(tw_printer *printer) {
     const tw_pipeline *p = printer->pipeline;
     tw_print(printer, "static const struct variable variables[] = {");
-    TW_EACH (variable, p->sim->pde->variables) {
-        const tw_carried *home = &p->sim->scheme->variables[variable->term->id];
+    TW_EACH (variable, p->compiled->pde->variables) {
+        const tw_carried *home = &p->compiled->scheme->variables[variable->term->id];
         if (variable->file) continue;
         if (home->value < 0) {
             tw_print(printer, "    {\"%s\", \"\", .slot = %d},", variable->name, home->slot);
@@ -193,15 +194,15 @@ static void print_variables(tw_printer *printer) {
     }
     tw_print(printer, "    {NULL}};");
     tw_text_add(printer->text, "static const double first_slots[SLOTS] = {0");
-    TW_EACH (carried, p->sim->scheme->carried)
+    TW_EACH (carried, p->compiled->scheme->carried)
         if (carried->value < 0)
             tw_text_add(printer->text, ", [%d] = %s", carried->slot,
-                        tw_literal_text(printer, p->sim->slots[carried->slot], true));
+                        tw_literal_text(printer, printer->sim->exec->slots[carried->slot], true));
     tw_print(printer, "};");
 }
 
 void tw_print_host(tw_printer *printer) {
-    const tw_scheme *scheme = printer->pipeline->sim->scheme;
+    const tw_scheme *scheme = printer->sim->scheme;
     tw_export_section(printer->text, tw_fpga_runtime, "host's types");
     print_buffers(printer);
     print_transfers(printer);

@@ -83,7 +83,7 @@ static void open_stage(kernel *k, const char *label, int64_t lag) {
 
 static void store_results(tw_printer *printer, const tw_task *task, const char **results) {
     const tw_pipeline *p = printer->pipeline;
-    if (task->kind == TW_TASK_SAMPLE) tw_print_gather(printer, p->sim->scheme->step, task, "GATHERED", results[0]);
+    if (task->kind == TW_TASK_SAMPLE) tw_print_gather(printer, p->compiled->scheme->step, task, "GATHERED", results[0]);
     TW_EACH (store, task->stores)
         tw_print(printer, "%s = %s;", tap(printer->context, store->value, store->offset), *results++);
 }

@@ -56,7 +56,8 @@ static price price_of_sweep(tw_type type) {
 }
 
 typedef struct planning {
-    tw_simulation *sim;
+    tw_compiled *compiled;
+    tw_export_clock clock;
     const tw_fpga_device *device;
     tw_fpga_options given;
     tw_fpga_plan *best;
@@ -93,7 +94,7 @@ static tw_fpga_plan assess(planning *g, tw_fpga_options options) {
     tw_pipeline *p = &g->pipeline;
     tw_pipeline_schedule(p, options);
     double size = (double)tw_type_size(p->program->type), copies = (double)options.vector * options.unroll;
-    tw_fpga_plan plan = {.options = options, .rank = p->program->domain.rank, .steps = g->sim->calendar.steps};
+    tw_fpga_plan plan = {.options = options, .rank = p->program->domain.rank, .steps = g->clock.steps};
     for (int axis = 0; axis < TW_AXES; axis++) plan.streamed[axis] = p->box.hi[axis] - p->box.lo[axis];
     plan.trips = tw_pipeline_trips(p, plan.steps);
     /* One flat loop fills once. With solves there are several, and they fill at every step. */
@@ -127,14 +128,14 @@ static const char *find_excess(const planning *g, const tw_fpga_plan *plan) {
 /* Memory is read in bursts, so V is a power of two. */
 static void search(void *context) {
     planning *g = context;
-    g->pipeline = tw_pipeline_make(g->sim);
+    g->pipeline = tw_pipeline_make(g->compiled);
     price_step(g);
     tw_fpga_options given = g->given,
                     least = {(int)tw_max(given.vector, 1), (int)tw_max(given.unroll, 1), (int)tw_max(given.batch, 1)};
     *g->best = assess(g, least);
     const char *excess = find_excess(g, g->best);
     if (excess)
-        tw_reject(&g->sim->unit, NULL, "this does not fit: with vector %d and unroll %d it needs %s", least.vector,
+        tw_reject(&g->compiled->unit, NULL, "this does not fit: with vector %d and unroll %d it needs %s", least.vector,
                   least.unroll, excess);
     int64_t most_steps =
         given.unroll || g->pipeline.has_solves ? least.unroll : tw_min(g->best->steps, TW_MOST_CHAINED);
@@ -147,12 +148,16 @@ static void search(void *context) {
 }
 
 static tw_status plan_compiled(planning *g, tw_error *error) {
-    tw_simulation *sim = g->sim;
-    TW_TRY(tw_require_end(sim, error));
-    if (!tw_export_read_clock(sim)) TW_TRY(tw_simulation_start(sim, error));
-    if (sim->calendar.steps < 0)
-        return tw_fail(error, TW_INPUT, "a plan needs the run's length: give --steps or --until");
-    return tw_unit_try(&sim->unit, search, g, error);
+    tw_compiled *compiled = g->compiled;
+    TW_TRY(tw_require_end(compiled, error));
+    if (!tw_export_read_clock(compiled, &g->clock)) {
+        tw_simulation *sim = NULL;
+        tw_status status = tw_export_start(compiled, &sim, &g->clock, error);
+        tw_simulation_destroy(sim);
+        TW_TRY(status);
+    }
+    if (g->clock.steps < 0) return tw_fail(error, TW_INPUT, "a plan needs the run's length: give --steps or --until");
+    return tw_unit_try(&compiled->unit, search, g, error);
 }
 
 tw_status tw_plan_fpga(const tw_model *model, const tw_options *options, const tw_fpga_device *device,
@@ -160,8 +165,8 @@ tw_status tw_plan_fpga(const tw_model *model, const tw_options *options, const t
     planning g = {.device = device, .given = given ? *given : (tw_fpga_options){0}, .best = plan};
     if (!device || !(device->clock_hertz > 0)) return tw_fail(error, TW_INPUT, "a plan needs a device with a clock");
     TW_TRY(tw_check_fpga_options(&g.given, error));
-    tw_status status = tw_export_compile(model, options, "fpga", &g.sim, error);
+    tw_status status = tw_export_compile(model, options, "fpga", &g.compiled, error);
     if (status == TW_OK) status = plan_compiled(&g, error);
-    tw_simulation_destroy(g.sim);
+    tw_compiled_destroy(g.compiled);
     return status;
 }

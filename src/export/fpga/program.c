@@ -1,12 +1,15 @@
 /* The exported file: constants that both sides share, the kernel, and the host. */
 #include <string.h>
 
+#include "exec/sampler.h"
 #include "export/fpga/fpga.h"
+#include "sim/control/automatic.h"
 
 extern const char tw_fpga_philox[];
 
 typedef struct writing {
     const tw_model *model;
+    tw_compiled *compiled;
     tw_simulation *sim;
     tw_fpga_options options;
     tw_text text;
@@ -28,16 +31,17 @@ static void print_philox(tw_printer *printer) {
 }
 
 static void collect_numbers(tw_printer *printer) {
-    tw_simulation *sim = printer->pipeline->sim;
+    tw_simulation *sim = printer->sim;
     tw_table seen = {0};
     TW_EACH (task, sim->scheme->step->tasks)
         for (const tw_formula *formula = (*task)->formulas; formula < (*task)->formulas + TW_VARIANTS; formula++)
             for (int i = 0; i < formula->count; i++) {
                 const tw_node *node = formula->code[i].node;
-                if (!tw_is_uniform(node) || !(node->traits & TW_UNSTEADY) || *tw_memo(&sim->graph, &seen, node))
+                if (!tw_is_uniform(node) || !(node->traits & TW_UNSTEADY) ||
+                    *tw_memo(&sim->compiled->graph, &seen, node))
                     continue;
-                *tw_memo(&sim->graph, &seen, node) = node;
-                TW_PUSH(&sim->unit, printer->numbers, node);
+                *tw_memo(&sim->compiled->graph, &seen, node) = node;
+                TW_PUSH(&sim->compiled->unit, printer->numbers, node);
             }
 }
 
@@ -59,14 +63,14 @@ static void print_axes(tw_printer *printer) {
 
 static void print_constants(tw_printer *printer) {
     const tw_pipeline *p = printer->pipeline;
-    const tw_simulation *sim = p->sim;
+    const tw_simulation *sim = printer->sim;
     const tw_scheme *scheme = sim->scheme;
     define(printer, "REAL_BITS", 8 * (int64_t)tw_type_size(p->program->type), "the precision");
     define(printer, "V", p->options.vector, "cells a clock");
     define(printer, "CHAINED", p->options.unroll, "steps for each pass over memory");
     define(printer, "BATCH", p->options.batch, "grids");
     define(printer, "GROUP", tw_thomas_group(p->program), "lines that a lane of a solver takes in turn");
-    define(printer, "STEPS", sim->calendar.steps, "of the model's run, or -1");
+    define(printer, "STEPS", sim->schedule.steps, "of the model's run, or -1");
     define(printer, "FIRST_STEP", scheme->first_step != scheme->step, "the host takes leapfrog's starting step");
     define(printer, "ARRAYS", p->arrays.count, "that change, for each grid");
     define(printer, "FIXED_CELLS", p->fixed_cells, "of those that do not");
@@ -76,24 +80,24 @@ static void print_constants(tw_printer *printer) {
     define(printer, "FIRST_SAMPLES", tw_sample_offset(sim, scheme->first_step, NULL), "and at the first");
     define(printer, "BUFFERS", p->program->buffers.count, "the host's arrays");
     define(printer, "SLOTS", p->program->slot_count, "and its numbers");
-    define(printer, "SEED", (int64_t)sim->slots[TW_SLOT_SEED], "of random numbers");
-    tw_print(printer, "#define START %s", tw_literal_text(printer, sim->calendar.start, true));
-    tw_print(printer, "#define DT %s", tw_literal_text(printer, sim->slots[TW_SLOT_DT], true));
+    define(printer, "SEED", (int64_t)sim->exec->slots[TW_SLOT_SEED], "of random numbers");
+    tw_print(printer, "#define START %s", tw_literal_text(printer, sim->schedule.start, true));
+    tw_print(printer, "#define DT %s", tw_literal_text(printer, sim->exec->slots[TW_SLOT_DT], true));
     print_axes(printer);
 }
 
 static void write_file(void *context) {
     writing *w = context;
     tw_simulation *sim = w->sim;
-    tw_pipeline pipeline = tw_pipeline_make(sim);
-    tw_printer printer = {.pipeline = &pipeline, .text = &w->text};
+    tw_pipeline pipeline = tw_pipeline_make(w->compiled);
+    tw_printer printer = {.pipeline = &pipeline, .sim = sim, .text = &w->text};
     tw_pipeline_schedule(&pipeline, w->options);
     collect_numbers(&printer);
     if (sim->pde->stops.count)
-        tw_warn(&sim->unit, sim->pde->stops.items->at,
+        tw_warn(&sim->compiled->unit, sim->pde->stops.items->at,
                 "`stop` is not exported: the kernel takes the steps it is given");
     tw_print(&printer, "/* %s as a dataflow kernel for an FPGA, with its host program. Written by Tilewave %s.",
-             tw_export_title(&sim->unit, w->model), tw_version());
+             tw_export_title(&sim->compiled->unit, w->model), tw_version());
     tw_export_section(&w->text, tw_fpga_runtime, "usage");
     print_constants(&printer);
     tw_export_section(&w->text, tw_fpga_runtime, "common");
@@ -104,20 +108,20 @@ static void write_file(void *context) {
 
 static void check_design(void *context) {
     writing *w = context;
-    tw_pipeline pipeline = tw_pipeline_make(w->sim);
+    tw_pipeline pipeline = tw_pipeline_make(w->compiled);
     tw_pipeline_schedule(&pipeline, w->options);
 }
 
 /* A refusal does not wait for the initial state. */
 static tw_status write_compiled(writing *w, tw_error *error) {
+    TW_TRY(tw_unit_try(&w->compiled->unit, check_design, w, error));
+    TW_TRY(tw_simulation_start(w->compiled, w->compiled->backend, &w->sim, error));
     tw_simulation *sim = w->sim;
-    TW_TRY(tw_unit_try(&sim->unit, check_design, w, error));
-    TW_TRY(tw_simulation_start(sim, error));
     TW_TRY(tw_require_constant_step(sim, "fpga", error));
     for (int later = 0; later < 2; later++)
         TW_EACH (task, (later ? sim->scheme->step : sim->scheme->first_step)->tasks)
-            if ((*task)->kind == TW_TASK_SAMPLE) TW_TRY(tw_sampler_aim(sim, *task, error));
-    return tw_unit_try(&sim->unit, write_file, w, error);
+            if ((*task)->kind == TW_TASK_SAMPLE) TW_TRY(tw_sampler_aim(sim->exec, *task, error));
+    return tw_unit_try(&sim->compiled->unit, write_file, w, error);
 }
 
 tw_status tw_export_fpga(const tw_model *model, const tw_options *options, const tw_fpga_options *fpga, char **source,
@@ -126,7 +130,8 @@ tw_status tw_export_fpga(const tw_model *model, const tw_options *options, const
     writing w = {.model = model,
                  .options = {(int)tw_max(given.vector, 1), (int)tw_max(given.unroll, 1), (int)tw_max(given.batch, 1)}};
     tw_status status = tw_check_fpga_options(&given, error);
-    if (status == TW_OK) status = tw_export_compile(model, options, "fpga", &w.sim, error);
+    if (status == TW_OK) status = tw_export_compile(model, options, "fpga", &w.compiled, error);
     if (status == TW_OK) status = write_compiled(&w, error);
-    return tw_export_finish(status, w.sim, &w.text, source, error);
+    tw_simulation_destroy(w.sim);
+    return tw_export_finish(status, w.compiled, &w.text, source, error);
 }

@@ -127,7 +127,7 @@ static void schedule_segment(tw_pipeline *p, tw_segment *segment) {
 
 void tw_pipeline_schedule(tw_pipeline *p, tw_fpga_options options) {
     if (p->has_solves && options.unroll > 1)
-        tw_reject(p->unit, p->sim->pde->settings.at[TW_SET_METHOD],
+        tw_reject(p->unit, p->compiled->pde->settings.at[TW_SET_METHOD],
                   "`adi` goes through memory for each axis, so its steps cannot be chained: unroll must be 1");
     p->options = options;
     lay_out(p);
@@ -177,6 +177,6 @@ double tw_pipeline_trips(const tw_pipeline *p, int64_t steps) {
         if (!tw_segment_is_idle(segment)) trips += (double)(clocks + o->unroll * segment->lag);
         if (segment->solve) trips += solve_trips(p, segment->solve);
     }
-    bool host_starts = p->sim->scheme->first_step != p->sim->scheme->step;
+    bool host_starts = p->compiled->scheme->first_step != p->compiled->scheme->step;
     return trips * (double)divide_up(tw_max(0, steps - host_starts), o->unroll);
 }

@@ -14,7 +14,7 @@ static bool is_steady(const tw_pipeline *p, int value) {
 }
 
 static bool is_whole(const tw_pipeline *p, int value) {
-    return (value_of(p, value)->form.traits & TW_VARIES) == tw_pde_axes(p->sim->pde);
+    return (value_of(p, value)->form.traits & TW_VARIES) == tw_pde_axes(p->compiled->pde);
 }
 
 tw_box tw_endless_box(const tw_domain *domain, tw_box box) {
@@ -32,7 +32,7 @@ int tw_rim_source(const tw_pipeline *p, const tw_task *task, const tw_store *sto
     tw_box box = tw_export_box(p->program, task);
     bool is_partial = memcmp(&box, &value_of(p, store->value)->extent, sizeof box) != 0;
     return store->defines && is_partial && tw_export_has_rim(p->program, store->value)
-               ? tw_export_home(p->sim->scheme, store->value)
+               ? tw_export_home(p->compiled->scheme, store->value)
                : -1;
 }
 
@@ -58,7 +58,7 @@ static bool reads_any(const tw_formula *formula, const bool *slots) {
 
 /* The host learns point values only when the kernel has finished, so no field may depend on one. */
 static void refuse_feedback(const tw_pipeline *p) {
-    const tw_scheme *scheme = p->sim->scheme;
+    const tw_scheme *scheme = p->compiled->scheme;
     bool *is_late = TW_NEW(p->unit, bool, p->program->slot_count);
     TW_EACH (task, scheme->step->tasks)
         if ((*task)->kind == TW_TASK_SAMPLE) is_late[(*task)->slot] = true;
@@ -67,7 +67,7 @@ static void refuse_feedback(const tw_pipeline *p) {
         grew = false;
         TW_EACH (carried, scheme->carried) {
             if (carried->value >= 0) continue;
-            tw_formula formula = tw_formula_make(&p->sim->graph, &(tw_nodes){output++, 1, 1}, NULL);
+            tw_formula formula = tw_formula_make(&p->compiled->graph, &(tw_nodes){output++, 1, 1}, NULL);
             if (!is_late[carried->slot] && reads_any(&formula, is_late)) grew = is_late[carried->slot] = true;
         }
     }
@@ -103,7 +103,7 @@ static void check_task(tw_pipeline *p, const tw_task *task) {
 }
 
 static void check_model(tw_pipeline *p) {
-    const tw_scheme *scheme = p->sim->scheme;
+    const tw_scheme *scheme = p->compiled->scheme;
     const char *const *at = scheme->pde->settings.at;
     if (scheme->precision != p->program->type)
         tw_reject(p->unit, at[TW_SET_PRECISION], "target fpga has f32 and f64, and not %s",
@@ -138,7 +138,7 @@ typedef struct lives {
 
 static void study_task(tw_pipeline *p, const tw_task *task, lives *l) {
     tw_box box = tw_export_box(p->program, task);
-    tw_nodes loads = tw_task_loads(&p->sim->graph, task);
+    tw_nodes loads = tw_task_loads(&p->compiled->graph, task);
     int when = 2 * (p->segments.count - 1) + (task->kind == TW_TASK_SOLVE);
     int64_t reach[TW_AXES] = {0};
     TW_EACH (load, loads) {
@@ -161,7 +161,7 @@ static void study_task(tw_pipeline *p, const tw_task *task, lives *l) {
 }
 
 static void cut_step(tw_pipeline *p, lives *l) {
-    const tw_routine *step = p->sim->scheme->step;
+    const tw_routine *step = p->compiled->scheme->step;
     tw_segment *segment = TW_APPEND(p->unit, p->segments);
     TW_EACH (each, step->tasks) {
         const tw_task *task = *each;
@@ -202,7 +202,7 @@ static void need(tw_pipeline *p, tw_segment *segment, unsigned *marks, int value
 
 static void find_inputs(tw_pipeline *p, tw_segment *segment, unsigned *marks) {
     TW_EACH (stage, segment->stages) {
-        tw_nodes loads = tw_task_loads(&p->sim->graph, stage->task);
+        tw_nodes loads = tw_task_loads(&p->compiled->graph, stage->task);
         TW_EACH (load, loads) need(p, segment, marks, (*load)->id);
         TW_EACH (store, stage->task->stores) {
             need(p, segment, marks, tw_rim_source(p, stage->task, store));
@@ -214,7 +214,7 @@ static void find_inputs(tw_pipeline *p, tw_segment *segment, unsigned *marks) {
 
 /* Steps are chained, so everything that enters one must also leave it. */
 static void chain_outputs(tw_pipeline *p, tw_segment *segment, unsigned *marks) {
-    const tw_routine *step = p->sim->scheme->step;
+    const tw_routine *step = p->compiled->scheme->step;
     TW_EACH (handover, step->handovers)
         need(p, segment, marks, handover->home), need(p, segment, marks, handover->value);
     TW_EACH (stream, segment->streams) {
@@ -233,7 +233,7 @@ static void find_outputs(tw_pipeline *p, tw_segment *segment, unsigned *marks, c
     int index = (int)(segment - p->segments.items);
     for (int v = 0; v < p->program->values.count && segment->solve; v++)
         if (marks[v] & IS_STORED && l->last_needed[v] > 2 * index) add_output(p, segment, v, v);
-    TW_EACH (handover, p->sim->scheme->step->handovers) {
+    TW_EACH (handover, p->compiled->scheme->step->handovers) {
         bool is_there = !(marks[handover->value] & IS_STORED) &&
                         value_of(p, handover->value)->buffer == value_of(p, handover->home)->buffer;
         if (segment->solve || is_there) continue;
@@ -242,8 +242,8 @@ static void find_outputs(tw_pipeline *p, tw_segment *segment, unsigned *marks, c
     }
 }
 
-tw_pipeline tw_pipeline_make(tw_simulation *sim) {
-    tw_pipeline p = {.sim = sim, .unit = &sim->unit, .program = &sim->scheme->program};
+tw_pipeline tw_pipeline_make(tw_compiled *compiled) {
+    tw_pipeline p = {.compiled = compiled, .unit = &compiled->unit, .program = &compiled->scheme->program};
     int values = p.program->values.count;
     lives l = {TW_NEW(p.unit, int, values), tw_unit_allocate(p.unit, (size_t)values * sizeof *l.reach)};
     check_model(&p);
@@ -257,7 +257,7 @@ tw_pipeline tw_pipeline_make(tw_simulation *sim) {
         else
             chain_outputs(&p, segment, marks);
     }
-    if (!sim->scheme->step->handovers.count)
+    if (!compiled->scheme->step->handovers.count)
         tw_reject(p.unit, NULL, "target fpga needs a field that is updated, and this model has none");
     p.touches = TW_NEW(p.unit, struct tw_touches, values);
     return p;

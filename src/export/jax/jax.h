@@ -14,7 +14,7 @@ typedef struct tw_open_model {
     const tw_scheme *scheme;
 } tw_open_model;
 
-tw_status tw_open_params(const tw_model *model, tw_simulation *sim, tw_open_model *open, tw_error *error);
+tw_status tw_open_params(const tw_model *model, tw_compiled *compiled, double dt, tw_open_model *open, tw_error *error);
 
 /* ---- shapes.c ---- */
 

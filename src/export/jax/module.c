@@ -3,8 +3,12 @@
 #include <string.h>
 
 #include "base/host.h"
+#include "exec/execute.h"
+#include "exec/memory.h"
+#include "exec/systems.h"
 #include "export/jax/jax.h"
 #include "export/jax/line_axis.h"
+#include "sim/control/automatic.h"
 
 enum { DEFAULT_TILE = 512 };
 
@@ -13,7 +17,8 @@ extern const char tw_jax_runtime[];
 typedef struct module {
     tw_jax jax;
     const tw_model *model;
-    const tw_simulation *sim;
+    const tw_compiled *compiled;
+    tw_export_clock clock;
     tw_text routines, text;
 } module;
 
@@ -142,10 +147,10 @@ static void print_constants(module *m) {
                 tw_export_title(jax->unit, m->model), forms[jax->options.form], tw_version());
     tw_export_section(text, tw_jax_runtime, "imports");
     tw_text_add(text, "REAL = %s\nRANK = %d\nSTART = np.float64(%s)\nDT = np.float64(%s)\n",
-                tw_jax_type(jax->program->type), pde->rank, tw_jax_number(jax->unit, m->sim->calendar.start),
-                tw_jax_number(jax->unit, m->sim->slots[TW_SLOT_DT]));
-    if (m->sim->calendar.steps >= 0)
-        tw_text_add(text, "STEPS = %lld\n", (long long)m->sim->calendar.steps);
+                tw_jax_type(jax->program->type), pde->rank, tw_jax_number(jax->unit, m->clock.start),
+                tw_jax_number(jax->unit, m->clock.dt));
+    if (m->clock.steps >= 0)
+        tw_text_add(text, "STEPS = %lld\n", (long long)m->clock.steps);
     else
         tw_text_add(text, "STEPS = None  # the model does not say\n");
     if (jax->needs & TW_NEEDS_RANDOM)
@@ -157,7 +162,7 @@ static void print_constants(module *m) {
     for (int i = 0, count = 0; i < pde->params.count; i++)
         if (jax->reads_param[i])
             tw_text_add(text, "%s\"%s\": %s", count++ ? ", " : "", pde->params.items[i].name,
-                        tw_jax_number(jax->unit, m->sim->pde->params.items[i].term->value));
+                        tw_jax_number(jax->unit, m->compiled->pde->params.items[i].term->value));
     tw_text_add(text, "}\n");
 }
 
@@ -214,8 +219,8 @@ static void print_module(void *context) {
     find_reaches(jax);
     print_routines(m);
     if (jax->options.form == TW_JAX_MATRIX && jax->needs & TW_NEEDS_TILES)
-        tw_warn(&m->sim->unit, NULL, "a whole matrix is too large for an axis of over %d points, so it takes tiles",
-                TW_LONGEST_MATRIX);
+        tw_warn(&m->compiled->unit, NULL,
+                "a whole matrix is too large for an axis of over %d points, so it takes tiles", TW_LONGEST_MATRIX);
     print_constants(m);
     print_state(m);
     move_text(&m->text, &m->routines);
@@ -244,36 +249,44 @@ static tw_status choose_solver(tw_simulation *sim, const tw_task *task, const tw
                                tw_error *error) {
     unsigned axes = tw_export_coupling(system);
     if (system->solver > TW_SOLVER_DIRECT)
-        return tw_fail_at(sim, error, TW_INPUT, task->at,
+        return tw_fail_at(sim->compiled, error, TW_INPUT, task->at,
                           "target jax has the solvers `direct` and `tridiagonal`, and not `%s`",
                           tw_setting_forms[TW_SET_SOLVER].words[system->solver]);
     if (!(axes & (axes - 1))) return TW_OK;
-    if (!system->steady) TW_TRY(tw_preview_coefficients(sim, task, error));
-    TW_TRY(tw_system_open(sim, task, system, error));
+    if (!system->steady) TW_TRY(tw_preview_coefficients(sim->exec, task, error));
+    TW_TRY(tw_system_open(sim->exec, task, system, error));
     tw_error why;
-    tw_status status = tw_find_line_axis(&sim->systems[system->index].matrix, line_axis, &why);
+    tw_status status = tw_find_line_axis(&sim->exec->systems[system->index].matrix, line_axis, &why);
     if (status == TW_OK) return TW_OK;
-    return tw_fail_at(sim, error, status, task->at,
+    return tw_fail_at(sim->compiled, error, status, task->at,
                       "target jax has no `multigrid`, and the solver `direct` does not fit: %s", why.message);
 }
 
-/* A grid may be meant for devices with more memory than this computer. */
-static tw_status study(tw_simulation *sim, int *line_axes, tw_error *error) {
-    bool fits = tw_memory_needed(sim, true).all <= (double)tw_host_memory_bytes();
-    if (fits || sim->grid.program->system_count || !tw_export_read_clock(sim)) TW_TRY(tw_simulation_start(sim, error));
+static tw_status study_simulation(tw_simulation *sim, int *line_axes, tw_error *error) {
     TW_TRY(tw_require_constant_step(sim, "jax", error));
     TW_EACH (task, sim->scheme->step->tasks)
         TW_EACH (system, (*task)->systems) TW_TRY(choose_solver(sim, *task, system, &line_axes[system->index], error));
-    if (sim->pde->stops.count)
-        tw_warn(&sim->unit, sim->pde->stops.items->at,
-                "`stop` is not exported: run() takes the steps that it is given");
     return TW_OK;
 }
 
-static tw_status write_module(module *m, tw_simulation *sim, tw_open_model *open, int *line_axes, tw_error *error) {
-    TW_TRY(study(sim, line_axes, error));
-    TW_TRY(tw_open_params(m->model, sim, open, error));
-    m->sim = sim;
+/* A grid may be meant for devices with more memory than this computer. */
+static tw_status study(tw_compiled *compiled, tw_export_clock *clock, int *line_axes, tw_error *error) {
+    bool fits = tw_memory_needed(compiled, NULL, true).all <= (double)tw_host_memory_bytes();
+    if (!fits && !compiled->scheme->program.system_count && tw_export_read_clock(compiled, clock)) return TW_OK;
+    tw_simulation *sim = NULL;
+    tw_status status = tw_export_start(compiled, &sim, clock, error);
+    if (status == TW_OK) status = study_simulation(sim, line_axes, error);
+    tw_simulation_destroy(sim);
+    return status;
+}
+
+static tw_status write_module(module *m, tw_compiled *compiled, tw_open_model *open, int *line_axes, tw_error *error) {
+    TW_TRY(study(compiled, &m->clock, line_axes, error));
+    if (compiled->pde->stops.count)
+        tw_warn(&compiled->unit, compiled->pde->stops.items->at,
+                "`stop` is not exported: run() takes the steps that it is given");
+    TW_TRY(tw_open_params(m->model, compiled, m->clock.dt, open, error));
+    m->compiled = compiled;
     m->jax.unit = &open->unit, m->jax.graph = &open->graph;
     m->jax.scheme = open->scheme, m->jax.program = &open->scheme->program;
     m->jax.line_axes = line_axes;
@@ -294,19 +307,19 @@ static tw_status check_options(tw_jax_options *options, tw_error *error) {
 tw_status tw_export_jax(const tw_model *model, const tw_options *options, const tw_jax_options *jax, char **source,
                         tw_error *error) {
     module m = {.jax.options = jax ? *jax : (tw_jax_options){0}, .model = model};
-    tw_simulation *sim = NULL;
+    tw_compiled *compiled = NULL;
     tw_open_model open = {0};
     int *line_axes = NULL;
     tw_status status = check_options(&m.jax.options, error);
-    if (status == TW_OK) status = tw_export_compile(model, options, "jax", &sim, error);
+    if (status == TW_OK) status = tw_export_compile(model, options, "jax", &compiled, error);
     if (status == TW_OK) {
-        line_axes = calloc((size_t)sim->grid.program->system_count + 1, sizeof *line_axes);
-        status = line_axes ? write_module(&m, sim, &open, line_axes, error) : tw_fail_memory(error);
+        line_axes = calloc((size_t)compiled->layout.program->system_count + 1, sizeof *line_axes);
+        status = line_axes ? write_module(&m, compiled, &open, line_axes, error) : tw_fail_memory(error);
     }
     free(line_axes);
     free(m.routines.data);
     free(m.jax.outer.text.data);
     free(m.jax.inner.text.data);
     tw_unit_release(&open.unit);
-    return tw_export_finish(status, sim, &m.text, source, error);
+    return tw_export_finish(status, compiled, &m.text, source, error);
 }

@@ -7,15 +7,16 @@
 
 typedef struct attempt {
     const tw_model *model;
-    tw_simulation *sim;
+    tw_compiled *compiled;
     tw_open_model *open;
     bool *is_open; /* by param */
     bool only_parses;
+    double dt;
 } attempt;
 
 static tw_status load_file(void *context, const tw_input_request *request, const tw_file **file, tw_error *error) {
     const attempt *a = context;
-    return tw_shelf_load(a->sim->shelf, request, &a->open->unit.notes, file, error);
+    return tw_input_cache_load(a->compiled->inputs, request, &a->open->unit.notes, file, error);
 }
 
 /* A param that is a formula of open ones follows them. */
@@ -51,10 +52,10 @@ static void compile(void *context) {
     const tw_node **settings = pde->settings.terms;
     pde->measures.count = pde->stops.count = pde->expects.count = 0;
     settings[TW_SET_UNTIL] = settings[TW_SET_STEPS] = settings[TW_SET_EVERY] = NULL;
-    settings[TW_SET_DT] = tw_constant(graph, a->sim->slots[TW_SLOT_DT]);
-    settings[TW_SET_METHOD] = tw_constant(graph, a->sim->scheme->method);
+    settings[TW_SET_DT] = tw_constant(graph, a->dt);
+    settings[TW_SET_METHOD] = tw_constant(graph, a->compiled->scheme->method);
     a->open->scheme = tw_scheme_build(pde, TW_VERBATIM);
-    if (!has_same_systems(a->open->scheme->step, a->sim->scheme->step))
+    if (!has_same_systems(a->open->scheme->step, a->compiled->scheme->step))
         tw_reject(graph->unit, NULL, "the params decide which points a solve couples");
 }
 
@@ -75,11 +76,12 @@ static void keep_those_that_compile(attempt *a, bool *candidates, int count) {
     }
 }
 
-tw_status tw_open_params(const tw_model *model, tw_simulation *sim, tw_open_model *open, tw_error *error) {
-    int count = sim->pde->params.count;
+tw_status tw_open_params(const tw_model *model, tw_compiled *compiled, double dt, tw_open_model *open,
+                         tw_error *error) {
+    int count = compiled->pde->params.count;
     bool *marks = calloc(2 * (size_t)count + 1, sizeof *marks);
     if (!marks) return tw_fail_memory(error);
-    attempt a = {model, sim, open, marks, true};
+    attempt a = {model, compiled, open, marks, true, dt};
     for (int i = 0; i < count; i++) marks[i] = true;
     if (try_compiling(&a, error) != TW_OK) keep_those_that_compile(&a, marks + count, count);
     a.only_parses = false;

@@ -1,9 +1,9 @@
 /* Tasks as Python statements. A value is an array over its extent, and is padded when its ghosts are first wanted. */
 #include <string.h>
 
+#include "exec/imbalance.h"
 #include "export/jax/jax.h"
 #include "ir/arithmetic.h"
-#include "exec/imbalance.h"
 
 static const int64_t in_place[TW_AXES];
 

@@ -3,7 +3,10 @@
 #include "sim/audit/audit.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
+
+#include "exec/execute.h"
 
 static bool is_narrow(const tw_simulation *sim) {
     return sim->scheme->precision != TW_F64;
@@ -13,10 +16,10 @@ static tw_status require_regions(tw_simulation *sim, bool of_fields, tw_error *e
     TW_EACH (region, sim->scheme->audits->regions) {
         double holds = 0;
         if (region->reads_fields != of_fields) continue;
-        TW_TRY(tw_evaluate(sim, region->routine, &holds, error));
+        TW_TRY(tw_evaluate(sim->exec, region->routine, &holds, error));
         if (holds != 0) continue;
         const char *axis = sim->pde->axes[__builtin_ctz(region->field->axes)].name;
-        return tw_fail_at(sim, error, TW_INPUT, region->at,
+        return tw_fail_at(sim->compiled, error, TW_INPUT, region->at,
                           "%sthis `inside` holds at no point of '%s', so it would pin nothing. Make the region lie on "
                           "the grid and be at least a spacing wide: for a sheet at %s = a, write `abs(%s - a) < "
                           "0.501*d%s`",
@@ -64,13 +67,13 @@ static bool is_field(const tw_variable *variable) {
 
 static void allocate(void *context) {
     tw_simulation *sim = context;
-    sim->audit = TW_NEW(&sim->unit, tw_audit, 1);
-    sim->audit->fields = TW_NEW(&sim->unit, tw_field_history, sim->pde->variables.count);
+    sim->audit = TW_NEW(&sim->compiled->unit, tw_audit, 1);
+    sim->audit->fields = TW_NEW(&sim->compiled->unit, tw_field_history, sim->pde->variables.count);
 }
 
 tw_status tw_audit_start(tw_simulation *sim, tw_error *error) {
     if (!sim->scheme->audits) return TW_OK;
-    TW_TRY(tw_unit_try(&sim->unit, allocate, sim, error));
+    TW_TRY(tw_unit_try(&sim->compiled->unit, allocate, sim, error));
     sim->audit->has_rough_data = sim->scheme->audits->has_rough_data;
     TW_TRY(require_regions(sim, false, error));
     TW_EACH (field, sim->pde->variables)
@@ -98,6 +101,31 @@ void tw_audit_note_write(tw_simulation *sim, const char *field) {
     }
 }
 
+tw_status tw_audit_save(const tw_simulation *sim, tw_audit **copy, tw_error *error) {
+    size_t bytes = (size_t)sim->pde->variables.count * sizeof(tw_field_history);
+    *copy = NULL;
+    if (!sim->audit) return TW_OK;
+    tw_audit *audit = malloc(sizeof *audit + bytes);
+    if (!audit) return tw_fail_memory(error);
+    *audit = *sim->audit;
+    audit->fields = memcpy(audit + 1, sim->audit->fields, bytes);
+    *copy = audit;
+    return TW_OK;
+}
+
+/* The sampled points are not copied, so a sample that was under way is dropped if the audits have moved on since. */
+void tw_audit_restore(tw_simulation *sim, const tw_audit *copy) {
+    if (!copy) return;
+    tw_field_history *fields = sim->audit->fields;
+    bool has_moved_on = sim->audit->next_step != copy->next_step;
+    *sim->audit = *copy;
+    sim->audit->fields = fields;
+    for (int i = 0; i < sim->pde->variables.count; i++) {
+        fields[i] = copy->fields[i];
+        if (has_moved_on) fields[i].is_sampled = false;
+    }
+}
+
 /* By now the caller has written the fields that it means to. */
 static tw_status before_first_step(tw_simulation *sim, tw_error *error) {
     TW_TRY(require_regions(sim, true, error));
@@ -111,12 +139,16 @@ static tw_status sample_fields(tw_simulation *sim, tw_error *error) {
     tw_audit *audit = sim->audit;
     bool is_after = audit->is_sampling;
     audit->is_sampling = false;
-    TW_TRY(tw_flush(sim, error));
+    TW_TRY(tw_flush(sim->exec, error));
     TW_EACH (field, sim->pde->variables) {
         int variable = field->term->id;
         if (!is_field(field) || !field->updated) continue;
-        if (!is_after) TW_TRY(survey_field(sim, variable, false, error));
-        TW_TRY((is_after ? tw_sample_after_step : tw_sample_before_step)(sim, variable, error));
+        if (is_after) {
+            TW_TRY(tw_sample_after_step(sim, variable, error));
+        } else {
+            TW_TRY(survey_field(sim, variable, false, error));
+            TW_TRY(tw_sample_before_step(sim, variable, error));
+        }
         audit->is_sampling |= audit->fields[variable].is_sampled;
     }
     return TW_OK;
@@ -127,7 +159,7 @@ tw_status tw_audit_step(tw_simulation *sim, tw_error *error) {
     tw_audit *audit = sim->audit;
     if (!audit || sim->steps < audit->next_step) return TW_OK;
     TW_TRY(audit->has_stepped ? sample_fields(sim, error) : before_first_step(sim, error));
-    int64_t spacing = tw_max(FEWEST_STEPS, tw_min(tw_grid_points(sim) / POINTS_A_STEP, MOST_STEPS));
+    int64_t spacing = tw_max(FEWEST_STEPS, tw_min(tw_grid_points(sim->compiled) / POINTS_A_STEP, MOST_STEPS));
     audit->next_step = sim->steps + (audit->is_sampling ? 1 : tw_max(spacing, sim->steps / 4));
     if (!is_narrow(sim)) audit->next_step = INT64_MAX;
     return TW_OK;
@@ -137,7 +169,7 @@ tw_status tw_audit_result(tw_simulation *sim, bool is_end, tw_error *error) {
     tw_audit *audit = sim->audit;
     if (!audit || !audit->has_stepped || (!is_end && sim->steps < audit->next_review)) return TW_OK;
     audit->next_review = 2 * sim->steps;
-    TW_TRY(tw_flush(sim, error));
+    TW_TRY(tw_flush(sim->exec, error));
     TW_EACH (field, sim->pde->variables) {
         bool resolves = judges_resolution(sim, field->term->id);
         if (is_field(field) && field->updated && (resolves || is_narrow(sim)))

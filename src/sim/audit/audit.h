@@ -1,11 +1,11 @@
 /* Audits of a run. They refuse a region that holds no point, numbers beyond the precision's range and updates that
  * rounding swallows, and they warn of a field that the grid does not resolve. All are collective, and none changes the
  * state. */
-#ifndef TW_RUN_AUDIT_H
-#define TW_RUN_AUDIT_H
+#ifndef TW_SIM_AUDIT_AUDIT_H
+#define TW_SIM_AUDIT_AUDIT_H
 
-#include "sim/simulation.h"
 #include "scheme/audits.h"
+#include "sim/simulation.h"
 
 /* One pass over a field, on all ranks. */
 typedef struct tw_survey {
@@ -61,6 +61,9 @@ tw_status tw_audit_step(tw_simulation *sim, tw_error *error);
 tw_status tw_audit_result(tw_simulation *sim, bool is_end, tw_error *error);
 /* When the caller has written a field. */
 void tw_audit_note_write(tw_simulation *sim, const char *field);
+/* Copies what the audits remember into one block, which the caller frees. It is null if there are no audits. */
+tw_status tw_audit_save(const tw_simulation *sim, tw_audit **copy, tw_error *error);
+void tw_audit_restore(tw_simulation *sim, const tw_audit *copy);
 
 /* ---- survey.c ---- */
 
@@ -75,7 +78,7 @@ static inline double tw_greatest_size(double low, double high) {
     return -low > high ? -low : high;
 }
 
-/* ---- audit_range.c ---- */
+/* ---- range.c ---- */
 
 /* The distance between neighbouring values of a type, at about this size. */
 double tw_gap_at(tw_type type, double size);
@@ -84,7 +87,7 @@ const char *tw_range_hint(const tw_simulation *sim);
 tw_status tw_audit_initial_range(tw_simulation *sim, tw_error *error);
 tw_status tw_audit_final_range(tw_simulation *sim, tw_error *error);
 
-/* ---- audit_rounding.c ---- */
+/* ---- rounding.c ---- */
 
 /* Each needs the field's latest survey. */
 tw_status tw_sample_first_leap(tw_simulation *sim, int variable, tw_error *error);
@@ -92,7 +95,7 @@ tw_status tw_sample_before_step(tw_simulation *sim, int variable, tw_error *erro
 tw_status tw_sample_after_step(tw_simulation *sim, int variable, tw_error *error);
 tw_status tw_judge_rounding(tw_simulation *sim, int variable, bool is_end, tw_error *error);
 
-/* ---- audit_resolution.c ---- */
+/* ---- resolution.c ---- */
 
 /* Each needs the field's latest survey, with its jump. The first two note in the audit whether its data are rough. */
 tw_status tw_audit_data(tw_simulation *sim, int variable, tw_error *error);

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "backend/reference/interpreter.h"
+#include "exec/execute.h"
 #include "sim/audit/audit.h"
 
 static const struct {
@@ -48,7 +49,7 @@ static bool is_beyond_single(double size) {
 static double size_of(const tw_simulation *sim, int variable) {
     const tw_carried *home = &sim->scheme->variables[variable];
     const tw_field_history *history = &sim->audit->fields[variable];
-    return home->value < 0 ? fabs(sim->slots[home->slot]) : tw_greatest_size(history->low, history->high);
+    return home->value < 0 ? fabs(sim->exec->slots[home->slot]) : tw_greatest_size(history->low, history->high);
 }
 
 /* ---- Whole fields ---- */
@@ -57,9 +58,9 @@ static tw_status require_field_in_range(tw_simulation *sim, const tw_variable *f
     const tw_routine *intended = sim->scheme->audits->fields[field->term->id].intended;
     double least = fewest_gaps * formats[sim->scheme->precision].least_gap, size = 0;
     if (!intended || size_of(sim, field->term->id) >= least) return TW_OK;
-    TW_TRY(tw_evaluate(sim, intended, &size, error));
+    TW_TRY(tw_evaluate(sim->exec, intended, &size, error));
     if (!(size > 0 && size < least)) return TW_OK;
-    return tw_fail_at(sim, error, TW_INPUT, field->at,
+    return tw_fail_at(sim->compiled, error, TW_INPUT, field->at,
                       "'%s' is at most %.3g, and %s flushes so small a field to zero or keeps few of its digits: %s",
                       field->name, size, tw_type_name(sim->scheme->precision), advice);
 }
@@ -74,7 +75,7 @@ static tw_status find_faint_range(tw_simulation *sim, const tw_variable *field, 
     tw_field_history *history = &sim->audit->fields[field->term->id];
     double exact[2] = {0};
     if (!spread || !varies_faintly(sim, history)) return TW_OK;
-    TW_TRY(tw_evaluate(sim, spread, exact, error));
+    TW_TRY(tw_evaluate(sim->exec, spread, exact, error));
     bool is_constant = exact[1] - exact[0] <= 1e-12 * tw_greatest_size(exact[0], exact[1]);
     history->faint_range = is_constant ? 0 : exact[1] - exact[0];
     return TW_OK;
@@ -85,7 +86,7 @@ static tw_status require_visible_variation(const tw_simulation *sim, const tw_va
     const tw_field_history *history = &sim->audit->fields[field->term->id];
     if (history->faint_range == 0 || !varies_faintly(sim, history)) return TW_OK;
     double size = size_of(sim, field->term->id);
-    return tw_fail_at(sim, error, TW_DIVERGED, field->at,
+    return tw_fail_at(sim->compiled, error, TW_DIVERGED, field->at,
                       "rounding to %s swallows the variation of '%s', which is %.2g where its values are %.2g apart. "
                       "Write `set precision = f64`, or let the field be the departure from its background of %.6g",
                       tw_type_name(sim->scheme->precision), field->name, history->faint_range,
@@ -98,7 +99,7 @@ static bool is_known_at_start(const tw_simulation *sim, const tw_node *node) {
     if (!(node->traits & TW_UNSTEADY)) return true;
     if (node->op != TW_SLOT) return false;
     bool is_scalar = node->id >= TW_FIXED_SLOTS && node->id < sim->scheme->state_slots;
-    return node->id == TW_SLOT_DT || (is_scalar && sim->slots[node->id] != 0);
+    return node->id == TW_SLOT_DT || (is_scalar && sim->exec->slots[node->id] != 0);
 }
 
 /* The size of a uniform value, with 1 for each factor that varies in time: a pulse may rightly start far too small. */
@@ -134,9 +135,9 @@ typedef struct factor_search {
 
 static void require_uniforms_in_range(const factor_search *search, const tw_task *task) {
     tw_simulation *sim = search->sim;
-    double *values = TW_NEW(&sim->unit, double, task->uniforms.count);
-    double *scales = TW_NEW(&sim->unit, double, task->uniforms.count);
-    tw_formula_evaluate(&task->uniforms, sim->slots, 0, values, sim->results);
+    double *values = TW_NEW(&sim->compiled->unit, double, task->uniforms.count);
+    double *scales = TW_NEW(&sim->compiled->unit, double, task->uniforms.count);
+    tw_formula_evaluate(&task->uniforms, sim->exec->slots, 0, values, sim->exec->results);
     find_scales(sim, &task->uniforms, values, scales);
     for (const tw_formula *formula = task->formulas; formula < task->formulas + TW_VARIANTS; formula++)
         for (const tw_instruction *step = formula->code; step < formula->code + formula->count; step++)
@@ -148,7 +149,7 @@ static void require_uniforms_in_range(const factor_search *search, const tw_task
                 bool is_lost =
                     is_beyond_single(scales[root]) && (values[root] == 0 || is_beyond_single(fabs(values[root])));
                 if (!is_lost || !(is_factor(step, which) || (is_term(step, which) && scales[root] > 1))) continue;
-                tw_reject(&sim->unit, task->at, "the constants here%s come to %.3g, which %s %s: %s",
+                tw_reject(&sim->compiled->unit, task->at, "the constants here%s come to %.3g, which %s %s: %s",
                           arg->node->traits & TW_TIMED ? ", with dt," : "", scales[root], fate_of(scales[root]),
                           arithmetic_name(sim), advice);
             }
@@ -157,7 +158,7 @@ static void require_uniforms_in_range(const factor_search *search, const tw_task
 static void search_factors(void *context) {
     factor_search *search = context;
     const tw_scheme *scheme = search->sim->scheme;
-    search->table_uses = TW_NEW(&search->sim->unit, const char *, scheme->program.values.count);
+    search->table_uses = TW_NEW(&search->sim->compiled->unit, const char *, scheme->program.values.count);
     TW_EACH (task, scheme->step->tasks)
         if (!(*task)->exact && !(*task)->on_wall) require_uniforms_in_range(search, *task);
 }
@@ -180,15 +181,15 @@ static tw_status require_table_in_range(tw_simulation *sim, const tw_task *task,
     if (!overflows && tw_greatest_size(stored.low, stored.high) >= fewest_gaps * FLT_MIN) return TW_OK;
     table_size size = {task->formulas[TW_PLAIN].roots[0], 0};
     TW_TRY(tw_survey_task(sim, task, INT64_MAX, take_table, &size, error));
-    tw_ranks_combine(sim->grid.part.ranks, TW_REAL_MAX, &size.greatest, 1);
+    tw_ranks_combine(sim->ranks, TW_REAL_MAX, &size.greatest, 1);
     if (size.greatest == 0 || isinf(size.greatest)) return TW_OK;
-    return tw_fail_at(sim, error, TW_INPUT, at, "a coefficient here is at most %.3g, which %s %s: %s", size.greatest,
-                      fate_of(size.greatest), arithmetic_name(sim), advice);
+    return tw_fail_at(sim->compiled, error, TW_INPUT, at, "a coefficient here is at most %.3g, which %s %s: %s",
+                      size.greatest, fate_of(size.greatest), arithmetic_name(sim), advice);
 }
 
 static tw_status require_factors_in_range(tw_simulation *sim, tw_error *error) {
     factor_search search = {sim, NULL};
-    TW_TRY(tw_unit_try(&sim->unit, search_factors, &search, error));
+    TW_TRY(tw_unit_try(&sim->compiled->unit, search_factors, &search, error));
     for (int timed = 0; timed < 2; timed++)
         TW_EACH (task, sim->scheme->prepare[timed]->tasks) {
             if ((*task)->kind != TW_TASK_UPDATE || (*task)->on_wall || (*task)->stores.count != 1) continue;
@@ -275,10 +276,10 @@ static magnitude magnitude_of(product_search *search, const tw_node *term) {
     if (term->op == TW_CONSTANT) return (magnitude){fabs(term->value), 0, 0};
     if (term->op == TW_TERM_DT) return (magnitude){tw_simulation_dt(sim), 0, 0};
     if (term->op == TW_TERM_VARIABLE) return (magnitude){size_of(sim, term->id), 0, 0};
-    const void **known = tw_memo(&sim->graph, &search->memo, term);
+    const void **known = tw_memo(&sim->compiled->graph, &search->memo, term);
     if (!*known) {
         magnitude found = magnitude_of_operation(search, term);
-        *known = tw_unit_copy(&sim->unit, &found, sizeof found);
+        *known = tw_unit_copy(&sim->compiled->unit, &found, sizeof found);
     }
     return *(const magnitude *)*known;
 }
@@ -288,23 +289,24 @@ static void search_products(void *context) {
     product_search *search = context;
     tw_simulation *sim = search->sim;
     double steps = (double)tw_max(sim->steps, 1);
-    double span = fmax(tw_simulation_time(sim) - sim->calendar.start, tw_simulation_dt(sim));
+    double span = fmax(tw_simulation_time(sim) - sim->schedule.start, tw_simulation_dt(sim));
     TW_EACH (action, sim->pde->actions)
         for (int i = 0; i < action->targets.count; i++) {
             const tw_variable *field = &sim->pde->variables.items[action->targets.items[i]];
             if (!field->axes) continue;
-            sim->unit.at = action->kind == TW_ACTION_RATES ? field->rate_at : action->at;
+            sim->compiled->unit.at = action->kind == TW_ACTION_RATES ? field->rate_at : action->at;
             magnitude m = magnitude_of(search, action->terms.items[i]);
             double effect = m.lost * (action->kind == TW_ACTION_RATES ? pow(span, field->degree) : steps);
             double scale = action->kind == TW_ACTION_SOLVE ? m.size : size_of(sim, field->term->id);
             if (effect > 1e-3 * scale && effect > fewest_gaps * FLT_MIN)
-                tw_reject(&sim->unit, sim->unit.at, "a product of fields here comes to %.3g, which %s %s: %s",
-                          m.product, fate_of(m.product), arithmetic_name(sim), advice);
+                tw_reject(&sim->compiled->unit, sim->compiled->unit.at,
+                          "a product of fields here comes to %.3g, which %s %s: %s", m.product, fate_of(m.product),
+                          arithmetic_name(sim), advice);
         }
 }
 
 static tw_status require_products_in_range(tw_simulation *sim, tw_error *error) {
-    return tw_unit_try(&sim->unit, search_products, &(product_search){.sim = sim}, error);
+    return tw_unit_try(&sim->compiled->unit, search_products, &(product_search){.sim = sim}, error);
 }
 
 tw_status tw_audit_initial_range(tw_simulation *sim, tw_error *error) {

@@ -5,6 +5,7 @@
  * spacing for a smooth field. The sums are exact, so the verdict does not depend on threads or ranks. */
 #include <math.h>
 
+#include "exec/execute.h"
 #include "sim/audit/audit.h"
 
 static const double rough_data = 0.05; /* what starts so rough gives no evidence about the grid */
@@ -30,8 +31,8 @@ static tw_status find_roughness(tw_simulation *sim, int variable, roughness *fou
     double least = fmax(least_bend, 8 * gap / range);
     *found = (roughness){0};
     if (!isfinite(1 / range) || !isfinite(range) || 2.001 * now->jump < least * range) return TW_OK;
-    sim->slots[sim->scheme->audits->inverse_range->id] = 1 / range;
-    TW_TRY(tw_evaluate(sim, audit->roughness, outputs[0], error));
+    sim->exec->slots[sim->scheme->audits->inverse_range->id] = 1 / range;
+    TW_TRY(tw_evaluate(sim->exec, audit->roughness, outputs[0], error));
 
     double slopes = 0, bends = 0, greatest = 0, most = 0;
     for (int axis = 0, row = 0; axis < sim->pde->rank; axis++) {
@@ -57,7 +58,7 @@ tw_status tw_audit_data(tw_simulation *sim, int variable, tw_error *error) {
 tw_status tw_audit_wall_jump(tw_simulation *sim, int variable, tw_error *error) {
     const tw_survey *now = &sim->audit->fields[variable].latest;
     double jump = 0, gap = tw_gap_at(sim->scheme->precision, tw_greatest_size(now->low, now->high));
-    TW_TRY(tw_evaluate(sim, sim->scheme->audits->fields[variable].wall_jump, &jump, error));
+    TW_TRY(tw_evaluate(sim->exec, sim->scheme->audits->fields[variable].wall_jump, &jump, error));
     sim->audit->has_rough_data |= jump > least_bend * (now->high - now->low) + 8 * gap;
     return TW_OK;
 }
@@ -86,7 +87,7 @@ tw_status tw_audit_resolution(tw_simulation *sim, int variable, tw_error *error)
     if (!(found.value > too_rough(sim->scheme->order))) return TW_OK;
     const tw_axis *along = &sim->pde->axes[found.axis];
     sim->audit->fields[variable].is_warned = true;
-    tw_warn(&sim->unit, field->at,
+    tw_warn(&sim->compiled->unit, field->at,
             "the grid is too coarse for '%s': much of its variation is at the scale of a cell (about %.2g points a "
             "wavelength), so the result cannot be trusted. Give axis %s more %s; `tilewave converge` estimates the "
             "error",

@@ -12,6 +12,7 @@
 #include <stdlib.h>
 
 #include "backend/reference/interpreter.h"
+#include "exec/execute.h"
 #include "sim/audit/audit.h"
 
 enum { SAMPLED_POINTS = 1 << 14 };
@@ -83,7 +84,7 @@ static void take_point(sample *s, const double *roots) {
     point now = {value, roots[TW_ROOT_RATE], roots[TW_ROOT_DAMPING]};
     if (s->is_leapfrog) {
         now.level =
-            s->sim->slots[TW_SLOT_LAG] != 0 ? value - roots[TW_ROOT_COMPANION] : s->dt * roots[TW_ROOT_COMPANION];
+            s->sim->exec->slots[TW_SLOT_LAG] != 0 ? value - roots[TW_ROOT_COMPANION] : s->dt * roots[TW_ROOT_COMPANION];
         now.rate += now.damping * now.level / s->dt;
     }
     for (int k = 0; k < TW_SHAPES; k++) {
@@ -132,12 +133,13 @@ static tw_status take_sample(tw_simulation *sim, int variable, sampling kind, do
                   .is_leapfrog = is_leapfrog(sim, variable),
                   .dt = sim->pde->variables.items[variable].degree ? dt : 1,
                   .points = history->points};
-    sim->slots[audits->mean->id] = now->mean;
-    sim->slots[audits->inverse_range->id] = now->high > now->low ? 1 / (now->high - now->low) : 0;
-    sim->slots[audits->perturbation->id] = 1e-6 * fmax(tw_greatest_size(now->low, now->high), gap_of(sim, history));
-    TW_TRY(tw_execute(sim, audit->rounding, error));
+    sim->exec->slots[audits->mean->id] = now->mean;
+    sim->exec->slots[audits->inverse_range->id] = now->high > now->low ? 1 / (now->high - now->low) : 0;
+    sim->exec->slots[audits->perturbation->id] =
+        1e-6 * fmax(tw_greatest_size(now->low, now->high), gap_of(sim, history));
+    TW_TRY(tw_execute(sim->exec, audit->rounding, error));
     TW_TRY(tw_survey_task(sim, audit->probe, most, take_piece, s, error));
-    tw_ranks_combine(sim->grid.part.ranks, TW_REAL_SUM, s->sums, TW_SHAPES * (sizeof(projection) / sizeof(double)));
+    tw_ranks_combine(sim->ranks, TW_REAL_SUM, s->sums, TW_SHAPES * (sizeof(projection) / sizeof(double)));
     return TW_OK;
 }
 
@@ -253,16 +255,16 @@ static void allocate_points(void *context) {
         tw_field_history *history = &sim->audit->fields[field->term->id];
         if (!history->is_sampled || history->points) continue;
         int64_t count = tw_box_count(&sim->scheme->audits->fields[field->term->id].probe->box);
-        history->points = TW_NEW(&sim->unit, point, tw_min(count, SAMPLED_POINTS));
+        history->points = TW_NEW(&sim->compiled->unit, point, tw_min(count, SAMPLED_POINTS));
     }
 }
 
 tw_status tw_sample_before_step(tw_simulation *sim, int variable, tw_error *error) {
     tw_field_history *history = &sim->audit->fields[variable];
-    history->lag = sim->slots[TW_SLOT_LAG];
+    history->lag = sim->exec->slots[TW_SLOT_LAG];
     history->is_sampled = could_matter(sim, variable);
     if (!history->is_sampled) return TW_OK;
-    TW_TRY(tw_unit_try(&sim->unit, allocate_points, sim, error));
+    TW_TRY(tw_unit_try(&sim->compiled->unit, allocate_points, sim, error));
     sample s;
     return take_sample(sim, variable, BEFORE_STEP, tw_simulation_dt(sim), SAMPLED_POINTS, &s, error);
 }
@@ -271,7 +273,7 @@ tw_status tw_sample_after_step(tw_simulation *sim, int variable, tw_error *error
     tw_field_history *history = &sim->audit->fields[variable];
     if (!history->is_sampled) return TW_OK;
     history->is_sampled = false;
-    bool has_leapt = history->lag != 0 && history->lag == sim->slots[TW_SLOT_LAG];
+    bool has_leapt = history->lag != 0 && history->lag == sim->exec->slots[TW_SLOT_LAG];
     if (is_leapfrog(sim, variable) && !has_leapt) return TW_OK; /* dt has changed, so the levels do not compare */
     sample s;
     TW_TRY(take_sample(sim, variable, AFTER_STEP, tw_simulation_dt(sim), SAMPLED_POINTS, &s, error));
@@ -289,7 +291,7 @@ static tw_status complete_loss(tw_simulation *sim, int variable, bool is_end, tw
     bool has_rested = history->is_measured && history->is_still && history->moved_at < sim->steps - sim->steps / 8;
     bool is_stalled = is_end && (history->high == history->low || has_rested);
     if (!could_matter(sim, variable) || (history->is_measured && !is_stalled)) return TW_OK;
-    double dt = (tw_simulation_time(sim) - sim->calendar.start) / (double)sim->steps;
+    double dt = (tw_simulation_time(sim) - sim->schedule.start) / (double)sim->steps;
     sample s;
     TW_TRY(take_sample(sim, variable, is_stalled ? STALLED : PREDICTED, dt, is_stalled ? INT64_MAX : SAMPLED_POINTS, &s,
                        error));
@@ -323,13 +325,13 @@ tw_status tw_judge_rounding(tw_simulation *sim, int variable, bool is_end, tw_er
     double size = tw_greatest_size(history->low, history->high), gap = gap_of(sim, history);
     if (size < 1024 * tw_gap_at(precision, 0)) {
         if (!is_end) return TW_OK; /* it may only be waiting for its source to rise */
-        return tw_fail_at(sim, error, TW_DIVERGED, at,
+        return tw_fail_at(sim->compiled, error, TW_DIVERGED, at,
                           "the changes of '%s', about %.2g a step, are too small for %s and are flushed to zero: write "
                           "`set precision = f64`, or choose units in which it is nearer 1",
                           field->name, history->increment, tw_type_name(precision));
     }
     bool has_background = history->high - history->low < size / 4;
-    return tw_fail_at(sim, error, TW_DIVERGED, at,
+    return tw_fail_at(sim->compiled, error, TW_DIVERGED, at,
                       "rounding to %s has swallowed updates of '%s': near %.3g its values are %.2g apart, and the "
                       "steps change it too little for that, so it is wrong by about %.1g. Write `set precision = %s`%s",
                       tw_type_name(precision), field->name, size, gap, estimate,

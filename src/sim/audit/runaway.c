@@ -3,8 +3,11 @@
  * A field is suspect if it ends far larger than it began, and its neighbouring points differ by most of its range. The
  * run then rehearses some more steps. Growth that goes on at a steady exponential rate is an unstable mode of the grid.
  */
+#include "sim/audit/runaway.h"
+
 #include <math.h>
 
+#include "exec/execute.h"
 #include "sim/audit/audit.h"
 
 static bool is_watched(const tw_simulation *sim, const tw_variable *field) {
@@ -14,7 +17,7 @@ static bool is_watched(const tw_simulation *sim, const tw_variable *field) {
 
 static tw_status survey(tw_simulation *sim, const tw_variable *field, bool finds_jump, tw_survey *found,
                         tw_error *error) {
-    TW_TRY(tw_flush(sim, error));
+    TW_TRY(tw_flush(sim->exec, error));
     return tw_survey_value(sim, sim->scheme->variables[field->term->id].value, finds_jump, found, error);
 }
 
@@ -66,7 +69,7 @@ tw_status tw_require_no_runaway(tw_simulation *sim, tw_error *error) {
         TW_TRY(is_growing_exponentially(sim, field, range, &grows, error));
         if (grows)
             return tw_fail_at(
-                sim, error, TW_DIVERGED, field->rate_at ? field->rate_at : field->at,
+                sim->compiled, error, TW_DIVERGED, field->rate_at ? field->rate_at : field->at,
                 "'%s' is blowing up by step %lld: it ranges from %.3g to %.3g, swings from point to point, and "
                 "grows exponentially. The scheme is unstable: check the signs, and give a shorter dt or a "
                 "smaller coefficient",

@@ -2,9 +2,11 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "backend/reference/interpreter.h"
 #include "backend/distributed/distributed.h"
+#include "backend/reference/interpreter.h"
+#include "exec/execute.h"
 #include "sim/audit/audit.h"
+#include "sim/fields.h"
 
 enum { CHUNK = 256, POINTS_A_THREAD = 1 << 17 };
 
@@ -63,13 +65,13 @@ static tw_survey survey_array(const tw_array *array, bool finds_jump, int thread
 }
 
 tw_status tw_survey_value(const tw_simulation *sim, int value, bool finds_jump, tw_survey *survey, tw_error *error) {
-    tw_ranks *ranks = sim->grid.part.ranks;
-    tw_box held = tw_grid_held(&sim->grid, value, tw_ranks_own(ranks));
+    tw_ranks *ranks = sim->ranks;
+    tw_box held = tw_grid_held(&sim->exec->grid, value, tw_ranks_own(ranks));
     tw_array array = tw_value_array(sim, value);
-    bool is_cut = tw_grid_is_cut(&sim->grid);
+    bool is_cut = tw_grid_is_cut(&sim->exec->grid);
     tw_survey own = {INFINITY, -INFINITY, 0, 0};
-    if (!tw_box_is_empty(&held)) own = survey_array(&array, finds_jump && !is_cut, sim->options.threads);
-    TW_TRY(tw_ranks_agree(ranks, "a survey", (uint64_t)value, tw_grid_check(&sim->grid, error), error));
+    if (!tw_box_is_empty(&held)) own = survey_array(&array, finds_jump && !is_cut, sim->compiled->options.threads);
+    TW_TRY(tw_ranks_agree(ranks, "a survey", (uint64_t)value, tw_grid_check(&sim->exec->grid, error), error));
     double extremes[] = {-own.low, own.high};
     double sums[] = {own.mean, tw_box_is_empty(&held) ? 0 : (double)tw_box_count(&held)};
     tw_ranks_combine(ranks, TW_REAL_MAX, extremes, TW_COUNT(extremes));
@@ -85,15 +87,15 @@ tw_status tw_survey_task(tw_simulation *sim, const tw_task *task, int64_t most,
     int rank = sim->pde->rank;
     double *registers = malloc(tw_interpreter_registers(&sim->scheme->program) * sizeof *registers);
     tw_call call = {.task = task};
-    tw_status status = registers ? tw_bind(sim, task, &call, error) : tw_fail_memory(error);
-    if (status == TW_OK) status = tw_shared_bind(&sim->grid, &call, TW_OK, error);
+    tw_status status = registers ? tw_bind(sim->exec, task, &call, error) : tw_fail_memory(error);
+    if (status == TW_OK) status = tw_shared_bind(&sim->exec->grid, &call, TW_OK, error);
     int64_t chunks = count_chunks(&task->box, rank), points = tw_box_count(&task->box);
     int64_t taken = points <= most ? chunks : most / tw_min(CHUNK, task->box.hi[rank - 1] - task->box.lo[rank - 1]);
     for (int64_t i = 0; i < taken && status == TW_OK; i++) {
         int64_t number = taken == chunks ? i : (int64_t)(fmod(0.5 + (double)i * golden, 1) * (double)chunks);
         tw_box chunk = chunk_of(&task->box, rank, number);
-        tw_box own = tw_grid_own(&sim->grid, &chunk);
-        if (!tw_box_is_empty(&own)) tw_interpret(&sim->grid, registers, &call, TW_PLAIN, &own, take, context);
+        tw_box own = tw_grid_own(&sim->exec->grid, &chunk);
+        if (!tw_box_is_empty(&own)) tw_interpret(&sim->exec->grid, registers, &call, TW_PLAIN, &own, take, context);
     }
     free(registers);
     return status;

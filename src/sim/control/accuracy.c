@@ -3,10 +3,15 @@
  * The errors of all the steps together are to stay under a thousandth of each unknown's variation, so each step gets a
  * share of that. A step may also make as much error as the grid does in the same time, since a shorter one would then
  * gain nothing. Only differences of an unknown enter, so its units and its background play no part. */
+#include "sim/control/accuracy.h"
+
 #include <float.h>
 #include <math.h>
 
 #include "sim/audit/audit.h"
+#include "sim/control/automatic.h"
+#include "sim/control/forcing.h"
+#include "sim/fields.h"
 
 static const double run_tolerance = 1e-3;
 static const double factorials[] = {1, 1, 2, 6, 24, 120};
@@ -54,14 +59,14 @@ void tw_take_surveys(tw_simulation *sim, const double *results) {
         const double *survey = results + (ptrdiff_t)i * TW_SURVEYS;
         double error = transport_error(scheme->order, survey + TW_SURVEY_CENTRED, false) +
                        transport_error(scheme->order, survey + TW_SURVEY_UPWIND, true);
-        sim->variations[i].grid_error = error > 0 ? error / mean_rate(survey) : 0;
+        sim->accuracy.variations[i].grid_error = error > 0 ? error / mean_rate(survey) : 0;
     }
     for (int link = 0; link < LONGEST_CHAIN; link++)
         for (int i = 0; i < scheme->unknowns.count; i++) {
-            double *own = &sim->variations[i].grid_error;
+            double *own = &sim->accuracy.variations[i].grid_error;
             if (has_transport(results + (ptrdiff_t)i * TW_SURVEYS)) continue;
             TW_EACH (source, scheme->unknowns.items[i].sources)
-                *own = fmax(*own, fmin(sim->variations[*source].grid_error, 1));
+                *own = fmax(*own, fmin(sim->accuracy.variations[*source].grid_error, 1));
         }
 }
 
@@ -93,7 +98,7 @@ static double size_of(const double *estimates) {
  * builds up as a random walk. `estimates` are those of all the unknowns. */
 static double rounding_in_step(const tw_simulation *sim, int unknown, const double *estimates) {
     ptrdiff_t count = sim->scheme->unknowns.count;
-    const double *couplings = sim->couplings + unknown * count;
+    const double *couplings = sim->accuracy.couplings + unknown * count;
     double from_others = 0;
     for (ptrdiff_t other = 0; other < count; other++)
         if (other != unknown && couplings[other] > 0)
@@ -136,9 +141,9 @@ static motion motion_of(tw_simulation *sim, int unknown, const double *all_estim
     double steps_on_course = m.pace > 0 ? fmin(1 / m.pace, MOST_STEPS_ON_COURSE) : 1;
     double present = fmax(greatest - least, m.change * steps_on_course);
 
-    const tw_variation_record *past = &sim->variations[unknown];
+    const tw_variation_record *past = &sim->accuracy.variations[unknown];
     double negligible = order > 2 ? 1e-12 : 1e-6;
-    tw_variation_record now = sim->tried_variations[unknown] = updated_record(sim, *past, present, m.pace);
+    tw_variation_record now = sim->accuracy.tried_variations[unknown] = updated_record(sim, *past, present, m.pace);
     m.variation = fmax(now.recent, negligible * now.greatest);
     m.greatest = now.greatest;
     m.is_growing = present >= past->greatest;
@@ -148,7 +153,8 @@ static motion motion_of(tw_simulation *sim, int unknown, const double *all_estim
 }
 
 void tw_accept_attempt(tw_simulation *sim) {
-    for (int i = 0; i < sim->scheme->unknowns.count; i++) sim->variations[i] = sim->tried_variations[i];
+    for (int i = 0; i < sim->scheme->unknowns.count; i++)
+        sim->accuracy.variations[i] = sim->accuracy.tried_variations[i];
 }
 
 /* ---- The share of the run's error that one step may make ---- */
@@ -163,11 +169,11 @@ static const double many_steps = 1e5;
 
 /* The length of the run, or if that is not known, its length so far. */
 static double known_span(const tw_simulation *sim) {
-    return (isfinite(sim->calendar.until) ? sim->calendar.until : tw_simulation_time(sim)) - sim->calendar.start;
+    return (isfinite(sim->schedule.until) ? sim->schedule.until : tw_simulation_time(sim)) - sim->schedule.start;
 }
 
 bool tw_is_chattering(const tw_simulation *sim) {
-    double done = isfinite(sim->calendar.until) ? (tw_simulation_time(sim) - sim->calendar.start) / known_span(sim) : 0;
+    double done = isfinite(sim->schedule.until) ? (tw_simulation_time(sim) - sim->schedule.start) / known_span(sim) : 0;
     return sim->scheme->has_unlocated_jumps && (double)sim->steps > many_steps * (0.2 + done);
 }
 
@@ -180,10 +186,10 @@ static double jump_allowance(const tw_simulation *sim, const motion *m) {
 
 /* Nonlinear equations can amplify an error, as a wrong amplitude makes a pendulum drift in phase. */
 static double step_tolerance(const tw_simulation *sim) {
-    const tw_calendar *calendar = &sim->calendar;
+    const tw_schedule *schedule = &sim->schedule;
     double share = open_ended_share(sim);
-    if (tw_simulation_time(sim) < calendar->until)
-        share = fmax(share, tw_simulation_dt(sim) / (calendar->until - calendar->start));
+    if (tw_simulation_time(sim) < schedule->until)
+        share = fmax(share, tw_simulation_dt(sim) / (schedule->until - schedule->start));
     double margin = sim->scheme->jacobian_is_steady ? 0.5 : 0.4 * pow(0.25, tw_error_order(sim->scheme));
     return margin * run_tolerance * share;
 }
@@ -215,9 +221,9 @@ static void add_to_verdict(tw_verdict *verdict, const tw_unknown *y, const motio
 static double ratio_to_grid(tw_simulation *sim, int unknown, const motion *m, const double *survey, double mean_error) {
     enum { LIFETIMES = 10, FLEETING = 8, MEMORY = 4 };
     const tw_unknown *y = &sim->scheme->unknowns.items[unknown];
-    const tw_variation_record *past = &sim->variations[unknown];
+    const tw_variation_record *past = &sim->accuracy.variations[unknown];
     double dt = tw_simulation_dt(sim), in_rate = past->grid_error * mean_rate(survey);
-    sim->tried_variations[unknown].mean_grid_error = in_rate;
+    sim->accuracy.tried_variations[unknown].mean_grid_error = in_rate;
     /* The grid's error in a standing wave passes through 0 a little before the error in time does. */
     if (sim->stability.is_damped == 0) in_rate = fmax(in_rate, fmin(past->mean_grid_error, MEMORY * in_rate));
     double allowed = dt * in_rate;
@@ -263,7 +269,7 @@ static double adaptive_allowance(tw_simulation *sim, int unknown, const motion *
     const tw_node *given = sim->pde->settings.terms[TW_SET_TOLERANCE];
     if (given) return given->value * m->variation;
     double tolerance = 0.016 * run_tolerance * open_ended_share(sim);
-    double allowed = fmax(tolerance * m->variation, 0.01 * sim->variations[unknown].grid_error * m->change);
+    double allowed = fmax(tolerance * m->variation, 0.01 * sim->accuracy.variations[unknown].grid_error * m->change);
     return fmin(allowed + growth_allowance(sim, m, loosest_adaptive_tolerance),
                 loosest_adaptive_tolerance * m->variation);
 }
@@ -274,10 +280,11 @@ tw_verdict tw_judge_adaptive(tw_simulation *sim, const double *estimates) {
     const double roundings = 0.25; /* the estimate is a small difference of slopes, not of states */
     tw_verdict verdict = {.lasts = MOST_STEPS};
     for (int i = 0; i < sim->scheme->unknowns.count; i++) {
-        tw_variation_record *record = &sim->tried_variations[i];
-        motion m = {.error = estimates[i * TW_ESTIMATES + TW_ESTIMATE_ERROR], .greatest = sim->variations[i].greatest};
-        *record = sim->variations[i];
-        if (!sim->skips_optional_tasks) {
+        tw_variation_record *record = &sim->accuracy.tried_variations[i];
+        motion m = {.error = estimates[i * TW_ESTIMATES + TW_ESTIMATE_ERROR],
+                    .greatest = sim->accuracy.variations[i].greatest};
+        *record = sim->accuracy.variations[i];
+        if (!sim->exec->skips_optional_tasks) {
             m = motion_of(sim, i, estimates, 1, roundings);
             record->allowed = adaptive_allowance(sim, i, &m) + m.noise;
             if (m.change > 0) verdict.lasts = fmin(verdict.lasts, floor(0.25 * m.variation / m.change));
@@ -290,13 +297,14 @@ tw_verdict tw_judge_adaptive(tw_simulation *sim, const double *estimates) {
 
 tw_status tw_fail_to_adapt(const tw_simulation *sim, tw_error *error) {
     int64_t index[TW_AXES] = {0};
-    int variable = sim->verdict.worst, value = sim->scheme->variables[variable].value;
-    TW_TRY(tw_ranks_agree(sim->grid.part.ranks, "giving up", 0, TW_OK, error));
+    int variable = sim->accuracy.verdict.worst, value = sim->scheme->variables[variable].value;
+    TW_TRY(tw_ranks_agree(sim->ranks, "giving up", 0, TW_OK, error));
     if (value >= 0) tw_find_worst_of(sim, value, index, false);
-    return tw_fail_at(sim, error, TW_DIVERGED, NULL,
+    return tw_fail_at(sim->compiled, error, TW_DIVERGED, NULL,
                       "'%s' does not stay finite: in step %lld, at t = %.9g, dt fell to %.3g without meeting the "
                       "tolerance. It is largest%s%s",
                       sim->pde->variables.items[variable].name, (long long)sim->steps + 1, tw_simulation_time(sim),
-                      tw_simulation_dt(sim), value >= 0 ? tw_describe_place(sim, variable, index).text : " there",
+                      tw_simulation_dt(sim),
+                      value >= 0 ? tw_describe_place(sim->compiled, variable, index).text : " there",
                       tw_range_hint(sim));
 }

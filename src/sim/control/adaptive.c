@@ -1,6 +1,11 @@
 /* The step of the embedded Runge-Kutta method, from a proportional-integral controller (Gustafsson). */
+#include "sim/control/adaptive.h"
+
 #include <math.h>
 
+#include "exec/execute.h"
+#include "sim/control/automatic.h"
+#include "sim/control/forcing.h"
 #include "sim/simulation.h"
 
 enum { MOST_TRIES = 60, MOST_GROWTH = 5 };
@@ -12,8 +17,8 @@ static tw_status review(tw_simulation *sim, tw_error *error) {
     double drift = 1;
     if (!sim->scheme->jacobian_is_steady && control->interval > 0)
         TW_TRY(tw_follow_stability(sim, false, &drift, error));
-    TW_TRY(tw_evaluate(sim, sim->scheme->trial, sim->results, error));
-    tw_take_surveys(sim, sim->results);
+    TW_TRY(tw_evaluate(sim->exec, sim->scheme->trial, sim->exec->results, error));
+    tw_take_surveys(sim, sim->exec->results);
     /* A Jacobian that changes wildly, as that of sqrt(u) does near 0, says little about the next steps. */
     control->proposal = drift > WILD_DRIFT ? INFINITY : tw_longest_step(sim);
     bool is_held_back = control->wanted > control->proposal;
@@ -37,17 +42,17 @@ static double resolving_step(tw_simulation *sim, double dt) {
 /* A solve at a stage of a step that is too long may fail. */
 static tw_status attempt(tw_simulation *sim, double dt, bool measures, tw_error *error) {
     TW_TRY(tw_set_step(sim, dt, error));
-    sim->skips_optional_tasks = !measures;
+    sim->exec->skips_optional_tasks = !measures;
     tw_status status = tw_attempt_step(sim, error);
-    sim->skips_optional_tasks = false;
-    if (status != TW_DIVERGED || !sim->scheme->diagnose || sim->is_step_judged) return status;
-    sim->verdict = (tw_verdict){INFINITY, sim->scheme->unknowns.items->variable, 1};
+    sim->exec->skips_optional_tasks = false;
+    if (status != TW_DIVERGED || !sim->scheme->diagnose || sim->attempt.is_judged) return status;
+    sim->accuracy.verdict = (tw_verdict){INFINITY, sim->scheme->unknowns.items->variable, 1};
     return TW_OK;
 }
 
 static void plan_next_step(tw_simulation *sim, double dt, bool was_cut_short, bool was_rejected) {
     tw_control *control = &sim->control;
-    double ratio = fmax(sim->verdict.ratio, 1e-10);
+    double ratio = fmax(sim->accuracy.verdict.ratio, 1e-10);
     double growth = 0.9 * pow(ratio, -0.17) * pow(fmax(control->last_error, 1e-4), 0.04);
     double next = fmin(dt * fmin(growth, was_rejected ? 1 : MOST_GROWTH), 1e300);
     control->wanted = was_cut_short && !was_rejected ? fmax(control->wanted, next) : next;
@@ -68,14 +73,14 @@ tw_status tw_take_adaptive_step(tw_simulation *sim, double longest, double limit
         if (time + dt == time || tries == MOST_TRIES) return tw_fail_to_adapt(sim, error);
         bool measures = tries > 1 || (double)sim->steps >= control->measuring_step;
         TW_TRY(attempt(sim, dt, measures, error));
-        if (sim->verdict.ratio <= 1) {
-            if (measures) control->measuring_step = (double)sim->steps + sim->verdict.lasts;
+        if (sim->accuracy.verdict.ratio <= 1) {
+            if (measures) control->measuring_step = (double)sim->steps + sim->accuracy.verdict.lasts;
             tw_accept_attempt(sim);
             plan_next_step(sim, dt, lands && dt<control->wanted, tries> 0);
             return TW_OK;
         }
-        if (sim->verdict.ratio > 100) control->measuring_step = 0; /* something has begun to move */
-        dt *= fmax(0.2, 0.9 * pow(sim->verdict.ratio, -0.2));
-        sim->rejections++;
+        if (sim->accuracy.verdict.ratio > 100) control->measuring_step = 0; /* something has begun to move */
+        dt *= fmax(0.2, 0.9 * pow(sim->accuracy.verdict.ratio, -0.2));
+        sim->attempt.rejections++;
     }
 }

@@ -1,16 +1,20 @@
 /* The automatic step of a method that has no embedded estimate. A review finds the longest step that is stable,
  * resolves the forcing, and passes a trial by step doubling. The step then holds for as long as none of these is likely
  * to change, and the reviews grow rarer while nothing does. */
+#include "sim/control/automatic.h"
+
 #include <float.h>
 #include <math.h>
 
+#include "exec/execute.h"
+#include "sim/control/forcing.h"
 #include "sim/simulation.h"
 
 enum { MOST_TRIES = 60, LONGEST_INTERVAL = 1024, MOST_GROWTH = 8 };
 
 /* A run has a hundred steps at least. It has more if a threshold might hide a brief episode. */
 static double longest_for_run(const tw_simulation *sim) {
-    double span = sim->calendar.until - sim->calendar.start;
+    double span = sim->schedule.until - sim->schedule.start;
     bool counts_steps = sim->scheme->schedule->outputs.items[TW_SCHEDULE_UNTIL]->traits & TW_TIMED;
     if (!(span > 0) || counts_steps) return INFINITY;
     return span / (sim->scheme->has_unlocated_jumps ? 1000 : 100);
@@ -51,25 +55,25 @@ static double candidate_step(const tw_simulation *sim, double longest) {
 
 /* A step that is too long may overflow, or give a solve what it cannot solve. */
 static tw_status try_step(tw_simulation *sim, double dt, tw_error *error) {
-    double present = sim->slots[TW_SLOT_DT];
-    sim->slots[TW_SLOT_DT] = dt;
-    tw_status status = tw_evaluate(sim, sim->scheme->trial, sim->results, error);
-    sim->verdict = (tw_verdict){INFINITY, sim->scheme->unknowns.items->variable, 1};
-    if (status == TW_OK) sim->verdict = tw_judge_trial(sim, sim->results);
-    sim->slots[TW_SLOT_DT] = present;
+    double present = sim->exec->slots[TW_SLOT_DT];
+    sim->exec->slots[TW_SLOT_DT] = dt;
+    tw_status status = tw_evaluate(sim->exec, sim->scheme->trial, sim->exec->results, error);
+    sim->accuracy.verdict = (tw_verdict){INFINITY, sim->scheme->unknowns.items->variable, 1};
+    if (status == TW_OK) sim->accuracy.verdict = tw_judge_trial(sim, sim->exec->results);
+    sim->exec->slots[TW_SLOT_DT] = present;
     return status == TW_DIVERGED ? TW_OK : status;
 }
 
 /* No trial goes past a switch, or past the end. */
 static double clear_time(const tw_simulation *sim) {
     double time = tw_simulation_time(sim);
-    return fmin(sim->control.landing, time < sim->calendar.until ? sim->calendar.until : INFINITY) - time;
+    return fmin(sim->control.landing, time < sim->schedule.until ? sim->schedule.until : INFINITY) - time;
 }
 
 /* The step that the last verdict suggests, or 0 if it is not worth a change. The error of an oscillation swings with
  * its phase, and the step should not follow it. */
 static double longer_step(const tw_simulation *sim, double dt) {
-    double ratio = fmax(sim->verdict.ratio, 1e-30);
+    double ratio = fmax(sim->accuracy.verdict.ratio, 1e-30);
     double longer = dt * fmin(MOST_GROWTH, pow(0.6 / ratio, 1.0 / (tw_error_order(sim->scheme) + 1)));
     return ratio < 0.025 || longer >= tw_longest_step(sim) ? longer : 0;
 }
@@ -82,13 +86,13 @@ static tw_status meet_tolerance(tw_simulation *sim, double *dt, tw_error *error)
         length = fmin(*dt, clear_time(sim));
         error->message[0] = '\0';
         TW_TRY(try_step(sim, length, error));
-        if (sim->verdict.ratio <= 1) break;
-        double shorter = length * fmin(0.9, fmax(0.01, pow(0.6 / sim->verdict.ratio, 1 / order)));
+        if (sim->accuracy.verdict.ratio <= 1) break;
+        double shorter = length * fmin(0.9, fmax(0.01, pow(0.6 / sim->accuracy.verdict.ratio, 1 / order)));
         bool was_lengthened = length > control->wanted && shorter > 0.8 * control->wanted;
         *dt = was_lengthened && shorter < 1.25 * control->wanted ? control->wanted : tw_fit_step(sim, shorter);
         control->proposal = *dt;
         if (time + *dt > time && tries < MOST_TRIES) continue;
-        sim->slots[TW_SLOT_DT] = *dt;
+        sim->exec->slots[TW_SLOT_DT] = *dt;
         return error->message[0] ? TW_DIVERGED : tw_fail_to_adapt(sim, error);
     }
     tw_accept_attempt(sim);
@@ -102,13 +106,13 @@ static double steps_to_review(const tw_simulation *sim, bool has_room, double dr
     enum { POINTS_A_STEP = 4096, MOST_FOR_SIZE = 256, FIRST_STEADY_INTERVAL = 16 };
     const tw_scheme *scheme = sim->scheme;
     double last = sim->control.interval, steps = fmax(1, (has_room ? 4 : 2) * last);
-    double for_size = fmin(MOST_FOR_SIZE, 1 + floor((double)tw_grid_points(sim) / POINTS_A_STEP));
+    double for_size = fmin(MOST_FOR_SIZE, 1 + floor((double)tw_grid_points(sim->compiled) / POINTS_A_STEP));
     if (scheme->jacobian_is_steady && !scheme->is_forced && !scheme->has_unlocated_jumps)
         return has_room ? fmax(2 * steps, fmax(FIRST_STEADY_INTERVAL, 4 * for_size)) : steps;
     if (scheme->jacobian_is_steady && has_room) steps = fmax(steps, 2 * for_size);
     if (scheme->has_unlocated_jumps) steps = fmin(steps, for_size);
-    if (!scheme->jacobian_is_steady && sim->verdict.pace > 0)
-        steps = fmin(steps, fmax(for_size, 0.5 / sim->verdict.pace));
+    if (!scheme->jacobian_is_steady && sim->accuracy.verdict.pace > 0)
+        steps = fmin(steps, fmax(for_size, 0.5 / sim->accuracy.verdict.pace));
     /* The step is a tenth under the bound, so the Jacobian may grow by some of that. */
     if (drift > 1)
         steps =
@@ -138,7 +142,7 @@ static tw_status find_longest(tw_simulation *sim, double *longest, double *drift
     enum { WILD_DRIFT = 4 };
     bool follows_steps = sim->control.interval > 0;
     if (!sim->scheme->jacobian_is_steady && follows_steps) TW_TRY(tw_follow_stability(sim, true, drift, error));
-    bool is_wild = *drift > WILD_DRIFT && sim->control.interval == 1 && sim->answers_for_time;
+    bool is_wild = *drift > WILD_DRIFT && sim->control.interval == 1 && sim->accuracy.answers_for_time;
     *longest = fmin(is_wild ? longest_for_run(sim) : tw_longest_step(sim), sim->control.proposal);
     if (isinf(*longest)) *longest = sim->control.proposal = sim->control.wanted;
     return TW_OK;
@@ -152,8 +156,8 @@ tw_status tw_review_automatic_step(tw_simulation *sim, tw_error *error) {
     tw_plan_landing(sim, longest * 1.25, longest);
     if (control->has_landed != 0) return TW_OK;
     double dt = candidate_step(sim, tw_step_to_predicted_switch(sim, tw_resolving_step(sim, longest)));
-    sim->verdict = (tw_verdict){0};
-    tw_status status = sim->answers_for_time ? meet_tolerance(sim, &dt, &why) : TW_OK;
+    sim->accuracy.verdict = (tw_verdict){0};
+    tw_status status = sim->accuracy.answers_for_time ? meet_tolerance(sim, &dt, &why) : TW_OK;
     if (status != TW_OK) return tw_fail(error, status, "%s", why.message);
     if (dt > control->wanted) control->interval = control->activity = 0;
     control->wanted = dt;
@@ -166,7 +170,7 @@ tw_status tw_review_automatic_step(tw_simulation *sim, tw_error *error) {
 tw_status tw_require_constant_step(tw_simulation *sim, const char *target, tw_error *error) {
     const tw_scheme *scheme = sim->scheme;
     if (!scheme->dt_is_automatic) return TW_OK;
-    double dt = sim->control.wanted, steps = sim->calendar.steps >= 0 ? (double)sim->calendar.steps : LONGEST_INTERVAL;
+    double dt = sim->control.wanted, steps = sim->schedule.steps >= 0 ? (double)sim->schedule.steps : LONGEST_INTERVAL;
     const char *why = NULL;
     if (tw_count_calm_steps(sim, dt, steps, TW_RESOLVED_ACTIVITY) < steps) why = "resolve its forcing";
     if (isfinite(tw_find_switch(sim, TW_SIGNAL_SWITCH, 0, steps * dt * (1 - 1e-9), dt).after))
@@ -174,7 +178,7 @@ tw_status tw_require_constant_step(tw_simulation *sim, const char *target, tw_er
     if (!scheme->jacobian_is_steady) why = "follow coefficients that change";
     if (!why) return TW_OK;
     return tw_fail_at(
-        sim, error, TW_INPUT, NULL,
+        sim->compiled, error, TW_INPUT, NULL,
         "target %s needs a constant step, and the automatic step of this model may change, to %s: give --dt a "
         "number. The run itself starts with %.6g",
         target, why, dt);

@@ -3,10 +3,13 @@
  * The stability bound is certain only for constant coefficients. Elsewhere it can be too low, so a step above it is
  * only doubtful. The run then *rehearses* a few steps from its present state, with this step and with a stable one, and
  * goes back. If the two end far apart, the solution is being driven by the method and not by the equations. */
+#include "sim/control/blowup.h"
+
 #include <math.h>
 #include <stdio.h>
 
-#include "sim/simulation.h"
+#include "exec/execute.h"
+#include "sim/fields.h"
 
 static const char *method_name(const tw_simulation *sim) {
     return tw_setting_forms[TW_SET_METHOD].words[sim->scheme->method];
@@ -14,7 +17,7 @@ static const char *method_name(const tw_simulation *sim) {
 
 tw_status tw_require_stable_step(const tw_simulation *sim, double dt, tw_error *error) {
     if (!(dt > sim->stability.certain)) return TW_OK;
-    return tw_fail_at(sim, error, TW_INPUT, sim->pde->settings.at[TW_SET_DT],
+    return tw_fail_at(sim->compiled, error, TW_INPUT, sim->pde->settings.at[TW_SET_DT],
                       "dt = %.6g is above the stability bound of %.6g for method %s, so the run would blow up: give a "
                       "shorter dt, or none to have one chosen",
                       dt, sim->stability.bound, method_name(sim));
@@ -22,11 +25,11 @@ tw_status tw_require_stable_step(const tw_simulation *sim, double dt, tw_error *
 
 /* The range of each variable that has a rate equation, in the order of the unknowns. */
 static tw_status find_ranges(tw_simulation *sim, tw_interval *ranges, tw_error *error) {
-    TW_TRY(tw_flush(sim, error));
-    TW_TRY(tw_ranks_agree(sim->grid.part.ranks, "ranges", 0, TW_OK, error));
+    TW_TRY(tw_flush(sim->exec, error));
+    TW_TRY(tw_ranks_agree(sim->ranks, "ranges", 0, TW_OK, error));
     for (int i = 0; i < sim->scheme->unknowns.count; i++)
         ranges[i] = tw_variable_range(sim, sim->scheme->unknowns.items[i].variable);
-    return tw_grid_check(&sim->grid, error);
+    return tw_grid_check(&sim->exec->grid, error);
 }
 
 /* Gives TW_DIVERGED if the steps could not be taken, for whatever fault of the model. */
@@ -56,7 +59,7 @@ static double discrepancy(const tw_simulation *sim, int unknown, tw_interval sta
     if (tw_method_is_implicit(sim->scheme->method))
         apart = fmax(given.hi - fmax(start.hi, stable.hi), fmin(start.lo, stable.lo) - given.lo);
     double variation = fmin(hull_width(start, given), hull_width(start, stable));
-    return apart > rounding_in(start) ? apart / fmax(variation, sim->variations[unknown].greatest) : 0;
+    return apart > rounding_in(start) ? apart / fmax(variation, sim->accuracy.variations[unknown].greatest) : 0;
 }
 
 /* The first unknown whose discrepancy is too large, or -1. */
@@ -77,10 +80,16 @@ static tw_status fail_as_unstable(const tw_simulation *sim, int unknown, tw_erro
     else
         snprintf(why, sizeof why, "that is above the stability bound of %.6g for method %s. Give a shorter dt",
                  sim->stability.doubtful, method_name(sim));
-    return tw_fail_at(sim, error, TW_DIVERGED, sim->pde->settings.at[TW_SET_DT],
+    return tw_fail_at(sim->compiled, error, TW_DIVERGED, sim->pde->settings.at[TW_SET_DT],
                       "'%s' is blowing up by step %lld, at t = %.9g, with dt = %.6g: %s",
                       sim->pde->variables.items[sim->scheme->unknowns.items[unknown].variable].name,
                       (long long)sim->steps, tw_simulation_time(sim), tw_simulation_dt(sim), why);
+}
+
+/* A rehearsal ends by restoring the variations, so this follows each one. */
+static void remember_ranges(tw_simulation *sim, const tw_interval *ranges) {
+    for (int i = 0; i < sim->scheme->unknowns.count; i++)
+        sim->accuracy.variations[i].greatest = fmax(sim->accuracy.variations[i].greatest, ranges[i].hi - ranges[i].lo);
 }
 
 /* `ranges` has room for three for each unknown. Where no step is stable the growth is slow, but has been going on for
@@ -97,15 +106,16 @@ static tw_status compare_rehearsals(tw_simulation *sim, const tw_saved_state *sa
     TW_TRY(find_ranges(sim, start, error));
     tw_status as_given = rehearse(sim, saved, dt, steps, given, error);
     if (as_given != TW_OK && as_given != TW_DIVERGED) return as_given;
-    for (int i = 0; i < count; i++)
-        sim->variations[i].greatest = fmax(sim->variations[i].greatest, start[i].hi - start[i].lo);
+    remember_ranges(sim, start);
     if (is_implicit && as_given == TW_OK && find_unstable(sim, start, given, start, tolerated) < 0) return TW_OK;
     tw_status status = rehearse(sim, saved, dt / parts, steps * parts, stable, error);
+    remember_ranges(sim, start);
     if (status != TW_OK) return status == TW_DIVERGED ? TW_OK : status; /* the equations themselves end here */
     int unstable = as_given == TW_OK ? find_unstable(sim, start, given, stable, tolerated) : 0;
     if (unstable >= 0) return fail_as_unstable(sim, unstable, error);
     for (int i = 0; i < count; i++)
-        sim->variations[i].greatest = fmax(sim->variations[i].greatest, hull_width(start[i], stable[i]));
+        sim->accuracy.variations[i].greatest =
+            fmax(sim->accuracy.variations[i].greatest, hull_width(start[i], stable[i]));
     return TW_OK;
 }
 
@@ -121,7 +131,7 @@ static tw_status settle_doubt(tw_simulation *sim, tw_error *error) {
  * oscillation from step to step. */
 static double steps_to_review(const tw_simulation *sim) {
     enum { POINTS_A_STEP = 4096, SHORTEST = 16, SHORTEST_IF_LARGE = 512, LONGEST = 1024 };
-    int64_t shortest = tw_min(SHORTEST_IF_LARGE, tw_max(SHORTEST, tw_grid_points(sim) / POINTS_A_STEP));
+    int64_t shortest = tw_min(SHORTEST_IF_LARGE, tw_max(SHORTEST, tw_grid_points(sim->compiled) / POINTS_A_STEP));
     return (double)(tw_min(LONGEST, tw_max(shortest, sim->steps / 8)) | 1);
 }
 

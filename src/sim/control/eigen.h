@@ -1,6 +1,6 @@
 /* Eigenvalues of the small dense matrices of stability analysis. Matrices are n by n, by rows. */
-#ifndef TW_RUN_EIGEN_H
-#define TW_RUN_EIGEN_H
+#ifndef TW_SIM_CONTROL_EIGEN_H
+#define TW_SIM_CONTROL_EIGEN_H
 
 #include <complex.h>
 

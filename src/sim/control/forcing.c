@@ -1,5 +1,7 @@
 /* Looking ahead at the parts of the equations whose future is known (scheme/forcing.c). Interval arithmetic bounds them
  * over a whole stretch of time, so nothing can hide between two samples, however brief it is. */
+#include "sim/control/forcing.h"
+
 #include <math.h>
 
 #include "ir/interval.h"
@@ -30,8 +32,8 @@ static bool next_signals(signals *s, tw_signal_kind kind) {
 }
 
 static void enclose(const signals *s, double from, double to, tw_interval *bounds) {
-    tw_formula_enclose(s->formula, s->sim->slots, s->sim->scheme->lookahead_slot, (tw_interval){from, to}, s->element,
-                       s->sim->intervals, bounds);
+    tw_formula_enclose(s->formula, s->sim->exec->slots, s->sim->scheme->lookahead_slot, (tw_interval){from, to},
+                       s->element, s->sim->intervals, bounds);
 }
 
 /* Whether the bounds show that nothing switches. One that is not a number shows nothing, and never will. */
@@ -95,7 +97,7 @@ tw_time_bracket tw_find_switch(tw_simulation *sim, tw_signal_kind kind, double f
 
 /* A shape that grows without limit has no range, and is no pulse. */
 static void find_ranges(const signals *s) {
-    enclose(s, s->sim->calendar.start - tw_simulation_time(s->sim), INFINITY, s->ranges);
+    enclose(s, s->sim->schedule.start - tw_simulation_time(s->sim), INFINITY, s->ranges);
 }
 
 static double activity_over(const signals *s, double from, double to) {
@@ -148,7 +150,7 @@ double tw_resolving_step(tw_simulation *sim, double dt) {
     if (!shapes[0] && !shapes[1]) return dt;
     double time = tw_simulation_time(sim), shortest = fmax(1e-12 * dt, 1e-13 * fabs(time));
     double clear = tw_find_switch(sim, TW_SIGNAL_SWITCH, 0, TW_RESOLVED_STEPS * dt, dt).before;
-    if (time < sim->calendar.until) clear = fmin(clear, sim->calendar.until - time);
+    if (time < sim->schedule.until) clear = fmin(clear, sim->schedule.until - time);
     while (dt > shortest) {
         double ahead = fmin(TW_RESOLVED_STEPS, clear / dt);
         double calm = tw_count_calm_steps(sim, dt, ahead, TW_RESOLVED_ACTIVITY);

@@ -5,8 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "backend/reference/interpreter.h"
 #include "backend/distributed/distributed.h"
+#include "backend/reference/interpreter.h"
+#include "exec/execute.h"
 
 /* Where a coupling is strongest. Of equals it is the first in the order that one rank would scan them in. */
 typedef struct peak {
@@ -63,7 +64,7 @@ static void take_sizes(void *context, const tw_piece *piece) {
     const tw_probe_entry *entries = a->row->parts[a->part].entries.items;
     int count = a->row->parts[a->part].entries.count, last = a->sim->pde->rank - 1;
     double *sizes = sizes_in_hand(a);
-    bool is_shuffled = tw_part_is_cut(&a->sim->grid.part, last); /* its pieces are not those of one rank */
+    bool is_shuffled = tw_part_is_cut(&a->sim->exec->grid.part, last); /* its pieces are not those of one rank */
     for (int64_t point = 0; point < piece->count; point++) {
         for (int i = 0; i < count; i++)
             a->sums[column_of(a, a->row, &entries[i])] += fabs(entry_value(a, piece, i, point));
@@ -94,23 +95,23 @@ static void add_sample(scan *a, const int64_t index[TW_AXES]) {
 }
 
 static void interpret_own(scan *a, const tw_call *call, const tw_box *box, void (*take)(void *, const tw_piece *)) {
-    tw_box own = tw_grid_own(&a->sim->grid, box);
-    if (!tw_box_is_empty(&own)) tw_interpret(&a->sim->grid, a->registers, call, TW_PLAIN, &own, take, a);
+    tw_box own = tw_grid_own(&a->sim->exec->grid, box);
+    if (!tw_box_is_empty(&own)) tw_interpret(&a->sim->exec->grid, a->registers, call, TW_PLAIN, &own, take, a);
 }
 
 static void share_strongest(scan *a) {
     double *sizes = sizes_in_hand(a);
-    for (int column = 0; a->sim->grid.part.ranks && column < a->jacobian->n; column++) {
+    for (int column = 0; a->sim->ranks && column < a->jacobian->n; column++) {
         peak *best = &a->strongest[column];
         int64_t key[] = {best->order, best->index[0], best->index[1], best->index[2]};
-        tw_ranks_greatest(a->sim->grid.part.ranks, &sizes[column], key, TW_COUNT(key));
+        tw_ranks_greatest(a->sim->ranks, &sizes[column], key, TW_COUNT(key));
         *best = (peak){key[0], {key[1], key[2], key[3]}};
     }
 }
 
 static tw_status bind_part(scan *a, tw_call *call, tw_error *error) {
-    TW_TRY(tw_bind(a->sim, a->row->parts[a->part].task, call, error));
-    return tw_shared_bind(&a->sim->grid, call, TW_OK, error);
+    TW_TRY(tw_bind(a->sim->exec, a->row->parts[a->part].task, call, error));
+    return tw_shared_bind(&a->sim->exec->grid, call, TW_OK, error);
 }
 
 static tw_status scan_part(scan *a, tw_error *error) {
@@ -173,8 +174,8 @@ static tw_status read_jacobian(scan *a, tw_error *error) {
         if (row->parts[TW_PROBE_INTERIOR].task) TW_TRY(read_samples(a, values, error));
         values += row->parts[TW_PROBE_INTERIOR].entries.count;
     }
-    TW_TRY(tw_ranks_agree(a->sim->grid.part.ranks, "the stable step", 0, TW_OK, error));
-    tw_ranks_combine(a->sim->grid.part.ranks, TW_BITS_OR, a->jacobian->coefficients,
+    TW_TRY(tw_ranks_agree(a->sim->ranks, "the stable step", 0, TW_OK, error));
+    tw_ranks_combine(a->sim->ranks, TW_BITS_OR, a->jacobian->coefficients,
                      (int64_t)a->jacobian->entries * a->jacobian->sample_count);
     return TW_OK;
 }
@@ -199,7 +200,7 @@ static tw_status lay_out(const tw_scheme *scheme, tw_jacobian *jacobian, tw_erro
 tw_status tw_jacobian_read(tw_simulation *sim, int64_t most_points, tw_jacobian *jacobian, tw_error *error) {
     *jacobian = (tw_jacobian){0};
     TW_TRY(lay_out(sim->scheme, jacobian, error));
-    TW_TRY(tw_execute(sim, sim->scheme->probe, error));
+    TW_TRY(tw_execute(sim->exec, sim->scheme->probe, error));
     scan a = {.sim = sim, .jacobian = jacobian, .most_points = most_points};
     a.registers = malloc((tw_interpreter_registers(&sim->scheme->program) + 1) * sizeof *a.registers);
     a.sums = calloc((size_t)jacobian->n, sizeof *a.sums);

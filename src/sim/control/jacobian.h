@@ -1,6 +1,6 @@
 /* The rate equations linearised about the present state: what the stability analysis reads of the grid. */
-#ifndef TW_RUN_JACOBIAN_H
-#define TW_RUN_JACOBIAN_H
+#ifndef TW_SIM_CONTROL_JACOBIAN_H
+#define TW_SIM_CONTROL_JACOBIAN_H
 
 #include "sim/simulation.h"
 

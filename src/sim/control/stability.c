@@ -5,6 +5,8 @@
  * over the grid. A diagnostic field is eliminated from the symbol, so the analysis sees through its solve. What it
  * cannot see (a Robin wall, a reduction, a lag, a contrast between neighbours) is bounded by the sums of the Jacobian's
  * sizes, which add to 1/dt. */
+#include "sim/control/stability.h"
+
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -171,7 +173,7 @@ static spectrum analyse_wave(const analysis *a, const double *values, const doub
 
 /* Goes along the axes and the diagonals, from the shortest waves to the longest that the grid holds. */
 static findings analyse_sample(const analysis *a, const double *values, double scale) {
-    const tw_domain *domain = &a->sim->grid.program->domain;
+    const tw_domain *domain = &a->sim->exec->grid.program->domain;
     double complex uniform[LARGEST_SYMBOL * LARGEST_SYMBOL];
     double reaction = 0, zero[TW_AXES] = {0};
     double most_intervals = (double)tw_max(domain->intervals[0], tw_max(domain->intervals[1], domain->intervals[2]));
@@ -277,7 +279,7 @@ static void keep_couplings(const analysis *a) {
     int count = a->sim->scheme->unknowns.count;
     for (int i = 0; i < count; i++) {
         const double *row = a->sizes + (ptrdiff_t)jacobian_index(a, i) * a->jacobian.n;
-        for (int j = 0; j < count; j++) a->sim->couplings[i * count + j] = row[jacobian_index(a, j)];
+        for (int j = 0; j < count; j++) a->sim->accuracy.couplings[i * count + j] = row[jacobian_index(a, j)];
     }
 }
 
@@ -324,14 +326,14 @@ static tw_status analyse(tw_simulation *sim, int64_t most_points, double *radius
 
 /* The interpreter is about a hundred times slower than the kernels, so this costs a few steps. */
 static int64_t points_in_a_look(const tw_simulation *sim) {
-    return tw_min(QUICK_POINTS, tw_max(1 << 12, tw_grid_points(sim) / 64));
+    return tw_min(QUICK_POINTS, tw_max(1 << 12, tw_grid_points(sim->compiled) / 64));
 }
 
-tw_status tw_probe_stability(tw_simulation *sim, bool thorough, tw_error *error) {
+tw_status tw_analyse_stability(tw_simulation *sim, bool thorough, tw_error *error) {
     tw_stability *stability = &sim->stability;
     double radius = 0;
     TW_TRY(analyse(sim, thorough ? INT64_MAX : QUICK_POINTS, &radius, stability, error));
-    if (!sim->scheme->jacobian_is_steady && tw_grid_points(sim) > points_in_a_look(sim))
+    if (!sim->scheme->jacobian_is_steady && tw_grid_points(sim->compiled) > points_in_a_look(sim))
         TW_TRY(analyse(sim, points_in_a_look(sim), &radius, NULL, error));
     stability->radius = stability->analysed_radius = radius;
     return TW_OK;
@@ -347,7 +349,7 @@ tw_status tw_follow_stability(tw_simulation *sim, bool thorough, double *drift, 
     double radius = 0, safe = stability->safe;
     if (!sim->scheme->diagnose) TW_TRY(analyse(sim, points_in_a_look(sim), &radius, NULL, error));
     if (sim->scheme->diagnose || factor_between(radius, stability->analysed_radius) > 1.25) {
-        TW_TRY(tw_probe_stability(sim, thorough, error));
+        TW_TRY(tw_analyse_stability(sim, thorough, error));
     } else if (radius != stability->radius) {
         double scale = stability->radius / radius;
         stability->bound *= scale;

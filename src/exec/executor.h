@@ -1,0 +1,92 @@
+/* An executor runs the routines of a compiled model. It owns the grid's memory, the back end's state, the queue of
+ * calls, the scalar slots, the samplers and the linear solvers. It knows nothing of time loops or of the choice of the
+ * step, and asks its owner through hooks where a task depends on them. */
+#ifndef TW_EXEC_EXECUTOR_H
+#define TW_EXEC_EXECUTOR_H
+
+#include "compile/compiled.h"
+#include "solve/solve.h"
+
+/* Calls that wait for the back end, and the pools that hold their arguments. */
+typedef struct tw_queue {
+    tw_call *calls;
+    int *storage;
+    char **data;
+    double *uniforms;
+    int count, accesses, uniform_count, pool_size;
+    int64_t steps;                      /* whose calls are in the queue */
+    bool opens_step;                    /* the next call is the first of a step */
+    struct tw_pending *pending, **last; /* results that are to be collected once the calls have run */
+    size_t pending_bytes;
+    int64_t flushes; /* how often the calls have been run */
+} tw_queue;
+
+/* What is kept for each task. */
+typedef struct tw_task_state {
+    double *uniforms; /* if they are steady, and known */
+    struct tw_sampler *sampler;
+} tw_task_state;
+
+/* A linear system of the program, with its solver and the counts that a report gives. */
+typedef struct tw_linear_system {
+    tw_matrix matrix;
+    tw_band *bands;
+    tw_solver *solver;
+    int64_t solves, iterations;
+    double residual;
+    double allowed_shift; /* of a singular system's right-hand side: see imbalance.h */
+    double bytes;         /* that its first solver needs; 0 until there has been one */
+    tw_module *kernels;   /* on a device; the first system keeps those of all */
+} tw_linear_system;
+
+/* What an executor asks of its owner. Any of the functions may be null. */
+typedef struct tw_executor_hooks {
+    void *context;
+    /* At an ACCEPT task: whether the routine goes on, given the task's error estimates. Without it, all are accepted.
+     */
+    bool (*accept)(void *context, const double *estimates);
+    /* Words to add to the message about a value that is not finite. */
+    const char *(*explain_fault)(void *context);
+    /* Whether a solver that does not iterate is to measure its residual in its solve of this number, which costs a pass
+     * over the grid. Without it, every solve does. */
+    bool (*wants_residual)(void *context, int64_t solves);
+} tw_executor_hooks;
+
+typedef struct tw_executor {
+    tw_compiled *compiled;
+    tw_executor_hooks hooks;
+    tw_grid grid;
+    void **resampled;      /* by buffer: this rank's part of a file, if it had to be read or resampled */
+    tw_storage *set_aside; /* by storage: the executor's own memory, while it borrows another's */
+    const tw_backend *backend;
+    void *engine;      /* the back end's state; null until tw_executor_open */
+    void *interpreter; /* the reference back end's state, which runs the exact tasks */
+    tw_queue queue;
+    tw_task_state *tasks;
+    tw_linear_system *systems;
+    double *slots;             /* the program's scalars: the time, dt, the step's number, and so on */
+    double *scratch, *results; /* room to evaluate any formula, and for the results of any routine */
+    bool skips_optional_tasks;
+    bool interprets_all; /* during a preview, the interpreter runs the back end's tasks too */
+} tw_executor;
+
+/* Allocates the grid, whose values start as zero. `backend` is the compiled model's, or one that can run the same
+ * program, as the reference can. The compiled model must outlive the executor, whose small arrays lie in its arena. The
+ * result must be destroyed even after a failure. */
+tw_status tw_executor_create(tw_compiled *compiled, const tw_backend *backend, tw_executor_hooks hooks,
+                             tw_executor **made, tw_error *error);
+void tw_executor_destroy(tw_executor *exec);
+
+/* Opens the back end, unless it is open. That may compile kernels, so it waits until a task that is not exact is to
+ * run. It is collective. */
+tw_status tw_executor_open(tw_executor *exec, tw_error *error);
+
+/* Drops what was worked out from steady values: uniforms, sample points and solvers. The queue must be empty. */
+void tw_forget_steady(tw_executor *exec);
+
+/* The number of the step in hand, from 0. It seeds random numbers, and appears in messages. */
+static inline int64_t tw_executor_step(const tw_executor *exec) {
+    return (int64_t)exec->slots[TW_SLOT_STEP];
+}
+
+#endif

@@ -1,0 +1,3 @@
+file(GLOB sources CONFIGURE_DEPENDS *.c ../run/*.c)
+add_library(tw_inspect STATIC ${sources})
+target_link_libraries(tw_inspect PUBLIC tw_sim)
