@@ -1,1 +1,2 @@
 tilewave_test(random_models tw_sim random_model.c)
+tilewave_test(two_programs tw_sim)

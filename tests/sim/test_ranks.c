@@ -7,22 +7,22 @@
 #include "exec/random_model.h"
 #include "unit.h"
 
-enum { TEAMS = 4 };
+enum { GROUPS = 4 };
 
 typedef struct setting {
-    tw_ranks *all, *teams[TEAMS]; /* three teams of two, two of three, one of four and one of six */
-    int team_numbers[TEAMS], factor;
+    tw_ranks *all, *groups[GROUPS]; /* three groups of two, two of three, one of four and one of six */
+    int group_numbers[GROUPS], factor;
 } setting;
 
 /* Gives whether the grid could be cut. */
-static bool compare_with_one_rank(const char *text, tw_ranks *team, const char *backend, int threads, int steps) {
+static bool compare_with_one_rank(const char *text, tw_ranks *group, const char *backend, int threads, int steps) {
     trial expected, run = {0};
     bool is_cut = trial_compile(&expected, text, "reference", 1, TW_OPTIMISED) &&
-                  tw_grid_most_ranks(&expected.compiled->layout, tw_ranks_count(team)) == tw_ranks_count(team);
+                  tw_grid_most_ranks(&expected.compiled->layout, tw_ranks_count(group)) == tw_ranks_count(group);
     if (is_cut) {
         tw_passes passes = strcmp(backend, "opencl") ? TW_MERGED : TW_OPTIMISED;
         assert_true(
-            trial_compile_for(&run, text, backend, threads, &(tw_compile_options){.ranks = team, .passes = passes}));
+            trial_compile_for(&run, text, backend, threads, &(tw_compile_options){.ranks = group, .passes = passes}));
         assert_true(tw_grid_is_cut(&run.compiled->layout));
         trial_run(&expected, steps);
         trial_run(&run, steps);
@@ -39,14 +39,14 @@ static void try_random_models(const setting *s, const char *backend, int rounds,
     static const char *const precisions[] = {"f32", "f64", "bf16"};
     int64_t counts[2] = {0};
     for (int round = 0; round < rounds * s->factor; round++)
-        for (int team = 0; team < TEAMS; team++) {
-            if (!s->teams[team]) continue;
-            uint64_t seed =
-                100 * (uint64_t)(round * TEAMS + team) + 10 * (uint64_t)backend[0] + (uint64_t)s->team_numbers[team];
+        for (int group = 0; group < GROUPS; group++) {
+            if (!s->groups[group]) continue;
+            uint64_t seed = 100 * (uint64_t)(round * GROUPS + group) + 10 * (uint64_t)backend[0] +
+                            (uint64_t)s->group_numbers[group];
             char *text = random_model_wider(&seed, precisions[pick(&seed, 3)], 20);
             setenv(variable, tilings[pick(&seed, 3)], 1);
             int threads = 1 + pick(&seed, 2), steps = 1 + pick(&seed, MOST_STEPS);
-            counts[compare_with_one_rank(text, s->teams[team], backend, threads, steps)]++;
+            counts[compare_with_one_rank(text, s->groups[group], backend, threads, steps)]++;
             free(text);
         }
     unsetenv(variable);
@@ -64,7 +64,7 @@ static void tiled_kernels_give_the_bits_of_one_rank(void **state) {
 
 static void a_device_in_each_rank_gives_the_bits_of_one_rank(void **state) {
     const setting *s = *state;
-    try_random_models(&(setting){s->all, {NULL, NULL, s->teams[2], s->teams[3]}, {0}, s->factor / 8 + 1}, "opencl", 2,
+    try_random_models(&(setting){s->all, {NULL, NULL, s->groups[2], s->groups[3]}, {0}, s->factor / 8 + 1}, "opencl", 2,
                       "TILEWAVE_GPU_TILE", (const char *[]){"off", "", ""});
 }
 
@@ -85,8 +85,8 @@ static void sums_and_stable_steps_have_the_same_bits_wherever_rows_are_cut(void 
                                "d(u,t) = k*laplace(u) + k[y+2]*d(u,y) + integral(u*k) - sum(d(u,y)) + max(u) - min(u)\n"
                                "measure line = u(x = 0.3, y = linspace(0, 1, 5)) every dt\nset precision = f64\n";
     const setting *s = *state;
-    for (int team = 0; team < TEAMS; team++)
-        if (s->teams[team]) assert_true(compare_with_one_rank(text, s->teams[team], "reference", 2, 3));
+    for (int group = 0; group < GROUPS; group++)
+        if (s->groups[group]) assert_true(compare_with_one_rank(text, s->groups[group], "reference", 2, 3));
 }
 
 static const char plate[] = "axis x from 0 by 1 cells 30\naxis y from 0 by 1 points 21\nfield u = 0\n"
@@ -174,13 +174,13 @@ static void a_long_message_arrives_whole(void **state) {
 }
 
 int main(int count, char **words) {
-    static const int sizes[TEAMS] = {2, 3, 4, 6};
+    static const int sizes[GROUPS] = {2, 3, 4, 6};
     setting s = {.factor = count > 1 ? (int)strtol(words[1], NULL, 10) : 1};
     if (tw_ranks_join(&s.all, NULL) != TW_OK || tw_ranks_count(s.all) != 6) return 1;
     setenv("CMOCKA_TEST_ABORT", "1", 1); /* a rank that left a test early would keep the others waiting */
-    for (int team = 0, own = tw_ranks_own(s.all); team < TEAMS; team++) {
-        s.team_numbers[team] = own / sizes[team];
-        tw_ranks_split(s.all, own < 6 / sizes[team] * sizes[team] ? own / sizes[team] : -1, &s.teams[team], NULL);
+    for (int group = 0, own = tw_ranks_own(s.all); group < GROUPS; group++) {
+        s.group_numbers[group] = own / sizes[group];
+        tw_ranks_split(s.all, own < 6 / sizes[group] * sizes[group] ? own / sizes[group] : -1, &s.groups[group], NULL);
     }
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_prestate(each_rank_reads_and_writes_its_own_block, &s),
@@ -193,7 +193,7 @@ int main(int count, char **words) {
         cmocka_unit_test_prestate(a_device_in_each_rank_gives_the_bits_of_one_rank, &s)};
     if (s.factor == 1) cmocka_set_skip_filter("a_device_*"); /* its compiler is slow */
     int failures = cmocka_run_group_tests(tests, NULL, NULL);
-    for (int team = 0; team < TEAMS; team++) tw_ranks_destroy(s.teams[team]);
+    for (int group = 0; group < GROUPS; group++) tw_ranks_destroy(s.groups[group]);
     tw_ranks_destroy(s.all);
     return failures;
 }
