@@ -1,3 +1,5 @@
+/* The model keeps a copy of each array under the path that it replaces. When a `load` names that path, the array is
+ * presented as a file, and the disk is not read. */
 #include "compile/array_overrides.h"
 
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-/* Arrays that stand in for the files that a model loads. */
+/* Array overrides: arrays that a caller gives in place of the files that a model loads. */
 #ifndef TW_COMPILE_ARRAY_OVERRIDES_H
 #define TW_COMPILE_ARRAY_OVERRIDES_H
 

@@ -1,4 +1,5 @@
-/* The values of an input at a field's points. */
+/* Gives the values of an input file at a field's points: as they lie if the two grids agree, and otherwise by
+ * multilinear interpolation. */
 #include "compile/fit.h"
 
 #include <math.h>

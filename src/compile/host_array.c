@@ -71,7 +71,8 @@ static void take_frame(tw_unit *unit, const tw_ndarray *from, tw_frame_choice fr
         to->data = tw_unit_copy(unit, (const char *)from->data + (size_t)first * size, (size_t)count * size);
         return;
     }
-    double *values = to->data = TW_NEW(unit, double, count);
+    double *values = TW_NEW(unit, double, count);
+    to->data = values;
     for (int64_t i = 0; i < count; i++) {
         double before = creal(tw_ndarray_value(from, first + i));
         values[i] = before + frame.fraction * (creal(tw_ndarray_value(from, first + count + i)) - before);

@@ -1,4 +1,5 @@
-/* Users' files, as the model's `load` calls want them. */
+/* The input cache is a list of the files that `load` calls have asked for, searched by request. One lock serves all
+ * reading and writing of files, since some of the libraries are not thread-safe. */
 #include "compile/input_cache.h"
 
 #include <stdlib.h>
@@ -48,8 +49,10 @@ static tw_status read_item(const tw_input_cache *cache, const tw_input_request *
                            tw_cached_input *item, tw_error *error) {
     tw_file *file = &item->file;
     *file = (tw_file){.request = *request, .metadata = &item->metadata};
-    file->request.path = item->path = strdup(request->path);
-    file->request.variable = item->variable = request->variable ? strdup(request->variable) : NULL;
+    item->path = strdup(request->path);
+    item->variable = request->variable ? strdup(request->variable) : NULL;
+    file->request.path = item->path;
+    file->request.variable = item->variable;
     if (!item->path || (request->variable && !item->variable)) return tw_fail_memory(error);
     if (!cache->parts) return tw_load_whole(request, held_bytes(cache), notes, &file->array, &item->metadata, error);
     TW_TRY(tw_load_outline(request, notes, cache->inspects ? cache->parts : 0, &file->array, &item->metadata, error));
@@ -66,7 +69,10 @@ static tw_status find_or_read(tw_input_cache *cache, const tw_input_request *ask
         tw_cached_input *item = calloc(1, sizeof *item);
         if (!item) return tw_fail_memory(error);
         tw_status status = read_item(cache, &request, notes, item, error);
-        if (status != TW_OK) return release(item), status;
+        if (status != TW_OK) {
+            release(item);
+            return status;
+        }
         *link = item;
     }
     *file = &(*link)->file;
@@ -94,10 +100,12 @@ static void digest_piece(void *context, const tw_array *piece) {
     for (size_t at = 0; at < size; at += sizeof(uint32_t), d->size += sizeof(uint32_t)) {
         uint32_t half = 0;
         memcpy(&half, (const char *)piece->data + at, sizeof half);
-        if (d->size % sizeof d->word)
-            d->hash = tw_hash_word(d->hash, d->word | (uint64_t)half << 32), d->word = 0;
-        else
+        if (d->size % sizeof d->word) {
+            d->hash = tw_hash_word(d->hash, d->word | (uint64_t)half << 32);
+            d->word = 0;
+        } else {
             d->word = half;
+        }
     }
 }
 

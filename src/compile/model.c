@@ -1,3 +1,5 @@
+/* The public calls that make a model from text and override its params and settings. Nothing is parsed until the model
+ * is compiled. */
 #include "compile/model.h"
 
 #include <stdlib.h>
@@ -27,18 +29,15 @@ static tw_status make_model(char *text, size_t length, const char *name, bool is
                             tw_error *error) {
     const char *slash = is_file ? strrchr(name, '/') : NULL;
     tw_model *model = calloc(1, sizeof *model);
-    if (model)
-        *model = (tw_model){strdup(name),
-                            strndup(name, slash ? (size_t)(slash + 1 - name) : 0),
-                            text,
-                            length,
-                            is_file,
-                            NULL,
-                            0,
-                            NULL,
-                            0};
-    else
+    if (model) {
+        model->name = strdup(name);
+        model->folder = strndup(name, slash ? (size_t)(slash + 1 - name) : 0);
+        model->text = text;
+        model->length = length;
+        model->is_file = is_file;
+    } else {
         free(text);
+    }
     if (!model || !model->name || !model->folder || !model->text) {
         tw_model_destroy(model);
         return tw_fail_memory(error);
@@ -64,8 +63,10 @@ tw_status tw_model_parse(const char *text, const char *name, tw_model **model, t
 
 void tw_model_destroy(tw_model *model) {
     if (!model) return;
-    for (int i = 0; i < model->override_count; i++)
-        free((char *)model->overrides[i].name), free((char *)model->overrides[i].text);
+    for (int i = 0; i < model->override_count; i++) {
+        free((char *)model->overrides[i].name);
+        free((char *)model->overrides[i].text);
+    }
     free(model->overrides);
     tw_array_overrides_release(model);
     free(model->name);
@@ -83,13 +84,16 @@ static tw_status override(tw_model *model, const char *name, const char *value, 
     char *own_name = strdup(name), *own_value = strdup(value);
     if (grown) model->overrides = grown;
     if (!grown || !own_name || !own_value) {
-        free(own_name), free(own_value);
+        free(own_name);
+        free(own_value);
         return tw_fail_memory(error);
     }
-    if (i < model->override_count)
-        free((char *)grown[i].name), free((char *)grown[i].text);
-    else
+    if (i < model->override_count) {
+        free((char *)grown[i].name);
+        free((char *)grown[i].text);
+    } else {
         model->override_count++;
+    }
     grown[i] = (tw_override){own_name, own_value, is_setting};
     return TW_OK;
 }

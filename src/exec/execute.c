@@ -1,6 +1,6 @@
 /* Running routines. Local tasks are queued with their buffers and uniforms as they are at that moment, and the queue
- * goes to the back end only when the host needs an answer. So whatever does not wait is time-tiled: sources, scalars
- * and receivers too. */
+ * goes to the back end only when the host needs an answer. So whatever does not wait gets temporal blocking, and that
+ * includes sources, scalars and receivers. */
 #include "exec/execute.h"
 
 #include <math.h>
@@ -37,8 +37,10 @@ tw_status tw_queue_create(tw_executor *exec, tw_error *error) {
 
 void tw_queue_destroy(tw_executor *exec) {
     tw_queue *queue = &exec->queue;
-    for (tw_pending *pending = queue->pending; pending; pending = queue->pending)
-        queue->pending = pending->next, free(pending);
+    for (tw_pending *pending = queue->pending; pending; pending = queue->pending) {
+        queue->pending = pending->next;
+        free(pending);
+    }
     free(queue->calls);
     free(queue->storage);
     free(queue->data);
@@ -50,20 +52,22 @@ static void give_results(tw_executor *exec, const tw_routine *routine, double *r
         tw_formula_evaluate(&routine->results, exec->slots, element, exec->scratch, results + element);
 }
 
-static void exchange(double *a, double *b, int count) {
+static void swap_numbers(double *a, double *b, int count) {
     for (int i = 0; i < count; i++) {
         double held = a[i];
-        a[i] = b[i], b[i] = held;
+        a[i] = b[i];
+        b[i] = held;
     }
 }
 
+/* Finishes a deferred evaluation, with the scalars as they were when it was asked for. */
 static void collect(tw_executor *exec, tw_pending *pending) {
     const tw_gather *gather = pending->gathers;
     TW_EACH (task, pending->routine->tasks)
         if ((*task)->kind == TW_TASK_SAMPLE) tw_sampler_interpolate(exec, *task, gather++->values);
-    exchange(exec->slots, pending->slots, exec->compiled->scheme->state_slots);
+    swap_numbers(exec->slots, pending->slots, exec->compiled->scheme->state_slots);
     give_results(exec, pending->routine, *pending->base + pending->offset);
-    exchange(exec->slots, pending->slots, exec->compiled->scheme->state_slots);
+    swap_numbers(exec->slots, pending->slots, exec->compiled->scheme->state_slots);
 }
 
 static tw_status report_fault(const tw_executor *exec, const tw_fault *fault, tw_error *error) {
@@ -124,7 +128,8 @@ static tw_status make_call(tw_executor *exec, const tw_task *task, tw_call *call
                       .clock = {(int64_t)exec->slots[TW_SLOT_SEED], tw_executor_step(exec)},
                       .box = task->box};
     TW_EACH (access, task->accesses) {
-        int storage = queue->storage[queue->accesses] = exec->grid.binding[access->buffer];
+        int storage = exec->grid.binding[access->buffer];
+        queue->storage[queue->accesses] = storage;
         queue->data[queue->accesses++] = exec->grid.storage[storage].array.data;
     }
     return TW_OK;
@@ -198,7 +203,7 @@ static bool is_skipped(const tw_executor *exec, const tw_task *task) {
     return task->is_optional && exec->skips_optional_tasks;
 }
 
-/* They share the tiles of the updates before them. */
+/* Minima and maxima are queued, so that they are found in the same tiles as the updates before them. */
 static tw_status do_extremes(tw_executor *exec, tw_task *const *tasks, int count, tw_error *error) {
     tw_status status = TW_OK;
     for (int i = 0; i < count && status == TW_OK; i++)
@@ -213,8 +218,11 @@ static tw_status do_extremes(tw_executor *exec, tw_task *const *tasks, int count
     return status;
 }
 
+/* Reduces a vector formula on the host. */
 static double fold(tw_executor *exec, const tw_task *task, tw_reduction reduction) {
-    tw_op op = reduction == TW_MINIMUM ? TW_MIN : reduction == TW_MAXIMUM ? TW_MAX : TW_ADD;
+    tw_op op = TW_ADD;
+    if (reduction == TW_MINIMUM) op = TW_MIN;
+    if (reduction == TW_MAXIMUM) op = TW_MAX;
     double total = 0, value = 0;
     for (int64_t element = 0; element < task->length; element++) {
         tw_formula_evaluate(&task->host_formula, exec->slots, element, exec->scratch, &value);
@@ -300,7 +308,8 @@ static tw_status make_pending(tw_executor *exec, const tw_routine *routine, tw_p
         numbers += (size_t)exec->tasks[(*task)->index].sampler->gather.count;
     }
     size_t bytes = sizeof(tw_pending) + gathers * sizeof(tw_gather) + numbers * sizeof(double);
-    tw_pending *pending = *made = malloc(bytes);
+    tw_pending *pending = malloc(bytes);
+    *made = pending;
     if (!pending) return tw_fail_memory(error);
     *pending = (tw_pending){.routine = routine, .slots = (double *)(pending->gathers + gathers)};
     memcpy(pending->slots, exec->slots, (size_t)exec->compiled->scheme->state_slots * sizeof(double));
@@ -313,7 +322,8 @@ tw_status tw_evaluate_later(tw_executor *exec, const tw_routine *routine, double
     if (!routine->deferrable) return tw_evaluate(exec, routine, *base + offset, error);
     tw_pending *pending = NULL;
     TW_TRY(make_pending(exec, routine, &pending, error));
-    pending->base = base, pending->offset = offset;
+    pending->base = base;
+    pending->offset = offset;
     *exec->queue.last = pending;
     exec->queue.last = &pending->next;
     double *values = pending->slots + exec->compiled->scheme->state_slots;

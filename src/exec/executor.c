@@ -87,7 +87,10 @@ tw_status tw_executor_open(tw_executor *exec, tw_error *error) {
         if ((tw_ranks_neighbourhood(ranks).own > 0) == turn) status = open_backend(exec, error);
         status = tw_ranks_agree(ranks, "the back end", 0, status, error);
     }
-    if (status != TW_OK) exec->backend->close(exec->engine), exec->engine = NULL;
+    if (status != TW_OK) {
+        exec->backend->close(exec->engine);
+        exec->engine = NULL;
+    }
     return status;
 }
 

@@ -1,3 +1,6 @@
+/* The compatibility condition of a singular system, such as Poisson's equation with only Neumann or periodic boundary
+ * conditions: its sources and boundary fluxes must sum to zero. The solver subtracts what is left over, and this judges
+ * that amount against the size of the equation's terms. */
 #include "exec/imbalance.h"
 
 #include <math.h>

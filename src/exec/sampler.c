@@ -17,7 +17,8 @@ static tw_sampler *create(int64_t length, int rank) {
     size_t most = (size_t)length << rank;
     tw_sampler *sampler = calloc(1, sizeof *sampler);
     if (!sampler) return NULL;
-    sampler->gather.points = sampler->points = calloc(most, sizeof *sampler->points);
+    sampler->points = calloc(most, sizeof *sampler->points);
+    sampler->gather.points = sampler->points;
     sampler->gather.values = calloc(most, sizeof(double));
     sampler->weights = calloc(most, sizeof(double));
     sampler->ends = calloc((size_t)length, sizeof *sampler->ends);
@@ -26,7 +27,7 @@ static tw_sampler *create(int64_t length, int rank) {
     return NULL;
 }
 
-/* A corner with no weight is left out: it may lie beyond a wall that has no ghosts. */
+/* A corner with no weight is left out: it may lie beyond a boundary that has no ghost points. */
 static void add_corners(tw_sampler *sampler, const tw_domain *domain, const double *place) {
     for (int corner = 0; corner < 1 << domain->rank; corner++) {
         tw_gather_point point = {.place = sampler->gather.count};

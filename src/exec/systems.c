@@ -14,10 +14,12 @@ void tw_systems_release(tw_executor *exec) {
          system++) {
         tw_solver_destroy(system->solver);
         free(system->bands);
-        system->solver = NULL, system->bands = NULL;
+        system->solver = NULL;
+        system->bands = NULL;
     }
 }
 
+/* Puts the field's name and the statement's place before a solver's message. */
 static tw_status blame(const tw_executor *exec, const tw_task *task, tw_status status, const tw_error *why,
                        tw_error *error) {
     const char *name = exec->compiled->pde->variables.items[task->blamed.items[0]].name;
@@ -34,7 +36,7 @@ static tw_status blame(const tw_executor *exec, const tw_task *task, tw_status s
 static tw_array view_of(const tw_grid *grid, int value, const tw_box *box, bool writes) {
     if (tw_grid_is_cut(grid)) {
         tw_box own = tw_grid_own(grid, box);
-        return (writes ? tw_grid_view : tw_grid_look)(grid, value, &own);
+        return writes ? tw_grid_view(grid, value, &own) : tw_grid_look(grid, value, &own);
     }
     tw_array view = grid->storage[grid->binding[grid->program->values.items[value].buffer]].array;
     view.data = tw_array_at(&view, box->lo);
@@ -141,6 +143,7 @@ static bool is_audit_due(const tw_executor *exec, const tw_linear_system *own) {
     return !exec->hooks.wants_residual || exec->hooks.wants_residual(exec->hooks.context, own->solves);
 }
 
+/* The line solves of an alternating-direction (ADI) step. */
 static tw_status alternate(tw_executor *exec, const tw_task *task, const tw_array *increment, const tw_array *field,
                            tw_error *error) {
     tw_solver *solvers[TW_AXES] = {0};

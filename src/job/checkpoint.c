@@ -60,12 +60,17 @@ static tw_array numbers_at(double *numbers, int64_t count) {
 /* The points that this rank holds, and the shape of the whole. */
 static tw_holding held_of(const tw_member *member, const tw_carried *carried, tw_array *whole) {
     tw_simulation *sim = member->sim;
-    if (carried->value < 0) return tw_holding_whole(*whole = numbers_at(&sim->exec->slots[carried->slot], 1), true);
+    if (carried->value < 0) {
+        *whole = numbers_at(&sim->exec->slots[carried->slot], 1);
+        return tw_holding_whole(*whole, true);
+    }
     const tw_box *extent = &sim->exec->grid.program->values.items[carried->value].extent;
     tw_holding held = {tw_value_array(sim, carried->value),
                        tw_grid_held(&sim->exec->grid, carried->value, tw_ranks_own(member->ensemble->groups.own))};
-    for (int axis = 0; axis < TW_AXES; axis++)
-        held.box.lo[axis] -= extent->lo[axis], held.box.hi[axis] -= extent->lo[axis];
+    for (int axis = 0; axis < TW_AXES; axis++) {
+        held.box.lo[axis] -= extent->lo[axis];
+        held.box.hi[axis] -= extent->lo[axis];
+    }
     *whole = tw_array_for_box(NULL, &held.array, extent);
     return held;
 }
@@ -283,9 +288,8 @@ static tw_status get_histories(reader *r, tw_member *member, tw_error *error) {
         const tw_query *measure = &member->sim->pde->measures.items[i];
         tw_history *history = &member->histories[i];
         record_head head = {0};
-        int64_t count = !measure->every                                  ? member->frames
-                        : find_record(r, "times ", measure->name, &head) ? (int64_t)head.count
-                                                                         : 0;
+        int64_t count = member->frames;
+        if (measure->every) count = find_record(r, "times ", measure->name, &head) ? (int64_t)head.count : 0;
         TW_TRY(tw_history_reserve(history, count + 1, error));
         TW_TRY(get_numbers(r, "times ", measure->name, history->times, count, error));
         TW_TRY(get_numbers(r, "values ", measure->name, history->values, count * history->width, error));
@@ -351,12 +355,14 @@ static tw_status get_clock(reader *r, tw_member *member, tw_error *error) {
         return tw_fail(error, TW_INPUT,
                        "the checkpoint %s is at step %.0f, t = %.9g, which is past the end of this run", r->path,
                        clock[STEPS], clock[TIME]);
-    sim->steps = (int64_t)(sim->exec->slots[TW_SLOT_STEP] = clock[STEPS]);
+    sim->steps = (int64_t)clock[STEPS];
+    sim->exec->slots[TW_SLOT_STEP] = clock[STEPS];
     sim->exec->slots[TW_SLOT_TIME] = clock[TIME];
     sim->exec->slots[TW_SLOT_DT] = clock[DT];
     sim->control.wanted = clock[NEXT_DT];
     sim->control.last_error = clock[LAST_ERROR];
-    member->frames = (int64_t)clock[FRAMES], member->frame_time = clock[FRAME_TIME],
+    member->frames = (int64_t)clock[FRAMES];
+    member->frame_time = clock[FRAME_TIME];
     member->stopped = clock[STOPPED] != 0;
     return get_control(r, sim, error);
 }

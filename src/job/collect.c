@@ -1,3 +1,5 @@
+/* Each holder tells rank 0 which box of each array it has. Rank 0 then orders one box at a time, and assembles it from
+ * the holders' messages, so it never needs the memory for a whole array. */
 #include "job/collect.h"
 
 #include <stdlib.h>
@@ -25,7 +27,10 @@ tw_status tw_collector_create(tw_collector *c, tw_ranks *ranks, int holders, int
 }
 
 void tw_collector_release(tw_collector *c) {
-    free(c->pieces), free(c->requests), free(c->messages), free(c->assembled);
+    free(c->pieces);
+    free(c->requests);
+    free(c->messages);
+    free(c->assembled);
 }
 
 static size_t bytes_of(const tw_array *array) {
@@ -34,7 +39,10 @@ static size_t bytes_of(const tw_array *array) {
 
 /* A box that lies within the piece. */
 static tw_array part_of(const tw_holding *piece, tw_box box) {
-    for (int axis = 0; axis < TW_AXES; axis++) box.lo[axis] -= piece->box.lo[axis], box.hi[axis] -= piece->box.lo[axis];
+    for (int axis = 0; axis < TW_AXES; axis++) {
+        box.lo[axis] -= piece->box.lo[axis];
+        box.hi[axis] -= piece->box.lo[axis];
+    }
     return tw_array_within(&piece->array, &box);
 }
 
@@ -49,7 +57,9 @@ static void receive_now(const tw_collector *c, int tag, void *data, size_t bytes
 tw_status tw_serve(tw_collector *c, tw_error *error) {
     order next = {.array = -1};
     send_now(c, TAG_PIECES, c->pieces, (size_t)c->arrays * sizeof *c->pieces);
-    while (receive_now(c, TAG_ORDER, &next, sizeof next), next.array >= 0) {
+    for (;;) {
+        receive_now(c, TAG_ORDER, &next, sizeof next);
+        if (next.array < 0) break;
         const tw_holding *own = &c->pieces[next.array];
         tw_array from = part_of(own, tw_box_intersect(&own->box, &next.box)),
                  message = tw_array_packed(c->messages, from.type, from.rank, from.shape);

@@ -1,12 +1,12 @@
-/* Arrays that are shared among some ranks, as rank 0 sees them: it asks for one box at a time, and the holders serve
- * until it says that it has done. All this is within an exchange. */
+/* Gathering distributed arrays on rank 0. It asks for one box at a time, and the ranks that hold them answer until it
+ * says that it has finished. The ranks must have agreed first (tw_ranks_agree). */
 #ifndef TW_JOB_COLLECT_H
 #define TW_JOB_COLLECT_H
 
 #include "base/array.h"
 #include "ranks/ranks.h"
 
-/* What one rank is_root for of one array, whose indices start at 0. It may be nothing. */
+/* One rank's part of one array, whose indices start at 0. It may be empty. */
 typedef struct tw_holding {
     tw_array array; /* from the first point of the box */
     tw_box box;

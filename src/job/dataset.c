@@ -1,4 +1,5 @@
-/* A run, described for its outputs. */
+/* Describes a job to its outputs, as a tw_dataset: the axes, fields, measures, settings and params of its first member.
+ */
 #include <math.h>
 #include <string.h>
 
@@ -80,8 +81,10 @@ static void describe_settings(tw_simulation *sim, tw_dataset *dataset) {
         if (!dataset->sweep_name || strcmp(param->name, dataset->sweep_name) != 0)
             TW_PUSH(&sim->compiled->unit, params,
                     ((tw_dataset_setting){param->name, param->text, param->term->op == TW_TERM_STRING}));
-    dataset->settings = settings.items, dataset->setting_count = settings.count;
-    dataset->params = params.items, dataset->param_count = params.count;
+    dataset->settings = settings.items;
+    dataset->setting_count = settings.count;
+    dataset->params = params.items;
+    dataset->param_count = params.count;
 }
 
 static void describe(void *context) {
@@ -113,9 +116,12 @@ static void describe(void *context) {
     if (ensemble->model->is_file) TW_PUSH(unit, inputs, ensemble->model->name);
     for (const tw_cached_input *file = ensemble->inputs.first; file; file = file->next)
         TW_PUSH(unit, inputs, file->path);
-    dataset->fields = fields.items, dataset->field_count = fields.count;
-    dataset->measures = measures.items, dataset->measure_count = measures.count;
-    dataset->inputs = inputs.items, dataset->input_count = inputs.count;
+    dataset->fields = fields.items;
+    dataset->field_count = fields.count;
+    dataset->measures = measures.items;
+    dataset->measure_count = measures.count;
+    dataset->inputs = inputs.items;
+    dataset->input_count = inputs.count;
 }
 
 tw_status tw_describe_dataset(tw_ensemble *ensemble, tw_error *error) {

@@ -1,6 +1,9 @@
-/* Where the members hand in their frames, and the groups hear of each other. Rank 0 writes every output, and collects
- * what it needs from the group that has it. News goes round in a sum over all the ranks, which nobody waits for, and
- * which is repeated until it shows that no rank is busy. */
+/* The I/O server. Rank 0 writes every output. The first rank of a group that has a frame sends it a write request, and
+ * rank 0 then collects the arrays from that group's ranks (collect.h). Where it can, rank 0 serves requests on a thread
+ * of its own.
+ *
+ * The groups also share their progress and any interruption, through a non-blocking allreduce over all the ranks. That
+ * is repeated until it shows that no rank is busy. */
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
@@ -16,8 +19,8 @@
 enum { TAG_REQUEST = 410 };
 enum { BUSY, INTERRUPTED, MEMBERS_DONE, CELL_UPDATES, STATUS_NUMBERS };
 
-/* A group's first rank sends one before it serves. Its arrays are the fields, each measure's times and values, and the
- * positions. */
+/* A group's first rank sends this to rank 0, which then collects these arrays: the fields, each measure's times and
+ * values, and the positions. */
 typedef struct write_request {
     int member, is_finish;
     double time;
@@ -25,7 +28,7 @@ typedef struct write_request {
 
 typedef struct tw_io_server {
     tw_ensemble *ensemble;
-    pthread_mutex_t mpi_lock; /* held by the one thread that may */
+    pthread_mutex_t mpi_lock; /* held by the one thread that may call MPI */
     tw_collector collector;
     tw_request allreduce;
     double own_status[STATUS_NUMBERS], summed_status[STATUS_NUMBERS], served_at;
@@ -45,7 +48,8 @@ static bool is_one_group(const tw_rank_groups *groups) {
 
 tw_status tw_io_server_create(tw_ensemble *ensemble, tw_error *error) {
     const tw_dataset *dataset = &ensemble->dataset;
-    tw_io_server *server = ensemble->server = calloc(1, sizeof *server);
+    tw_io_server *server = calloc(1, sizeof *server);
+    ensemble->server = server;
     if (!server) return tw_fail_memory(error);
     *server = (tw_io_server){.ensemble = ensemble, .mpi_lock = PTHREAD_MUTEX_INITIALIZER, .is_busy = true};
     server->is_over = is_one_group(&ensemble->groups);
@@ -61,8 +65,10 @@ tw_status tw_io_server_create(tw_ensemble *ensemble, tw_error *error) {
 
 static void forget(tw_io_server *server, int member) {
     tw_history *histories = server->remote_histories[member];
-    for (int i = 0; histories && i < server->ensemble->dataset.measure_count; i++)
-        free(histories[i].times), free(histories[i].values);
+    for (int i = 0; histories && i < server->ensemble->dataset.measure_count; i++) {
+        free(histories[i].times);
+        free(histories[i].values);
+    }
     free(histories);
     server->remote_histories[member] = NULL;
 }
@@ -74,7 +80,10 @@ void tw_io_server_destroy(tw_io_server *server) {
     tw_collector_release(&server->collector);
     pthread_mutex_destroy(&server->mpi_lock);
     free(server->positions);
-    free(server->outlines), free(server->series), free(server->remote_histories), free(server);
+    free(server->outlines);
+    free(server->series);
+    free(server->remote_histories);
+    free(server);
 }
 
 static tw_status write_outputs(const tw_ensemble *ensemble, const tw_snapshot *snapshot, bool is_finish,
@@ -82,8 +91,9 @@ static tw_status write_outputs(const tw_ensemble *ensemble, const tw_snapshot *s
     tw_status status = TW_OK;
 #pragma omp critical(tw_files)
     for (int i = 0; i < ensemble->job->output_count; i++) {
-        tw_status own = (is_finish ? tw_output_finish : tw_output_frame)(ensemble->outputs[i], snapshot,
-                                                                         status == TW_OK ? error : NULL);
+        tw_error *why = status == TW_OK ? error : NULL;
+        tw_status own = is_finish ? tw_output_finish(ensemble->outputs[i], snapshot, why)
+                                  : tw_output_frame(ensemble->outputs[i], snapshot, why);
         if (status == TW_OK) status = own;
     }
     return status;
@@ -97,7 +107,7 @@ static void collect_numbers(tw_io_server *server, int array, int64_t first, int6
     }
 }
 
-/* Only the records that are new. */
+/* Fetches the records of measures that rank 0 does not have yet. */
 static tw_status collect_series(tw_io_server *server, int member, tw_error *error) {
     const tw_dataset *dataset = &server->ensemble->dataset;
     if (!server->remote_histories[member])
@@ -107,11 +117,13 @@ static tw_status collect_series(tw_io_server *server, int member, tw_error *erro
         tw_history *history = &server->remote_histories[member][i];
         int times = dataset->field_count + 2 * i;
         int64_t count = tw_collect_outline(&server->collector, times).shape[0],
-                width = history->width = tw_max(dataset->measures[i].length, 1);
+                width = tw_max(dataset->measures[i].length, 1);
+        history->width = width;
         TW_TRY(tw_history_reserve(history, count, error));
         collect_numbers(server, times, history->count, count, history->times);
         collect_numbers(server, times + 1, history->count * width, count * width, history->values);
-        server->series[i] = (tw_series){history->count = count, history->times, history->values};
+        history->count = count;
+        server->series[i] = (tw_series){count, history->times, history->values};
     }
     return TW_OK;
 }
@@ -194,7 +206,7 @@ tw_status tw_deliver(tw_member *member, bool is_finish, tw_error *error) {
     return status;
 }
 
-/* A failure goes back to the group, as its member's. Gives false if none was waiting. */
+/* Gives false if no request was waiting. A failure to write is sent back to the group, and fails its member. */
 static bool serve_request(tw_io_server *server) {
     tw_ranks *all = server->ensemble->groups.all;
     int from = TW_ANY_RANK;
@@ -221,7 +233,7 @@ static void exchange_status(tw_io_server *server) {
             0);
         ensemble->other_cell_updates =
             server->summed_status[CELL_UPDATES] / ensemble->groups.size - server->own_status[CELL_UPDATES];
-        server->own_status[MEMBERS_DONE] = ensemble->members_done,
+        server->own_status[MEMBERS_DONE] = ensemble->members_done;
         server->own_status[CELL_UPDATES] = ensemble->cell_updates;
     }
     memcpy(server->summed_status, server->own_status, sizeof server->summed_status);
@@ -230,7 +242,7 @@ static void exchange_status(tw_io_server *server) {
             tw_ranks_combine_later(ensemble->groups.all, TW_REAL_SUM, server->summed_status, STATUS_NUMBERS);
 }
 
-/* Gives the number of deliveries. The limit on them lets rank 0's own group get on. */
+/* Gives the number of deliveries. They are limited, so that rank 0's own member is not starved. */
 static int poll_once(tw_io_server *server, double least_interval) {
     int deliveries = 0;
     if (server->is_over || pthread_mutex_trylock(&server->mpi_lock) != 0) return 0;
@@ -247,7 +259,8 @@ void tw_io_server_poll(tw_ensemble *ensemble) {
     poll_once(ensemble->server, 1e-3);
 }
 
-/* MPI would spin, and take a core from those who work. The naps grow while nothing comes. */
+/* A blocking MPI call would spin, and take a core from the members. So this polls, with sleeps that grow while no
+ * request comes. */
 static void *poll_until_over(void *context) {
     enum { SHORTEST_NAP = 20000, LONGEST_NAP = 1000000 };
     tw_io_server *server = context;
@@ -255,15 +268,17 @@ static void *poll_until_over(void *context) {
     double shown = tw_seconds();
     for (long nap = SHORTEST_NAP; !server->is_over;) {
         nap = poll_once(server, 0) ? SHORTEST_NAP : tw_min(nap + nap / 4, LONGEST_NAP);
-        if (!server->is_busy && tw_seconds() - shown > 0.02)
-            shown = tw_seconds(),
+        if (!server->is_busy && tw_seconds() - shown > 0.02) {
+            shown = tw_seconds();
             tw_show_progress(ensemble, (tw_progress){.fraction = -1, .seconds = shown - ensemble->began});
+        }
         nanosleep(&(struct timespec){.tv_nsec = nap}, NULL);
     }
     return NULL;
 }
 
-/* If rank 0's own members need no mpi_lock, a thread can serve the others at once. Otherwise, they wait for a flush. */
+/* If rank 0's own members make no MPI calls, an I/O thread can serve the other groups at once. Otherwise they wait
+ * until rank 0 next polls, after a flush. */
 void tw_io_server_open(tw_ensemble *ensemble) {
     const tw_rank_groups *groups = &ensemble->groups;
     if (!groups->number && groups->size == 1 && groups->count > 1 && ensemble->job->output_count)

@@ -37,7 +37,7 @@ static int watch_start(void *context, const char *activity, double fraction) {
 static tw_status compile_member(tw_ensemble *ensemble, int number, tw_compiled **compiled, tw_error *error) {
     tw_options options = ensemble->options;
     if (ensemble->side_by_side) options.threads = 1;
-    if (ensemble->leader) options.notes.write = NULL; /* one member's notes stand for all */
+    if (ensemble->leader) options.notes.write = NULL; /* only the leader's notes are shown */
     TW_TRY(tw_member_compile(ensemble, number, &options,
                              (tw_compile_options){.inputs = &ensemble->inputs, .ranks = ensemble->groups.own}, compiled,
                              error));
@@ -51,7 +51,7 @@ static void end_member(tw_ensemble *ensemble, int number, tw_status status, cons
     ensemble->outcomes[number].status = status;
     if (status != TW_OK) ensemble->outcomes[number].message = strdup(error->message);
     if (status == TW_SYSTEM || status == TW_INTERRUPTED)
-        atomic_store(&ensemble->interrupted, true); /* as the others would be */
+        atomic_store(&ensemble->interrupted, true); /* the other members would fail in the same way */
 #pragma omp critical(tw_progress)
     ensemble->members_done += tw_rank_group_of(ensemble, number) == ensemble->groups.number;
 }
@@ -166,8 +166,8 @@ static tw_status start_leader(tw_ensemble *ensemble, tw_member *leader, tw_error
 static tw_status find_leader(tw_ensemble *ensemble, tw_member *leader) {
     for (int number = 0; number < ensemble->members; number++) {
         tw_error error = {""};
-        *leader = (tw_member){
-            .ensemble = ensemble, .number = ensemble->leader_number = number, .outcome = &ensemble->outcomes[number]};
+        *leader = (tw_member){.ensemble = ensemble, .number = number, .outcome = &ensemble->outcomes[number]};
+        ensemble->leader_number = number;
         ensemble->side_by_side = false;
         tw_status status = tw_ranks_conclude(ensemble->groups.own, start_leader(ensemble, leader, &error), &error);
         if (status == TW_OK) ensemble->leader = leader->sim;
@@ -244,7 +244,7 @@ static tw_status agree_on_leader(tw_ensemble *ensemble, tw_member *leader, tw_er
     return tw_fail(error, outcome->status, "%s", outcome->message ? outcome->message : "out of memory");
 }
 
-/* Once the members have run, rank 0 is_root for all. */
+/* Once the members have run, rank 0 gives the status for all. */
 static tw_status run_ensemble(tw_ensemble *ensemble, tw_member *leader, tw_report **report, tw_error *error) {
     bool is_root = !tw_ranks_own(ensemble->groups.all);
     TW_TRY(tw_rank_groups_form(ensemble, error));
@@ -260,7 +260,9 @@ static tw_status run_ensemble(tw_ensemble *ensemble, tw_member *leader, tw_repor
                          ? tw_report_create(ensemble, report, next)
                          : TW_OK;
     tw_status shared = tw_report_share(ensemble->groups.all, report, made == TW_OK ? next : NULL);
-    return status != TW_OK ? status : made != TW_OK ? made : shared;
+    TW_TRY(status);
+    TW_TRY(made);
+    return shared;
 }
 
 static tw_status check_sweep(const tw_job *job, tw_error *error) {
@@ -295,8 +297,10 @@ static tw_status run_job(tw_ensemble *ensemble, tw_report **report, tw_error *er
                            : tw_fail_memory(error);
     tw_io_server_destroy(ensemble->server);
     tw_member_release(&leader);
-    for (int i = 0; ensemble->outcomes && i < ensemble->members; i++)
-        free(ensemble->outcomes[i].measures), free(ensemble->outcomes[i].message);
+    for (int i = 0; ensemble->outcomes && i < ensemble->members; i++) {
+        free(ensemble->outcomes[i].measures);
+        free(ensemble->outcomes[i].message);
+    }
     free(ensemble->outcomes);
     free(ensemble->outputs);
     free(values);

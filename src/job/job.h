@@ -1,4 +1,5 @@
-/* A whole run: its members, their records, and what they share. */
+/* A job is one run, or a parameter sweep of them, with its outputs. Each run is a member, and the ensemble is the state
+ * that the members share. */
 #ifndef TW_JOB_JOB_H
 #define TW_JOB_JOB_H
 
@@ -28,8 +29,8 @@ typedef struct tw_outcome {
 typedef struct tw_rank_groups {
     tw_ranks *all, *own; /* `own` is null for an idle rank, and both are for one process alone */
     int size, count;
-    int size_wanted; /* had the grid allowed it */
-    int number;      /* of this rank's; -1 if it is idle */
+    int size_wanted; /* what `size` would be if the grid could be cut so finely */
+    int number;      /* of this rank's group; -1 if it is idle */
 } tw_rank_groups;
 
 typedef struct tw_ensemble {
@@ -52,7 +53,7 @@ typedef struct tw_ensemble {
     double seconds, began; /* of stepping; when the first member began */
     double cell_updates;   /* of this group's members that have ended */
     int members_done;
-    double other_cell_updates; /* the latest news of the other groups */
+    double other_cell_updates; /* as the other groups last reported */
     int other_members_done;
     atomic_bool interrupted;
 } tw_ensemble;
@@ -91,7 +92,7 @@ int64_t tw_measures_width(const tw_simulation *sim);
 /* Completes `own`, which has the fraction and the updates of one member, and shows it. */
 void tw_show_progress(tw_ensemble *ensemble, tw_progress own);
 
-/* groups.c. Each is collective on all the ranks. */
+/* rank_groups.c. Each is collective on all the ranks. */
 tw_status tw_require_same_job(const tw_ensemble *ensemble, tw_error *error);
 tw_status tw_rank_groups_form(tw_ensemble *ensemble, tw_error *error);
 /* Says so if some ranks are idle. This one is not collective. */
@@ -99,15 +100,15 @@ void tw_rank_groups_note(const tw_ensemble *ensemble);
 /* Gives rank 0 the outcomes and totals of all the groups. */
 tw_status tw_rank_groups_merge(tw_ensemble *ensemble, tw_error *error);
 
-/* server.c */
+/* io_server.c */
 tw_status tw_io_server_create(tw_ensemble *ensemble, tw_error *error);
 void tw_io_server_destroy(struct tw_io_server *server);
 /* Between these two, which all ranks call, the members run. The second returns once all of them have ended. */
 void tw_io_server_open(tw_ensemble *ensemble);
 void tw_io_server_close(tw_ensemble *ensemble);
-/* Swaps news with the other groups, and on rank 0 writes what they have brought. Call it often. */
+/* Shares progress with the other groups, and on rank 0 serves their write requests. Call it often. */
 void tw_io_server_poll(tw_ensemble *ensemble);
-/* Hands the member's state to the outputs, as a frame or as its finish. It is an exchange of the group. */
+/* Hands the member's state to the outputs, as a frame or as its finish. It is collective on the group. */
 tw_status tw_deliver(tw_member *member, bool is_finish, tw_error *error);
 
 /* files.c. Rank 0 opens the outputs and reserves the checkpoint. Every rank closes, passing the status so far. */

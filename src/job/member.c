@@ -1,4 +1,5 @@
-/* The time loop of one run, with its frames, records, stops and checkpoints. */
+/* Running one member of a job. Hooks in the time loop record measures, write frames, show progress and save
+ * checkpoints. At the end, the last records are made and the model's expectations are checked. */
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,7 +10,7 @@
 #include "sim/queries.h"
 #include "sim/time_loop.h"
 
-/* The frames' clock, and then each measure's own. */
+/* The state of the hooks. Clock 0 is that of the frames, and then each measure has its own. */
 typedef struct member_run {
     tw_member *member;
     tw_simulation *sim;
@@ -53,8 +54,10 @@ tw_status tw_member_create(tw_member *member, tw_error *error) {
 }
 
 void tw_member_release(tw_member *member) {
-    for (int i = 0; member->histories && i < member->sim->pde->measures.count; i++)
-        free(member->histories[i].times), free(member->histories[i].values);
+    for (int i = 0; member->histories && i < member->sim->pde->measures.count; i++) {
+        free(member->histories[i].times);
+        free(member->histories[i].values);
+    }
     free(member->histories);
     free(member->series);
     free(member->fields);
@@ -82,7 +85,7 @@ static tw_status write_frame(tw_member *member, tw_error *error) {
     return tw_deliver(member, false, error);
 }
 
-/* Stops the clock on stepping, once the queue is done. */
+/* Flushes, and adds the wall-clock time since stepping resumed to the member's total. */
 static tw_status pause_stepping(member_run *run, tw_error *error) {
     tw_status status = tw_flush(run->sim->exec, error);
     run->member->outcome->seconds += tw_seconds() - run->resumed;
@@ -149,16 +152,23 @@ static bool is_interrupted(const member_run *run) {
     return ensemble->groups.size > 1 ? run->is_interrupted : atomic_load(&ensemble->interrupted);
 }
 
-/* What one rank's clock or signal asks for, all do. Quick flushes are taken several at a time. */
+/* If one rank is interrupted or wants a checkpoint, all do. Deciding takes an allreduce, so when flushes are quick it
+ * is done only once in several of them. */
 static tw_status decide_together(member_run *run, double now, bool *saves, tw_error *error) {
     enum { LONGEST_STRIDE = 64 };
+    enum { INTERRUPTS, SAVES, IS_LATE, IS_VERY_LATE };
     const tw_ensemble *ensemble = run->member->ensemble;
     int64_t wishes[] = {atomic_load(&ensemble->interrupted), *saves, now - run->served_at > 1e-3,
                         now - run->served_at > 4e-3};
     TW_TRY(tw_ranks_agree(ensemble->groups.own, "attend", (uint64_t)run->sim->steps, TW_OK, error));
     tw_ranks_combine(ensemble->groups.own, TW_WHOLE_MAX, wishes, TW_COUNT(wishes));
-    run->is_interrupted = wishes[0], *saves = wishes[1], run->served_at = now;
-    run->stride = wishes[3] ? 1 : wishes[2] ? run->stride : tw_min(2 * run->stride, LONGEST_STRIDE);
+    run->is_interrupted = wishes[INTERRUPTS];
+    *saves = wishes[SAVES];
+    run->served_at = now;
+    if (wishes[IS_VERY_LATE])
+        run->stride = 1;
+    else if (!wishes[IS_LATE])
+        run->stride = tw_min(2 * run->stride, LONGEST_STRIDE);
     return TW_OK;
 }
 
@@ -168,7 +178,10 @@ static tw_status do_periodic_work(member_run *run, tw_error *error) {
     const tw_job *job = ensemble->job;
     double now = tw_seconds();
     run->flushes = run->sim->exec->queue.flushes;
-    if (now - run->polled > 0.02) show_progress(run, run->polled = now);
+    if (now - run->polled > 0.02) {
+        run->polled = now;
+        show_progress(run, now);
+    }
     tw_io_server_poll(ensemble);
     bool saves = job->checkpoint && now - run->saved >= fmax(job->checkpoint_seconds > 0 ? job->checkpoint_seconds : 60,
                                                              10 * run->saving_time);
@@ -238,7 +251,7 @@ static void keep_outcome(const member_run *run) {
     }
 }
 
-/* Work goes on after a failure here, to save what it can, so the group must first get back in step. */
+/* Work goes on after a failure here, to save what it can, so all the ranks of the group must first learn of it. */
 static tw_status settle(const member_run *run, tw_status status, tw_error *error) {
     return tw_ranks_conclude(run->member->ensemble->groups.own, status, error);
 }
@@ -294,11 +307,15 @@ tw_status tw_member_run(tw_member *member, tw_error *error) {
     member_run run = {
         .member = member, .sim = sim, .clocks = 1 + sim->pde->measures.count, .first_step = sim->steps, .stride = 1};
     int64_t width = tw_measures_width(sim);
-    double *measures = member->outcome->measures = malloc(((size_t)width + 1) * sizeof *measures);
+    double *measures = malloc(((size_t)width + 1) * sizeof *measures);
+    member->outcome->measures = measures;
     for (int64_t i = 0; measures && i < width; i++) measures[i] = NAN;
     run.ticks = calloc((size_t)run.clocks, sizeof *run.ticks);
     tw_status status = settle(&run, run.ticks && measures ? TW_OK : tw_fail_memory(error), error);
-    if (status == TW_OK && run.ticks && measures) status = run_loop(&run, error), keep_outcome(&run);
+    if (status == TW_OK && run.ticks && measures) {
+        status = run_loop(&run, error);
+        keep_outcome(&run);
+    }
     free(run.ticks);
     tw_error second, *next = status == TW_OK ? error : &second;
     tw_status finished = settle(&run, member->frames ? tw_deliver(member, true, next) : TW_OK, next);

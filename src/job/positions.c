@@ -1,3 +1,5 @@
+/* Finds the coordinates of receivers and sources in the model's terms, for outputs such as SEG-Y that store them. Only
+ * coordinates that are constant count. */
 #include "job/positions.h"
 
 #include <math.h>

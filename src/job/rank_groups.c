@@ -1,4 +1,6 @@
-/* How the ranks share a job, and how their results come together again. */
+/* Splits the ranks into groups (sub-communicators), each of which runs one member of a sweep at a time, and afterwards
+ * brings the members' outcomes together on rank 0. Groups are as small as memory allows, unless ranks would then be
+ * idle. */
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -30,8 +32,8 @@ tw_status tw_require_same_job(const tw_ensemble *ensemble, tw_error *error) {
                              "under one mpirun or srun, set TILEWAVE_MPI=off");
 }
 
-/* Members are compiled alone here, silently and without reading what can be read by parts. One that fails to compile
- * asks for nothing, and gets its message when its turn comes. */
+/* To choose the groups' size, members are compiled for one rank, with no notes and with only the shapes of files that
+ * can be read in parts. One that fails to compile is ignored here, and gives its message when it is run. */
 typedef struct sizing {
     const tw_ensemble *ensemble;
     tw_input_cache inputs;
@@ -67,11 +69,12 @@ static int size_wanted(sizing *s) {
 static int size_possible(sizing *s, int size) {
     int members = s->ensemble->members;
     bool compiles = false;
-    for (int member = 0, content = 0; size > 1 && content < members; member = (member + 1) % members) {
+    for (int member = 0, members_fitted = 0; size > 1 && members_fitted < members; member = (member + 1) % members) {
         bool own = compiles_alone(s, member);
         int most = own ? tw_grid_most_ranks(&s->compiled->layout, size) : size;
-        content = most == size ? content + 1 : 1;
-        size = most, compiles |= own;
+        members_fitted = most == size ? members_fitted + 1 : 1;
+        size = most;
+        compiles |= own;
     }
     return compiles ? size : 1;
 }

@@ -139,7 +139,8 @@ static tw_phrase add_ranks(tw_text *json, const tw_ensemble *ensemble) {
 }
 
 tw_status tw_report_create(const tw_ensemble *ensemble, tw_report **made, tw_error *error) {
-    tw_report *report = *made = calloc(1, sizeof *report);
+    tw_report *report = calloc(1, sizeof *report);
+    *made = report;
     if (!report) return tw_fail_memory(error);
     const tw_simulation *sim = ensemble->leader;
     const tw_outcome *first = first_begun(ensemble);
@@ -158,8 +159,10 @@ tw_status tw_report_create(const tw_ensemble *ensemble, tw_report **made, tw_err
     add_number(json, ", \"flops_per_second\": ", rate.flops);
     add_number(json, ", \"sweep_bytes_per_second\": ", rate.bytes);
     add_measures(json, ensemble);
-    if (ensemble->job->sweep)
-        add_members(json, ensemble), tw_text_add(summary, "%d members, the first of ", ensemble->members);
+    if (ensemble->job->sweep) {
+        add_members(json, ensemble);
+        tw_text_add(summary, "%d members, the first of ", ensemble->members);
+    }
 
     tw_text_add(summary, "%lld step%s to t = %.9g in %.3g s", (long long)first->steps, first->steps == 1 ? "" : "s",
                 first->time, ensemble->seconds);
@@ -186,11 +189,17 @@ tw_status tw_report_share(tw_ranks *ranks, tw_report **report, tw_error *error) 
     tw_ranks_broadcast(ranks, 0, lengths, sizeof lengths);
     if (!lengths[0]) return TW_OK;
     tw_report *own = *report ? *report : calloc(1, sizeof *own);
-    if (own && !*report) own->json.data = malloc(lengths[0] + 1), own->summary.data = malloc(lengths[1] + 1);
+    if (own && !*report) {
+        own->json.data = malloc(lengths[0] + 1);
+        own->summary.data = malloc(lengths[1] + 1);
+    }
     bool has_room = own && own->json.data && own->summary.data;
     tw_status status = tw_ranks_agree(ranks, "report's text", 0, has_room ? TW_OK : tw_fail_memory(error), error);
     *report = has_room && status == TW_OK ? own : NULL;
-    if (!*report) return tw_report_destroy(own), status;
+    if (!*report) {
+        tw_report_destroy(own);
+        return status;
+    }
     tw_ranks_broadcast(ranks, 0, own->json.data, lengths[0] + 1);
     tw_ranks_broadcast(ranks, 0, own->summary.data, lengths[1] + 1);
     return TW_OK;

@@ -20,7 +20,8 @@ static tw_status take_cluster(const tw_cluster *given, tw_cluster *cluster, tw_e
     *cluster = given ? *given : (tw_cluster){0};
     if (cluster->ranks < 0 || cluster->ranks > MOST_RANKS)
         return tw_fail(error, TW_INPUT, "ranks must be from 1 to %d", MOST_RANKS);
-    cluster->ranks += !cluster->ranks, cluster->threads += !cluster->threads;
+    if (!cluster->ranks) cluster->ranks = 1;
+    if (!cluster->threads) cluster->threads = 1;
     const struct {
         double *figure, usual;
     } figures[] = {{&cluster->memory_bytes, 4e9 * cluster->threads},
@@ -88,7 +89,8 @@ static tw_status plan_ranks(const tw_compiled *compiled, tw_cluster_plan *plan, 
     memcpy(split->points, grid->part.partition.points, sizeof split->points);
     tw_split_add(split, &grid->part.partition);
     for (int axis = 0; axis < TW_AXES; axis++) split->halo[axis] = tw_part_is_cut(&grid->part, axis) * grid->halo[axis];
-    split->halo_bytes = traffic.bytes / plan->steps_a_pass, split->repeated_work = traffic.repeated;
+    split->halo_bytes = traffic.bytes / plan->steps_a_pass;
+    split->repeated_work = traffic.repeated;
     split->bytes = tw_memory_needed(compiled, NULL, false).all;
     split->available_bytes = plan->cluster.memory_bytes;
 

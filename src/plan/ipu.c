@@ -154,11 +154,13 @@ static tw_status plan_chips(const tw_compiled *compiled, const tw_ipu_device *de
     split->rank = compiled->pde->rank;
     for (int axis = 0; axis < TW_AXES; axis++) split->points[axis] = updated_points(compiled->pde, axis);
     int64_t length = split->points[split->rank - 1];
-    plan->thinnest_slab = length / chips, plan->thickest_slab = (length + chips - 1) / chips;
+    plan->thinnest_slab = length / chips;
+    plan->thickest_slab = (length + chips - 1) / chips;
     TW_TRY(cut_slab(compiled, device->tiles, chips, plan->thinnest_slab, split, error));
     TW_TRY(cut_slab(compiled, device->tiles, chips, plan->thickest_slab, split, error));
     find_exchanges(compiled->scheme, chips, plan);
-    split->bytes = tile_bytes(compiled->scheme, split), split->available_bytes = device->tile_bytes;
+    split->bytes = tile_bytes(compiled->scheme, split);
+    split->available_bytes = device->tile_bytes;
 
     tw_step_work work = tw_find_step_work(compiled);
     split->compute_seconds =

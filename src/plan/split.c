@@ -1,3 +1,4 @@
+/* Counts the work of a step from its tasks, and finds the smallest and largest blocks of a partition. */
 #include "plan/split.h"
 
 #include <string.h>
@@ -67,6 +68,7 @@ void tw_split_add(tw_split *split, const tw_partition *partition) {
 void tw_split_finish(tw_split *split, const tw_step_work *work, double parts) {
     split->balance = tw_volume(split->points) / parts / tw_volume(split->largest_block);
     split->fits = split->bytes <= split->available_bytes;
-    split->reductions = work->reductions, split->solves = work->solves;
+    split->reductions = work->reductions;
+    split->solves = work->solves;
     split->step_seconds = split->compute_seconds + split->exchange_seconds + split->synchronisation_seconds;
 }

@@ -1,4 +1,5 @@
-/* Looking at and changing a simulation's fields. */
+/* Reading and writing a simulation's fields, and searching them. After a write, all that was computed from the field is
+ * computed again. */
 #include "sim/fields.h"
 
 #include <float.h>
@@ -19,9 +20,12 @@ tw_array tw_value_array(const tw_simulation *sim, int value) {
 
 static tw_box in_own_axes(const tw_simulation *sim, int variable, const tw_box *box) {
     tw_box compact = {.hi = {1, 1, 1}};
-    for (int axis = 0, own = 0; axis < sim->pde->rank; axis++)
-        if (sim->pde->variables.items[variable].axes >> axis & 1)
-            compact.lo[own] = box->lo[axis], compact.hi[own++] = box->hi[axis];
+    for (int axis = 0, own = 0; axis < sim->pde->rank; axis++) {
+        if (!(sim->pde->variables.items[variable].axes >> axis & 1)) continue;
+        compact.lo[own] = box->lo[axis];
+        compact.hi[own] = box->hi[axis];
+        own++;
+    }
     return compact;
 }
 
@@ -33,8 +37,8 @@ static tw_box held_by(const tw_simulation *sim, int variable, int rank) {
 
 tw_box tw_variable_box(const tw_simulation *sim, int variable, int rank) {
     int value = sim->scheme->variables[variable].value;
-    return (value < 0 ? !rank : tw_grid_speaks_for(&sim->exec->grid, value, rank)) ? held_by(sim, variable, rank)
-                                                                                   : (tw_box){0};
+    bool is_first_holder = value < 0 ? rank == 0 : tw_grid_speaks_for(&sim->exec->grid, value, rank);
+    return is_first_holder ? held_by(sim, variable, rank) : (tw_box){0};
 }
 
 tw_array tw_variable_array(const tw_simulation *sim, int variable) {
@@ -42,9 +46,12 @@ tw_array tw_variable_array(const tw_simulation *sim, int variable) {
     if (home->value < 0) return tw_array_packed(&sim->exec->slots[home->slot], TW_F64, 0, NULL);
     tw_array whole = tw_value_array(sim, home->value),
              array = {.data = whole.data, .type = whole.type, .shape = {1, 1, 1}};
-    for (int axis = 0; axis < whole.rank; axis++)
-        if (sim->pde->variables.items[variable].axes >> axis & 1)
-            array.shape[array.rank] = whole.shape[axis], array.stride[array.rank++] = whole.stride[axis];
+    for (int axis = 0; axis < whole.rank; axis++) {
+        if (!(sim->pde->variables.items[variable].axes >> axis & 1)) continue;
+        array.shape[array.rank] = whole.shape[axis];
+        array.stride[array.rank] = whole.stride[axis];
+        array.rank++;
+    }
     return array;
 }
 
@@ -73,7 +80,8 @@ bool tw_find_worst_of(const tw_simulation *sim, int value, int64_t index[TW_AXES
     tw_array array = tw_value_array(sim, value);
     int64_t at[TW_AXES] = {0};
     bool has_points = !tw_box_is_empty(&held), is_faulty = has_points && tw_find_worst(&array, at, only_faults);
-    double size = is_faulty ? INFINITY : has_points && !only_faults ? fabs(tw_array_get(&array, at)) : 0;
+    double size = has_points && !only_faults ? fabs(tw_array_get(&array, at)) : 0;
+    if (is_faulty) size = INFINITY;
     for (int axis = 0; axis < TW_AXES; axis++) index[axis] = held.lo[axis] + at[axis];
     tw_ranks_greatest(sim->ranks, &size, index, TW_AXES);
     return isinf(size);
@@ -127,7 +135,8 @@ tw_status tw_find_field(const tw_simulation *sim, const char *name, int *index, 
         if (variable->file) continue;
         tw_suggest(&suggestion, variable->name);
         if (strcmp(variable->name, name) != 0) continue;
-        *array = tw_variable_array(sim, *index = variable->term->id);
+        *index = variable->term->id;
+        *array = tw_variable_array(sim, *index);
         return TW_OK;
     }
     return tw_fail(error, TW_INPUT, "the model has no field '%s'%s", name, suggestion.hint);

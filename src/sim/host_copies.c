@@ -1,4 +1,5 @@
-/* A host's copies of fields. */
+/* Copies of fields in a host program's memory, which back Python's views: their layout, filling them, finding whether
+ * the host has changed them, and arranging a labelled array as one. */
 #include <string.h>
 
 #include "compile/host_array.h"

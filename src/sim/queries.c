@@ -39,6 +39,10 @@ tw_status tw_simulation_measure(tw_simulation *sim, const char *measure, double 
     return tw_ranks_conclude(sim->ranks, take_measure(sim, measure, values, count, error), error);
 }
 
+static double unsigned_if_nan(double value) {
+    return isnan(value) ? NAN : value;
+}
+
 /* Adds a message if the expectation fails. A comparison with a NaN fails it, even under `not` or `!=`. */
 static void judge(const tw_simulation *sim, int index, const double *values, tw_text *failures) {
     const tw_nodes *comparisons = &sim->scheme->comparisons[index];
@@ -50,17 +54,13 @@ static void judge(const tw_simulation *sim, int index, const double *values, tw_
     if (!comparisons->count) tw_text_add(&message, "its value is %s", isnan(values[0]) ? "NaN" : "0");
     for (int i = 0; i < comparisons->count; i++) {
         tw_op op = (tw_op)comparisons->items[i]->op;
-        double a = values[2 * i + 1], b = values[2 * i + 2];
-        a = isnan(a) ? NAN : a, b = isnan(b) ? NAN : b; /* with no sign */
-        bool reversed = comparisons->items[i]->id;      /* the graph has a > b as b < a */
-        tw_text_add(&message, "%s%s %s %s is %s", i ? "; " : "", tw_format_number(reversed ? b : a).text,
-                    !reversed       ? tw_ops[op].name
-                    : op == TW_LESS ? ">"
-                                    : ">=",
-                    tw_format_number(reversed ? a : b).text,
-                    isnan(a) || isnan(b)            ? "undefined"
-                    : tw_op_apply(op, a, b, 0) != 0 ? "true"
-                                                    : "false");
+        double a = unsigned_if_nan(values[2 * i + 1]), b = unsigned_if_nan(values[2 * i + 2]);
+        bool reversed = comparisons->items[i]->id; /* the graph has a > b as b < a */
+        const char *sign = tw_ops[op].name, *truth = "undefined";
+        if (reversed) sign = op == TW_LESS ? ">" : ">=";
+        if (!isnan(a) && !isnan(b)) truth = tw_op_apply(op, a, b, 0) != 0 ? "true" : "false";
+        tw_text_add(&message, "%s%s %s %s is %s", i ? "; " : "", tw_format_number(reversed ? b : a).text, sign,
+                    tw_format_number(reversed ? a : b).text, truth);
     }
     tw_error located;
     tw_unit_locate(&sim->compiled->unit, sim->pde->expects.items[index].at,
@@ -69,7 +69,8 @@ static void judge(const tw_simulation *sim, int index, const double *values, tw_
     free(message.data);
 }
 
-/* On a device, what ADI's sweeps leave is looked at as the next step reads it, and a `stop` may leave no next. */
+/* On a device, the result of an ADI step is checked for finite values only when the next step reads it. After a `stop`
+ * there is no next step, so it is checked here. */
 static tw_status require_finite_sweeps(const tw_simulation *sim, tw_error *error) {
     TW_EACH (task, sim->scheme->step->tasks) {
         if (!(*task)->alternates) continue;

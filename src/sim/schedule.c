@@ -1,4 +1,5 @@
-/* When the run records and ends, and a first step that fits those times. */
+/* The schedule: when the run ends, and the periodic clocks on whose ticks it writes frames and records measures. The
+ * first step is chosen, or shortened, so that whole steps land on those times. */
 #include "sim/schedule.h"
 
 #include <float.h>
@@ -131,7 +132,8 @@ static tw_status read_schedule(tw_simulation *sim, bool ends_too, tw_error *erro
 }
 
 tw_status tw_adopt_step(tw_simulation *sim, double dt, tw_error *error) {
-    sim->exec->slots[TW_SLOT_DT] = sim->control.wanted = dt;
+    sim->exec->slots[TW_SLOT_DT] = dt;
+    sim->control.wanted = dt;
     if (!sim->scheme->dt_varies && is_set(sim, TW_SET_UNTIL)) {
         double steps = tw_steps_to_cover(sim->schedule.until - sim->schedule.start, dt);
         if (steps > most_steps)
@@ -241,7 +243,8 @@ static void note_chosen_step(const tw_simulation *sim, double dt, bool is_stabil
 static tw_status plan_automatic_step(tw_simulation *sim, tw_error *error) {
     double dt = 0;
     TW_TRY(find_stable_step(sim, &dt, error));
-    double stable = dt = sim->scheme->dt_varies ? dt : tw_fit_step(sim, dt);
+    if (!sim->scheme->dt_varies) dt = tw_fit_step(sim, dt);
+    double stable = dt;
     sim->accuracy.answers_for_time = !is_set(sim, TW_SET_STEPS);
     if (!sim->scheme->dt_varies && !tw_has_ended(sim)) {
         TW_TRY(tw_adopt_step(sim, dt, error));

@@ -1,4 +1,5 @@
-/* One step: its length, its routine, and the clock. */
+/* One step. Its length comes from the controller, and is shortened to land on a limit or just before a jump in the
+ * forcing. Then the step's routine is queued, and the clock moves on. */
 #include "sim/step.h"
 
 #include <math.h>
@@ -69,13 +70,15 @@ tw_status tw_attempt_step(tw_simulation *sim, tw_error *error) {
 /* While dt stays the same, the time is a product and not a sum, so that its rounding does not build up. */
 static void count_step(tw_simulation *sim) {
     const tw_control *control = &sim->control;
-    sim->exec->slots[TW_SLOT_STEP] = (double)++sim->steps;
+    sim->steps++;
+    sim->exec->slots[TW_SLOT_STEP] = (double)sim->steps;
     sim->exec->slots[TW_SLOT_TIME] =
         control->origin_time + ((double)sim->steps - control->origin_step) * tw_simulation_dt(sim);
 }
 
 static void set_time(tw_simulation *sim, double time) {
-    sim->exec->slots[TW_SLOT_TIME] = sim->control.origin_time = time;
+    sim->exec->slots[TW_SLOT_TIME] = time;
+    sim->control.origin_time = time;
     sim->control.origin_step = (double)sim->steps;
 }
 
@@ -94,7 +97,7 @@ tw_status tw_force_step(tw_simulation *sim, double dt, tw_error *error) {
 }
 
 /* A switch is crossed by a tiny step of its own, which is not counted. Every stage of the steps before and after it
- * then sees one side of the switch only, and so do the pinned points. */
+ * then sees one side of the switch only, and so do the Dirichlet boundary values. */
 static tw_status cross_switch(tw_simulation *sim, tw_error *error) {
     tw_control *control = &sim->control;
     TW_TRY(attempt_unjudged(sim, control->crossing, error));
@@ -182,8 +185,11 @@ tw_status tw_take_step(tw_simulation *sim, double limit, tw_error *error) {
 void tw_restart_control(tw_simulation *sim) {
     tw_control *control = &sim->control;
     control->review_step = (double)sim->steps;
-    control->interval = control->activity = control->rehearsal_step = control->measuring_step = control->resolved_step =
-        0;
+    control->interval = 0;
+    control->activity = 0;
+    control->rehearsal_step = 0;
+    control->measuring_step = 0;
+    control->resolved_step = 0;
     control->proposal = control->landing = INFINITY;
 }
 

@@ -33,7 +33,10 @@ static tw_status locate_stop(tw_simulation *sim, int index, tw_error *error) {
         double middle = (before + after) / 2;
         TW_TRY(retake_step(sim, middle, error));
         TW_TRY(test_stop(sim, index, &holds, error));
-        *(holds ? &after : &before) = middle;
+        if (holds)
+            after = middle;
+        else
+            before = middle;
     }
     if (!holds) TW_TRY(retake_step(sim, after, error));
     sim->control.review_step = (double)sim->steps;

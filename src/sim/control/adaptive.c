@@ -76,7 +76,8 @@ tw_status tw_take_adaptive_step(tw_simulation *sim, double longest, double limit
         if (sim->accuracy.verdict.ratio <= 1) {
             if (measures) control->measuring_step = (double)sim->steps + sim->accuracy.verdict.lasts;
             tw_accept_attempt(sim);
-            plan_next_step(sim, dt, lands && dt<control->wanted, tries> 0);
+            bool was_cut_short = lands && dt < control->wanted;
+            plan_next_step(sim, dt, was_cut_short, tries > 0);
             return TW_OK;
         }
         if (sim->accuracy.verdict.ratio > 100) control->measuring_step = 0; /* something has begun to move */

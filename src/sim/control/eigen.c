@@ -60,7 +60,8 @@ void tw_eigenvalues(double complex *a, int n) {
         int first = last;
         while (first > 0 && size_of(AT(first, first - 1)) > 4 * DBL_EPSILON * norm) first--;
         if (first == last || tries > 100) {
-            last--, tries = 0;
+            last--;
+            tries = 0;
             continue;
         }
         double complex shift = wilkinson_shift(a, n, last);

@@ -57,7 +57,10 @@ static tw_time_bracket narrowed(const signals *s, tw_time_bracket bracket, doubl
     enum { MOST_HALVINGS = 100 };
     for (int i = 0; i < MOST_HALVINGS && bracket.after - bracket.before > precision * bracket.after; i++) {
         double middle = (bracket.before + bracket.after) / 2;
-        *(ends_differ(s, bracket.before, middle) ? &bracket.after : &bracket.before) = middle;
+        if (ends_differ(s, bracket.before, middle))
+            bracket.after = middle;
+        else
+            bracket.before = middle;
     }
     return bracket;
 }

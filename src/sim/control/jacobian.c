@@ -1,4 +1,6 @@
-/* Reading the Jacobian's formulas (scheme/probe.c) on the grid. */
+/* Evaluates the Jacobian of the rate equations on the grid, with the interpreter. One scan finds the greatest size of
+ * each coupling, and where it lies. Then every coefficient is read at those points, and at a few others spread over the
+ * grid. */
 #include "sim/control/jacobian.h"
 
 #include <math.h>
@@ -129,7 +131,8 @@ static tw_status scan_part(scan *a, tw_error *error) {
     if (!a->is_sliced) interpret_own(a, &call, &box, take_sizes);
     for (int64_t i = 0; a->is_sliced && i < slices; i++) {
         tw_box slice = box;
-        slice.hi[0] = (slice.lo[0] = box.lo[0] + i * (length - 1) / (slices - 1)) + 1;
+        slice.lo[0] = box.lo[0] + i * (length - 1) / (slices - 1);
+        slice.hi[0] = slice.lo[0] + 1;
         interpret_own(a, &call, &slice, take_sizes);
     }
     share_strongest(a);
@@ -139,15 +142,16 @@ static tw_status scan_part(scan *a, tw_error *error) {
 }
 
 static tw_status read_samples(scan *a, double *values, tw_error *error) {
-    const tw_task *task = a->row->parts[a->part = TW_PROBE_INTERIOR].task;
+    a->part = TW_PROBE_INTERIOR;
+    const tw_task *task = a->row->parts[a->part].task;
     tw_call call;
     TW_TRY(bind_part(a, &call, error));
     for (int sample = 0; sample < a->jacobian->sample_count; sample++) {
         tw_box point;
-        for (int axis = 0; axis < TW_AXES; axis++)
-            point.hi[axis] = (point.lo[axis] = tw_max(task->box.lo[axis],
-                                                      tw_min(a->samples[sample][axis], task->box.hi[axis] - 1))) +
-                             1;
+        for (int axis = 0; axis < TW_AXES; axis++) {
+            point.lo[axis] = tw_max(task->box.lo[axis], tw_min(a->samples[sample][axis], task->box.hi[axis] - 1));
+            point.hi[axis] = point.lo[axis] + 1;
+        }
         a->values = values + (ptrdiff_t)sample * a->jacobian->entries;
         interpret_own(a, &call, &point, take_values);
     }
@@ -165,9 +169,11 @@ static tw_status read_jacobian(scan *a, tw_error *error) {
         add_sample(a, index);
     }
     a->jacobian->spread_count = a->jacobian->sample_count;
-    TW_EACH (row, scheme->probe_rows)
-        for (a->row = row, a->part = 0; a->part < TW_PROBE_PARTS; a->part++)
+    TW_EACH (row, scheme->probe_rows) {
+        a->row = row;
+        for (a->part = 0; a->part < TW_PROBE_PARTS; a->part++)
             if (row->parts[a->part].task) TW_TRY(scan_part(a, error));
+    }
     double *values = a->jacobian->coefficients;
     TW_EACH (row, scheme->probe_rows) {
         a->row = row;

@@ -7,7 +7,7 @@
 /* The first samples are spread over the grid. The others lie where some coupling is strongest. */
 enum { TW_SPREAD_SAMPLES = 5, TW_MOST_SAMPLES = 21 };
 
-/* The unknowns are the probe's rows, and after them the rates of those with second-order equations. */
+/* The unknowns are the rows of the scheme's Jacobian, and after them the rates of those with second-order equations. */
 typedef struct tw_jacobian {
     int rows, n, entries;
     int *equation;                 /* by row: the unknown whose derivative the row gives */

@@ -3,8 +3,8 @@
  * Von Neumann's analysis freezes the coefficients at a point, and finds the longest step for which every eigenvalue of
  * the stencil's symbol lies in the method's region. That is done where each coupling is strongest, and at points spread
  * over the grid. A diagnostic field is eliminated from the symbol, so the analysis sees through its solve. What it
- * cannot see (a Robin wall, a reduction, a lag, a contrast between neighbours) is bounded by the sums of the Jacobian's
- * sizes, which add to 1/dt. */
+ * cannot see (a Robin boundary condition, a reduction, a lag, a contrast between neighbours) is bounded by the sums of
+ * the Jacobian's sizes, which add to 1/dt. */
 #include "sim/control/stability.h"
 
 #include <math.h>
@@ -59,7 +59,7 @@ static double radius_of(const analysis *a, double *sizes) {
     return tw_perron_root(sizes, j->n, a->work);
 }
 
-/* Of the Jacobian's sizes with its walls and its distant couplings. */
+/* Of the Jacobian's sizes with its boundary conditions and its distant couplings. */
 static double whole_radius(const analysis *a) {
     double *const *sizes = a->jacobian.sizes;
     for (int i = 0; i < a->jacobian.n * a->jacobian.n; i++)
@@ -129,7 +129,10 @@ static double longest_step(tw_method method, double complex lambda, double react
     if (is_stable(method, order, unstable * lambda)) return unstable;
     for (int halving = 0; halving < 48; halving++) {
         double middle = (stable + unstable) / 2;
-        *(is_stable(method, order, middle * lambda) ? &stable : &unstable) = middle;
+        if (is_stable(method, order, middle * lambda))
+            stable = middle;
+        else
+            unstable = middle;
     }
     return stable;
 }
