@@ -13,6 +13,7 @@ endif()
 
 find_package(OpenMP REQUIRED COMPONENTS C)
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
+include(Simd)
 
 # Results must not depend on where the compiler chooses to fuse a multiplication with an addition.
 add_compile_options(-ffp-contract=off -fno-math-errno)
