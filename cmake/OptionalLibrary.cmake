@@ -1,12 +1,13 @@
 include_guard(GLOBAL)
 
-# tilewave_optional_library(TARGET NAME HEADER file.h LIBRARY names... [PATH_SUFFIXES folders...])
+# tilewave_optional_library(TARGET NAME HEADER file.h LIBRARY names... [PATH_SUFFIXES folders...] [PUBLIC])
 #
 # Finds a library that TARGET opens when it first needs it (base/library.h), and so does not link. If it is there,
 # TARGET gets its include folder and the macro TW_<NAME>_SONAME, the string to open, and the caller sees
 # TW_<NAME>_FOUND and TW_<NAME>_LIBRARY. -DTILEWAVE_WITH_<NAME>=OFF builds without it.
+# With PUBLIC, the targets that link TARGET get the folder and the macro too.
 function(tilewave_optional_library target name)
-  cmake_parse_arguments(PARSE_ARGV 2 arg "" HEADER "LIBRARY;PATH_SUFFIXES")
+  cmake_parse_arguments(PARSE_ARGV 2 arg PUBLIC HEADER "LIBRARY;PATH_SUFFIXES")
   option(TILEWAVE_WITH_${name} "Use ${name} if it is installed" ON)
   set(TW_${name}_FOUND FALSE PARENT_SCOPE)
   if(NOT TILEWAVE_WITH_${name})
@@ -30,7 +31,11 @@ function(tilewave_optional_library target name)
     set(soname ${folder}/${soname})
   endif()
 
-  target_include_directories(${target} SYSTEM PRIVATE ${TW_${name}_INCLUDE_DIR})
-  target_compile_definitions(${target} PRIVATE TW_${name}_SONAME="${soname}")
+  set(scope PRIVATE)
+  if(arg_PUBLIC)
+    set(scope PUBLIC)
+  endif()
+  target_include_directories(${target} SYSTEM ${scope} ${TW_${name}_INCLUDE_DIR})
+  target_compile_definitions(${target} ${scope} TW_${name}_SONAME="${soname}")
   set(TW_${name}_FOUND TRUE PARENT_SCOPE)
 endfunction()

@@ -20,7 +20,7 @@ tilewave_test(gemm tw_batch trial.c)
 tilewave_device_test(gemm_gpu tw_batch CUDA_ONLY trial.c)
 manual_test(gemm tw_batch)
 
-get_target_property(algebra tw_matrix COMPILE_DEFINITIONS)
+get_target_property(algebra tw_base COMPILE_DEFINITIONS)
 get_target_property(statistics tw_gp COMPILE_DEFINITIONS)
 if(algebra MATCHES TW_OPENBLAS_SONAME AND algebra MATCHES TW_LAPACKE_SONAME)
   tilewave_test(cholesky tw_cholesky)

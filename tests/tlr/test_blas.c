@@ -1,7 +1,7 @@
 /* The loader of OpenBLAS. */
 #include <stdlib.h>
 
-#include "matrix/common/blas.h"
+#include "base/blas.h"
 #include "unit.h"
 
 /* OpenBLAS is first loaded as it would be on a processor that it does not know. */
@@ -17,9 +17,9 @@ static void the_fallback_kernels_are_replaced(void **state) {
     if (__builtin_cpu_supports("avx2")) assert_string_not_equal(blas.openblas_get_corename(), "Prescott");
 #endif
     double a[] = {4, 2, 2, 10}, square[4];
-    assert_int_equal(blas.LAPACKE_dpotrf(TW_BLAS_COLUMNS, 'L', 2, a, 2), 0);
+    assert_int_equal(blas.LAPACKE_dpotrf(LAPACK_COL_MAJOR, 'L', 2, a, 2), 0);
     a[2] = 0;
-    blas.cblas_dgemm(TW_BLAS_COLUMNS, TW_BLAS_PLAIN, TW_BLAS_TRANSPOSE, 2, 2, 2, 1, a, 2, a, 2, 0, square, 2);
+    blas.cblas_dgemm(CblasColMajor, CblasNoTrans, CblasTrans, 2, 2, 2, 1, a, 2, a, 2, 0, square, 2);
     assert_memory_equal(square, ((double[]){4, 2, 2, 10}), sizeof square);
 }
 

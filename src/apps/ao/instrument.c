@@ -41,8 +41,8 @@ double tw_ao_spectrum(const tw_ao_instrument *instrument, int layer, const doubl
 
 tw_status tw_ao_synthesise(const tw_ao_instrument *instrument, double complex *grid, tw_error *error) {
     const tw_fft *fft = &instrument->fft;
-    tw_fft_plan *plan =
-        fft->fftw_plan_dft_2d(instrument->side, instrument->side, grid, grid, TW_FFT_BACKWARD, TW_FFT_ESTIMATE);
+    fftw_plan plan =
+        fft->fftw_plan_dft_2d(instrument->side, instrument->side, grid, grid, FFTW_BACKWARD, FFTW_ESTIMATE);
     if (!plan) return tw_fail(error, TW_SYSTEM, "FFTW could not plan a transform");
     fft->fftw_execute(plan);
     fft->fftw_destroy_plan(plan);

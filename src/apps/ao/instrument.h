@@ -3,7 +3,7 @@
 #ifndef TW_APPS_AO_INSTRUMENT_H
 #define TW_APPS_AO_INSTRUMENT_H
 
-#include "matrix/common/fft.h"
+#include "base/fft.h"
 #include "tilewave_ao.h"
 
 enum { TW_AO_LAYERS = 3, TW_AO_MOST_STARS = 64 };

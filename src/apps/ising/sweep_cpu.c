@@ -4,17 +4,13 @@
 #include "apps/ising/lattice.h"
 #include "base/array.h"
 #include "base/host.h"
+#include "base/simd.h"
 
 /* Fewer would take no longer than the barrier between two colours. */
 enum { LEAST_BLOCKS = 8 };
 
 tw_ising_kernel *tw_ising_kernel_choose(int choice) {
-#ifdef __x86_64__
-    if (tw_host_simd() >= TW_SIMD_AVX512_POPCOUNT && choice-- == 0) return tw_ising_kernel_popcount;
-    if (tw_host_simd() >= TW_SIMD_AVX512 && choice-- == 0) return tw_ising_kernel_avx512;
-    if (tw_host_simd() >= TW_SIMD_AVX2 && choice-- == 0) return tw_ising_kernel_avx2;
-#endif
-    return choice == 0 ? tw_ising_kernel_baseline : NULL;
+    return (tw_ising_kernel *)tw_simd_choose(TW_SIMD_VARIANTS(tw_ising_kernel, tw_ising_kernel_popcount), choice);
 }
 
 int tw_lattice_threads(const tw_ising_layout *layout, int threads) {

@@ -4,14 +4,13 @@
 
 #include <string.h>
 
+#include "base/simd.h"
+
 #if defined(__AVX512F__)
 #include <immintrin.h>
-enum { WIDTH = 16 };
-#elif defined(__AVX2__)
-enum { WIDTH = 8 };
-#else
-enum { WIDTH = 4 };
 #endif
+
+enum { WIDTH = TW_VECTOR_BYTES / 4 };
 
 typedef unsigned word __attribute__((vector_size(4 * WIDTH)));
 

@@ -22,8 +22,8 @@ tw_status tw_transform_open(tw_transform *t, int64_t samples, int64_t frequencie
     t->pitch = (tw_parts_covering(samples + 2, LINE_DOUBLES) | 1) * LINE_DOUBLES; /* odd, to spread over cache sets */
     t->lines = (double *)tw_floats_allocate(2 * t->pitch * BATCH * t->threads);
     if (!t->lines) return tw_fail_memory(error);
-    t->forward = t->fft.fftw_plan_dft_r2c_1d((int)samples, t->lines, (double complex *)t->lines, TW_FFT_ESTIMATE);
-    t->backward = t->fft.fftw_plan_dft_c2r_1d((int)samples, (double complex *)t->lines, t->lines, TW_FFT_ESTIMATE);
+    t->forward = t->fft.fftw_plan_dft_r2c_1d((int)samples, t->lines, (double complex *)t->lines, FFTW_ESTIMATE);
+    t->backward = t->fft.fftw_plan_dft_c2r_1d((int)samples, (double complex *)t->lines, t->lines, FFTW_ESTIMATE);
     return t->forward && t->backward ? TW_OK : tw_fail(error, TW_SYSTEM, "FFTW could not plan a transform");
 }
 

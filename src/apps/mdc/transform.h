@@ -2,14 +2,14 @@
 #ifndef TW_APPS_MDC_TRANSFORM_H
 #define TW_APPS_MDC_TRANSFORM_H
 
-#include "matrix/common/fft.h"
+#include "base/fft.h"
 #include "tilewave_array.h"
 
 typedef struct tw_transform {
     int64_t samples, frequencies; /* nt, and how many bins are kept */
     int threads;
     tw_fft fft;
-    tw_fft_plan *forward, *backward;
+    fftw_plan forward, backward;
     int64_t pitch; /* doubles from one trace's line to the next */
     double *lines; /* a few for each thread, each transformed in place */
 } tw_transform;

@@ -2,14 +2,9 @@
 #include <math.h>
 
 #include "apps/mimo/receiver.h"
+#include "base/simd.h"
 
-#if defined(__AVX512F__)
-enum { WIDTH = 8 };
-#elif defined(__AVX2__)
-enum { WIDTH = 4 };
-#else
-enum { WIDTH = 2 };
-#endif
+enum { WIDTH = TW_VECTOR_BYTES / 8 };
 
 enum { ROWS = 4 }; /* of the product at once: eight sums, to hide the latency of two FMA units */
 

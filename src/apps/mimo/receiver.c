@@ -5,14 +5,10 @@
 #include <string.h>
 
 #include "base/array.h"
-#include "base/host.h"
+#include "base/simd.h"
 
 const tw_mimo_kernels *tw_mimo_kernels_choose(int choice) {
-#ifdef __x86_64__
-    if (tw_host_simd() >= TW_SIMD_AVX512 && choice-- == 0) return &tw_mimo_kernels_avx512;
-    if (tw_host_simd() >= TW_SIMD_AVX2 && choice-- == 0) return &tw_mimo_kernels_avx2;
-#endif
-    return choice == 0 ? &tw_mimo_kernels_baseline : NULL;
+    return tw_simd_choose(TW_SIMD_VARIANTS(tw_mimo_kernels), choice);
 }
 
 const char *tw_mimo_method_name(tw_mimo_method method) {

@@ -11,17 +11,12 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "base/simd.h"
 #include "matrix/batch/kernels.h"
 
 typedef TW_REAL real;
 
-#if defined(__AVX512F__)
-#define VECTOR_BYTES 64
-#elif defined(__AVX__)
-#define VECTOR_BYTES 32
-#else
-#define VECTOR_BYTES 16
-#endif
+#define VECTOR_BYTES TW_VECTOR_BYTES
 
 /* The tiles, as (vectors, columns). Each needs a register for every sum, for every vector of A, and for B. */
 #if defined(__AVX512F__) || defined(__aarch64__)

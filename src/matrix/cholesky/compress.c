@@ -71,9 +71,9 @@ static bool decompose(tw_workshop *shop, int rank, double *sigma, double *z) {
     double *r = shop->tile;
     for (int j = 0; j < columns; j++)
         for (int i = 0; i < rank; i++) r[j + i * ld] = shop->right[i + j * ld];
-    if (blas->LAPACKE_dgeqrf(TW_BLAS_COLUMNS, columns, rank, r, ld, sigma) != 0) return false;
+    if (blas->LAPACKE_dgeqrf(LAPACK_COL_MAJOR, columns, rank, r, ld, sigma) != 0) return false;
     for (int j = 0; j < rank; j++) memset(r + j * ld + j + 1, 0, (size_t)(rank - j - 1) * sizeof *r);
-    return blas->LAPACKE_dgesdd(TW_BLAS_COLUMNS, 'S', rank, rank, r, ld, sigma, shop->small[0], ld, z, ld) == 0;
+    return blas->LAPACKE_dgesdd(LAPACK_COL_MAJOR, 'S', rank, rank, r, ld, sigma, shop->small[0], ld, z, ld) == 0;
 }
 
 /* Drops singular values of B for as long as their squares add up to no more than `spare`. */

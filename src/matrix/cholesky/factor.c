@@ -56,7 +56,7 @@ static tw_status factor_diagonal(const task *t, tw_workshop *shop, int64_t k, co
         if (entries[i] > 0 && entries[i] < SMALLEST_ENTRY)
             return tw_fail(&shop->tally.error, TW_INPUT,
                            "the matrix has diagonal entries under 1e-110 times its first: scale its rows and columns");
-    int failed = f->blas.LAPACKE_dpotrf(TW_BLAS_COLUMNS, 'L', rows, shop->tile, ld);
+    int failed = f->blas.LAPACKE_dpotrf(LAPACK_COL_MAJOR, 'L', rows, shop->tile, ld);
     for (int i = 0; i < rows; i++) {
         double root = shop->tile[i + i * ld], pivot = root * root;
         if (failed < 0 || failed == i + 1 || !(pivot > 32 * DBL_EPSILON * entries[i]))
@@ -118,8 +118,8 @@ static tw_status report(task *t, int64_t column, int64_t tiles_done, tw_error *e
 static void divide_by_diagonal(const tw_cholesky *f, int64_t i, int64_t k) {
     const tw_low_rank *tile = tw_cholesky_tile(f, i, k);
     if (!tile->rank) return;
-    f->blas.cblas_dtrsm(TW_BLAS_COLUMNS, TW_BLAS_RIGHT, TW_BLAS_LOWER, TW_BLAS_TRANSPOSE, TW_BLAS_NON_UNIT,
-                        (int)tile->rank, f->facts.tile, 1, f->diagonal[k], (int)f->ld, tile->v, (int)tile->rank);
+    f->blas.cblas_dtrsm(CblasColMajor, CblasRight, CblasLower, CblasTrans, CblasNonUnit, (int)tile->rank, f->facts.tile,
+                        1, f->diagonal[k], (int)f->ld, tile->v, (int)tile->rank);
 }
 
 static tw_status make_column(task *t, int64_t k, tw_error *error) {

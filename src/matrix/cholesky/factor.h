@@ -3,7 +3,7 @@
 #define TW_MATRIX_CHOLESKY_FACTOR_H
 
 #include "base/array.h"
-#include "matrix/common/blas.h"
+#include "base/blas.h"
 #include "tilewave_cholesky.h"
 #include "tilewave_gemm.h"
 

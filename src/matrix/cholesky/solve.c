@@ -23,7 +23,7 @@ static tw_matrix_view piece(const group *g, int64_t i) {
 
 static void divide(const group *g, int64_t i, int op) {
     const tw_cholesky *f = g->factor;
-    f->blas.cblas_dtrsm(TW_BLAS_COLUMNS, TW_BLAS_LEFT, TW_BLAS_LOWER, op, TW_BLAS_NON_UNIT, (int)tw_cholesky_rows(f, i),
+    f->blas.cblas_dtrsm(CblasColMajor, CblasLeft, CblasLower, op, CblasNonUnit, (int)tw_cholesky_rows(f, i),
                         (int)g->columns, 1, f->diagonal[i], (int)f->ld, piece(g, i).data, (int)g->ld);
 }
 
@@ -38,7 +38,7 @@ static void substitute_forward(group *g) {
             tw_cholesky_multiply(&g->tally, t->rank, g->columns, f->facts.tile, 1, v, piece(g, j), 0, w);
             tw_cholesky_multiply(&g->tally, tw_cholesky_rows(f, i), g->columns, t->rank, -1, u, w, 1, piece(g, i));
         }
-        divide(g, i, TW_BLAS_PLAIN);
+        divide(g, i, CblasNoTrans);
     }
 }
 
@@ -53,7 +53,7 @@ static void substitute_back(group *g) {
             tw_cholesky_multiply(&g->tally, t->rank, g->columns, tw_cholesky_rows(f, i), 1, u, piece(g, i), 0, w);
             tw_cholesky_multiply(&g->tally, f->facts.tile, g->columns, t->rank, -1, v, w, 1, piece(g, j));
         }
-        divide(g, j, TW_BLAS_TRANSPOSE);
+        divide(g, j, CblasTrans);
     }
 }
 

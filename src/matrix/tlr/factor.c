@@ -11,7 +11,7 @@
 #include "base/hash.h"
 #include "matrix/tlr/layout.h"
 
-enum { BLOCK = 16, PLAIN = TW_BLAS_PLAIN, ADJOINT = TW_BLAS_ADJOINT };
+enum { BLOCK = 16, PLAIN = CblasNoTrans, ADJOINT = CblasConjTrans };
 
 /* The share of the allowed squared error that may stay in R. The smaller, the nearer the ranks are to the SVD's. */
 static const double unsampled_share = 0.1;
@@ -46,19 +46,21 @@ static void multiply(const tw_factoriser *f, int op_a, int op_b, int m, int n, i
     const double alpha[] = {subtract ? -1 : 1, 0}, beta[] = {subtract, 0};
     int lda = op_a == PLAIN ? m : k, ldb = op_b == PLAIN ? k : n;
     if (f->parts == 2)
-        f->blas->cblas_zgemm(TW_BLAS_COLUMNS, op_a, op_b, m, n, k, alpha, a, lda, b, ldb, beta, c, m);
+        f->blas->cblas_zgemm(CblasColMajor, op_a, op_b, m, n, k, alpha, a, lda, b, ldb, beta, c, m);
     else
-        f->blas->cblas_dgemm(TW_BLAS_COLUMNS, op_a, op_b, m, n, k, *alpha, a, lda, b, ldb, *beta, c, m);
+        f->blas->cblas_dgemm(CblasColMajor, op_a, op_b, m, n, k, *alpha, a, lda, b, ldb, *beta, c, m);
 }
 
 static bool orthonormalise(const tw_factoriser *f, double *y, int columns) {
     double tau[2 * BLOCK];
     const tw_blas *blas = f->blas;
     if (f->parts == 2)
-        return !blas->LAPACKE_zgeqrf(TW_BLAS_COLUMNS, f->m, columns, y, f->m, tau) &&
-               !blas->LAPACKE_zungqr(TW_BLAS_COLUMNS, f->m, columns, columns, y, f->m, tau);
-    return !blas->LAPACKE_dgeqrf(TW_BLAS_COLUMNS, f->m, columns, y, f->m, tau) &&
-           !blas->LAPACKE_dorgqr(TW_BLAS_COLUMNS, f->m, columns, columns, y, f->m, tau);
+        return !blas->LAPACKE_zgeqrf(LAPACK_COL_MAJOR, f->m, columns, (double complex *)y, f->m,
+                                     (double complex *)tau) &&
+               !blas->LAPACKE_zungqr(LAPACK_COL_MAJOR, f->m, columns, columns, (double complex *)y, f->m,
+                                     (double complex *)tau);
+    return !blas->LAPACKE_dgeqrf(LAPACK_COL_MAJOR, f->m, columns, y, f->m, tau) &&
+           !blas->LAPACKE_dorgqr(LAPACK_COL_MAJOR, f->m, columns, columns, y, f->m, tau);
 }
 
 /* Adds `more` columns to the k of Q, from Y = R R^H R G: the power sharpens a slowly falling spectrum. `b` is B^H. */
@@ -84,8 +86,9 @@ static bool extend(const tw_factoriser *f, int k, int more, uint64_t seed) {
 /* W replaces `gram`, and the squared singular values go to `squares`, both with the smallest first. */
 static bool find_singular_vectors(const tw_factoriser *f, int k) {
     multiply(f, ADJOINT, PLAIN, k, k, f->n, f->b, f->b, f->gram, false);
-    return f->parts == 2 ? !f->blas->LAPACKE_zheevd(TW_BLAS_COLUMNS, 'V', 'L', k, f->gram, k, f->squares)
-                         : !f->blas->LAPACKE_dsyevd(TW_BLAS_COLUMNS, 'V', 'L', k, f->gram, k, f->squares);
+    return f->parts == 2
+               ? !f->blas->LAPACKE_zheevd(LAPACK_COL_MAJOR, 'V', 'L', k, (double complex *)f->gram, k, f->squares)
+               : !f->blas->LAPACKE_dsyevd(LAPACK_COL_MAJOR, 'V', 'L', k, f->gram, k, f->squares);
 }
 
 static void round_to_floats(double *values, int64_t count) {

@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "matrix/common/blas.h"
+#include "base/blas.h"
 
 /* One thread's memory. Matrices are column-major with no gaps, and have `parts` doubles an entry. */
 typedef struct tw_factoriser {

@@ -5,7 +5,7 @@
 
 #define TW_REAL float
 #define TW_REAL_BYTES 4
-#include "solve/vector.h"
+#include "base/vector.h"
 
 enum {
     LINE = 16,

@@ -4,18 +4,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/host.h"
+#include "base/simd.h"
 #include "matrix/common/ndarray.h"
 #include "matrix/common/scale.h"
 
 extern const tw_tlr_kernels tw_tlr_kernels_baseline, tw_tlr_kernels_avx2, tw_tlr_kernels_avx512;
 
 const tw_tlr_kernels *tw_tlr_kernels_for_host(int choice) {
-#if defined(__x86_64__)
-    if (tw_host_simd() >= TW_SIMD_AVX512 && choice-- == 0) return &tw_tlr_kernels_avx512;
-    if (tw_host_simd() >= TW_SIMD_AVX2 && choice-- == 0) return &tw_tlr_kernels_avx2;
-#endif
-    return choice == 0 ? &tw_tlr_kernels_baseline : NULL;
+    return tw_simd_choose(TW_SIMD_VARIANTS(tw_tlr_kernels), choice);
 }
 
 static bool cut_side(const tw_tlr_product *product, const tw_side *side, tw_cut *cut) {

@@ -1,14 +1,11 @@
-#include "matrix/common/fft.h"
+/* Opens FFTW. */
+#include "base/fft.h"
 
 #include <stddef.h>
 
-#include "base/library.h"
-
-#define NAME(result, name, ...) #name,
-
 tw_status tw_fft_open(tw_fft *fft, tw_error *error) {
-#ifdef TW_FFTW_THREADS_SONAME
-    static const char *const names[] = {TW_FFT_FUNCTIONS(NAME) NULL};
+#if TW_HAS_FFT
+    static const char *const names[] = {TW_FFT_FUNCTIONS(TW_FUNCTION_NAME) NULL};
     TW_TRY(tw_library_open(TW_FFTW_THREADS_SONAME, "libfftw3-dev", names, fft, error));
     fft->fftw_make_planner_thread_safe();
     return TW_OK;
