@@ -2,6 +2,9 @@
 
 #include <stdlib.h>
 
+#include "base/blas.h"
+#include "base/fft.h"
+
 static double entry_at(const tw_axis_operator *line, int64_t row, int64_t column) {
     int offset = tw_shortest_offset((int)(column - row), line->length, line->periodic);
     return abs(offset) <= line->reach ? tw_axis_band(line, offset)[row] : 0;
@@ -56,27 +59,11 @@ tw_status tw_basis_prepare_waves(tw_basis *basis, tw_pool *pool, tw_error *error
     return TW_OK;
 }
 
-#if defined(TW_OPENBLAS_SONAME) && defined(TW_FFTW_THREADS_SONAME)
-#include <cblas.h>
-#include <fftw3.h>
-#include <lapack.h>
-
-#include "base/openblas.h"
-
-#define BLAS_FUNCTIONS(F) F(cblas_dgemm) F(dsyevd_)
-// clang-format off
-#define FFTW_FUNCTIONS(F)                                                                                              \
-    F(fftw_make_planner_thread_safe) F(fftw_plan_dft_r2c_1d) F(fftw_plan_dft_c2r_1d) F(fftw_execute_dft_r2c)           \
-    F(fftw_execute_dft_c2r) F(fftw_destroy_plan)
-// clang-format on
+#if TW_HAS_BLAS && TW_HAS_FFT
 
 typedef struct tw_basis_libraries {
-    struct {
-        BLAS_FUNCTIONS(TW_FUNCTION_POINTER)
-    } blas;
-    struct {
-        FFTW_FUNCTIONS(TW_FUNCTION_POINTER)
-    } fftw;
+    tw_blas blas;
+    tw_fft fftw;
     bool open[TW_BASIS_NONE];
     fftw_plan plans[2];
     int planned_family;
@@ -84,16 +71,13 @@ typedef struct tw_basis_libraries {
 
 /* FFTW's planner takes a lock that covers the whole process. */
 tw_status tw_basis_open(tw_basis *basis, tw_error *error) {
-    static const char *const blas_names[] = {BLAS_FUNCTIONS(TW_FUNCTION_NAME) NULL};
-    static const char *const fftw_names[] = {FFTW_FUNCTIONS(TW_FUNCTION_NAME) NULL};
     if (!basis->libraries) basis->libraries = calloc(1, sizeof *basis->libraries);
     tw_basis_libraries *use = basis->libraries;
     if (!use) return tw_fail_memory(error);
     if (basis->kind == TW_BASIS_DENSE && !use->open[TW_BASIS_DENSE]) {
-        TW_TRY(tw_openblas_open(TW_OPENBLAS_SONAME, blas_names, &use->blas, error));
+        TW_TRY(tw_blas_open_without_lapacke(&use->blas, error));
     } else if (basis->kind == TW_BASIS_FOURIER && !use->open[TW_BASIS_FOURIER]) {
-        TW_TRY(tw_library_open(TW_FFTW_THREADS_SONAME, "libfftw3-dev", fftw_names, &use->fftw, error));
-        use->fftw.fftw_make_planner_thread_safe();
+        TW_TRY(tw_fft_open(&use->fftw, error));
     }
     use->open[basis->kind] = true;
     return TW_OK;

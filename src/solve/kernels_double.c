@@ -1,7 +1,7 @@
 /* The kernels that always work in double: banded LU of a bundle of lines, and a stencil applied to a line. */
+#include "base/vector.h"
 #include "solve/kernels.h"
 #include "solve/system.h"
-#include "solve/vector.h"
 
 /* Where the row's sum, and later its pivot, is. The entry `j` columns on is at [j * width]. */
 static double *row_at(const tw_bundle *bundle, int64_t turn) {

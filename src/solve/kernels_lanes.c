@@ -1,8 +1,8 @@
 /* Moving bundles of lines in and out of SIMD lanes, and substituting into their factors. One element type a build. */
 #include <math.h>
 
+#include "base/vector.h"
 #include "solve/kernels.h"
-#include "solve/vector.h"
 
 #define PAIRS_2(i) (i), (i) + LANES
 #define PAIRS_4(i) PAIRS_2(i), PAIRS_2((i) + 1)

@@ -1,8 +1,8 @@
 /* The host's form of each pass, for one line. device/passes.cu does the same arithmetic, point by point. */
 #include <string.h>
 
+#include "base/vector.h"
 #include "solve/passes.h"
-#include "solve/vector.h"
 
 static inline double fold_lanes(double lanes[TW_DOT_LANES]) {
 #pragma GCC unroll 5
