@@ -10,5 +10,5 @@ add_library(tw_backend STATIC
   cpu/sweep.c cpu/tiles.c cpu/tuner.c cpu/unroll.c)
 target_link_libraries(tw_backend PUBLIC tw_grid tw_device)
 tilewave_embed(tw_backend tw_kernel_prelude ../base/half.h cpu/prelude.h)
-tilewave_embed(tw_backend tw_gpu_prelude ../ir/philox.h gpu/prelude.cu)
+tilewave_embed(tw_backend tw_gpu_prelude ../base/philox.h gpu/prelude.cu)
 tilewave_embed(tw_backend tw_gpu_matrix_kernel gpu/matrix.cu)

@@ -130,3 +130,36 @@ void tw_cache_trim(const char *folder) {
     free(entries);
     close(directory);
 }
+
+enum { LONGEST_ENTRY_PATH = PATH_MAX + sizeof(tw_cache_key) + 1 };
+
+tw_cache_key tw_cache_make_key(uint64_t context, const char *text, const char *ending) {
+    tw_cache_key name;
+    snprintf(name.text, sizeof name.text, "%016llx%016llx.%s", (unsigned long long)tw_hash_text(context, text),
+             (unsigned long long)tw_hash_text(~context, text), ending);
+    return name;
+}
+
+static bool locate(const tw_cache_key *name, char folder[PATH_MAX], char path[LONGEST_ENTRY_PATH]) {
+    return tw_cache_folder(folder, NULL) && snprintf(path, LONGEST_ENTRY_PATH, "%s/%s", folder, name->text) > 0;
+}
+
+/* An entry is the bytes, and then their hash. */
+bool tw_cache_load(const tw_cache_key *name, char **bytes, size_t *size) {
+    char folder[PATH_MAX], path[LONGEST_ENTRY_PATH];
+    *bytes = NULL;
+    return locate(name, folder, path) && tw_cache_read(path, bytes, size);
+}
+
+void tw_cache_store(const tw_cache_key *name, const void *bytes, size_t size) {
+    char folder[PATH_MAX], path[LONGEST_ENTRY_PATH];
+    tw_replacement entry;
+    if (!locate(name, folder, path)) return;
+    tw_cache_trim(folder);
+    unlink(path); /* A faulty entry must not pass on its owner or its mode. */
+    if (tw_replacement_open(path, &entry, NULL) != TW_OK) return;
+    uint64_t checksum = tw_hash(0, bytes, size);
+    fwrite(bytes, 1, size, entry.file);
+    fwrite(&checksum, sizeof checksum, 1, entry.file);
+    tw_replacement_commit(&entry, false, NULL);
+}

@@ -1,4 +1,4 @@
-/* The folder in which compiled kernels are kept between runs. */
+/* The disk cache: a folder that holds compiled kernels and tuning results between runs. Any entry can be made again. */
 #ifndef TW_BASE_CACHE_H
 #define TW_BASE_CACHE_H
 
@@ -32,5 +32,19 @@ bool tw_cache_is_sound(const char *path);
 
 /* Mixes in the kind of processor, since different computers may share a home folder. */
 uint64_t tw_cache_hash_processor(uint64_t hash);
+
+/* The name of an entry's file. */
+typedef struct tw_cache_key {
+    char text[48];
+} tw_cache_key;
+
+/* The entry must depend on nothing but `text` and what was hashed into `context`. */
+tw_cache_key tw_cache_make_key(uint64_t context, const char *text, const char *ending);
+
+/* False if the entry is missing or damaged. Otherwise the caller frees *bytes. */
+bool tw_cache_load(const tw_cache_key *name, char **bytes, size_t *size);
+
+/* Does nothing if the cache cannot be written. */
+void tw_cache_store(const tw_cache_key *name, const void *bytes, size_t size);
 
 #endif

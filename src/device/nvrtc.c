@@ -3,8 +3,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/cache.h"
 #include "base/hash.h"
-#include "base/keep.h"
 #include "device/cuda_api.h"
 #include "device/device.h"
 
@@ -59,11 +59,11 @@ tw_status tw_nvrtc_compile(const char *source, tw_cuda_target target, char **cub
     nvrtc.nvrtcVersion(&version[0], &version[1]);
     uint64_t tools = tw_hash(0, version, sizeof version);
     for (int i = 0; i < count; i++) tools = tw_hash_text(tools, options[i]);
-    tw_kept_name name = tw_keep_name(tools, source, "cubin");
+    tw_cache_key name = tw_cache_make_key(tools, source, "cubin");
     size_t size = 0;
-    if (!report && tw_keep_read(&name, cubin, &size)) return TW_OK;
+    if (!report && tw_cache_load(&name, cubin, &size)) return TW_OK;
     tw_status status = translate(&nvrtc, source, options, count, cubin, &size, report, error);
-    if (status == TW_OK && !report) tw_keep_write(&name, *cubin, size);
+    if (status == TW_OK && !report) tw_cache_store(&name, *cubin, size);
     if (status != TW_OK) {
         free(*cubin);
         *cubin = NULL;

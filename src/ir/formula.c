@@ -1,6 +1,6 @@
 #include "ir/formula.h"
 
-#include "ir/philox.h"
+#include "base/philox.h"
 
 tw_formula tw_formula_make(tw_graph *graph, const tw_nodes *roots, bool (*is_leaf)(const tw_node *)) {
     tw_nodes order = tw_collect(graph, roots->items, roots->count, is_leaf);

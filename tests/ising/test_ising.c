@@ -6,7 +6,7 @@
 #include "apps/ising/ising.h"
 #include "apps/ising/statistics.h"
 #include "base/array.h"
-#include "ir/philox.h"
+#include "base/philox.h"
 #include "unit.h"
 
 static tw_error error;

@@ -5,7 +5,7 @@
 
 #include "apps/mimo/receiver.h"
 #include "base/array.h"
-#include "ir/philox.h"
+#include "base/philox.h"
 #include "unit.h"
 
 enum { MOST = 40 };

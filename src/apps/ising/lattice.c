@@ -7,7 +7,7 @@
 #include <sys/mman.h>
 
 #include "base/array.h"
-#include "ir/philox.h"
+#include "base/philox.h"
 
 enum { PAGE_WORDS = 1024, STAGGER = 272 };
 enum { DRAW_STREAMS, DRAW_SPINS };

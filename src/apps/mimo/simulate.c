@@ -6,7 +6,7 @@
 #include "apps/mimo/team.h"
 #include "apps/outputs.h"
 #include "base/array.h"
-#include "ir/philox.h"
+#include "base/philox.h"
 
 enum { DRAW_CHANNEL, DRAW_SYMBOL, DRAW_NOISE };
 enum { MOST_RATIOS = 10000, WIDEST_DB = 300 };

@@ -14,7 +14,6 @@
 #include "base/cache.h"
 #include "base/file.h"
 #include "base/hash.h"
-#include "base/keep.h"
 
 enum { MOST_WORDS = 32, LONGEST_PATH = PATH_MAX + 64 };
 
@@ -39,7 +38,7 @@ typedef struct compiler {
     const char *words[MOST_WORDS + TW_COUNT(flags) + 8];
     int count;
     struct stat file;
-    tw_kept_name name; /* of the library that it is to make */
+    tw_cache_key name; /* of the library that it is to make */
     tw_watcher watcher;
 } compiler;
 
@@ -73,10 +72,10 @@ static tw_status find_compiler(compiler *cc, tw_error *error) {
     return TW_OK;
 }
 
-static tw_kept_name name_entry(const compiler *cc, const char *source) {
+static tw_cache_key name_entry(const compiler *cc, const char *source) {
     uint64_t tools = tw_cache_hash_processor(tw_hash_word((uint64_t)cc->file.st_size, (uint64_t)cc->file.st_mtime));
     for (int i = 0; i < cc->count; i++) tools = tw_hash_text(tools, cc->words[i]);
-    return tw_keep_name(tools, source, "so");
+    return tw_cache_make_key(tools, source, "so");
 }
 
 static bool is_asked_to_stop(const compiler *cc) {

@@ -156,7 +156,7 @@ INLINE whole wrap(whole index, whole period) {
     return index >= 0 && index < period ? index : (index % period + period) % period;
 }
 
-/* Random numbers: ir/philox.h, with each of its words in the lower half of a wide lane. Upper halves are ignored. */
+/* Random numbers: base/philox.h, with each of its words in the lower half of a wide lane. Upper halves are ignored. */
 typedef unsigned long long wide __attribute__((vector_size(VECTOR_BYTES)));
 #define WIDE_LANES (VECTOR_BYTES / 8)
 

@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "base/cache.h"
-#include "base/keep.h"
 
 /* Each doubles (1) or halves (-1) some sizes. The first two keep the tile's bytes the same. */
 static const struct move {
@@ -82,21 +81,21 @@ void tw_tuner_observe(tw_tuner *tuner, double seconds, double work) {
     if (tuner->age >= shortest_run) start_trial(tuner);
 }
 
-static tw_kept_name entry_for(uint64_t key) {
-    return tw_keep_name(tw_cache_hash_processor(key), "", "tiles");
+static tw_cache_key entry_for(uint64_t key) {
+    return tw_cache_make_key(tw_cache_hash_processor(key), "", "tiles");
 }
 
 void tw_tuner_recall(tw_tuner *tuner, uint64_t key) {
-    tw_kept_name name = entry_for(key);
+    tw_cache_key name = entry_for(key);
     char *bytes = NULL;
     size_t size = 0;
-    if (tw_keep_read(&name, &bytes, &size) && size == sizeof tuner->found) memcpy(&tuner->found, bytes, size);
+    if (tw_cache_load(&name, &bytes, &size) && size == sizeof tuner->found) memcpy(&tuner->found, bytes, size);
     tuner->now = tuner->found.best;
     free(bytes);
 }
 
 void tw_tuner_remember(const tw_tuner *tuner, uint64_t key) {
     if (!tuner->has_news) return;
-    tw_kept_name name = entry_for(key);
-    tw_keep_write(&name, &tuner->found, sizeof tuner->found);
+    tw_cache_key name = entry_for(key);
+    tw_cache_store(&name, &tuner->found, sizeof tuner->found);
 }

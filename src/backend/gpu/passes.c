@@ -6,9 +6,9 @@
 #include <string.h>
 
 #include "backend/gpu/engine.h"
+#include "base/cache.h"
 #include "base/hash.h"
 #include "base/host.h"
-#include "base/keep.h"
 
 enum { SHAPES = 12, LEAST_POINTS = 1 << 21, LEAST_TRIAL_STEPS = 48, SPARE_REGISTERS = 52, MOST_BLOCKS = 65535 };
 static const double seconds_before_tuning = 5, least_useful_share = 0.4, least_hole_share = 0.6;
@@ -43,7 +43,7 @@ typedef struct tw_gpu_passes {
     tw_address spares[TW_PASS_NODES];
     int trial, best; /* the next shape to try, which is SHAPES once the choice is made */
     double seconds, best_seconds_a_step;
-    tw_kept_name name;
+    tw_cache_key name;
 } tw_gpu_passes;
 
 static const tw_pass_shape *shapes_for(const tw_grid *grid) {
@@ -186,12 +186,12 @@ static int recall(const tw_gpu_engine *engine) {
     tw_gpu_print_kernels(engine->grid, &source, NULL);
     tw_pass_print(&engine->passes->pass, &source);
     uint64_t context = tw_hash_text(tw_hash(0, shapes, sizeof shapes), tw_device_about(engine->device)->name);
-    engine->passes->name = tw_keep_name(tw_hash_word(context, tw_device_about(engine->device)->kind),
-                                        source.data ? source.data : "", "tile");
+    engine->passes->name = tw_cache_make_key(tw_hash_word(context, tw_device_about(engine->device)->kind),
+                                             source.data ? source.data : "", "tile");
     free(source.data);
     char *kept = NULL;
     size_t size = 0;
-    int index = tw_keep_read(&engine->passes->name, &kept, &size) ? (unsigned char)kept[0] : -1;
+    int index = tw_cache_load(&engine->passes->name, &kept, &size) ? (unsigned char)kept[0] : -1;
     free(kept);
     return index < SHAPES ? index : -1;
 }
@@ -365,7 +365,7 @@ static tw_status end_trial(const tw_gpu_engine *engine, double seconds_a_step, t
         passes->best = passes->trial;
     }
     if (++passes->trial < SHAPES) return TW_OK;
-    tw_keep_write(&passes->name, &(char){(char)passes->best}, 1);
+    tw_cache_store(&passes->name, &(char){(char)passes->best}, 1);
     return adopt(engine, passes->best, error);
 }
 

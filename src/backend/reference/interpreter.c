@@ -5,7 +5,7 @@
 #include <math.h>
 
 #include "base/host.h"
-#include "ir/philox.h"
+#include "base/philox.h"
 
 enum { WIDEST = 256, NARROWEST = 4, USUAL_REGISTERS = 1 << 16 };
 

@@ -1,8 +1,8 @@
 /* Philox4x32-10 (Salmon, Moraes, Dror and Shaw, 2011): a random number as a pure function of a counter and a key.
  * Generated kernels embed this file, so it includes nothing. It is C, CUDA and OpenCL, in all of which a long
  * has 64 bits. */
-#ifndef TW_IR_PHILOX_H
-#define TW_IR_PHILOX_H
+#ifndef TW_BASE_PHILOX_H
+#define TW_BASE_PHILOX_H
 
 #ifdef TW_KERNEL /* after device/prelude.h */
 #define TW_PHILOX TW_FUNCTION
