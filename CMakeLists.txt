@@ -26,8 +26,8 @@ if(TILEWAVE_SANITIZE)
   add_link_options(-fsanitize=address,undefined)
 endif()
 
-foreach(part base ranks io chart device solve machine ir lang scheme grid backend run converge plan export
-    matrix/common matrix/batch matrix/tlr matrix/cholesky apps/ising apps/ao apps/mdc apps/gp apps/mimo cli)
+foreach(part base ranks array plot io device solve machine ir lang scheme grid backend run converge plan export
+    matrix/batch matrix/tlr matrix/cholesky apps/ising apps/ao apps/mdc apps/gp apps/mimo cli)
   add_subdirectory(src/${part})
 endforeach()
 

@@ -153,13 +153,13 @@ bool tw_cache_load(const tw_cache_key *name, char **bytes, size_t *size) {
 
 void tw_cache_store(const tw_cache_key *name, const void *bytes, size_t size) {
     char folder[PATH_MAX], path[LONGEST_ENTRY_PATH];
-    tw_replacement entry;
+    tw_replacement replacement;
     if (!locate(name, folder, path)) return;
     tw_cache_trim(folder);
     unlink(path); /* A faulty entry must not pass on its owner or its mode. */
-    if (tw_replacement_open(path, &entry, NULL) != TW_OK) return;
+    if (tw_replacement_open(path, &replacement, NULL) != TW_OK) return;
     uint64_t checksum = tw_hash(0, bytes, size);
-    fwrite(bytes, 1, size, entry.file);
-    fwrite(&checksum, sizeof checksum, 1, entry.file);
-    tw_replacement_commit(&entry, false, NULL);
+    fwrite(bytes, 1, size, replacement.file);
+    fwrite(&checksum, sizeof checksum, 1, replacement.file);
+    tw_replacement_commit(&replacement, false, NULL);
 }

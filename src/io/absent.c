@@ -1,9 +1,9 @@
-/* Stand-ins for the formats whose libraries this build lacks. */
-#include "io/reader.h"
-#include "io/writer.h"
+/* Stubs for the formats whose libraries this build lacks. Each says which package to install. */
+#include "io/read/formats.h"
+#include "io/write/writer.h"
 
 #define ABSENT_READER(name, package)                                                                                   \
-    tw_status name(const tw_source *source, tw_array *array) {                                                         \
+    tw_status name(const tw_input_file *source, tw_array *array) {                                                     \
         (void)array;                                                                                                   \
         return tw_fail(source->error, TW_SYSTEM, "to read %s, install " package " and build Tilewave again",           \
                        source->path);                                                                                  \
@@ -24,6 +24,13 @@ ABSENT_READER(tw_read_jpeg, "libjpeg-dev")
 
 #ifndef TW_ZIP_SONAME
 ABSENT_READER(tw_read_npz, "libzip-dev")
+#endif
+
+#ifndef TW_CFITSIO_SONAME
+tw_status tw_read_fits(const char *path, tw_ndarray *array, tw_error *error) {
+    (void)array;
+    return tw_fail(error, TW_SYSTEM, "to read %s, install libcfitsio-dev and build Tilewave again", path);
+}
 #endif
 
 #ifndef TW_CAIRO_SONAME

@@ -1,31 +1,16 @@
+/* Opens an input file, hands it to its format's reader, and asks that reader for the part of the array that is wanted:
+ * all of it, one box, every box in turn, or only its type and shape (its outline). */
 #include "io/load.h"
 
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 
+#include "array/slabs.h"
 #include "base/host.h"
 #include "base/text.h"
-#include "io/ending.h"
-#include "io/reader.h"
-#include "io/slabs.h"
-
-typedef struct format {
-    tw_reader *read;
-    const char *endings[6];
-    bool has_names;      /* of variables, arrays or columns */
-    bool checks_nothing; /* its header and the length of the file leave nothing to check in the values */
-} format;
-
-static const format formats[] = {
-    {tw_read_npy, {".npy"}, .checks_nothing = true},
-    {tw_read_npz, {".npz"}, .has_names = true},
-    {tw_read_netcdf, {".nc", ".nc3", ".nc4", ".cdf", ".grd"}, .has_names = true},
-    {tw_read_png, {".png"}},
-    {tw_read_jpeg, {".jpg", ".jpeg"}},
-    {tw_read_segy, {".sgy", ".segy"}, .checks_nothing = true},
-    {tw_read_table, {".csv", ".tsv", ".txt", ".dat", ".asc"}, .has_names = true},
-};
+#include "io/read/formats.h"
 
 /* One box; or all the values in turn, if `parts` is not 0; or else only the outline. */
 typedef struct tw_excerpt {
@@ -36,11 +21,12 @@ typedef struct tw_excerpt {
     void *context;
 } tw_excerpt;
 
-static tw_status refuse_size(const tw_source *source, double bytes) {
+static tw_status refuse_size(const tw_input_file *source, double bytes) {
     return tw_refuse(source, "its values would take %.0f GB, which is more than there is memory", bytes * 1e-9);
 }
 
-static tw_status make_outline(const tw_source *source, tw_type type, int rank, const int64_t *shape, tw_array *array) {
+static tw_status make_outline(const tw_input_file *source, tw_type type, int rank, const int64_t *shape,
+                              tw_array *array) {
     int64_t kept[TW_AXES] = {1, 1, 1};
     int kept_rank = 0;
     double bytes = (double)tw_type_size(type);
@@ -56,7 +42,7 @@ static tw_status make_outline(const tw_source *source, tw_type type, int rank, c
     return TW_OK;
 }
 
-static tw_status allocate(const tw_source *source, tw_array *array) {
+static tw_status allocate(const tw_input_file *source, tw_array *array) {
     int64_t bytes = tw_array_count(array) * (int64_t)tw_type_size(array->type);
     if (bytes > tw_host_memory_bytes()) return refuse_size(source, (double)bytes);
     if (bytes + source->held > tw_host_memory_bytes())
@@ -80,7 +66,7 @@ bool tw_reshape_box(const tw_array *outline, const tw_box *box, int rank, const 
     return count == tw_array_count(outline);
 }
 
-static tw_status read_in_turn(const tw_source *source, const tw_array *outline, tw_box_reader *read, void *state) {
+static tw_status read_in_turn(const tw_input_file *source, const tw_array *outline, tw_box_reader *read, void *state) {
     const tw_excerpt *excerpt = source->excerpt;
     int64_t most_points = tw_array_count(outline) / excerpt->parts + 1;
     tw_array room = tw_array_packed(NULL, outline->type, 1, &most_points);
@@ -94,8 +80,8 @@ static tw_status read_in_turn(const tw_source *source, const tw_array *outline, 
     return status;
 }
 
-tw_status tw_source_read(const tw_source *source, tw_type type, int rank, const int64_t *shape, tw_box_reader *read,
-                         void *state, tw_array *array) {
+tw_status tw_input_file_read(const tw_input_file *source, tw_type type, int rank, const int64_t *shape,
+                             tw_box_reader *read, void *state, tw_array *array) {
     const tw_excerpt *excerpt = source->excerpt;
     TW_TRY(make_outline(source, type, rank, shape, array));
     tw_array outline = *array;
@@ -109,24 +95,19 @@ tw_status tw_source_read(const tw_source *source, tw_type type, int rank, const 
     return read(state, &outline, &box, array);
 }
 
-static const format *format_of(const char *path) {
-    for (const format *it = formats; it < formats + TW_COUNT(formats); it++)
-        for (const char *const *ending = it->endings; *ending; ending++)
-            if (tw_has_ending(path, *ending)) return it;
-    return NULL;
+/* The path's format, or null if `load` cannot read it. */
+static const tw_input_format *format_of(const char *path) {
+    const tw_input_format *format = tw_input_format_of(path);
+    return format && format->read ? format : NULL;
 }
 
 bool tw_load_knows(const char *path) {
     return format_of(path);
 }
 
-static bool is_read_by(const char *path, tw_reader *read) {
-    const format *found = format_of(path);
-    return found && found->read == read;
-}
-
 bool tw_load_is_table(const char *path) {
-    return is_read_by(path, tw_read_table);
+    const tw_input_format *format = format_of(path);
+    return format && format->read == tw_read_table;
 }
 
 tw_input_request tw_load_normalise(const tw_input_request *request) {
@@ -135,16 +116,15 @@ tw_input_request tw_load_normalise(const tw_input_request *request) {
     return plain;
 }
 
-static tw_status refuse_ending(const tw_source *source) {
+static tw_status refuse_ending(const tw_input_file *source) {
     tw_text known = {0};
-    for (const format *it = formats; it < formats + TW_COUNT(formats); it++)
-        for (const char *const *ending = it->endings; *ending; ending++) tw_text_add(&known, " %s", *ending);
+    tw_list_loadable_endings(&known);
     tw_status status = tw_refuse(source, "load reads only%s", known.data ? known.data : "");
     free(known.data);
     return status;
 }
 
-tw_status tw_source_open(tw_source *source) {
+tw_status tw_input_file_open(tw_input_file *source) {
     struct stat facts;
     if (stat(source->path, &facts) == 0) {
         if (!S_ISREG(facts.st_mode)) return tw_refuse(source, "it is not a file");
@@ -156,18 +136,18 @@ tw_status tw_source_open(tw_source *source) {
     return TW_OK;
 }
 
-static tw_status load_from(tw_source source, tw_array *array) {
+static tw_status load_from(tw_input_file source, tw_array *array) {
     const tw_input_request *request = source.request;
-    const format *found = format_of(request->path);
+    const tw_input_format *found = format_of(request->path);
     source.path = request->path;
     *array = (tw_array){0};
     if (!found) return refuse_ending(&source);
     if (request->variable && !found->has_names)
         return tw_refuse(&source, "only a .nc file, a .npz file or a table has named variables: leave out \"%s\"",
                          request->variable);
-    if (request->has_time && found->read != tw_read_netcdf)
+    if (request->has_time && !found->has_frames)
         return tw_refuse(&source, "only a NetCDF file has frames: leave out t=");
-    TW_TRY(tw_source_open(&source));
+    TW_TRY(tw_input_file_open(&source));
     tw_status status = found->read(&source, array);
     fclose(source.file);
     if (status != TW_OK) {
@@ -178,7 +158,7 @@ static tw_status load_from(tw_source source, tw_array *array) {
 }
 
 /* With no metadata to leave them in, gaps are refused and doubts are noted here. */
-static tw_status load_checked(tw_source source, tw_array *array) {
+static tw_status load_checked(tw_input_file source, tw_array *array) {
     if (source.metadata) return load_from(source, array);
     tw_metadata metadata = {0};
     source.metadata = &metadata;
@@ -196,7 +176,7 @@ static tw_status load_checked(tw_source source, tw_array *array) {
 tw_status tw_load_whole(const tw_input_request *request, int64_t held, const tw_notes *notes, tw_array *array,
                         tw_metadata *metadata, tw_error *error) {
     return load_checked(
-        (tw_source){.request = request, .metadata = metadata, .held = held, .notes = notes, .error = error}, array);
+        (tw_input_file){.request = request, .metadata = metadata, .held = held, .notes = notes, .error = error}, array);
 }
 
 tw_status tw_load(const char *path, const char *variable, const tw_notes *notes, tw_array *array, tw_error *error) {
@@ -205,17 +185,17 @@ tw_status tw_load(const char *path, const char *variable, const tw_notes *notes,
 
 tw_status tw_load_outline(const tw_input_request *request, const tw_notes *notes, int parts, tw_array *array,
                           tw_metadata *metadata, tw_error *error) {
-    const format *found = format_of(request->path);
+    const tw_input_format *found = format_of(request->path);
     tw_excerpt excerpt = {.parts = found && found->checks_nothing ? 0 : parts};
     return load_checked(
-        (tw_source){.request = request, .metadata = metadata, .notes = notes, .error = error, .excerpt = &excerpt},
+        (tw_input_file){.request = request, .metadata = metadata, .notes = notes, .error = error, .excerpt = &excerpt},
         array);
 }
 
 tw_status tw_load_box(const tw_input_request *request, const tw_array *outline, const tw_box *box, tw_array *array,
                       tw_error *error) {
     tw_excerpt excerpt = {.outline = outline, .box = box};
-    TW_TRY(load_from((tw_source){.request = request, .error = error, .excerpt = &excerpt}, array));
+    TW_TRY(load_from((tw_input_file){.request = request, .error = error, .excerpt = &excerpt}, array));
     *array = tw_array_for_box(array->data, outline, box);
     return TW_OK;
 }
@@ -223,5 +203,5 @@ tw_status tw_load_box(const tw_input_request *request, const tw_array *outline, 
 tw_status tw_load_in_turn(const tw_input_request *request, int parts, tw_visitor *visit, void *context,
                           tw_error *error) {
     tw_excerpt excerpt = {.parts = parts, .visit = visit, .context = context};
-    return load_from((tw_source){.request = request, .error = error, .excerpt = &excerpt}, &(tw_array){0});
+    return load_from((tw_input_file){.request = request, .error = error, .excerpt = &excerpt}, &(tw_array){0});
 }

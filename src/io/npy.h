@@ -2,7 +2,7 @@
 #ifndef TW_IO_NPY_H
 #define TW_IO_NPY_H
 
-#include "io/reader.h"
+#include "io/read/reader.h"
 
 enum { TW_NPY_MAX_RANK = 64, TW_NPY_HEADER_BYTES = 128 };
 
@@ -14,14 +14,14 @@ typedef struct tw_npy_header {
 } tw_npy_header;
 
 /* Leaves the file at its first value, having checked that its length fits the shape. */
-tw_status tw_npy_read_header(const tw_source *source, bool complex_allowed, tw_npy_header *header);
+tw_status tw_npy_read_header(const tw_input_file *source, bool complex_allowed, tw_npy_header *header);
 
 /* Reads `size` bytes from that place in a .npy file, wherever it is kept. */
 typedef bool tw_npy_fetch(void *state, int64_t place, void *bytes, size_t size);
 
 /* Reads whatever is wanted of the values, which begin at `start`. */
-tw_status tw_npy_read_values(const tw_source *source, const tw_npy_header *header, int64_t start, tw_npy_fetch *fetch,
-                             void *state, tw_array *array);
+tw_status tw_npy_read_values(const tw_input_file *source, const tw_npy_header *header, int64_t start,
+                             tw_npy_fetch *fetch, void *state, tw_array *array);
 
 /* The narrower type that holds all such values. */
 static inline tw_type tw_npy_type(const tw_npy_header *header) {
@@ -43,5 +43,8 @@ typedef enum tw_npy_origin { TW_NPY_FOREIGN, TW_NPY_UNMARKED, TW_NPY_MARKED } tw
 
 /* An unmarked file has real numbers and a header that Tilewave could have written, as NumPy could too. */
 tw_npy_origin tw_npy_origin_of(const char *path);
+
+/* The letter by which a .npy header gives the kind of each tw_dtype. */
+#define TW_NPY_KINDS "ffccii"
 
 #endif

@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 #include "io/ending.h"
-#include "io/writer.h"
+#include "io/write/writer.h"
 
 struct tw_output {
     const tw_writer *writer;

@@ -5,16 +5,7 @@
 
 #include "base/library.h"
 #include "io/ending.h"
-
-/* A tEXt chunk, "Software: Tilewave", and the IEND chunk, each with its length and checksum. */
-static const char png_signature[] = "\0\0\0\x11tEXtSoftware\0Tilewave"
-                                    "\x32\x5e\x6d\xd4"
-                                    "\0\0\0\0IEND\xae\x42\x60\x82";
-enum { PNG_SIGNATURE_BYTES = sizeof png_signature - 1, PNG_END_BYTES = 12 };
-
-void tw_png_sign(FILE *file) {
-    if (fseeko(file, -PNG_END_BYTES, SEEK_CUR) == 0) fwrite(png_signature, PNG_SIGNATURE_BYTES, 1, file);
-}
+#include "plot/png.h"
 
 static bool holds_at(FILE *file, off_t offset, const char *bytes, size_t size) {
     if (fseeko(file, offset, offset < 0 ? SEEK_END : SEEK_SET) != 0) return false;
@@ -64,7 +55,7 @@ static bool has_white_margin(FILE *file) {
 /* Version 0.1 did not sign its figures. They are 8-bit RGB, with only an sRGB chunk before the pixels, which come in
  * chunks of up to 8 KiB, and with a white margin. */
 static bool is_own_figure(FILE *file) {
-    if (holds_at(file, -PNG_SIGNATURE_BYTES, png_signature, PNG_SIGNATURE_BYTES)) return true;
+    if (holds_at(file, -TW_PNG_TRAILER_BYTES, TW_PNG_TRAILER, TW_PNG_TRAILER_BYTES)) return true;
     return holds_at(file, 24, "\x08\x02\0\0\0", 5) && holds_at(file, 37, "sRGB\0", 5) &&
            holds_at(file, 46, "\0\0", 2) && getc(file) <= 0x20 && holds_at(file, 50, "IDAT", 4) &&
            has_white_margin(file);

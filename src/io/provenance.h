@@ -3,14 +3,10 @@
 #define TW_IO_PROVENANCE_H
 
 #include <stdbool.h>
-#include <stdio.h>
 
 /* For the kinds of file that have default names: results, figures, and the tables of `ising` and `mimo`. */
 bool tw_is_own_file(const char *path);
 
 bool tw_file_begins_with(const char *path, const char *text);
-
-/* Adds Tilewave's name to the PNG that has just been written. A failure shows in the stream's error flag. */
-void tw_png_sign(FILE *file);
 
 #endif

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "io/slabs.h"
+#include "array/slabs.h"
 
 enum { TAG_PIECES = 400, TAG_ORDER, TAG_PARCEL, TAG_FAILURE, MOST_BYTES = TW_MOST_FETCHED * sizeof(double) };
 

@@ -6,8 +6,8 @@
 #include <string.h>
 #include <time.h>
 
+#include "array/slabs.h"
 #include "base/host.h"
-#include "io/slabs.h"
 #include "run/collect.h"
 #include "run/job.h"
 #include "run/positions.h"

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "io/slabs.h"
+#include "array/slabs.h"
 #include "lang/regridding.h"
 #include "run/model.h"
 

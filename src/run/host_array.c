@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "array/ndarray.h"
 #include "base/hash.h"
 #include "lang/matching.h"
-#include "matrix/common/ndarray.h"
 #include "run/simulation.h"
 
 /* Unlike tw_ndarray_convert, this lets NaN through. */

@@ -1,4 +1,4 @@
-"""`tilewave ising`, as a user sees it. The physics is checked more closely in tests/ising."""
+"""`tilewave ising`, as a user sees it. The physics is checked more closely in tests/apps."""
 
 import signal
 

@@ -1,4 +1,4 @@
-"""`tilewave mimo`, as a user sees it. The search is checked against the whole product in tests/ising."""
+"""`tilewave mimo`, as a user sees it. The search is checked against the whole product in tests/apps."""
 
 import csv
 import itertools

@@ -11,7 +11,7 @@ from PIL import Image
 
 from harness import ROOT
 
-SAMPLES = ROOT / "tests/tlr/samples"
+SAMPLES = ROOT / "tests/matrix/samples"
 
 
 @pytest.fixture(autouse=True)

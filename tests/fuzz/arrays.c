@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "array/ndarray.h"
 #include "io/load.h"
-#include "matrix/common/ndarray.h"
 #include "targets.h"
 #include "tilewave_gp.h"
 

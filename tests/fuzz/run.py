@@ -81,7 +81,7 @@ def seeds() -> dict[str, Iterable[bytes]]:
         "netcdf": faithful_copies,
         "resume": faithful_copies,
         "journal": files("tests/cli/samples/*.journal"),
-        "tlr": files("tests/tlr/samples/*.tlr"),
+        "tlr": files("tests/matrix/samples/*.tlr"),
         "kaust": [bytes([7, 6, 3, parts, 2, 1, 3, 2]) + struct.pack("8f", *range(8)) for parts in range(2)],
         "arrays": [
             bytes([use, 0, *first]) + values + bytes([0, *second]) + values + bytes([0, 1, 5]) + values

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "array/slabs.h"
 #include "base/hash.h"
-#include "io/slabs.h"
 #include "lang/regridding.h"
 #include "run/model.h"
 #include "scratch.h"

@@ -6,9 +6,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "array/ndarray.h"
+#include "array/scale.h"
 #include "base/host.h"
-#include "matrix/common/ndarray.h"
-#include "matrix/common/scale.h"
 #include "matrix/tlr/product.h"
 
 enum { LONGEST_DELAY = 1000 };

@@ -4,10 +4,10 @@
 
 #include "apps/ao/instrument.h"
 #include "apps/ao/loop.h"
+#include "array/ndarray.h"
+#include "array/scale.h"
 #include "base/hash.h"
 #include "base/watch.h"
-#include "matrix/common/ndarray.h"
-#include "matrix/common/scale.h"
 
 enum { DEFAULT_FRAMES = 1000, WARM_UP_FRAMES = 3 };
 

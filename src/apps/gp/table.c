@@ -7,7 +7,7 @@
 #include <strings.h>
 
 #include "apps/gp/sites.h"
-#include "io/table_columns.h"
+#include "io/read/table_columns.h"
 
 typedef enum role { OTHER, LATITUDE, LONGITUDE, X, Y, Z, VALUE, LABEL, ROLES } role;
 

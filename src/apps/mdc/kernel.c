@@ -2,8 +2,8 @@
 #include <math.h>
 
 #include "apps/mdc/transform.h"
-#include "matrix/common/ndarray.h"
-#include "matrix/common/scale.h"
+#include "array/ndarray.h"
+#include "array/scale.h"
 #include "matrix/tlr/layout.h"
 #include "tilewave_mdc.h"
 

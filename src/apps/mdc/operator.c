@@ -6,8 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "matrix/common/ndarray.h"
-#include "matrix/common/scale.h"
+#include "array/ndarray.h"
+#include "array/scale.h"
 #include "matrix/tlr/product.h"
 
 static const char *const space_names[] = {"the model", "the data"}, *const trace_names[] = {"receivers", "sources"};

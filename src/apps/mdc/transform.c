@@ -5,9 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "array/ndarray.h"
+#include "array/scale.h"
 #include "base/host.h"
-#include "matrix/common/ndarray.h"
-#include "matrix/common/scale.h"
 #include "matrix/tlr/layout.h"
 
 enum { BATCH = 16, LINE_DOUBLES = 8, LONGEST = 1 << 24 };

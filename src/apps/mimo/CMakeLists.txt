@@ -1,5 +1,5 @@
 add_library(tw_mimo STATIC constellation.c detect.c factor.c rates.c receiver.c search.c simulate.c team.c)
-target_link_libraries(tw_mimo PUBLIC tw_chart tw_matrix)
+target_link_libraries(tw_mimo PUBLIC tw_io)
 
 # The kernels use FMA where there is one: the results are symbols, which rounding changes only in a tie.
 tilewave_simd_kernels(tw_mimo SOURCES kernels.c DEFINITIONS TW_MIMO_KERNELS=tw_mimo_kernels_<set>

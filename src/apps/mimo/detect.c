@@ -2,8 +2,8 @@
 #include <math.h>
 
 #include "apps/mimo/team.h"
+#include "array/ndarray.h"
 #include "base/array.h"
-#include "matrix/common/ndarray.h"
 
 typedef struct batch {
     const tw_mimo_options *options;

@@ -1,7 +1,7 @@
 include(Embed)
 
 add_library(tw_batch STATIC cpu.c gemm.c gpu.c kernels.c pack.c)
-target_link_libraries(tw_batch PUBLIC tw_matrix tw_device)
+target_link_libraries(tw_batch PUBLIC tw_io tw_device)
 tilewave_embed(tw_batch tw_gemm_source gemm.cu)
 
 # The micro-kernels are unrolled by hand, so -O3 would only add compile time; and they want every multiplication fused

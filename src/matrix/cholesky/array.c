@@ -1,9 +1,9 @@
 /* The factor of a matrix that is given as an array. */
 #include <math.h>
 
+#include "array/ndarray.h"
 #include "base/array.h"
 #include "base/error.h"
-#include "matrix/common/ndarray.h"
 #include "tilewave_cholesky.h"
 
 static double entry(const tw_ndarray *a, int64_t i, int64_t j) {

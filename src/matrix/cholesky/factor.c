@@ -12,9 +12,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "array/scale.h"
 #include "base/hash.h"
 #include "base/host.h"
-#include "matrix/common/scale.h"
 
 enum { LARGEST_TILE = 8192, WORKSHOP_ARRAYS = 6 };
 

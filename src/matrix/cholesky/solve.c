@@ -2,9 +2,9 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "array/scale.h"
 #include "base/host.h"
 #include "matrix/cholesky/factor.h"
-#include "matrix/common/scale.h"
 
 enum { GROUP = 48 };
 

@@ -1,7 +1,7 @@
 include(Embed)
 
 add_library(tw_tlr STATIC compress.c factor.c file.c kaust.c layout.c order.c product.c units.c product_cpu.c product_device.c)
-target_link_libraries(tw_tlr PUBLIC tw_matrix tw_device)
+target_link_libraries(tw_tlr PUBLIC tw_io tw_device)
 tilewave_embed(tw_tlr tw_tlr_device_source products.cu)
 
 tilewave_simd_kernels(tw_tlr SOURCES kernels.c DEFINITIONS TW_KERNELS=tw_tlr_kernels_<set>

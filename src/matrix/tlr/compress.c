@@ -4,10 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "array/ndarray.h"
+#include "array/scale.h"
 #include "base/host.h"
 #include "base/watch.h"
-#include "matrix/common/ndarray.h"
-#include "matrix/common/scale.h"
 #include "matrix/tlr/factor.h"
 #include "matrix/tlr/order.h"
 

@@ -3,10 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "array/mapping.h"
 #include "base/file.h"
 #include "base/hash.h"
 #include "io/ending.h"
-#include "matrix/common/mapping.h"
 #include "matrix/tlr/layout.h"
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "a .tlr file is little-endian");

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "matrix/common/mapping.h"
+#include "array/mapping.h"
 #include "matrix/tlr/layout.h"
 
 enum { RANKS = 2, FILES }; /* after TW_ROWS and TW_COLUMNS */

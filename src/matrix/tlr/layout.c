@@ -5,8 +5,8 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "array/scale.h"
 #include "base/host.h"
-#include "matrix/common/scale.h"
 
 float *tw_floats_allocate(int64_t count) {
     enum { HUGE_PAGE = 2 << 20 };

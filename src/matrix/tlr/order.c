@@ -3,7 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "matrix/common/ndarray.h"
+#include "array/ndarray.h"
 
 /* Gives `points` the shape [count, axes]. */
 static bool one_point_a_row(tw_ndarray *points, int64_t count) {

@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "array/ndarray.h"
+#include "array/scale.h"
 #include "base/simd.h"
-#include "matrix/common/ndarray.h"
-#include "matrix/common/scale.h"
 
 extern const tw_tlr_kernels tw_tlr_kernels_baseline, tw_tlr_kernels_avx2, tw_tlr_kernels_avx512;
 

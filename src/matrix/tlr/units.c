@@ -5,8 +5,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "array/scale.h"
 #include "base/host.h"
-#include "matrix/common/scale.h"
 #include "matrix/tlr/product.h"
 
 /* The bits of the floats 2^-48 and 2^48. With a stored matrix of an ordinary size, the product of such a vector is far

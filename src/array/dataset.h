@@ -1,0 +1,97 @@
+/* The description of a run's results, and a view of its state at one time. Writers and figures work from these. */
+#ifndef TW_ARRAY_DATASET_H
+#define TW_ARRAY_DATASET_H
+
+#include "base/array.h"
+#include "base/error.h"
+#include "tilewave_files.h"
+
+/* Point i lies at first + i*spacing. */
+typedef struct tw_dimension {
+    const char *axis;
+    bool staggered;
+    int64_t count;
+    double first, spacing;
+} tw_dimension;
+
+typedef struct tw_dataset_field {
+    const char *name;
+    tw_type type;
+    bool fixed; /* never updated */
+    int rank;
+    tw_dimension dimensions[TW_AXES];
+} tw_dataset_field;
+
+typedef struct tw_dataset_measure {
+    const char *name;
+    int64_t length;         /* of a vector; 0 for a number */
+    bool own_clock;         /* else it is recorded with each frame */
+    double period;          /* between records, as asked for */
+    unsigned position_axes; /* a bit for each axis on which its receivers have fixed coordinates */
+    int64_t first_position; /* in a snapshot's positions */
+} tw_dataset_measure;
+
+/* The values in each record of a measure. */
+static inline int64_t tw_measure_width(const tw_dataset_measure *measure) {
+    return tw_max(measure->length, 1);
+}
+
+/* Where the coordinates of a measure's receivers along one axis begin, in a snapshot's positions. */
+static inline int64_t tw_position_index(const tw_dataset_measure *measure, int axis) {
+    int earlier_axes = __builtin_popcount(measure->position_axes & ((1U << axis) - 1));
+    return measure->first_position + earlier_axes * tw_measure_width(measure);
+}
+
+typedef struct tw_dataset_setting {
+    const char *name, *value;
+    bool may_change; /* on resuming, as `until` or a path may */
+} tw_dataset_setting;
+
+/* What a run will produce. It outlives the output. */
+typedef struct tw_dataset {
+    const char *title, *model_text, *version;
+    int setting_count, param_count, field_count, measure_count, input_count;
+    const tw_dataset_setting *settings, *params;
+    const tw_dataset_field *fields;
+    const tw_dataset_measure *measures;
+    const char *const *inputs; /* paths that no output may replace */
+    const char *sweep_name;    /* null without a sweep */
+    int member_count;          /* 1 without a sweep */
+    const double *sweep_values;
+    bool is_resumable;   /* there is or will be a checkpoint that counts on its frames */
+    int64_t kept_frames; /* a resumed run: how many frames came before it, of which the last was at `kept_until` */
+    double kept_until;
+    double resumed_time; /* of the checkpoint, where the run that saved it may have added a closing frame */
+    int64_t resumed_steps;
+    uint64_t fingerprint; /* of the model, as its checkpoints have it; 0 in a sweep */
+    /* Whether another model text differs only in what a checkpoint lets change. If it is null, none does. */
+    bool (*has_same_statements)(const char *text, const char *other_text);
+    int rank;
+    const char *axes[TW_AXES];
+    double start, until;           /* `until` is infinite if it is not known */
+    int64_t position_count;        /* in each snapshot */
+    tw_destinations *destinations; /* of the whole job. If it is null, each output is a job of its own */
+    tw_naming naming;              /* of the outputs */
+} tw_dataset;
+
+/* Every record of one measure so far: `count` times, and max(length, 1) values at each. */
+typedef struct tw_series {
+    int64_t count;
+    const double *times, *values;
+} tw_series;
+
+enum { TW_MOST_FETCHED = 1 << 18 };
+
+/* One member's state, borrowed for one call: an array for each field and a series for each measure. Fields that lie
+ * elsewhere have no `data`, and `fetch` gives a view of any box of up to TW_MOST_FETCHED points. */
+typedef struct tw_snapshot {
+    int member;
+    double time;
+    const tw_array *fields;
+    const tw_series *measures;
+    tw_array (*fetch)(void *context, int field, const tw_box *box);
+    void *context;
+    const double *positions; /* the source's TW_AXES coordinates, then the receivers'; NaN where there is none */
+} tw_snapshot;
+
+#endif

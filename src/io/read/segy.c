@@ -1,0 +1,184 @@
+/* SEG-Y as (traces, samples), in file order. Bytes are numbered as in the standard, from 1. This does without segyio,
+ * which misreads IBM floats that are not normalised, and takes every trace to be as long as the first. */
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "io/npy.h"
+
+enum { TEXT_BYTES = 3200, HEADER_BYTES = 3600, TRACE_HEADER_BYTES = 240, IBM_FLOAT = 1 };
+
+/* For each code, NumPy's letter for its kind, and its size. */
+static const struct {
+    char kind;
+    int size;
+} sample_formats[] = {
+    [IBM_FLOAT] = {'f', 4}, [2] = {'i', 4},  [3] = {'i', 2},  [5] = {'f', 4},  [6] = {'f', 8}, [8] = {'i', 1},
+    [9] = {'i', 8},         [10] = {'u', 4}, [11] = {'u', 2}, [12] = {'u', 8}, [16] = {'u', 1}};
+
+typedef struct survey {
+    const tw_input_file *source;
+    unsigned char header[HEADER_BYTES];
+    bool is_little_endian;
+    int format;
+    tw_npy_header sample;
+    int64_t start, traces, samples; /* the last is of the longest trace */
+    bool varies;                    /* each trace's own header gives its length */
+    int64_t next_trace, next_place; /* if it does: the trace that was last looked for, and where it starts */
+} survey;
+
+static bool read_at(const survey *s, int64_t place, void *bytes, int64_t size) {
+    return pread(fileno(s->source->file), bytes, (size_t)size, place) == size;
+}
+
+static int64_t number_at(const survey *s, const unsigned char *bytes, int size) {
+    uint64_t value = 0;
+    for (int i = 0; i < size; i++) value = value << 8 | bytes[s->is_little_endian ? size - 1 - i : i];
+    return (int64_t)value;
+}
+
+static int64_t field(const survey *s, int first_byte, int size) {
+    return number_at(s, s->header + first_byte - 1, size);
+}
+
+/* Revision 0 leaves all the bytes from 3261 on to the writer, and so also those that give the revision. */
+static int revision(const survey *s) {
+    int major = s->header[3500], minor = s->header[3501];
+    return (major == 1 || major == 2) && minor <= 1 ? major : 0;
+}
+
+static tw_status read_format(survey *s) {
+    s->is_little_endian = s->header[3225] == 0; /* every format code fits one byte */
+    s->format = (int)field(s, 3225, 2);
+    if (s->format >= TW_COUNT(sample_formats) || !sample_formats[s->format].size)
+        return tw_refuse(s->source, "its SEG-Y sample format is %d, and load reads 1, 2, 3, 5, 6, 8 to 12 and 16",
+                         s->format);
+    s->sample = (tw_npy_header){sample_formats[s->format].kind, sample_formats[s->format].size,
+                                .swapped = s->is_little_endian != (__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__)};
+    return TW_OK;
+}
+
+/* Text may be padded with zeros, whereas a trace has zeros among its other bytes. */
+static bool is_text_header(const survey *s, int64_t place) {
+    char block[TEXT_BYTES];
+    if (!read_at(s, place, block, TEXT_BYTES)) return false;
+    for (size_t i = strnlen(block, TEXT_BYTES); i < TEXT_BYTES; i++)
+        if (block[i]) return false;
+    return true;
+}
+
+/* A count of -1 leaves the number of extended text headers open. In revision 0 the count may be stray bytes, although
+ * segyio writes true ones there, so the headers must show themselves. */
+static void find_first_trace(survey *s) {
+    int64_t count = (int16_t)field(s, 3505, 2), found = 0;
+    while ((count == -1 || found < count) && is_text_header(s, HEADER_BYTES + found * TEXT_BYTES)) found++;
+    if (count == -1)
+        count = found;
+    else if (count < 0 || (!revision(s) && found < count))
+        count = 0;
+    s->start = HEADER_BYTES + count * TEXT_BYTES;
+}
+
+static const char *unknown_layout(const survey *s) {
+    if (revision(s) != 2) return NULL;
+    if (field(s, 3507, s->header[3501] ? 2 : 4)) return "additional trace headers";
+    if (field(s, 3529, 4)) return "a trailer";
+    return field(s, 3521, 8) && field(s, 3521, 8) != s->start ? "a gap before the first trace" : NULL;
+}
+
+static int64_t trace_bytes(const survey *s, int64_t samples) {
+    return TRACE_HEADER_BYTES + samples * s->sample.size;
+}
+
+/* What the header of the trace at this place says, or 0 if there is none. */
+static int64_t own_samples(const survey *s, int64_t place) {
+    unsigned char bytes[2];
+    return read_at(s, place + 114, bytes, sizeof bytes) ? number_at(s, bytes, sizeof bytes) : 0;
+}
+
+/* Believes the traces' own lengths, if they lead exactly to the end of the file. They are often stale. */
+static bool follow_traces(survey *s) {
+    int64_t place = s->start, traces = 0, first = own_samples(s, place), longest = first, odd = 0, odd_samples = 0;
+    for (int64_t samples = 0; place < s->source->size; place += trace_bytes(s, samples), traces++) {
+        samples = own_samples(s, place);
+        if (!samples) return false;
+        longest = tw_max(longest, samples);
+        if (odd || samples == first) continue;
+        odd = traces;
+        odd_samples = samples;
+    }
+    if (place != s->source->size || !traces) return false;
+    s->traces = traces;
+    s->samples = longest;
+    s->varies = odd;
+    if (odd)
+        tw_metadata_note_gap(
+            s->source->metadata,
+            "%s: trace 1 has %ld samples and trace %ld has %ld, so the ends of the shorter ones are missing",
+            s->source->path, (long)first, (long)odd + 1, (long)odd_samples);
+    return true;
+}
+
+static tw_status count_traces(survey *s) {
+    int64_t extended = revision(s) == 2 ? field(s, 3269, 4) : 0, bytes = s->source->size - s->start;
+    int64_t samples = extended ? extended : field(s, 3221, 2), traces = bytes / trace_bytes(s, samples);
+    bool fits = samples && traces > 0 && bytes % trace_bytes(s, samples) == 0;
+    bool is_fixed = fits && revision(s) && field(s, 3503, 2) == 1;
+    bool is_followed = !is_fixed && follow_traces(s);
+    if (!is_followed || (fits && !s->varies)) {
+        if (!samples) return tw_refuse(s->source, "its SEG-Y header lacks the number of samples");
+        if (!fits)
+            return tw_refuse(s->source, "it is cut short, or its traces do not all have %ld samples", (long)samples);
+        s->traces = traces;
+        s->samples = samples;
+    }
+    if (revision(s) == 2 && field(s, 3513, 8) > s->traces)
+        return tw_refuse(s->source, "it is cut short: it has %ld of its %ld traces", (long)s->traces,
+                         (long)field(s, 3513, 8));
+    return TW_OK;
+}
+
+/* An IBM float is a sign, a power of 16 in excess 64, and a fraction of 24 bits, whose first digits may be zeros. */
+static double decode(const survey *s, const unsigned char *bytes) {
+    if (s->format != IBM_FLOAT) return tw_npy_decode(bytes, &s->sample);
+    int64_t bits = number_at(s, bytes, 4);
+    double magnitude = ldexp((double)(bits & 0xffffff), 4 * ((int)(bits >> 24 & 0x7f) - 64) - 24);
+    return bits >> 31 ? -magnitude : magnitude;
+}
+
+/* Traces are asked for in order. */
+static int64_t place_of(survey *s, int64_t trace) {
+    if (!s->varies) return s->start + trace * trace_bytes(s, s->samples);
+    for (; s->next_trace < trace; s->next_trace++) s->next_place += trace_bytes(s, own_samples(s, s->next_place));
+    return s->next_place;
+}
+
+static tw_status read_traces(void *state, const tw_array *outline, const tw_box *box, const tw_array *array) {
+    survey *s = state;
+    int64_t size = s->sample.size, width = box->hi[1] - box->lo[1], trace = box->lo[0];
+    unsigned char *bytes = malloc((size_t)(width * size));
+    if (!bytes) return tw_fail_memory(s->source->error);
+    for (char *to = array->data; trace < box->hi[0]; trace++) {
+        int64_t place = place_of(s, trace);
+        int64_t present = s->varies ? tw_max(0, tw_min(width, own_samples(s, place) - box->lo[1])) : width;
+        if (!read_at(s, place + trace_bytes(s, box->lo[1]), bytes, present * size)) break;
+        for (int64_t j = 0; j < width; j++, to += tw_type_size(outline->type))
+            tw_encode(outline->type, &(double){j < present ? decode(s, bytes + j * size) : NAN}, to, 1);
+    }
+    free(bytes);
+    return trace == box->hi[0] ? TW_OK : tw_refuse(s->source, "trace %ld cannot be read", (long)trace + 1);
+}
+
+tw_status tw_read_segy(const tw_input_file *source, tw_array *array) {
+    survey s = {.source = source};
+    if (!read_at(&s, 0, s.header, HEADER_BYTES)) return tw_refuse(source, "it is too short to be SEG-Y");
+    TW_TRY(read_format(&s));
+    find_first_trace(&s);
+    const char *unknown = unknown_layout(&s);
+    if (unknown) return tw_refuse(source, "it has %s, from SEG-Y revision 2: save it as revision 1", unknown);
+    TW_TRY(count_traces(&s));
+    s.next_place = s.start;
+    return tw_input_file_read(source, tw_npy_type(&s.sample), 2, (int64_t[]){s.traces, s.samples}, read_traces, &s,
+                              array);
+}

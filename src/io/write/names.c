@@ -1,0 +1,40 @@
+#include "io/write/names.h"
+
+#include <stdio.h>
+#include <string.h>
+
+bool tw_name_is_declared(const tw_dataset *dataset, const char *name) {
+    for (int i = 0; i < dataset->measure_count; i++)
+        if (strcmp(dataset->measures[i].name, name) == 0) return true;
+    for (int i = 0; i < dataset->field_count; i++) {
+        const tw_dataset_field *field = &dataset->fields[i];
+        if (strcmp(field->name, name) == 0) return true;
+        for (int axis = 0; axis < field->rank; axis++)
+            if (strcmp(field->dimensions[axis].axis, name) == 0) return true;
+    }
+    return false;
+}
+
+/* The length of as much UTF-8 text as fits in `most` bytes. */
+static int whole_characters(const char *text, size_t most) {
+    int length = (int)strnlen(text, most);
+    while (length > 0 && (text[length] & 0xc0) == 0x80) length--;
+    return length;
+}
+
+tw_name tw_name_candidate(const char *stem, const char *suffix, int attempt) {
+    enum { LONGEST = 255 };
+    char number[16] = "";
+    if (attempt) snprintf(number, sizeof number, "_%d", attempt);
+    int length = whole_characters(stem, LONGEST - strlen(suffix) - strlen(number));
+    tw_name name;
+    snprintf(name.text, sizeof name.text, "%.*s%s%s", length, stem, suffix, number);
+    return name;
+}
+
+tw_name tw_axis_suffix(const char *axis) {
+    enum { LONGEST = 64 };
+    tw_name suffix;
+    snprintf(suffix.text, sizeof suffix.text, "_%.*s", whole_characters(axis, LONGEST), axis);
+    return suffix;
+}

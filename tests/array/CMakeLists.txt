@@ -1,0 +1,1 @@
+tilewave_test(ndarray io_fixtures)

@@ -1,0 +1,2 @@
+tilewave_test(blas tw_base NEEDS OPENBLAS LAPACKE)
+tilewave_test(cgroup tw_base)

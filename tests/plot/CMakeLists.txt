@@ -1,0 +1,5 @@
+tilewave_test(figure io_fixtures NEEDS CAIRO PNG)
+tilewave_test(chart tw_plot NEEDS CAIRO PNG)
+if(TARGET test_chart)
+  target_link_libraries(test_chart PRIVATE ${TW_PNG_LIBRARY})
+endif()

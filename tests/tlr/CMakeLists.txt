@@ -1,5 +1,0 @@
-tilewave_test(ndarray tw_matrix ../io/scratch.c)
-tilewave_test(blas tw_matrix)
-tilewave_test(tlr_products tw_tlr example.c)
-tilewave_test(ao_loop tw_ao)
-tilewave_device_test(tlr_device tw_tlr example.c)
