@@ -1,6 +1,21 @@
-/* tilewave bench */
+/* tilewave bench: the STREAM bandwidths and the peak rate of fused multiply-adds. */
 #include "cli/tool.h"
 #include "tilewave_machine.h"
+
+static void report_as_json(tw_json *json, const tw_machine *machine) {
+    tw_json_integer(json, "threads", machine->threads);
+    tw_json_string(json, "simd", machine->simd);
+    tw_json_begin_object(json, "bytes_per_second");
+    tw_json_number(json, "copy", machine->copy);
+    tw_json_number(json, "scale", machine->scale);
+    tw_json_number(json, "sum", machine->sum);
+    tw_json_number(json, "triad", machine->triad);
+    tw_json_end_object(json);
+    tw_json_begin_object(json, "flops_per_second");
+    tw_json_number(json, "f32", machine->flops_f32);
+    tw_json_number(json, "f64", machine->flops_f64);
+    tw_json_end_object(json);
+}
 
 static tw_status measure(cli_task *task, void *arguments, tw_error *error) {
     (void)arguments;
@@ -8,11 +23,7 @@ static tw_status measure(cli_task *task, void *arguments, tw_error *error) {
     tw_status status = tw_machine_measure(task->threads, &machine, error);
     if (status != TW_OK) return status;
     if (task->json)
-        printf("{\"threads\": %d, \"simd\": \"%s\", "
-               "\"bytes_per_second\": {\"copy\": %.4g, \"scale\": %.4g, \"sum\": %.4g, \"triad\": %.4g}, "
-               "\"flops_per_second\": {\"f32\": %.4g, \"f64\": %.4g}}\n",
-               machine.threads, machine.simd, machine.copy, machine.scale, machine.sum, machine.triad,
-               machine.flops_f32, machine.flops_f64);
+        report_as_json(cli_report_json(task), &machine);
     else
         printf("%d thread%s, %s\n"
                "STREAM copy   %7.1f GB/s\nSTREAM scale  %7.1f GB/s\n"

@@ -10,13 +10,17 @@ typedef struct arguments {
 
 #define AT(member) offsetof(arguments, member)
 
+/* clang-format off */
 static const cli_option options[] = {
-    {"tolerance", "E", "the absolute error allowed in a tile (0)", CLI_NUMBER, AT(options.tolerance), 0, 0},
-    {"tile", "N", "rows in a tile (256)", CLI_COUNT, AT(options.tile), 0, 0},
-    {"system", "whole|lower|upper", "solve with A, L or its transpose (whole)", CLI_CHOICE, AT(system), 0, 0},
-    {"out", "x.npy", "the solutions, shaped like b", CLI_TEXT, AT(out), 0, 0},
+    {.name = "tolerance", .value = "E", .kind = CLI_NUMBER, .offset = AT(options.tolerance),
+     .help = "the absolute error allowed in a tile (0)"},
+    {.name = "tile", .value = "N", .kind = CLI_COUNT, .offset = AT(options.tile), .help = "rows in a tile (256)"},
+    {.name = "system", .value = "whole|lower|upper", .kind = CLI_CHOICE, .offset = AT(system),
+     .help = "solve with A, L or its transpose (whole)"},
+    {.name = "out", .value = "x.npy", .kind = CLI_TEXT, .offset = AT(out), .help = "the solutions, shaped like b"},
     {0},
 };
+/* clang-format on */
 
 /* A vector stays as it is. */
 static tw_ndarray transposed(tw_ndarray x) {

@@ -1,4 +1,4 @@
-/* The command line. It uses only the public API. */
+/* What the parts of the command line share. They use only the public API, and the JSON writer in base/. */
 #ifndef TW_CLI_CLI_H
 #define TW_CLI_CLI_H
 
@@ -9,8 +9,21 @@
 #include "tilewave_mpi.h"
 #include "tilewave_plan.h"
 
-enum { CLI_RUN = 1, CLI_CHECK = 2, CLI_EMIT = 4, CLI_PLAN = 8, CLI_CONVERGE = 16, CLI_WITH_MODEL = 31 };
+#define CLI_TRY(call)                                                                                                  \
+    do {                                                                                                               \
+        tw_status tried = (call);                                                                                      \
+        if (tried != TW_OK) return tried;                                                                              \
+    } while (0)
 
+/* The bits by which a table of options names the commands that take a model. */
+enum { CLI_RUN = 1, CLI_CHECK = 2, CLI_EMIT = 4, CLI_PLAN = 8, CLI_CONVERGE = 16 };
+
+/* A setting with its value; or, if `setting` is null, the NAME=VALUE of a --set. */
+typedef struct cli_override {
+    const char *setting, *value;
+} cli_override;
+
+/* All that was asked of a command that takes a model. */
 typedef struct cli_request {
     const char *path, *target;
     tw_model *model;
@@ -21,6 +34,8 @@ typedef struct cli_request {
     tw_fpga_options fpga;
     tw_cluster cluster;
     int chips, runs;
+    cli_override *overrides;
+    int override_count;
     const char **outputs;
     char *sweep;
     bool names_outputs, json, quiet, help;
@@ -28,15 +43,17 @@ typedef struct cli_request {
 } cli_request;
 
 typedef struct cli_command {
-    const char *name, *operands, *summary, *example;
+    const char *name, *summary, *example;
     unsigned bit;
     tw_status (*perform)(cli_request *request, tw_error *error);
 } cli_command;
 
-/* flags.c. The request is released even if parsing failed. */
-tw_status cli_parse(const cli_command *command, int count, char **words, cli_request *request, tw_error *error);
-void cli_release(cli_request *request);
-void cli_print_help(const cli_command *command);
+/* model_options.c. Reading parses the words and loads the model, or else prints the help if that was asked for. The
+ * request must be released even if reading failed. */
+tw_status cli_request_read(const cli_command *command, int count, char **words, cli_request *request, tw_error *error);
+void cli_request_release(cli_request *request);
+
+/* main.c. Writes "tilewave: " and the message, and gives `status`. */
 tw_status cli_fail(tw_error *error, tw_status status, const char *format, ...) __attribute__((format(printf, 3, 4)));
 
 /* progress.c. It starts as {0}. */

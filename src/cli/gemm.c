@@ -14,17 +14,23 @@ typedef struct arguments {
 
 #define AT(member) offsetof(arguments, member)
 
+/* clang-format off */
 static const cli_option options[] = {
-    {"out", "C.npy", "the products", CLI_TEXT, AT(out), 0, 1},
-    {"op-a", "plain|transpose|adjoint", "what to do to each A first (plain)", CLI_CHOICE, AT(op_a), 0, 0},
-    {"op-b", "plain|transpose|adjoint", "and to each B (plain)", CLI_CHOICE, AT(op_b), 0, 0},
-    {"alpha", "X", "multiplies the products (1)", CLI_NUMBER, AT(alpha), 0, 0},
-    {"add", "C0.npy", "is added to them", CLI_TEXT, AT(add), 0, 0},
-    {"beta", "X", "multiplies what is added (1)", CLI_NUMBER, AT(beta), 0, 0},
-    {"backend", "cpu|cuda", "where to multiply (cpu)", CLI_CHOICE, AT(cuda), 0, 0},
-    {"device", "N", "which CUDA device, from 0 (0)", CLI_WHOLE, AT(device), 0, 0},
+    {.name = "out", .value = "C.npy", .kind = CLI_TEXT, .offset = AT(out), .required = 1, .help = "the products"},
+    {.name = "op-a", .value = "plain|transpose|adjoint", .kind = CLI_CHOICE, .offset = AT(op_a),
+     .help = "what to do to each A first (plain)"},
+    {.name = "op-b", .value = "plain|transpose|adjoint", .kind = CLI_CHOICE, .offset = AT(op_b),
+     .help = "and to each B (plain)"},
+    {.name = "alpha", .value = "X", .kind = CLI_NUMBER, .offset = AT(alpha), .help = "multiplies the products (1)"},
+    {.name = "add", .value = "C0.npy", .kind = CLI_TEXT, .offset = AT(add), .help = "is added to them"},
+    {.name = "beta", .value = "X", .kind = CLI_NUMBER, .offset = AT(beta), .help = "multiplies what is added (1)"},
+    {.name = "backend", .value = "cpu|cuda", .kind = CLI_CHOICE, .offset = AT(cuda),
+     .help = "where to multiply (cpu)"},
+    {.name = "device", .value = "N", .kind = CLI_WHOLE, .offset = AT(device),
+     .help = "which CUDA device, from 0 (0)"},
     {0},
 };
+/* clang-format on */
 
 static const arguments defaults = {.alpha = 1, .beta = 1};
 

@@ -22,34 +22,44 @@ typedef struct arguments {
 
 #define AT(member) offsetof(arguments, member)
 
+/* clang-format off */
 static const cli_option options[] = {
-    {"variance", "V", "of the field", CLI_POSITIVE, AT(model.variance), 0, GIVEN_MODEL},
-    {"range", "R", "the distance that divides all others; in km on the sphere", CLI_POSITIVE, AT(model.range), 0,
-     GIVEN_MODEL},
-    {"smoothness", "NU", "Matern's order (0.5, the exponential)", CLI_POSITIVE, AT(model.smoothness), 0, 0},
-    {"nugget", "N", "variance of the noise (0)", CLI_NUMBER, AT(model.nugget), GIVEN_MODEL, 0},
-    {"nugget", "N", "variance of the noise; 0 stays 0 (a tenth of the values' variance)", CLI_NUMBER, AT(model.nugget),
-     FIT, 0},
-    {"mean", "M", "a number, or `sample` for the values' own mean (estimated, as in ordinary kriging)", CLI_TEXT,
-     AT(mean), 0, 0},
-    {"distance", "euclidean|great-circle|chord", "the last two take latitude and longitude (euclidean)", CLI_CHOICE,
-     AT(model.distance), 0, 0},
-    {"tolerance", "E", "error allowed in a tile, as a share of the variance (1e-7)", CLI_POSITIVE,
-     AT(options.tolerance), 0, 0},
-    {"tile", "N", "sites in a tile (256)", CLI_COUNT, AT(options.tile), 0, 0},
-    {"coordinates", "A,B[,C]", "their columns, by heading or by number from 1; latitude first", CLI_TEXT,
-     AT(columns.coordinates), 0, 0},
-    {"value", "COLUMN", "its column, likewise", CLI_TEXT, AT(columns.value), 0, 0},
-    {"values", "FILE", "one value a line, for sites that have none", CLI_TEXT, AT(columns.values_path), 0, 0},
-    {"fix", "NAMES", "keep these as given: variance,range,smoothness,nugget", CLI_TEXT, AT(fix), FIT, 0},
-    {"evaluations", "N", "the most to spend (500)", CLI_COUNT, AT(search.most_evaluations), FIT, 0},
-    {"at", "POINTS.csv", "where to predict; any values there are scored (a grid over the sites)", CLI_TEXT, AT(at),
-     PREDICT, 0},
-    {"grid", "N", "points along the grid's longer side (80)", CLI_COUNT, AT(grid), PREDICT, 0},
-    {"out", "FILE", ".csv or .npy for the numbers, .png for the map; may be repeated (map.png for a grid)", CLI_TEXTS,
-     AT(outputs), PREDICT, 0},
+    {.name = "variance", .value = "V", .kind = CLI_POSITIVE, .offset = AT(model.variance), .required = GIVEN_MODEL,
+     .help = "of the field"},
+    {.name = "range", .value = "R", .kind = CLI_POSITIVE, .offset = AT(model.range), .required = GIVEN_MODEL,
+     .help = "the distance that divides all others; in km on the sphere"},
+    {.name = "smoothness", .value = "NU", .kind = CLI_POSITIVE, .offset = AT(model.smoothness),
+     .help = "Matern's order (0.5, the exponential)"},
+    {.name = "nugget", .value = "N", .kind = CLI_NUMBER, .offset = AT(model.nugget), .commands = GIVEN_MODEL,
+     .help = "variance of the noise (0)"},
+    {.name = "nugget", .value = "N", .kind = CLI_NUMBER, .offset = AT(model.nugget), .commands = FIT,
+     .help = "variance of the noise; 0 stays 0 (a tenth of the values' variance)"},
+    {.name = "mean", .value = "M", .kind = CLI_TEXT, .offset = AT(mean),
+     .help = "a number, or `sample` for the values' own mean (estimated, as in ordinary kriging)"},
+    {.name = "distance", .value = "euclidean|great-circle|chord", .kind = CLI_CHOICE, .offset = AT(model.distance),
+     .help = "the last two take latitude and longitude (euclidean)"},
+    {.name = "tolerance", .value = "E", .kind = CLI_POSITIVE, .offset = AT(options.tolerance),
+     .help = "error allowed in a tile, as a share of the variance (1e-7)"},
+    {.name = "tile", .value = "N", .kind = CLI_COUNT, .offset = AT(options.tile), .help = "sites in a tile (256)"},
+    {.name = "coordinates", .value = "A,B[,C]", .kind = CLI_TEXT, .offset = AT(columns.coordinates),
+     .help = "their columns, by heading or by number from 1; latitude first"},
+    {.name = "value", .value = "COLUMN", .kind = CLI_TEXT, .offset = AT(columns.value),
+     .help = "its column, likewise"},
+    {.name = "values", .value = "FILE", .kind = CLI_TEXT, .offset = AT(columns.values_path),
+     .help = "one value a line, for sites that have none"},
+    {.name = "fix", .value = "NAMES", .kind = CLI_TEXT, .offset = AT(fix), .commands = FIT,
+     .help = "keep these as given: variance,range,smoothness,nugget"},
+    {.name = "evaluations", .value = "N", .kind = CLI_COUNT, .offset = AT(search.most_evaluations), .commands = FIT,
+     .help = "the most to spend (500)"},
+    {.name = "at", .value = "POINTS.csv", .kind = CLI_TEXT, .offset = AT(at), .commands = PREDICT,
+     .help = "where to predict; any values there are scored (a grid over the sites)"},
+    {.name = "grid", .value = "N", .kind = CLI_COUNT, .offset = AT(grid), .commands = PREDICT,
+     .help = "points along the grid's longer side (80)"},
+    {.name = "out", .value = "FILE", .kind = CLI_TEXTS, .offset = AT(outputs), .commands = PREDICT,
+     .help = ".csv or .npy for the numbers, .png for the map; may be repeated (map.png for a grid)"},
     {0},
 };
+/* clang-format on */
 
 static const arguments defaults = {.model = {NAN, NAN, NAN, NAN, 0, TW_GP_EUCLIDEAN}};
 
@@ -143,8 +153,7 @@ static tw_status fit(cli_task *task, void *given, tw_error *error) {
     for (int i = 0; i < PARAMETERS; i++) cli_report_number(task, parameter_names[i], *parameter(&found.model, i), NULL);
     report_likelihood(task, &found.likelihood);
     cli_report_number(task, "evaluations", found.evaluations, NULL);
-    cli_report_name(task, "converged");
-    fputs(found.converged ? "true" : "false", stdout);
+    cli_report_boolean(task, "converged", found.converged);
     return TW_OK;
 }
 

@@ -17,20 +17,29 @@ typedef struct arguments {
 
 #define AT(member) offsetof(arguments, member)
 
+/* clang-format off */
 static const cli_option options[] = {
-    {"size", "L", "spins along a side; even", CLI_WHOLE, AT(options.size), 0, ISING},
-    {"temperature", "T", "or FIRST:LAST:COUNT, to scan; 2.269 is critical", CLI_RANGE, AT(temperatures), 0, ISING},
-    {"warmup", "N", "sweeps before measuring (1000)", CLI_WHOLE, AT(warmup), 0, 0},
-    {"sweeps", "N", "sweeps measured (10000)", CLI_WHOLE, AT(sweeps), 0, 0},
-    {"field", "H", "the external field (0)", CLI_NUMBER, AT(options.field), 0, 0},
-    {"method", "metropolis|heat-bath", "(metropolis)", CLI_CHOICE, AT(options.method), 0, 0},
-    {"start", "aligned|random", "aligned is up, or along the field (aligned)", CLI_CHOICE, AT(options.start), 0, 0},
-    {"seed", "S", "(0)", CLI_WHOLE, AT(seed), 0, 0},
-    {"backend", "NAME", "cpu, cuda or opencl (cpu)", CLI_TEXT, AT(options.backend), 0, 0},
-    {"out", "PATH", ".npy (spins), .csv (results), .png (lattice, or curves) or none; may be repeated", CLI_TEXTS,
-     AT(outputs), 0, 0},
+    {.name = "size", .value = "L", .kind = CLI_WHOLE, .offset = AT(options.size), .required = ISING,
+     .help = "spins along a side; even"},
+    {.name = "temperature", .value = "T", .kind = CLI_RANGE, .offset = AT(temperatures), .required = ISING,
+     .help = "or FIRST:LAST:COUNT, to scan; 2.269 is critical"},
+    {.name = "warmup", .value = "N", .kind = CLI_WHOLE, .offset = AT(warmup),
+     .help = "sweeps before measuring (1000)"},
+    {.name = "sweeps", .value = "N", .kind = CLI_WHOLE, .offset = AT(sweeps), .help = "sweeps measured (10000)"},
+    {.name = "field", .value = "H", .kind = CLI_NUMBER, .offset = AT(options.field),
+     .help = "the external field (0)"},
+    {.name = "method", .value = "metropolis|heat-bath", .kind = CLI_CHOICE, .offset = AT(options.method),
+     .help = "(metropolis)"},
+    {.name = "start", .value = "aligned|random", .kind = CLI_CHOICE, .offset = AT(options.start),
+     .help = "aligned is up, or along the field (aligned)"},
+    {.name = "seed", .value = "S", .kind = CLI_WHOLE, .offset = AT(seed), .help = "(0)"},
+    {.name = "backend", .value = "NAME", .kind = CLI_TEXT, .offset = AT(options.backend),
+     .help = "cpu, cuda or opencl (cpu)"},
+    {.name = "out", .value = "PATH", .kind = CLI_TEXTS, .offset = AT(outputs),
+     .help = ".npy (spins), .csv (results), .png (lattice, or curves) or none; may be repeated"},
     {0},
 };
+/* clang-format on */
 
 static const struct {
     const char *name, *error_name;
@@ -57,8 +66,8 @@ static void print_estimate(tw_ising_estimate estimate, int width) {
 
 static void report_lines(cli_task *task, const tw_ising_result *result) {
     for (int k = 0; k < ESTIMATES; k++)
-        cli_report_name(task, estimates[k].name), print_estimate(estimate_of(result, k), 0);
-    cli_report_name(task, "correlation_time");
+        cli_report_line(task, estimates[k].name), print_estimate(estimate_of(result, k), 0);
+    cli_report_line(task, "correlation_time");
     printf("%.1f sweeps", result->correlation_time);
 }
 
@@ -78,12 +87,13 @@ static void report_table(cli_task *task, const tw_ising_result *results, int cou
 
 /* The double at `offset` in each result: a number for one temperature, and a list for a scan. */
 static void report_member(cli_task *task, const char *name, const tw_ising_result *results, int count, size_t offset) {
-    cli_report_name(task, name);
+    tw_json *json = cli_report_json(task);
+    if (count > 1) tw_json_begin_array(json, name);
     for (int i = 0; i < count; i++) {
-        fputs(i ? ", " : count > 1 ? "[" : "", stdout);
-        cli_print_json_number(*(const double *)((const char *)&results[i] + offset));
+        double value = *(const double *)((const char *)&results[i] + offset);
+        tw_json_number(json, count > 1 ? NULL : name, value);
     }
-    if (count > 1) putchar(']');
+    if (count > 1) tw_json_end_array(json);
 }
 
 static void report_json(cli_task *task, const arguments *a, const tw_ising_result *results, int count) {

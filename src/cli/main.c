@@ -1,21 +1,36 @@
 /* The tilewave command: picks the subcommand, and turns its status into the exit status. */
 #include <signal.h>
+#include <stdarg.h>
 #include <string.h>
 
 #include "cli/tool.h"
-#include "cli/words.h"
 
 static const cli_command commands[] = {
-    {"run", " MODEL", "Run a model, and write its results.",
-     "tilewave run heat.pde --set kappa=2e-3 --until 5 --out heat.mp4", CLI_RUN, cli_run},
-    {"check", " MODEL", "Show a model's stencils, stable step, memory, cost and plan, without running it.",
-     "tilewave check heat.pde --order 4", CLI_CHECK, cli_check},
-    {"converge", " MODEL", "Rerun a model on finer grids, and estimate the error and order of each measure.",
-     "tilewave converge heat.pde --until 1 --json", CLI_CONVERGE, cli_converge},
-    {"emit", " MODEL", "Print the source of a model's kernels.", "tilewave emit heat.pde --target c", CLI_EMIT,
-     cli_emit},
-    {"plan", " MODEL", "Fit a model to hardware that need not be at hand, and predict its time.",
-     "tilewave plan heat.pde --device d5005", CLI_PLAN, cli_plan},
+    {.name = "run",
+     .summary = "Run a model, and write its results.",
+     .example = "tilewave run heat.pde --set kappa=2e-3 --until 5 --out heat.mp4",
+     .bit = CLI_RUN,
+     .perform = cli_run},
+    {.name = "check",
+     .summary = "Show a model's stencils, stable step, memory, cost and plan, without running it.",
+     .example = "tilewave check heat.pde --order 4",
+     .bit = CLI_CHECK,
+     .perform = cli_check},
+    {.name = "converge",
+     .summary = "Rerun a model on finer grids, and estimate the error and order of each measure.",
+     .example = "tilewave converge heat.pde --until 1 --json",
+     .bit = CLI_CONVERGE,
+     .perform = cli_converge},
+    {.name = "emit",
+     .summary = "Print the source of a model's kernels.",
+     .example = "tilewave emit heat.pde --target c",
+     .bit = CLI_EMIT,
+     .perform = cli_emit},
+    {.name = "plan",
+     .summary = "Fit a model to hardware that need not be at hand, and predict its time.",
+     .example = "tilewave plan heat.pde --device d5005",
+     .bit = CLI_PLAN,
+     .perform = cli_plan},
 };
 
 static const cli_tool *const families[] = {cli_example_tools,  cli_device_tools, cli_bench_tools, cli_ising_tools,
@@ -23,6 +38,15 @@ static const cli_tool *const families[] = {cli_example_tools,  cli_device_tools,
                                            cli_cholesky_tools, cli_gp_tools,     cli_mimo_tools};
 
 enum { COMMANDS = sizeof commands / sizeof *commands, FAMILIES = sizeof families / sizeof(const cli_tool *) };
+
+tw_status cli_fail(tw_error *error, tw_status status, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    int length = snprintf(error->message, sizeof error->message, "tilewave: ");
+    vsnprintf(error->message + length, sizeof error->message - (size_t)length, format, arguments);
+    va_end(arguments);
+    return status;
+}
 
 static void print_family(FILE *to, const cli_tool *tool) {
     for (; tool->name; tool++) fprintf(to, "  %-14s %s\n", tool->name, tool->summary);
@@ -33,7 +57,7 @@ static void print_usage(FILE *to) {
           "usage: tilewave COMMAND [OPTION]...\n\n",
           to);
     for (int i = 0; i < COMMANDS; i++)
-        fprintf(to, "  %s%-*s %s\n", commands[i].name, 14 - (int)strlen(commands[i].name), commands[i].operands,
+        fprintf(to, "  %s%-*s %s\n", commands[i].name, 14 - (int)strlen(commands[i].name), " MODEL",
                 commands[i].summary);
     for (int i = 0; i < FAMILIES; i++) print_family(to, families[i]);
     fputs("\n`tilewave COMMAND --help` lists a command's options, and `tilewave --version` the version.\n\n"
@@ -45,16 +69,15 @@ static void print_usage(FILE *to) {
 static tw_status perform(const cli_command *command, int count, char **words, tw_ranks *ranks, tw_error *error) {
     cli_progress bar = {0};
     cli_request request = {.options.notes = {cli_print_note, &bar}, .is_silent = tw_ranks_own(ranks) > 0};
-    tw_status status = tw_ranks_conclude(ranks, cli_parse(command, count, words, &request, error), error);
+    tw_status status = tw_ranks_conclude(ranks, cli_request_read(command, count, words, &request, error), error);
     bar.quiet = request.quiet || request.is_silent;
-    if (request.help && !request.is_silent) cli_print_help(command);
-    /* In place of the run's own ending, which any rank that was not asked for help comes to. */
+    /* A rank that was not asked for help ends its run with this collective call, so this rank must make it too. */
     if (request.help && status == TW_OK) status = tw_ranks_conclude(ranks, TW_OK, error);
     if (!request.help && status == TW_OK) {
         tw_model_set_ranks(request.model, ranks);
         status = command->perform(&request, error);
     }
-    cli_release(&request);
+    cli_request_release(&request);
     return status;
 }
 
@@ -104,5 +127,6 @@ int main(int count, char **words) {
     if (status != TW_OK && !tw_ranks_own(ranks)) fprintf(stderr, "%s\n", error.message);
     tw_ranks_conclude(ranks, TW_OK, NULL); /* all wait for the message, since mpirun stops the rest when one fails */
     tw_ranks_destroy(ranks);
-    return status != TW_INTERRUPTED ? (int)status : 128 + (cli_signal() ? cli_signal() : SIGTERM);
+    if (status != TW_INTERRUPTED) return (int)status;
+    return 128 + (cli_signal() ? cli_signal() : SIGTERM);
 }

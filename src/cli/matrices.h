@@ -16,17 +16,23 @@ typedef struct cli_matrix {
 } cli_matrix;
 
 /* clang-format off */
-#define CLI_COMPRESSION_OPTIONS(tools, required) \
-    {"tolerance", "E", "the relative error allowed; 0 keeps the matrix dense", CLI_NUMBER, \
-     offsetof(cli_matrix, compression.tolerance), tools, required}, \
-    {"rule", "matrix|tile|absolute", "what E bounds: the whole error, each tile's, or each tile's in units (matrix)", \
-     CLI_CHOICE, offsetof(cli_matrix, compression.rule), tools, 0}, \
-    {"tile", "N", "the side of a tile (128)", CLI_COUNT, offsetof(cli_matrix, compression.tile), tools, 0}, \
-    {"rows", "XY", "a file of coordinates to sort the rows by", CLI_TEXT, offsetof(cli_matrix, rows), tools, 0}, \
-    {"columns", "XY", "likewise for the columns", CLI_TEXT, offsetof(cli_matrix, columns), tools, 0}
+#define CLI_COMPRESSION_OPTIONS(tools, insisting) \
+    {.name = "tolerance", .value = "E", .kind = CLI_NUMBER, .offset = offsetof(cli_matrix, compression.tolerance), \
+     .commands = (tools), .required = (insisting), .help = "the relative error allowed; 0 keeps the matrix dense"}, \
+    {.name = "rule", .value = "matrix|tile|absolute", .kind = CLI_CHOICE, \
+     .offset = offsetof(cli_matrix, compression.rule), .commands = (tools), \
+     .help = "what E bounds: the whole error, each tile's, or each tile's in units (matrix)"}, \
+    {.name = "tile", .value = "N", .kind = CLI_COUNT, .offset = offsetof(cli_matrix, compression.tile), \
+     .commands = (tools), .help = "the side of a tile (128)"}, \
+    {.name = "rows", .value = "XY", .kind = CLI_TEXT, .offset = offsetof(cli_matrix, rows), .commands = (tools), \
+     .help = "a file of coordinates to sort the rows by"}, \
+    {.name = "columns", .value = "XY", .kind = CLI_TEXT, .offset = offsetof(cli_matrix, columns), \
+     .commands = (tools), .help = "likewise for the columns"}
 #define CLI_PRODUCT_OPTIONS(tools) \
-    {"backend", "NAME", "cpu, cuda or opencl (cpu)", CLI_TEXT, offsetof(cli_matrix, product.backend), tools, 0}, \
-    {"device", "N", "which device of that kind (0)", CLI_WHOLE, offsetof(cli_matrix, device), tools, 0}
+    {.name = "backend", .value = "NAME", .kind = CLI_TEXT, .offset = offsetof(cli_matrix, product.backend), \
+     .commands = (tools), .help = "cpu, cuda or opencl (cpu)"}, \
+    {.name = "device", .value = "N", .kind = CLI_WHOLE, .offset = offsetof(cli_matrix, device), .commands = (tools), \
+     .help = "which device of that kind (0)"}
 /* clang-format on */
 
 /* As cli_check_output, and the coordinates are inputs too. */

@@ -112,27 +112,41 @@ static tw_status perform(cli_task *task, void *given, tw_error *error) {
 
 #define AT(member) offsetof(arguments, member)
 
+/* clang-format off */
 static const cli_option options[] = {
-    {"dt", "T", "the time step", CLI_POSITIVE, AT(options.dt), OPERATORS, OPERATORS},
-    {"dr", "R", "the receivers' spacing, or in 3-D their area", CLI_POSITIVE, AT(options.dr), OPERATORS, OPERATORS},
-    {"frequencies", "N", "how many to use, from 0 Hz up (all)", CLI_COUNT, AT(frequencies), 0, 0},
-    {"two-sided", NULL, "traces have negative times too", CLI_SWITCH, AT(options.two_sided), 0, 0},
-    {"samples", "NT", "the FFT's length, for a frequency kernel (that of the traces)", CLI_COUNT, AT(samples),
-     OPERATORS, 0},
-    {"scale", "pylops|physical|none", "the factor: sqrt(nt) dt dr, dt dr or 1 (pylops)", CLI_CHOICE, AT(options.scale),
-     OPERATORS, 0},
-    {"conjugate", NULL, "conjugate the kernel, to correlate", CLI_SWITCH, AT(options.conjugate), OPERATORS, 0},
-    {"iterations", "N", "of LSQR (10)", CLI_COUNT, AT(inversion.iterations), INVERT, 0},
-    {"damp", "D", "the weight of the model's norm (0)", CLI_NUMBER, AT(inversion.damp), INVERT, 0},
-    {"causal", NULL, "keep a two-sided model zero before time zero", CLI_SWITCH, AT(inversion.causal), INVERT, 0},
+    {.name = "dt", .value = "T", .kind = CLI_POSITIVE, .offset = AT(options.dt), .commands = OPERATORS,
+     .required = OPERATORS, .help = "the time step"},
+    {.name = "dr", .value = "R", .kind = CLI_POSITIVE, .offset = AT(options.dr), .commands = OPERATORS,
+     .required = OPERATORS, .help = "the receivers' spacing, or in 3-D their area"},
+    {.name = "frequencies", .value = "N", .kind = CLI_COUNT, .offset = AT(frequencies),
+     .help = "how many to use, from 0 Hz up (all)"},
+    {.name = "two-sided", .kind = CLI_SWITCH, .offset = AT(options.two_sided),
+     .help = "traces have negative times too"},
+    {.name = "samples", .value = "NT", .kind = CLI_COUNT, .offset = AT(samples), .commands = OPERATORS,
+     .help = "the FFT's length, for a frequency kernel (that of the traces)"},
+    {.name = "scale", .value = "pylops|physical|none", .kind = CLI_CHOICE, .offset = AT(options.scale),
+     .commands = OPERATORS, .help = "the factor: sqrt(nt) dt dr, dt dr or 1 (pylops)"},
+    {.name = "conjugate", .kind = CLI_SWITCH, .offset = AT(options.conjugate), .commands = OPERATORS,
+     .help = "conjugate the kernel, to correlate"},
+    {.name = "iterations", .value = "N", .kind = CLI_COUNT, .offset = AT(inversion.iterations), .commands = INVERT,
+     .help = "of LSQR (10)"},
+    {.name = "damp", .value = "D", .kind = CLI_NUMBER, .offset = AT(inversion.damp), .commands = INVERT,
+     .help = "the weight of the model's norm (0)"},
+    {.name = "causal", .kind = CLI_SWITCH, .offset = AT(inversion.causal), .commands = INVERT,
+     .help = "keep a two-sided model zero before time zero"},
     CLI_COMPRESSION_OPTIONS(0, COMPRESS),
     CLI_PRODUCT_OPTIONS(OPERATORS),
-    {"out", "F.npy", "where to save the result", CLI_TEXT, AT(kernel.out), OPERATORS, OPERATORS},
-    {"out", "K.tlr", "where to save the kernel", CLI_TEXT, AT(kernel.out), COMPRESS, COMPRESS},
-    {"figure", "F.png", "draw the input and the result", CLI_TEXT, AT(kernel.figure), OPERATORS, 0},
-    {"figure", "F.png", "draw the map of ranks", CLI_TEXT, AT(kernel.figure), COMPRESS, 0},
+    {.name = "out", .value = "F.npy", .kind = CLI_TEXT, .offset = AT(kernel.out), .commands = OPERATORS,
+     .required = OPERATORS, .help = "where to save the result"},
+    {.name = "out", .value = "K.tlr", .kind = CLI_TEXT, .offset = AT(kernel.out), .commands = COMPRESS,
+     .required = COMPRESS, .help = "where to save the kernel"},
+    {.name = "figure", .value = "F.png", .kind = CLI_TEXT, .offset = AT(kernel.figure), .commands = OPERATORS,
+     .help = "draw the input and the result"},
+    {.name = "figure", .value = "F.png", .kind = CLI_TEXT, .offset = AT(kernel.figure), .commands = COMPRESS,
+     .help = "draw the map of ranks"},
     {0},
 };
+/* clang-format on */
 
 static const arguments defaults[] = {
     {.tool = FORWARD}, {.tool = ADJOINT}, {.tool = INVERT, .inversion.iterations = 10}, {.tool = COMPRESS}};

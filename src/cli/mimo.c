@@ -22,29 +22,41 @@ typedef struct arguments {
 
 #define AT(member) offsetof(arguments, member)
 
+/* clang-format off */
 static const cli_option options[] = {
-    {"senders", "N", "transmit antennas (4)", CLI_COUNT, AT(shape.senders), SIMULATE, 0},
-    {"receivers", "N", "receive antennas (as many as senders)", CLI_COUNT, AT(shape.receivers), SIMULATE, 0},
-    {"qam", "M", "points of the constellation: 2, 4, 8, 16, ... 4096", CLI_COUNT, AT(qam), DETECT, 0},
-    {"qam", "M", "points of the constellation: 2, 4, 8, 16, ... 4096 (16)", CLI_COUNT, AT(qam), SIMULATE, 0},
-    {"constellation", "FILE", "in place of --qam: complex points, or rows of real and imaginary parts", CLI_TEXT,
-     AT(constellation), 0, 0},
-    {"noise", "N0", "variance of the complex noise at each receiver; --plain needs none", CLI_NUMBER, AT(noise), DETECT,
-     0},
-    {"snr", "DB", "or FIRST:LAST:COUNT, in decibels at each receiver: senders / N0 (10:30:11)", CLI_RANGE, AT(snr),
-     SIMULATE, 0},
-    {"levels", "L", "symbols decided together (4)", CLI_COUNT, AT(levels), DETECT, 0},
-    {"levels", "L,L,...", "symbols decided together; a curve for each (1,2,4)", CLI_TEXT, AT(level_list), SIMULATE, 0},
-    {"plain", NULL, "no sorting and no MMSE extension", CLI_SWITCH, AT(plain), 0, 0},
-    {"mmse", NULL, "the linear MMSE detector instead", CLI_SWITCH, AT(mmse), DETECT, 0},
-    {"sent", "FILE", "the symbols that were sent, to count errors", CLI_TEXT, AT(sent), DETECT, 0},
-    {"vectors", "N", "channels drawn (10000)", CLI_WHOLE, AT(shape.vectors), SIMULATE, 0},
-    {"seed", "S", "(0)", CLI_WHOLE, AT(seed), SIMULATE, 0},
-    {"out", "FILE", "the symbols' indices, as .npy", CLI_TEXT, AT(out), DETECT, 0},
-    {"out", "PATH", ".png (curves), .csv (table) or none; may be repeated (mimo.png and mimo.csv)", CLI_TEXTS,
-     AT(outputs), SIMULATE, 0},
+    {.name = "senders", .value = "N", .kind = CLI_COUNT, .offset = AT(shape.senders), .commands = SIMULATE,
+     .help = "transmit antennas (4)"},
+    {.name = "receivers", .value = "N", .kind = CLI_COUNT, .offset = AT(shape.receivers), .commands = SIMULATE,
+     .help = "receive antennas (as many as senders)"},
+    {.name = "qam", .value = "M", .kind = CLI_COUNT, .offset = AT(qam), .commands = DETECT,
+     .help = "points of the constellation: 2, 4, 8, 16, ... 4096"},
+    {.name = "qam", .value = "M", .kind = CLI_COUNT, .offset = AT(qam), .commands = SIMULATE,
+     .help = "points of the constellation: 2, 4, 8, 16, ... 4096 (16)"},
+    {.name = "constellation", .value = "FILE", .kind = CLI_TEXT, .offset = AT(constellation),
+     .help = "in place of --qam: complex points, or rows of real and imaginary parts"},
+    {.name = "noise", .value = "N0", .kind = CLI_NUMBER, .offset = AT(noise), .commands = DETECT,
+     .help = "variance of the complex noise at each receiver; --plain needs none"},
+    {.name = "snr", .value = "DB", .kind = CLI_RANGE, .offset = AT(snr), .commands = SIMULATE,
+     .help = "or FIRST:LAST:COUNT, in decibels at each receiver: senders / N0 (10:30:11)"},
+    {.name = "levels", .value = "L", .kind = CLI_COUNT, .offset = AT(levels), .commands = DETECT,
+     .help = "symbols decided together (4)"},
+    {.name = "levels", .value = "L,L,...", .kind = CLI_TEXT, .offset = AT(level_list), .commands = SIMULATE,
+     .help = "symbols decided together; a curve for each (1,2,4)"},
+    {.name = "plain", .kind = CLI_SWITCH, .offset = AT(plain), .help = "no sorting and no MMSE extension"},
+    {.name = "mmse", .kind = CLI_SWITCH, .offset = AT(mmse), .commands = DETECT,
+     .help = "the linear MMSE detector instead"},
+    {.name = "sent", .value = "FILE", .kind = CLI_TEXT, .offset = AT(sent), .commands = DETECT,
+     .help = "the symbols that were sent, to count errors"},
+    {.name = "vectors", .value = "N", .kind = CLI_WHOLE, .offset = AT(shape.vectors), .commands = SIMULATE,
+     .help = "channels drawn (10000)"},
+    {.name = "seed", .value = "S", .kind = CLI_WHOLE, .offset = AT(seed), .commands = SIMULATE, .help = "(0)"},
+    {.name = "out", .value = "FILE", .kind = CLI_TEXT, .offset = AT(out), .commands = DETECT,
+     .help = "the symbols' indices, as .npy"},
+    {.name = "out", .value = "PATH", .kind = CLI_TEXTS, .offset = AT(outputs), .commands = SIMULATE,
+     .help = ".png (curves), .csv (table) or none; may be repeated (mimo.png and mimo.csv)"},
     {0},
 };
+/* clang-format on */
 
 static double seconds_now(void) {
     struct timespec now;
@@ -179,18 +191,20 @@ static tw_status list_detectors(const arguments *a, tw_mimo_detector *detectors,
     return TW_OK;
 }
 
-static void print_curve(tw_mimo_detector detector, const tw_mimo_errors *errors, int count) {
+static void report_curve(tw_json *json, tw_mimo_detector detector, const tw_mimo_errors *errors, int count) {
     static const char *const names[] = {"bit_error_rate", "bit_error_rate_error", "symbol_error_rate", "bit_errors"};
-    printf("{\"method\": \"%s\", \"levels\": %d", tw_mimo_method_name(detector.method), detector.levels);
+    tw_json_begin_object(json, NULL);
+    tw_json_string(json, "method", tw_mimo_method_name(detector.method));
+    tw_json_integer(json, "levels", detector.levels);
     for (int k = 0; k < 4; k++) {
-        printf(", \"%s\": [", names[k]);
+        tw_json_begin_array(json, names[k]);
         for (const tw_mimo_errors *e = errors; e < errors + count; e++) {
             double values[] = {e->bit_error_rate, e->bit_error_rate_error, e->symbol_error_rate, (double)e->bit_errors};
-            cli_print_json_number(values[k]);
-            fputs(e + 1 < errors + count ? ", " : "]", stdout);
+            tw_json_number(json, NULL, values[k]);
         }
+        tw_json_end_array(json);
     }
-    putchar('}');
+    tw_json_end_object(json);
 }
 
 static void print_table(const tw_mimo_experiment *e, const tw_mimo_errors *errors) {
@@ -213,17 +227,16 @@ static void report_experiment(cli_task *task, const tw_mimo_experiment *e, const
     cli_report_number(task, "bits", (double)errors->bits, "for each rate");
     cli_report_text(task, "snr_definition", "senders x mean symbol energy / N0, at each receiver");
     if (!task->json) {
-        cli_report_name(task, "bit_error_rate");
+        cli_report_line(task, "bit_error_rate");
         print_table(e, errors);
         return;
     }
     cli_report_numbers(task, "snr_db", e->snr_db, e->snr_count, NULL);
-    cli_report_name(task, "curves");
-    for (int k = 0; k < e->detector_count; k++) {
-        fputs(k ? ", " : "[", stdout);
-        print_curve(e->detectors[k], errors + k * e->snr_count, e->snr_count);
-    }
-    putchar(']');
+    tw_json *json = cli_report_json(task);
+    tw_json_begin_array(json, "curves");
+    for (int k = 0; k < e->detector_count; k++)
+        report_curve(json, e->detectors[k], errors + k * e->snr_count, e->snr_count);
+    tw_json_end_array(json);
 }
 
 static tw_status run_experiment(cli_task *task, tw_mimo_experiment e, cli_range snr, tw_error *error) {

@@ -34,20 +34,22 @@ static void report_lengths(cli_task *task, const char *name, const int64_t lengt
 /* A line has three digits, in the unit that suits it. JSON has the number itself. */
 static void report_amount(cli_task *task, const char *name, double amount, const char *unit, const char *remark) {
     static const char *const prefixes[] = {"n", "u", "m", "", "k", "M", "G", "T", "P", "E"};
-    cli_report_name(task, name);
+    if (task->json) {
+        cli_report_number(task, name, amount, NULL);
+        return;
+    }
     int step = amount > 0 ? (int)fmax(-3, fmin(6, floor(log10(amount / 0.9995) / 3))) : 0;
-    if (task->json)
-        cli_print_json_number(amount);
-    else
-        printf("%.3g %s%s%s", amount / pow(1000, step), prefixes[step + 3], unit, remark);
+    cli_report_line(task, name);
+    printf("%.3g %s%s%s", amount / pow(1000, step), prefixes[step + 3], unit, remark);
 }
 
 static void report_share(cli_task *task, const char *name, double share, const char *remark) {
-    cli_report_name(task, name);
-    if (task->json)
-        cli_print_json_number(share);
-    else
-        printf("%.1f%%%s", 100 * share, remark);
+    if (task->json) {
+        cli_report_number(task, name, share, NULL);
+        return;
+    }
+    cli_report_line(task, name);
+    printf("%.1f%%%s", 100 * share, remark);
 }
 
 static void report_blocks(cli_task *task, const tw_split *split, const char *blocks) {
@@ -58,18 +60,19 @@ static void report_blocks(cli_task *task, const tw_split *split, const char *blo
     report_share(task, "balance", split->balance, ", the mean block over the largest");
     report_amount(task, "bytes", split->bytes, "B", " of memory for the largest block");
     report_amount(task, "available_bytes", split->available_bytes, "B", ", assumed");
-    cli_report_name(task, "fits");
-    fputs(task->json ? (split->fits ? "true" : "false") : (split->fits ? "yes" : "no"), stdout);
+    if (task->json)
+        cli_report_boolean(task, "fits", split->fits);
+    else
+        cli_report_text(task, "fits", split->fits ? "yes" : "no");
     report_lengths(task, "halo", split->halo, split->rank, "points deep");
     report_amount(task, "halo_bytes", split->halo_bytes, "B", " a step, each way, for the busiest block");
 }
 
 static void report_times(cli_task *task, const tw_split *split, bool synchronises) {
     cli_report_number(task, "reductions", split->reductions, synchronises ? "a step" : "a step; waits are left out");
-    cli_report_number(task, "solves", split->solves,
-                      !split->solves ? "a step"
-                      : synchronises ? "a step, whose time is LEFT OUT"
-                                     : "a step, whose time and working memory are LEFT OUT");
+    const char *left_out =
+        synchronises ? "a step, whose time is LEFT OUT" : "a step, whose time and working memory are LEFT OUT";
+    cli_report_number(task, "solves", split->solves, split->solves ? left_out : "a step");
     report_amount(task, "predicted_compute", split->compute_seconds, "s", " a step");
     report_amount(task, "predicted_exchange", split->exchange_seconds, "s", " a step");
     if (synchronises) report_amount(task, "predicted_sync", split->synchronisation_seconds, "s", " a step");
@@ -155,6 +158,5 @@ tw_status cli_plan(cli_request *request, tw_error *error) {
             return cli_fail(error, TW_INPUT, "--%s is for %s", planners[i].own_flag(request), planners[i].chosen_by);
     cli_task task = {.json = request->json};
     tw_status status = planners[chosen].plan(request, &task, error);
-    cli_report_end(&task);
-    return status;
+    return cli_report_end(&task, status, error);
 }

@@ -64,8 +64,9 @@ void cli_report_compression(cli_task *task, const tw_tlr *tlr) {
 }
 
 void cli_report_shape(cli_task *task, const tw_ndarray *array) {
-    cli_report_name(task, "shape");
-    fputs(tw_ndarray_shape_text(array).text, stdout);
+    double shape[TW_NDARRAY_MAX_RANK];
+    for (int axis = 0; axis < array->rank; axis++) shape[axis] = (double)array->shape[axis];
+    cli_report_numbers(task, "shape", shape, array->rank, NULL);
 }
 
 static void report_facts(cli_task *task, const tw_tlr *tlr) {
@@ -85,8 +86,7 @@ static void report_facts(cli_task *task, const tw_tlr *tlr) {
     cli_report_number(task, "largest_rank", f->largest_rank, NULL);
     if (!f->samples) return;
     cli_report_number(task, "samples", (double)f->samples, NULL);
-    cli_report_name(task, "two_sided");
-    fputs(f->two_sided ? "true" : "false", stdout);
+    cli_report_boolean(task, "two_sided", f->two_sided);
 }
 
 /* The mean rank over a series and a square of tiles. A dense tile counts as the rank that would take as much room. */
@@ -116,18 +116,21 @@ static void print_rank_map(const tw_tlr *tlr) {
     }
 }
 
-/* Nested as the matrix's own axes are. */
-static void print_ranks(const int32_t *ranks, int axes, const int64_t *shape) {
-    int64_t each = axes == 3 ? shape[1] * shape[2] : axes == 2 ? shape[1] : 1;
-    putchar('[');
-    for (int64_t i = 0; i < shape[0]; i++) {
-        fputs(i ? ", " : "", stdout);
-        if (axes == 1)
-            printf("%d", ranks[i]);
-        else
-            print_ranks(ranks + i * each, axes - 1, shape + 1);
+/* An array of rows of tiles, or for a series an array of those. */
+static void report_ranks_as_json(tw_json *json, const tw_tlr *tlr) {
+    const tw_tlr_facts *f = tw_tlr_about(tlr);
+    const int32_t *rank = tw_tlr_ranks(tlr);
+    tw_json_begin_array(json, "ranks");
+    for (int64_t matrix = 0; matrix < f->matrices; matrix++) {
+        if (f->is_series) tw_json_begin_array(json, NULL);
+        for (int64_t row = 0; row < f->tile_rows; row++) {
+            tw_json_begin_array(json, NULL);
+            for (int64_t column = 0; column < f->tile_columns; column++) tw_json_integer(json, NULL, *rank++);
+            tw_json_end_array(json);
+        }
+        if (f->is_series) tw_json_end_array(json);
     }
-    putchar(']');
+    tw_json_end_array(json);
 }
 
 static tw_status draw_ranks(const tw_tlr *tlr, const char *path, tw_error *error) {
@@ -224,13 +227,12 @@ static tw_status info(cli_task *task, arguments *a, tw_error *error) {
     CLI_TRY(cli_matrix_begin(task, m, "", NULL, error));
     CLI_TRY(tw_tlr_load(task->operands.items[0], &m->tlr, error));
     CLI_TRY(cli_matrix_deliver(task, m, error));
-    const tw_tlr_facts *f = tw_tlr_about(m->tlr);
-    cli_report_name(task, "ranks");
-    if (task->json)
-        print_ranks(tw_tlr_ranks(m->tlr), 2 + f->is_series,
-                    (int64_t[]){f->matrices, f->tile_rows, f->tile_columns} + !f->is_series);
-    else
+    if (task->json) {
+        report_ranks_as_json(cli_report_json(task), m->tlr);
+    } else {
+        cli_report_line(task, "ranks");
         print_rank_map(m->tlr);
+    }
     return TW_OK;
 }
 
@@ -276,19 +278,29 @@ static tw_status perform_import(cli_task *task, void *a, tw_error *error) {
 
 #define AT(member) offsetof(arguments, member)
 
+/* clang-format off */
 static const cli_option options[] = {
     CLI_COMPRESSION_OPTIONS(COMPRESS, COMPRESS),
-    {"shape", "ROWSxCOLUMNS", "of the matrix; the files do not record it", CLI_TEXT, AT(shape), IMPORT, IMPORT},
-    {"tile", "N", "the side of a tile (from the name)", CLI_COUNT, AT(matrix.compression.tile), IMPORT, 0},
-    {"adjoint", NULL, "multiply by the conjugate transpose", CLI_SWITCH, AT(adjoint), APPLY | TIME, 0},
-    {"vectors", "N", "in each product (1)", CLI_COUNT, AT(matrix.product.vectors), TIME, 0},
-    {"repeats", "N", "products to take the mean of (20)", CLI_COUNT, AT(repeats), TIME, 0},
+    {.name = "shape", .value = "ROWSxCOLUMNS", .kind = CLI_TEXT, .offset = AT(shape), .commands = IMPORT,
+     .required = IMPORT, .help = "of the matrix; the files do not record it"},
+    {.name = "tile", .value = "N", .kind = CLI_COUNT, .offset = AT(matrix.compression.tile), .commands = IMPORT,
+     .help = "the side of a tile (from the name)"},
+    {.name = "adjoint", .kind = CLI_SWITCH, .offset = AT(adjoint), .commands = APPLY | TIME,
+     .help = "multiply by the conjugate transpose"},
+    {.name = "vectors", .value = "N", .kind = CLI_COUNT, .offset = AT(matrix.product.vectors), .commands = TIME,
+     .help = "in each product (1)"},
+    {.name = "repeats", .value = "N", .kind = CLI_COUNT, .offset = AT(repeats), .commands = TIME,
+     .help = "products to take the mean of (20)"},
     CLI_PRODUCT_OPTIONS(APPLY | TIME),
-    {"out", "A.tlr", "where to save the matrix", CLI_TEXT, AT(matrix.out), COMPRESS | IMPORT, COMPRESS | IMPORT},
-    {"out", "y.npy", "where to save the product", CLI_TEXT, AT(matrix.out), APPLY, APPLY},
-    {"figure", "F.png", "draw the map of ranks", CLI_TEXT, AT(matrix.figure), COMPRESS | INFO | IMPORT, 0},
+    {.name = "out", .value = "A.tlr", .kind = CLI_TEXT, .offset = AT(matrix.out), .commands = COMPRESS | IMPORT,
+     .required = COMPRESS | IMPORT, .help = "where to save the matrix"},
+    {.name = "out", .value = "y.npy", .kind = CLI_TEXT, .offset = AT(matrix.out), .commands = APPLY,
+     .required = APPLY, .help = "where to save the product"},
+    {.name = "figure", .value = "F.png", .kind = CLI_TEXT, .offset = AT(matrix.figure),
+     .commands = COMPRESS | INFO | IMPORT, .help = "draw the map of ranks"},
     {0},
 };
+/* clang-format on */
 
 static const arguments time_defaults = {.matrix.product.vectors = 1, .repeats = 20};
 

@@ -2,44 +2,10 @@
 #ifndef TW_CLI_TOOL_H
 #define TW_CLI_TOOL_H
 
-#include <stddef.h>
-
+#include "base/json.h"
 #include "cli/cli.h"
-#include "cli/words.h"
+#include "cli/options.h"
 #include "tilewave_files.h"
-
-#define CLI_TRY(call)                                                                                                  \
-    do {                                                                                                               \
-        tw_status tried = (call);                                                                                      \
-        if (tried != TW_OK) return tried;                                                                              \
-    } while (0)
-
-enum { CLI_MOST_TEXTS = 8 };
-
-typedef struct cli_texts {
-    const char *items[CLI_MOST_TEXTS];
-    int count;
-} cli_texts;
-
-/* What an option accepts, and the type of the member that it fills. */
-typedef enum cli_kind {
-    CLI_SWITCH,   /* bool */
-    CLI_TEXT,     /* const char * */
-    CLI_TEXTS,    /* cli_texts: it may be repeated */
-    CLI_CHOICE,   /* int or enum: the place of the word in `value`, which reads "this|that" */
-    CLI_NUMBER,   /* double, finite */
-    CLI_POSITIVE, /* double, above 0 */
-    CLI_WHOLE,    /* int64_t, from 0 to 2^53 */
-    CLI_COUNT,    /* int, from 1 */
-    CLI_RANGE     /* cli_range; one number has a count of 1 */
-} cli_kind;
-
-typedef struct cli_option {
-    const char *name, *value, *help;
-    cli_kind kind;
-    size_t offset;
-    unsigned tools, required; /* the bits of the tools that take it (0 for all), and of those that insist on it */
-} cli_option;
 
 /* Every tool also takes --json, --quiet and --threads. */
 typedef struct cli_task {
@@ -52,7 +18,8 @@ typedef struct cli_task {
     tw_naming naming;              /* of the outputs that are checked from now on */
     cli_progress bar;
     double started;
-    int reported;
+    tw_json results; /* gathered under --json */
+    bool has_results;
 } cli_task;
 
 typedef struct cli_tool {
@@ -83,15 +50,19 @@ tw_status cli_check_output(const cli_task *task, const char *path, const char *e
 /* For an output that the library will reserve itself, without knowing who named it or what was read. */
 tw_status cli_check_job_output(const char *path, tw_naming naming, const char *input, tw_error *error);
 
-/* results.c. Each prints to standard output a member of the JSON object, or else a line. `unit` shows only in a line,
+/* results.c. Each adds a member to the JSON object, or else prints a line. `unit` shows only in a line,
  * and may be null. A number that is not finite is null in JSON. */
 void cli_report_number(cli_task *task, const char *name, double value, const char *unit);
 void cli_report_numbers(cli_task *task, const char *name, const double *values, int64_t count, const char *unit);
 void cli_report_text(cli_task *task, const char *name, const char *value);
-/* For a value of any other shape: starts the member or line, and the caller prints the rest, with no newline. */
-void cli_report_name(cli_task *task, const char *name);
-void cli_print_json_string(const char *text);
-void cli_print_json_number(double value);
-void cli_report_end(cli_task *task);
+void cli_report_boolean(cli_task *task, const char *name, bool value);
+
+/* For a value of any other shape. With --json, the caller adds a member to the object that the first gives. Without it,
+ * the second starts a line, and the caller prints the rest with no newline. */
+tw_json *cli_report_json(cli_task *task);
+void cli_report_line(cli_task *task, const char *name);
+
+/* Prints the JSON object, or ends the last line. It passes `status` on, unless the object could not be made. */
+tw_status cli_report_end(cli_task *task, tw_status status, tw_error *error);
 
 #endif

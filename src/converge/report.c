@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/json.h"
 #include "converge/study.h"
 
 static const struct {
@@ -52,46 +53,50 @@ void tw_study_warn(const tw_study *study, const tw_notes *notes) {
     }
 }
 
-static void add_number(tw_text *json, const char *before, double value) {
-    tw_text_add(json, "%s%s", before, isfinite(value) ? tw_format_number(value).text : "null");
+static void add_elements(tw_json *json, const char *key, const tw_study_measure *measure, const double *values) {
+    if (measure->is_vector)
+        tw_json_numbers(json, key, values, measure->length);
+    else
+        tw_json_number(json, key, *values);
 }
 
-static void add_elements(tw_text *json, const char *before, const tw_study_measure *measure, const double *values) {
-    tw_text_add(json, "%s%s", before, measure->is_vector ? "[" : "");
-    for (int64_t i = 0; i < measure->length; i++) add_number(json, i ? ", " : "", values[i]);
-    tw_text_add(json, "%s", measure->is_vector ? "]" : "");
-}
-
-/* Names are letters, digits and underscores, so they need no escapes. */
-static void add_measure(tw_text *json, const tw_study *study, const tw_study_measure *measure) {
-    tw_text_add(json, "\"%s\": {", measure->name);
-    add_elements(json, "\"value\": ", measure, measure->value);
-    add_elements(json, ", \"error\": ", measure, measure->error);
-    add_number(json, ", \"order\": ", measure->order);
-    add_elements(json, ", \"extrapolated\": ", measure, measure->extrapolated);
-    tw_text_add(json, ", \"asymptotic\": %s, \"verdict\": \"%s\", \"values\": [",
-                is_reliable(measure) ? "true" : "false", verdicts[measure->verdict].key);
+static void add_measure(tw_json *json, const tw_study *study, const tw_study_measure *measure) {
+    tw_json_begin_object(json, measure->name);
+    add_elements(json, "value", measure, measure->value);
+    add_elements(json, "error", measure, measure->error);
+    tw_json_number(json, "order", measure->order);
+    add_elements(json, "extrapolated", measure, measure->extrapolated);
+    tw_json_boolean(json, "asymptotic", is_reliable(measure));
+    tw_json_string(json, "verdict", verdicts[measure->verdict].key);
+    tw_json_begin_array(json, "values");
     for (int run = 0; run < study->run_count; run++)
-        add_elements(json, run ? ", " : "", measure, measure->values + run * measure->length);
-    tw_text_add(json, "]}");
+        add_elements(json, NULL, measure, measure->values + run * measure->length);
+    tw_json_end_array(json);
+    tw_json_end_object(json);
 }
 
-static void write_json(tw_text *json, const tw_study *study) {
-    tw_text_add(json, "{\"runs\": [");
-    for (const tw_study_run *run = study->runs; run < study->runs + study->run_count; run++) {
-        tw_text_add(json, "%s{\"grid\": [", run == study->runs ? "" : ", ");
-        for (int axis = 0; axis < study->rank; axis++) add_number(json, axis ? ", " : "", (double)run->counts[axis]);
-        tw_text_add(json, "], \"steps\": %lld", (long long)run->steps);
-        add_number(json, ", \"time\": ", run->time);
-        add_number(json, ", \"dt\": ", run->dt);
-        tw_text_add(json, "}");
-    }
-    tw_text_add(json, "], \"measures\": {");
-    TW_EACH (record, study->records) {
-        tw_text_add(json, "%s", record == study->records.items ? "" : ", ");
-        add_measure(json, study, &record->measure);
-    }
-    tw_text_add(json, "}}");
+static void add_run(tw_json *json, const tw_study *study, const tw_study_run *run) {
+    tw_json_begin_object(json, NULL);
+    tw_json_begin_array(json, "grid");
+    for (int axis = 0; axis < study->rank; axis++) tw_json_integer(json, NULL, run->counts[axis]);
+    tw_json_end_array(json);
+    tw_json_integer(json, "steps", run->steps);
+    tw_json_number(json, "time", run->time);
+    tw_json_number(json, "dt", run->dt);
+    tw_json_end_object(json);
+}
+
+static tw_text write_json(const tw_study *study) {
+    tw_json json = {0};
+    tw_json_begin_object(&json, NULL);
+    tw_json_begin_array(&json, "runs");
+    for (int run = 0; run < study->run_count; run++) add_run(&json, study, &study->runs[run]);
+    tw_json_end_array(&json);
+    tw_json_begin_object(&json, "measures");
+    TW_EACH (record, study->records) add_measure(&json, study, &record->measure);
+    tw_json_end_object(&json);
+    tw_json_end_object(&json);
+    return json.text;
 }
 
 static void tabulate_runs(tw_text *table, const tw_study *study) {
@@ -123,7 +128,7 @@ static void tabulate_measure(tw_text *table, const tw_study_measure *measure, in
 void tw_study_write_report(tw_study *study) {
     tw_text *table = &study->table;
     size_t width = strlen("measure");
-    write_json(&study->json, study);
+    study->json = write_json(study);
     tabulate_runs(table, study);
     TW_EACH (record, study->records)
         if (strlen(record->measure.name) > width) width = strlen(record->measure.name);

@@ -1,2 +1,3 @@
 tilewave_test(blas tw_base NEEDS OPENBLAS LAPACKE)
 tilewave_test(cgroup tw_base)
+tilewave_test(json tw_base)

@@ -1,27 +1,11 @@
-#include "cli/words.h"
+/* Reads numbers, choices and ranges from the words of a command line. */
+#include "cli/values.h"
 
 #include <limits.h>
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-#include "cli/cli.h"
-
-bool cli_is_named(const char *word, const char *name) {
-    return !strncmp(word, "--", 2) && strcspn(word + 2, "=") == strlen(name) && !strncmp(word + 2, name, strlen(name));
-}
-
-bool cli_asks_for_help(char *const *words) {
-    while (*words && strcmp(*words, "--help") != 0 && strcmp(*words, "-h") != 0) words++;
-    return *words;
-}
-
-tw_status cli_take_value(char ***words, const char *name, bool takes_value, const char **value, tw_error *error) {
-    const char *equals = strchr(*(*words)++, '=');
-    if (!takes_value) return equals ? cli_fail(error, TW_INPUT, "--%s takes no value", name) : TW_OK;
-    *value = equals ? equals + 1 : **words && strncmp(**words, "--", 2) != 0 ? *(*words)++ : NULL;
-    return *value ? TW_OK : cli_fail(error, TW_INPUT, "--%s needs a value", name);
-}
 
 bool cli_read_number(const char **text, char stop, double *number) {
     char *end = NULL;
@@ -31,6 +15,12 @@ bool cli_read_number(const char **text, char stop, double *number) {
     return is_read;
 }
 
+bool cli_read_positive(const char *text, double unit, double *number) {
+    if (!cli_read_number(&text, 0, number)) return false;
+    *number *= unit;
+    return *number > 0 && isfinite(*number);
+}
+
 bool cli_read_count(const char *text, int *count) {
     double number = 0;
     if (!cli_read_number(&text, 0, &number) || number < 1 || number > INT_MAX || number != floor(number)) return false;
@@ -38,9 +28,33 @@ bool cli_read_count(const char *text, int *count) {
     return true;
 }
 
+bool cli_read_whole(const char *text, int64_t *whole) {
+    double number = 0;
+    if (!cli_read_number(&text, 0, &number) || number < 0 || number >= 0x1p53 || number != floor(number)) return false;
+    *whole = (int64_t)number;
+    return true;
+}
+
+bool cli_read_choice(const char *choices, const char *word, int *place) {
+    for (*place = 0; *choices; ++*place) {
+        size_t length = strcspn(choices, "|");
+        if (length == strlen(word) && !strncmp(choices, word, length)) return true;
+        choices += length + (choices[length] == '|');
+    }
+    return false;
+}
+
 bool cli_read_range(const char *text, cli_range *range) {
     return cli_read_number(&text, ':', &range->first) && cli_read_number(&text, ':', &range->last) &&
            cli_read_count(text, &range->count);
+}
+
+bool cli_read_range_or_number(const char *text, cli_range *range) {
+    if (strchr(text, ':')) return cli_read_range(text, range);
+    range->count = 1;
+    bool is_read = cli_read_number(&text, 0, &range->first);
+    range->last = range->first;
+    return is_read;
 }
 
 /* Those between the ends are rounded to 15 digits, so that 1.5:3.5:21 holds the 1.7 that a person would type. */
@@ -49,10 +63,4 @@ double cli_range_at(cli_range range, int i) {
     char text[32];
     snprintf(text, sizeof text, "%.15g", (range.first * (range.count - 1 - i) + range.last * i) / (range.count - 1));
     return strtod(text, NULL);
-}
-
-void cli_print_option(const char *name, const char *value, const char *help) {
-    enum { COLUMN = 32 };
-    int width = printf("  --%s %s", name, value ? value : "");
-    printf("%*s%s\n", COLUMN + 1 - (width > COLUMN ? COLUMN : width), "", help);
 }
