@@ -44,8 +44,10 @@ tw_status tw_hilbert_order(int64_t count, const double *x, const double *y, int6
     for (int64_t i = 0; i < count; i++) {
         if (!isfinite(x[i * stride]) || !isfinite(y[i * stride]))
             return tw_fail(error, TW_INPUT, "a coordinate of point %ld is not finite", (long)i);
-        left = fmin(left, x[i * stride]), right = fmax(right, x[i * stride]);
-        bottom = fmin(bottom, y[i * stride]), top = fmax(top, y[i * stride]);
+        left = fmin(left, x[i * stride]);
+        right = fmax(right, x[i * stride]);
+        bottom = fmin(bottom, y[i * stride]);
+        top = fmax(top, y[i * stride]);
     }
     keyed_point *points = calloc((size_t)count, sizeof *points);
     if (!points) return tw_fail_memory(error);

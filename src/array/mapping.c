@@ -1,3 +1,4 @@
+/* Maps a whole file into memory with mmap. */
 #include "array/mapping.h"
 
 #include <errno.h>

@@ -125,8 +125,10 @@ void tw_ndarray_release(tw_ndarray *array) {
 
 int64_t tw_ndarray_offset(const tw_ndarray *array, int64_t position) {
     int64_t offset = 0;
-    for (int axis = array->rank - 1; axis >= 0; position /= array->shape[axis--])
+    for (int axis = array->rank - 1; axis >= 0; axis--) {
         offset += position % array->shape[axis] * array->stride[axis];
+        position /= array->shape[axis];
+    }
     return offset;
 }
 
@@ -134,8 +136,10 @@ tw_status tw_ndarray_refuse_value(const tw_ndarray *array, int64_t position, tw_
     double complex value = tw_ndarray_value(array, tw_ndarray_offset(array, position));
     double part = isnan(cimag(value)) || fabs(cimag(value)) > fabs(creal(value)) ? cimag(value) : creal(value);
     tw_ndarray index = *array;
-    for (int axis = array->rank - 1; axis >= 0; position /= array->shape[axis--])
+    for (int axis = array->rank - 1; axis >= 0; axis--) {
         index.shape[axis] = position % array->shape[axis];
+        position /= array->shape[axis];
+    }
     const char *name = tw_ndarray_name(array, "the array");
     if (!isfinite(part))
         return tw_fail(error, TW_INPUT, "%s: the value at %s is %s, which is not finite", name,

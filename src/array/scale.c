@@ -1,3 +1,4 @@
+/* Finds the magnitude of arrays, and scales them by powers of two. */
 #include "array/scale.h"
 
 #include <float.h>

@@ -1,3 +1,4 @@
+/* Steps through an array in boxes of a bounded size, and gathers each from a snapshot. */
 #include "array/slabs.h"
 
 _Static_assert(TW_SLAB_BYTES / sizeof(float) <= TW_MOST_FETCHED, "a slab comes in one fetch");

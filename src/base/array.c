@@ -1,3 +1,4 @@
+/* Views of arrays of up to three axes, and copies between them that convert the type. */
 #include "base/array.h"
 
 #include <string.h>

@@ -39,7 +39,8 @@ static inline int64_t tw_wrap(int64_t i, int64_t n) {
 }
 
 static inline size_t tw_type_size(tw_type type) {
-    return type == TW_F64 ? 8 : type == TW_F32 ? 4 : 2;
+    if (type == TW_F64) return 8;
+    return type == TW_F32 ? 4 : 2;
 }
 
 const char *tw_type_name(tw_type type);

@@ -1,3 +1,4 @@
+/* The disk cache: finds its folder, checks each entry against a checksum, and removes the oldest entries. */
 #include "base/cache.h"
 
 #include <dirent.h>
@@ -91,11 +92,11 @@ static int newest_first(const void *a, const void *b) {
 }
 
 void tw_cache_remove_workshop(const char *path) {
-    DIR *workshop = opendir(path);
-    if (!workshop) return;
-    for (const struct dirent *file = readdir(workshop); file; file = readdir(workshop))
-        unlinkat(dirfd(workshop), file->d_name, 0);
-    closedir(workshop);
+    DIR *directory = opendir(path);
+    if (!directory) return;
+    for (const struct dirent *file = readdir(directory); file; file = readdir(directory))
+        unlinkat(dirfd(directory), file->d_name, 0);
+    closedir(directory);
     rmdir(path);
 }
 

@@ -13,11 +13,11 @@
  * run from it, or if another user could write to it. */
 bool tw_cache_folder(char path[PATH_MAX], tw_error *why_not);
 
-/* A workshop is a folder of files in which an entry is built. Its name starts with this. */
+/* An entry is built in a directory of its own, whose name starts with this. */
 #define TW_WORKSHOP "tilewave-"
 void tw_cache_remove_workshop(const char *path);
 
-/* Removes the oldest entries beyond 256 MB or 4,096 files, and the workshops of killed processes. */
+/* Removes the oldest entries beyond 256 MB or 4,096 files, and the build directories of killed processes. */
 void tw_cache_trim(const char *folder);
 
 /* Appends a checksum, which the dynamic loader ignores. */

@@ -1,3 +1,4 @@
+/* Reads the limits that Linux's control groups put on this process. */
 #include "base/cgroup.h"
 
 #include <limits.h>

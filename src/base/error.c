@@ -1,3 +1,4 @@
+/* Formats the messages of errors and notes. */
 #include "base/error.h"
 
 #include <stdarg.h>

@@ -1,3 +1,4 @@
+/* Reads whole files, and replaces a file by writing a temporary one and renaming it. */
 #include "base/file.h"
 
 #include <errno.h>
@@ -34,8 +35,12 @@ tw_status tw_file_read(const char *path, size_t limit, char **bytes, size_t *siz
         if (length < capacity) break;
     }
     fclose(file);
-    if (status != TW_OK) free(data), data = NULL;
-    *bytes = data, *size = length;
+    if (status != TW_OK) {
+        free(data);
+        data = NULL;
+    }
+    *bytes = data;
+    *size = length;
     return status;
 }
 

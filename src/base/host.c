@@ -1,3 +1,4 @@
+/* Asks the system about the processor, its caches and the memory, and sets the floating-point mode. */
 #include "base/host.h"
 
 #include <math.h>

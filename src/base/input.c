@@ -1,3 +1,4 @@
+/* Requests for input files, and the metadata that reading one gives. */
 #include "base/input.h"
 
 #include <ctype.h>

@@ -1,3 +1,4 @@
+/* Opens a shared library with dlopen, and looks up its functions by name. */
 #include "base/library.h"
 
 #include <dlfcn.h>

@@ -1,3 +1,4 @@
+/* Builds paths and takes them apart. */
 #include "base/path.h"
 
 #include <stdarg.h>

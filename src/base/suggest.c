@@ -1,5 +1,7 @@
+/* Finds the known word nearest to a misspelt one, by edit distance. */
 #include "base/suggest.h"
 
+#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -9,7 +11,9 @@ enum { LONGEST = 64, EDIT = 4 }; /* a change of case costs 1 */
 
 static int replacement_cost(char a, char b) {
     char lower = (char)(a | 0x20);
-    return a == b ? 0 : lower == (b | 0x20) && lower >= 'a' && lower <= 'z' ? 1 : EDIT;
+    if (a == b) return 0;
+    bool differs_in_case = lower == (b | 0x20) && lower >= 'a' && lower <= 'z';
+    return differs_in_case ? 1 : EDIT;
 }
 
 /* Edit distance, in which swapping two neighbours is one edit. */

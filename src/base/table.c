@@ -1,3 +1,4 @@
+/* A hash table whose memory comes from a unit's arena. */
 #include "base/table.h"
 
 #include "base/hash.h"

@@ -1,3 +1,4 @@
+/* A growing string, and numbers read and written in the C locale. */
 #include "base/text.h"
 
 #include <locale.h>
@@ -19,7 +20,10 @@ void tw_text_add(tw_text *text, const char *format, ...) {
         size_t capacity = 2 * (text->length + length) + 64;
         char *data = realloc(text->data, capacity);
         text->failed = !data;
-        if (data) text->data = data, text->capacity = capacity;
+        if (data) {
+            text->data = data;
+            text->capacity = capacity;
+        }
     }
 }
 

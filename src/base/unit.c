@@ -1,3 +1,4 @@
+/* The arena of a compilation unit, its source texts, and the messages that point into them. */
 #include "base/unit.h"
 
 #include <stdarg.h>

@@ -1,4 +1,4 @@
-/* tilewave ao */
+/* tilewave ao: runs an adaptive-optics control loop on recorded slopes or a synthetic instrument. */
 #include <string.h>
 
 #include "cli/matrices.h"
@@ -123,15 +123,18 @@ static void report(cli_task *task, const arguments *a) {
 
 static tw_status run(cli_task *task, arguments *a, tw_error *error) {
     const cli_texts inputs = {{a->interaction_path, a->reference_path}, 2};
-    a->options.law = a->law >= 0 ? (tw_ao_law)a->law : a->synthetic ? TW_AO_PSEUDO_OPEN_LOOP : TW_AO_INTEGRATOR;
+    tw_ao_law usual_law = a->synthetic ? TW_AO_PSEUDO_OPEN_LOOP : TW_AO_INTEGRATOR;
+    a->options.law = a->law >= 0 ? (tw_ao_law)a->law : usual_law;
     CLI_TRY(check_usage(task, a, error));
     CLI_TRY(cli_matrix_begin(task, &a->control, ".npy", &inputs, error));
     CLI_TRY(cli_matrix_check_output(task, &a->control, a->save_control, ".npy", &inputs, error));
     CLI_TRY(read_inputs(task, a, error));
     a->options.product = a->control.product;
     CLI_TRY(tw_ao_create(a->control.tlr, a->interaction.tlr, &a->options, &a->loop, error));
-    a->trial.frames = a->frames, a->trial.deadline = a->deadline_us * 1e-6;
-    a->trial.keep_commands = a->control.out, a->trial.watcher = task->watcher;
+    a->trial.frames = a->frames;
+    a->trial.deadline = a->deadline_us * 1e-6;
+    a->trial.keep_commands = a->control.out;
+    a->trial.watcher = task->watcher;
     CLI_TRY(tw_ao_run(a->loop, &a->trial, &a->report, error));
     if (a->control.out) CLI_TRY(tw_ndarray_save(&a->report.commands, a->control.out, error));
     if (a->control.figure) CLI_TRY(draw(a, error));

@@ -1,4 +1,4 @@
-/* tilewave cholesky */
+/* tilewave cholesky: factors a positive definite matrix in compressed tiles, and solves with it. */
 #include "cli/tool.h"
 #include "tilewave_cholesky.h"
 
@@ -25,8 +25,10 @@ static const cli_option options[] = {
 /* A vector stays as it is. */
 static tw_ndarray transposed(tw_ndarray x) {
     tw_ndarray view = x;
-    for (int axis = 0; axis < x.rank; axis++)
-        view.shape[axis] = x.shape[x.rank - 1 - axis], view.stride[axis] = x.stride[x.rank - 1 - axis];
+    for (int axis = 0; axis < x.rank; axis++) {
+        view.shape[axis] = x.shape[x.rank - 1 - axis];
+        view.stride[axis] = x.stride[x.rank - 1 - axis];
+    }
     view.owner = NULL;
     return view;
 }
@@ -68,7 +70,8 @@ static tw_status perform(cli_task *task, void *given, tw_error *error) {
     arguments *a = given;
     bool solves = task->operands.count > 1;
     if (solves != (a->out != NULL)) return cli_fail(error, TW_INPUT, "a solve needs both b.npy and --out x.npy");
-    a->options.threads = task->threads, a->options.watcher = task->watcher;
+    a->options.threads = task->threads;
+    a->options.watcher = task->watcher;
     tw_ndarray matrix = {0}, sides = {0};
     tw_cholesky *factor = NULL;
     tw_status status = cli_check_output(task, a->out, ".npy", NULL, error);
@@ -78,7 +81,8 @@ static tw_status perform(cli_task *task, void *given, tw_error *error) {
     if (status == TW_OK && solves) status = solve(a, factor, &sides, error);
     if (status == TW_OK) report(task, a, tw_cholesky_about(factor));
     tw_cholesky_destroy(factor);
-    tw_ndarray_release(&sides), tw_ndarray_release(&matrix);
+    tw_ndarray_release(&sides);
+    tw_ndarray_release(&matrix);
     return status;
 }
 

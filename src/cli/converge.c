@@ -1,4 +1,4 @@
-/* tilewave converge */
+/* tilewave converge: runs a grid refinement study, prints its table and draws its figure. */
 #include <limits.h>
 #include <unistd.h>
 

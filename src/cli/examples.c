@@ -1,4 +1,4 @@
-/* tilewave examples */
+/* tilewave examples: lists the models that are embedded in the command, or copies one out. */
 #include "cli/examples.h"
 
 #include <errno.h>
@@ -99,7 +99,10 @@ static tw_status copy_example(cli_task *task, const cli_file *model, const char 
 
 static tw_status examples(cli_task *task, void *arguments, tw_error *error) {
     (void)arguments;
-    if (!task->operands.count) return list(task), TW_OK;
+    if (!task->operands.count) {
+        list(task);
+        return TW_OK;
+    }
     const char *name = task->operands.items[0], *folder = task->operands.count > 1 ? task->operands.items[1] : ".";
     for (const cli_file *file = cli_gallery; file->path; file++)
         if (is_model(file) && (!strcmp(name, name_of(file).text) || !strcmp(name, file->path)))

@@ -1,4 +1,4 @@
-/* tilewave gemm */
+/* tilewave gemm: multiplies batches of small matrices from files. */
 #include <math.h>
 
 #include "cli/tool.h"
@@ -49,7 +49,8 @@ static tw_status load(cli_task *task, const arguments *a, tw_ndarray *x, tw_erro
         is_complex |= tw_dtype_is_complex(x[i].dtype);
         is_wide |= x[i].dtype != TW_FLOAT32 && x[i].dtype != TW_COMPLEX64;
     }
-    tw_dtype dtype = is_complex ? (is_wide ? TW_COMPLEX128 : TW_COMPLEX64) : is_wide ? TW_FLOAT64 : TW_FLOAT32;
+    tw_dtype dtype = is_wide ? TW_FLOAT64 : TW_FLOAT32;
+    if (is_complex) dtype = is_wide ? TW_COMPLEX128 : TW_COMPLEX64;
     for (int i = A; i < OPERANDS && paths[i]; i++) {
         tw_ndarray stored = x[i];
         tw_status status = tw_ndarray_convert(&stored, dtype, &x[i], error);
@@ -95,8 +96,11 @@ static tw_status multiply(const cli_task *task, const arguments *a, tw_ndarray *
         x[A].dtype, a->op_b, a->op_a, {a->alpha}, {a->add ? a->beta : 0}, items(&x[C]), .threads = task->threads};
     tw_gemm_shape shape = {
         .m = extent(&x[B], a->op_b, 1), .n = extent(&x[A], a->op_a, 0), .k = extent(&x[A], a->op_a, 1)};
-    shape.lda = extent(&x[B], TW_GEMM_PLAIN, 1), shape.ldb = extent(&x[A], TW_GEMM_PLAIN, 1), shape.ldc = shape.m;
-    tw_status status = a->cuda ? tw_gemm_gpu_open(a->device > 9999 ? 9999 : (int)a->device, &batch.gpu, error) : TW_OK;
+    shape.lda = extent(&x[B], TW_GEMM_PLAIN, 1);
+    shape.ldb = extent(&x[A], TW_GEMM_PLAIN, 1);
+    shape.ldc = shape.m;
+    int device = a->device > 9999 ? 9999 : (int)a->device;
+    tw_status status = a->cuda ? tw_gemm_gpu_open(device, &batch.gpu, error) : TW_OK;
     if (status == TW_OK)
         status = tw_gemm_strided(&batch, &shape, x[B].data, stride(&x[B]), x[A].data, stride(&x[A]), x[C].data,
                                  stride(&x[C]), error);

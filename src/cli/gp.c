@@ -1,4 +1,4 @@
-/* tilewave gp */
+/* tilewave gp: the likelihood, fit and kriging of a Gaussian process. */
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -71,7 +71,9 @@ static tw_status load_sites(cli_task *task, arguments *a, tw_gp_table *table, tw
     if (mean && !of_sample && !cli_read_number(&mean, 0, &a->model.mean))
         return cli_fail(error, TW_INPUT, "--mean needs a number or `sample`, not '%s'", a->mean);
     a->columns.distance = a->model.distance;
-    a->options.threads = task->threads, a->options.notes = task->notes, a->options.watcher = task->watcher;
+    a->options.threads = task->threads;
+    a->options.notes = task->notes;
+    a->options.watcher = task->watcher;
     tw_status status = tw_gp_table_load(task->operands.items[0], &a->columns, &task->notes, table, error);
     if (status == TW_OK) status = tw_gp_guess(&table->sites, a->model.distance, guess, error);
     if (status != TW_OK) return status;
@@ -186,8 +188,10 @@ static tw_status make_grid(prediction *p, int longer, tw_error *error) {
     const tw_gp_sites *sites = &p->sites.sites;
     if (sites->dimensions != 2) return cli_fail(error, TW_INPUT, "sites in three dimensions need --at POINTS.csv");
     double low[2] = {INFINITY, INFINITY}, high[2] = {-INFINITY, -INFINITY}, step[2];
-    for (int64_t i = 0; i < 2 * sites->count; i++)
-        low[i % 2] = fmin(low[i % 2], sites->coordinates[i]), high[i % 2] = fmax(high[i % 2], sites->coordinates[i]);
+    for (int64_t i = 0; i < 2 * sites->count; i++) {
+        low[i % 2] = fmin(low[i % 2], sites->coordinates[i]);
+        high[i % 2] = fmax(high[i % 2], sites->coordinates[i]);
+    }
     if (low[0] == high[0] || low[1] == high[1])
         return cli_fail(error, TW_INPUT, "the sites cover no area to lay a grid on: give --at POINTS.csv");
     int64_t count[2];
@@ -233,6 +237,7 @@ static tw_status draw_map(const prediction *p, const char *path, tw_error *error
     for (int64_t i = 0; i < count; i++)
         for (int axis = 0; axis < 2; axis++)
             x[axis * count + i] = dots->coordinates[i * dots->dimensions + (axis ^ p->east)];
+    double size_over_grid = count > 2000 ? 1 : 3;
     tw_chart_series series[2];
     tw_chart_panel panels[2];
     for (int i = 0; i < 2; i++) {
@@ -243,9 +248,7 @@ static tw_status draw_map(const prediction *p, const char *path, tw_error *error
                                       .y = x + count,
                                       .colour = 2,
                                       .value = p->grid ? NULL : values,
-                                      .size = !p->grid       ? 0
-                                              : count > 2000 ? 1
-                                                             : 3};
+                                      .size = p->grid ? size_over_grid : 0};
         panels[i] = (tw_chart_panel){.title = i ? "Variance" : "Mean",
                                      .x.label = p->sites.names[p->east],
                                      .y.label = p->sites.names[1 - p->east],
@@ -311,8 +314,10 @@ static tw_status predict(cli_task *task, void *given, tw_error *error) {
     if (status == TW_OK) status = condition(a, &p.sites, &gp, error);
     if (status == TW_OK) status = krige(task, a, gp, &p, error);
     tw_gp_destroy(gp);
-    free(p.means), free(p.grid);
-    tw_gp_table_release(&p.listed), tw_gp_table_release(&p.sites);
+    free(p.means);
+    free(p.grid);
+    tw_gp_table_release(&p.listed);
+    tw_gp_table_release(&p.sites);
     return status;
 }
 

@@ -1,4 +1,4 @@
-/* tilewave check and tilewave emit */
+/* tilewave check and tilewave emit: each prints a text that the library makes from a model. */
 #include <stdlib.h>
 #include <string.h>
 

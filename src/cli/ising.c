@@ -1,4 +1,4 @@
-/* tilewave ising */
+/* tilewave ising: simulates the Ising model at one temperature or over a scan. */
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -65,8 +65,10 @@ static void print_estimate(tw_ising_estimate estimate, int width) {
 }
 
 static void report_lines(cli_task *task, const tw_ising_result *result) {
-    for (int k = 0; k < ESTIMATES; k++)
-        cli_report_line(task, estimates[k].name), print_estimate(estimate_of(result, k), 0);
+    for (int k = 0; k < ESTIMATES; k++) {
+        cli_report_line(task, estimates[k].name);
+        print_estimate(estimate_of(result, k), 0);
+    }
     cli_report_line(task, "correlation_time");
     printf("%.1f sweeps", result->correlation_time);
 }
@@ -80,7 +82,10 @@ static void report_table(cli_task *task, const tw_ising_result *results, int cou
     for (int i = 0; i < count; i++) {
         printf("\n%-12g", results[i].temperature);
         for (int k = 0; k < SHOWN; k++) /* ± takes two bytes */
-            putchar(' '), print_estimate(estimate_of(&results[i], shown[k]), k + 1 < SHOWN ? WIDTH + 1 : 0);
+        {
+            putchar(' ');
+            print_estimate(estimate_of(&results[i], shown[k]), k + 1 < SHOWN ? WIDTH + 1 : 0);
+        }
     }
     putchar('\n');
 }
@@ -147,8 +152,10 @@ static tw_status run(cli_task *task, arguments *a, double *temperatures, tw_isin
     for (int i = a->outputs.count; i < job.output_count; i++)
         CLI_TRY(cli_check_job_output(paths[i], TW_NAMED_BY_TILEWAVE, NULL, error));
     for (int i = 0; i < job.count; i++) temperatures[i] = cli_range_at(a->temperatures, i);
-    a->options.seed = (uint64_t)a->seed, a->options.threads = task->threads;
-    a->options.notes = task->notes, a->options.watcher = task->watcher;
+    a->options.seed = (uint64_t)a->seed;
+    a->options.threads = task->threads;
+    a->options.notes = task->notes;
+    a->options.watcher = task->watcher;
     double seconds = 0;
     tw_status status = tw_ising_run(&a->options, &job, results, &seconds, error);
     if (status != TW_OK) return status;
@@ -166,7 +173,8 @@ static tw_status perform(cli_task *task, void *parsed, tw_error *error) {
     tw_ising_result *results = calloc((size_t)a->temperatures.count, sizeof *results);
     tw_status status = temperatures && results ? run(task, a, temperatures, results, error)
                                                : cli_fail(error, TW_SYSTEM, "out of memory");
-    free(temperatures), free(results);
+    free(temperatures);
+    free(results);
     return status;
 }
 

@@ -1,4 +1,4 @@
-/* tilewave mdc */
+/* tilewave mdc: multidimensional convolution and deconvolution of seismic data. */
 #include "cli/matrices.h"
 #include "tilewave_chart.h"
 #include "tilewave_mdc.h"
@@ -35,13 +35,17 @@ static tw_status open_kernel(const cli_task *task, arguments *a, tw_error *error
 
 static tw_status operate(const cli_task *task, arguments *a, tw_error *error) {
     tw_mdc_options *o = &a->options;
-    o->frequencies = a->frequencies, o->threads = task->threads, o->notes = task->notes;
-    o->backend = a->kernel.product.backend, o->device = a->kernel.product.device;
+    o->frequencies = a->frequencies;
+    o->threads = task->threads;
+    o->notes = task->notes;
+    o->backend = a->kernel.product.backend;
+    o->device = a->kernel.product.device;
     CLI_TRY(tw_mdc_create(a->kernel.tlr, o, &a->input, &a->mdc, error));
     if (a->tool == FORWARD) return tw_mdc_forward(a->mdc, &a->input, &a->output, error);
     if (a->tool == ADJOINT) return tw_mdc_adjoint(a->mdc, &a->input, &a->output, error);
     CLI_TRY(tw_ndarray_create(TW_FLOAT64, 1, (int64_t[]){a->inversion.iterations + 1L}, &a->residuals, error));
-    a->inversion.residuals = a->residuals.data, a->inversion.watcher = task->watcher;
+    a->inversion.residuals = a->residuals.data;
+    a->inversion.watcher = task->watcher;
     return tw_mdc_invert(a->mdc, &a->input, &a->inversion, &a->output, error);
 }
 

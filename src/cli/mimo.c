@@ -92,10 +92,13 @@ typedef struct detection {
 } detection;
 
 static tw_status check_detection(const cli_task *task, const arguments *a, tw_error *error) {
-    const char *lacks = !a->qam && !a->constellation   ? "--qam M or --constellation FILE"
-                        : isnan(a->noise) && !a->plain ? "--noise N0, unless it is --plain"
-                        : !a->out && !a->sent          ? "--out FILE or --sent FILE"
-                                                       : NULL;
+    const char *lacks = NULL;
+    if (!a->qam && !a->constellation)
+        lacks = "--qam M or --constellation FILE";
+    else if (isnan(a->noise) && !a->plain)
+        lacks = "--noise N0, unless it is --plain";
+    else if (!a->out && !a->sent)
+        lacks = "--out FILE or --sent FILE";
     if (lacks) return cli_fail(error, TW_INPUT, "mimo detect needs %s", lacks);
     if (a->mmse && (a->plain || a->levels))
         return cli_fail(error, TW_INPUT, "--mmse takes neither --plain nor --levels");
@@ -157,7 +160,8 @@ static tw_status run_detection(cli_task *task, const arguments *a, detection *d,
 
 static tw_status detect(cli_task *task, void *parsed, tw_error *error) {
     const arguments *a = parsed;
-    tw_mimo_method method = a->mmse ? TW_MIMO_MMSE : a->plain ? TW_MIMO_PLAIN : TW_MIMO_SORTED;
+    tw_mimo_method method = a->plain ? TW_MIMO_PLAIN : TW_MIMO_SORTED;
+    if (a->mmse) method = TW_MIMO_MMSE;
     detection d = {.options = {.detector = {method, a->levels ? a->levels : 4},
                                .noise = isnan(a->noise) ? 0 : a->noise,
                                .threads = task->threads,
@@ -243,7 +247,8 @@ static tw_status run_experiment(cli_task *task, tw_mimo_experiment e, cli_range 
     double ratios[MOST_RATIOS];
     if (snr.count > MOST_RATIOS) return cli_fail(error, TW_INPUT, "--snr takes at most %d ratios", MOST_RATIOS);
     for (int i = 0; i < snr.count; i++) ratios[i] = cli_range_at(snr, i);
-    e.snr_db = ratios, e.snr_count = snr.count;
+    e.snr_db = ratios;
+    e.snr_count = snr.count;
     tw_mimo_errors *errors = calloc((size_t)snr.count * MOST_CURVES, sizeof *errors);
     if (!errors) return cli_fail(error, TW_SYSTEM, "out of memory");
     tw_status status = tw_mimo_simulate(&e, errors, error);

@@ -29,8 +29,11 @@ static void draw(double fraction, const char *line) {
 
 /* The time left comes from the pace since the activity's first report, so it is right for a resumed run too. */
 void cli_progress_show_activity(cli_progress *bar, const char *activity, double fraction, double seconds) {
-    if (!bar->has_first || fraction < bar->last_fraction)
-        bar->has_first = true, bar->first_fraction = fraction, bar->first_seconds = seconds;
+    if (!bar->has_first || fraction < bar->last_fraction) {
+        bar->has_first = true;
+        bar->first_fraction = fraction;
+        bar->first_seconds = seconds;
+    }
     bar->last_fraction = fraction;
     double interval = bar->is_terminal ? 0.1 : fmin(60, fmax(1, bar->shown_at / 5));
     if (bar->quiet || seconds - bar->shown_at < interval) return;
@@ -39,9 +42,10 @@ void cli_progress_show_activity(cli_progress *bar, const char *activity, double 
     double gained = fraction - bar->first_fraction;
     if (fraction >= 0 && gained > 0) format_duration((1 - fraction) * (seconds - bar->first_seconds) / gained, left);
     snprintf(line, sizeof line, "%s  %s%s", activity, left, *left ? " left" : "");
-    if (bar->is_terminal)
-        draw(fraction, line), bar->is_drawn = true;
-    else if (fraction >= 0)
+    if (bar->is_terminal) {
+        draw(fraction, line);
+        bar->is_drawn = true;
+    } else if (fraction >= 0)
         fprintf(stderr, "%3.0f%%  %s\n", 100 * fraction, line);
     else
         fprintf(stderr, "%s\n", line);

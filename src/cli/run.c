@@ -1,4 +1,4 @@
-/* tilewave run */
+/* tilewave run: runs a model as a job, shows its progress and prints its report. */
 #include <limits.h>
 #include <string.h>
 #include <unistd.h>
@@ -52,7 +52,10 @@ tw_status cli_run(cli_request *request, tw_error *error) {
     tw_report *report = NULL;
     tw_status status = tw_run(request->model, &request->options, &request->job, &report, error);
     cli_progress_clear(bar);
-    if (request->is_silent) tw_report_destroy(report), report = NULL;
+    if (request->is_silent) {
+        tw_report_destroy(report);
+        report = NULL;
+    }
     if (report && request->json) puts(tw_report_json(report));
     if (report && !request->quiet && (status != TW_DIVERGED || request->job.sweep))
         fputs(tw_report_summary(report), stderr);

@@ -1,4 +1,4 @@
-/* tilewave tlr */
+/* tilewave tlr: compresses, applies, times, describes and imports tile low-rank matrices. */
 #include <limits.h>
 #include <math.h>
 #include <stdlib.h>
@@ -26,7 +26,8 @@ tw_status cli_matrix_begin(const cli_task *task, cli_matrix *m, const char *endi
     CLI_TRY(cli_matrix_check_output(task, m, m->figure, ".png", others, error));
     if (m->figure) CLI_TRY(tw_chart_available(error));
     m->compression.threads = m->product.threads = task->threads;
-    m->compression.notes = task->notes, m->compression.watcher = task->watcher;
+    m->compression.notes = task->notes;
+    m->compression.watcher = task->watcher;
     m->product.device = m->device < INT_MAX ? (int)m->device : INT_MAX;
     CLI_TRY(read_points(task, m->rows, &m->row_points, &m->compression.row_points, error));
     return read_points(task, m->columns, &m->column_points, &m->compression.column_points, error);
@@ -97,7 +98,8 @@ static double mean_rank(const tw_tlr *tlr, int64_t row, int64_t column, int64_t 
         for (int64_t i = row; i < row + side && i < f->tile_rows; i++)
             for (int64_t j = column; j < column + side && j < f->tile_columns; j++) {
                 int32_t rank = tw_tlr_ranks(tlr)[(m * f->tile_rows + i) * f->tile_columns + j];
-                sum += rank == TW_TLR_DENSE ? f->tile / 2.0 : rank, count++;
+                sum += rank == TW_TLR_DENSE ? f->tile / 2.0 : rank;
+                count++;
             }
     return sum / count;
 }
@@ -111,7 +113,8 @@ static void print_rank_map(const tw_tlr *tlr) {
         fputs("\n  ", stdout);
         for (int64_t j = 0; j < f->tile_columns; j += side) {
             double tenths = 20 * mean_rank(tlr, i, j, side) / f->tile;
-            putchar(tenths == 0 ? '.' : tenths >= 10 ? '#' : '0' + (int)tenths);
+            int digit = tenths >= 10 ? '#' : '0' + (int)tenths;
+            putchar(tenths == 0 ? '.' : digit);
         }
     }
 }

@@ -56,12 +56,16 @@ static tw_status allocate(const tw_input_file *source, tw_array *array) {
 bool tw_reshape_box(const tw_array *outline, const tw_box *box, int rank, const int64_t *shape, int64_t *lo,
                     int64_t *hi) {
     int64_t count = 1;
-    for (int axis = 0, from = 0; axis < rank; count *= shape[axis++]) {
-        lo[axis] = 0, hi[axis] = 1;
+    for (int axis = 0, from = 0; axis < rank; axis++) {
+        count *= shape[axis];
+        lo[axis] = 0;
+        hi[axis] = 1;
         if (shape[axis] == 1) continue;
         while (from < TW_AXES && outline->shape[from] == 1) from++;
         if (from == TW_AXES || outline->shape[from] != shape[axis]) return false;
-        lo[axis] = box->lo[from], hi[axis] = box->hi[from++];
+        lo[axis] = box->lo[from];
+        hi[axis] = box->hi[from];
+        from++;
     }
     return count == tw_array_count(outline);
 }

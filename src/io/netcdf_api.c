@@ -1,3 +1,4 @@
+/* Opens the NetCDF library, and wraps the calls that the readers and writers share. */
 #include "io/netcdf_api.h"
 
 #include <errno.h>

@@ -1,3 +1,4 @@
+/* Writes the header of a .npy file, and tells from a header whether Tilewave wrote it. */
 #include "io/npy.h"
 
 #include <string.h>
@@ -6,7 +7,8 @@ static const char marked_end[] = "),  }";
 
 /* Version 1, to the byte as NumPy writes it: other programs' readers often know only that spelling. */
 static void write_header(FILE *file, char kind, size_t size, int rank, const int64_t *shape, const char *end) {
-    const char *order = size == 1 ? "|" : __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? "<" : ">";
+    const char *native = __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? "<" : ">";
+    const char *order = size == 1 ? "|" : native;
     int length = fprintf(file, "\x93NUMPY%c%c%c%c{'descr': '%s%c%zu', 'fortran_order': False, 'shape': (", 1, 0,
                          TW_NPY_HEADER_BYTES - 10, 0, order, kind, size);
     for (int axis = 0; axis < rank; axis++) length += fprintf(file, "%s%ld", axis ? ", " : "", (long)shape[axis]);

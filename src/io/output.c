@@ -1,3 +1,4 @@
+/* Chooses a writer by the ending of the output's path, and passes each frame to it. */
 #include "io/output.h"
 
 #include <stdlib.h>
@@ -44,7 +45,8 @@ static tw_status choose_writer(const char *path, const tw_writer **writer, tw_er
     tw_text known = {0};
     for (int i = 0; i < TW_COUNT(formats); i++) {
         if (tw_has_ending(path, formats[i].ending)) *writer = formats[i].writer;
-        tw_text_add(&known, "%s%s", i == 0 ? "" : i + 1 < TW_COUNT(formats) ? ", " : " or ", formats[i].ending);
+        const char *separator = i + 1 < TW_COUNT(formats) ? ", " : " or ";
+        tw_text_add(&known, "%s%s", i == 0 ? "" : separator, formats[i].ending);
     }
     tw_status status = TW_OK;
     if (!*writer)

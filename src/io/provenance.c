@@ -1,3 +1,4 @@
+/* Recognises the figures, tables and results that Tilewave wrote, so that only those are replaced unasked. */
 #include "io/provenance.h"
 
 #include <stdlib.h>

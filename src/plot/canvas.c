@@ -1,3 +1,4 @@
+/* Fills pixels directly, and draws lines and text on them with cairo. */
 #include "plot/canvas.h"
 
 #include <cairo.h>
@@ -41,7 +42,8 @@ tw_status tw_canvas_create(int width, int height, tw_canvas **canvas, tw_error *
         free(c);
         return status;
     }
-    c->width = width, c->height = height;
+    c->width = width;
+    c->height = height;
     c->surface = c->cairo_image_surface_create_for_data((unsigned char *)c->pixels, CAIRO_FORMAT_RGB24, width, height,
                                                         4 * width);
     c->font_options = c->cairo_font_options_create();

@@ -46,8 +46,10 @@ tw_colour_map tw_colour_map_make(bool diverging) {
     tw_colour_map map;
     for (int i = 0; i < TW_SHADES; i++) {
         double fraction = i / (TW_SHADES - 1.0), outwards = 2 * fraction - 1;
-        map.shades[i] = diverging ? colour_along(outwards < 0 ? &negative : &positive, fabs(outwards))
-                                  : colour_along(&sequential, fraction);
+        if (diverging)
+            map.shades[i] = colour_along(outwards < 0 ? &negative : &positive, fabs(outwards));
+        else
+            map.shades[i] = colour_along(&sequential, fraction);
     }
     return map;
 }

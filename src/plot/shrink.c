@@ -1,3 +1,4 @@
+/* Reduces a plane to a panel's pixels by averaging, and a line to the extremes of each bin. */
 #include "plot/shrink.h"
 
 #include <math.h>
@@ -74,8 +75,14 @@ void tw_shrink_line(tw_plane_window *window, int bins, double *extremes) {
         for (; i < (bin + 1) * window->height / bins; i++) {
             if (!shows(window, i, 0)) move(window, i, window->height, 0, 1);
             double value = tw_array_get(&window->view, (int64_t[]){i - window->box.lo[0], 0, 0});
-            if (value < least || isnan(value)) least = value, rising = false;
-            if (value > greatest || isnan(value)) greatest = value, rising = true;
+            if (value < least || isnan(value)) {
+                least = value;
+                rising = false;
+            }
+            if (value > greatest || isnan(value)) {
+                greatest = value;
+                rising = true;
+            }
         }
         extremes[2 * bin] = rising ? least : greatest;
         extremes[2 * bin + 1] = rising ? greatest : least;

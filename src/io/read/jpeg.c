@@ -73,7 +73,8 @@ static tw_status read_orientation(const decoder *d, jpeg_saved_marker_ptr marker
 }
 #else
 static tw_status read_orientation(const decoder *d, jpeg_saved_marker_ptr marker, int *orientation) {
-    (void)marker, (void)orientation;
+    (void)marker;
+    (void)orientation;
     return tw_fail(d->source->error, TW_SYSTEM,
                    "to read the EXIF data of %s, install libexif-dev and build Tilewave again", d->source->path);
 }
@@ -153,7 +154,8 @@ tw_status tw_read_jpeg(const tw_input_file *source, tw_array *array) {
     TW_TRY(tw_library_open(TW_JPEG_SONAME, "libjpeg-dev", names, &d, source->error));
     d.jpeg.err = d.jpeg_std_error(&d.errors);
     d.jpeg.client_data = &d;
-    d.errors.error_exit = on_error, d.errors.emit_message = on_message;
+    d.errors.error_exit = on_error;
+    d.errors.emit_message = on_message;
     tw_status status = decode(&d, array);
     d.jpeg_destroy_decompress(&d.jpeg);
     return status;

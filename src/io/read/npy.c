@@ -20,12 +20,15 @@ static const char *value_of(const char *dictionary, const char *key) {
 
 static bool parse_type(const char *text, tw_npy_header *header) {
     if (*text != '\'' && *text != '"') return false;
-    char quote = *text++, foreign = __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? '>' : '<', *end = NULL;
+    char quote = *text++;
+    char foreign = __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? '>' : '<';
+    char *end = NULL;
     header->swapped = *text == foreign;
     if (*text && strchr("<>|=", *text)) text++;
     if (!*text) return false;
     long size = strtol(text + 1, &end, 10);
-    header->kind = *text, header->size = (int)size;
+    header->kind = *text;
+    header->size = (int)size;
     if (*end != quote) return false;
     bool word = size == 2 || size == 4 || size == 8;
     if (*text == 'c') return size == 8 || size == 16 || size == 2 * sizeof(long double);
@@ -91,9 +94,21 @@ double tw_npy_decode(const unsigned char *bytes, const tw_npy_header *header) {
     for (int i = 0; i < size; i++) v.bytes[i] = bytes[header->swapped ? size - 1 - i : i];
     switch (header->kind) {
     case 'b': return v.bytes[0] != 0;
-    case 'i': return size == 1 ? v.i1 : size == 2 ? v.i2 : size == 4 ? v.i4 : (double)v.i8;
-    case 'u': return size == 1 ? v.bytes[0] : size == 2 ? v.u2 : size == 4 ? v.u4 : (double)v.u8;
-    default: return size == 2 ? tw_f16_decode(v.u2) : size == 4 ? v.f4 : size == 8 ? v.f8 : (double)v.longest;
+    case 'i':
+        if (size == 1) return v.i1;
+        if (size == 2) return v.i2;
+        if (size == 4) return v.i4;
+        return (double)v.i8;
+    case 'u':
+        if (size == 1) return v.bytes[0];
+        if (size == 2) return v.u2;
+        if (size == 4) return v.u4;
+        return (double)v.u8;
+    default:
+        if (size == 2) return tw_f16_decode(v.u2);
+        if (size == 4) return v.f4;
+        if (size == 8) return v.f8;
+        return (double)v.longest;
     }
 }
 
@@ -128,11 +143,16 @@ static tw_status read_box(void *state, const tw_array *outline, const tw_box *bo
     tw_array to = *array;
     for (int k = 0; k < TW_AXES; k++) {
         int axis = s->header.fortran ? TW_AXES - 1 - k : (k + outline->rank) % TW_AXES;
-        shape[k] = outline->shape[axis], lo[k] = box->lo[axis];
-        to.shape[k] = array->shape[axis], to.stride[k] = array->stride[axis];
+        shape[k] = outline->shape[axis];
+        lo[k] = box->lo[axis];
+        to.shape[k] = array->shape[axis];
+        to.stride[k] = array->stride[axis];
     }
     bool is_one_run = !s->header.fortran && tw_box_count(box) == tw_array_count(outline);
-    if (is_one_run) to.shape[0] = to.shape[1] = 1, to.shape[2] = tw_box_count(box);
+    if (is_one_run) {
+        to.shape[0] = to.shape[1] = 1;
+        to.shape[2] = tw_box_count(box);
+    }
     for (int64_t i = 0; i < to.shape[0]; i++)
         for (int64_t j = 0; j < to.shape[1]; j++)
             if (!read_run(s, ((lo[0] + i) * shape[1] + lo[1] + j) * shape[2] + lo[2], to.shape[2], to.type,

@@ -36,7 +36,8 @@ static void on_error(png_structp png, png_const_charp message) {
 }
 
 static void ignore_warning(png_structp png, png_const_charp message) {
-    (void)png, (void)message;
+    (void)png;
+    (void)message;
 }
 
 static double sample(const png_byte *row, int64_t index, int depth) {
@@ -56,7 +57,8 @@ static double grey_at(decoder *d, int64_t column) {
 static void stop(decoder *d) {
     d->png_destroy_read_struct(&d->png, &d->info, NULL);
     free(d->row);
-    d->row = NULL, d->rows_read = 0;
+    d->row = NULL;
+    d->rows_read = 0;
 }
 
 static tw_status start(decoder *d, int64_t shape[2]) {
@@ -70,8 +72,10 @@ static tw_status start(decoder *d, int64_t shape[2]) {
     d->png_set_expand(d->png);
     d->passes = d->png_set_interlace_handling(d->png);
     d->png_read_update_info(d->png, d->info);
-    d->depth = d->png_get_bit_depth(d->png, d->info), d->channels = d->png_get_channels(d->png, d->info);
-    shape[0] = d->png_get_image_height(d->png, d->info), shape[1] = d->png_get_image_width(d->png, d->info);
+    d->depth = d->png_get_bit_depth(d->png, d->info);
+    d->channels = d->png_get_channels(d->png, d->info);
+    shape[0] = d->png_get_image_height(d->png, d->info);
+    shape[1] = d->png_get_image_width(d->png, d->info);
     d->row = calloc(d->png_get_rowbytes(d->png, d->info), 1);
     return d->row ? TW_OK : tw_fail_memory(d->source->error);
 }

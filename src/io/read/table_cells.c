@@ -1,3 +1,4 @@
+/* Splits a line of a text table into cells, and reads the numbers in them. */
 #include "io/read/table_cells.h"
 
 #include <math.h>
@@ -37,7 +38,8 @@ static void trim(tw_cell *cell) {
         at += blank ? blank : 1;
         if (!blank) last = at;
     }
-    cell->start = first ? first : last, cell->end = last;
+    cell->start = first ? first : last;
+    cell->end = last;
 }
 
 static bool is_among(const char *text, const char *const *words) {
@@ -224,7 +226,8 @@ void tw_cell_remember(tw_placed_cell *first, const tw_placed_cell *here) {
     int64_t length = tw_min(TW_QUOTED_BYTES, here->cell.end - here->cell.start);
     *first = *here;
     memcpy(first->kept, here->cell.start, (size_t)length);
-    first->cell.start = first->kept, first->cell.end = first->kept + length;
+    first->cell.start = first->kept;
+    first->cell.end = first->kept + length;
 }
 
 tw_status tw_cell_refuse(const char *path, const tw_placed_cell *at, const char *reason, tw_error *error) {
@@ -234,7 +237,8 @@ tw_status tw_cell_refuse(const char *path, const tw_placed_cell *at, const char 
 
 void tw_spelling_record(tw_spelling *spelling, const tw_placed_cell *number) {
     char mark = number->cell.mark;
-    tw_placed_cell *first = mark == ',' ? &spelling->comma : mark ? &spelling->point : &spelling->unmarked;
+    tw_placed_cell *first = mark ? &spelling->point : &spelling->unmarked;
+    if (mark == ',') first = &spelling->comma;
     tw_cell_remember(first, number);
     spelling->surely_decimal |= mark && !number->cell.grouped;
 }

@@ -1,3 +1,4 @@
+/* Reads the columns of a text table that the caller names. */
 #include "io/read/table_columns.h"
 
 #include <math.h>

@@ -1,3 +1,4 @@
+/* Reads a text table one record at a time. */
 #include "io/read/table_lines.h"
 
 #include <errno.h>

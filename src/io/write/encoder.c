@@ -1,3 +1,4 @@
+/* Starts ffmpeg, and sends it the pictures of a movie. */
 #include "io/write/encoder.h"
 
 #include <errno.h>

@@ -1,3 +1,4 @@
+/* Writes and reads the journal, which says where each frame of a result file lies. */
 #include "io/write/journal.h"
 
 #include <errno.h>

@@ -1,3 +1,4 @@
+/* Makes names for dimensions and variables that cannot clash with the model's own. */
 #include "io/write/names.h"
 
 #include <stdio.h>

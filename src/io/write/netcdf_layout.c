@@ -130,9 +130,8 @@ static int64_t records_per_chunk(int64_t width) {
 static int define_clock(const layout *l, const char *measure, clock_axis *clock) {
     bool sweep = l->dataset->sweep_name;
     clock->name = measure ? unused_name(l, measure, "_time") : unused_name(l, "time", "");
-    tw_name dimension = !sweep    ? clock->name
-                        : measure ? unused_name(l, measure, "_record")
-                                  : unused_name(l, "frame", "");
+    tw_name dimension = clock->name;
+    if (sweep) dimension = measure ? unused_name(l, measure, "_record") : unused_name(l, "frame", "");
     TW_NETCDF_TRY(l->nc->nc_def_dim(l->file, dimension.text, NC_UNLIMITED, &clock->dimension));
     extent shape = extended(l->members, clock->dimension, records_per_chunk(1));
     TW_NETCDF_TRY(define_variable(l, clock->name.text, TW_F64, &shape, sweep, &clock->variable));
@@ -155,7 +154,8 @@ static int find_axis(layout *l, const tw_dimension *points, int *dimension) {
     tw_name name =
         points->staggered ? unused_name(l, points->axis, "_staggered") : tw_name_candidate(points->axis, "", 0);
     TW_NETCDF_TRY(define_coordinate(l, name.text, points->count, dimension, &axis->variable));
-    axis->points = points, axis->dimension = *dimension;
+    axis->points = points;
+    axis->dimension = *dimension;
     return strcmp(name.text, "time") == 0 ? NC_NOERR : put_standard_name(l, axis->variable, name.text);
 }
 

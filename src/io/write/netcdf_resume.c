@@ -1,3 +1,4 @@
+/* Finds the frames that a resumed run keeps from its earlier result file. */
 #include "io/write/netcdf_resume.h"
 
 #include <errno.h>
@@ -142,7 +143,8 @@ static bool count_journalled_frames(tw_result *result, tw_earlier *earlier) {
     for (double time = 0; tw_journal_get_frame(earlier->journal, &time);) {
         if (time > until) return true;
         if (!has_journalled_frame(result, earlier)) return false;
-        earlier->frames++, earlier->last_time = time;
+        earlier->frames++;
+        earlier->last_time = time;
         if (time == until) return true;
     }
     return false;

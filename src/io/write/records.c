@@ -1,3 +1,4 @@
+/* Keeps a copy of each member's measures until the file is written. */
 #include "io/write/records.h"
 
 #include <math.h>

@@ -62,12 +62,14 @@ static page lay_out(const tw_chart *chart) {
     int count = chart->panel_count, natural = count <= 3 ? count : (int)ceil(sqrt(count));
     page p = {.columns = chart->columns > 0 ? (int)tw_min(chart->columns, count) : natural,
               .heading = chart->title ? HEADING : 0};
-    int width = p.columns == 1 ? 704 : p.columns == 2 ? 448 : 384, right = RIGHT;
+    static const int widths[] = {704, 448, 384}; /* for one column, two, and more */
+    int width = widths[tw_min(p.columns, 3) - 1];
+    int right = RIGHT;
     for (int i = 0; i < count; i++)
         if (tw_panel_has_colours(&chart->panels[i])) right = RIGHT + COLOUR_BAR;
     if (chart->width) width = chart->width;
-    int height =
-        chart->height ? chart->height : (int)tw_max(LEAST_SIDE, width * (count == 1 ? 2 : 3) / (count == 1 ? 3 : 4));
+    int usual_height = count == 1 ? width * 2 / 3 : width * 3 / 4;
+    int height = chart->height ? chart->height : (int)tw_max(LEAST_SIDE, usual_height);
     p.plot = (tw_rectangle){LEFT, p.heading + ABOVE, width, height};
     p.cell = (tw_rectangle){0, p.heading, LEFT + width + right, ABOVE + height + BELOW};
     p.width = p.columns * p.cell.width;
@@ -127,7 +129,8 @@ tw_status tw_chart_available(tw_error *error) {
 }
 
 tw_status tw_chart_write(const tw_chart *chart, const char *path, tw_error *error) {
-    (void)chart, (void)path;
+    (void)chart;
+    (void)path;
     return tw_chart_available(error);
 }
 

@@ -40,7 +40,10 @@ static tw_rectangle choose_corner(const tw_plot *plot, int width, int height) {
                             corner / 2 ? area.y + area.height - INSET - height : area.y + INSET, width, height};
         double hidden = 0;
         for (int i = 0; i < plot->panel->series_count; i++) hidden += share_hidden(plot, &plot->panel->series[i], box);
-        if (hidden < least) least = hidden, best = box;
+        if (hidden < least) {
+            least = hidden;
+            best = box;
+        }
     }
     return best;
 }
@@ -49,7 +52,10 @@ void tw_plot_draw_legend(const tw_plot *plot) {
     const tw_chart_panel *panel = plot->panel;
     int lines = 0, letters = 0, most_lines = (plot->area.height - 2 * INSET - 2 * PADDING) / LINE;
     for (int i = 0; i < panel->series_count && lines < most_lines; i++)
-        if (panel->series[i].name) lines++, letters = (int)tw_max(letters, count_letters(panel->series[i].name));
+        if (panel->series[i].name) {
+            lines++;
+            letters = (int)tw_max(letters, count_letters(panel->series[i].name));
+        }
     int width = (int)tw_min(SAMPLE + LETTER * (letters + 1) + PADDING, plot->area.width - 2 * INSET);
     if (!lines || width <= SAMPLE + PADDING) return;
 

@@ -16,7 +16,8 @@ typedef struct tw_plot {
 } tw_plot;
 
 static inline double tw_series_at(const tw_chart_series *series, const double *array, int64_t i) {
-    return array ? array[i * (series->stride ? series->stride : 1)] : (double)i;
+    if (!array) return (double)i;
+    return array[i * (series->stride ? series->stride : 1)];
 }
 
 static inline bool tw_series_has_y(const tw_chart_series *series) {

@@ -25,8 +25,10 @@ static tw_canvas_point place_point(const tw_plot *plot, const tw_chart_series *s
 static void fill_box(const tw_plot *plot, double left, double top, double right, double bottom, uint32_t colour) {
     if (isnan(left + top + right + bottom)) return;
     tw_rectangle area = plot->area;
-    left = round(fmax(left, area.x)), right = round(fmin(right, area.x + area.width));
-    top = round(fmax(top, area.y)), bottom = round(fmin(bottom, area.y + area.height));
+    left = round(fmax(left, area.x));
+    right = round(fmin(right, area.x + area.width));
+    top = round(fmax(top, area.y));
+    bottom = round(fmin(bottom, area.y + area.height));
     if (left < right && top < bottom)
         tw_canvas_fill(plot->canvas, (tw_rectangle){(int)left, (int)top, (int)(right - left), (int)(bottom - top)},
                        colour);
@@ -63,7 +65,8 @@ static void draw_curve(const tw_plot *plot, const tw_chart_series *s, uint32_t c
         clip(a.y, step.y, area.y, area.y + area.height, &part);
         if (length + 3 > CHUNK) {
             tw_canvas_line(plot->canvas, path, length, colour);
-            length = 0, joined = false;
+            length = 0;
+            joined = false;
         }
         if (part.lo <= part.hi) {
             if (!joined) {

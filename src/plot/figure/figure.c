@@ -26,7 +26,8 @@ tw_status tw_figure_create(const tw_dataset *dataset, tw_figure **figure, tw_err
     tw_figure *made = calloc(1, sizeof *made);
     if (!made) return tw_fail_memory(error);
     made->dataset = dataset;
-    made->sequential = tw_colour_map_make(false), made->diverging = tw_colour_map_make(true);
+    made->sequential = tw_colour_map_make(false);
+    made->diverging = tw_colour_map_make(true);
     tw_figure_lay_out(made);
     tw_status status = allocate(made, error);
     if (status == TW_OK)
@@ -70,8 +71,12 @@ static tw_array look_at_slice(const void *context, const tw_box *part) {
         box.lo[panel->cut] = panel->subject->field->dimensions[panel->cut].count / 2;
         box.hi[panel->cut] = box.lo[panel->cut] + 1;
     }
-    box.lo[panel->across] = part->lo[0], box.hi[panel->across] = part->hi[0];
-    if (panel->upright >= 0) box.lo[panel->upright] = part->lo[1], box.hi[panel->upright] = part->hi[1];
+    box.lo[panel->across] = part->lo[0];
+    box.hi[panel->across] = part->hi[0];
+    if (panel->upright >= 0) {
+        box.lo[panel->upright] = part->lo[1];
+        box.hi[panel->upright] = part->hi[1];
+    }
     tw_array array = tw_snapshot_look(s->snapshot, panel->subject->index, &box),
              view = tw_array_for_box(array.data, &(tw_array){.type = array.type, .rank = 2}, part);
     view.stride[0] = array.stride[panel->across];
@@ -115,9 +120,8 @@ static void sketch_measure(const tw_panel *panel, const tw_series *series, int64
 
 static int value_count(const tw_panel *panel) {
     const tw_sketch *sketch = panel->sketch;
-    return sketch->kind == TW_SKETCH_NONE   ? 0
-           : sketch->kind == TW_SKETCH_LINE ? 2 * sketch->bins
-                                            : panel->area.width * panel->area.height;
+    if (sketch->kind == TW_SKETCH_NONE) return 0;
+    return sketch->kind == TW_SKETCH_LINE ? 2 * sketch->bins : panel->area.width * panel->area.height;
 }
 
 /* Returns false if some values cannot be drawn. */

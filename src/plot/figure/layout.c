@@ -105,7 +105,8 @@ static double aspect_of(const tw_panel *panel) {
     if (!panel->subject->field) return 1;
     if (panel->upright < 0) return 1.8;
     double aspect = length_of(panel, panel->across) / length_of(panel, panel->upright);
-    return aspect > 0.2 && aspect < 8.5 ? aspect : aspect > 1 ? 3 : 0.5;
+    if (aspect > 0.2 && aspect < 8.5) return aspect;
+    return aspect > 1 ? 3 : 0.5;
 }
 
 static void fit_panel(tw_panel *panel, double widest, double tallest) {
@@ -122,7 +123,8 @@ static tw_rectangle add_block(tw_figure *figure, tw_subject *subject, int side) 
         tw_panel *panel = add_panel(figure, subject, view);
         fit_panel(panel, (solid ? 1.4 : 1.6) * side, side);
         if (!subject->field) panel->area.width = (int)tw_max(side, figure->panels[0].area.width);
-        panel->area.x = block.width + LEFT, panel->area.y = ABOVE;
+        panel->area.x = block.width + LEFT;
+        panel->area.y = ABOVE;
         block.width = panel->area.x + panel->area.width + (solid && view < 2 ? 8 : 0);
         block.height = (int)tw_max(block.height, panel->area.height);
     }
@@ -133,9 +135,13 @@ static tw_rectangle add_block(tw_figure *figure, tw_subject *subject, int side) 
 }
 
 static void move_block(tw_figure *figure, tw_subject *subject, int x, int y) {
-    subject->bar.x += x, subject->bar.y += y;
+    subject->bar.x += x;
+    subject->bar.y += y;
     for (tw_panel *panel = figure->panels; panel < figure->panels + figure->panel_count; panel++)
-        if (panel->subject == subject) panel->area.x += x, panel->area.y += y;
+        if (panel->subject == subject) {
+            panel->area.x += x;
+            panel->area.y += y;
+        }
 }
 
 /* The number of columns that gives a page most nearly 3:2, with few empty cells. */
@@ -145,7 +151,10 @@ static int choose_columns(int count, double cell_aspect) {
     for (int columns = 1; columns <= count; columns++) {
         int rows = (count + columns - 1) / columns, empty = rows * columns - count;
         double cost = fabs(log(cell_aspect * columns / rows / 1.5)) + (empty ? 0.3 + 1.5 * empty / count : 0);
-        if (cost < least) least = cost, best = columns;
+        if (cost < least) {
+            least = cost;
+            best = columns;
+        }
     }
     return best;
 }
@@ -153,11 +162,14 @@ static int choose_columns(int count, double cell_aspect) {
 static void lay_out_run(tw_figure *figure) {
     int count = figure->subject_count, panels = 0;
     for (int i = 0; i < count; i++) panels += figure->subjects[i].rank == 3 ? 3 : 1;
-    int side = panels == 1 ? 560 : panels == 2 ? 440 : panels <= 4 ? 340 : 280;
+    int side = panels <= 4 ? 340 : 280;
+    if (panels == 2) side = 440;
+    if (panels == 1) side = 560;
     tw_rectangle blocks[TW_MOST_SUBJECTS], cell = {0, 0, 1, 1};
     for (int i = 0; i < count; i++) {
         blocks[i] = add_block(figure, &figure->subjects[i], side);
-        cell.width = (int)tw_max(cell.width, blocks[i].width), cell.height = (int)tw_max(cell.height, blocks[i].height);
+        cell.width = (int)tw_max(cell.width, blocks[i].width);
+        cell.height = (int)tw_max(cell.height, blocks[i].height);
     }
     int columns = choose_columns(count, (double)cell.width / cell.height);
     for (int i = 0, top = 0; i < count; i++) {
@@ -181,7 +193,8 @@ static void lay_out_sweep(tw_figure *figure) {
         fit_panel(panel, fmin(480, fmax(110, 1240.0 / columns)), fmin(360, fmax(100, 800.0 / rows)));
         panel->area.x = TW_PAGE_MARGIN / 2 + LEFT + i % columns * (panel->area.width + TILE_GAP);
         panel->area.y = top + i / columns * (panel->area.height + above);
-        panel->labels_left = i % columns == 0, panel->labels_below = i + columns >= count;
+        panel->labels_left = i % columns == 0;
+        panel->labels_below = i + columns >= count;
     }
     tw_rectangle right = figure->panels[columns - 1].area, last = figure->panels[count - 1].area;
     subject->bar = (tw_rectangle){right.x + right.width + BAR_GAP, top, BAR_WIDTH, last.y + last.height - top};
