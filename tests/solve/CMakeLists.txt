@@ -17,8 +17,9 @@ set_target_properties(fibres_cublas PROPERTIES OUTPUT_NAME cublas SOVERSION 13
                       LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/fibres)
 add_dependencies(fibres fibres_cublas)
 
-get_target_property(definitions tw_solve COMPILE_DEFINITIONS)
-if(definitions MATCHES TW_OPENBLAS_SONAME AND definitions MATCHES TW_FFTW_THREADS_SONAME)
+get_target_property(definitions tw_base COMPILE_DEFINITIONS)
+if(definitions MATCHES TW_OPENBLAS_SONAME AND definitions MATCHES TW_LAPACKE_SONAME
+   AND definitions MATCHES TW_FFTW_THREADS_SONAME)
   target_compile_definitions(test_direct PRIVATE HAS_DIRECT)
   target_compile_definitions(test_resident PRIVATE HAS_DIRECT)
   target_compile_definitions(test_shared_lines PRIVATE HAS_DIRECT)
