@@ -1,4 +1,4 @@
-/* A file's format goes by the end of its name, in either case. */
+/* A file's format is chosen by the end of its name, in upper or lower case. */
 #ifndef TW_IO_ENDING_H
 #define TW_IO_ENDING_H
 
