@@ -167,9 +167,8 @@ static tw_status put_all(const tw_member *member, tw_collector *collector, const
     header head = {.version = FORMAT_VERSION, .fingerprint = member->team->fingerprint};
     memcpy(head.magic, magic, sizeof magic);
     put(&w, &head, sizeof head);
-    double clock[CLOCK_NUMBERS] = {(double)sim->steps,  tw_simulation_time(sim), tw_simulation_dt(sim),
-                                   sim->control.wanted, sim->control.last_error, (double)member->frames,
-                                   member->frame_time,  member->stopped};
+    double clock[CLOCK_NUMBERS] = {(double)sim->steps, tw_simulation_time(sim), tw_simulation_dt(sim), sim->control.wanted,
+                                   sim->control.last_error,  (double)member->frames,  member->frame_time,    member->stopped};
     put_numbers(&w, "clock", "", clock, CLOCK_NUMBERS);
     for (int i = 0; i < TW_COUNT(controller_numbers); i++)
         put_numbers(&w, "control ", controller_numbers[i].name, number_in(sim, &controller_numbers[i]), 1);
@@ -292,8 +291,8 @@ static tw_status verify(reader *r, uint64_t fingerprint, uint64_t stored, tw_err
     if (memcmp(head.magic, magic, sizeof magic) != 0)
         return tw_fail(error, TW_INPUT, "%s is not a Tilewave checkpoint", r->path);
     if (head.version < 1 || head.version > FORMAT_VERSION)
-        return tw_fail(error, TW_INPUT, "the checkpoint %s has format %llu, and this release reads formats 1 to %d",
-                       r->path, (unsigned long long)head.version, FORMAT_VERSION);
+        return tw_fail(error, TW_INPUT, "the checkpoint %s has format %llu, and this release reads formats 1 to %d", r->path,
+                       (unsigned long long)head.version, FORMAT_VERSION);
     uint64_t checksum = 0;
     for (size_t at = 0; at < r->size; at += BLOCK) {
         char block[BLOCK];
@@ -354,8 +353,8 @@ static bool is_possible(const tw_simulation *sim) {
     const tw_control *control = &sim->control;
     bool has_numbers = !isnan(control->review_step + control->interval + control->activity + control->landing);
     return has_numbers && control->proposal > 0 && control->interval >= 0 && control->interval <= 0x1p60 &&
-           isfinite(control->origin_time + control->crossing) && control->crossing >= 0 &&
-           is_count(control->origin_step) && sim->slots[TW_SLOT_LAG] >= 0;
+           isfinite(control->origin_time + control->crossing) && control->crossing >= 0 && is_count(control->origin_step) &&
+           sim->slots[TW_SLOT_LAG] >= 0;
 }
 
 static tw_status get_control(reader *r, tw_simulation *sim, tw_error *error) {
@@ -366,12 +365,10 @@ static tw_status get_control(reader *r, tw_simulation *sim, tw_error *error) {
         return TW_OK;
     }
     for (int i = 0; i < TW_COUNT(controller_numbers); i++)
-        TW_TRY(
-            get_numbers(r, "control ", controller_numbers[i].name, number_in(sim, &controller_numbers[i]), 1, error));
+        TW_TRY(get_numbers(r, "control ", controller_numbers[i].name, number_in(sim, &controller_numbers[i]), 1, error));
     TW_TRY(get_numbers(r, "control ", "lag", &sim->slots[TW_SLOT_LAG], 1, error));
     TW_TRY(get_numbers(r, "control ", "variations", (double *)sim->variations, variation_numbers(sim), error));
-    return is_possible(sim) ? TW_OK
-                            : tw_fail(error, TW_INPUT, "the checkpoint %s is damaged: its step is impossible", r->path);
+    return is_possible(sim) ? TW_OK : tw_fail(error, TW_INPUT, "the checkpoint %s is damaged: its step is impossible", r->path);
 }
 
 static tw_status get_clock(reader *r, tw_member *member, tw_error *error) {
