@@ -32,7 +32,7 @@ static int compare(const void *first, const void *second) {
     return (a->index > b->index) - (a->index < b->index);
 }
 
-/* Halved, so that no difference overflows. */
+/* Gives a coordinate's cell along the curve's grid. The arithmetic is on halves, so that no difference overflows. */
 static uint32_t cell(double value, double least, double half_side) {
     return half_side > 0 ? (uint32_t)lround((value / 2 - least / 2) / half_side * LAST_CELL) : 0;
 }

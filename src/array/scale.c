@@ -14,7 +14,7 @@ int tw_scale_exponent(double largest) {
     return ilogb(largest);
 }
 
-/* Magnitudes have the order of their bits, and NaN comes after infinity. */
+/* The bits of non-negative doubles sort as integers do, with NaN above infinity, so this takes an integer maximum. */
 TW_SIMD_CLONES double tw_largest(const double *values, int64_t count) {
     int64_t most = 0;
     for (int64_t i = 0; i < count; i++) {

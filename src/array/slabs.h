@@ -6,7 +6,8 @@
 
 enum { TW_SLAB_BYTES = 1 << 20 };
 
-/* for (tw_box box = {0}; tw_next_box(shape, most_points, &box);) */
+/* Steps through a shape in C order, in boxes of at most `most_points`. Use it as: for (tw_box box = {0};
+ * tw_next_box(shape, most_points, &box);) */
 bool tw_next_box(const int64_t shape[TW_AXES], int64_t most_points, tw_box *box);
 
 /* The points of a box, as a view whose index 0 is the first of them. */
@@ -30,7 +31,7 @@ typedef struct tw_slab {
     size_t bytes;
 } tw_slab;
 
-/* for (tw_slab slab = tw_slabs_of(field); tw_slab_next(&slab);) */
+/* Steps through a field a slab at a time, as in: for (tw_slab slab = tw_slabs_of(field); tw_slab_next(&slab);) */
 tw_slab tw_slabs_of(const tw_dataset_field *field);
 bool tw_slab_next(tw_slab *slab);
 

@@ -100,7 +100,7 @@ void tw_cache_remove_workshop(const char *path) {
     rmdir(path);
 }
 
-/* No compilation takes a day, so the process that made it was killed. */
+/* Removes a build directory that is over a day old. No compilation takes that long, so its process was killed. */
 static void remove_if_deserted(const char *folder, const char *name, const struct stat *file) {
     char path[PATH_MAX + NAME_MAX + 1];
     if (strncmp(name, TW_WORKSHOP, strlen(TW_WORKSHOP)) != 0 || time(NULL) - file->st_mtime < DAY) return;

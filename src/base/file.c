@@ -67,7 +67,8 @@ static void release(tw_replacement *replacement) {
     *replacement = (tw_replacement){0};
 }
 
-/* A file that is open only for reading takes only shared locks, so each claimant looks for others. */
+/* A file that is open only for reading cannot take an exclusive lock. So each process takes a shared one, and then
+ * checks whether any other process holds one too. */
 tw_claim tw_claim_byte(int file, int64_t byte) {
     struct flock lock = {.l_type = F_RDLCK, .l_start = byte, .l_len = 1};
     struct flock rival = {.l_type = F_WRLCK, .l_start = byte, .l_len = 1};
@@ -98,8 +99,9 @@ void tw_file_copy_mode(int from, int to) {
     fchmod(to, old.st_mode & (has_group ? 0777 : 0707));
 }
 
-/* Takes the first name that no living process has, so what a killed one left behind is replaced, and never piles up.
- * A name is claimed by one byte of its folder, since a lock on the file itself would collide with HDF5's on NFS. */
+/* Takes the first temporary name that no living process has claimed, so files left by killed processes are reused and
+ * never pile up. A name is claimed by locking one byte of its folder, since a lock on the file itself would collide
+ * with HDF5's lock on NFS. */
 static int create_temporary(tw_replacement *replacement, size_t size, unsigned mode) {
     char *temporary = replacement->temporary;
     for (int number = 0;; number++) {

@@ -14,7 +14,8 @@ tw_status tw_file_read(const char *path, size_t limit, char **bytes, size_t *siz
 /* Makes a folder and any missing parents. */
 tw_status tw_folder_create(const char *path, unsigned mode, tw_error *error);
 
-/* Claims one byte of an open file or folder, until that is closed. It is unknown on a file system without locks. */
+/* Locks one byte of an open file or folder, until that is closed. On a file system without locks, the result says that
+ * it is unknown whether another process has the byte. */
 typedef enum tw_claim { TW_CLAIM_ALONE, TW_CLAIM_SHARED, TW_CLAIM_UNKNOWN } tw_claim;
 tw_claim tw_claim_byte(int file, int64_t byte);
 
@@ -24,7 +25,7 @@ bool tw_file_has_name(int file, const char *path);
 /* Gives one open file the owner, group, mode and access list of another, as far as this user may. */
 void tw_file_copy_mode(int from, int to);
 
-/* Copies a file into one that exists, so that all the names of that see the new contents. */
+/* Copies a file's contents into an existing file, so that all the hard links to that file see them. */
 tw_status tw_file_overwrite(const char *from, const char *to, tw_error *error);
 
 typedef struct tw_replacement {
@@ -33,9 +34,10 @@ typedef struct tw_replacement {
     int folder;
 } tw_replacement;
 
-/* Opens a new file beside the one that `path` leads to, with that one's mode, in place of any that a killed process
- * left. It fails if the disk is full. Commit puts it in place, and abandon removes it. Either ends the replacement.
- * A `durable` commit waits for the disk, and renames. Any other copies into a file that has several hard links. */
+/* Atomic replacement of a file. Opening makes a temporary file beside the one that `path` leads to, with the same mode,
+ * and fails if the disk is full. Committing puts it in place, and abandoning removes it; either ends the replacement. A
+ * `durable` commit waits for the disk, and always renames. Any other commit copies the contents instead if the old file
+ * has several hard links. */
 tw_status tw_replacement_open(const char *path, tw_replacement *replacement, tw_error *error);
 tw_status tw_replacement_commit(tw_replacement *replacement, bool durable, tw_error *error);
 void tw_replacement_abandon(tw_replacement *replacement);

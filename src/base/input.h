@@ -22,7 +22,7 @@ typedef enum tw_direction { TW_NO_DIRECTION, TW_ALONG_X, TW_ALONG_Y, TW_ALONG_Z,
 
 enum { TW_LABEL_BYTES = 260 };
 
-/* One dimension. */
+/* What an input says about one of its dimensions. */
 typedef struct tw_label {
     char name[TW_LABEL_BYTES], coordinate_name[TW_LABEL_BYTES];
     tw_direction direction;
@@ -51,7 +51,7 @@ void tw_metadata_note_gap(tw_metadata *metadata, const char *format, ...) TW_PRI
 void tw_metadata_note_doubt(const tw_metadata *metadata, const tw_array *table, const char *path,
                             const tw_notes *notes);
 
-/* What a name such as "lon" or "depth" says. */
+/* The direction that a name such as "lon" or "depth" stands for. */
 tw_direction tw_direction_named(const char *name);
 
 /* A label with no coordinates yet. */

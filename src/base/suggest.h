@@ -2,7 +2,7 @@
 #ifndef TW_BASE_SUGGEST_H
 #define TW_BASE_SUGGEST_H
 
-/* Starts as {.word = the unknown name}. */
+/* Keeps the nearest of the names that it is offered. It starts as {.word = the unknown name}. */
 typedef struct tw_suggestion {
     const char *word;
     int distance;

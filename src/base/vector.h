@@ -7,7 +7,7 @@
 #define VECTOR_BYTES TW_VECTOR_BYTES
 #define LANES (VECTOR_BYTES / TW_REAL_BYTES)
 
-/* For a function whose callers pass constants that must reach its loops. */
+/* Forces a function inline, so that the constants that its callers pass are known when its loops are compiled. */
 #define SPECIALISED static inline __attribute__((always_inline))
 
 #define EACH_LANE(lane, width) _Pragma("omp simd") for (int64_t lane = 0; (lane) < (width); (lane)++)

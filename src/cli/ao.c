@@ -47,7 +47,7 @@ static tw_status open_control(const cli_task *task, arguments *a, tw_error *erro
     return cli_matrix_compress(m, error);
 }
 
-/* The instrument's is mostly zeros, which compression drops at no cost in accuracy. */
+/* The synthetic instrument's interaction matrix is mostly zeros, which compression drops at no cost in accuracy. */
 static tw_status open_interaction(const cli_task *task, arguments *a, tw_error *error) {
     cli_matrix *m = &a->interaction;
     CLI_TRY(cli_matrix_begin(task, m, "", NULL, error));

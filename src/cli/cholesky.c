@@ -22,7 +22,7 @@ static const cli_option options[] = {
 };
 /* clang-format on */
 
-/* A vector stays as it is. */
+/* Gives a transposed view of a matrix. A vector stays as it is. */
 static tw_ndarray transposed(tw_ndarray x) {
     tw_ndarray view = x;
     for (int axis = 0; axis < x.rank; axis++) {

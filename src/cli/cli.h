@@ -75,7 +75,7 @@ tw_status cli_converge(cli_request *request, tw_error *error);
 /* A path in the working directory: the model's name, with this in place of its ending. */
 void cli_name_after_model(const cli_request *request, const char *ending, char *path, size_t size);
 
-/* Its context is a cli_progress, which a note must not be printed over. */
+/* Prints a note or warning. Its context is a cli_progress, whose bar is cleared first. */
 void cli_print_note(void *context, const char *message);
 
 /* signals.c */

@@ -36,7 +36,7 @@ static const arguments defaults = {.alpha = 1, .beta = 1};
 
 enum { A, B, C, OPERANDS };
 
-/* The narrowest type that holds all the inputs. */
+/* Loads the inputs, in the narrowest type that holds them all. */
 static tw_status load(cli_task *task, const arguments *a, tw_ndarray *x, tw_error *error) {
     const char *paths[OPERANDS] = {task->operands.items[0], task->operands.items[1], a->add};
     bool is_complex = false, is_wide = false;
@@ -64,7 +64,7 @@ static int64_t items(const tw_ndarray *x) {
     return x->rank == 3 ? x->shape[0] : 1;
 }
 
-/* Of op(x): axis 0 for its rows, and 1 for its columns. */
+/* The size of op(x): axis 0 gives its rows, and axis 1 its columns. */
 static int64_t extent(const tw_ndarray *x, tw_gemm_op op, int axis) {
     return x->shape[x->rank - 2 + (axis ^ (op != TW_GEMM_PLAIN))];
 }

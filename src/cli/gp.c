@@ -115,7 +115,7 @@ static tw_status loglik(cli_task *task, void *given, tw_error *error) {
     return status;
 }
 
-/* In the order of their bits, from TW_GP_VARIANCE. */
+/* The parameters, in the order of their flag bits, starting from TW_GP_VARIANCE. */
 enum { PARAMETERS = 4 };
 static const char *const parameter_names[PARAMETERS] = {"variance", "range", "smoothness", "nugget"};
 
@@ -167,7 +167,7 @@ typedef struct prediction {
     double *grid, *means, *variances;
 } prediction;
 
-/* Before the work, which may be long. */
+/* Checks the outputs before the prediction starts, since that may take long. */
 static tw_status check_outputs(cli_task *task, arguments *a, tw_error *error) {
     if (a->at && a->grid) return cli_fail(error, TW_INPUT, "give --at or --grid, not both");
     if (a->grid == 1 || a->grid > 4096) return cli_fail(error, TW_INPUT, "--grid needs from 2 to 4096 points");

@@ -56,7 +56,7 @@ static tw_ising_estimate estimate_of(const tw_ising_result *result, int k) {
     return *(const tw_ising_estimate *)((const char *)result + estimates[k].offset);
 }
 
-/* To the second digit of its error. */
+/* Prints a value and its error, both to the second significant digit of the error. */
 static void print_estimate(tw_ising_estimate estimate, int width) {
     char text[128];
     int decimals = estimate.error > 0 ? (int)fmin(fmax(1 - floor(log10(estimate.error)), 0), 14) : 6;

@@ -1,4 +1,5 @@
-/* tilewave mimo detect, and tilewave mimo simulate */
+/* tilewave mimo: `detect` finds the symbols in received vectors, and `simulate` measures error rates over random
+ * channels. */
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>

@@ -1,4 +1,5 @@
-/* tilewave plan: a row for each kind of hardware. */
+/* tilewave plan: predicts a model's layout and time on a cluster, an FPGA or an IPU. The table at the end has a row for
+ * each. */
 #include <math.h>
 #include <string.h>
 
@@ -137,7 +138,7 @@ static const char *ipu_flag(const cli_request *request) {
     return request->chips ? "devices" : NULL;
 }
 
-/* `own_flag` names one that was given, and that only this planner takes. */
+/* `own_flag` gives the name of an option that the user gave and that only this planner takes, or null. */
 static const struct {
     const char *device, *chosen_by;
     const char *(*own_flag)(const cli_request *request);

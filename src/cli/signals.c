@@ -6,7 +6,8 @@
 
 static volatile sig_atomic_t caught, is_watched; /* a handler can reach nothing but a global */
 
-/* Until some work asks after signals there is nothing to close, and a long load or a GPU's compiler would not ask. */
+/* Until some work polls for signals, a signal ends the process at once. No outputs are open yet, and a long load or a
+ * GPU's compiler would never poll. */
 static void catch_signal(int number) {
     if (!is_watched) _exit(128 + number);
     caught = number;

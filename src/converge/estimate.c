@@ -27,7 +27,7 @@ int64_t tw_study_worst_element(const tw_study_measure *measure) {
     return worst;
 }
 
-/* Of one element, from the run before. */
+/* The change in one element of a measure since the run before. */
 static double change(const tw_study_measure *measure, int run, int64_t element) {
     return values_of(measure, run)[element] - values_of(measure, run - 1)[element];
 }
@@ -36,7 +36,7 @@ static double greatest_change(const tw_study_measure *measure, int run) {
     return tw_study_distance(measure, run, values_of(measure, run - 1));
 }
 
-/* From three runs, of which this is the last. */
+/* The observed order of convergence, from three runs of which this is the last. */
 static double order_at(const tw_study_measure *measure, int run) {
     return log2(greatest_change(measure, run - 1) / greatest_change(measure, run));
 }

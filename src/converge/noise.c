@@ -1,5 +1,6 @@
-/* How much of a measure rounding and solves can account for. A measure may be the small difference of large parts, as
- * a defect of conservation is, so that is a share of the size of its parts and not of its value. */
+/* Estimates how much of a measure could be rounding error or the residual of solves. A measure may be a small
+ * difference of large terms, as a conservation error is, so the estimate scales with the size of those terms and not
+ * with the measure's value. */
 #include <float.h>
 #include <math.h>
 

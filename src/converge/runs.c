@@ -239,7 +239,8 @@ static tw_status run_as_written(runner *r, tw_error *error) {
 
 /* ---- The finer runs ---- */
 
-/* The finest model is started, and not run, with a step so short that any bound allows it. */
+/* Chooses the ratio between successive time steps. To learn its stability bound, the finest model is started, but not
+ * run, with a step so short that any bound allows it. */
 static tw_status choose_ratio(runner *r, tw_error *error) {
     int halvings = r->study->run_count - 1;
     r->ratio = r->stepping == AS_WRITTEN ? 1 : exp2(fmax(1, r->degree));

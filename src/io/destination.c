@@ -68,8 +68,9 @@ static tw_status refuse_shared(const tw_destination *d, tw_error *error) {
                    d->path);
 }
 
-/* The lock ends with the process, however that ends. It is on a file of its own because the result is replaced, and
- * because HDF5 locks that. Where there are no locks, or the file cannot be made, the work goes on without one. */
+/* Locks a separate lock file, because the result itself gets replaced and HDF5 locks it too. The lock ends with the
+ * process, however that ends. If the file system has no locks, or the lock file cannot be made, the work goes on
+ * without one. */
 static tw_status lock_name(tw_destination *d, tw_error *error) {
     tw_path path = tw_destination_lock_path(d);
     while (true) {
@@ -88,7 +89,7 @@ static tw_status lock_name(tw_destination *d, tw_error *error) {
     }
 }
 
-/* A file with several names has a lock file for each, so the file itself is claimed too. */
+/* Each hard link to a file has a lock file of its own, so the file itself is locked too. */
 static tw_status lock_hard_links(tw_destination *d, const struct stat *found, tw_error *error) {
     if (found->st_nlink < 2) return TW_OK;
     d->hard_link_lock = open(d->file, O_RDONLY | O_CLOEXEC);
@@ -149,7 +150,7 @@ tw_status tw_destination_open_folder(tw_destinations *set, const char *path, tw_
     return lock_name(folder, error);
 }
 
-/* A member that is a link may lead out of the folder, to a file that another run writes. */
+/* A file in the folder may be a symbolic link to one outside it, which another run may be writing. */
 tw_status tw_destination_open_member(tw_destinations *set, const char *path, tw_destination **made, tw_error *error) {
     TW_TRY(enter(set, path, made, error));
     if (strcmp(path, (*made)->file) != 0) TW_TRY(lock_name(*made, error));
@@ -175,7 +176,7 @@ tw_status tw_destinations_add(tw_destinations *destinations, const char *path, t
     return status;
 }
 
-/* The lock file goes while it is still locked. It stays if it has something to tell the next run. */
+/* Removes the lock file while it is still locked, unless it holds a record of unfinished work for the next run. */
 static void release(tw_destination *d) {
     if (d->lock >= 0) {
         struct stat found;

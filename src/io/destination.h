@@ -9,7 +9,7 @@
 #include "base/path.h"
 #include "tilewave_files.h"
 
-/* A file that exists, or the folder of one that does not. It is zero if there is neither. */
+/* Identifies a file, or its folder if the file does not exist yet. It is zero if neither exists. */
 typedef struct tw_inode {
     dev_t device;
     ino_t number;

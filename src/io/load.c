@@ -12,7 +12,8 @@
 #include "base/text.h"
 #include "io/read/formats.h"
 
-/* One box; or all the values in turn, if `parts` is not 0; or else only the outline. */
+/* The part of a file that is wanted: one box; or all the values in turn, if `parts` is not 0; or else only the
+ * outline. */
 typedef struct tw_excerpt {
     const tw_array *outline;
     const tw_box *box;
@@ -161,7 +162,8 @@ static tw_status load_from(tw_input_file source, tw_array *array) {
     return status;
 }
 
-/* With no metadata to leave them in, gaps are refused and doubts are noted here. */
+/* If the caller takes no metadata, it cannot learn of gaps or of a doubtful heading row. So here gaps are refused, and
+ * the doubt becomes a note. */
 static tw_status load_checked(tw_input_file source, tw_array *array) {
     if (source.metadata) return load_from(source, array);
     tw_metadata metadata = {0};

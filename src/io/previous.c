@@ -12,7 +12,8 @@
 #include "base/hash.h"
 #include "io/destination.h"
 
-/* It lasts while the file grows or is renamed. The time of birth tells it from a later file in the same inode. */
+/* A file's identity stays the same while it grows or is renamed. Its time of creation tells it from a later file that
+ * reuses the inode. */
 static uint64_t identity_of(const char *path) {
     struct statx found = {0};
     if (statx(AT_FDCWD, path, 0, STATX_INO | STATX_BTIME, &found) != 0) return 0;
@@ -20,7 +21,7 @@ static uint64_t identity_of(const char *path) {
     return tw_hash(0, facts, sizeof facts);
 }
 
-/* It changes when the file does. */
+/* A file's stamp changes whenever the file is modified. */
 static uint64_t stamp_of(const char *path) {
     struct stat found;
     if (lstat(path, &found) != 0) return 0;
@@ -67,7 +68,7 @@ static void forget(tw_destination *d) {
     write_record(d);
 }
 
-/* Takes back the second name of a file that was not replaced after all. */
+/* Removes the NAME.previous name again, if the file was not replaced after all. */
 static void undo_if_not_replaced(tw_destination *d) {
     if (!d->previous.number || !tw_is_same_file(d->file, kept_path(d).text)) return;
     unlink(kept_path(d).text);
@@ -85,7 +86,8 @@ void tw_previous_recall(tw_destination *destination) {
     undo_if_not_replaced(destination);
 }
 
-/* With a hard link, there is no moment at which the first name is missing. Some file systems have none. */
+/* Gives the earlier file its NAME.previous name. A hard link does so with no moment at which the original name is
+ * missing, but some file systems have no hard links. */
 static bool give_second_name(const char *file, const char *name) {
     return link(file, name) == 0 || (errno != EEXIST && rename(file, name) == 0);
 }
@@ -157,7 +159,7 @@ tw_status tw_destination_vacate(tw_destination *destination, tw_error *error) {
     return tw_destination_commit(destination, &empty, false, error);
 }
 
-/* If the earlier file has other names, it takes the new contents and gets its own name back. */
+/* If the earlier file has other hard links, the new contents are copied into it, and it gets its original name back. */
 static void remove_previous(tw_destination *d) {
     tw_path kept = kept_path(d);
     struct stat found;

@@ -16,7 +16,8 @@ enum {
     TW_COLOUR_NOT_FINITE = 0x9a9a9a
 };
 
-/* Odd, so that zero has a colour of its own; and few enough for a GIF to hold them beside the greys of the text. */
+/* The number of shades is odd, so that zero has a colour of its own, and small enough for a GIF to hold them beside the
+ * greys of the text. */
 enum { TW_SHADES = 221 };
 
 /* Colours as 0xRRGGBB, from the lowest value to the highest. */

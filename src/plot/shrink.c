@@ -8,7 +8,8 @@
 
 enum { CHUNK = 2048 };
 
-/* On a line of cells*pixels units, a cell is `pixels` long and a pixel is `cells` long. */
+/* Overlaps are found in whole numbers: on a line of cells*pixels units, a cell is `pixels` long and a pixel is `cells`
+ * long. */
 static double share_of_pixel(int64_t cell, int64_t cells, int64_t pixel, int64_t pixels) {
     return (double)(tw_min((cell + 1) * pixels, (pixel + 1) * cells) - tw_max(cell * pixels, pixel * cells)) /
            (double)cells;

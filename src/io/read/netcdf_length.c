@@ -25,7 +25,7 @@ static double take(header *h, int bytes) {
     return value;
 }
 
-/* Of things that each take at least a byte of the header. */
+/* Reads the length of a list. Each item takes at least a byte of the header, which bounds the length. */
 static int64_t take_count(header *h) {
     double count = take(h, h->count_bytes);
     h->has_ended |= count > (double)h->source->size;

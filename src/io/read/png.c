@@ -24,7 +24,7 @@ typedef struct decoder {
     jmp_buf escape;
 } decoder;
 
-/* libpng's handler must not return. It is told only of the png_struct, so it has to look up the way to its context. */
+/* libpng's error handler must not return. It is given only the png_struct, from which it looks up our state. */
 static void on_error(png_structp png, png_const_charp message) {
     struct {
         TW_FUNCTION_POINTER(png_get_error_ptr)

@@ -97,7 +97,8 @@ static int64_t own_samples(const survey *s, int64_t place) {
     return read_at(s, place + 114, bytes, sizeof bytes) ? number_at(s, bytes, sizeof bytes) : 0;
 }
 
-/* Believes the traces' own lengths, if they lead exactly to the end of the file. They are often stale. */
+/* Uses the length in each trace's own header, but only if those lengths lead exactly to the end of the file, since they
+ * are often stale. */
 static bool follow_traces(survey *s) {
     int64_t place = s->start, traces = 0, first = own_samples(s, place), longest = first, odd = 0, odd_samples = 0;
     for (int64_t samples = 0; place < s->source->size; place += trace_bytes(s, samples), traces++) {

@@ -14,7 +14,7 @@ static int merit(const tw_input_request *request, const char *heading) {
     return strcasecmp(heading, request->variable) == 0 ? 2 : 0;
 }
 
-/* A heading in another case serves if there is none in the same. */
+/* Selects a column by its heading. If none matches exactly, one that differs only in case is taken. */
 static tw_status select_named(selection *s) {
     const tw_input_file *source = s->table.lines.source;
     const char *wanted = source->request->variable;

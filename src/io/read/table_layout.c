@@ -8,15 +8,15 @@
 
 enum { SAMPLE_BYTES = 1 << 16, SAMPLE_LINES = 32, MOST_SHAPES = 16 };
 
-/* for (sampler s = sample_from(t, 0); sample_next(&s);) */
+/* Steps through the sample at the top of a table, as in: for (sampler s = sample_from(t, 0); sample_next(&s);) */
 typedef struct sampler {
     tw_table_reader *t;
     int64_t bytes, lines; /* the second counts those with numbers */
-    tw_census census;
+    tw_cell_census census;
 } sampler;
 
 static sampler sample_from(tw_table_reader *t, int64_t skipped) {
-    tw_lines_restart(&t->lines, skipped);
+    tw_table_lines_restart(&t->lines, skipped);
     return (sampler){.t = t};
 }
 
@@ -32,7 +32,7 @@ static bool sample_next(sampler *s) {
     return false;
 }
 
-static bool is_numeric(const tw_census *line) {
+static bool is_numeric(const tw_cell_census *line) {
     return line->count[TW_CELL_NUMBER] && !line->count[TW_CELL_TEXT] && !line->count[TW_CELL_SPOILT];
 }
 
@@ -96,12 +96,12 @@ static void find_typical_row(tw_table_reader *t, body *b) {
 /* A spreadsheet in much of the world saves one column as a heading and then lines such as 1,5. */
 static bool is_column_with_decimal_commas(tw_table_reader *t, const body *b) {
     if (t->lines.separator != ',' || b->slots > 2 || !b->lines_above) return false;
-    tw_lines_restart(&t->lines, b->lines_above - 1);
+    tw_table_lines_restart(&t->lines, b->lines_above - 1);
     if (!tw_table_next_line(t) || tw_take_census(t->lines.line, ',').slots != 1) return false;
     bool has_comma = false;
     for (sampler s = sample_from(t, b->lines_above); sample_next(&s);) {
         has_comma |= s.census.slots > 1;
-        tw_census alone = tw_take_census(t->lines.line, ';');
+        tw_cell_census alone = tw_take_census(t->lines.line, ';');
         if (alone.slots != 1 || alone.first.kind != TW_CELL_NUMBER || alone.first.mark == '.' || alone.first.quoted)
             return false;
     }
@@ -165,7 +165,7 @@ typedef struct search {
 } search;
 
 /* R's write.table has no heading over its row names, which are quoted, or labels, or else 1, 2, 3... */
-static bool lacks_corner(const tw_table_reader *t, const body *b, const tw_census *headings) {
+static bool lacks_corner(const tw_table_reader *t, const body *b, const tw_cell_census *headings) {
     if (headings->slots != b->width - 1) return false;
     if (b->quotes_row_names && headings->is_all_quoted) return true;
     bool has_blanks = t->lines.separator == ' ' || t->lines.separator == '\t';
@@ -177,7 +177,7 @@ static bool lacks_corner(const tw_table_reader *t, const body *b, const tw_censu
 static tw_status consider_headings(search *s, tw_line line, char separator, bool is_comment) {
     tw_table_reader *t = s->t;
     const body *b = s->body;
-    tw_census found = tw_take_census(line, separator);
+    tw_cell_census found = tw_take_census(line, separator);
     int shift = lacks_corner(t, b, &found);
     int64_t count = found.width + shift, suits = 0;
     tw_line rest = line;
@@ -228,18 +228,18 @@ static bool take_grid_header(tw_table_reader *t) {
     return false;
 }
 
-/* The census of the record's cells in the columns that hold numbers. */
-static tw_census census_of_values(const tw_table_reader *t, const body *b) {
+/* Counts the kinds of the record's cells, in the columns that hold numbers. */
+static tw_cell_census census_of_values(const tw_table_reader *t, const body *b) {
     tw_line line = t->lines.line;
-    tw_census found = {0};
+    tw_cell_census found = {0};
     for (tw_cell cell; tw_cell_next(&line, t->lines.separator, &cell); found.slots++)
         if (found.slots >= b->widest || t->column[found.slots].labels <= 0) found.count[cell.kind]++;
     return found;
 }
 
 /* A line above the numbers is a title or headings, unless it could be a row with a mistake or with gaps in it. */
-static bool is_text_above(const tw_table_reader *t, const body *b, const tw_census *line) {
-    tw_census values = census_of_values(t, b);
+static bool is_text_above(const tw_table_reader *t, const body *b, const tw_cell_census *line) {
+    tw_cell_census values = census_of_values(t, b);
     int64_t text = values.count[TW_CELL_TEXT], numbers = values.count[TW_CELL_NUMBER];
     bool has_words = line->count[TW_CELL_TEXT] || line->count[TW_CELL_SPOILT];
     if (!has_words || (t->headings && !text && (numbers || line->slots >= b->slots))) return false;
@@ -276,7 +276,7 @@ static bool has_index_below(tw_table_reader *t) {
         falls += value < last;
         last = value;
     }
-    tw_lines_restart(&t->lines, here - 1);
+    tw_table_lines_restart(&t->lines, here - 1);
     tw_table_next_line(t);
     return rows > 1 && (rises == rows - 1 || falls == rows - 1);
 }
@@ -292,7 +292,7 @@ static bool names_wanted_column(const tw_table_reader *t) {
 /* Headings that are numbers, or dates, look like a row. pandas leaves the corner above its index empty, or puts the
  * index's name there, and numbers the columns from 0. With no index, its floats all have a mark, and the headings none.
  */
-static bool is_heading_row(tw_table_reader *t, const body *b, const tw_census *line) {
+static bool is_heading_row(tw_table_reader *t, const body *b, const tw_cell_census *line) {
     const tw_input_request *request = t->lines.source->request;
     char separator = t->lines.separator;
     if (request->has_heading_row || names_wanted_column(t)) return true;
@@ -316,9 +316,9 @@ static tw_status find_headings(tw_table_reader *t, const body *b) {
     char last[TW_QUOTED_BYTES + 1] = "";
     bool has_heading_row = false;
     t->columns = b->slots;
-    for (tw_lines_restart(&t->lines, 0); tw_table_next_line(t) && !t->lines.has_open_quote;
+    for (tw_table_lines_restart(&t->lines, 0); tw_table_next_line(t) && !t->lines.has_open_quote;
          t->lines_above = t->lines.lines_read) {
-        tw_census line = tw_take_census(t->lines.line, t->lines.separator);
+        tw_cell_census line = tw_take_census(t->lines.line, t->lines.separator);
         if (first_gaps < 0 && (t->headings || !skipped) && tw_table_is_row_of_gaps(t, b->slots))
             first_gaps = t->lines_above;
         if (!line.width) {
@@ -349,7 +349,7 @@ static tw_status find_headings(tw_table_reader *t, const body *b) {
 
 tw_status tw_table_reader_open(const tw_input_file *source, tw_table_reader *t) {
     *t = (tw_table_reader){.merit = t->merit, .no_data = NAN};
-    TW_TRY(tw_lines_open(source, &t->lines));
+    TW_TRY(tw_table_lines_open(source, &t->lines));
     if (!choose_separator(t)) {
         t->hash_rows = TW_ALL_HASH_ROWS;
         if (!choose_separator(t)) return tw_refuse(source, "it has no row of numbers");
@@ -367,6 +367,6 @@ tw_status tw_table_reader_open(const tw_input_file *source, tw_table_reader *t) 
     if (!t->hash_rows && t->column[0].labels > 0) t->hash_rows = TW_HASH_ROWS_UNLESS_SPACED;
     TW_TRY(find_headings(t, &b));
     t->has_index |= !t->headings && b.quotes_row_names && b.numbers_rows && b.later_rows;
-    tw_lines_restart(&t->lines, t->lines_above);
+    tw_table_lines_restart(&t->lines, t->lines_above);
     return TW_OK;
 }

@@ -12,7 +12,7 @@
 enum { MOST_LINES_IN_QUOTES = 200 };
 
 /* A spreadsheet's "Unicode text". Two bytes become at most three. */
-static tw_status convert_utf16(tw_lines *lines) {
+static tw_status convert_utf16(tw_table_lines *lines) {
     const tw_input_file *source = lines->source;
     char *bytes = NULL;
     size_t size = 0;
@@ -29,7 +29,7 @@ static tw_status convert_utf16(tw_lines *lines) {
     return lines->file ? TW_OK : tw_refuse(source, "it is not whole UTF-16 text: save it as UTF-8");
 }
 
-static bool has_zero_byte(tw_lines *lines) {
+static bool has_zero_byte(tw_table_lines *lines) {
     char block[1 << 14];
     for (size_t size = sizeof block; size == sizeof block;) {
         size = fread(block, 1, sizeof block, lines->file);
@@ -39,18 +39,18 @@ static bool has_zero_byte(tw_lines *lines) {
     return false;
 }
 
-tw_status tw_lines_open(const tw_input_file *source, tw_lines *lines) {
-    *lines = (tw_lines){.source = source, .file = source->file, .separator = ','};
+tw_status tw_table_lines_open(const tw_input_file *source, tw_table_lines *lines) {
+    *lines = (tw_table_lines){.source = source, .file = source->file, .separator = ','};
     char mark[2];
     if (fread(mark, sizeof mark, 1, source->file) == 1 &&
         (!memcmp(mark, "\xff\xfe", 2) || !memcmp(mark, "\xfe\xff", 2)))
         TW_TRY(convert_utf16(lines));
-    tw_lines_restart(lines, 0);
+    tw_table_lines_restart(lines, 0);
     return has_zero_byte(lines) ? tw_refuse(source, "it is not plain text: save it as CSV in UTF-8, not as a workbook")
                                 : TW_OK;
 }
 
-tw_status tw_lines_close(tw_lines *lines, tw_status status) {
+tw_status tw_table_lines_close(tw_table_lines *lines, tw_status status) {
     if (lines->converted && lines->file) fclose(lines->file);
     free(lines->converted);
     free(lines->text);
@@ -61,7 +61,7 @@ tw_status tw_lines_close(tw_lines *lines, tw_status status) {
 }
 
 /* A line ends in a line feed, carriage returns, or both. */
-static bool next_line(tw_lines *lines, tw_line *line) {
+static bool next_line(tw_table_lines *lines, tw_line *line) {
     if (!*lines->next) {
         bool has_text = getline(&lines->text, &lines->capacity, lines->file) > 0;
         lines->next = has_text ? lines->text : "";
@@ -83,7 +83,7 @@ static bool has_stray_quote(tw_line line, char separator) {
 }
 
 /* A line break within quotes becomes a space. */
-static bool join_lines(tw_lines *lines) {
+static bool join_lines(tw_table_lines *lines) {
     tw_line more = lines->line;
     lines->joined.length = 0;
     for (int count = 0; count < MOST_LINES_IN_QUOTES && (!count || next_line(lines, &more)); count++) {
@@ -96,13 +96,13 @@ static bool join_lines(tw_lines *lines) {
     return false;
 }
 
-bool tw_lines_next(tw_lines *lines) {
+bool tw_table_lines_next(tw_table_lines *lines) {
     if (!next_line(lines, &lines->line)) return false;
     lines->has_open_quote = !tw_line_find_comment(&lines->line, lines->separator) && !join_lines(lines);
     return true;
 }
 
-void tw_lines_restart(tw_lines *lines, int64_t skipped) {
+void tw_table_lines_restart(tw_table_lines *lines, int64_t skipped) {
     if (fseek(lines->file, 0, SEEK_SET) != 0) lines->failure = errno;
     lines->next = "";
     lines->lines_read = 0;

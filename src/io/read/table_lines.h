@@ -6,7 +6,7 @@
 #include "io/read/reader.h"
 #include "io/read/table_cells.h"
 
-typedef struct tw_lines {
+typedef struct tw_table_lines {
     const tw_input_file *source;
     FILE *file;      /* the source's, or one over `converted` */
     char *converted; /* the whole text, if it was UTF-16 */
@@ -20,16 +20,16 @@ typedef struct tw_lines {
     size_t capacity;
     tw_text joined; /* a record of several lines */
     int failure;    /* an errno value, once the file could not be read */
-} tw_lines;
+} tw_table_lines;
 
 /* It must be closed even if this fails. */
-tw_status tw_lines_open(const tw_input_file *source, tw_lines *lines);
+tw_status tw_table_lines_open(const tw_input_file *source, tw_table_lines *lines);
 /* Returns `status`, unless the file could not be read. */
-tw_status tw_lines_close(tw_lines *lines, tw_status status);
+tw_status tw_table_lines_close(tw_table_lines *lines, tw_status status);
 
-bool tw_lines_next(tw_lines *lines);
+bool tw_table_lines_next(tw_table_lines *lines);
 
 /* Goes back to the start of the file, and then past some lines. */
-void tw_lines_restart(tw_lines *lines, int64_t skipped);
+void tw_table_lines_restart(tw_table_lines *lines, int64_t skipped);
 
 #endif

@@ -17,7 +17,7 @@ typedef struct tw_table_column {
 typedef enum tw_hash_rows { TW_NO_HASH_ROWS, TW_HASH_ROWS_UNLESS_SPACED, TW_ALL_HASH_ROWS } tw_hash_rows;
 
 typedef struct tw_table_reader {
-    tw_lines lines;
+    tw_table_lines lines;
     /* How well a heading suits the caller: 0, 1, or 2 if it alone shows that its line is the headings. It may be null.
      */
     int (*merit)(const tw_input_request *request, const char *heading);
@@ -57,14 +57,14 @@ tw_status tw_table_next_row(tw_table_reader *t, bool *found);
 
 /* ---- Shared by the two files ---- */
 
-typedef struct tw_census {
+typedef struct tw_cell_census {
     int64_t slots, width; /* cells with, and without, the empty ones at the end */
     int64_t count[TW_CELL_KINDS];
     tw_cell first;
     bool is_all_quoted, is_mixed; /* the second: some cell that is no number holds another separator */
-} tw_census;
+} tw_cell_census;
 
-tw_census tw_take_census(tw_line line, char separator);
+tw_cell_census tw_take_census(tw_line line, char separator);
 
 /* The next record, with a leading # taken as text if the layout says so. */
 bool tw_table_next_line(tw_table_reader *t);

@@ -11,8 +11,8 @@ static bool holds_separator(const tw_cell *cell, char separator) {
     return false;
 }
 
-tw_census tw_take_census(tw_line line, char separator) {
-    tw_census found = {.is_all_quoted = true};
+tw_cell_census tw_take_census(tw_line line, char separator) {
+    tw_cell_census found = {.is_all_quoted = true};
     bool ends_open = tw_line_ends_open(&line, separator);
     for (tw_cell cell; tw_cell_next(&line, separator, &cell);) {
         if (!found.slots++) found.first = cell;
@@ -36,7 +36,7 @@ static bool is_commented_row(const tw_table_reader *t) {
     tw_line line = t->lines.line;
     if (line.end == line.stop || !is_blank(line, t->lines.separator)) return false;
     line.end = line.stop;
-    tw_census found = tw_take_census(line, t->lines.separator);
+    tw_cell_census found = tw_take_census(line, t->lines.separator);
     if (!t->columns) return found.count[TW_CELL_NUMBER] >= 2;
     return found.slots == t->columns && found.count[TW_CELL_NUMBER] >= found.count[TW_CELL_TEXT];
 }
@@ -45,13 +45,13 @@ static bool is_commented_row(const tw_table_reader *t) {
 static bool is_cut_by_hash(const tw_table_reader *t) {
     tw_line line = t->lines.line;
     if (line.end == line.stop || !t->headings || t->lines.separator == ' ') return false;
-    tw_census before = tw_take_census(line, t->lines.separator);
+    tw_cell_census before = tw_take_census(line, t->lines.separator);
     line.end = line.stop;
     return before.width && before.slots < t->columns && tw_take_census(line, t->lines.separator).slots == t->columns;
 }
 
 bool tw_table_next_line(tw_table_reader *t) {
-    if (!tw_lines_next(&t->lines)) return false;
+    if (!tw_table_lines_next(&t->lines)) return false;
     tw_line *line = &t->lines.line;
     if (is_cut_by_hash(t)) line->end = line->stop;
     if (t->hash_rows && is_commented_row(t) && (t->hash_rows == TW_ALL_HASH_ROWS || line->end[1] != ' '))
@@ -62,7 +62,7 @@ bool tw_table_next_line(tw_table_reader *t) {
 /* In a single column, CSV writers spell a missing value as "", to tell it from a blank line. Spreadsheets pad tables
  * with rows of separators, so those are rows only to a model that expects gaps. */
 bool tw_table_is_row_of_gaps(const tw_table_reader *t, int64_t columns) {
-    tw_census found = tw_take_census(t->lines.line, t->lines.separator);
+    tw_cell_census found = tw_take_census(t->lines.line, t->lines.separator);
     if (found.width || found.slots != columns) return false;
     return columns == 1 ? found.first.quoted : t->lines.source->request->expects_gaps;
 }
@@ -71,12 +71,12 @@ static bool is_row(const tw_table_reader *t) {
     return !is_blank(t->lines.line, t->lines.separator) || tw_table_is_row_of_gaps(t, t->columns);
 }
 
-/* A cell and its separator take at least a byte, so among any more rows than this bound, one is refused as too short.
- */
+/* A cell and its separator take at least a byte, which bounds the number of rows. If there are more lines than that,
+ * one of them must be too short, and will be refused. */
 int64_t tw_table_count_rows(tw_table_reader *t) {
     int64_t rows = 0;
-    for (tw_lines_restart(&t->lines, t->lines_above); tw_table_next_line(t);) rows += is_row(t);
-    tw_lines_restart(&t->lines, t->lines_above);
+    for (tw_table_lines_restart(&t->lines, t->lines_above); tw_table_next_line(t);) rows += is_row(t);
+    tw_table_lines_restart(&t->lines, t->lines_above);
     return t->headings ? rows : tw_min(rows, t->lines.source->size / t->columns + 2);
 }
 
@@ -89,7 +89,7 @@ void tw_table_heading(const tw_table_reader *t, int64_t column, char heading[TW_
         if (i == column) tw_cell_copy(&cell, heading, TW_HEADING_BYTES);
 }
 
-/* Such as: a.csv:2: cell 3, "NA", under "zinc", is missing. */
+/* Writes a message about a cell, such as: a.csv:2: cell 3, "NA", under "zinc", is missing. */
 static tw_status describe(const tw_table_reader *t, const tw_placed_cell *at, const char *reason, tw_error *error) {
     char heading[TW_HEADING_BYTES], text[2 * TW_HEADING_BYTES];
     tw_table_heading(t, at->column - 1, heading);
@@ -192,7 +192,7 @@ static tw_status take_row(tw_table_reader *t) {
     return TW_OK;
 }
 
-/* Only after the last row is the spelling of all the numbers known. */
+/* Makes the checks that must wait for the last row, such as that of decimal marks and thousands separators. */
 static tw_status finish(const tw_table_reader *t) {
     const tw_input_file *source = t->lines.source;
     if (t->summaries && t->summaries < t->rows_read)
@@ -233,5 +233,5 @@ tw_status tw_table_reader_close(tw_table_reader *t, tw_status status) {
     free(t->column);
     free(t->headings);
     free(t->row);
-    return tw_lines_close(&t->lines, status);
+    return tw_table_lines_close(&t->lines, status);
 }

@@ -89,7 +89,7 @@ tw_status tw_journal_publish(tw_journal *journal, tw_error *error) {
     return TW_OK;
 }
 
-/* Another run may have taken the name since. */
+/* The journal is removed only if its path still leads to our file, since another run may have taken the name. */
 void tw_journal_remove(const tw_journal *journal) {
     if (journal->file && tw_file_has_name(fileno(journal->file), journal->path)) unlink(journal->path);
 }

@@ -36,7 +36,7 @@ int tw_journal_flush(tw_journal *journal, bool durable);
 /* Takes the place of an earlier journal. Call it once the result has its name, and before that is written again. */
 tw_status tw_journal_publish(tw_journal *journal, tw_error *error);
 
-/* For when the result is closed, whole and on the disk. */
+/* Call this once the result is closed, complete and on the disk. */
 void tw_journal_remove(const tw_journal *journal);
 void tw_journal_release(tw_journal *journal);
 

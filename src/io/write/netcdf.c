@@ -36,7 +36,8 @@ static tw_status check(const stream *s, int code, tw_error *error) {
     return tw_fail(error, TW_SYSTEM, "cannot write %s: %s", s->target->path, s->result.nc.nc_strerror(code));
 }
 
-/* A write that fails halfway can leave HDF5's index, and with it every earlier frame, unreadable. So look first. */
+/* Checks for free space before writing, because a write that fails halfway can leave HDF5's index, and with it every
+ * earlier frame, unreadable. */
 static int check_room(const stream *s, int64_t bytes) {
     const tw_dataset *dataset = s->target->dataset;
     int64_t index_bytes = (int64_t)(8 + dataset->field_count + 8 * dataset->measure_count) << 14;

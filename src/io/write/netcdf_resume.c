@@ -46,7 +46,7 @@ static bool all_agree(const tw_netcdf *nc, int file, const char *attribute, cons
     return same;
 }
 
-/* A file of format 1 has no fingerprint. Its own account of the run is compared. */
+/* A file of format 1 has no fingerprint, so the description of the run in its attributes is compared instead. */
 static bool is_same_model(const tw_netcdf *nc, int file, const tw_dataset *dataset) {
     char *fingerprint = tw_netcdf_text(nc, file, NC_GLOBAL, TW_NETCDF_FINGERPRINT);
     char *text = tw_netcdf_text(nc, file, NC_GLOBAL, "model");
@@ -75,7 +75,7 @@ static bool is_same_run(const tw_result *result, int file) {
     return same;
 }
 
-/* NaN beyond the last frame. */
+/* The time of a frame, or NaN beyond the last one. */
 static double time_of(const tw_netcdf *nc, const tw_earlier *earlier, int64_t frame) {
     double time = NAN;
     int code = nc->nc_get_vara_double(earlier->file, earlier->time, (size_t[]){(size_t)frame}, (size_t[]){1}, &time);

@@ -121,7 +121,7 @@ static void add_entry(collection *c, int member, double time) {
     fprintf(c->index, "\" file=\"%s\"/>\n", piece_path(&c->reference, c->entries++).text);
 }
 
-/* The frames are as private as their index. */
+/* A frame's file gets the same permissions as the index. */
 static tw_status open_piece(const collection *c, tw_replacement *piece, tw_error *error) {
     TW_TRY(tw_replacement_open(piece_path(&c->folder, c->entries).text, piece, error));
     tw_file_copy_mode(fileno(c->index), fileno(piece->file));

@@ -1,4 +1,5 @@
-/* The values are point data, appended raw. VTK's first axis varies fastest, so they are transposed a box at a time. */
+/* Writes a frame as a VTK ImageData (.vti) file. The values are point data, appended raw. VTK's first axis varies
+ * fastest, so they are transposed a box at a time. */
 #include "io/write/vti.h"
 
 #include <string.h>

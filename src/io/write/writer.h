@@ -13,9 +13,10 @@ typedef struct tw_target {
     tw_destination *destination; /* null for a folder, which opens one for each of its files */
 } tw_target;
 
-/* `state` is `size` zeroed bytes at first, and `target` outlives it. Only `open` and `release` are required.
- * `complete` is called only if a snapshot came and nothing failed. `release` is always called, and removes what is
- * incomplete. */
+/* A format's writer. `open` is called before the run, `frame` with each frame, and `finish` with each member's final
+ * state. `secure` makes the frames so far durable, before a checkpoint. `complete` is called at the end, if a snapshot
+ * came and nothing failed. `release` is always called, and removes what is incomplete. Only `open` and `release` are
+ * required. `state` is `size` zeroed bytes at first, and `target` outlives it. */
 typedef struct tw_writer {
     size_t size;
     tw_status (*open)(void *state, const tw_target *target, tw_error *error);

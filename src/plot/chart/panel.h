@@ -29,7 +29,7 @@ bool tw_panel_has_colours(const tw_chart_panel *panel);
 tw_status tw_plot_draw(tw_canvas *canvas, const tw_chart_panel *panel, tw_rectangle room, tw_error *error);
 uint32_t tw_plot_shade(const tw_plot *plot, double value);
 
-/* series.c. A sample is the sign by which the legend shows a series. */
+/* series.c. A sample is the small symbol that stands for a series in the legend. */
 tw_canvas_point tw_plot_place(const tw_plot *plot, double x, double y);
 void tw_plot_count_bins(const tw_plot *plot, const tw_chart_series *series, double counts[TW_CHART_BINS]);
 void tw_plot_draw_series(const tw_plot *plot, int index);

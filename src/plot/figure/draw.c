@@ -36,7 +36,7 @@ typedef struct shading {
     int x_stride, y_stride;
 } shading;
 
-/* A slight undershoot does not make data signed. */
+/* Chooses the diverging map for data of both signs. A slight undershoot does not count as a second sign. */
 static shading shading_of(const tw_figure *figure, const tw_subject *subject) {
     tw_range range = range_of(subject);
     double limit = fmax(-range.lo, range.hi);
@@ -106,7 +106,7 @@ static void draw_contents(const tw_figure *figure, const tw_panel *panel) {
     tw_canvas_paint(figure->canvas, panel->area, shade, &image);
 }
 
-/* The subject's name, and where it is cut if it is a solid. */
+/* The subject's name and, for a 3-D field, the position of the slice. */
 static void describe(const tw_panel *panel, char text[LONGEST_TEXT]) {
     const tw_subject *subject = panel->subject;
     if (panel->cut < 0) {

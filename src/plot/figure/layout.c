@@ -82,7 +82,7 @@ static double length_of(const tw_panel *panel, int axis) {
     return (double)dimension->count * dimension->spacing;
 }
 
-/* Slice `view` of a solid leaves out its last, middle or first axis. */
+/* Adds a panel. For a 3-D field, `view` 0, 1 and 2 slice across its last, middle and first axis. */
 static tw_panel *add_panel(tw_figure *figure, tw_subject *subject, int view) {
     static const int slices[3][3] = {{0, 1, 2}, {0, 2, 1}, {1, 2, 0}};
     const int *order = slices[view];
