@@ -13,6 +13,7 @@ endif()
 
 find_package(OpenMP REQUIRED COMPONENTS C)
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
+include(Simd)
 
 # Results must not depend on where the compiler chooses to fuse a multiplication with an addition.
 add_compile_options(-ffp-contract=off -fno-math-errno)
@@ -25,9 +26,9 @@ if(TILEWAVE_SANITIZE)
   add_link_options(-fsanitize=address,undefined)
 endif()
 
-foreach(part base ranks io chart device solve machine ir lang scheme grid backend
+foreach(part base ranks array plot io device solve machine ir lang scheme grid backend
     compile exec sim job inspect converge plan export
-    matrix/common matrix/batch matrix/tlr matrix/cholesky apps/ising apps/ao apps/mdc apps/gp apps/mimo cli)
+    matrix/batch matrix/tlr matrix/cholesky apps/ising apps/ao apps/mdc apps/gp apps/mimo cli)
   add_subdirectory(src/${part})
 endforeach()
 

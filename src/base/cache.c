@@ -1,3 +1,4 @@
+/* The disk cache: finds its folder, checks each entry against a checksum, and removes the oldest entries. */
 #include "base/cache.h"
 
 #include <dirent.h>
@@ -91,15 +92,15 @@ static int newest_first(const void *a, const void *b) {
 }
 
 void tw_cache_remove_workshop(const char *path) {
-    DIR *workshop = opendir(path);
-    if (!workshop) return;
-    for (const struct dirent *file = readdir(workshop); file; file = readdir(workshop))
-        unlinkat(dirfd(workshop), file->d_name, 0);
-    closedir(workshop);
+    DIR *directory = opendir(path);
+    if (!directory) return;
+    for (const struct dirent *file = readdir(directory); file; file = readdir(directory))
+        unlinkat(dirfd(directory), file->d_name, 0);
+    closedir(directory);
     rmdir(path);
 }
 
-/* No compilation takes a day, so the process that made it was killed. */
+/* Removes a build directory that is over a day old. No compilation takes that long, so its process was killed. */
 static void remove_if_deserted(const char *folder, const char *name, const struct stat *file) {
     char path[PATH_MAX + NAME_MAX + 1];
     if (strncmp(name, TW_WORKSHOP, strlen(TW_WORKSHOP)) != 0 || time(NULL) - file->st_mtime < DAY) return;
@@ -129,4 +130,37 @@ void tw_cache_trim(const char *folder) {
     free(names);
     free(entries);
     close(directory);
+}
+
+enum { LONGEST_ENTRY_PATH = PATH_MAX + sizeof(tw_cache_key) + 1 };
+
+tw_cache_key tw_cache_make_key(uint64_t context, const char *text, const char *ending) {
+    tw_cache_key name;
+    snprintf(name.text, sizeof name.text, "%016llx%016llx.%s", (unsigned long long)tw_hash_text(context, text),
+             (unsigned long long)tw_hash_text(~context, text), ending);
+    return name;
+}
+
+static bool locate(const tw_cache_key *name, char folder[PATH_MAX], char path[LONGEST_ENTRY_PATH]) {
+    return tw_cache_folder(folder, NULL) && snprintf(path, LONGEST_ENTRY_PATH, "%s/%s", folder, name->text) > 0;
+}
+
+/* An entry is the bytes, and then their hash. */
+bool tw_cache_load(const tw_cache_key *name, char **bytes, size_t *size) {
+    char folder[PATH_MAX], path[LONGEST_ENTRY_PATH];
+    *bytes = NULL;
+    return locate(name, folder, path) && tw_cache_read(path, bytes, size);
+}
+
+void tw_cache_store(const tw_cache_key *name, const void *bytes, size_t size) {
+    char folder[PATH_MAX], path[LONGEST_ENTRY_PATH];
+    tw_replacement replacement;
+    if (!locate(name, folder, path)) return;
+    tw_cache_trim(folder);
+    unlink(path); /* A faulty entry must not pass on its owner or its mode. */
+    if (tw_replacement_open(path, &replacement, NULL) != TW_OK) return;
+    uint64_t checksum = tw_hash(0, bytes, size);
+    fwrite(bytes, 1, size, replacement.file);
+    fwrite(&checksum, sizeof checksum, 1, replacement.file);
+    tw_replacement_commit(&replacement, false, NULL);
 }

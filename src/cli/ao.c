@@ -1,4 +1,4 @@
-/* tilewave ao */
+/* tilewave ao: runs an adaptive-optics control loop on recorded slopes or a synthetic instrument. */
 #include <string.h>
 
 #include "cli/matrices.h"
@@ -47,7 +47,7 @@ static tw_status open_control(const cli_task *task, arguments *a, tw_error *erro
     return cli_matrix_compress(m, error);
 }
 
-/* The instrument's is mostly zeros, which compression drops at no cost in accuracy. */
+/* The synthetic instrument's interaction matrix is mostly zeros, which compression drops at no cost in accuracy. */
 static tw_status open_interaction(const cli_task *task, arguments *a, tw_error *error) {
     cli_matrix *m = &a->interaction;
     CLI_TRY(cli_matrix_begin(task, m, "", NULL, error));
@@ -123,15 +123,18 @@ static void report(cli_task *task, const arguments *a) {
 
 static tw_status run(cli_task *task, arguments *a, tw_error *error) {
     const cli_texts inputs = {{a->interaction_path, a->reference_path}, 2};
-    a->options.law = a->law >= 0 ? (tw_ao_law)a->law : a->synthetic ? TW_AO_PSEUDO_OPEN_LOOP : TW_AO_INTEGRATOR;
+    tw_ao_law usual_law = a->synthetic ? TW_AO_PSEUDO_OPEN_LOOP : TW_AO_INTEGRATOR;
+    a->options.law = a->law >= 0 ? (tw_ao_law)a->law : usual_law;
     CLI_TRY(check_usage(task, a, error));
     CLI_TRY(cli_matrix_begin(task, &a->control, ".npy", &inputs, error));
     CLI_TRY(cli_matrix_check_output(task, &a->control, a->save_control, ".npy", &inputs, error));
     CLI_TRY(read_inputs(task, a, error));
     a->options.product = a->control.product;
     CLI_TRY(tw_ao_create(a->control.tlr, a->interaction.tlr, &a->options, &a->loop, error));
-    a->trial.frames = a->frames, a->trial.deadline = a->deadline_us * 1e-6;
-    a->trial.keep_commands = a->control.out, a->trial.watcher = task->watcher;
+    a->trial.frames = a->frames;
+    a->trial.deadline = a->deadline_us * 1e-6;
+    a->trial.keep_commands = a->control.out;
+    a->trial.watcher = task->watcher;
     CLI_TRY(tw_ao_run(a->loop, &a->trial, &a->report, error));
     if (a->control.out) CLI_TRY(tw_ndarray_save(&a->report.commands, a->control.out, error));
     if (a->control.figure) CLI_TRY(draw(a, error));
@@ -159,30 +162,45 @@ static tw_status perform(cli_task *task, void *given, tw_error *error) {
 
 #define AT(member) offsetof(arguments, member)
 
+/* clang-format off */
 static const cli_option options[] = {
-    {"law", "integrator|polc", "polc is pseudo-open-loop (integrator; polc with --synthetic)", CLI_CHOICE, AT(law), 0,
-     0},
-    {"gain", "G", "of the loop (0.5)", CLI_POSITIVE, AT(options.gain), 0, 0},
-    {"leak", "L", "the share of the last command that is kept (1)", CLI_POSITIVE, AT(options.leak), 0, 0},
-    {"stroke", "S", "clip commands to plus or minus this (no limit)", CLI_POSITIVE, AT(options.stroke), 0, 0},
-    {"delay", "N", "frames until a command shows in the slopes (1)", CLI_COUNT, AT(options.delay), 0, 0},
-    {"transpose", NULL, "CONTROL is stored as slopes x actuators", CLI_SWITCH, AT(options.transposed), 0, 0},
-    {"interaction", "D", "the file of the interaction matrix", CLI_TEXT, AT(interaction_path), 0, 0},
-    {"reference", "S", "a file of slopes to subtract from each frame's", CLI_TEXT, AT(reference_path), 0, 0},
-    {"closed", NULL, "add the mirror's own effect to SLOPES", CLI_SWITCH, AT(trial.closed), 0, 0},
-    {"frames", "N", "how many to run (all of SLOPES, or 1000)", CLI_COUNT, AT(frames), 0, 0},
-    {"deadline", "US", "for a frame, in microseconds (250)", CLI_POSITIVE, AT(deadline_us), 0, 0},
-    {"synthetic", NULL, "control the synthetic instrument", CLI_SWITCH, AT(synthetic), 0, 0},
-    {"pitch", "METRES", "of its actuators (0.2)", CLI_POSITIVE, AT(design.pitch), 0, 0},
-    {"stars", "N", "its guide stars (8)", CLI_COUNT, AT(design.stars), 0, 0},
-    {"seed", "N", "of its turbulence (0)", CLI_WHOLE, AT(seed), 0, 0},
-    {"save-control", "R.npy", "save its dense control matrix", CLI_TEXT, AT(save_control), 0, 0},
+    {.name = "law", .value = "integrator|polc", .kind = CLI_CHOICE, .offset = AT(law),
+     .help = "polc is pseudo-open-loop (integrator; polc with --synthetic)"},
+    {.name = "gain", .value = "G", .kind = CLI_POSITIVE, .offset = AT(options.gain), .help = "of the loop (0.5)"},
+    {.name = "leak", .value = "L", .kind = CLI_POSITIVE, .offset = AT(options.leak),
+     .help = "the share of the last command that is kept (1)"},
+    {.name = "stroke", .value = "S", .kind = CLI_POSITIVE, .offset = AT(options.stroke),
+     .help = "clip commands to plus or minus this (no limit)"},
+    {.name = "delay", .value = "N", .kind = CLI_COUNT, .offset = AT(options.delay),
+     .help = "frames until a command shows in the slopes (1)"},
+    {.name = "transpose", .kind = CLI_SWITCH, .offset = AT(options.transposed),
+     .help = "CONTROL is stored as slopes x actuators"},
+    {.name = "interaction", .value = "D", .kind = CLI_TEXT, .offset = AT(interaction_path),
+     .help = "the file of the interaction matrix"},
+    {.name = "reference", .value = "S", .kind = CLI_TEXT, .offset = AT(reference_path),
+     .help = "a file of slopes to subtract from each frame's"},
+    {.name = "closed", .kind = CLI_SWITCH, .offset = AT(trial.closed),
+     .help = "add the mirror's own effect to SLOPES"},
+    {.name = "frames", .value = "N", .kind = CLI_COUNT, .offset = AT(frames),
+     .help = "how many to run (all of SLOPES, or 1000)"},
+    {.name = "deadline", .value = "US", .kind = CLI_POSITIVE, .offset = AT(deadline_us),
+     .help = "for a frame, in microseconds (250)"},
+    {.name = "synthetic", .kind = CLI_SWITCH, .offset = AT(synthetic), .help = "control the synthetic instrument"},
+    {.name = "pitch", .value = "METRES", .kind = CLI_POSITIVE, .offset = AT(design.pitch),
+     .help = "of its actuators (0.2)"},
+    {.name = "stars", .value = "N", .kind = CLI_COUNT, .offset = AT(design.stars), .help = "its guide stars (8)"},
+    {.name = "seed", .value = "N", .kind = CLI_WHOLE, .offset = AT(seed), .help = "of its turbulence (0)"},
+    {.name = "save-control", .value = "R.npy", .kind = CLI_TEXT, .offset = AT(save_control),
+     .help = "save its dense control matrix"},
     CLI_COMPRESSION_OPTIONS(0, 0),
     CLI_PRODUCT_OPTIONS(0),
-    {"out", "C.npy", "save the commands, as [frames, actuators]", CLI_TEXT, AT(control.out), 0, 0},
-    {"figure", "F.png", "draw the latencies and the residual", CLI_TEXT, AT(control.figure), 0, 0},
+    {.name = "out", .value = "C.npy", .kind = CLI_TEXT, .offset = AT(control.out),
+     .help = "save the commands, as [frames, actuators]"},
+    {.name = "figure", .value = "F.png", .kind = CLI_TEXT, .offset = AT(control.figure),
+     .help = "draw the latencies and the residual"},
     {0},
 };
+/* clang-format on */
 
 static const arguments defaults = {.law = -1, .options.gain = 0.5, .deadline_us = 250};
 

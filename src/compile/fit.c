@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "io/slabs.h"
+#include "array/slabs.h"
 #include "lang/regridding.h"
 
 /* The memory of a box, under the indices and the shape of the whole. */

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "array/ndarray.h"
 #include "base/hash.h"
 #include "compile/fit.h"
 #include "lang/matching.h"

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
+#include "array/slabs.h"
 #include "base/hash.h"
 #include "io/destination.h"
 #include "io/slabs.h"

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "array/slabs.h"
 #include "base/hash.h"
 #include "compile/fit.h"
 #include "compile/input_cache.h"
