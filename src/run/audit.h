@@ -67,9 +67,9 @@ void tw_audit_note_write(tw_simulation *sim, const char *field);
 tw_status tw_survey_value(const tw_simulation *sim, int value, bool finds_jump, tw_survey *survey, tw_error *error);
 /* Interprets a task on this rank's share of its points, or of at most `most` of them, and stores nothing. It
  * leaves an exchange open. */
-struct tw_piece;
+struct tw_row_piece;
 tw_status tw_survey_task(tw_simulation *sim, const tw_task *task, int64_t most,
-                         void (*take)(void *context, const struct tw_piece *piece), void *context, tw_error *error);
+                         void (*take)(void *context, const struct tw_row_piece *piece), void *context, tw_error *error);
 
 static inline double tw_greatest_size(double low, double high) {
     return -low > high ? -low : high;

@@ -167,7 +167,7 @@ typedef struct table_size {
     double greatest;
 } table_size;
 
-static void take_table(void *context, const tw_piece *piece) {
+static void take_table(void *context, const tw_row_piece *piece) {
     table_size *size = context;
     for (int64_t p = 0; p < piece->count; p++)
         size->greatest = fmax(size->greatest, fabs(piece->registers[size->root * piece->width + p]));

@@ -103,7 +103,7 @@ static void take_point(sample *s, const double *roots) {
     }
 }
 
-static void take_piece(void *context, const tw_piece *piece) {
+static void take_piece(void *context, const tw_row_piece *piece) {
     sample *s = context;
     for (int64_t p = 0; p < piece->count; p++) {
         double roots[TW_ROOTS];

@@ -35,7 +35,7 @@ static int column_of(const scan *a, const tw_probe_row *row, const tw_probe_entr
 
 /* Leapfrog centres its damping, which then limits nothing. A derivative that does not exist, as of sqrt at 0, is left
  * out. */
-static double entry_value(const scan *a, const tw_piece *piece, int entry, int64_t point) {
+static double entry_value(const scan *a, const tw_row_piece *piece, int entry, int64_t point) {
     double value =
         piece->registers[a->row->parts[a->part].task->formulas[TW_PLAIN].roots[entry] * piece->width + point];
     bool is_centred = a->row->parts[a->part].entries.items[entry].column < 0 && a->sim->scheme->method == TW_LEAPFROG;
@@ -43,7 +43,7 @@ static double entry_value(const scan *a, const tw_piece *piece, int entry, int64
 }
 
 /* The interpreter goes down each column of pieces in turn, in each slice or in the whole box. */
-static int64_t order_of(const scan *a, const tw_piece *piece, int64_t point) {
+static int64_t order_of(const scan *a, const tw_row_piece *piece, int64_t point) {
     const tw_box *box = &a->scanned;
     int last = a->sim->pde->rank - 1;
     int64_t along = piece->index[last] + point - box->lo[last], order = a->is_sliced ? piece->index[0] - box->lo[0] : 0;
@@ -57,7 +57,7 @@ static double *sizes_in_hand(const scan *a) {
     return a->jacobian->sizes[a->part] + (ptrdiff_t)a->jacobian->equation[a->row - a->sim->scheme->probe_rows.items] * a->jacobian->n;
 }
 
-static void take_sizes(void *context, const tw_piece *piece) {
+static void take_sizes(void *context, const tw_row_piece *piece) {
     scan *a = context;
     const tw_probe_entry *entries = a->row->parts[a->part].entries.items;
     int count = a->row->parts[a->part].entries.count, last = a->sim->pde->rank - 1;
@@ -80,7 +80,7 @@ static void take_sizes(void *context, const tw_piece *piece) {
     }
 }
 
-static void take_values(void *context, const tw_piece *piece) {
+static void take_values(void *context, const tw_row_piece *piece) {
     scan *a = context;
     for (int i = 0; i < a->row->parts[a->part].entries.count; i++) a->values[i] = entry_value(a, piece, i, 0);
 }
@@ -91,7 +91,7 @@ static void add_sample(scan *a, const int64_t index[TW_AXES]) {
     if (a->jacobian->sample_count < TW_MOST_SAMPLES) memcpy(a->samples[a->jacobian->sample_count++], index, sizeof a->samples[0]);
 }
 
-static void interpret_own(scan *a, const tw_call *call, const tw_box *box, void (*take)(void *, const tw_piece *)) {
+static void interpret_own(scan *a, const tw_call *call, const tw_box *box, void (*take)(void *, const tw_row_piece *)) {
     tw_box own = tw_grid_own(&a->sim->grid, box);
     if (!tw_box_is_empty(&own)) tw_interpret(&a->sim->grid, a->registers, call, TW_PLAIN, &own, take, a);
 }

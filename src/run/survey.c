@@ -80,7 +80,7 @@ tw_status tw_survey_value(const tw_simulation *sim, int value, bool finds_jump, 
 
 /* Multiples of the golden ratio spread a sample evenly, in step with no pattern of the grid. */
 tw_status tw_survey_task(tw_simulation *sim, const tw_task *task, int64_t most,
-                         void (*take)(void *context, const tw_piece *piece), void *context, tw_error *error) {
+                         void (*take)(void *context, const tw_row_piece *piece), void *context, tw_error *error) {
     const double golden = 0.6180339887498949;
     int rank = sim->pde->rank;
     double *registers = malloc(tw_interpreter_registers(&sim->scheme->program) * sizeof *registers);

@@ -112,7 +112,7 @@ def test_members_of_a_sweep_share_launches(tilewave, tmp_path):
     model = re.sub("set steps.*", "set until = 400\nmeasure probe = u(x=3.5, y=4) every 20", model)
     tilewave.environment = tilewave.environment | {"FIBRES_SOURCES": str(tmp_path / "sources")}
     assert_as_on_cpu(tilewave, "cuda", [model, "--set", "n=21", "--sweep", "alpha=0.1:0.3:5"])
-    assert any("#define TOGETHER" in path.read_text() for path in tmp_path.glob("sources/*"))
+    assert any("#define BATCHED" in path.read_text() for path in tmp_path.glob("sources/*"))
 
 
 @SLOW
@@ -239,7 +239,7 @@ def check_spills(path):
 
 @SLOW
 @pytest.mark.parametrize(
-    ("name", "precision", "has_pass"),
+    ("name", "precision", "is_fused"),
     [
         ("heat2d", "f64", True),
         ("heat2d", "f32", True),
@@ -251,10 +251,10 @@ def check_spills(path):
         ("wave3d", "f32", False),
     ],
 )
-def test_benchmark_models_compile_for_an_h100_without_spills(tilewave, tmp_path, name, precision, has_pass):
+def test_benchmark_models_compile_for_an_h100_without_spills(tilewave, tmp_path, name, precision, is_fused):
     source = tilewave.call("emit", ROOT / f"bench/{name}.pde", "--target", "cuda", "--precision", precision).stdout
     (tmp_path / "kernels.flushing.cu").write_text(source)
-    assert ("function 'pass'" in check_spills(tmp_path / "kernels.flushing.cu")) == has_pass
+    assert ("function 'fused_steps'" in check_spills(tmp_path / "kernels.flushing.cu")) == is_fused
 
 
 @SLOW

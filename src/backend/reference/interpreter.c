@@ -1,5 +1,6 @@
-/* Registers are doubles. For f32, every result is rounded to float, which for + - * / and sqrt gives exactly the
- * float operation's result, since a double has more than twice the digits. */
+/* The interpreter, which defines the right bits. It evaluates a formula one instruction at a time over a run of
+ * points in a row. Registers are doubles. For f32, every result is rounded to float, which for + - * / and sqrt
+ * gives exactly the float operation's result, since a double has more than twice the digits. */
 #include "backend/reference/interpreter.h"
 
 #include <math.h>
@@ -16,7 +17,7 @@ typedef struct machine {
     double *registers;
     bool single;
     int last; /* axis */
-    tw_piece piece;
+    tw_row_piece piece;
 } machine;
 
 size_t tw_interpreter_registers(const tw_program *program) {
@@ -32,7 +33,8 @@ static double random_at(const machine *m, const tw_node *node, int64_t lane) {
     int64_t counter[TW_AXES] = {0};
     for (int axis = 0; axis <= m->last; axis++) {
         int64_t index = m->piece.index[axis] + node->offset[axis] + (axis == m->last ? lane : 0);
-        counter[axis == m->last ? 2 : axis] = domain->periodic[axis] ? tw_wrap(index, domain->intervals[axis]) : index;
+        if (domain->periodic[axis]) index = tw_wrap(index, domain->intervals[axis]);
+        counter[axis == m->last ? 2 : axis] = index;
     }
     unsigned long long bits =
         tw_random_bits(m->call->clock[0], m->call->clock[1], node->id, counter[0], counter[1], counter[2]);
@@ -56,11 +58,12 @@ static void evaluate_leaf(const machine *m, const tw_instruction *step, double *
         const tw_array *array = &m->grid->storage[m->call->storage[step->source]].array;
         int64_t at[TW_AXES] = {index[0] + node->offset[0], index[1] + node->offset[1], index[2] + node->offset[2]};
         tw_decode(array->type, tw_array_at(array, at), out, count);
+    } else if (node->op == TW_INDEX) {
+        for (int64_t p = 0; p < count; p++) out[p] = (double)(index[node->id] + node->offset[node->id] + p);
+    } else if (node->op == TW_RANDOM) {
+        for (int64_t p = 0; p < count; p++) out[p] = random_at(m, node, p);
     } else {
-        for (int64_t p = 0; p < count; p++)
-            out[p] = node->op == TW_INDEX    ? (double)(index[node->id] + node->offset[node->id] + p)
-                     : node->op == TW_RANDOM ? random_at(m, node, p)
-                                             : is_in_region(m, node->payload, p);
+        for (int64_t p = 0; p < count; p++) out[p] = is_in_region(m, node->payload, p);
     }
 }
 
@@ -113,24 +116,26 @@ static void evaluate(const machine *m, int i) {
     for (int64_t p = count; p < m->piece.count; p++) out[p] = out[0];
 }
 
-/* It goes down each column of pieces, so that what does not vary from row to row is computed once a column. */
+/* Rows are the inner loop, so an instruction that does not vary from row to row is evaluated once for each column of
+ * pieces. */
 void tw_interpret(const tw_grid *grid, double *registers, const tw_call *call, int variant, const tw_box *box,
-                  void (*take)(void *context, const tw_piece *piece), void *context) {
+                  void (*take)(void *context, const tw_row_piece *piece), void *context) {
     const tw_formula *formula = &call->task->formulas[variant];
     int rank = grid->program->domain.rank, last = rank - 1;
     int64_t width = tw_min(WIDEST, tw_max(NARROWEST, USUAL_REGISTERS / tw_max(formula->count, 1)));
-    machine m = {grid,
-                 call,
-                 formula,
-                 registers,
-                 !call->task->exact && grid->program->type == TW_F32,
-                 last,
-                 {.width = width, .registers = registers}};
+    machine m = {.grid = grid,
+                 .call = call,
+                 .formula = formula,
+                 .registers = registers,
+                 .single = !call->task->exact && grid->program->type == TW_F32,
+                 .last = last,
+                 .piece = {.width = width, .registers = registers}};
     for (int64_t column = box->lo[last]; column < box->hi[last]; column += width) {
         m.piece.count = tw_min(width, box->hi[last] - column);
         for (int64_t row = 0, rows = tw_box_rows(box, rank); row < rows; row++) {
             tw_box_row_start(box, rank, row, m.piece.index);
             m.piece.index[last] = column;
+            /* These are the axes along which this row differs from the one before. */
             unsigned moved = last == 2 && m.piece.index[1] > box->lo[1] ? 2 : (1U << last) - 1;
             for (int i = 0; i < formula->count; i++)
                 if (!row || formula->code[i].node->traits & moved) evaluate(&m, i);
@@ -146,14 +151,16 @@ typedef struct storing {
     bool finite;
 } storing;
 
-static void store_piece(void *context, const tw_piece *piece) {
+static void store_piece(void *context, const tw_row_piece *piece) {
     storing *s = context;
     const tw_task *task = s->call->task;
     const tw_program *program = s->worker->grid->program;
     int last = program->domain.rank - 1;
     tw_box points;
-    for (int axis = 0; axis < TW_AXES; axis++)
-        points.lo[axis] = piece->index[axis], points.hi[axis] = piece->index[axis] + (axis == last ? piece->count : 1);
+    for (int axis = 0; axis < TW_AXES; axis++) {
+        points.lo[axis] = piece->index[axis];
+        points.hi[axis] = piece->index[axis] + (axis == last ? piece->count : 1);
+    }
     for (int i = 0; i < task->stores.count; i++) {
         const tw_store *store = &task->stores.items[i];
         const tw_array *array = &s->worker->grid->storage[s->call->storage[store->access]].array;
