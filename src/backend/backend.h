@@ -1,5 +1,6 @@
-/* Back ends. The run queues calls of local tasks, as many steps of them as it can, and a back end may do them in any
- * order that gives the same bits. */
+/* The interface of a back end. A simulation does not run its local tasks at once: it queues calls of them, for as
+ * many steps as it can, and then flushes the queue to the back end. The back end may do the work in any order that
+ * gives the same bits as running the calls one after another, which is what allows temporal blocking. */
 #ifndef TW_BACKEND_BACKEND_H
 #define TW_BACKEND_BACKEND_H
 
@@ -7,30 +8,41 @@
 #include "base/text.h"
 #include "grid/grid.h"
 
+/* Updates, wraps and samples need nothing from the host, so they can be queued and tiled. */
+static inline bool tw_backend_can_tile(const tw_task *task) {
+    return task->kind == TW_TASK_UPDATE || task->kind == TW_TASK_WRAP || task->kind == TW_TASK_SAMPLE;
+}
+
+/* Those, and reductions, are all the tasks that a back end is given. */
+static inline bool tw_backend_takes(const tw_task *task) {
+    return tw_backend_can_tile(task) || task->kind == TW_TASK_REDUCE;
+}
+
 /* A point whose value a sample task puts in values[place]. */
 typedef struct tw_gather_point {
     int64_t index[TW_AXES], place;
 } tw_gather_point;
 
+/* The grid points that one call of a sample task reads, and where their values go. */
 typedef struct tw_gather {
     int64_t count;
     const tw_gather_point *points; /* sorted along the first axis */
     double *values;
 } tw_gather;
 
-/* A task, with all that it needs fixed at the time when it was queued. */
+/* One execution of a task, with its arrays and uniform values as they were when it was queued. */
 typedef struct tw_call {
     const tw_task *task;
-    const int *storage; /* for each access */
-    char *const *data;  /* likewise: the address of index 0 */
+    const int *storage; /* for each of the task's accesses: an index into the grid's storage */
+    char *const *data;  /* for each access: the host address of index 0 */
     const double *uniforms;
-    int64_t clock[2]; /* the seed and the step, for random numbers */
-    bool opens_step;
-    const tw_gather *gather;
-    tw_box box; /* the task's, or on a grid that is cut the part that this rank does, which may be empty */
+    int64_t clock[2];        /* the seed and the step, for random numbers */
+    bool opens_step;         /* it is the first call of a time step */
+    const tw_gather *gather; /* null unless the task is a sample */
+    tw_box box;              /* the task's box or, under MPI, the part that this rank computes, which may be empty */
 } tw_call;
 
-/* The earliest value that was not finite. Starts as {0}. */
+/* Where the first value that was not finite was stored. It is {0} if there was none. */
 typedef struct tw_fault {
     const tw_call *call;
     int variable;
@@ -45,7 +57,7 @@ typedef struct tw_engine_options {
     const tw_notes *notes;
     int device;
     bool matrix_form;
-    struct tw_convoy *convoy; /* where the members of a sweep share their launches; null if they do not */
+    struct tw_convoy *convoy; /* null unless the members of a sweep share their launches */
     tw_watcher watcher;       /* can interrupt a compiler */
 } tw_engine_options;
 
@@ -67,11 +79,14 @@ typedef struct tw_backend {
     void (*describe)(const tw_grid *grid, const tw_engine_options *options, tw_text *text);
     /* The engine is the back end's own state. It is closed even if opening failed. */
     tw_status (*open)(const tw_grid *grid, const tw_engine_options *options, void **engine, tw_error *error);
-    /* How many steps it would like in one run. */
+    /* How many steps it would like to have queued for one `run`. */
     int64_t (*appetite)(const void *engine);
+    /* Runs the calls, and sets `fault` if a watched store was not finite. */
     tw_status (*run)(void *engine, const tw_call *calls, int count, tw_fault *fault, tw_error *error);
+    /* Adds the call's points to `total`. */
     void (*reduce)(void *engine, const tw_call *call, tw_total *total);
-    /* Optional. With it, minima and maxima come to `run` among the local calls, and this gives their results after. */
+    /* Optional. If it is given, minima and maxima are queued with the other calls, and this fetches their results
+     * after `run`. */
     double (*collect)(void *engine, const tw_task *task);
     void (*close)(void *engine);
 } tw_backend;

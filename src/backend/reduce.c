@@ -1,5 +1,5 @@
-/* Reductions. Each row of each block is summed in a fixed order, in double, and those sums are added exactly, so the
- * result does not depend on who took which block. */
+/* Reductions on the host. The grid is cut into aligned blocks, which threads share out. Each row of a block is
+ * summed in double in a fixed order, and those sums are added exactly, so the result does not depend on the threads. */
 #include <math.h>
 #include <omp.h>
 #include <string.h>
@@ -16,9 +16,10 @@ static void add_exactly(tw_total *sum, double value) {
     }
     uint64_t bits = 0;
     memcpy(&bits, &value, sizeof bits);
-    int exponent = (int)(bits >> 52 & 0x7ff), shift = exponent ? exponent - 1 : 0;
-    unsigned __int128 digits = (unsigned __int128)((bits & ((1ULL << 52) - 1)) | (uint64_t)(exponent > 0) << 52)
-                               << shift % 32;
+    int exponent = (int)(bits >> 52 & 0x7ff);
+    int shift = exponent ? exponent - 1 : 0;
+    uint64_t significand = (bits & ((1ULL << 52) - 1)) | (uint64_t)(exponent > 0) << 52;
+    unsigned __int128 digits = (unsigned __int128)significand << shift % 32;
     for (int i = 0; i < 3; i++, digits >>= 32)
         sum->limbs[shift / 32 + i] += (bits >> 63 ? -1 : 1) * (int64_t)(uint32_t)digits;
 }
@@ -35,7 +36,7 @@ static double rounded(tw_total *sum) {
     return (double)value + sum->unbounded;
 }
 
-/* Left to itself, gcc adds the lanes one at a time. */
+/* The vector type is explicit because gcc would otherwise add the lanes one at a time. */
 typedef double quartet __attribute__((vector_size(4 * sizeof(double)), aligned(1), may_alias));
 
 static inline double value_at(const void *values, bool singles, int64_t i) {
@@ -84,20 +85,25 @@ TW_SIMD_CLONES static double greatest_of(const double *values, int64_t count, do
     return unordered ? NAN : greatest;
 }
 
+/* The trapezoid rule gives half weight to the points on the boundary. */
 static bool is_halved(const tw_task *task, int axis, int64_t index) {
     return task->half_ends[axis] && (index == task->box.lo[axis] || index == task->box.hi[axis] - 1);
 }
 
-/* Values in f32 are widened first, unless they are only to be added. */
+/* Adds one row of a block to the total. Values in f32 are widened to double first, unless they are only to be summed
+ * as they are. */
 static void take_row(const tw_call *call, int last, const int64_t index[TW_AXES], void *row_values, bool singles,
                      int64_t count, tw_total *sum) {
     const tw_task *task = call->task;
-    bool halves_first = is_halved(task, last, index[last]),
-         halves_final = count > 1 && is_halved(task, last, index[last] + count - 1);
+    bool halves_first = is_halved(task, last, index[last]);
+    bool halves_final = count > 1 && is_halved(task, last, index[last] + count - 1);
     double widened[TW_BLOCK_WIDTH], *values = row_values;
-    if (singles && (task->reduction >= TW_MINIMUM || halves_first || halves_final))
-        tw_decode(TW_F32, row_values, values = widened, count), singles = false;
-    if (task->reduction >= TW_MINIMUM) {
+    if (singles && (tw_finds_extreme(task) || halves_first || halves_final)) {
+        tw_decode(TW_F32, row_values, widened, count);
+        values = widened;
+        singles = false;
+    }
+    if (tw_finds_extreme(task)) {
         sum->extreme =
             tw_op_apply(TW_MAX, sum->extreme, greatest_of(values, count, task->reduction == TW_MINIMUM ? -1 : 1), 0);
         return;
@@ -128,6 +134,7 @@ static void take_block(const tw_worker *worker, const tw_call *call, const tw_bo
     }
 }
 
+/* Reduces one thread's share of the blocks. */
 static void take_share(const tw_worker *worker, const tw_call *call, int part, int parts, tw_total *sum) {
     const tw_box *box = &call->box;
     int last = worker->grid->program->domain.rank - 1;
@@ -175,7 +182,7 @@ void tw_total_add(tw_total *total, const tw_total *more) {
 }
 
 double tw_total_result(tw_total *total, const tw_task *task) {
-    if (task->reduction >= TW_MINIMUM)
+    if (tw_finds_extreme(task))
         return (task->reduction == TW_MINIMUM ? -total->extreme : total->extreme) + 0.0; /* never -0 */
     return rounded(total) / (task->reduction == TW_MEAN ? (double)tw_box_count(&task->box) : 1);
 }

@@ -1,4 +1,5 @@
-/* What a reduction has gathered so far, whichever back end gathered it. */
+/* The running result of a reduction, in a form that every back end shares. Sums are exact, so they do not depend on
+ * the order in which parts are added. */
 #ifndef TW_BACKEND_TOTAL_H
 #define TW_BACKEND_TOTAL_H
 
@@ -6,13 +7,15 @@
 
 enum { TW_TOTAL_LIMBS = 70, TW_SUM_LANES = 16 };
 
-/* A fixed-point number wide enough for any double: 32 bits a limb, with room to put off the carries. */
+/* The sum is a superaccumulator: a fixed-point number wide enough for any double. Each limb holds 32 bits in a
+ * 64-bit word, so carries can wait until the end. */
 typedef struct tw_total {
     int64_t limbs[TW_TOTAL_LIMBS];
     double unbounded; /* the sum of infinities and NaNs */
     double extreme;   /* the greatest value, or for a minimum the greatest of their negatives */
-    /* Null, unless the call's rows lie within one chunk, which may begin or end outside it. Then it has the running
-     * sums of each row's lanes. Only back ends on the host take such calls. */
+    /* A row is summed in aligned chunks, each in TW_SUM_LANES partial sums. If the call covers only part of a chunk,
+     * as at the edge of a rank's block, this holds the partial sums of each row. Otherwise it is null. Only back
+     * ends on the host get such calls. */
     double *lanes;
 } tw_total;
 

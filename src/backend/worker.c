@@ -1,3 +1,5 @@
+/* Runs one call on one box, on the calling thread. A box is cut recursively around the task's patches, so that the
+ * plain formula never tests for them. */
 #include "backend/worker.h"
 
 #include <math.h>
@@ -9,7 +11,10 @@ tw_worker *tw_workers_create(tw_worker prototype, int count) {
     for (int i = 0; workers && i < count; i++) {
         workers[i] = prototype;
         workers[i].block = aligned_alloc(TW_ROW_ALIGNMENT, sizeof(double) * TW_BLOCK_ROWS * TW_BLOCK_WIDTH);
-        if (!workers[i].block) tw_workers_destroy(workers, count), workers = NULL;
+        if (!workers[i].block) {
+            tw_workers_destroy(workers, count);
+            workers = NULL;
+        }
     }
     return workers;
 }
@@ -19,6 +24,7 @@ void tw_workers_destroy(tw_worker *workers, int count) {
     free(workers);
 }
 
+/* Faults are ordered by call, variable and place, so the one that is reported does not depend on threads or tiles. */
 static bool is_earlier(const tw_fault *a, const tw_fault *b) {
     if (!a->call || !b->call) return a->call;
     if (a->call != b->call) return a->call < b->call;
@@ -90,12 +96,14 @@ static double value_at(const tw_worker *worker, const tw_call *call, const int64
 
 static void gather(const tw_worker *worker, const tw_call *call, const tw_box *box) {
     const tw_gather_point *point = call->gather->points, *end = point + call->gather->count;
-    for (int64_t span = end - point; span > 0;) { /* the first point that is not before the box */
+    for (int64_t span = end - point; span > 0;) { /* a binary search for the first point that is not before the box */
         int64_t half = span / 2;
-        if (point[half].index[0] < box->lo[0])
-            point += half + 1, span -= half + 1;
-        else
+        if (point[half].index[0] < box->lo[0]) {
+            point += half + 1;
+            span -= half + 1;
+        } else {
             span = half;
+        }
     }
     for (; point < end && point->index[0] < box->hi[0]; point++) {
         const int64_t *index = point->index;

@@ -1,11 +1,13 @@
-/* What the back ends on the host share: doing a call on a box, given a way to apply one formula to one box. */
+/* What the back ends on the host share. Given a function that applies one formula to one box, a worker thread does
+ * the rest of a call: it chooses between the plain and the patched formula, fills periodic ghosts, gathers samples,
+ * and finds values that are not finite. */
 #ifndef TW_BACKEND_WORKER_H
 #define TW_BACKEND_WORKER_H
 
 #include "backend/backend.h"
 
-/* A task with no stores puts its root in a block, at [row mod ROWS][index mod WIDTH]. Blocks are aligned in the grid.
- */
+/* A reduction or a sample stores nothing in the grid. Its values go to the worker's scratch block, at [row mod
+ * TW_BLOCK_ROWS][index mod TW_BLOCK_WIDTH]. */
 enum { TW_BLOCK_ROWS = 8, TW_BLOCK_WIDTH = 512 };
 
 static inline int64_t tw_block_place(int rank, const int64_t index[TW_AXES]) {
@@ -19,15 +21,15 @@ static inline bool tw_samples_directly(const tw_task *task) {
     return root->op == TW_LOAD && !(root->traits & TW_NEIGHBOUR);
 }
 
-/* One for each thread. */
+/* The state of one thread. */
 typedef struct tw_worker {
-    /* False if it may have stored a watched value that is not finite. */
+    /* Applies a variant of the task's formula to a box. Gives false if a watched store may not have been finite. */
     bool (*apply)(const struct tw_worker *worker, const tw_call *call, int variant, const tw_box *box);
     void *context;
     const tw_grid *grid;
     void *block;
     tw_fault fault;
-    char apart[64]; /* from the next thread's */
+    char apart[64]; /* padding against false sharing with the next worker */
 } tw_worker;
 
 /* Null if there is no memory. */
@@ -43,7 +45,7 @@ void tw_perform(tw_worker *worker, const tw_call *call, const tw_box *box);
 /* Applies the patched formula in the patches, and the plain one in the rest of the box. */
 bool tw_apply_patched(const tw_worker *worker, const tw_call *call, const tw_box *box);
 
-/* The same bits for any number of workers. */
+/* Reduces the call's box on up to `count` threads. The result has the same bits for any count. */
 void tw_reduce_blocks(tw_worker *workers, int count, const tw_call *call, tw_total *total);
 
 #endif

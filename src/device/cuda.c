@@ -239,7 +239,7 @@ static tw_status cuda_find(void *opened, void *module, const char *name, void **
                 (int)queue->facts->shared_bytes - shared);
 }
 
-static tw_status cuda_launch(void *opened, const tw_call *call, tw_error *error) {
+static tw_status cuda_launch(void *opened, const tw_driver_launch *call, tw_error *error) {
     const cuda_queue *queue = opened;
     IN_CONTEXT(queue);
     const cuda_api *api = &queue->api;
@@ -251,7 +251,7 @@ static tw_status cuda_launch(void *opened, const tw_call *call, tw_error *error)
                 (unsigned)call->launch.shared_bytes, queue->stream, values, NULL);
 }
 
-static tw_status capture(void *opened, const tw_call *calls, int count, void **joined, tw_error *error) {
+static tw_status capture(void *opened, const tw_driver_launch *calls, int count, void **joined, tw_error *error) {
     const cuda_queue *queue = opened;
     IN_CONTEXT(queue);
     const cuda_api *api = &queue->api;
@@ -269,7 +269,7 @@ static tw_status capture(void *opened, const tw_call *calls, int count, void **j
 }
 
 /* A capture fails if any thread waits for the whole context meanwhile. A library that does so takes this lock too. */
-static tw_status cuda_join(void *opened, const tw_call *calls, int count, void **joined, tw_error *error) {
+static tw_status cuda_join(void *opened, const tw_driver_launch *calls, int count, void **joined, tw_error *error) {
     tw_status status = TW_OK;
 #pragma omp critical(tw_cuda_capture)
     status = capture(opened, calls, count, joined, error);

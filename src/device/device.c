@@ -1,3 +1,5 @@
+/* The part of a device that CUDA and OpenCL share. It forwards each operation to the driver's table (driver.h),
+ * remembers the first failure, and owns the modules, kernels and recordings. */
 #include "device/device.h"
 
 #include <assert.h>
@@ -40,19 +42,20 @@ struct tw_device_kernel {
 
 struct tw_recording {
     tw_device *device;
-    tw_call *calls; /* each owns its arguments */
+    tw_driver_launch *calls; /* each owns its arguments */
     int count, capacity;
     void *graph;
     tw_recording *next;
 };
 
-/* By kind, the process in which the driver started, or 0. A driver's threads do not pass to a forked child, which would
- * wait for them for ever. */
+/* For each kind of device, the process in which its driver started, or 0. A driver's threads do not pass to a forked
+ * child, which would wait for them for ever. */
 static _Atomic pid_t driver_processes[TW_COUNT(drivers)];
 
 static tw_status require_own_driver(tw_device_kind kind, tw_error *error) {
     pid_t starter = 0;
-    if (atomic_compare_exchange_strong(&driver_processes[kind], &starter, getpid()) || starter == getpid()) return TW_OK;
+    if (atomic_compare_exchange_strong(&driver_processes[kind], &starter, getpid()) || starter == getpid())
+        return TW_OK;
     return tw_fail(error, TW_SYSTEM,
                    "this process was forked after its parent had used %s, which does not survive a fork: start workers "
                    "afresh, as multiprocessing's \"spawn\" does, or use the back end cpu",
@@ -64,7 +67,7 @@ const char *tw_device_kind_name(tw_device_kind kind) {
 }
 
 bool tw_device_kind_named(const char *name, tw_device_kind *kind) {
-    for (int i = 0; i <= TW_OPENCL; i++)
+    for (int i = 0; i < TW_COUNT(drivers); i++)
         if (!strcmp(name, drivers[i]->name)) {
             *kind = (tw_device_kind)i;
             return true;
@@ -178,7 +181,8 @@ tw_status tw_device_allocate(tw_device *device, size_t bytes, tw_address *addres
 }
 
 void tw_device_free(tw_device *device, tw_address address) {
-    if (address && require_own_driver(device->facts.kind, NULL) == TW_OK) device->driver->release(device->queue, address);
+    if (address && require_own_driver(device->facts.kind, NULL) == TW_OK)
+        device->driver->release(device->queue, address);
 }
 
 void tw_device_write(tw_device *device, tw_address to, const void *from, size_t bytes) {
@@ -265,7 +269,7 @@ static size_t padded(size_t bytes) {
     return (bytes + 15) / 16 * 16;
 }
 
-/* One block holds the list, and then the values. */
+/* Copies the arguments into one allocation, which holds the list and then the values. */
 static tw_argument *copy_arguments(const tw_argument *arguments, int count) {
     size_t used = padded((size_t)count * sizeof *arguments + 1), size = used;
     for (int i = 0; i < count; i++) size += padded(argument_bytes(&arguments[i]));
@@ -278,10 +282,10 @@ static tw_argument *copy_arguments(const tw_argument *arguments, int count) {
     return copy;
 }
 
-static tw_status keep(tw_recording *recording, tw_call call, tw_error *error) {
+static tw_status keep(tw_recording *recording, tw_driver_launch call, tw_error *error) {
     if (recording->count == recording->capacity) {
         int capacity = 2 * recording->capacity + 16;
-        tw_call *calls = realloc(recording->calls, (size_t)capacity * sizeof *calls);
+        tw_driver_launch *calls = realloc(recording->calls, (size_t)capacity * sizeof *calls);
         if (!calls) return tw_fail_memory(error);
         recording->calls = calls;
         recording->capacity = capacity;
@@ -295,7 +299,7 @@ static tw_status keep(tw_recording *recording, tw_call call, tw_error *error) {
 void tw_device_launch(tw_device_kernel *kernel, const tw_launch *launch, const tw_argument *arguments, int count) {
     tw_device *device = kernel->device;
     if (device->status != TW_OK) return;
-    tw_call call = {kernel->handle, *launch, arguments, count};
+    tw_driver_launch call = {kernel->handle, *launch, arguments, count};
     for (int axis = 0; axis < 3; axis++) {
         call.launch.blocks[axis] += !launch->blocks[axis];
         call.launch.threads[axis] += !launch->threads[axis];

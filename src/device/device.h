@@ -132,7 +132,7 @@ static inline unsigned tw_blocks_for(int64_t count, int64_t threads) {
     return (unsigned)((count + threads - 1) / threads);
 }
 
-/* ---- Recordings: many launches for the price of one. Under CUDA, a recording is a graph. ---- */
+/* ---- Recordings: launches that are kept, to be replayed. Under CUDA, a recording is a graph. ---- */
 
 /* Until the recording ends, launches are kept and not run, and the device must be asked for nothing else. */
 void tw_device_record(tw_device *device);

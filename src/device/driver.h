@@ -1,4 +1,4 @@
-/* What CUDA and OpenCL each supply to device.c, which keeps the records and the first failure. */
+/* The table of operations that CUDA and OpenCL each supply to device.c. */
 #ifndef TW_DEVICE_DRIVER_H
 #define TW_DEVICE_DRIVER_H
 
@@ -6,13 +6,13 @@
 
 enum { TW_MOST_ARGUMENTS = 256 };
 
-/* A launch, with nothing left as 0. */
-typedef struct tw_call {
+/* A kernel with its arguments, and with every size of 0 in `launch` replaced by 1. */
+typedef struct tw_driver_launch {
     void *kernel;
     tw_launch launch;
     const tw_argument *arguments;
     int count;
-} tw_call;
+} tw_driver_launch;
 
 /* `queue` is what `open` made, even if it then failed; `close` frees it, and all memory allocated through it. */
 typedef struct tw_driver {
@@ -35,10 +35,11 @@ typedef struct tw_driver {
     tw_status (*find)(void *queue, void *module, const char *name, void **kernel, tw_kernel_facts *facts,
                       tw_error *error);
     void (*forget)(void *queue, void *kernel); /* optional */
-    tw_status (*launch)(void *queue, const tw_call *call, tw_error *error);
+    tw_status (*launch)(void *queue, const tw_driver_launch *call, tw_error *error);
 
-    /* Optional. Without them, a recording is launched call by call. */
-    tw_status (*join)(void *queue, const tw_call *calls, int count, void **graph, tw_error *error);
+    /* Optional: making a graph of launches, running it and freeing it. Without them, a recording is launched call by
+     * call. */
+    tw_status (*join)(void *queue, const tw_driver_launch *calls, int count, void **graph, tw_error *error);
     tw_status (*replay)(void *queue, void *graph, tw_error *error);
     void (*discard)(void *queue, void *graph);
 } tw_driver;

@@ -1,3 +1,4 @@
+/* Compiles CUDA source to a cubin with NVRTC, which is opened on first use. Results are kept in the cache folder. */
 #include "device/nvrtc.h"
 
 #include <stdio.h>

@@ -261,7 +261,7 @@ static tw_status set_argument(const opencl_queue *queue, cl_kernel kernel, int i
     return CALL(&queue->api, clSetKernelArg, kernel, index, sizeof(cl_mem), &memory);
 }
 
-static tw_status opencl_launch(void *opened, const tw_call *call, tw_error *error) {
+static tw_status opencl_launch(void *opened, const tw_driver_launch *call, tw_error *error) {
     const opencl_queue *queue = opened;
     for (int i = 0; i < call->count; i++) TW_TRY(set_argument(queue, call->kernel, i, &call->arguments[i], error));
     if (call->launch.shared_bytes)

@@ -1,3 +1,5 @@
+/* Prints the C statements of a kernel's inner loop, from an unrolled body (unroll.h): loads, arithmetic and stores
+ * on whole vectors, with the primitives of prelude.h. */
 #include "backend/cpu/body.h"
 
 #include <stdlib.h>
@@ -5,24 +7,24 @@
 
 #include "backend/worker.h"
 
-enum { WATCHES = 2 }; /* chains of additions that run side by side */
+enum { WATCHES = 2 }; /* independent accumulators that check stores for values that are not finite */
 
-tw_array tw_layout_of(const tw_printer *p, int access) {
+tw_array tw_layout_of(const tw_cpu_printer *p, int access) {
     return tw_grid_layout(p->grid, &p->grid->program->buffers.items[p->task->accesses.items[access].buffer]);
 }
 
-void tw_print_array(const tw_printer *p, int access) {
+void tw_print_array(const tw_cpu_printer *p, int access) {
     enum { LONGEST = 24 };
     const char *name = p->named ? p->grid->program->buffers.items[p->task->accesses.items[access].buffer].name : "";
     int length = (int)strspn(name, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789");
     tw_text_add(p->text, "%.*s_a%d", name[0] == '_' ? 0 : (int)tw_min(length, LONGEST), name, access);
 }
 
-static int64_t shift_of_copy(const tw_printer *p, int copy, int axis) {
+static int64_t shift_of_copy(const tw_cpu_printer *p, int copy, int axis) {
     return tw_copy_shift(p->body, copy, axis, p->last);
 }
 
-static void print_address(const tw_printer *p, int access, const int64_t offset[TW_AXES], int copy) {
+static void print_address(const tw_cpu_printer *p, int access, const int64_t offset[TW_AXES], int copy) {
     tw_array layout = tw_layout_of(p, access);
     int64_t distance = 0;
     for (int axis = 0; axis <= p->last; axis++)
@@ -36,7 +38,7 @@ static const char *element_name(tw_type type) {
     return type == TW_BF16 || type == TW_F16 ? tw_type_name(type) : "real";
 }
 
-static void print_load(const tw_printer *p, const tw_term *term) {
+static void print_load(const tw_cpu_printer *p, const tw_term *term) {
     int access = term->step->source;
     tw_array layout = tw_layout_of(p, access);
     bool single = p->one_lane || !layout.stride[p->last];
@@ -59,7 +61,7 @@ static void print_load(const tw_printer *p, const tw_term *term) {
     tw_text_add(p->text, single ? ")))" : ")");
 }
 
-static void print_random(const tw_printer *p, const tw_term *term) {
+static void print_random(const tw_cpu_printer *p, const tw_term *term) {
     const tw_domain *domain = &p->grid->program->domain;
     tw_text_add(p->text, "vec_random(clock, %d", term->step->node->id);
     for (int axis = 0; axis < 2; axis++) {
@@ -77,14 +79,18 @@ static void print_random(const tw_printer *p, const tw_term *term) {
 }
 
 /* Conditions are masks, and become 1 or 0 only where they are used as numbers. */
-static void print_operand(const tw_printer *p, const tw_term *term, bool as_mask) {
+static void print_operand(const tw_cpu_printer *p, const tw_term *term, bool as_mask) {
     bool uniform = tw_is_uniform(term->step->node), is_mask = !uniform && tw_op_is_logical(term->step->node->op);
-    tw_text_add(p->text, as_mask == is_mask ? "" : as_mask ? "is_unequal(" : "where(");
-    tw_text_add(p->text, uniform ? "s%d" : "v%d", uniform ? term->step->source : term->number);
-    tw_text_add(p->text, as_mask == is_mask ? "" : as_mask ? ", splat(0))" : ", splat(1), splat(0))");
+    bool converts = as_mask != is_mask;
+    if (converts) tw_text_add(p->text, as_mask ? "is_unequal(" : "where(");
+    if (uniform)
+        tw_text_add(p->text, "s%d", term->step->source);
+    else
+        tw_text_add(p->text, "v%d", term->number);
+    if (converts) tw_text_add(p->text, as_mask ? ", splat(0))" : ", splat(1), splat(0))");
 }
 
-static void print_operation(const tw_printer *p, const tw_term *term) {
+static void print_operation(const tw_cpu_printer *p, const tw_term *term) {
     int op = term->step->node->op, count = term->step->node->count;
     static const char *const own_names[TW_OPS] = {[TW_FMA] = "fused",      [TW_WHERE] = "where",
                                                   [TW_LESS] = "is_less",   [TW_LESS_EQUAL] = "is_less_or_equal",
@@ -102,7 +108,7 @@ static void print_operation(const tw_printer *p, const tw_term *term) {
     if (is_call) tw_text_add(p->text, ")");
 }
 
-static void print_term(const tw_printer *p, const tw_term *term) {
+static void print_term(const tw_cpu_printer *p, const tw_term *term) {
     int op = term->step->node->op;
     tw_text_add(p->text, "                %s v%d = ", tw_op_is_logical(op) ? "truth" : "vec", term->number);
     if (term->leader)
@@ -119,17 +125,17 @@ static void print_term(const tw_printer *p, const tw_term *term) {
         tw_text_add(p->text, "                HOLD(v%d);\n", term->number);
 }
 
-static void print_extreme(const tw_printer *p, const tw_term *value, bool is_inside) {
+static void print_extreme(const tw_cpu_printer *p, const tw_term *value, bool is_inside) {
     tw_text_add(p->text, "                keep_greatest(&greatest, %s", p->task->reduction == TW_MINIMUM ? "-" : "");
     print_operand(p, value, false);
     tw_text_add(p->text, ", %s);\n", is_inside ? "ALL_LANES" : "lanes");
 }
 
-bool tw_print_row_test(const tw_printer *p, const tw_box *box, int first, int final) {
+bool tw_print_row_test(const tw_cpu_printer *p, const tw_box *box, int first, int final) {
     int tests = 0;
     for (int axis = 0; axis < p->last; axis++) {
-        long long lo = box->lo[axis] - shift_of_copy(p, first, axis),
-                  hi = box->hi[axis] - shift_of_copy(p, final, axis);
+        long long lo = box->lo[axis] - shift_of_copy(p, first, axis);
+        long long hi = box->hi[axis] - shift_of_copy(p, final, axis);
         if (box->lo[axis] > p->task->box.lo[axis])
             tw_text_add(p->text, "%s%c >= %lld", tests++ ? " && " : "", tw_loop_name(p, axis), lo);
         if (box->hi[axis] < p->task->box.hi[axis])
@@ -139,7 +145,7 @@ bool tw_print_row_test(const tw_printer *p, const tw_box *box, int first, int fi
     return tests;
 }
 
-static void print_lanes(const tw_printer *p, const tw_store *store, int copy, bool is_inside) {
+static void print_lanes(const tw_cpu_printer *p, const tw_store *store, int copy, bool is_inside) {
     if (is_inside || !store) {
         tw_text_add(p->text, is_inside ? "ALL_LANES" : "lanes");
         return;
@@ -152,7 +158,7 @@ static void print_lanes(const tw_printer *p, const tw_store *store, int copy, bo
     tw_text_add(p->text, chooses ? " : 0" : "");
 }
 
-static void print_store(const tw_printer *p, int root, int copy, bool is_inside) {
+static void print_store(const tw_cpu_printer *p, int root, int copy, bool is_inside) {
     const tw_term *value = p->body->roots[copy * p->formula->root_count + root];
     const tw_store *store = p->task->stores.count ? &p->task->stores.items[root] : NULL;
     tw_type type = store ? tw_layout_of(p, store->access).type : p->grid->program->type;
@@ -162,11 +168,10 @@ static void print_store(const tw_printer *p, int root, int copy, bool is_inside)
     else
         tw_text_add(p->text, "(real *)block + (%s & %d) * %d + (k & %d)", p->last ? "j" : "0", TW_BLOCK_ROWS - 1,
                     TW_BLOCK_WIDTH, TW_BLOCK_WIDTH - 1);
-    tw_text_add(p->text,
-                !p->one_lane              ? ", "
-                : tw_type_size(type) == 2 ? ") = tw_%s_encode("
-                                          : ") = (",
-                tw_type_name(type));
+    if (p->one_lane)
+        tw_text_add(p->text, tw_type_size(type) == 2 ? ") = tw_%s_encode(" : ") = (", tw_type_name(type));
+    else
+        tw_text_add(p->text, ", ");
     print_operand(p, value, false);
     tw_text_add(p->text, p->one_lane ? "[0]" : ", ");
     if (!p->one_lane) print_lanes(p, store, copy, is_inside);
@@ -180,9 +185,9 @@ static void print_store(const tw_printer *p, int root, int copy, bool is_inside)
     tw_text_add(p->text, ");\n");
 }
 
-/* Stores leave the core in order, so one that misses the first cache holds up the rest. In 3-D the leading plane of
- * every array misses it too. */
-static void print_prefetches(const tw_printer *p, int copy) {
+/* Stores retire in order, so one that misses the L1 cache holds up the rest: written arrays are prefetched. In 3-D
+ * the leading plane of every array misses too, so all are. */
+static void print_prefetches(const tw_cpu_printer *p, int copy) {
     enum { BYTES_AHEAD = 128 };
     for (int i = 0; i < p->task->accesses.count; i++) {
         const tw_access *access = &p->task->accesses.items[i];
@@ -196,12 +201,13 @@ static void print_prefetches(const tw_printer *p, int copy) {
     }
 }
 
-static void print_handover(const tw_printer *p) {
+/* Keeps each leader's vector for the next turn of the loop. */
+static void print_handover(const tw_cpu_printer *p) {
     TW_EACH (term, p->body->terms)
         if ((*term)->leads) tw_text_add(p->text, "                before%d = v%d;\n", (*term)->number, (*term)->number);
 }
 
-void tw_print_body(const tw_printer *p, bool is_inside) {
+void tw_print_body(const tw_cpu_printer *p, bool is_inside) {
     int copies = p->body->planes * p->body->rows;
     for (int copy = 0; copy < copies && p->prefetches; copy++) print_prefetches(p, copy);
     TW_EACH (term, p->body->terms) print_term(p, *term);
@@ -214,7 +220,7 @@ void tw_print_body(const tw_printer *p, bool is_inside) {
     print_handover(p);
 }
 
-void tw_print_run_up(const tw_printer *p) {
+void tw_print_run_up(const tw_cpu_printer *p) {
     if (!p->body->run_up) return;
     TW_EACH (term, p->body->terms)
         if ((*term)->leads) tw_text_add(p->text, "        vec before%d = {0};\n", (*term)->number);

@@ -1,4 +1,5 @@
-/* From source to a loaded library: the system's C compiler, run without a shell, behind a cache. */
+/* Turns kernel source into a loaded shared library. It runs the system's C compiler, without a shell, and keeps the
+ * result in the cache folder under a hash of the source, the compiler and the processor. */
 #include <dlfcn.h>
 #include <errno.h>
 #include <signal.h>
@@ -45,10 +46,11 @@ typedef struct compiler {
 
 static bool locate(compiler *cc, const char *name) {
     const char *folders = strchr(name, '/') ? "" : getenv("PATH");
-    for (; folders; folders = strchr(folders, ':') ? strchr(folders, ':') + 1 : NULL) {
+    while (folders) {
         int length = (int)strcspn(folders, ":");
         snprintf(cc->path, sizeof cc->path, "%.*s%s%s", length, folders, length ? "/" : "", name);
         if (stat(cc->path, &cc->file) == 0 && S_ISREG(cc->file.st_mode) && access(cc->path, X_OK) == 0) return true;
+        folders = folders[length] ? folders + length + 1 : NULL;
     }
     return false;
 }
@@ -59,15 +61,16 @@ static tw_status find_compiler(compiler *cc, tw_error *error) {
     char *rest = NULL;
     snprintf(cc->command, sizeof cc->command, "%s", chosen ? chosen : "");
     char *word = strtok_r(cc->command, " \t", &rest);
-    if (!(word ? locate(cc, word) : locate(cc, "cc") || locate(cc, "gcc") || locate(cc, "clang")))
+    bool is_found = word ? locate(cc, word) : locate(cc, "cc") || locate(cc, "gcc") || locate(cc, "clang");
+    if (!is_found)
         return tw_fail(error, TW_SYSTEM,
                        "the cpu back end needs a C compiler, and %s%s was not found. Install gcc or clang, or run "
                        "slowly without one: --backend reference",
                        word ? "CC=" : "", word ? word : "cc");
     cc->words[cc->count++] = cc->path;
-    for (word = word ? strtok_r(NULL, " \t", &rest) : NULL; word && *word != '-' && cc->count < 4;
-         word = strtok_r(NULL, " \t", &rest))
-        cc->words[cc->count++] = word;
+    if (word) word = strtok_r(NULL, " \t", &rest);
+    /* Words before the first option are part of the command, as in "ccache gcc". */
+    for (; word && *word != '-' && cc->count < 4; word = strtok_r(NULL, " \t", &rest)) cc->words[cc->count++] = word;
     for (int i = 0; i < TW_COUNT(flags); i++) cc->words[cc->count++] = flags[i];
     for (; word && cc->count < MOST_WORDS; word = strtok_r(NULL, " \t", &rest)) cc->words[cc->count++] = word;
     return TW_OK;
@@ -83,7 +86,8 @@ static bool is_asked_to_stop(const compiler *cc) {
     return cc->watcher.report && cc->watcher.report(cc->watcher.context, "compiling", -1);
 }
 
-/* Returns an errno value. A compiler that is watched gets a process group, so that all its passes can be ended. */
+/* Returns an errno value. A compiler that is watched gets a process group, so that its subprocesses can be ended with
+ * it. */
 static int spawn(const compiler *cc, int log, pid_t *child) {
     posix_spawn_file_actions_t actions;
     posix_spawnattr_t attributes;
@@ -100,20 +104,21 @@ static int spawn(const compiler *cc, int log, pid_t *child) {
 
 /* False if the watcher stopped it. SIGTERM lets a compiler remove its temporary files, and SIGKILL follows. */
 static bool wait_unless_stopped(const compiler *cc, pid_t child, int *outcome) {
-    enum { NAP_MICROSECONDS = 1000, NAPS_A_REPORT = 20, NAPS_TO_END = 100 };
-    int naps_left = -1;
-    for (int naps = 1; TEMP_FAILURE_RETRY(waitpid(child, outcome, cc->watcher.report ? WNOHANG : 0)) == 0; naps++) {
-        if (naps_left < 0 && naps % NAPS_A_REPORT == 0 && is_asked_to_stop(cc)) {
+    enum { POLL_MICROSECONDS = 1000, POLLS_A_REPORT = 20, POLLS_TO_END = 100 };
+    int polls_left = -1;
+    for (int polls = 1; TEMP_FAILURE_RETRY(waitpid(child, outcome, cc->watcher.report ? WNOHANG : 0)) == 0; polls++) {
+        if (polls_left < 0 && polls % POLLS_A_REPORT == 0 && is_asked_to_stop(cc)) {
             kill(-child, SIGTERM);
-            naps_left = NAPS_TO_END;
+            polls_left = POLLS_TO_END;
         }
-        if (naps_left > 0 && --naps_left == 0) kill(-child, SIGKILL);
-        usleep(NAP_MICROSECONDS);
+        if (polls_left > 0 && --polls_left == 0) kill(-child, SIGKILL);
+        usleep(POLL_MICROSECONDS);
     }
-    return naps_left < 0 && !is_asked_to_stop(cc);
+    return polls_left < 0 && !is_asked_to_stop(cc);
 }
 
-/* A terminal or a batch system sends these to the compiler too, and they are no fault of the cache. */
+/* A terminal or a batch system sends these signals to the compiler too. They mean an interruption, and not a failure
+ * to try again. */
 static bool is_request_to_stop(int signal) {
     return signal == SIGINT || signal == SIGTERM || signal == SIGHUP;
 }
@@ -195,8 +200,9 @@ static tw_status load_cached(const compiler *cc, const char *source, void **libr
     return compile(cc, source, folder, entry, library, error);
 }
 
-/* The loader knows a library by its soname, so while one member of a sweep holds it the others need no cache.
- * A compiler's failure may be the cache's fault, as when its disk fills up, so any failure gets a second try. */
+/* The dynamic loader finds a library that is already open by its soname, so while one member of a sweep holds it the
+ * others need no cache. A compiler's failure may be the cache's fault, as when its disk is full, so any failure gets
+ * a second try without the cache. */
 static tw_status load(const compiler *cc, const char *source, const tw_notes *notes, void **library, tw_error *error) {
     *library = dlopen(cc->name.text, RTLD_NOW | RTLD_LOCAL | RTLD_NOLOAD);
     if (*library) return TW_OK;

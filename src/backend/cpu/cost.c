@@ -1,3 +1,5 @@
+/* The cost model for temporal blocking. It measures what a step asks of the processor (tw_demand), and estimates the
+ * cycles that a tiling would take from how much of its working set fits in each cache. The constants are empirical. */
 #include "backend/cpu/cost.h"
 
 #include <math.h>
@@ -6,11 +8,11 @@
 
 #include "base/host.h"
 
-/* Cycles, as a typical core has them: for a line to come from the second cache or go back to it; for a line to come
- * from memory and go back; to start a call. */
+/* Cycles on a typical core: to move a cache line to or from L2, to bring one from memory and write it back, and to
+ * start a call. */
 static const double cache_line = 1.5, memory_line = 20, call_start = 120;
 
-/* Follows the dependence through the step, buffer by buffer. */
+/* Finds how far one step carries an influence along an axis, by following it from buffer to buffer. */
 static void find_reach(const tw_routine *step, int axis, int64_t *reach, tw_demand *demand) {
     TW_EACH (task, step->tasks) {
         int64_t furthest = 0;
@@ -25,7 +27,8 @@ static void find_reach(const tw_routine *step, int axis, int64_t *reach, tw_dema
     }
 }
 
-/* The scheduler's lags, over enough steps to find their pace. `lags` has room for two a buffer. */
+/* How far the scheduler's lags grow in one step, averaged over a few steps. `lags` has room for two entries for each
+ * buffer. */
 static double find_lag(const tw_program *program, const tw_routine *step, int axis, tw_lags *lags) {
     enum { STEPS = 4 };
     int count = program->buffers.count;
@@ -41,6 +44,8 @@ static double find_lag(const tw_program *program, const tw_routine *step, int ax
     return (double)(longest - first) / STEPS;
 }
 
+/* A buffer's size at a point, in units of the working precision. One that lacks an axis stays in cache, and counts
+ * as 0. */
 static double share_of_line(const tw_program *program, int buffer) {
     const tw_buffer *form = &program->buffers.items[buffer];
     bool is_whole = __builtin_popcount(form->traits & TW_VARIES) == program->domain.rank;
@@ -48,7 +53,7 @@ static double share_of_line(const tw_program *program, int buffer) {
 }
 
 static void count_task(const tw_program *program, const tw_task *task, tw_demand *demand) {
-    if (task->kind > TW_TASK_SAMPLE || tw_box_is_empty(&task->box)) return;
+    if (!tw_backend_can_tile(task) || tw_box_is_empty(&task->box)) return;
     demand->calls += task->on_wall ? 0.2 : 1;
     if (task->kind != TW_TASK_UPDATE || task->on_wall) return;
     const tw_formula *formula = &task->formulas[TW_PLAIN];
@@ -80,8 +85,8 @@ tw_status tw_find_demand(const tw_grid *grid, const tw_routine *step, tw_demand 
     return TW_OK;
 }
 
-/* A near third cache keeps up with the arithmetic, but only along rows that are long enough to be prefetched. Its size
- * may be reported for the whole package, of which a core has 4 MB at most. */
+/* Where the L3 cache is close to the core, as on AMD's Zen, it keeps up with the arithmetic along rows that are long
+ * enough to be prefetched. Its size may be reported for the whole package, of which a core has 4 MB at most. */
 tw_caches tw_find_caches(void) {
     double second = (double)tw_host_cache_bytes(2), third_share = fmin((double)tw_host_cache_bytes(3) / 8, 4 << 20);
     if (tw_host_has_near_third_cache()) return (tw_caches){.outer_bytes = fmax(second, third_share), .row_ends = 15};
@@ -93,35 +98,40 @@ static double spill(double bytes, double cache, double times) {
     return fmin(1, fmax(0, (bytes / cache - 1) / (times - 1)));
 }
 
-/* A strip keeps a *slice* of each array for every row that lies between its first call and its last. */
+/* The working set of a strip (tiles.c) is one cross-section of every array, a slice, for each row between its first
+ * call and its last. `repeats` is the factor of redundant work, `revisits` that of traffic to memory, and `reads`
+ * that of loads from L2. */
 double tw_tiling_cost(const tw_demand *demand, const tw_tiling *tiling, const tw_caches *caches) {
     const tw_domain *domain = &demand->domain;
     const int64_t sizes[] = {tiling->rows, tiling->width, tiling->length};
     int last = domain->rank - 1;
     double steps = tiling->steps, lines = 1 / demand->lanes, slice = demand->arrays * TW_ROW_ALIGNMENT / demand->lanes;
-    double revisits = 1, repeats = 1, reads = 1, rim = 0, row = 1;
+    double revisits = 1, repeats = 1, reads = 1, boundary_share = 0, row = 1;
     for (int axis = 0; axis <= last && axis < TW_AXES; axis++) {
         double n = (double)domain->intervals[axis], size = fmin((double)sizes[axis], n);
         double radius = (double)demand->radius[axis], lag = steps * demand->lag[axis];
         double ragged = axis == last ? demand->lanes : 0;
-        lines *= size, rim += radius / size, row = size / demand->lanes;
+        lines *= size, boundary_share += radius / size, row = size / demand->lanes;
         if (axis) reads *= 1 + radius / size;
         if (axis) slice *= size + radius / 2 + ragged;
-        /* What the strip before left is still in some cache. A short row also loses the hardware's prefetching. */
+        /* A strip reads again the edge of the strip before it, from some cache. A short row also loses the
+         * hardware's prefetching. */
         if (axis && size < n) revisits *= 1 + ((axis == last ? lag / 2 : lag) + 12 * ragged) / size;
         if (axis < 2 && domain->periodic[axis]) /* the halo is copied, and computed */
             repeats *= 1 + 1.3 * steps * (double)demand->reach[axis] / n;
     }
     double thickness = (double)(tiling->rows + demand->radius[0]), depth = steps * demand->lag[0];
-    /* In 3-D, a strip that fits the first cache is so narrow that it gains nothing. Nor is there much to choose between
-     * a narrow strip in the second cache and a wider one that spills a little into the third. */
-    bool is_solid = last == 2;
-    double from_second =
-        is_solid || !caches->inner_bytes ? 1 : fmin(1, rim + spill(slice * thickness, 0.75 * caches->inner_bytes, 2));
+    /* In 3-D, a strip that fits L1 is so narrow that it gains nothing. Nor is there much to choose between a narrow
+     * strip in L2 and a wider one that spills a little into L3. */
+    bool is_3d = last == 2;
+    double from_second = is_3d || !caches->inner_bytes
+                             ? 1
+                             : fmin(1, boundary_share + spill(slice * thickness, 0.75 * caches->inner_bytes, 2));
     double bytes = slice * (thickness + depth);
-    /* In 2-D a pass is long anyway, and gains less from filling the cache than it loses if that is shared. */
-    double lost = spill(bytes, (is_solid ? 1 : 0.4) * caches->outer_bytes, is_solid ? 5 : 4);
-    /* If no tile fits, a smaller one still does better in the third cache. */
+    /* In 2-D a time block is long anyway, so it gains less from filling the cache than it loses if the cache is
+     * shared. */
+    double lost = spill(bytes, (is_3d ? 1 : 0.4) * caches->outer_bytes, is_3d ? 5 : 4);
+    /* If no tile fits, a smaller one still does better in L3. */
     double from_memory = revisits * ((1 - lost) / steps + lost) + lost * log2(1 + bytes / caches->outer_bytes) / 2;
     double core = demand->instructions / 3 + cache_line * demand->transfers * reads * from_second;
     return repeats * (core * (1 + caches->row_ends / row) + demand->calls * call_start / lines +

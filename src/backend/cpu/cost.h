@@ -21,7 +21,7 @@ tw_status tw_find_demand(const tw_grid *grid, const tw_routine *step, tw_demand 
 /* What one core has to keep a strip in. */
 typedef struct tw_caches {
     double inner_bytes; /* that a tile gains from fitting in; 0 if long rows gain more */
-    double outer_bytes; /* that hold a strip through a pass */
+    double outer_bytes; /* that hold a strip through a time block */
     double row_ends;    /* the ragged ends and the start of a row cost as much as this many lines more */
 } tw_caches;
 

@@ -1,4 +1,6 @@
-/* The cpu back end: generated kernels under the tile scheduler. */
+/* The cpu back end. Opening it chooses a tiling (plan.c), prints a C kernel for each formula (emit.c) and compiles
+ * them (compile.c). A run then hands the queue to the tile scheduler (tiles.c) or, for a grid that fits in the
+ * cache, to plain sweeps (sweep.c), and lets the tuner time it. */
 #include <dlfcn.h>
 #include <math.h>
 #include <stdio.h>
@@ -23,9 +25,10 @@ typedef struct cpu_engine {
     int threads;
 } cpu_engine;
 
-/* A band's first call works as far beyond a periodic axis's ends as the rest of the band reaches. */
+/* A time block's first call computes as far beyond the ends of a periodic axis as the rest of the block reaches, so
+ * the halos must be that deep. */
 static tw_status deepen_halos(tw_grid *grid, const tw_engine_options *options, tw_error *error) {
-    tw_plan plan;
+    tw_cpu_plan plan;
     const tw_domain *domain = &plan.demand.domain;
     TW_TRY(tw_choose_plan(grid, options, &plan, error));
     for (int axis = 0; axis < 2 && plan.tiling.steps; axis++)
@@ -38,7 +41,7 @@ static tw_status deepen_halos(tw_grid *grid, const tw_engine_options *options, t
 
 static void describe(const tw_grid *grid, const tw_engine_options *options, tw_text *text) {
     const tw_program *program = grid->program;
-    tw_plan plan;
+    tw_cpu_plan plan;
     if (tw_choose_plan(grid, options, &plan, NULL) != TW_OK) return;
     const tw_tiling *tiling = &plan.tiling;
     if (!tiling->steps)
@@ -50,10 +53,9 @@ static void describe(const tw_grid *grid, const tw_engine_options *options, tw_t
         tw_text_add(text, "time-tiled, %d step%s a pass, in tiles", tiling->steps, tiling->steps == 1 ? "" : "s");
     if (tiling->steps && program->domain.rank > 1)
         tw_text_add(text, " of %lld x %lld", (long long)tiling->rows, (long long)tiling->width);
-    if (tiling->steps && program->domain.rank != 2)
-        tw_text_add(text, program->domain.rank == 1 ? " of %lld" : " x %lld",
-                    (long long)(program->domain.rank == 1 ? tiling->width
-                                                          : tw_min(tiling->length, program->domain.intervals[2])));
+    if (tiling->steps && program->domain.rank == 1) tw_text_add(text, " of %lld", (long long)tiling->width);
+    if (tiling->steps && program->domain.rank == 3)
+        tw_text_add(text, " x %lld", (long long)tw_min(tiling->length, program->domain.intervals[2]));
     tw_text_add(text, "; %d thread%s", tiling->threads, tiling->threads == 1 ? "" : "s");
 }
 
@@ -71,7 +73,8 @@ static double collect(void *opened, const tw_task *task) {
         tw_decode(type, extreme_of(engine, task, thread), values, 2 * lanes);
         for (int lane = 0; lane < lanes; lane++) {
             if (isnan(values[lanes + lane]) || values[lane] > greatest) greatest = values[lane] + values[lanes + lane];
-            values[lane] = -INFINITY, values[lanes + lane] = 0;
+            values[lane] = -INFINITY;
+            values[lanes + lane] = 0;
         }
         tw_encode(type, values, extreme_of(engine, task, thread), 2 * lanes);
     }
@@ -100,7 +103,7 @@ static tw_status find_kernels(cpu_engine *engine, const char *source, const int 
     return TW_OK;
 }
 
-static void start_tuning(cpu_engine *engine, const tw_plan *plan, const char *source) {
+static void start_tuning(cpu_engine *engine, const tw_cpu_plan *plan, const char *source) {
     const tw_tiling *tiling = &plan->tiling;
     engine->tuner = tw_tuner_start(tiling, &plan->largest);
     if (plan->forced || !tiling->steps) return;
@@ -114,7 +117,7 @@ static tw_status open_engine(const tw_grid *grid, const tw_engine_options *optio
     int count = grid->program->tasks.count * TW_VARIANTS;
     cpu_engine *engine = *opened = calloc(1, sizeof *engine);
     if (!engine) return tw_fail_memory(error);
-    tw_plan plan;
+    tw_cpu_plan plan;
     TW_TRY(tw_choose_plan(grid, options, &plan, error));
     engine->threads = options->threads;
     engine->kernels = calloc((size_t)count + 1, sizeof *engine->kernels);
@@ -147,14 +150,15 @@ static void close_engine(void *opened) {
     free(engine);
 }
 
-/* Whole bands, and enough of them that the threads seldom start and stop, yet a run can be interrupted promptly. */
+/* The queue should hold whole time blocks, and enough of them that the threads seldom start and stop, yet so few
+ * that a run can be interrupted promptly. */
 static int64_t appetite(const void *opened) {
     enum { POINT_UPDATES = 1 << 30, MOST_STEPS = 256 };
     const cpu_engine *engine = opened;
     const int64_t *intervals = engine->workers->grid->program->domain.intervals;
-    int64_t band = tw_max(engine->tuner.now.steps, 1),
-            steps = tw_min(MOST_STEPS, POINT_UPDATES / (intervals[0] * intervals[1] * intervals[2]));
-    return tw_max(1, steps / band) * band;
+    int64_t block_steps = tw_max(engine->tuner.now.steps, 1);
+    int64_t steps = tw_min(MOST_STEPS, POINT_UPDATES / (intervals[0] * intervals[1] * intervals[2]));
+    return tw_max(1, steps / block_steps) * block_steps;
 }
 
 static double work_in(const tw_call *calls, int count) {

@@ -15,7 +15,7 @@ static bool needs_kernel(const tw_task *task, int variant) {
     return task->kind != TW_TASK_SAMPLE || !tw_samples_directly(task);
 }
 
-static void print_row_pointers(const tw_printer *p) {
+static void print_row_pointers(const tw_cpu_printer *p) {
     for (int access = 0; access < p->task->accesses.count; access++) {
         tw_array layout = tw_layout_of(p, access);
         const char *element = tw_type_size(layout.type) == 2 ? "half" : "real";
@@ -30,7 +30,7 @@ static void print_row_pointers(const tw_printer *p) {
 }
 
 /* From inner_lo to inner_hi, every copy makes every store. */
-static void print_inner_range(const tw_printer *p) {
+static void print_inner_range(const tw_cpu_printer *p) {
     tw_box inner = p->task->box;
     TW_EACH (store, p->task->stores) inner = tw_store_part(p->task, store, inner);
     long long lo = inner.lo[p->last], hi = inner.hi[p->last];
@@ -44,7 +44,7 @@ static void print_inner_range(const tw_printer *p) {
 
 /* Vectors are aligned in the grid. One that sticks out of the box is computed whole and stored in part, so every
  * point gets the same arithmetic. A short body is printed twice, to keep the test for that out of the inner loop. */
-static void print_row(const tw_printer *p, bool twice) {
+static void print_row(const tw_cpu_printer *p, bool twice) {
     print_row_pointers(p);
     if (p->one_lane) { /* gcc would make a call of memmove out of a loop */
         tw_text_add(p->text, "        const whole k = k_lo;\n");
@@ -64,11 +64,13 @@ static void print_row(const tw_printer *p, bool twice) {
     tw_text_add(p->text, "            }\n        }\n");
 }
 
-/* Whole blocks of planes and rows, and then one row at a time of what they leave. */
-static void print_loops(const tw_printer *p, const tw_loops *loops) {
+/* Prints the unrolled loop over whole blocks of planes and rows, and then a loop over the rows that are left. */
+static void print_loops(const tw_cpu_printer *p, const tw_loops *loops) {
     const tw_body *block = &loops->block;
-    tw_printer blocked = *p, single = *p;
-    blocked.body = block, blocked.prefetches = loops->is_hot, single.body = &loops->single;
+    tw_cpu_printer blocked = *p, single = *p;
+    blocked.body = block;
+    blocked.prefetches = loops->is_hot;
+    single.body = &loops->single;
     if (p->last == 2) tw_text_add(p->text, "    const whole i_end = i_hi - (i_hi - i_lo) %% %d;\n", block->planes);
     if (p->last) tw_text_add(p->text, "    const whole j_end = j_hi - (j_hi - j_lo) %% %d;\n", block->rows);
     if (p->last == 2) tw_text_add(p->text, "    for (whole i = i_lo; i < i_end; i += %d)\n", block->planes);
@@ -83,7 +85,7 @@ static void print_loops(const tw_printer *p, const tw_loops *loops) {
     tw_text_add(p->text, "    }\n");
 }
 
-static void print_kernel(const tw_printer *p, const tw_loops *loops) {
+static void print_kernel(const tw_cpu_printer *p, const tw_loops *loops) {
     tw_text_add(p->text, "(const whole *box, char *const *arrays, const double *uniforms, const whole *clock, "
                          "void *block) {\n");
     for (int axis = 0; axis <= p->last; axis++)
@@ -117,7 +119,12 @@ typedef struct emission {
 static int add_kernel(emission *e, const tw_task *task, int variant) {
     int last = e->grid->program->domain.rank - 1;
     bool one_lane = task->kind == TW_TASK_SAMPLE || (task->on_wall && task->axis == last);
-    tw_printer p = {e->grid, task, &task->formulas[variant], &e->nameless, false, one_lane, last};
+    tw_cpu_printer p = {.grid = e->grid,
+                        .task = task,
+                        .formula = &task->formulas[variant],
+                        .text = &e->nameless,
+                        .one_lane = one_lane,
+                        .last = last};
     tw_loops loops = tw_choose_loops(&e->unit, e->grid, task, variant);
     e->nameless.length = 0;
     print_kernel(&p, &loops);
@@ -126,7 +133,8 @@ static int add_kernel(emission *e, const tw_task *task, int variant) {
     if (*known) return *(const int *)*known;
     int number = (int)e->numbers.count - 1;
     *known = tw_unit_copy(&e->unit, &number, sizeof number);
-    p.text = e->source, p.named = true;
+    p.text = e->source;
+    p.named = true;
     tw_text_add(e->source, "\n/* %s%s */\nint kernel_%d", task->label,
                 variant == TW_PATCH ? ", at its special points" : "", number);
     print_kernel(&p, &loops);

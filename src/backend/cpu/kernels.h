@@ -4,9 +4,9 @@
 
 #include "backend/backend.h"
 
-/* Applies one formula to a box. Returns 0 if a watched value may not be finite. For a maximum, or negated for a
- * minimum, `block` holds the running result: a line of lanes that start at -infinity, and a line of zeros that turn to
- * NaN. */
+/* Applies one formula to a box. Returns 0 if a watched store may not have been finite. For a maximum, or the
+ * negative of a minimum, `block` holds the running result in two cache lines: each lane's greatest value, which
+ * starts at -infinity, and then a 0 for each lane, which becomes NaN if the lane meets one. */
 typedef int tw_kernel(const tw_box *box, char *const *arrays, const double *uniforms, const int64_t *clock,
                       void *block);
 

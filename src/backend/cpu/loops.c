@@ -1,10 +1,12 @@
+/* Chooses how many rows and planes a kernel's loop is unrolled over (unroll and jam), from the length of its formula
+ * and the axes along which its stencil reaches. */
 #include "backend/cpu/loops.h"
 
 #include <math.h>
 
 #include "base/host.h"
 
-/* Instructions in a formula. */
+/* The longest formulas, in instructions, that are unrolled four times, twice, and twice if the copies share work. */
 enum { LONGEST_FOURFOLD = 40, LONGEST_TWOFOLD = 100, LONGEST_SHARING = 400 };
 
 static bool reaches_along(const tw_task *task, int axis) {
@@ -14,10 +16,12 @@ static bool reaches_along(const tw_task *task, int axis) {
 }
 
 /* Neighbouring rows and planes share their loads. That pays while the copies fit in registers and compile quickly.
- * A formula that is mostly one long chain, as polynomials are, would wait on itself, so its copies take turns. */
+ * A formula that is mostly one long chain, as polynomials are, would wait on itself, so its copies are interleaved. */
 static void shape_block(const tw_task *task, int last, tw_unrolling *how) {
     const tw_formula *formula = &task->formulas[TW_PLAIN];
-    int copies = formula->count <= LONGEST_FOURFOLD ? 4 : formula->count <= LONGEST_SHARING ? 2 : 1;
+    int copies = 1;
+    if (formula->count <= LONGEST_SHARING) copies = 2;
+    if (formula->count <= LONGEST_FOURFOLD) copies = 4;
     if (reaches_along(task, last - 2)) how->planes = (int)tw_min(copies, 2);
     /* Under AVX2, which has half the registers, two planes run faster with one row than with two. */
     if (how->planes > 1 && tw_host_simd() == TW_SIMD_AVX2) copies = how->planes;
@@ -25,7 +29,10 @@ static void shape_block(const tw_task *task, int last, tw_unrolling *how) {
     int count = 0;
     for (int i = 0; i < formula->count; i++) count += !tw_is_uniform(formula->code[i].node);
     how->interleaves = last && count > 40 && count <= 300 && count < 5 * formula->depth;
-    if (how->interleaves) how->planes = 1, how->rows = count <= 160 ? 4 : 2;
+    if (how->interleaves) {
+        how->planes = 1;
+        how->rows = count <= 160 ? 4 : 2;
+    }
 }
 
 tw_loops tw_choose_loops(tw_unit *unit, const tw_grid *grid, const tw_task *task, int variant) {

@@ -1,3 +1,5 @@
+/* Chooses the tiling that a run starts with: the one in TILEWAVE_TILE, plain sweeps if the grid fits in the cache,
+ * or else the cheapest under the cost model (cost.c) in a search over a geometric series of sizes. */
 #include "backend/cpu/plan.h"
 
 #include <math.h>
@@ -11,7 +13,9 @@ enum { MOST_STEPS = 128, MOST_ROWS = 32 };
 
 /* 1, 2, 3, 4, 6, 8, 12, 16, 24... */
 static int64_t next_size(int64_t size) {
-    return size < 2 ? 2 : size & (size - 1) ? size / 3 * 4 : size / 2 * 3;
+    if (size < 2) return 2;
+    bool is_power_of_two = !(size & (size - 1));
+    return is_power_of_two ? size / 2 * 3 : size / 3 * 4;
 }
 
 /* Every thread needs a strip, and a periodic axis's halo must stay a small part of the memory. */
@@ -21,8 +25,11 @@ static tw_tiling find_largest(const tw_demand *demand, const tw_engine_options *
     for (int axis = 0; axis < 2; axis++)
         if (domain->periodic[axis])
             steps = tw_min(steps, tw_max(1, domain->intervals[axis] / 16 / tw_max(demand->reach[axis], 1)));
-    return (tw_tiling){(int)steps, domain->rank > 1 ? MOST_ROWS : 1, (across + threads - 1) / threads,
-                       domain->intervals[2], threads};
+    return (tw_tiling){.steps = (int)steps,
+                       .rows = domain->rank > 1 ? MOST_ROWS : 1,
+                       .width = (across + threads - 1) / threads,
+                       .length = domain->intervals[2],
+                       .threads = threads};
 }
 
 static tw_tiling cheapest(const tw_demand *demand, const tw_tiling *largest, const tw_caches *caches) {
@@ -33,9 +40,13 @@ static tw_tiling cheapest(const tw_demand *demand, const tw_tiling *largest, con
     for (int64_t layers = 1; layers <= most_layers; layers = next_size(layers))
         for (int64_t width = 4; width < 3 * largest->width / 2 + 5; width = width < 8 ? 8 : next_size(width))
             for (t.steps = 1; t.steps <= largest->steps; t.steps = (int)next_size(t.steps)) {
-                t.width = width, t.length = (largest->length + layers - 1) / layers;
+                t.width = width;
+                t.length = (largest->length + layers - 1) / layers;
                 double cost = tw_tiling_cost(demand, &t, caches);
-                if (cost < least) least = cost, best = t;
+                if (cost < least) {
+                    least = cost;
+                    best = t;
+                }
             }
     return best;
 }
@@ -47,7 +58,7 @@ static double padding_factor(const tw_demand *demand) {
     return ceil((row + 2 * (double)demand->radius[last] + 1) / demand->lanes) * demand->lanes / row;
 }
 
-static void plan_by_model(const tw_grid *grid, const tw_engine_options *options, tw_plan *plan) {
+static void plan_by_model(const tw_grid *grid, const tw_engine_options *options, tw_cpu_plan *plan) {
     const tw_demand *demand = &plan->demand;
     const int64_t *intervals = demand->domain.intervals;
     double points = (double)intervals[0] * (double)intervals[1] * (double)intervals[2];
@@ -82,9 +93,9 @@ static tw_status read_forced(const char *text, tw_tiling *tiling, tw_error *erro
     return TW_OK;
 }
 
-tw_status tw_choose_plan(const tw_grid *grid, const tw_engine_options *options, tw_plan *plan, tw_error *error) {
+tw_status tw_choose_plan(const tw_grid *grid, const tw_engine_options *options, tw_cpu_plan *plan, tw_error *error) {
     const char *forced = getenv("TILEWAVE_TILE");
-    *plan = (tw_plan){.tiling.threads = options->threads, .forced = forced && *forced};
+    *plan = (tw_cpu_plan){.tiling.threads = options->threads, .forced = forced && *forced};
     TW_TRY(tw_find_demand(grid, options->step, &plan->demand, error));
     if (forced && *forced) return read_forced(forced, &plan->tiling, error);
     plan_by_model(grid, options, plan);

@@ -4,13 +4,13 @@
 
 #include "backend/cpu/cost.h"
 
-typedef struct tw_plan {
+typedef struct tw_cpu_plan {
     tw_demand demand;
     tw_tiling tiling, largest; /* the second bounds the tuning */
     bool forced;               /* by TILEWAVE_TILE */
-} tw_plan;
+} tw_cpu_plan;
 
 /* Fails only if TILEWAVE_TILE is malformed. */
-tw_status tw_choose_plan(const tw_grid *grid, const tw_engine_options *options, tw_plan *plan, tw_error *error);
+tw_status tw_choose_plan(const tw_grid *grid, const tw_engine_options *options, tw_cpu_plan *plan, tw_error *error);
 
 #endif

@@ -13,18 +13,22 @@ typedef struct tw_tiling {
     int threads;
 } tw_tiling;
 
-/* What the calls so far have done to one array, along one axis. Starts as {0}. */
+/* What the calls of a time block so far have done to one array, along one axis. A call's lag is how far its tile is
+ * moved back (tiles.c). It starts as {0}. */
 typedef struct tw_lags {
-    int64_t written, read; /* the lag of the last writer; the least lag for the next */
+    int64_t written; /* the lag of the last call that wrote it */
+    int64_t read;    /* the least lag at which a call may overwrite it */
     bool is_written;
 } tw_lags;
 
-/* The least lag for the task's next call. `lags` are by storage, or by buffer if `storage` is null. */
+/* Gives the least lag for the task's next call, and records that call in `lags`. They are indexed by storage, or by
+ * buffer if `storage` is null. */
 int64_t tw_take_lag(const tw_task *task, const int *storage, int axis, tw_lags *lags);
 
 /* One slab a thread, and a barrier wherever a call needs its neighbours' results. False if there is no memory. */
 bool tw_run_sweeps(tw_worker *workers, int threads, const tw_call *calls, int count);
 
+/* Temporal blocking in skewed tiles. False if there is no memory. */
 bool tw_run_tiles(tw_worker *workers, const tw_tiling *tiling, const tw_call *calls, int count);
 
 /* The first and last places along an axis at which the work may be cut: outside the margins of walls, and as far as a
@@ -38,7 +42,8 @@ static inline int64_t tw_cuttable(const tw_grid *grid, int axis, int side) {
 
 /* Moves a cut out of the margins, so that each ghost is on the same side of it as the points it is made from. */
 static inline int64_t tw_cut(int64_t at, int64_t first, int64_t last) {
-    return at <= first ? INT64_MIN : at > last ? INT64_MAX : at;
+    if (at <= first) return INT64_MIN;
+    return at > last ? INT64_MAX : at;
 }
 
 #endif

@@ -14,7 +14,8 @@ static bool crosses_slabs(const tw_domain *domain, const tw_task *task, const tw
            (domain->periodic[0] && task->box.hi[0] - task->box.lo[0] > domain->intervals[0]);
 }
 
-/* Each storage remembers the last phase, between barriers, in which it was written, and read across slabs. */
+/* Marks the calls that need a barrier before them. A phase is the calls between two barriers. Within one, no array
+ * may be both written and read across the edge of a slab. */
 static bool *place_barriers(const tw_program *program, const tw_call *calls, int count) {
     struct history {
         int written, read_across;
@@ -39,20 +40,23 @@ static bool *place_barriers(const tw_program *program, const tw_call *calls, int
 }
 
 static void sweep_slab(tw_worker *worker, int part, int parts, const tw_call *calls, int count, const bool *barriers) {
-    int64_t first = tw_cuttable(worker->grid, 0, 0), last = tw_cuttable(worker->grid, 0, 1),
-            span = tw_max(last - first, 0);
-    int64_t lo = part ? tw_cut(first + span * part / parts, first, last) : INT64_MIN,
-            hi = part + 1 < parts ? tw_cut(first + span * (part + 1) / parts, first, last) : INT64_MAX;
+    int64_t first = tw_cuttable(worker->grid, 0, 0);
+    int64_t last = tw_cuttable(worker->grid, 0, 1);
+    int64_t span = tw_max(last - first, 0);
+    int64_t lo = part ? tw_cut(first + span * part / parts, first, last) : INT64_MIN;
+    int64_t hi = part + 1 < parts ? tw_cut(first + span * (part + 1) / parts, first, last) : INT64_MAX;
     uint64_t mode = tw_denormals_flush();
     for (int i = 0; i < count; i++) {
         if (barriers && barriers[i]) {
 #pragma omp barrier
         }
         tw_box box = calls[i].box;
-        if (!wraps_first_axis(calls[i].task))
-            box.lo[0] = tw_max(box.lo[0], lo), box.hi[0] = tw_min(box.hi[0], hi);
-        else if (part)
+        if (!wraps_first_axis(calls[i].task)) {
+            box.lo[0] = tw_max(box.lo[0], lo);
+            box.hi[0] = tw_min(box.hi[0], hi);
+        } else if (part) {
             continue;
+        }
         if (!tw_box_is_empty(&box)) tw_perform(worker, &calls[i], &box);
     }
     tw_denormals_restore(mode);

@@ -1,16 +1,16 @@
-/* Time tiling, in place, for any queue of calls.
+/* Temporal blocking (time tiling) in skewed tiles, in place, for any queue of calls.
  *
- * A *band* is a few steps' calls. Each has a lag along each axis, and runs on the tile moved back by it:
+ * A *time block* is a few steps' calls. Each has a lag along each axis, and runs on the tile moved back by it:
  *
  *     call 2    |_______|_______|_______|          A call that reads r points ahead of another's writes lags it by r,
  *     call 1     |_______|_______|_______|         and so does one that overwrites what another read r points behind.
  *     call 0      |_______|_______|_______|        So all that a tile needs comes from tiles before it on each axis.
  *
  * All points within the margin of a wall count as one place, so filling ghosts adds no lag. A periodic axis has no
- * first tile: its halo is copied deep enough for the whole band, and early calls compute the halo's points too.
+ * first tile: its halo is copied deep enough for the whole block, and early calls compute the halo's points too.
  *
- * A *strip* is a column of tiles along the first axis. Threads take strips in order, band after band, and a tile waits
- * only for its neighbours in the strips before and for the band before to be far enough ahead. */
+ * A *strip* is a column of tiles along the first axis. Threads take strips in order, block after block, and a tile
+ * waits only for its neighbours in the strips before and for the block before to be far enough ahead. */
 #include <omp.h>
 #include <sched.h>
 #include <stdatomic.h>
@@ -20,24 +20,28 @@
 #include "backend/cpu/schedule.h"
 #include "base/host.h"
 
+/* The roles of the grid's axes: a thread streams along one, strips lie side by side along the next, and layers of
+ * strips along the third. */
 enum { STREAM, STRIP, LAYER, TILED_AXES };
 
+/* A call, with its box and its lags in a time block. */
 typedef struct instance {
     const tw_call *call;
     tw_box box; /* empty for a wrap that the deep halo replaces */
     int64_t lag[TILED_AXES];
 } instance;
 
-typedef struct band {
+typedef struct time_block {
     instance *first, *end;
-} band;
+} time_block;
 
-/* What later calls want of one storage. */
-typedef struct wants {
+/* What the later calls of a time block read of one storage: how deep into its halo, and whether at all. */
+typedef struct later_reads {
     int64_t halo[TILED_AXES];
     bool is_needed;
-} wants;
+} later_reads;
 
+/* How many tiles a strip has finished. The padding prevents false sharing. */
 typedef struct progress {
     _Atomic int64_t tiles;
     char apart[120];
@@ -51,10 +55,10 @@ typedef struct schedule {
     int64_t size[TILED_AXES], first[TILED_AXES], last[TILED_AXES]; /* of a tile; the places outside the margins */
     int64_t longest_lag[TILED_AXES], reach[TILED_AXES], tiles[TILED_AXES], lead[TILED_AXES];
     tw_lags *lags;
-    wants *wants;
+    later_reads *later_reads;
     instance *instances;
-    band *bands;
-    int band_count, longest_band;
+    time_block *blocks;
+    int block_count, longest_block;
     progress *progress;
     atomic_int next_strip;
 } schedule;
@@ -73,12 +77,15 @@ int64_t tw_take_lag(const tw_task *task, const int *storage, int axis, tw_lags *
     TW_EACH (access, task->accesses) {
         tw_lags *past = &lags[storage ? storage[access - task->accesses.items] : access->buffer];
         past->read = tw_max(past->read, lag - access->lo[axis]);
-        if (access->writes) past->written = lag, past->is_written = true;
+        if (access->writes) {
+            past->written = lag;
+            past->is_written = true;
+        }
     }
     return lag;
 }
 
-static void find_lags(schedule *s, band b) {
+static void find_lags(schedule *s, time_block b) {
     for (int t = 0; t < TILED_AXES; t++) {
         int axis = s->axes[t];
         memset(s->lags, 0, (size_t)s->grid->program->buffers.count * sizeof *s->lags);
@@ -90,7 +97,7 @@ static void find_lags(schedule *s, band b) {
                 s->reach[t] = tw_max(s->reach[t], tw_max(access->hi[axis], -access->lo[axis]));
         }
     }
-    s->longest_band = (int)tw_max(s->longest_band, b.end - b.first);
+    s->longest_block = (int)tw_max(s->longest_block, b.end - b.first);
 }
 
 /* Widens a call by what later ones read of its results. False if that passes the halo. */
@@ -99,30 +106,33 @@ static bool widen(schedule *s, instance *item, int t) {
     int axis = s->axes[t];
     int64_t depth = 0;
     for (int i = 0; i < task->accesses.count; i++)
-        if (task->accesses.items[i].writes) depth = tw_max(depth, s->wants[item->call->storage[i]].halo[t]);
-    if (task->stores.count)
-        item->box.lo[axis] = -depth, item->box.hi[axis] = s->grid->program->domain.intervals[axis] + depth;
+        if (task->accesses.items[i].writes) depth = tw_max(depth, s->later_reads[item->call->storage[i]].halo[t]);
+    if (task->stores.count) {
+        item->box.lo[axis] = -depth;
+        item->box.hi[axis] = s->grid->program->domain.intervals[axis] + depth;
+    }
     for (int i = 0; i < task->accesses.count; i++) {
         const tw_access *access = &task->accesses.items[i];
-        int64_t *halo = &s->wants[item->call->storage[i]].halo[t];
+        int64_t *halo = &s->later_reads[item->call->storage[i]].halo[t];
         *halo = tw_max(*halo, depth + tw_max(access->hi[axis], -access->lo[axis]));
         if (*halo > s->grid->halo[axis]) return false;
     }
-    /* Patches have one image at each end. */
+    /* A patch has only one periodic image at each end. */
     return depth <= s->grid->program->domain.intervals[axis];
 }
 
-/* From the last call back to the first. A wrap that is dropped still promises its ghosts to whatever follows the band.
- */
-static bool deepen_halos(schedule *s, const band *b) {
-    memset(s->wants, 0, (size_t)s->grid->program->buffers.count * sizeof *s->wants);
-    for (instance *item = b->end; item-- > b->first;) {
+/* Goes from the block's last call back to its first, widening each along the periodic axes. A wrap that is left out
+ * must still leave its ghosts filled for whatever follows the block. False if the halos are too shallow. */
+static bool deepen_halos(schedule *s, const time_block *b) {
+    memset(s->later_reads, 0, (size_t)s->grid->program->buffers.count * sizeof *s->later_reads);
+    for (int64_t n = b->end - b->first - 1; n >= 0; n--) {
+        instance *item = b->first + n;
         const tw_task *task = item->call->task;
         if (tw_box_is_empty(&item->call->box)) continue;
         for (int i = 0; i < task->accesses.count; i++)
-            s->wants[item->call->storage[i]].is_needed = !task->accesses.items[i].defines;
+            s->later_reads[item->call->storage[i]].is_needed = !task->accesses.items[i].defines;
         for (int t = 0; t < TILED_AXES; t++) {
-            int64_t *halo = &s->wants[task->accesses.count ? item->call->storage[0] : 0].halo[t];
+            int64_t *halo = &s->later_reads[task->accesses.count ? item->call->storage[0] : 0].halo[t];
             if (is_replaced_wrap(s, task))
                 *halo = tw_max(*halo, task->axis == s->axes[t] ? task->depth : 0);
             else if (s->wraps[t] && !widen(s, item, t))
@@ -135,7 +145,7 @@ static bool deepen_halos(schedule *s, const band *b) {
 static void copy_halos(const schedule *s) {
     const tw_program *program = s->grid->program;
     for (int storage = 0; storage < program->buffers.count; storage++) {
-        const wants *needs = &s->wants[storage];
+        const later_reads *needs = &s->later_reads[storage];
         int64_t depth[TW_AXES] = {0};
         for (int t = 0; t < TILED_AXES; t++) depth[s->axes[t]] = needs->halo[t];
         if (needs->is_needed && program->buffers.items[storage].traits & TW_UNSTEADY)
@@ -154,35 +164,37 @@ static void clip(const schedule *s, int t, int64_t tile, const instance *item, t
 }
 
 /* A strip that this one must stay `lead` tiles behind. */
-typedef struct leader {
+typedef struct predecessor {
     const progress *progress;
     int64_t lead, seen;
-} leader;
+} predecessor;
 
-enum { LEADERS = 3 };
+enum { PREDECESSORS = 3 };
 
-static void wait_for(leader *strip, int64_t tiles) {
+static void wait_for(predecessor *strip, int64_t tiles) {
     for (int spins = 0; strip->progress && strip->seen < tiles; spins++) {
         strip->seen = atomic_load_explicit(&strip->progress->tiles, memory_order_acquire);
         if (spins > 2000) sched_yield(); /* there may be more threads than cores */
     }
 }
 
-/* Strips are numbered by band, then layer, then place in the layer. */
-static void find_leaders(const schedule *s, int number, leader leaders[LEADERS]) {
-    int64_t across = s->tiles[STRIP], layers = s->tiles[LAYER], strip = number % across,
-            layer = number / across % layers;
-    int64_t band_before = number - layer * across - strip - layers * across;
+/* Strips are numbered by time block, then layer, then place in the layer. */
+static void find_predecessors(const schedule *s, int number, predecessor predecessors[PREDECESSORS]) {
+    int64_t across = s->tiles[STRIP];
+    int64_t layers = s->tiles[LAYER];
+    int64_t strip = number % across;
+    int64_t layer = number / across % layers;
+    int64_t block_before = number - layer * across - strip - layers * across;
     int64_t before =
-        band_before + tw_min(layer + s->lead[LAYER], layers - 1) * across + tw_min(strip + s->lead[STRIP], across - 1);
-    leaders[0] = (leader){strip ? &s->progress[number - 1] : NULL, 0, 0};
-    leaders[1] = (leader){layer ? &s->progress[number - across] : NULL, 0, 0};
-    leaders[2] = (leader){band_before >= 0 ? &s->progress[before] : NULL, s->lead[STREAM], 0};
+        block_before + tw_min(layer + s->lead[LAYER], layers - 1) * across + tw_min(strip + s->lead[STRIP], across - 1);
+    predecessors[0] = (predecessor){strip ? &s->progress[number - 1] : NULL, 0, 0};
+    predecessors[1] = (predecessor){layer ? &s->progress[number - across] : NULL, 0, 0};
+    predecessors[2] = (predecessor){block_before >= 0 ? &s->progress[before] : NULL, s->lead[STREAM], 0};
 }
 
-/* Gives the end of the band's instances that have some part in the strip. */
+/* Gives the end of the time block's instances that have some part in the strip. */
 static instance *clip_to_strip(const schedule *s, int number, instance *clipped) {
-    const band *b = &s->bands[number / s->tiles[STRIP] / s->tiles[LAYER]];
+    const time_block *b = &s->blocks[number / s->tiles[STRIP] / s->tiles[LAYER]];
     for (const instance *item = b->first; item < b->end; item++) {
         *clipped = *item;
         clip(s, STRIP, number % s->tiles[STRIP], item, &clipped->box);
@@ -193,12 +205,13 @@ static instance *clip_to_strip(const schedule *s, int number, instance *clipped)
 }
 
 static void run_strip(schedule *s, tw_worker *worker, instance *clipped, int number) {
-    leader leaders[LEADERS];
-    find_leaders(s, number, leaders);
+    predecessor predecessors[PREDECESSORS];
+    find_predecessors(s, number, predecessors);
     const instance *end = clip_to_strip(s, number, clipped);
     int axis = s->axes[STREAM];
     for (int64_t tile = 0, tiles = s->tiles[STREAM]; tile < tiles; tile++) {
-        for (int i = 0; i < LEADERS; i++) wait_for(&leaders[i], tw_min(tile + 1 + leaders[i].lead, tiles));
+        for (int i = 0; i < PREDECESSORS; i++)
+            wait_for(&predecessors[i], tw_min(tile + 1 + predecessors[i].lead, tiles));
         for (const instance *item = clipped; item < end; item++) {
             tw_box box = item->box;
             clip(s, STREAM, tile, item, &box);
@@ -227,11 +240,11 @@ static void count_tiles(schedule *s) {
     }
 }
 
-static bool run_bands(schedule *s, tw_worker *workers) {
-    for (int b = 0; b < s->band_count; b++) find_lags(s, s->bands[b]);
+static bool run_blocks(schedule *s, tw_worker *workers) {
+    for (int b = 0; b < s->block_count; b++) find_lags(s, s->blocks[b]);
     count_tiles(s);
-    int strips = s->band_count * (int)(s->tiles[STRIP] * s->tiles[LAYER]), threads = s->tiling->threads;
-    size_t calls = (size_t)s->longest_band + 1;
+    int strips = s->block_count * (int)(s->tiles[STRIP] * s->tiles[LAYER]), threads = s->tiling->threads;
+    size_t calls = (size_t)s->longest_block + 1;
     s->progress = calloc((size_t)strips + 1, sizeof *s->progress);
     instance *clipped = calloc((size_t)threads * calls, sizeof *clipped);
     bool ready = s->progress && clipped;
@@ -240,13 +253,14 @@ static bool run_bands(schedule *s, tw_worker *workers) {
     {
         size_t own = (size_t)omp_get_thread_num();
         uint64_t mode = tw_denormals_flush();
-        for (int number; (number = atomic_fetch_add(&s->next_strip, 1)) < strips;)
+        for (int number = atomic_fetch_add(&s->next_strip, 1); number < strips;
+             number = atomic_fetch_add(&s->next_strip, 1))
             run_strip(s, &workers[own], clipped + own * calls, number);
         tw_denormals_restore(mode);
     }
     free(s->progress);
     free(clipped);
-    s->band_count = 0;
+    s->block_count = 0;
     return ready;
 }
 
@@ -264,31 +278,39 @@ static tw_box box_of(const schedule *s, const tw_call *call) {
     return tw_box_intersect(&box, &call->box);
 }
 
-static band take_steps(schedule *s, const tw_call *calls, int first, int count, int steps) {
+/* Makes a time block of up to `steps` steps, starting at the call `first`. */
+static time_block take_steps(schedule *s, const tw_call *calls, int first, int count, int steps) {
     int end = first;
-    do {
-        s->instances[end] = (instance){&calls[end], box_of(s, &calls[end]), {0}};
-    } while (++end < count && !(calls[end].opens_step && --steps == 0));
-    return (band){s->instances + first, s->instances + end};
+    for (; end < count; end++) {
+        if (end > first && calls[end].opens_step) steps--;
+        if (!steps) break;
+        s->instances[end] = (instance){.call = &calls[end], .box = box_of(s, &calls[end])};
+    }
+    return (time_block){s->instances + first, s->instances + end};
 }
 
+/* With a periodic axis, each time block runs on its own after its halos are copied. Otherwise all run in one
+ * pipeline. False if there is no memory. */
 static bool run_all(schedule *s, tw_worker *workers, const tw_call *calls, int count) {
     bool periodic = s->wraps[STREAM] || s->wraps[STRIP], enough = true;
     for (int first = 0, steps = s->tiling->steps; first < count && enough;) {
-        band b = take_steps(s, calls, first, count, steps);
+        time_block b = take_steps(s, calls, first, count, steps);
         bool fits = !periodic || deepen_halos(s, &b);
         if (!fits && steps > 1) {
             steps--;
             continue;
         }
         if (fits)
-            s->bands[s->band_count++] = b;
+            s->blocks[s->block_count++] = b;
         else
             enough = tw_run_sweeps(workers, s->tiling->threads, calls + first, (int)(b.end - b.first));
-        if (fits && periodic) copy_halos(s), enough = run_bands(s, workers);
+        if (fits && periodic) {
+            copy_halos(s);
+            enough = run_blocks(s, workers);
+        }
         first += (int)(b.end - b.first);
     }
-    return enough && (!s->band_count || run_bands(s, workers));
+    return enough && (!s->block_count || run_blocks(s, workers));
 }
 
 bool tw_run_tiles(tw_worker *workers, const tw_tiling *tiling, const tw_call *calls, int count) {
@@ -304,13 +326,13 @@ bool tw_run_tiles(tw_worker *workers, const tw_tiling *tiling, const tw_call *ca
         s.last[t] = axis < rank ? tw_max(s.first[t], tw_cuttable(s.grid, axis, 1) + images) : 0;
     }
     s.lags = calloc((size_t)program->buffers.count + 1, sizeof *s.lags);
-    s.wants = calloc((size_t)program->buffers.count + 1, sizeof *s.wants);
+    s.later_reads = calloc((size_t)program->buffers.count + 1, sizeof *s.later_reads);
     s.instances = calloc((size_t)count + 1, sizeof *s.instances);
-    s.bands = calloc((size_t)count + 1, sizeof *s.bands);
-    bool done = s.lags && s.wants && s.instances && s.bands && run_all(&s, workers, calls, count);
+    s.blocks = calloc((size_t)count + 1, sizeof *s.blocks);
+    bool done = s.lags && s.later_reads && s.instances && s.blocks && run_all(&s, workers, calls, count);
     free(s.lags);
-    free(s.wants);
+    free(s.later_reads);
     free(s.instances);
-    free(s.bands);
+    free(s.blocks);
     return done;
 }

@@ -1,3 +1,5 @@
+/* Autotuning by hill climbing. The best tiling so far takes turns with a neighbour of it, on the run's own steps,
+ * until no move has helped for a whole round. */
 #include "backend/cpu/tuner.h"
 
 #include <math.h>
@@ -23,8 +25,14 @@ tw_tuner tw_tuner_start(const tw_tiling *tiling, const tw_tiling *largest) {
 
 static bool resize(int64_t *size, int direction, int64_t largest) {
     int64_t old = tw_min(*size, largest);
-    if (direction) *size = direction > 0 ? tw_min(2 * old, largest) : old >= 8 ? (old / 2 + 3) / 4 * 4 : (old + 1) / 2;
-    return !direction || *size != old;
+    if (!direction) return true;
+    if (direction > 0)
+        *size = tw_min(2 * old, largest);
+    else if (old >= 8)
+        *size = (old / 2 + 3) / 4 * 4;
+    else
+        *size = (old + 1) / 2;
+    return *size != old;
 }
 
 /* False if some size cannot change in that way. */
@@ -49,7 +57,8 @@ static void start_trial(tw_tuner *tuner) {
     for (; tuner->found.failures < MOVES; give_up_move(tuner)) {
         tw_tiling trial = tuner->found.best;
         if (!make_move(tuner, &trial)) continue;
-        tuner->now = trial, tuner->is_trying = true;
+        tuner->now = trial;
+        tuner->is_trying = true;
         return;
     }
 }
@@ -57,19 +66,25 @@ static void start_trial(tw_tuner *tuner) {
 static void judge_trial(tw_tuner *tuner, double pace) {
     if (pace > (1 - least_gain) * tuner->best_pace) {
         give_up_move(tuner);
-    } else if (++tuner->wins == WINS_NEEDED) {
+    } else {
+        tuner->wins++;
+    }
+    if (tuner->wins == WINS_NEEDED) {
         tuner->found.best = tuner->now;
         tuner->found.failures = tuner->wins = 0;
         tuner->last_pace = pace;
     }
     tuner->now = tuner->found.best;
-    tuner->is_trying = false, tuner->has_news = true;
+    tuner->is_trying = false;
+    tuner->has_changed = true;
 }
 
 /* Trials take turns with the best so far. Noise only ever slows a sample, so a trial must beat the faster of the best's
  * last two, and do it twice. */
 void tw_tuner_observe(tw_tuner *tuner, double seconds, double work) {
-    tuner->seconds += seconds, tuner->work += work, tuner->age += seconds;
+    tuner->seconds += seconds;
+    tuner->work += work;
+    tuner->age += seconds;
     if (tuner->found.failures >= MOVES || tuner->seconds < shortest_sample) return;
     double pace = tuner->seconds / tuner->work;
     tuner->seconds = tuner->work = 0;
@@ -96,7 +111,7 @@ void tw_tuner_recall(tw_tuner *tuner, uint64_t key) {
 }
 
 void tw_tuner_remember(const tw_tuner *tuner, uint64_t key) {
-    if (!tuner->has_news) return;
+    if (!tuner->has_changed) return;
     tw_kept_name name = entry_for(key);
     tw_keep_write(&name, &tuner->found, sizeof tuner->found);
 }

@@ -15,7 +15,7 @@ typedef struct tw_tuner {
     tw_tiling now; /* to be used for the next calls */
     tw_tuning found;
     tw_tiling largest; /* beyond which a size changes nothing */
-    bool is_trying, has_news;
+    bool is_trying, has_changed;
     int wins;
     double best_pace, last_pace; /* seconds for a unit of work */
     double seconds, work, age;

@@ -1,4 +1,6 @@
-/* A flux is wanted on both sides of a cell, so a formula holds the same *shape* at several places. Between rows, copies
+/* Unroll and jam, with common subexpressions shared between iterations.
+ *
+ * A flux is wanted on both sides of a cell, so a formula holds the same *shape* at several places. Between rows, copies
  * of the body simply share it. Along a row, only the furthest place is computed, and is carried to the next vector:
  *
  *     leader     |a b c d|e f g h|
@@ -25,7 +27,7 @@ typedef struct use {
 typedef struct vertex {
     tw_term term;
     use is;
-    int unsound; /* the points at the start of a run-up at which it is not yet right */
+    int unsound; /* how many points of a run-up pass before its value is right */
     bool is_listed;
 } vertex;
 
@@ -68,8 +70,10 @@ static use identify(unroller *u, const tw_term *term) {
     use own = {0};
     memcpy(own.place, term->offset, sizeof own.place);
     const vertex *args[3] = {vertex_of(term->args[0]), vertex_of(term->args[1]), vertex_of(term->args[2])};
-    if (args[0] && args[1] && commutes(node->op) && compare_uses(&args[0]->is, &args[1]->is) > 0)
-        args[0] = args[1], args[1] = vertex_of(term->args[0]);
+    if (args[0] && args[1] && commutes(node->op) && compare_uses(&args[0]->is, &args[1]->is) > 0) {
+        args[0] = vertex_of(term->args[1]);
+        args[1] = vertex_of(term->args[0]);
+    }
     unsigned placed = 0;
     for (int i = 0; i < 3 && args[i]; i++) {
         unsigned varies = args[i]->term.step->node->traits & TW_VARIES;
@@ -89,7 +93,11 @@ static use identify(unroller *u, const tw_term *term) {
 static tw_term *find_term(unroller *u, tw_term term) {
     vertex found = {.term = term, .is = identify(u, &term)};
     const void **known = tw_table_slot(u->unit, &u->places, &found.is, sizeof found.is);
-    if (!*known) *known = u->vertices[u->count++] = tw_unit_copy(u->unit, &found, sizeof found);
+    if (!*known) {
+        vertex *added = tw_unit_copy(u->unit, &found, sizeof found);
+        u->vertices[u->count++] = added;
+        *known = added;
+    }
     return (tw_term *)*known;
 }
 
@@ -114,11 +122,13 @@ static int distance_behind(const unroller *u, const vertex *term, const vertex *
     return compare_uses(&moved, &leader->is) || distance > FURTHEST_BEHIND ? 0 : (int)distance;
 }
 
-/* From the roots down, and from each row's furthest place back. */
+/* Marks the terms that must be computed, going from the roots to the leaves. Of the terms of one carried shape in
+ * one row, the furthest becomes the leader, and the others follow it. */
 static void find_needs(unroller *u, const tw_body *body, int root_count) {
     for (int i = 0; i < u->count; i++) {
         tw_term *term = &u->vertices[i]->term;
-        term->is_needed = term->leads = term->warms_up = false, term->leader = NULL;
+        term->is_needed = term->leads = term->warms_up = false;
+        term->leader = NULL;
     }
     for (int i = 0; i < root_count; i++) body->roots[i]->is_needed = true;
     vertex *leader = NULL;
@@ -136,7 +146,7 @@ static void find_needs(unroller *u, const tw_body *body, int root_count) {
     }
 }
 
-/* Gives the points that the term needs of a run-up. */
+/* Marks the term and all that it depends on as computed in the run-up. Gives how long a run-up it needs. */
 static int warm_up(tw_term *term) {
     vertex *v = vertex_of(term);
     if (term->warms_up) return v->unsound;
@@ -147,17 +157,22 @@ static int warm_up(tw_term *term) {
     return v->unsound;
 }
 
-/* A load rides along with the arithmetic, unless it must be shifted into place. A leader takes up a register. */
+/* A load is cheap, since it overlaps with the arithmetic, unless it must be shifted into place. A leader also takes
+ * up a register. */
 static double cost_of(const tw_term *term, int last) {
     const tw_node *node = term->step->node;
     if (!term->is_needed || tw_is_uniform(node)) return 0;
     if (term->leader) return 1;
-    return (node->op == TW_LOAD ? term->offset[last] ? 1.25 : 0.5 : tw_ops[node->op].cost) + 0.75 * term->leads;
+    double cost = tw_ops[node->op].cost;
+    if (node->op == TW_LOAD) cost = term->offset[last] ? 1.25 : 0.5;
+    return cost + 0.75 * term->leads;
 }
 
+/* Works out the body's leaders, run-up and cost for the shapes that are now carried. */
 static void settle(unroller *u, tw_body *body, int root_count, double row_vectors) {
     find_needs(u, body, root_count);
-    body->run_up = 0, body->cost = 0;
+    body->run_up = 0;
+    body->cost = 0;
     for (vertex **v = u->vertices; v < u->vertices + u->count; v++)
         if ((*v)->term.leader) body->run_up = (int)tw_max(body->run_up, warm_up((*v)->term.leader) + (*v)->term.behind);
     for (vertex **v = u->vertices; v < u->vertices + u->count; v++)
@@ -165,7 +180,8 @@ static void settle(unroller *u, tw_body *body, int root_count, double row_vector
     body->cost = body->run_up > LONGEST_RUN_UP ? INFINITY : body->cost / (body->planes * body->rows);
 }
 
-/* Larger shapes first, since carrying one can leave nothing to gain within it. */
+/* A greedy search for the shapes to carry along the row. Larger shapes go first, since carrying one can leave
+ * nothing to gain within it. */
 static void choose_leaders(unroller *u, tw_body *body, int root_count, double row_vectors) {
     int64_t tried = -1;
     for (int i = u->count - 1; i > 0; i--) {
@@ -175,10 +191,12 @@ static void choose_leaders(unroller *u, tw_body *body, int root_count, double ro
             !distance_behind(u, u->vertices[i - 1], v))
             continue;
         double before = body->cost;
-        u->carried[tried = v->is.shape] = true;
+        tried = v->is.shape;
+        u->carried[tried] = true;
         settle(u, body, root_count, row_vectors);
         if (body->cost < before) continue;
-        u->carried[tried] = false, body->cost = before;
+        u->carried[tried] = false;
+        body->cost = before;
     }
     settle(u, body, root_count, row_vectors);
 }

@@ -33,8 +33,10 @@ typedef struct tw_unrolling {
     double row_vectors; /* over which a run-up is spread; 0 forbids leaders */
 } tw_unrolling;
 
+/* How far a copy of the formula lies from the first, along an axis. */
 static inline int64_t tw_copy_shift(const tw_body *body, int copy, int axis, int last) {
-    return axis == last - 1 ? copy % body->rows : axis == last - 2 ? copy / body->rows : 0;
+    if (axis == last - 1) return copy % body->rows;
+    return axis == last - 2 ? copy / body->rows : 0;
 }
 
 tw_body tw_unroll(tw_unit *unit, const tw_formula *formula, int last, tw_unrolling how);

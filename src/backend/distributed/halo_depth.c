@@ -1,4 +1,5 @@
-/* How many steps a pass takes. It depends only on the program and the partition, so all ranks choose alike. */
+/* Chooses the exchange interval, which is the number of steps between halo exchanges, and predicts its traffic. Both
+ * depend only on the program and the partition, so all ranks choose alike without communicating. */
 #include <math.h>
 #include <stdlib.h>
 
@@ -10,8 +11,9 @@ enum { MOST_STEPS = 128 };
 /* An exchange takes about as long as updating this many points. */
 static const double exchange_in_points = 2e4;
 
-/* A pass of T steps repeats about T reach/2 layers at each face. A halo of a sixteenth of the block costs 3% there, and
- * leaves time tiling room. A small block goes deeper, until the repeated work costs as much as the messages. */
+/* An interval of T steps recomputes about T reach/2 layers at each face of the block. A halo of a sixteenth of the
+ * block costs 3% in such work, and leaves room for temporal blocking. A small block gets a deeper halo, up to where
+ * the redundant work costs as much as the messages. */
 static int64_t steps_for(const tw_grid *grid, const tw_demand *demand, int axis) {
     const int64_t *lengths = demand->domain.intervals;
     double face = (double)lengths[(axis + 1) % TW_AXES] * (double)lengths[(axis + 2) % TW_AXES];
@@ -27,7 +29,7 @@ tw_status tw_shared_plan(tw_grid *grid, const tw_engine_options *options, tw_err
     int64_t steps = options->obstacle ? 1 : MOST_STEPS;
     for (int axis = 0; axis < TW_AXES; axis++)
         if (tw_part_is_cut(&grid->part, axis)) steps = tw_min(steps, steps_for(grid, &demand, axis));
-    if (steps > 8) steps = (steps + 2) / 4 * 4; /* a back end's own passes then divide it */
+    if (steps > 8) steps = (steps + 2) / 4 * 4; /* so that a back end's time blocks divide it */
     grid->steps_a_pass = (int)steps;
     for (int axis = 0; axis < TW_AXES; axis++) /* the halo so far has room for a measure after the last step */
         if (tw_part_is_cut(&grid->part, axis))
@@ -44,14 +46,14 @@ int64_t tw_shared_appetite(const tw_grid *grid) {
     return tw_max(1, steps / grid->steps_a_pass) * grid->steps_a_pass;
 }
 
-/* The calls of some steps, with the buffers trading places as they do in a run. */
+/* Lists the calls of one exchange interval, rotating the buffers between steps as a run does. */
 static int list_calls(const tw_grid *grid, const tw_routine *step, int *binding, int *storage, tw_call *calls) {
     tw_grid rotated = {.program = grid->program, .binding = binding};
     int count = 0;
     for (int b = 0; b < grid->program->buffers.count; b++) binding[b] = b;
     for (int number = 0; number < grid->steps_a_pass; number++) {
         TW_EACH (task, step->tasks) {
-            if (tw_box_is_empty(&(*task)->box) || (*task)->kind > TW_TASK_REDUCE) continue;
+            if (tw_box_is_empty(&(*task)->box) || !tw_backend_takes(*task)) continue;
             calls[count++] = (tw_call){.task = *task, .storage = storage};
             TW_EACH (access, (*task)->accesses) *storage++ = binding[access->buffer];
         }
@@ -60,6 +62,7 @@ static int list_calls(const tw_grid *grid, const tw_routine *step, int *binding,
     return count;
 }
 
+/* Axes are exchanged in order, so a face also carries the halos of the axes before it. */
 static void add_messages(const tw_grid *grid, int64_t (*needs)[TW_AXES], tw_traffic *traffic) {
     const tw_program *program = grid->program;
     tw_domain block = tw_grid_domain(grid);
@@ -72,10 +75,10 @@ static void add_messages(const tw_grid *grid, int64_t (*needs)[TW_AXES], tw_traf
             double face =
                 buffer->traits & TW_UNSTEADY ? (double)needs[b][axis] * (double)tw_type_size(buffer->type) : 0;
             for (int other = 0; other < TW_AXES; other++) {
-                int64_t rim = !tw_part_is_cut(&grid->part, other) ? program->halo[other]
-                              : other < axis                      ? needs[b][other]
-                                                                  : 0;
-                if (other != axis) face *= (double)(block.intervals[other] + 2 * rim);
+                if (other == axis) continue;
+                int64_t ghosts = program->halo[other];
+                if (tw_part_is_cut(&grid->part, other)) ghosts = other < axis ? needs[b][other] : 0;
+                face *= (double)(block.intervals[other] + 2 * ghosts);
             }
             bytes += face;
         }
@@ -93,8 +96,9 @@ static double work_of(const tw_call *calls, int count, const tw_grid *own_only) 
     return work;
 }
 
-/* A step that outgrows the halos takes several passes, each of as many calls as fit. */
-static void add_passes(const tw_grid *grid, tw_call *calls, int count, int64_t (*needs)[TW_AXES], tw_traffic *traffic) {
+/* A step that reaches further than the halos needs several exchanges, each followed by as many calls as fit. */
+static void add_exchanges(const tw_grid *grid, tw_call *calls, int count, int64_t (*needs)[TW_AXES],
+                          tw_traffic *traffic) {
     for (int first = 0, length = 0; first < count; first += length) {
         length = count - first;
         while (!tw_find_needs(grid, calls + first, length, needs)) length--;
@@ -118,7 +122,7 @@ tw_status tw_halo_traffic(const tw_grid *grid, const tw_routine *step, tw_traffi
     int64_t(*needs)[TW_AXES] = calloc(buffers, sizeof *needs);
     bool is_ready = numbers && calls && needs;
     if (is_ready)
-        add_passes(&inner, calls, list_calls(grid, step, numbers, numbers + 2 * buffers, calls), needs, traffic);
+        add_exchanges(&inner, calls, list_calls(grid, step, numbers, numbers + 2 * buffers, calls), needs, traffic);
     free(numbers);
     free(calls);
     free(needs);

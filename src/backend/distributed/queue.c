@@ -1,4 +1,4 @@
-/* Running a queue on a block. A *pass* is a few steps' calls, before which the halos are exchanged once:
+/* Runs a queue on one rank's block, one exchange interval at a time. The halos are exchanged once, before its calls:
  *
  *     call 2        |_______|          Each call also computes as much of the halo as the calls after it read, which is
  *     call 1       |_________|         found by going through them backwards. So the back end gets a plain queue of
@@ -33,15 +33,16 @@ typedef struct runner {
     own_gather *gathers; /* by call */
     own_points *points;  /* by task */
     double *values;      /* of the own gathers */
-    double *news;        /* a flag for trouble, and then every gather's values, with zeros for other ranks' */
-    int64_t news_count;
+    double *shared;      /* for the allreduce: a failure flag, then all samples, with zeros for other ranks' */
+    int64_t shared_count;
 } runner;
 
 static bool is_replaced_wrap(const tw_grid *grid, const tw_task *task) {
     return task->kind == TW_TASK_WRAP && tw_part_is_cut(&grid->part, task->axis);
 }
 
-/* What is stored in an array that lacks an axis is computed by all the ranks along that axis. */
+/* The task's box on this rank, with `depth` layers of the halo. An array that lacks an axis is computed whole by
+ * every rank along that axis. */
 static tw_box widened(const tw_grid *grid, const tw_task *task, const int64_t depth[TW_AXES]) {
     const tw_program *program = grid->program;
     unsigned axes = task->stores.count ? program->values.items[task->stores.items->value].form.traits : TW_VARIES;
@@ -57,6 +58,7 @@ static tw_box widened(const tw_grid *grid, const tw_task *task, const int64_t de
     return tw_box_is_empty(&box) ? (tw_box){0} : box;
 }
 
+/* One call of the backward search: it computes as deep as its results are needed, and so needs its inputs deeper. */
 static bool note_needs(const tw_grid *grid, tw_call *call, int64_t (*needs)[TW_AXES]) {
     const tw_task *task = call->task;
     int64_t depth[TW_AXES] = {0};
@@ -80,16 +82,17 @@ static bool note_needs(const tw_grid *grid, tw_call *call, int64_t (*needs)[TW_A
 bool tw_find_needs(const tw_grid *grid, tw_call *calls, int count, int64_t (*needs)[TW_AXES]) {
     bool fits = true;
     memset(needs, 0, (size_t)grid->program->buffers.count * sizeof *needs);
-    for (tw_call *call = calls + count; fits && call-- > calls;)
-        if (is_replaced_wrap(grid, call->task))
-            call->box = (tw_box){0};
+    for (int i = count - 1; fits && i >= 0; i--) {
+        if (is_replaced_wrap(grid, calls[i].task))
+            calls[i].box = (tw_box){0};
         else
-            fits = note_needs(grid, call, needs);
+            fits = note_needs(grid, &calls[i], needs);
+    }
     return fits;
 }
 
 /* Steady arrays have their halos from tw_grid_spread, which comes after the exact tasks that make them. */
-static void fetch_halos(const tw_grid *grid, int64_t (*needs)[TW_AXES], bool steady_too) {
+static void exchange_halos(const tw_grid *grid, int64_t (*needs)[TW_AXES], bool steady_too) {
     for (int storage = 0; storage < grid->program->buffers.count; storage++)
         if (steady_too || grid->program->buffers.items[storage].traits & TW_UNSTEADY)
             memcpy(grid->storage[storage].wanted, needs[storage], sizeof *needs);
@@ -103,7 +106,7 @@ tw_status tw_shared_bind(const tw_grid *grid, tw_call *call, tw_status status, t
     status = tw_ranks_agree(grid->part.ranks, "one task", (uint64_t)call->task->index, status, error);
     if (needs && status == TW_OK) {
         tw_find_needs(grid, call, 1, needs);
-        fetch_halos(grid, needs, call->task->exact || call->task->kind == TW_TASK_PROBE);
+        exchange_halos(grid, needs, call->task->exact || call->task->kind == TW_TASK_PROBE);
     }
     free(needs);
     return status;
@@ -129,11 +132,11 @@ static bool prepare(runner *r, const tw_call *calls) {
     r->needs = malloc(((size_t)program->buffers.count + 1) * sizeof *r->needs);
     r->gathers = malloc((size_t)r->count * sizeof *r->gathers);
     r->points = calloc((size_t)program->tasks.count, sizeof *r->points);
-    r->news_count = 1;
-    for (int i = 0; i < r->count; i++) r->news_count += calls[i].gather ? calls[i].gather->count : 0;
-    r->news = calloc(2 * (size_t)r->news_count, sizeof *r->news);
-    if (!r->calls || !r->needs || !r->gathers || !r->points || !r->news) return false;
-    double *values = r->values = r->news + r->news_count;
+    r->shared_count = 1;
+    for (int i = 0; i < r->count; i++) r->shared_count += calls[i].gather ? calls[i].gather->count : 0;
+    r->shared = calloc(2 * (size_t)r->shared_count, sizeof *r->shared);
+    if (!r->calls || !r->needs || !r->gathers || !r->points || !r->shared) return false;
+    double *values = r->values = r->shared + r->shared_count;
     for (int i = 0; i < r->count; i++) {
         r->calls[i] = calls[i];
         own_points *own = &r->points[calls[i].task->index];
@@ -147,17 +150,20 @@ static bool prepare(runner *r, const tw_call *calls) {
 }
 
 static void release(runner *r) {
-    for (int i = 0; r->points && i < r->grid->program->tasks.count; i++)
-        free(r->points[i].points), free(r->points[i].places);
+    for (int i = 0; r->points && i < r->grid->program->tasks.count; i++) {
+        free(r->points[i].points);
+        free(r->points[i].places);
+    }
     free(r->calls);
     free(r->needs);
     free(r->gathers);
     free(r->points);
-    free(r->news);
+    free(r->shared);
 }
 
-/* The most calls from `first` on that the halos allow: whole steps if it can, and one call always fits. */
-static int plan_pass(const runner *r, int first) {
+/* How many calls from `first` on go before the next exchange. It is whole steps if the halos allow, and at least one
+ * call. */
+static int plan_interval(const runner *r, int first) {
     tw_call *calls = r->calls + first;
     int count = 1;
     for (int steps = r->grid->steps_a_pass; first + count < r->count; count++)
@@ -171,36 +177,41 @@ static int plan_pass(const runner *r, int first) {
 }
 
 /* A rank that has failed goes on exchanging halos, so that no other waits for it. */
-static tw_status run_passes(const runner *r, const tw_backend *backend, void *engine, tw_fault *earliest,
-                            tw_error *error) {
+static tw_status run_intervals(const runner *r, const tw_backend *backend, void *engine, tw_fault *earliest,
+                               tw_error *error) {
     tw_status status = TW_OK;
     for (int first = 0, count = 0; first < r->count; first += count) {
         tw_fault fault = {0};
-        count = plan_pass(r, first);
-        fetch_halos(r->grid, r->needs, r->calls->task->exact);
+        count = plan_interval(r, first);
+        exchange_halos(r->grid, r->needs, r->calls->task->exact);
         if (status == TW_OK) status = backend->run(engine, r->calls + first, count, &fault, error);
         if (!earliest->call) *earliest = fault;
     }
     return status;
 }
 
-/* Gives whether any rank has trouble. Each value has one owner, so OR passes its very bits. */
-static bool share_samples(const runner *r, const tw_call *calls, bool has_trouble) {
-    double *values = r->news + 1;
-    r->news[0] = has_trouble;
-    for (int i = 0; i < r->count; values += calls[i].gather ? calls[i].gather->count : 0, i++)
-        for (int64_t own = 0; calls[i].gather && own < r->gathers[i].gather.count; own++)
-            values[r->gathers[i].places[own]] = r->gathers[i].gather.values[own];
-    tw_ranks_combine(r->grid->part.ranks, TW_BITS_OR, r->news, r->news_count);
-    values = r->news + 1;
+/* Gives every rank all the samples, and tells whether any rank has failed. Each value has one owner and is zero
+ * elsewhere, so an allreduce with OR copies its bits exactly. */
+static bool share_samples(const runner *r, const tw_call *calls, bool has_failed) {
+    double *values = r->shared + 1;
+    r->shared[0] = has_failed;
+    for (int i = 0; i < r->count; i++) {
+        if (!calls[i].gather) continue;
+        const own_gather *own = &r->gathers[i];
+        for (int64_t n = 0; n < own->gather.count; n++) values[own->places[n]] = own->gather.values[n];
+        values += calls[i].gather->count;
+    }
+    tw_ranks_combine(r->grid->part.ranks, TW_BITS_OR, r->shared, r->shared_count);
+    values = r->shared + 1;
     for (const tw_call *call = calls; call < calls + r->count; call++) {
         if (!call->gather) continue;
         memcpy(call->gather->values, values, (size_t)call->gather->count * sizeof *values);
         values += call->gather->count;
     }
-    return r->news[0] != 0;
+    return r->shared[0] != 0;
 }
 
+/* The earliest fault on any rank, in the order of call, variable and place. */
 static tw_fault share_fault(const runner *r, const tw_call *calls, const tw_fault *own) {
     const tw_domain *domain = &r->grid->program->domain;
     int64_t key[2 + TW_AXES] = {own->call ? own->call - r->calls : r->count, own->variable};
@@ -221,7 +232,7 @@ tw_status tw_shared_run(const tw_grid *grid, const tw_backend *backend, void *en
     tw_status status = tw_ranks_agree(ranks, "a queue", detail, is_ready ? TW_OK : tw_fail_memory(error), error);
     if (is_ready && status == TW_OK) {
         tw_fault own = {0};
-        status = run_passes(&r, backend, engine, &own, error);
+        status = run_intervals(&r, backend, engine, &own, error);
         if (share_samples(&r, calls, status != TW_OK || own.call)) {
             *fault = share_fault(&r, calls, &own);
             status = tw_ranks_agree(ranks, "the end of a queue", 0, status, error);

@@ -1,5 +1,6 @@
-/* Reductions over ranks. A sum adds each aligned chunk of a row in a fixed order, and the chunks exactly. So where a
- * cut falls inside a chunk, the rank before it hands the chunk's running sums to the rank after, and no bit changes. */
+/* Reductions over MPI ranks. A sum adds each aligned chunk of a row in a fixed order, and then adds the chunks
+ * exactly with an integer allreduce. Where the edge of a block falls inside a chunk (a seam), the rank before it
+ * sends the chunk's partial sums to the rank after, which carries on from them. So the partition changes no bit. */
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -23,24 +24,28 @@ static void add_totals(tw_ranks *ranks, tw_total *total) {
     memcpy(words, total->limbs, sizeof total->limbs);
     tw_ranks_combine(ranks, TW_WHOLE_SUM, words, WORDS);
     memcpy(total->limbs, words, sizeof total->limbs);
-    total->unbounded = words[UNORDERED] ? NAN : (words[ABOVE_ALL] ? INFINITY : 0) - (words[BELOW_ALL] ? INFINITY : 0);
+    double positive = words[ABOVE_ALL] ? INFINITY : 0;
+    double negative = words[BELOW_ALL] ? INFINITY : 0;
+    total->unbounded = words[UNORDERED] ? NAN : positive - negative;
 }
 
-typedef struct summer {
+typedef struct block_sum {
     const tw_grid *grid;
     const tw_backend *backend;
     void *engine, *interpreter;
     tw_call call; /* on the block */
     tw_total total;
     size_t seam_bytes;
-} summer;
+} block_sum;
 
-/* Adds the points from `lo` to `hi` along the rows. */
-static void add_span(summer *s, int64_t lo, int64_t hi, double *lanes) {
+/* Adds the points from `lo` to `hi` along the rows. A device cannot keep partial sums in `lanes`, so those points
+ * are fetched and added by the interpreter. */
+static void add_span(block_sum *s, int64_t lo, int64_t hi, double *lanes) {
     const tw_task *task = s->call.task;
     int last = s->grid->program->domain.rank - 1;
     tw_call part = s->call;
-    part.box.lo[last] = lo, part.box.hi[last] = hi;
+    part.box.lo[last] = lo;
+    part.box.hi[last] = hi;
     s->total.lanes = lanes;
     if (lo >= hi) return;
     if (!lanes || !s->grid->device) {
@@ -59,8 +64,9 @@ static void add_span(summer *s, int64_t lo, int64_t hi, double *lanes) {
     tw_backend_reference.reduce(s->interpreter, &part, &s->total);
 }
 
-/* The block's last chunk goes first, so that the next rank need not wait, unless it is also the first. */
-static void add_block(summer *s, double *lanes_in, double *lanes_out) {
+/* Adds a block that has seams. Its last chunk goes first, so that the next rank need not wait, unless that chunk is
+ * also its first and so must wait for the rank before. */
+static void add_block(block_sum *s, double *lanes_in, double *lanes_out) {
     const tw_part *part = &s->grid->part;
     const tw_box *whole = &s->call.task->box;
     int last = s->grid->program->domain.rank - 1, own = tw_ranks_own(part->ranks);
@@ -91,7 +97,13 @@ tw_status tw_shared_reduce(const tw_grid *grid, const tw_backend *backend, void 
     size_t sums = has_seams ? (size_t)tw_box_rows(&own, rank) * TW_SUM_LANES : 0;
     double *lanes = sums ? calloc(2 * sums, sizeof *lanes) : NULL;
     tw_status status = tw_shared_bind(grid, call, lanes || !sums ? TW_OK : tw_fail_memory(error), error);
-    summer s = {grid, backend, engine, interpreter, *call, {.extreme = -INFINITY}, sums * sizeof *lanes};
+    block_sum s = {.grid = grid,
+                   .backend = backend,
+                   .engine = engine,
+                   .interpreter = interpreter,
+                   .call = *call,
+                   .total = {.extreme = -INFINITY},
+                   .seam_bytes = sums * sizeof *lanes};
     if (status == TW_OK && lanes) add_block(&s, lanes, lanes + sums);
     if (status == TW_OK && !lanes) backend->reduce(engine, call, &s.total);
     free(lanes);

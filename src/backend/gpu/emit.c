@@ -1,5 +1,6 @@
-/* The general path's kernels: one for each task. Strides are constants in them, and every number comes from the table,
- * so models that differ only in their params, and the stages of a Runge-Kutta step, share their kernels. */
+/* Prints the general path's kernels, one for each task. Strides are constants in them, and every number is read from
+ * the table (table.c), so models that differ only in their params, and the stages of a Runge-Kutta step, share their
+ * kernels. */
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -126,7 +127,7 @@ static void print_weight(const tw_gpu_printer *p, int first_axis, int end_axis) 
 
 static void print_reduction(const tw_gpu_printer *p) {
     int last = p->grid->program->domain.rank - 1;
-    bool adds = p->task->reduction < TW_MINIMUM;
+    bool adds = !tw_finds_extreme(p->task);
     tw_text_add(p->text,
                 "    TW_SHARED u64 total[TOTAL_WORDS];\n    %s;\n"
                 "    if (TW_THREAD_X < TOTAL_WORDS) total[TW_THREAD_X] = 0;\n    tw_barrier();\n"
@@ -161,11 +162,15 @@ static void print_kernel(const tw_gpu_printer *p) {
     tw_text_add(p->text,
                 "\n        TW_GLOBAL const i64 *TW_RESTRICT table, TW_GLOBAL u64 *TW_RESTRICT results, i64 at, "
                 "int number, region box) {\n    COUNT_MEMBERS(table);\n");
-    for (int i = 0; i < p->task->accesses.count; i++) tw_text_add(p->text, "    MINE(a%d);\n", i);
-    tw_text_add(p->text, "    MINE(table);\n    MINE(results);\n    TW_GLOBAL const i64 *call = table + at;\n");
-    (p->task->kind == TW_TASK_UPDATE   ? print_update
-     : p->task->kind == TW_TASK_SAMPLE ? print_sample
-                                       : print_reduction)(p);
+    for (int i = 0; i < p->task->accesses.count; i++) tw_text_add(p->text, "    OWN_POINTER(a%d);\n", i);
+    tw_text_add(p->text,
+                "    OWN_POINTER(table);\n    OWN_POINTER(results);\n    TW_GLOBAL const i64 *call = table + at;\n");
+    if (p->task->kind == TW_TASK_UPDATE)
+        print_update(p);
+    else if (p->task->kind == TW_TASK_SAMPLE)
+        print_sample(p);
+    else
+        print_reduction(p);
     tw_text_add(p->text, "}\n");
 }
 
@@ -180,7 +185,8 @@ static int add_kernel(const tw_grid *grid, const tw_task *task, tw_text *text, u
     print_kernel(&(tw_gpu_printer){grid, task, print_load, NULL, &own});
     text->failed |= own.failed;
     int number = 0;
-    for (hashes[*count] = tw_hash(0, own.data, own.length); hashes[number] != hashes[*count];) number++;
+    hashes[*count] = tw_hash(0, own.data, own.length);
+    while (hashes[number] != hashes[*count]) number++;
     if (number == *count && !own.failed)
         tw_text_add(text, "\n/* %s */\n#define OWN(name) name##_%d\n%s#undef OWN\n", task->label, (*count)++, own.data);
     free(own.data);

@@ -1,12 +1,13 @@
-/* The state that the parts of the GPU back end share. */
+/* The state that the parts of the GPU back end share. The general path launches one kernel for each call (emit.c,
+ * launch.c). The fast path fuses several steps into one kernel (fast_path.h). */
 #ifndef TW_BACKEND_GPU_ENGINE_H
 #define TW_BACKEND_GPU_ENGINE_H
 
-#include "backend/gpu/pass.h"
+#include "backend/gpu/fused.h"
 
 enum { TW_GPU_RECORDINGS = 8, TW_GPU_MOST_ARRAYS = 240 };
 
-/* Words that the host and the device both have. */
+/* A growing array of 64-bit words, with a copy on the device. */
 typedef struct tw_gpu_words {
     int64_t *host;
     int64_t count, capacity, device_capacity;
@@ -17,21 +18,23 @@ typedef struct tw_gpu_engine {
     const tw_grid *grid;
     const tw_engine_options *options;
     tw_device *device;
-    tw_device_kernel **kernels, *copy; /* by task */
-    tw_gpu_words table, results;       /* the numbers of the calls in hand; the fault, and then what was sampled */
-    uint64_t table_hash;               /* of what the device has */
-    tw_address total;
+    tw_device_kernel **kernels; /* by task */
+    tw_device_kernel *copy;
+    tw_gpu_words table;   /* the numbers of the calls being run */
+    tw_gpu_words results; /* the fault, and then what was sampled */
+    uint64_t table_hash;  /* of the device's copy of the table */
+    tw_address total;     /* where reductions accumulate */
     struct {
         uint64_t hash;
         tw_recording *recording; /* null until the same calls come again */
     } recordings[TW_GPU_RECORDINGS];
     int next_recording;
-    struct tw_gpu_passes *passes; /* null if the step has no fast path */
+    struct tw_gpu_fast_path *fast_path; /* null if the step has no fast path */
     struct tw_gpu_matrices *matrices;
-    struct tw_gpu_together *together; /* null until it leads other members of a sweep */
-    int members;                      /* that each launch serves */
-    uint64_t kernels_hash;            /* of all about the model that its launches depend on */
-    const tw_call *calls;             /* while it waits in a convoy */
+    struct tw_gpu_batched *batched; /* null until it launches for other members of a sweep */
+    int members;                    /* that each launch serves */
+    uint64_t kernels_hash;          /* of all about the model that its launches depend on */
+    const tw_call *calls;           /* kept while it waits in a launch batch */
     int call_count;
 } tw_gpu_engine;
 
@@ -50,11 +53,12 @@ static inline tw_gpu_call tw_gpu_next(tw_gpu_call at) {
 tw_status tw_gpu_compile(tw_gpu_engine *engine, const char *definitions, tw_error *error);
 tw_status tw_gpu_replay(tw_gpu_engine *engine, const tw_call *calls, int count, tw_error *error);
 
-/* together.c */
-tw_status tw_gpu_run_together(tw_gpu_engine *engine, const tw_call *calls, int count, tw_error *error);
-void tw_gpu_together_close(struct tw_gpu_together *all);
+/* batched.c */
+tw_status tw_gpu_run_batched(tw_gpu_engine *engine, const tw_call *calls, int count, tw_error *error);
+void tw_gpu_batched_close(struct tw_gpu_batched *all);
 
-/* table.c. Loading also brings each array of the calls to the device, and takes the written ones to live there. */
+/* table.c. Loading also copies each array of the calls to the device, and marks the host's copy of the written ones
+ * as out of date. */
 tw_status tw_gpu_load_calls(tw_gpu_engine *engine, const tw_call *calls, int count, tw_error *error);
 /* Waits for the device, and gives out the samples and the fault. */
 tw_status tw_gpu_collect(tw_gpu_engine *engine, const tw_call *calls, int count, tw_fault *fault, tw_error *error);
@@ -71,13 +75,15 @@ void tw_gpu_copy(const tw_gpu_engine *engine, const tw_array *layout, tw_address
                  const tw_box *box);
 void tw_gpu_reduce(tw_gpu_engine *engine, const tw_call *call, tw_total *total);
 
-/* passes.c. The plan is null, with a reason, if the model has no fast path on such a device. The caller frees it. */
-tw_status tw_gpu_first_pass(const tw_grid *grid, const tw_engine_options *options, const tw_device_facts *device,
-                            tw_pass **pass, const char **why_none, tw_error *error);
-tw_status tw_gpu_passes_open(tw_gpu_engine *engine, tw_error *error);
-/* Launches the calls, in passes where it can. */
-tw_status tw_gpu_passes_run(tw_gpu_engine *engine, const tw_call *calls, int count, tw_error *error);
-void tw_gpu_passes_close(struct tw_gpu_passes *passes);
+/* fused_shape.c. The plan is null, with a reason, if the model has no fast path on such a device. The caller frees
+ * it. */
+tw_status tw_gpu_plan_fast_path(const tw_grid *grid, const tw_engine_options *options, const tw_device_facts *device,
+                                tw_fused **fused, const char **why_none, tw_error *error);
+
+/* fused_tune.c. Running launches the calls, fused where it can. */
+tw_status tw_gpu_fast_path_open(tw_gpu_engine *engine, tw_error *error);
+tw_status tw_gpu_fast_path_run(tw_gpu_engine *engine, const tw_call *calls, int count, tw_error *error);
+void tw_gpu_fast_path_close(struct tw_gpu_fast_path *fast_path);
 
 /* matrix.c. Launching is false if the task has no matrix form. */
 tw_status tw_gpu_matrices_open(tw_gpu_engine *engine, tw_error *error);

@@ -1,4 +1,4 @@
-/* The general path: one launch for each call. */
+/* The general path: launches one kernel for each call, over a grid of thread blocks that covers its box. */
 #include <math.h>
 #include <string.h>
 
@@ -6,7 +6,7 @@
 
 enum { MOST_BLOCKS = 65535, WARP = 32 };
 
-/* These mirror gpu/prelude.cu. */
+/* These must have the same layout as in gpu/prelude.cu. */
 typedef struct copying {
     int64_t origin, stride[TW_AXES], size, axis, period, depth;
 } copying;
@@ -24,13 +24,15 @@ tw_gpu_region tw_gpu_region_of(const tw_grid *grid, const tw_box *box) {
         made.lo[tw_gpu_axis(grid, axis)] = box->lo[axis];
         made.hi[tw_gpu_axis(grid, axis)] = box->hi[axis];
     }
-    int64_t widest = made.hi[1] - made.lo[1] == 1 ? TW_GPU_THREADS : rank == 3 ? 64 : 128;
+    int64_t widest = rank == 3 ? 64 : 128;
+    if (made.hi[1] - made.lo[1] == 1) widest = TW_GPU_THREADS;
     while (1 << made.shift < (rank == 1 ? widest : tw_min(widest, made.hi[2] - made.lo[2]))) made.shift++;
     made.k_start = rank > 1 && made.hi[2] - made.lo[2] > 2 * WARP ? made.lo[2] & -WARP : made.lo[2];
     return made;
 }
 
-/* The region is the last argument. A box with more blocks than one launch may have takes several. */
+/* Launches a kernel over a box, which it appends to the arguments. A box with more blocks than one launch may have
+ * takes several. */
 static void cover(const tw_gpu_engine *engine, tw_device_kernel *kernel, const tw_box *box, int rows,
                   tw_argument *arguments, int count) {
     tw_gpu_region whole = tw_gpu_region_of(engine->grid, box), part = whole;
@@ -75,7 +77,7 @@ static void wrap(const tw_gpu_engine *engine, const tw_call *call) {
     if (task->depth) copy(engine, &storage->array, storage->address, storage->address, how, &ghosts);
 }
 
-/* All but the region. The arguments point into `at` and `results`. */
+/* Lists all of a kernel's arguments but the region, and gives their count. They point into `at` and `results`. */
 static int list_arguments(const tw_gpu_engine *engine, const tw_gpu_call *at, const tw_address *results,
                           tw_argument *arguments) {
     int count = 0;

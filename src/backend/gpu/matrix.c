@@ -1,4 +1,5 @@
-/* The tiled matrix form (gpu/matrix.cu): finding the stages that have one, and their weights. */
+/* The matrix form, which runs a linear stencil on tensor cores (gpu/matrix.cu). This file checks that the step is
+ * one such stencil, and finds its weights by evaluating its formula on unit impulses. */
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -7,7 +8,7 @@
 
 extern const char tw_gpu_matrix_kernel[];
 
-/* These mirror gpu/matrix.cu. */
+/* These must agree with gpu/matrix.cu. A band is the part of the stencil that lies in one row of the grid. */
 enum { MOST_BANDS = 25, REACH = 4, TILE_ROWS = 16, BLOCK_WIDTH = 64, MOST_BLOCKS = 65535 };
 
 typedef struct banded {
@@ -73,7 +74,10 @@ static bool find_bands(const tw_grid *grid, const tw_task *task, const tw_call *
         form->offsets[band] = row;
         form->reach = tw_max(form->reach, llabs(offset[last]));
         double weight = call ? weight_of(call, step, values) : 0;
-        if (!row && !offset[last]) weight -= form->whole = (float)ceil(weight);
+        if (!row && !offset[last]) {
+            form->whole = (float)ceil(weight);
+            weight -= form->whole;
+        }
         form->weights[band][REACH + offset[last]] = (float)weight;
     }
     return true;
@@ -95,8 +99,12 @@ static bool has_matrix_form(const tw_grid *grid, const tw_task *task) {
 static tw_status find_task(const tw_gpu_engine *engine, const tw_task **found, tw_error *error) {
     const tw_program *program = engine->grid->program;
     int stages = 0;
-    TW_EACH (task, engine->options->step->tasks)
-        if (tw_pass_is_bulk(*task, &program->domain)) stages++, *found = *task;
+    TW_EACH (task, engine->options->step->tasks) {
+        if (tw_fused_is_bulk(*task, &program->domain)) {
+            stages++;
+            *found = *task;
+        }
+    }
     if (program->type != TW_F32)
         return tw_fail(error, TW_INPUT, "the matrix form needs the precision f32, bf16 or f16");
     if (stages == 1 && program->domain.rank > 1 && has_matrix_form(engine->grid, *found)) return TW_OK;

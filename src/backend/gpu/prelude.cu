@@ -29,15 +29,16 @@ typedef u64 word;
 
 typedef unsigned short narrow;
 
-/* With TOGETHER, a launch serves all the members of a sweep, and each pointer leads to a row of gpu/together.c. */
-#ifdef TOGETHER
+/* With BATCHED, a launch serves several members of a sweep. Each pointer argument then points to a row of addresses
+ * (gpu/batched.c), from which OWN_POINTER picks that of this block's member. */
+#ifdef BATCHED
 #undef TW_BLOCK_X
 #define TW_BLOCK_X ((int)(blockIdx.x / members))
 #define COUNT_MEMBERS(row) const unsigned members = (unsigned)*(const u64 *)(row)
-#define MINE(row) row = (decltype(&*row))((const u64 *)(row))[1 + blockIdx.x % members]
+#define OWN_POINTER(row) row = (decltype(&*row))((const u64 *)(row))[1 + blockIdx.x % members]
 #else
 #define COUNT_MEMBERS(row)
-#define MINE(row)
+#define OWN_POINTER(row)
 #endif
 
 /* A block is 2^shift threads along k, from k_start, by as many along j as make THREADS. */
@@ -184,8 +185,8 @@ typedef struct copying {
 
 TW_KERNEL(THREADS) copy_box(TW_GLOBAL narrow *to, TW_GLOBAL const narrow *from, copying how, region box) {
     COUNT_MEMBERS(from);
-    MINE(to);
-    MINE(from);
+    OWN_POINTER(to);
+    OWN_POINTER(from);
     i64 i = box.lo[0] + TW_BLOCK_Z, j = box.lo[1] + (i64)TW_BLOCK_Y * (THREADS >> box.shift) + (TW_THREAD_X >> box.shift);
     i64 k = box.k_start + ((i64)TW_BLOCK_X << box.shift) + (TW_THREAD_X & ((1 << box.shift) - 1));
     if (j >= box.hi[1] || k < box.lo[2] || k >= box.hi[2]) return;

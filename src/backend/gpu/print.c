@@ -1,3 +1,5 @@
+/* Prints the parts that all device kernels share: array parameters, loads, the check for values that are not finite,
+ * and a formula as one C statement for each instruction. */
 #include "backend/gpu/print.h"
 
 extern const char tw_gpu_prelude[];
@@ -106,5 +108,6 @@ void tw_gpu_print_formula(const tw_gpu_printer *printer, const tw_formula *formu
 /* Several loads in flight hide the memory's latency, and neighbouring rows share theirs. */
 int tw_gpu_rows_at_once(const tw_task *task) {
     int length = task->formulas[TW_PLAIN].count + task->formulas[TW_PATCH].count;
-    return task->on_wall || length > 96 ? 1 : length > 40 ? 2 : 4;
+    if (task->on_wall || length > 96) return 1;
+    return length > 40 ? 2 : 4;
 }

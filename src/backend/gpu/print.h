@@ -4,7 +4,7 @@
 
 #include "backend/backend.h"
 
-/* These mirror gpu/prelude.cu. */
+/* These must agree with gpu/prelude.cu. */
 enum { TW_GPU_THREADS = 256 };
 enum { TW_WORD_SEED, TW_WORD_STEP, TW_WORD_FIRST_POINT, TW_WORD_POINT_COUNT, TW_WORD_FIRST_RESULT, TW_WORD_UNIFORMS };
 enum { TW_FAULT_PLACE_BITS = 40, TW_FAULT_VARIABLE_BITS = 10 };

@@ -6,7 +6,7 @@
 #include "backend/gpu/engine.h"
 #include "base/hash.h"
 
-/* Appends zeros. */
+/* Appends `more` words of zero to the host's copy. */
 static tw_status extend(tw_gpu_words *words, int64_t more, tw_error *error) {
     if (words->count + more > words->capacity) {
         int64_t capacity = 2 * (words->count + more), *host = realloc(words->host, (size_t)capacity * sizeof *host);
@@ -19,7 +19,7 @@ static tw_status extend(tw_gpu_words *words, int64_t more, tw_error *error) {
     return TW_OK;
 }
 
-static tw_status make_room(tw_device *device, tw_gpu_words *words, tw_error *error) {
+static tw_status grow_on_device(tw_device *device, tw_gpu_words *words, tw_error *error) {
     if (words->count <= words->device_capacity) return TW_OK;
     tw_device_free(device, words->address);
     words->device_capacity = 0;
@@ -81,8 +81,8 @@ tw_status tw_gpu_load_calls(tw_gpu_engine *engine, const tw_call *calls, int cou
     TW_TRY(extend(&engine->results, 1, error));
     for (int i = 0; i < count; i++) TW_TRY(add_call(engine, &calls[i], error));
     TW_TRY(add_samples(engine, calls, count, error));
-    TW_TRY(make_room(engine->device, table, error));
-    TW_TRY(make_room(engine->device, &engine->results, error));
+    TW_TRY(grow_on_device(engine->device, table, error));
+    TW_TRY(grow_on_device(engine->device, &engine->results, error));
     size_t bytes = (size_t)table->count * sizeof *table->host;
     uint64_t hash = tw_hash(table->address, table->host, bytes);
     if (hash != engine->table_hash) tw_device_write(engine->device, table->address, table->host, bytes);
@@ -94,8 +94,10 @@ static tw_fault decode_fault(const tw_grid *grid, const tw_call *calls, uint64_t
     int64_t place = (int64_t)(key & ((1ULL << TW_FAULT_PLACE_BITS) - 1));
     key >>= TW_FAULT_PLACE_BITS;
     tw_fault fault = {&calls[key >> TW_FAULT_VARIABLE_BITS], (int)(key & ((1U << TW_FAULT_VARIABLE_BITS) - 1)), {0}};
-    for (int axis = grid->program->domain.rank - 1; axis >= 0; place /= tw_gpu_places(grid, axis--))
+    for (int axis = grid->program->domain.rank - 1; axis >= 0; axis--) {
         fault.index[axis] = place % tw_gpu_places(grid, axis) - grid->halo[axis];
+        place /= tw_gpu_places(grid, axis);
+    }
     return fault;
 }
 

@@ -1,4 +1,5 @@
-/* The reference back end: each call in turn, over its whole box, by the interpreter. */
+/* The reference back end. It runs each call in turn over its whole box, with the interpreter. It is slow and plain,
+ * and the other back ends are tested against it bit for bit. */
 #include <omp.h>
 #include <stdlib.h>
 
@@ -14,7 +15,8 @@ typedef struct reference_engine {
 } reference_engine;
 
 static void describe(const tw_grid *grid, const tw_engine_options *options, tw_text *text) {
-    (void)grid, (void)options;
+    (void)grid;
+    (void)options;
     tw_text_add(text, "interpreted, and not time-tiled: the reference back end runs each stage over the whole grid");
 }
 
