@@ -1,3 +1,5 @@
+/* What the JAX and FPGA exporters share: compiling a model for export, making users' names safe in generated code,
+ * copying sections of the embedded runtime files, and a few questions about a program. */
 #include "export/export.h"
 
 #include <math.h>
@@ -24,8 +26,9 @@ tw_status tw_export_compile(const tw_model *model, const tw_options *options, co
 
 bool tw_export_read_clock(tw_simulation *sim) {
     const tw_settings *settings = &sim->pde->settings;
-    const tw_node *dt = settings->terms[TW_SET_DT], *until = settings->terms[TW_SET_UNTIL],
-                  *end = until ? until : settings->terms[TW_SET_STEPS];
+    const tw_node *dt = settings->terms[TW_SET_DT];
+    const tw_node *until = settings->terms[TW_SET_UNTIL];
+    const tw_node *end = until ? until : settings->terms[TW_SET_STEPS];
     if (!end || end->op != TW_CONSTANT || (dt ? dt->op != TW_CONSTANT : sim->scheme->has_rates)) return false;
     sim->calendar.start = tw_setting_or(settings, TW_SET_START, 0);
     if (tw_plan_constant_start(sim, NULL) != TW_OK) return false;
@@ -112,9 +115,12 @@ tw_box tw_export_box(const tw_program *program, const tw_task *task) {
 
 tw_box tw_export_moved(const tw_box *box, const int64_t offset[TW_AXES], unsigned axes) {
     tw_box moved = {.hi = {1, 1, 1}};
-    for (int axis = 0; axis < TW_AXES; axis++)
-        if (axes >> axis & 1)
-            moved.lo[axis] = box->lo[axis] + offset[axis], moved.hi[axis] = box->hi[axis] + offset[axis];
+    for (int axis = 0; axis < TW_AXES; axis++) {
+        if (axes >> axis & 1) {
+            moved.lo[axis] = box->lo[axis] + offset[axis];
+            moved.hi[axis] = box->hi[axis] + offset[axis];
+        }
+    }
     return moved;
 }
 

@@ -1,4 +1,5 @@
-/* What the exporters share. */
+/* What the exporters share. An exporter compiles a model as a run would, and then prints its program in another
+ * language. */
 #ifndef TW_EXPORT_EXPORT_H
 #define TW_EXPORT_EXPORT_H
 
@@ -12,7 +13,8 @@
 tw_status tw_export_compile(const tw_model *model, const tw_options *options, const char *target, tw_simulation **sim,
                             tw_error *error);
 
-/* Finds dt and the run's length without a grid, if the settings are plain numbers. False if they are not. */
+/* Finds dt and the number of steps without allocating a grid. That needs the settings to be plain numbers, and it is
+ * false if they are not. */
 bool tw_export_read_clock(tw_simulation *sim);
 
 /* Destroys the simulation, and hands over the text or frees it. */
@@ -32,19 +34,23 @@ void tw_export_section(tw_text *text, const char *file, const char *name);
 /* A file's values over the extent of the array that stands for it, packed. They keep f32, and are otherwise f64. */
 tw_array tw_export_file(tw_unit *unit, const tw_value *value);
 
-/* The state that lasts between steps in the family of `value`, or -1. */
+/* The home of `value`: the value of the same family that carries the state from step to step. It is -1 if there is
+ * none. */
 int tw_export_home(const tw_scheme *scheme, int value);
 
-/* Whether some points of `value` keep for the whole run the values that they have in its home. */
+/* Whether `value` has points that keep their home's values for the whole run, as under a constant Dirichlet boundary
+ * condition. */
 bool tw_export_has_rim(const tw_program *program, int value);
 
-/* A task's box. A copy into its source's own buffer has lost its box, and gets it back. */
+/* The box that a task stands for. A copy whose source and target were given the same buffer has an empty box, since
+ * it has nothing to do; for such a task this is the extent of the source. */
 tw_box tw_export_box(const tw_program *program, const tw_task *task);
 
-/* The points of an array on `axes` that are touched from `box` at `offset`. */
+/* The points of an array that are read or written when the points of `box` use it at `offset`. `axes` has a bit for
+ * each axis that the array has. */
 tw_box tw_export_moved(const tw_box *box, const int64_t offset[TW_AXES], unsigned axes);
 
-/* The axes along which a system couples its points. */
+/* The axes along which a linear system couples its points, as a bit for each. */
 unsigned tw_export_coupling(const tw_system *system);
 
 #endif

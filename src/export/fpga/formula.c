@@ -1,4 +1,5 @@
-/* Formulas as C, for both the kernel and the host: one rounded operation a line, as the program has fixed them. */
+/* Prints formulas as C, for both the kernel and the host. Each line is one rounded operation, in the order that the
+ * program has fixed, so the results have the bits of an ordinary run. */
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -32,11 +33,10 @@ char tw_axis_letter(const tw_printer *printer, int axis) {
 }
 
 const char *tw_index_text(const tw_printer *printer, int axis, int64_t offset) {
-    return tw_unit_format(printer->pipeline->unit, "%c%s%.0lld", tw_axis_letter(printer, axis),
-                          offset < 0 ? " - "
-                          : offset   ? " + "
-                                     : "",
-                          llabs(offset));
+    tw_unit *unit = printer->pipeline->unit;
+    char letter = tw_axis_letter(printer, axis);
+    if (!offset) return tw_unit_format(unit, "%c", letter);
+    return tw_unit_format(unit, "%c %c %lld", letter, offset < 0 ? '-' : '+', llabs(offset));
 }
 
 const char *tw_triple(const tw_printer *printer, const int64_t numbers[TW_AXES], int64_t spare) {
@@ -50,7 +50,8 @@ const char *tw_literal_text(const tw_printer *printer, double value, bool is_dou
     bool single = !is_double && printer->pipeline->program->type == TW_F32;
     if (single) value = (float)value;
     tw_numeral digits = tw_format_number(value);
-    if (!isfinite(value)) return isnan(value) ? "NAN" : value < 0 ? "(-INFINITY)" : "INFINITY";
+    if (isnan(value)) return "NAN";
+    if (isinf(value)) return value < 0 ? "(-INFINITY)" : "INFINITY";
     return tw_unit_format(printer->pipeline->unit, signbit(value) ? "(%s%s%s)" : "%s%s%s", digits.text,
                           strpbrk(digits.text, ".e") ? "" : ".0", single ? "f" : "");
 }
@@ -90,9 +91,11 @@ static const char *print_random(const tw_printer *printer, const tw_node *node, 
     const tw_program *program = printer->pipeline->program;
     tw_unit *unit = printer->pipeline->unit;
     const char *words[TW_AXES] = {"0", "0", "0"};
-    for (int axis = 0; axis < program->domain.rank && !tw_is_uniform(node); axis++)
-        words[axis == program->domain.rank - 1 ? 2 : axis] = tw_unit_format(
-            unit, "wrap_%c(%s)", tw_axis_letter(printer, axis), tw_index_text(printer, axis, node->offset[axis]));
+    for (int axis = 0; axis < program->domain.rank && !tw_is_uniform(node); axis++) {
+        int word = axis == program->domain.rank - 1 ? 2 : axis;
+        const char *index = tw_index_text(printer, axis, node->offset[axis]);
+        words[word] = tw_unit_format(unit, "wrap_%c(%s)", tw_axis_letter(printer, axis), index);
+    }
     return tw_unit_format(unit, "tw_random_%s(tw_random_bits(SEED, step, %d, %s, %s, %s))",
                           tw_type_name(is_double ? TW_F64 : program->type), node->id, words[0], words[1], words[2]);
 }
@@ -137,8 +140,8 @@ static const char *print_operation(const tw_printer *printer, const tw_node *nod
 
 const char **tw_print_formula(tw_printer *printer, const tw_formula *formula, bool is_double) {
     tw_unit *unit = printer->pipeline->unit;
-    const char **names = TW_NEW(unit, const char *, formula->count),
-               **results = TW_NEW(unit, const char *, formula->root_count);
+    const char **names = TW_NEW(unit, const char *, formula->count);
+    const char **results = TW_NEW(unit, const char *, formula->root_count);
     for (int i = 0, count = 0; i < formula->count; i++) {
         const tw_instruction *step = &formula->code[i];
         const tw_node *node = step->node;

@@ -4,7 +4,8 @@
  *     memory -> [ u: two rows and a vector ] -> update -> [ u': a vector ] -> the next step ... -> memory
  *                 ^ ghosts are written in place
  *
- * A solve needs whole lines, so it ends one such segment, and the next starts from memory. */
+ * One such chain of stages is a segment. A solve needs whole lines, so it ends a segment, and the next starts from
+ * memory. V is the option `vector`, and P, the number of steps that are chained on the chip, is `unroll`. */
 #ifndef TW_EXPORT_FPGA_FPGA_H
 #define TW_EXPORT_FPGA_FPGA_H
 
@@ -12,11 +13,12 @@
 
 enum { TW_MOST_LANES = 256, TW_MOST_CHAINED = 4096 };
 
-typedef struct tw_stage {
+/* A task of the step, which works `lag` clocks behind the reader. */
+typedef struct tw_fpga_stage {
     const tw_task *task;
-    tw_box box; /* endless along periodic axes, whose halos are computed like any other cells */
+    tw_box box; /* unbounded along periodic axes, whose halos are computed like any other cells */
     int64_t lag;
-} tw_stage;
+} tw_fpga_stage;
 
 /* An array on its way through a segment. */
 typedef struct tw_stream {
@@ -26,20 +28,22 @@ typedef struct tw_stream {
     tw_box box;
 } tw_stream;
 
-/* The cells that a shift register holds, counted from the reader's first lane. It is unused if there are none. */
-typedef struct tw_window {
+/* A window buffer: the cells that a value's shift register holds, counted from the reader's first lane. A length of
+ * 0 means that the value has none. */
+typedef struct tw_fpga_window {
     int64_t oldest, length;
-} tw_window;
+} tw_fpga_window;
 
 typedef struct tw_segment {
-    TW_LIST(tw_stage) stages;
+    TW_LIST(tw_fpga_stage) stages;
     TW_LIST(tw_stream) streams;
-    const tw_task *solve; /* that follows it, or null */
-    tw_window *windows;   /* by value */
-    int64_t lag;          /* of one step, in clocks */
+    const tw_task *solve;    /* that follows it, or null */
+    tw_fpga_window *windows; /* by value */
+    int64_t lag;             /* of one step, in clocks */
 } tw_segment;
 
-/* A steady array. One on all the axes is streamed, and any other is a table on the chip. */
+/* An array that does not change in time. One that has all the axes is streamed, and any other is a table on the
+ * chip. */
 typedef struct tw_fixed {
     int value;
     tw_box box;
@@ -47,6 +51,7 @@ typedef struct tw_fixed {
     int64_t offset; /* in their common buffer */
 } tw_fixed;
 
+/* A stage's read or write of a value: the cells, their distance along the stream from the stage's own, and its lag. */
 typedef struct tw_touch {
     tw_box box;
     int64_t distance, lag;
@@ -74,10 +79,10 @@ typedef struct tw_pipeline {
     } * touches; /* by value */
 } tw_pipeline;
 
-/* segments.c. It rejects what a stream cannot do. */
+/* segments.c. Making a pipeline rejects a model that cannot be streamed. */
 tw_pipeline tw_pipeline_make(tw_simulation *sim);
 tw_box tw_endless_box(const tw_domain *domain, tw_box box);
-/* The value whose rim a store must copy, round the box that it computes; or -1. */
+/* If the store leaves out constant Dirichlet points, the value that they must be copied from. Otherwise -1. */
 int tw_rim_source(const tw_pipeline *pipeline, const tw_task *task, const tw_store *store);
 const tw_fixed *tw_fixed_of(const tw_pipeline *pipeline, int value);
 int tw_array_of(const tw_pipeline *pipeline, int value);
@@ -89,7 +94,7 @@ tw_status tw_check_fpga_options(const tw_fpga_options *options, tw_error *error)
 void tw_pipeline_schedule(tw_pipeline *pipeline, tw_fpga_options options);
 int64_t tw_stream_distance(const tw_pipeline *pipeline, const int64_t offset[TW_AXES]);
 bool tw_segment_is_idle(const tw_segment *segment);
-/* Lines that the Thomas solver takes in turn in each lane. */
+/* How many lines each lane of the tridiagonal (Thomas) solver interleaves. */
 int tw_thomas_group(const tw_program *program);
 int64_t tw_thomas_cells(const tw_pipeline *pipeline);
 double tw_pipeline_cells_on_chip(const tw_pipeline *pipeline);
@@ -101,7 +106,7 @@ typedef struct tw_printer {
     tw_text *text;
     int indent;
     tw_nodes numbers; /* the uniforms that the host computes for each step */
-    /* For the formula in hand. */
+    /* How the formula that is being printed reads an array. */
     const char *(*load)(struct tw_printer *printer, const tw_node *load);
     /* Names a uniform that changes, or gives null to have it computed. Without this, it takes its first value. */
     const char *(*number)(struct tw_printer *printer, const tw_node *uniform);

@@ -1,5 +1,5 @@
-/* The model's part of the host program: the initial state and the tables, computed as the engine computes them, and
- * the numbers that change from step to step. */
+/* Prints the model's part of the host program. That computes the initial state and the tables as Tilewave does, and
+ * the uniform numbers that the kernel needs at each step. The fixed part is in runtime.cl. */
 #include <string.h>
 
 #include "export/fpga/fpga.h"
@@ -23,7 +23,7 @@ static const char *print_box(const tw_printer *printer, const tw_box *box) {
                           tw_triple(printer, box->hi, 1));
 }
 
-/* A task reads before it writes, and a result may be a bare load. */
+/* All results are named before any is stored, since a result may be a bare load of an array that the task writes. */
 static void store_results(tw_printer *printer, const tw_task *task, const char **results) {
     if (task->kind == TW_TASK_SAMPLE)
         tw_print_gather(printer, printer->pipeline->sim->scheme->first_step, task, "gathered", results[0]);
@@ -33,11 +33,13 @@ static void store_results(tw_printer *printer, const tw_task *task, const char *
                  print_point(printer, task->stores.items[i].value, task->stores.items[i].offset), i);
 }
 
-/* What the engine reduces or samples before the first step is already in the formulas, as numbers. */
+/* Prints a routine's updates, wraps and samples as loops. Reductions and samples that come before the first step
+ * have already been computed, and appear in the formulas as numbers. */
 static void print_tasks(tw_printer *printer, const tw_routine *routine) {
     const tw_program *program = printer->pipeline->program;
     TW_EACH (each, routine->tasks) {
-        const tw_task *task = printer->context = *each;
+        const tw_task *task = *each;
+        printer->context = task;
         bool is_local = task->kind == TW_TASK_UPDATE || (task->kind == TW_TASK_SAMPLE && !task->exact);
         if (tw_box_is_empty(&task->box)) continue;
         if (task->kind == TW_TASK_WRAP)
@@ -65,6 +67,7 @@ static void print_routine(tw_printer *printer, const char *head, const tw_routin
     tw_print(printer, "");
 }
 
+/* Prints the copying of constant Dirichlet points into every buffer of their family. */
 static void print_rims(tw_printer *printer) {
     const tw_program *program = printer->pipeline->program;
     tw_open_block(printer, "static void spread_rims(void)");
@@ -145,10 +148,12 @@ static void print_buffers(tw_printer *printer) {
     for (int b = 0; b < program->buffers.count; b++) {
         const tw_buffer *buffer = &program->buffers.items[b];
         tw_box box = {.hi = {1, 1, 1}};
-        for (int axis = 0; axis < program->domain.rank; axis++)
-            if (buffer->traits >> axis & 1)
-                box.lo[axis] = -program->halo[axis],
+        for (int axis = 0; axis < program->domain.rank; axis++) {
+            if (buffer->traits >> axis & 1) {
+                box.lo[axis] = -program->halo[axis];
                 box.hi[axis] = program->domain.intervals[axis] + 1 + program->halo[axis];
+            }
+        }
         TW_EACH (value, program->values)
             if (buffer->external && value->buffer == b) box = value->extent;
         tw_print(printer, "{%s, %d, %s}, /* %s */", print_box(printer, &box), buffer->type == TW_F32,

@@ -1,4 +1,6 @@
-/* The single-work-item kernel. */
+/* Prints the OpenCL kernel, which is a single work item that an FPGA compiler turns into a pipeline. Each segment is
+ * one flat loop over clocks, which reads V cells, takes them through every stage of P chained steps, and writes V
+ * cells. */
 #include <string.h>
 
 #include "export/fpga/fpga.h"
@@ -9,8 +11,8 @@ typedef struct kernel {
     tw_printer printer;
     const tw_segment *segment;
     TW_LIST(int64_t) lags; /* the different ones in the segment */
-    int64_t lag;           /* of the stage in hand */
-    int64_t spare;         /* cells given out so far, where windows stand in global memory */
+    int64_t lag;           /* of the stage being printed */
+    int64_t spare;         /* cells allotted so far in global memory, for when the windows are kept there */
 } kernel;
 
 /* The prefix keeps a user's name clear of OpenCL's. */
@@ -19,6 +21,7 @@ static const char *name_of(const tw_pipeline *p, const char *kind, int value) {
                           tw_export_identifier(p->unit, p->program->values.items[value].form.name), value);
 }
 
+/* The place in a value's shift register where the present stage finds the cell at `offset`. */
 static const char *tap(const kernel *k, int value, const int64_t offset[TW_AXES]) {
     const tw_pipeline *p = k->printer.pipeline;
     int64_t place = tw_stream_distance(p, offset) - k->lag * p->options.vector - k->segment->windows[value].oldest;
@@ -88,7 +91,7 @@ static void store_results(tw_printer *printer, const tw_task *task, const char *
         tw_print(printer, "%s = %s;", tap(printer->context, store->value, store->offset), *results++);
 }
 
-static void print_stage(kernel *k, const tw_stage *stage) {
+static void print_stage(kernel *k, const tw_fpga_stage *stage) {
     tw_printer *printer = &k->printer;
     const tw_pipeline *p = printer->pipeline;
     const tw_task *task = stage->task;
@@ -224,7 +227,7 @@ static const char *sum_of_bands(const tw_printer *printer, const tw_system *syst
     return *sum ? sum : "0";
 }
 
-/* Each sweep but the last works in place in the right-hand side. */
+/* Prints the tridiagonal solves along one axis of ADI. Each axis but the last works in place in the right-hand side. */
 static void print_sweep(tw_printer *printer, const tw_task *task, const tw_system *system) {
     const tw_program *program = printer->pipeline->program;
     int axis = tw_line_axis(program, system), right = task->uses.items[0];
@@ -266,7 +269,9 @@ void tw_print_kernel(const tw_printer *given) {
     kernel k = {.printer = *given, .segment = given->pipeline->segments.items};
     tw_printer *printer = &k.printer;
     const tw_pipeline *p = printer->pipeline;
-    printer->load = print_load, printer->number = print_number, printer->context = &k;
+    printer->load = print_load;
+    printer->number = print_number;
+    printer->context = &k;
     tw_export_section(printer->text, tw_fpga_runtime, "kernel");
     printer->indent = 4;
     TW_EACH (fixed, p->fixed) {
@@ -276,6 +281,9 @@ void tw_print_kernel(const tw_printer *given) {
         tw_print(printer, "for (int n = 0; n < LENGTH(%s); n++) %s[0][n] = fixed[%lld + n];", name, name,
                  (long long)fixed->offset);
     }
-    (p->has_solves ? print_step : print_segment)(&k);
+    if (p->has_solves)
+        print_step(&k);
+    else
+        print_segment(&k);
     tw_export_section(printer->text, tw_fpga_runtime, "kernel's end");
 }

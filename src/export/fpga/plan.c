@@ -1,4 +1,5 @@
-/* Choosing V and P for a card. Trips are counted exactly; what the arithmetic costs is an estimate. */
+/* Chooses V (cells a clock) and P (chained steps) for a card, by trying each pair that fits its DSP blocks, RAM and
+ * bandwidth. The loops' trips are counted exactly. The cost and latency of the arithmetic are estimates. */
 #include <math.h>
 #include <string.h>
 
@@ -40,7 +41,8 @@ static price price_of_formula(const tw_pipeline *p, const tw_formula *formula) {
         if (tw_is_uniform(step->node)) continue;
         price own = price_of(step->node->op, p->program->type);
         for (int k = 0; k < step->node->count; k++) ready[i] = fmax(ready[i], ready[step->args[k]]);
-        total.clocks = fmax(total.clocks, ready[i] += own.clocks);
+        ready[i] += own.clocks;
+        total.clocks = fmax(total.clocks, ready[i]);
         total.dsp_blocks += own.dsp_blocks;
     }
     return total;
@@ -50,8 +52,10 @@ static price price_of_formula(const tw_pipeline *p, const tw_formula *formula) {
 static price price_of_sweep(tw_type type) {
     price total = {0, MEMORY_LATENCY};
     static const tw_op ops[] = {TW_DIVIDE, TW_MULTIPLY, TW_MULTIPLY, TW_FMA, TW_FMA, TW_FMA, TW_ADD};
-    for (int i = 0; i < TW_COUNT(ops); i++)
-        total.dsp_blocks += price_of(ops[i], type).dsp_blocks, total.clocks += price_of(ops[i], type).clocks;
+    for (int i = 0; i < TW_COUNT(ops); i++) {
+        total.dsp_blocks += price_of(ops[i], type).dsp_blocks;
+        total.clocks += price_of(ops[i], type).clocks;
+    }
     return total;
 }
 
@@ -71,8 +75,8 @@ static void price_step(planning *g) {
         int moved = 0;
         TW_EACH (stream, segment->streams) moved += (stream->in >= 0) + stream->is_written;
         TW_EACH (stage, segment->stages) {
-            price plain = price_of_formula(p, &stage->task->formulas[TW_PLAIN]),
-                  patch = price_of_formula(p, &stage->task->formulas[TW_PATCH]);
+            price plain = price_of_formula(p, &stage->task->formulas[TW_PLAIN]);
+            price patch = price_of_formula(p, &stage->task->formulas[TW_PATCH]);
             g->step.dsp_blocks += plain.dsp_blocks + patch.dsp_blocks;
             g->step.clocks += stage->task->on_wall ? 1 : fmax(plain.clocks, patch.clocks);
         }
@@ -80,7 +84,8 @@ static void price_step(planning *g) {
         g->most_moved = (int)tw_max(g->most_moved, moved);
         for (int s = 0; segment->solve && s < segment->solve->systems.count; s++) {
             price sweep = price_of_sweep(p->program->type);
-            g->step.dsp_blocks += sweep.dsp_blocks, g->step.clocks += sweep.clocks;
+            g->step.dsp_blocks += sweep.dsp_blocks;
+            g->step.clocks += sweep.clocks;
             moved = 3;
             TW_EACH (band, segment->solve->systems.items[s].bands)
                 moved += !tw_fixed_of(p, band->value) || !tw_fixed_of(p, band->value)->is_table;
@@ -108,7 +113,7 @@ static tw_fpga_plan assess(planning *g, tw_fpga_options options) {
     return plan;
 }
 
-/* What the design has too much of, or null. */
+/* Says which resource the design needs too much of. Null if it fits. */
 static const char *find_excess(const planning *g, const tw_fpga_plan *plan) {
     const tw_fpga_device *device = g->device;
     tw_unit *unit = g->pipeline.unit;
@@ -129,8 +134,8 @@ static void search(void *context) {
     planning *g = context;
     g->pipeline = tw_pipeline_make(g->sim);
     price_step(g);
-    tw_fpga_options given = g->given,
-                    least = {(int)tw_max(given.vector, 1), (int)tw_max(given.unroll, 1), (int)tw_max(given.batch, 1)};
+    tw_fpga_options given = g->given;
+    tw_fpga_options least = {(int)tw_max(given.vector, 1), (int)tw_max(given.unroll, 1), (int)tw_max(given.batch, 1)};
     *g->best = assess(g, least);
     const char *excess = find_excess(g, g->best);
     if (excess)

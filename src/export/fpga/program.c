@@ -1,4 +1,5 @@
-/* The exported file: constants that both sides share, the kernel, and the host. */
+/* The entry point of the FPGA exporter. It prints one file that holds the constants that both sides share, the
+ * kernel (kernel.c) and the host program (host.c). */
 #include <string.h>
 
 #include "export/fpga/fpga.h"
@@ -51,7 +52,8 @@ static void print_axes(tw_printer *printer) {
     tw_print(printer, "/* The streamed cells, ghosts included. The last axis is k. A period of 0 means walls. */");
     for (int axis = domain->rank - TW_AXES; axis < domain->rank; axis++) {
         char letter = (char)(tw_axis_letter(printer, axis) - 'a' + 'A');
-        long long lo = axis < 0 ? 0 : p->box.lo[axis], count = axis < 0 ? 1 : p->box.hi[axis] - lo;
+        long long lo = axis < 0 ? 0 : p->box.lo[axis];
+        long long count = axis < 0 ? 1 : p->box.hi[axis] - lo;
         tw_print(printer, "enum { %c_FIRST = %lld, %c_COUNT = %lld, %c_PERIOD = %lld };", letter, lo, letter, count,
                  letter, axis >= 0 && domain->periodic[axis] ? (long long)domain->intervals[axis] : 0);
     }
@@ -108,7 +110,7 @@ static void check_design(void *context) {
     tw_pipeline_schedule(&pipeline, w->options);
 }
 
-/* A refusal does not wait for the initial state. */
+/* The design is checked first, so that a refusal need not wait for the initial state to be computed. */
 static tw_status write_compiled(writing *w, tw_error *error) {
     tw_simulation *sim = w->sim;
     TW_TRY(tw_unit_try(&sim->unit, check_design, w, error));

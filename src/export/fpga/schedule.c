@@ -1,4 +1,5 @@
-/* How far behind the reader each stage works, and so how long each shift register is. */
+/* Schedules a pipeline for given V and P. Each stage gets the least lag behind the reader that keeps its dependences
+ * on earlier stages, and each value gets a shift register just long enough for all the stages that touch it. */
 #include <math.h>
 
 #include "export/fpga/fpga.h"
@@ -28,7 +29,10 @@ static void lay_out(tw_pipeline *p) {
     p->cells = 1;
     for (int axis = domain->rank - 1; axis >= 0; axis--) {
         int64_t halo = p->options.unroll * p->reach[axis], multiple = axis == domain->rank - 1 ? p->options.vector : 1;
-        if (domain->periodic[axis]) p->box.lo[axis] = -halo, p->box.hi[axis] = domain->intervals[axis] + halo;
+        if (domain->periodic[axis]) {
+            p->box.lo[axis] = -halo;
+            p->box.hi[axis] = domain->intervals[axis] + halo;
+        }
         int64_t length = divide_up(p->box.hi[axis] - p->box.lo[axis], multiple) * multiple;
         if (length > INT32_MAX / 2 || (double)p->cells * (double)length * p->options.batch > 0x1p50)
             tw_reject(p->unit, NULL, "these grids are too large for target fpga");
@@ -45,7 +49,7 @@ static void lay_out(tw_pipeline *p) {
         }
 }
 
-/* A stage is gone through twice: to find its lag, and then to record what it touches. */
+/* A stage is visited twice: first to find its lag, and then to record what it touches. */
 typedef struct visit {
     tw_pipeline *pipeline;
     tw_segment *segment;
@@ -53,14 +57,14 @@ typedef struct visit {
     bool records;
 } visit;
 
-static void widen(tw_window *window, int64_t first, int64_t count) {
+static void widen(tw_fpga_window *window, int64_t first, int64_t count) {
     int64_t end = window->length ? tw_max(window->oldest + window->length, first + count) : first + count;
     window->oldest = window->length ? tw_min(window->oldest, first) : first;
     window->length = end - window->oldest;
 }
 
-/* Two stages that meet in a cell, one of them writing, must get there in program order. Only boxes that overlap can
- * meet, so a wall's ghosts add nothing to the lag of the stencil that reads them. */
+/* If two stages touch the same cell and one of them writes it, they must do so in program order. That can happen
+ * only where their boxes overlap, so filling a wall's ghosts adds nothing to the lag of the stencil that reads them. */
 static void touch(visit *v, int value, const tw_box *box, const int64_t offset[TW_AXES], bool writes) {
     tw_pipeline *p = v->pipeline;
     const tw_fixed *fixed = tw_fixed_of(p, value);
@@ -78,7 +82,7 @@ static void touch(visit *v, int value, const tw_box *box, const int64_t offset[T
     }
 }
 
-static void touch_stage(visit *v, const tw_stage *stage) {
+static void touch_stage(visit *v, const tw_fpga_stage *stage) {
     const tw_program *program = v->pipeline->program;
     for (int variant = 0; variant < TW_VARIANTS; variant++)
         for (int i = 0; i < stage->task->formulas[variant].count; i++) {
@@ -93,7 +97,8 @@ static void touch_stage(visit *v, const tw_stage *stage) {
     }
 }
 
-/* A step beyond the run's end passes on what entered it. */
+/* Touches what leaves the segment. A chained step that lies beyond the run's end passes its input on unchanged, so
+ * the inputs must be kept too. */
 static void touch_exits(visit *v) {
     TW_EACH (stream, v->segment->streams) {
         if (stream->out < 0 || (!stream->is_written && v->pipeline->options.unroll == 1)) continue;
@@ -105,7 +110,7 @@ static void touch_exits(visit *v) {
 static void schedule_segment(tw_pipeline *p, tw_segment *segment) {
     for (int value = 0; value < p->program->values.count; value++) {
         p->touches[value].list.count = 0;
-        segment->windows[value] = (tw_window){0};
+        segment->windows[value] = (tw_fpga_window){0};
     }
     TW_EACH (stream, segment->streams)
         if (stream->in >= 0) touch(&(visit){p, segment, 0, true}, stream->in, &stream->box, in_place, true);
@@ -138,12 +143,13 @@ bool tw_segment_is_idle(const tw_segment *segment) {
     return !segment->streams.count;
 }
 
-/* More than the clocks that a multiply-add and a division take, so that a line's last row is ready for its next. */
+/* It is more than the latency of a multiply-add and a division, so that one row of a line is ready when its next
+ * starts. */
 int tw_thomas_group(const tw_program *program) {
     return program->type == TW_F64 ? 64 : 32;
 }
 
-/* One bank of the solver's: a number for each row of each line of a group. */
+/* The size of one of the solver's memory banks: a number for each row of each line of a group. */
 int64_t tw_thomas_cells(const tw_pipeline *p) {
     return (int64_t)p->longest_line * tw_thomas_group(p->program) * p->options.vector;
 }

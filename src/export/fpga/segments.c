@@ -1,4 +1,5 @@
-/* Cutting the step at its solves, and finding what must pass through memory. None of this depends on V or P. */
+/* Cuts the step into segments at its solves, and finds which arrays each must read from memory and write back. It
+ * also rejects models that cannot be streamed. None of this depends on V or P. */
 #include <string.h>
 
 #include "export/fpga/fpga.h"
@@ -18,8 +19,12 @@ static bool is_whole(const tw_pipeline *p, int value) {
 }
 
 tw_box tw_endless_box(const tw_domain *domain, tw_box box) {
-    for (int axis = 0; axis < domain->rank && !tw_box_is_empty(&box); axis++)
-        if (domain->periodic[axis]) box.lo[axis] = -far_away, box.hi[axis] = far_away;
+    for (int axis = 0; axis < domain->rank && !tw_box_is_empty(&box); axis++) {
+        if (domain->periodic[axis]) {
+            box.lo[axis] = -far_away;
+            box.hi[axis] = far_away;
+        }
+    }
     return box;
 }
 
@@ -68,7 +73,9 @@ static void refuse_feedback(const tw_pipeline *p) {
         TW_EACH (carried, scheme->carried) {
             if (carried->value >= 0) continue;
             tw_formula formula = tw_formula_make(&p->sim->graph, &(tw_nodes){output++, 1, 1}, NULL);
-            if (!is_late[carried->slot] && reads_any(&formula, is_late)) grew = is_late[carried->slot] = true;
+            if (is_late[carried->slot] || !reads_any(&formula, is_late)) continue;
+            is_late[carried->slot] = true;
+            grew = true;
         }
     }
     TW_EACH (task, scheme->step->tasks)
@@ -125,18 +132,21 @@ static void note_read(tw_pipeline *p, int value, const tw_box *box, const int64_
     tw_fixed *fixed = &p->fixed.items[tw_fixed_of(p, value) - p->fixed.items];
     tw_box read = tw_export_moved(box, offset, value_of(p, value)->form.traits);
     fixed->box = tw_box_hull(&fixed->box, &read);
-    for (int axis = 0; axis < TW_AXES; axis++)
-        if (p->program->domain.periodic[axis] && value_of(p, value)->form.traits >> axis & 1)
-            fixed->box.lo[axis] = 0, fixed->box.hi[axis] = p->program->domain.intervals[axis];
+    for (int axis = 0; axis < TW_AXES; axis++) {
+        if (p->program->domain.periodic[axis] && value_of(p, value)->form.traits >> axis & 1) {
+            fixed->box.lo[axis] = 0;
+            fixed->box.hi[axis] = p->program->domain.intervals[axis];
+        }
+    }
     if (!fixed->is_table) p->bare = tw_box_hull(&p->bare, &fixed->box);
 }
 
-typedef struct lives {
-    int *last_needed; /* by value: twice the segment, and one more for the solve that follows it */
+typedef struct liveness {
+    int *last_needed; /* by value: 2 n if it is last used in segment n, and 2 n + 1 if in the solve after */
     int64_t (*reach)[TW_AXES];
-} lives;
+} liveness;
 
-static void study_task(tw_pipeline *p, const tw_task *task, lives *l) {
+static void study_task(tw_pipeline *p, const tw_task *task, liveness *l) {
     tw_box box = tw_export_box(p->program, task);
     tw_nodes loads = tw_task_loads(&p->sim->graph, task);
     int when = 2 * (p->segments.count - 1) + (task->kind == TW_TASK_SOLVE);
@@ -150,7 +160,10 @@ static void study_task(tw_pipeline *p, const tw_task *task, lives *l) {
             p->reach[axis] = tw_max(p->reach[axis], reach[axis]);
         }
     }
-    TW_EACH (use, task->uses) note_read(p, *use, &box, in_place), l->last_needed[*use] = when;
+    TW_EACH (use, task->uses) {
+        note_read(p, *use, &box, in_place);
+        l->last_needed[*use] = when;
+    }
     TW_EACH (store, task->stores) {
         tw_box written = tw_export_moved(&box, store->offset, TW_VARIES);
         p->bare = tw_box_hull(&p->bare, &written);
@@ -160,7 +173,7 @@ static void study_task(tw_pipeline *p, const tw_task *task, lives *l) {
     }
 }
 
-static void cut_step(tw_pipeline *p, lives *l) {
+static void cut_step(tw_pipeline *p, liveness *l) {
     const tw_routine *step = p->sim->scheme->step;
     tw_segment *segment = TW_APPEND(p->unit, p->segments);
     TW_EACH (each, step->tasks) {
@@ -172,14 +185,15 @@ static void cut_step(tw_pipeline *p, lives *l) {
             segment = TW_APPEND(p->unit, p->segments);
         } else {
             tw_box box = tw_endless_box(&p->program->domain, tw_export_box(p->program, task));
-            TW_PUSH(p->unit, segment->stages, ((tw_stage){task, box, 0}));
+            TW_PUSH(p->unit, segment->stages, ((tw_fpga_stage){task, box, 0}));
         }
     }
     p->has_solves = p->segments.count > 1;
     TW_EACH (handover, step->handovers) l->last_needed[handover->value] = 2 * p->segments.count;
 }
 
-/* In the first segment, the state's ghosts are yet to be filled. Leaving them out lets that start at once. */
+/* Without solves, the state enters with no ghosts, since the step fills them. Leaving them out lets that start at
+ * once. */
 static tw_stream *add_stream(tw_pipeline *p, tw_segment *segment, int home) {
     const tw_value *value = value_of(p, home);
     bool has_ghosts = is_steady(p, home) || p->has_solves;
@@ -215,21 +229,28 @@ static void find_inputs(tw_pipeline *p, tw_segment *segment, unsigned *marks) {
 /* Steps are chained, so everything that enters one must also leave it. */
 static void chain_outputs(tw_pipeline *p, tw_segment *segment, unsigned *marks) {
     const tw_routine *step = p->sim->scheme->step;
-    TW_EACH (handover, step->handovers)
-        need(p, segment, marks, handover->home), need(p, segment, marks, handover->value);
+    TW_EACH (handover, step->handovers) {
+        need(p, segment, marks, handover->home);
+        need(p, segment, marks, handover->value);
+    }
     TW_EACH (stream, segment->streams) {
         stream->out = stream->in;
-        TW_EACH (handover, step->handovers)
-            if (handover->home == stream->in) stream->out = handover->value, stream->is_written = true;
+        TW_EACH (handover, step->handovers) {
+            if (handover->home == stream->in) {
+                stream->out = handover->value;
+                stream->is_written = true;
+            }
+        }
     }
 }
 
 static void add_output(tw_pipeline *p, tw_segment *segment, int home, int value) {
     tw_stream *stream = add_stream(p, segment, home);
-    stream->out = value, stream->is_written = true;
+    stream->out = value;
+    stream->is_written = true;
 }
 
-static void find_outputs(tw_pipeline *p, tw_segment *segment, unsigned *marks, const lives *l) {
+static void find_outputs(tw_pipeline *p, tw_segment *segment, unsigned *marks, const liveness *l) {
     int index = (int)(segment - p->segments.items);
     for (int v = 0; v < p->program->values.count && segment->solve; v++)
         if (marks[v] & IS_STORED && l->last_needed[v] > 2 * index) add_output(p, segment, v, v);
@@ -245,12 +266,12 @@ static void find_outputs(tw_pipeline *p, tw_segment *segment, unsigned *marks, c
 tw_pipeline tw_pipeline_make(tw_simulation *sim) {
     tw_pipeline p = {.sim = sim, .unit = &sim->unit, .program = &sim->scheme->program};
     int values = p.program->values.count;
-    lives l = {TW_NEW(p.unit, int, values), tw_unit_allocate(p.unit, (size_t)values * sizeof *l.reach)};
+    liveness l = {TW_NEW(p.unit, int, values), tw_unit_allocate(p.unit, (size_t)values * sizeof *l.reach)};
     check_model(&p);
     cut_step(&p, &l);
     TW_EACH (segment, p.segments) {
         unsigned *marks = TW_NEW(p.unit, unsigned, values);
-        segment->windows = TW_NEW(p.unit, tw_window, values);
+        segment->windows = TW_NEW(p.unit, tw_fpga_window, values);
         find_inputs(&p, segment, marks);
         if (p.has_solves)
             find_outputs(&p, segment, marks, &l);

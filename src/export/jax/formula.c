@@ -1,4 +1,5 @@
-/* Shapes as Python expressions. Every array has all the grid's axes, with length 1 where it does not vary. */
+/* Prints shapes (shapes.c) as Python expressions, with only the brackets that precedence needs. Every array has all
+ * the grid's axes, with length 1 where it does not vary, so that it broadcasts. */
 #include <math.h>
 #include <string.h>
 
@@ -11,7 +12,7 @@ typedef struct phrase {
     int level;
 } phrase;
 
-void tw_jax_line(tw_jax *jax, tw_scope *scope, const char *format, ...) {
+void tw_jax_line(tw_jax *jax, tw_jax_scope *scope, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
     const char *line = tw_export_format(jax->unit, format, arguments);
@@ -20,7 +21,7 @@ void tw_jax_line(tw_jax *jax, tw_scope *scope, const char *format, ...) {
 }
 
 /* Every variable ends in an underscore and a number, which no keyword or name of the fixed code does. */
-const char *tw_jax_assign(tw_jax *jax, tw_scope *scope, const char *stem, const char *expression) {
+const char *tw_jax_assign(tw_jax *jax, tw_jax_scope *scope, const char *stem, const char *expression) {
     stem = tw_export_identifier(jax->unit, stem);
     const void **counter = tw_table_slot(jax->unit, &jax->counters, stem, strlen(stem));
     if (!*counter) *counter = TW_NEW(jax->unit, int, 1);
@@ -29,18 +30,19 @@ const char *tw_jax_assign(tw_jax *jax, tw_scope *scope, const char *stem, const 
     return name;
 }
 
-const char *tw_jax_name(tw_jax *jax, tw_scope *scope, const char *stem, const char *expression) {
+const char *tw_jax_name(tw_jax *jax, tw_jax_scope *scope, const char *stem, const char *expression) {
     const void **known = tw_table_slot(jax->unit, &scope->known, expression, strlen(expression));
     if (!*known) *known = tw_jax_assign(jax, scope, stem, expression);
     return *known;
 }
 
-tw_scope *tw_jax_scope_of(tw_jax *jax, unsigned traits) {
+tw_jax_scope *tw_jax_scope_of(tw_jax *jax, unsigned traits) {
     return jax->in_loop && traits & TW_UNSTEADY ? &jax->inner : &jax->outer;
 }
 
 const char *tw_jax_number(tw_unit *unit, double value) {
-    if (!isfinite(value)) return isnan(value) ? "math.nan" : value < 0 ? "-math.inf" : "math.inf";
+    if (isnan(value)) return "math.nan";
+    if (isinf(value)) return value < 0 ? "-math.inf" : "math.inf";
     tw_numeral numeral = tw_format_number(value);
     return tw_unit_format(unit, "%s%s", numeral.text, strpbrk(numeral.text, ".e") ? "" : ".0");
 }
@@ -63,8 +65,9 @@ const char *tw_jax_subscript(const tw_jax *jax, const tw_box *whole, const tw_bo
     if (!memcmp(whole, part, sizeof *whole)) return "";
     const char *text = "";
     for (int axis = 0; axis < jax->program->domain.rank; axis++) {
-        long long below = part->lo[axis] - whole->lo[axis], above = part->hi[axis] - whole->hi[axis],
-                  end = part->hi[axis] - whole->lo[axis];
+        long long below = part->lo[axis] - whole->lo[axis];
+        long long above = part->hi[axis] - whole->hi[axis];
+        long long end = part->hi[axis] - whole->lo[axis];
         text =
             tw_unit_format(jax->unit, "%s%s%.0lld:%.0lld", text, axis ? ", " : "", below, end < -above ? end : above);
     }
@@ -102,7 +105,7 @@ static const char *print_index(const tw_jax *jax, int axis, const tw_box *box) {
     return tw_unit_format(jax->unit, "index(%d, %lld, %lld)", axis, (long long)box->lo[axis], (long long)box->hi[axis]);
 }
 
-/* The counter's third word is the last axis. */
+/* Philox's counter takes the index along the last axis as its third word, whatever the rank. */
 static const char *print_random(tw_jax *jax, const tw_shape *shape) {
     const tw_domain *domain = &jax->program->domain;
     const char *words[TW_AXES] = {"0", "0", "0"};
@@ -151,14 +154,14 @@ static phrase print_over(tw_jax *jax, const tw_shape *shape, const tw_box *box) 
     }
 }
 
-/* Constants, and the numbers that stand for truths, take the type of whatever they meet. */
+/* The shape as a number of the wanted precision. Constants, and conditions that are used as numbers, need no cast:
+ * they take the type of the other operand. */
 static phrase as_number(tw_jax *jax, const tw_shape *shape, const tw_box *box, bool is_wide) {
     const tw_node *node = shape->node;
     phrase p = print_over(jax, shape, box);
     tw_type working = jax->program->type, wanted = is_wide ? TW_F64 : working;
-    tw_type type = node->op == TW_LOAD                      ? jax->program->values.items[node->id].form.type
-                   : shape->is_wide || node->op == TW_INDEX ? TW_F64
-                                                            : working;
+    tw_type type = shape->is_wide || node->op == TW_INDEX ? TW_F64 : working;
+    if (node->op == TW_LOAD) type = jax->program->values.items[node->id].form.type;
     if (is_truth(node)) return atom(tw_unit_format(jax->unit, "number(%s)", p.text));
     if (node->op == TW_CONSTANT || type == wanted) return p;
     return atom(tw_unit_format(jax->unit, "%s(%s)", is_wide ? "wide" : "real", p.text));
@@ -213,11 +216,13 @@ static phrase print_operation(tw_jax *jax, const tw_shape *shape) {
                         TW_LEVEL_LOGIC};
     }
     if (op <= TW_DIVIDE || tw_op_is_logical(op)) {
-        int level = op > TW_DIVIDE ? TW_LEVEL_COMPARISON : op <= TW_SUBTRACT ? TW_LEVEL_SUM : TW_LEVEL_PRODUCT;
-        const char *a = number_argument(jax, shape, 0, op > TW_DIVIDE ? TW_LEVEL_SUM : level);
+        bool compares = tw_op_is_logical(op);
+        int level = op == TW_ADD || op == TW_SUBTRACT ? TW_LEVEL_SUM : TW_LEVEL_PRODUCT;
+        if (compares) level = TW_LEVEL_COMPARISON;
+        const char *a = number_argument(jax, shape, 0, compares ? TW_LEVEL_SUM : level);
         return (phrase){tw_unit_format(unit, "%s %s %s", a, symbol, number_argument(jax, shape, 1, level + 1)), level};
     }
-    const char *list = (op == TW_WHERE ? truth_argument : number_argument)(jax, shape, 0, 0);
+    const char *list = op == TW_WHERE ? truth_argument(jax, shape, 0, 0) : number_argument(jax, shape, 0, 0);
     for (int k = 1; k < shape->node->count; k++)
         list = tw_unit_format(unit, "%s, %s", list, number_argument(jax, shape, k, 0));
     return atom(tw_unit_format(unit, "%s(%s)", function_name(jax, op), list));
@@ -227,8 +232,8 @@ static bool is_in_difference(const tw_shape_term *first, const tw_shape_term *te
     return term->axis == first->axis && tw_terms_share_line(first, term, first->axis);
 }
 
-/* The product for the difference that `first` belongs to. A common factor stays outside it, so that whole-number
- * weights are exact in bf16. */
+/* Prints the finite difference that `first` belongs to as a matrix product. A common factor is left outside it, in
+ * `factor`, so that whole-number weights are exact in bf16. */
 static const char *print_difference(tw_jax *jax, const tw_shape *sum, const tw_shape_term *first, double *factor) {
     int axis = first->axis;
     int64_t lo = first->use.offset[axis], hi = lo;
@@ -236,7 +241,8 @@ static const char *print_difference(tw_jax *jax, const tw_shape *sum, const tw_s
     bool has_unit_weight = false;
     TW_EACH (term, sum->terms) {
         if (!is_in_difference(first, term)) continue;
-        lo = tw_min(lo, term->use.offset[axis]), hi = tw_max(hi, term->use.offset[axis]);
+        lo = tw_min(lo, term->use.offset[axis]);
+        hi = tw_max(hi, term->use.offset[axis]);
         if (term->weight != 0) *factor = fmin(*factor, fabs(term->weight));
         has_unit_weight |= fabs(term->weight) == 1;
     }
@@ -250,7 +256,8 @@ static const char *print_difference(tw_jax *jax, const tw_shape *sum, const tw_s
         weights = tw_unit_format(jax->unit, "%s%s%s", weights, *weights ? ", " : "", tw_jax_number(jax->unit, weight));
     }
     tw_box box = box_of(sum, &first->use);
-    box.lo[axis] = sum->box.lo[axis] + lo, box.hi[axis] = sum->box.hi[axis] + hi;
+    box.lo[axis] = sum->box.lo[axis] + lo;
+    box.hi[axis] = sum->box.hi[axis] + hi;
     long long count = sum->box.hi[axis] - sum->box.lo[axis];
     bool is_tiled = jax->options.form == TW_JAX_TILES || count > TW_LONGEST_MATRIX;
     jax->needs |= TW_NEEDS_PRODUCTS | (is_tiled ? TW_NEEDS_TILES : TW_NEEDS_MATRIX);
@@ -273,11 +280,10 @@ static phrase print_sum(tw_jax *jax, const tw_shape *sum) {
                                   : within(jax, as_number(jax, term->use.shape, &box, false), TW_LEVEL_SIGN);
         if (fabs(weight) != 1)
             operand = tw_unit_format(jax->unit, "%s * %s", tw_jax_number(jax->unit, fabs(weight)), operand);
-        text = tw_unit_format(jax->unit, "%s%s%s", text,
-                              weight < 0 ? (*text ? " - " : "-")
-                              : *text    ? " + "
-                                         : "",
-                              operand);
+        if (*text)
+            text = tw_unit_format(jax->unit, "%s %c %s", text, weight < 0 ? '-' : '+', operand);
+        else
+            text = tw_unit_format(jax->unit, "%s%s", weight < 0 ? "-" : "", operand);
     }
     return (phrase){text, TW_LEVEL_SUM};
 }
@@ -286,20 +292,27 @@ static void print_shape(tw_jax *jax, tw_shape *shape) {
     const tw_node *node = shape->node;
     if (node->op == TW_LOAD) tw_jax_cover(jax, node->id, &shape->box);
     if (shape->is_absorbed || (!node->count && node->op != TW_RANDOM)) return;
-    phrase p = shape->terms.count ? print_sum(jax, shape)
-               : node->count      ? print_operation(jax, shape)
-                                  : atom(print_random(jax, shape));
+    phrase p;
+    if (shape->terms.count)
+        p = print_sum(jax, shape);
+    else if (node->count)
+        p = print_operation(jax, shape);
+    else
+        p = atom(print_random(jax, shape));
     bool is_hoisted = jax->in_loop && !shape->in_loop;
     if (shape->uses > 1 || strlen(p.text) > LONGEST_INLINE || (is_hoisted && shape->used_in_loop)) {
-        tw_scope *scope = shape->in_loop ? &jax->inner : &jax->outer;
-        /* Ghosts and pins change an array under its old name, so only the rest may be looked up by their text. */
+        tw_jax_scope *scope = shape->in_loop ? &jax->inner : &jax->outer;
+        /* Boundary conditions change an array under its old name, so equal text need not mean equal values. Only
+         * what cannot change may reuse an earlier variable. */
         bool is_lasting = is_hoisted || tw_is_uniform(node);
-        p = atom((is_lasting ? tw_jax_name : tw_jax_assign)(jax, scope, tw_is_uniform(node) ? "k" : "a", p.text));
+        const char *stem = tw_is_uniform(node) ? "k" : "a";
+        p = atom(is_lasting ? tw_jax_name(jax, scope, stem, p.text) : tw_jax_assign(jax, scope, stem, p.text));
     }
-    shape->text = p.text, shape->level = p.level;
+    shape->text = p.text;
+    shape->level = p.level;
 }
 
-const char **tw_jax_formulas(tw_jax *jax, const tw_nodes *roots, const tw_context *context) {
+const char **tw_jax_formulas(tw_jax *jax, const tw_nodes *roots, const tw_jax_context *context) {
     tw_shapes shapes = tw_find_shapes(jax->graph, roots, context);
     TW_EACH (shape, shapes.order) print_shape(jax, *shape);
     const char **texts = TW_NEW(jax->unit, const char *, roots->count);
@@ -312,5 +325,6 @@ const char **tw_jax_formulas(tw_jax *jax, const tw_nodes *roots, const tw_contex
 }
 
 const char **tw_jax_numbers(tw_jax *jax, const tw_nodes *roots) {
-    return tw_jax_formulas(jax, roots, &(tw_context){.box.hi = {1, 1, 1}, .in_loop = jax->in_loop, .is_wide = true});
+    return tw_jax_formulas(jax, roots,
+                           &(tw_jax_context){.box.hi = {1, 1, 1}, .in_loop = jax->in_loop, .is_wide = true});
 }

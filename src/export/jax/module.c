@@ -1,4 +1,5 @@
-/* The module: the model's constants and routines, and then the fixed code that they need. */
+/* The entry point of the JAX exporter. It prints a Python module: the model's constants, its routines as functions,
+ * and then those sections of runtime.py that they need. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -36,7 +37,7 @@ static bool is_fixed(const tw_jax *jax, const tw_carried *carried) {
 }
 
 static void take_state(tw_jax *jax, bool fixed) {
-    tw_scope *scope = fixed ? &jax->outer : &jax->inner;
+    tw_jax_scope *scope = fixed ? &jax->outer : &jax->inner;
     TW_EACH (carried, jax->scheme->carried) {
         if (is_fixed(jax, carried) != fixed) continue;
         const char *entry = tw_unit_format(jax->unit, "state[\"%s\"]", carried->name);
@@ -52,11 +53,13 @@ static void take_state(tw_jax *jax, bool fixed) {
     }
 }
 
-static void return_state(tw_jax *jax, tw_scope *scope, const tw_routine *routine) {
+static void return_state(tw_jax *jax, tw_jax_scope *scope, const tw_routine *routine) {
     const char **numbers = tw_jax_numbers(jax, &routine->outputs), *entries = "";
     int slots = 0;
     TW_EACH (carried, jax->scheme->carried) {
-        int value = carried->value, slot = value < 0 ? slots++ : -1;
+        int value = carried->value;
+        int slot = -1;
+        if (value < 0) slot = slots++;
         if ((jax->in_loop && is_fixed(jax, carried)) || slot >= routine->outputs.count) continue;
         TW_EACH (handover, routine->handovers)
             if (handover->home == carried->value) value = handover->value;
@@ -72,22 +75,24 @@ static void return_state(tw_jax *jax, tw_scope *scope, const tw_routine *routine
 }
 
 static void print_tasks(tw_jax *jax, const tw_routine *routine) {
-    tw_scope *scope = tw_jax_scope_of(jax, TW_UNSTEADY);
+    tw_jax_scope *scope = tw_jax_scope_of(jax, TW_UNSTEADY);
     const char *last = "";
     TW_EACH (each, routine->tasks) {
         const tw_task *task = *each;
-        /* Pins that move are as the latest step left them. */
+        /* Dirichlet values that change in time stay as the latest step left them. */
         bool is_moving_pin = routine == jax->scheme->pins &&
                              (!task->stores.count || !tw_export_has_rim(jax->program, task->stores.items->value));
         if (is_moving_pin) continue;
-        if (task->kind != TW_TASK_GUARD && strcmp(task->label, last) != 0)
-            tw_jax_line(jax, scope, "# %s", last = task->label);
+        if (task->kind != TW_TASK_GUARD && strcmp(task->label, last) != 0) {
+            last = task->label;
+            tw_jax_line(jax, scope, "# %s", last);
+        }
         tw_jax_task(jax, task);
     }
 }
 
 static void print_inner(tw_jax *jax, const char *name, const tw_routine *routine) {
-    jax->inner = (tw_scope){.text = jax->inner.text, .indent = 8};
+    jax->inner = (tw_jax_scope){.text = jax->inner.text, .indent = 8};
     tw_text_add(&jax->inner.text, "\n    def %s(state: State) -> State:\n", name);
     for (int v = 0; v < jax->program->values.count; v++)
         if (jax->program->values.items[v].form.traits & TW_UNSTEADY) jax->held[v].name = NULL;
@@ -112,7 +117,7 @@ static void print_routines(module *m) {
     return_state(jax, &jax->outer, scheme->start);
 
     jax->is_starting = false;
-    jax->outer = (tw_scope){.text = jax->outer.text, .indent = 4};
+    jax->outer = (tw_jax_scope){.text = jax->outer.text, .indent = 4};
     for (int v = 0; v < jax->program->values.count; v++) jax->held[v].name = NULL;
     tw_text_add(&jax->outer.text,
                 "\n\ndef prepare(state: State, params: State) -> tuple[Step, Step, Step]:\n"
@@ -125,7 +130,10 @@ static void print_routines(module *m) {
     bool starts_apart = scheme->first_step != scheme->step;
     print_inner(jax, "pin", scheme->pins);
     print_inner(jax, "step", scheme->step);
-    if (starts_apart) print_inner(jax, "first_step", scheme->first_step), jax->needs |= TW_NEEDS_CLOCK;
+    if (starts_apart) {
+        print_inner(jax, "first_step", scheme->first_step);
+        jax->needs |= TW_NEEDS_CLOCK;
+    }
     move_text(&m->routines, &jax->outer.text);
     move_text(&m->routines, &jax->inner.text);
     tw_text_add(&m->routines, "\n    return pin, %s, step\n\n\n", starts_apart ? "first_step" : "step");
@@ -257,7 +265,8 @@ static tw_status choose_solver(tw_simulation *sim, const tw_task *task, const tw
                       "target jax has no `multigrid`, and the solver `direct` does not fit: %s", why.message);
 }
 
-/* A grid may be meant for devices with more memory than this computer. */
+/* Finds the step and the solvers. The grid may be meant for devices with more memory than this computer has, so one
+ * that does not fit is not allocated unless that is the only way. */
 static tw_status study(tw_simulation *sim, int *line_axes, tw_error *error) {
     bool fits = tw_memory_needed(sim, true).all <= (double)tw_host_memory_bytes();
     if (fits || sim->grid.program->system_count || !tw_export_read_clock(sim)) TW_TRY(tw_simulation_start(sim, error));
@@ -273,8 +282,10 @@ static tw_status write_module(module *m, tw_simulation *sim, tw_open_model *open
     TW_TRY(study(sim, line_axes, error));
     TW_TRY(tw_open_params(m->model, sim, open, error));
     m->sim = sim;
-    m->jax.unit = &open->unit, m->jax.graph = &open->graph;
-    m->jax.scheme = open->scheme, m->jax.program = &open->scheme->program;
+    m->jax.unit = &open->unit;
+    m->jax.graph = &open->graph;
+    m->jax.scheme = open->scheme;
+    m->jax.program = &open->scheme->program;
     m->jax.line_axes = line_axes;
     return tw_unit_try(&open->unit, print_module, m, error);
 }

@@ -1,5 +1,6 @@
-/* Params are constants from the moment they are parsed, and a gradient needs them as unknowns. So the model is compiled
- * again with params as slots. One that the compiler then refuses, such as a grid's size, is structural, and stays. */
+/* Makes params symbolic, so that JAX can differentiate with respect to them. The parser folds params into constants,
+ * so the model is compiled again with each one as a slot. A param that the compiler then refuses, such as a grid's
+ * size, is structural, and stays a constant. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -18,7 +19,7 @@ static tw_status load_file(void *context, const tw_input_request *request, const
     return tw_shelf_load(a->sim->shelf, request, &a->open->unit.notes, file, error);
 }
 
-/* A param that is a formula of open ones follows them. */
+/* A param that is a formula of symbolic ones is symbolic already. */
 static const tw_node *stand_in(void *context, int param, const tw_node *value) {
     const attempt *a = context;
     if (!a->is_open[param] || value->op != TW_CONSTANT) return value;
@@ -64,7 +65,7 @@ static tw_status try_compiling(attempt *a, tw_error *error) {
     return tw_unit_try(&a->open->unit, compile, a, error);
 }
 
-/* Opens each candidate in turn, and closes it again if the model then fails. */
+/* Makes each candidate symbolic in turn, and makes it a constant again if the model then fails to compile. */
 static void keep_those_that_compile(attempt *a, bool *candidates, int count) {
     tw_error ignored;
     memcpy(candidates, a->is_open, (size_t)count * sizeof *candidates);

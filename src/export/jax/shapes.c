@@ -1,5 +1,6 @@
-/* From formulas at a point to operations on arrays. A flux that a stencil reads at eight offsets is eight nodes of the
- * graph, but one array. And a weighted sum of one array along an axis is a difference, fit for a matrix unit. */
+/* Turns formulas at a point into operations on whole arrays. A flux that a stencil reads at eight offsets is eight
+ * nodes of the graph, but one array: a shape. For the matrix forms, it also finds the weighted sums of one shape
+ * along an axis, which are finite differences that a matrix unit can take. */
 #include <math.h>
 #include <string.h>
 
@@ -48,7 +49,8 @@ static void note_use(const tw_shape_use *use, const tw_box *box, bool in_loop, b
     shape->used_narrow |= !is_wide;
 }
 
-/* A cheap combination of lines or regions would become a whole array to stream, if it were hoisted. */
+/* Hoisting a cheap combination of one-dimensional arrays or regions would make a whole array, which each step would
+ * have to read. */
 static bool is_better_in_loop(const tw_node *node) {
     if (tw_is_uniform(node) || tw_ops[node->op].cost > 1 || tw_op_is_logical(node->op)) return false;
     if (node->traits & TW_PATCHED) return true;
@@ -57,7 +59,7 @@ static bool is_better_in_loop(const tw_node *node) {
     return !(node->traits & TW_INDEXED) || node->op == TW_MULTIPLY;
 }
 
-static void place(tw_shape *shape, const tw_context *context) {
+static void place(tw_shape *shape, const tw_jax_context *context) {
     const tw_node *node = shape->node;
     shape->in_loop =
         context->in_loop && (node->traits & TW_UNSTEADY || (!shape->used_outside && is_better_in_loop(node)));
@@ -80,7 +82,9 @@ static void add_term(tw_unit *unit, tw_shape *sum, tw_shape_use use, double weig
 static bool is_linear(const tw_node *node, double weights[2]) {
     const tw_node *a = node->args[0], *b = node->args[1];
     weights[0] = node->op == TW_NEGATE ? -1 : 1;
-    weights[1] = node->op == TW_ADD ? 1 : node->op == TW_SUBTRACT ? -1 : 0;
+    weights[1] = 0;
+    if (node->op == TW_ADD) weights[1] = 1;
+    if (node->op == TW_SUBTRACT) weights[1] = -1;
     if (node->op != TW_MULTIPLY) return node->op == TW_ADD || node->op == TW_SUBTRACT || node->op == TW_NEGATE;
     weights[0] = b->op == TW_CONSTANT ? b->value : 0;
     weights[1] = a->op == TW_CONSTANT ? a->value : 0;
@@ -117,7 +121,8 @@ bool tw_terms_share_line(const tw_shape_term *a, const tw_shape_term *b, int axi
     return a->use.shape == b->use.shape;
 }
 
-/* Lines that cross share their centre. Each takes what makes its weights sum to 0, so that a constant gives 0. */
+/* Differences along several axes share their central point. Each takes as much of its weight as makes its own
+ * weights sum to 0, so that a constant field gives exactly 0. */
 static void share_centres(tw_unit *unit, tw_shape *sum, int axis) {
     for (int i = 0, count = sum->terms.count; i < count; i++) {
         tw_shape_term centre = sum->terms.items[i];
@@ -155,10 +160,13 @@ static void find_differences(tw_unit *unit, tw_shape *sum) {
     shape_list between = {0};
     gather_terms(unit, sum, (tw_shape_use){.shape = sum}, 1, &between);
     if (!mark_differences(unit, sum)) sum->terms.count = between.count = 0;
-    TW_EACH (shape, between) (*shape)->is_absorbed = ++(*shape)->bypasses == (*shape)->uses;
+    TW_EACH (shape, between) {
+        (*shape)->bypasses++;
+        (*shape)->is_absorbed = (*shape)->bypasses == (*shape)->uses;
+    }
 }
 
-tw_shapes tw_find_shapes(tw_graph *graph, const tw_nodes *roots, const tw_context *context) {
+tw_shapes tw_find_shapes(tw_graph *graph, const tw_nodes *roots, const tw_jax_context *context) {
     tw_unit *unit = graph->unit;
     tw_formula formula = tw_formula_make(graph, roots, NULL);
     tw_shapes shapes = {.roots = TW_NEW(unit, tw_shape_use, roots->count)};

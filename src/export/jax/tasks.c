@@ -1,4 +1,5 @@
-/* Tasks as Python statements. A value is an array over its extent, and is padded when its ghosts are first wanted. */
+/* Prints each kind of task as Python statements. A value is an array over its extent, and is padded when its ghost
+ * points are first needed. */
 #include <string.h>
 
 #include "export/jax/jax.h"
@@ -11,7 +12,7 @@ static const tw_value *value_of(const tw_jax *jax, int value) {
     return &jax->program->values.items[value];
 }
 
-static tw_scope *present_scope(tw_jax *jax) {
+static tw_jax_scope *present_scope(tw_jax *jax) {
     return tw_jax_scope_of(jax, TW_UNSTEADY);
 }
 
@@ -66,7 +67,8 @@ static void change_part(tw_jax *jax, int value, const tw_box *box, const char *e
                 with_part(jax, held->name, &held->box, box, expression));
 }
 
-/* Points that a step leaves out of a new value, on pinned or held walls, are those of the state before it. */
+/* Points that a step leaves out of a new value, such as those on a Dirichlet boundary, keep the values that the
+ * state had before it. */
 static void define(tw_jax *jax, int value, const tw_box *box, const char *expression) {
     const tw_box *extent = &value_of(jax, value)->extent;
     int home = jax->in_loop ? tw_export_home(jax->scheme, value) : -1;
@@ -91,7 +93,7 @@ static const char **print_roots(tw_jax *jax, const tw_task *task, const tw_box *
     TW_EACH (root, task->roots[TW_PLAIN]) TW_PUSH(jax->unit, roots, *root);
     if (jax->in_loop) tw_gather_factors(jax->graph, jax->program->type, &roots);
     bool has_products = jax->options.form != TW_JAX_VECTOR && !task->on_wall && task->kind == TW_TASK_UPDATE;
-    return tw_jax_formulas(jax, &roots, &(tw_context){*box, jax->in_loop, is_wide, has_products});
+    return tw_jax_formulas(jax, &roots, &(tw_jax_context){*box, jax->in_loop, is_wide, has_products});
 }
 
 static void print_update(tw_jax *jax, const tw_task *task) {
@@ -124,10 +126,12 @@ static void print_wrap(tw_jax *jax, const tw_task *task) {
     int value = task->stores.items->value, axis = task->axis;
     tw_box box = tw_jax_cover(jax, value, &value_of(jax, value)->extent)->box;
     int64_t depth = tw_max(task->depth, -box.lo[axis]);
-    box.lo[axis] = 0, box.hi[axis] = jax->program->domain.intervals[axis];
+    box.lo[axis] = 0;
+    box.hi[axis] = jax->program->domain.intervals[axis];
     const char *expression =
         tw_unit_format(jax->unit, "wrapped(%s, %d, %lld)", tw_jax_read(jax, value, &box), axis, (long long)depth);
-    box.lo[axis] -= depth, box.hi[axis] += depth;
+    box.lo[axis] -= depth;
+    box.hi[axis] += depth;
     rename_value(jax, value, expression, &box);
 }
 
@@ -164,7 +168,7 @@ static void print_sample(tw_jax *jax, const tw_task *task) {
 }
 
 static void print_guard(tw_jax *jax, const tw_task *task) {
-    tw_scope *scope = present_scope(jax);
+    tw_jax_scope *scope = present_scope(jax);
     const char *holds = tw_unit_format(jax->unit, "%s != 0", tw_jax_numbers(jax, &task->host)[0]);
     if (scope->guards) holds = tw_unit_format(jax->unit, "%s & (%s)", scope->guards, holds);
     scope->guards = tw_jax_assign(jax, scope, "on_grid", holds);
@@ -178,11 +182,12 @@ static const char *print_solver(tw_jax *jax, const tw_task *task, const tw_syste
         bands = tw_unit_format(jax->unit, "%s%s(%s, %s)", bands, *bands ? ", " : "",
                                tw_jax_lengths(jax, &offset, TW_VARIES), tw_jax_read(jax, band->value, &box));
     }
-    tw_scope *scope = system->steady ? &jax->outer : present_scope(jax);
+    tw_jax_scope *scope = system->steady ? &jax->outer : present_scope(jax);
     bands = tw_jax_assign(jax, scope, "bands", tw_unit_format(jax->unit, "[%s]", bands));
     unsigned axes = tw_export_coupling(system);
     bool is_direct = axes & (axes - 1);
-    int axis = is_direct ? jax->line_axes[system->index] : axes ? __builtin_ctz(axes) : 0;
+    int axis = axes ? __builtin_ctz(axes) : 0;
+    if (is_direct) axis = jax->line_axes[system->index];
     jax->needs |= TW_NEEDS_LINES | (is_direct ? TW_NEEDS_DIRECT : 0);
     *matrix = tw_jax_assign(
         jax, scope, "system",
