@@ -1,6 +1,6 @@
 include(Embed)
 
-# The stand-in for a GPU (fibres/fibres.h): two libraries with the real ones' names, in a folder of their own.
+# The mock of a GPU (fibres/fibres.h): two libraries with the real ones' names, in a folder of their own.
 set(fibres ${PROJECT_BINARY_DIR}/fibres)
 add_library(fibres_cuda SHARED fibres/driver.c fibres/ptx.c fibres/scheduler.c)
 add_library(fibres_nvrtc SHARED fibres/compiler.c fibres/rewrite.c)
@@ -24,7 +24,7 @@ target_include_directories(tw_test_device PUBLIC ${PROJECT_SOURCE_DIR}/tests)
 
 # tilewave_device_test(NAME LIBRARY [CUDA_ONLY] [MAY_SPILL] [SOURCES...]) builds test_NAME.c, which finds its device through
 # device/chosen_device.h, and registers
-#   NAME_fibres  on the stand-in for CUDA;
+#   NAME_fibres  on the mock of CUDA;
 #   NAME_spills  the real NVRTC on every text that NAME_fibres loaded, for sm_90; skipped without the toolkit;
 #   NAME_opencl  on the first OpenCL device, unless CUDA_ONLY.
 # By hand:  LD_LIBRARY_PATH=build/fibres build/tests/PART/test_NAME,  or with TILEWAVE_TEST_DEVICE=opencl.
@@ -55,7 +55,7 @@ endfunction()
 
 tilewave_device_test(device tw_device)
 tilewave_embed(test_device test_device_kernels kernels.cu)
-# It forces shapes of pass on random models, past the planner's budget of registers.
+# It forces shapes of fused kernel on random models, past the planner's budget of registers.
 tilewave_device_test(random_on_device tw_run CUDA_ONLY MAY_SPILL ../engine/random_model.c)
 
 # The declarations that stand for a maker's headers are compiled against those headers, where they are installed.

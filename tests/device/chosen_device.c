@@ -1,3 +1,4 @@
+/* Opens the device that TILEWAVE_TEST_DEVICE names, so that one test program serves CUDA and OpenCL. */
 #include "device/chosen_device.h"
 
 #include <stdio.h>

@@ -1,4 +1,4 @@
-/* Kernels that try each part of the prelude, and of the stand-in for a GPU. */
+/* Kernels that try each part of the prelude, and of the mock of a GPU. */
 typedef struct affine {
     double factor;
     float offset;

@@ -1,3 +1,4 @@
+/* Tests the device interface on the chosen device: memory, kernels, recordings and failures. */
 #include <string.h>
 
 #include "base/library.h"
@@ -54,7 +55,7 @@ static void products_are_not_fused(void **state) {
     assert_true(x == 0);
 }
 
-/* The stand-in takes any address for a context, so this runs on it alone. */
+/* The mock takes any address for a context, so this runs on it alone. */
 static void the_hosts_cuda_context_stays_current(void **state) {
     static const char *const names[] = {"cuCtxGetCurrent", "cuCtxSetCurrent", NULL};
     struct {

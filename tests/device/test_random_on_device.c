@@ -1,5 +1,5 @@
-/* Random models on the device against the interpreter: first in passes, and then with a receiver at every step. A
- * number on the command line multiplies how many models are tried. */
+/* Random models on the device against the interpreter: first in fused kernels, and then with a receiver at every step.
+ * A number on the command line multiplies how many models are tried. */
 #include <stdlib.h>
 #include <string.h>
 

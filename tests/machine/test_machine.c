@@ -1,3 +1,4 @@
+/* Tests that the bandwidth and arithmetic probes do the work that they report. */
 #include <math.h>
 #include <string.h>
 

@@ -1,4 +1,4 @@
-/* The stand-in for libnvrtc. It runs the host's C++ compiler twice: to preprocess, and then on the rewritten text. */
+/* A mock of libnvrtc. It runs the host's C++ compiler twice: to preprocess, and then on the rewritten text. */
 #include <fcntl.h>
 #include <limits.h>
 #include <spawn.h>
@@ -27,7 +27,7 @@ struct _nvrtcProgram {
     char paths[FILE_COUNT][PATH_MAX];
 };
 
-/* The product's cache is keyed by this, so what the stand-in made never passes for real code, or outlives a change. */
+/* The product's cache is keyed by this, so what the mock made never passes for real code, or outlives a change. */
 unsigned nvrtcVersion(int *major, int *minor) {
     *major = -1;
     *minor = (int)(tw_hash_text(0, fibre_builtins) >> 33);

@@ -1,4 +1,4 @@
-/* The stand-in for libcuda. It describes itself as a small H100, with FIBRES_MEMORY bytes of memory if that is set.
+/* A mock of libcuda. It describes itself as a small H100, with FIBRES_MEMORY bytes of memory if that is set.
  * FIBRES_VERSION replaces the driver's version.
  * With FIBRES_SOURCES set to a folder, the text of each module that is loaded is saved there, for check_spills. */
 #include <dlfcn.h>
@@ -86,11 +86,12 @@ static bool is_allocated(CUdeviceptr address, size_t bytes) {
 
 unsigned cuInit(unsigned flags) {
     const char *visible = getenv("CUDA_VISIBLE_DEVICES");
-    return flags ? INVALID_VALUE : visible && !*visible ? TW_CUDA_ERROR_NO_DEVICE : SUCCESS;
+    if (flags) return INVALID_VALUE;
+    return visible && !*visible ? TW_CUDA_ERROR_NO_DEVICE : SUCCESS;
 }
 
 unsigned cuGetErrorString(unsigned result, const char **text) {
-    *text = result == LAUNCH_FAILED ? "threads wait for each other for ever" : "the stand-in driver refused the call";
+    *text = result == LAUNCH_FAILED ? "threads wait for each other for ever" : "the mock driver refused the call";
     return SUCCESS;
 }
 
@@ -194,7 +195,8 @@ static unsigned allocate(CUdeviceptr *address, size_t bytes) {
 
 unsigned cuMemAlloc_v2(CUdeviceptr *address, size_t bytes) {
     pthread_mutex_lock(&lock);
-    unsigned result = !current ? INVALID_CONTEXT : bytes ? allocate(address, bytes) : INVALID_VALUE;
+    unsigned result = INVALID_CONTEXT;
+    if (current) result = bytes ? allocate(address, bytes) : INVALID_VALUE;
     pthread_mutex_unlock(&lock);
     return result;
 }
@@ -400,7 +402,8 @@ unsigned cuGraphInstantiateWithFlags(CUgraphExec *executable, CUgraph graph, uns
 }
 
 unsigned cuGraphLaunch(CUgraphExec executable, CUstream stream) {
-    unsigned result = !current ? INVALID_CONTEXT : stream->capture ? CAPTURE_UNSUPPORTED : SUCCESS;
+    unsigned result = INVALID_CONTEXT;
+    if (current) result = stream->capture ? CAPTURE_UNSUPPORTED : SUCCESS;
     for (size_t i = 0; i < executable->graph.count && !result; i++) result = run(&executable->graph.launches[i]);
     return result;
 }

@@ -1,4 +1,4 @@
-/* A stand-in for an NVIDIA GPU, so that tests run the product's own CUDA text and its own calls to the driver.
+/* A mock of an NVIDIA GPU, so that tests run the product's own CUDA text and its own calls to the driver.
  *
  * It is two libraries, found through LD_LIBRARY_PATH in place of the real ones. libnvrtc compiles the text as host
  * C++, after builtins.hpp. libcuda runs a block at a time, each thread on a fibre that yields at barriers and warp
@@ -49,7 +49,7 @@ typedef struct fibre_kernel {
     unsigned parameter_sizes[FIBRE_MOST_PARAMETERS];
 } fibre_kernel;
 
-/* What the stand-in NVRTC calls a CUBIN: this, the source with its ending zero, and a shared library. */
+/* What the mock NVRTC calls a CUBIN: this, the source with its ending zero, and a shared library. */
 typedef struct fibre_image {
     char magic[8];
     int flushing;

@@ -1,3 +1,4 @@
+/* Rewrites the parts of CUDA text that no macro can turn into host C++, a token at a time. */
 #include "rewrite.h"
 
 #include <ctype.h>

@@ -1,3 +1,5 @@
+/* Runs the threads of one block as fibres, each on a stack of its own, and switches between them wherever they wait
+ * for each other. */
 #include "scheduler.h"
 
 #include <stdlib.h>
