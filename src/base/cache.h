@@ -1,4 +1,4 @@
-/* The folder in which compiled kernels are kept between runs. */
+/* The disk cache: a folder that holds compiled kernels and tuning results between runs. Any entry can be made again. */
 #ifndef TW_BASE_CACHE_H
 #define TW_BASE_CACHE_H
 
@@ -13,11 +13,11 @@
  * run from it, or if another user could write to it. */
 bool tw_cache_folder(char path[PATH_MAX], tw_error *why_not);
 
-/* A workshop is a folder of files in which an entry is built. Its name starts with this. */
+/* An entry is built in a directory of its own, whose name starts with this. */
 #define TW_WORKSHOP "tilewave-"
 void tw_cache_remove_workshop(const char *path);
 
-/* Removes the oldest entries beyond 256 MB or 4,096 files, and the workshops of killed processes. */
+/* Removes the oldest entries beyond 256 MB or 4,096 files, and the build directories of killed processes. */
 void tw_cache_trim(const char *folder);
 
 /* Appends a checksum, which the dynamic loader ignores. */
@@ -32,5 +32,19 @@ bool tw_cache_is_sound(const char *path);
 
 /* Mixes in the kind of processor, since different computers may share a home folder. */
 uint64_t tw_cache_hash_processor(uint64_t hash);
+
+/* The name of an entry's file. */
+typedef struct tw_cache_key {
+    char text[48];
+} tw_cache_key;
+
+/* The entry must depend on nothing but `text` and what was hashed into `context`. */
+tw_cache_key tw_cache_make_key(uint64_t context, const char *text, const char *ending);
+
+/* False if the entry is missing or damaged. Otherwise the caller frees *bytes. */
+bool tw_cache_load(const tw_cache_key *name, char **bytes, size_t *size);
+
+/* Does nothing if the cache cannot be written. */
+void tw_cache_store(const tw_cache_key *name, const void *bytes, size_t size);
 
 #endif

@@ -1,4 +1,4 @@
-/* tilewave cholesky */
+/* tilewave cholesky: factors a positive definite matrix in compressed tiles, and solves with it. */
 #include "cli/tool.h"
 #include "tilewave_cholesky.h"
 
@@ -10,19 +10,25 @@ typedef struct arguments {
 
 #define AT(member) offsetof(arguments, member)
 
+/* clang-format off */
 static const cli_option options[] = {
-    {"tolerance", "E", "the absolute error allowed in a tile (0)", CLI_NUMBER, AT(options.tolerance), 0, 0},
-    {"tile", "N", "rows in a tile (256)", CLI_COUNT, AT(options.tile), 0, 0},
-    {"system", "whole|lower|upper", "solve with A, L or its transpose (whole)", CLI_CHOICE, AT(system), 0, 0},
-    {"out", "x.npy", "the solutions, shaped like b", CLI_TEXT, AT(out), 0, 0},
+    {.name = "tolerance", .value = "E", .kind = CLI_NUMBER, .offset = AT(options.tolerance),
+     .help = "the absolute error allowed in a tile (0)"},
+    {.name = "tile", .value = "N", .kind = CLI_COUNT, .offset = AT(options.tile), .help = "rows in a tile (256)"},
+    {.name = "system", .value = "whole|lower|upper", .kind = CLI_CHOICE, .offset = AT(system),
+     .help = "solve with A, L or its transpose (whole)"},
+    {.name = "out", .value = "x.npy", .kind = CLI_TEXT, .offset = AT(out), .help = "the solutions, shaped like b"},
     {0},
 };
+/* clang-format on */
 
 /* A vector stays as it is. */
 static tw_ndarray transposed(tw_ndarray x) {
     tw_ndarray view = x;
-    for (int axis = 0; axis < x.rank; axis++)
-        view.shape[axis] = x.shape[x.rank - 1 - axis], view.stride[axis] = x.stride[x.rank - 1 - axis];
+    for (int axis = 0; axis < x.rank; axis++) {
+        view.shape[axis] = x.shape[x.rank - 1 - axis];
+        view.stride[axis] = x.stride[x.rank - 1 - axis];
+    }
     view.owner = NULL;
     return view;
 }
@@ -64,7 +70,8 @@ static tw_status perform(cli_task *task, void *given, tw_error *error) {
     arguments *a = given;
     bool solves = task->operands.count > 1;
     if (solves != (a->out != NULL)) return cli_fail(error, TW_INPUT, "a solve needs both b.npy and --out x.npy");
-    a->options.threads = task->threads, a->options.watcher = task->watcher;
+    a->options.threads = task->threads;
+    a->options.watcher = task->watcher;
     tw_ndarray matrix = {0}, sides = {0};
     tw_cholesky *factor = NULL;
     tw_status status = cli_check_output(task, a->out, ".npy", NULL, error);
@@ -74,7 +81,8 @@ static tw_status perform(cli_task *task, void *given, tw_error *error) {
     if (status == TW_OK && solves) status = solve(a, factor, &sides, error);
     if (status == TW_OK) report(task, a, tw_cholesky_about(factor));
     tw_cholesky_destroy(factor);
-    tw_ndarray_release(&sides), tw_ndarray_release(&matrix);
+    tw_ndarray_release(&sides);
+    tw_ndarray_release(&matrix);
     return status;
 }
 

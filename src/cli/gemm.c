@@ -1,4 +1,4 @@
-/* tilewave gemm */
+/* tilewave gemm: multiplies batches of small matrices from files. */
 #include <math.h>
 
 #include "cli/tool.h"
@@ -14,17 +14,23 @@ typedef struct arguments {
 
 #define AT(member) offsetof(arguments, member)
 
+/* clang-format off */
 static const cli_option options[] = {
-    {"out", "C.npy", "the products", CLI_TEXT, AT(out), 0, 1},
-    {"op-a", "plain|transpose|adjoint", "what to do to each A first (plain)", CLI_CHOICE, AT(op_a), 0, 0},
-    {"op-b", "plain|transpose|adjoint", "and to each B (plain)", CLI_CHOICE, AT(op_b), 0, 0},
-    {"alpha", "X", "multiplies the products (1)", CLI_NUMBER, AT(alpha), 0, 0},
-    {"add", "C0.npy", "is added to them", CLI_TEXT, AT(add), 0, 0},
-    {"beta", "X", "multiplies what is added (1)", CLI_NUMBER, AT(beta), 0, 0},
-    {"backend", "cpu|cuda", "where to multiply (cpu)", CLI_CHOICE, AT(cuda), 0, 0},
-    {"device", "N", "which CUDA device, from 0 (0)", CLI_WHOLE, AT(device), 0, 0},
+    {.name = "out", .value = "C.npy", .kind = CLI_TEXT, .offset = AT(out), .required = 1, .help = "the products"},
+    {.name = "op-a", .value = "plain|transpose|adjoint", .kind = CLI_CHOICE, .offset = AT(op_a),
+     .help = "what to do to each A first (plain)"},
+    {.name = "op-b", .value = "plain|transpose|adjoint", .kind = CLI_CHOICE, .offset = AT(op_b),
+     .help = "and to each B (plain)"},
+    {.name = "alpha", .value = "X", .kind = CLI_NUMBER, .offset = AT(alpha), .help = "multiplies the products (1)"},
+    {.name = "add", .value = "C0.npy", .kind = CLI_TEXT, .offset = AT(add), .help = "is added to them"},
+    {.name = "beta", .value = "X", .kind = CLI_NUMBER, .offset = AT(beta), .help = "multiplies what is added (1)"},
+    {.name = "backend", .value = "cpu|cuda", .kind = CLI_CHOICE, .offset = AT(cuda),
+     .help = "where to multiply (cpu)"},
+    {.name = "device", .value = "N", .kind = CLI_WHOLE, .offset = AT(device),
+     .help = "which CUDA device, from 0 (0)"},
     {0},
 };
+/* clang-format on */
 
 static const arguments defaults = {.alpha = 1, .beta = 1};
 
@@ -43,7 +49,8 @@ static tw_status load(cli_task *task, const arguments *a, tw_ndarray *x, tw_erro
         is_complex |= tw_dtype_is_complex(x[i].dtype);
         is_wide |= x[i].dtype != TW_FLOAT32 && x[i].dtype != TW_COMPLEX64;
     }
-    tw_dtype dtype = is_complex ? (is_wide ? TW_COMPLEX128 : TW_COMPLEX64) : is_wide ? TW_FLOAT64 : TW_FLOAT32;
+    tw_dtype dtype = is_wide ? TW_FLOAT64 : TW_FLOAT32;
+    if (is_complex) dtype = is_wide ? TW_COMPLEX128 : TW_COMPLEX64;
     for (int i = A; i < OPERANDS && paths[i]; i++) {
         tw_ndarray stored = x[i];
         tw_status status = tw_ndarray_convert(&stored, dtype, &x[i], error);
@@ -89,8 +96,11 @@ static tw_status multiply(const cli_task *task, const arguments *a, tw_ndarray *
         x[A].dtype, a->op_b, a->op_a, {a->alpha}, {a->add ? a->beta : 0}, items(&x[C]), .threads = task->threads};
     tw_gemm_shape shape = {
         .m = extent(&x[B], a->op_b, 1), .n = extent(&x[A], a->op_a, 0), .k = extent(&x[A], a->op_a, 1)};
-    shape.lda = extent(&x[B], TW_GEMM_PLAIN, 1), shape.ldb = extent(&x[A], TW_GEMM_PLAIN, 1), shape.ldc = shape.m;
-    tw_status status = a->cuda ? tw_gemm_gpu_open(a->device > 9999 ? 9999 : (int)a->device, &batch.gpu, error) : TW_OK;
+    shape.lda = extent(&x[B], TW_GEMM_PLAIN, 1);
+    shape.ldb = extent(&x[A], TW_GEMM_PLAIN, 1);
+    shape.ldc = shape.m;
+    int device = a->device > 9999 ? 9999 : (int)a->device;
+    tw_status status = a->cuda ? tw_gemm_gpu_open(device, &batch.gpu, error) : TW_OK;
     if (status == TW_OK)
         status = tw_gemm_strided(&batch, &shape, x[B].data, stride(&x[B]), x[A].data, stride(&x[A]), x[C].data,
                                  stride(&x[C]), error);

@@ -4,7 +4,7 @@
 #define TW_BACKEND_GPU_FAST_PATH_H
 
 #include "backend/gpu/engine.h"
-#include "base/keep.h"
+#include "base/cache.h"
 
 enum { TW_FUSED_SHAPES = 12 };
 
@@ -16,7 +16,7 @@ typedef struct tw_gpu_fast_path {
     int best;                          /* the fastest shape so far */
     double seconds;                    /* spent stepping so far */
     double best_seconds_a_step;
-    tw_kept_name name; /* of the cache entry that records the fastest shape */
+    tw_cache_key name; /* of the cache entry that records the fastest shape */
 } tw_gpu_fast_path;
 
 /* The TW_FUSED_SHAPES candidates for a grid, in order of preference. The last has no steps: it is the general path. */

@@ -5,9 +5,9 @@
 #include <string.h>
 
 #include "backend/gpu/fast_path.h"
+#include "base/cache.h"
 #include "base/hash.h"
 #include "base/host.h"
-#include "base/keep.h"
 
 enum { LEAST_TRIAL_STEPS = 48 };
 static const double seconds_before_tuning = 5;
@@ -72,12 +72,12 @@ static int recall(const tw_gpu_engine *engine) {
     tw_fused_print(&engine->fast_path->fused, &source);
     uint64_t shapes = tw_hash(0, tw_fused_shapes(engine->grid), TW_FUSED_SHAPES * sizeof(tw_fused_shape));
     uint64_t context = tw_hash_text(shapes, tw_device_about(engine->device)->name);
-    engine->fast_path->name = tw_keep_name(tw_hash_word(context, tw_device_about(engine->device)->kind),
-                                           source.data ? source.data : "", "tile");
+    engine->fast_path->name = tw_cache_make_key(tw_hash_word(context, tw_device_about(engine->device)->kind),
+                                                source.data ? source.data : "", "tile");
     free(source.data);
     char *kept = NULL;
     size_t size = 0;
-    int index = tw_keep_read(&engine->fast_path->name, &kept, &size) ? (unsigned char)kept[0] : -1;
+    int index = tw_cache_load(&engine->fast_path->name, &kept, &size) ? (unsigned char)kept[0] : -1;
     free(kept);
     return index < TW_FUSED_SHAPES ? index : -1;
 }
@@ -123,7 +123,7 @@ static tw_status end_trial(const tw_gpu_engine *engine, double seconds_a_step, t
     }
     fast_path->trial++;
     if (fast_path->trial < TW_FUSED_SHAPES) return TW_OK;
-    tw_keep_write(&fast_path->name, &(char){(char)fast_path->best}, 1);
+    tw_cache_store(&fast_path->name, &(char){(char)fast_path->best}, 1);
     return adopt(engine, fast_path->best, error);
 }
 
