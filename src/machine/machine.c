@@ -1,4 +1,5 @@
-/* Chooses the threads, the array size and the instruction set, and runs the probes. */
+/* Measures the two limits of a roofline model: memory bandwidth (stream.c) and peak arithmetic (peak.c). This file
+ * chooses the threads, the array size and the instruction set. */
 #include <omp.h>
 
 #include "base/array.h"

@@ -33,7 +33,7 @@ static void the_table_matches_the_integral(void **state) {
         tw_matern *matern = tabulate(3, orders[order], TW_GP_EUCLIDEAN);
         for (int i = 0; i <= 400; i++) {
             double x = i ? 1e-12 * pow(1.095, i) : 0, found = NAN, expected = by_quadrature(orders[order], x);
-            tw_matern_column(matern, &(tw_point){{2 * x, x, -2 * x}}, 1, (tw_point){{0}}, &found);
+            tw_matern_column(matern, &(tw_gp_point){{2 * x, x, -2 * x}}, 1, (tw_gp_point){{0}}, &found);
             if (!(fabs(found - expected) < 2e-14 * (1 + orders[order])))
                 fail_msg("order %g at %g: %.17g, not %.17g", orders[order], x, found, expected);
         }
@@ -47,7 +47,7 @@ static void great_circles_reach_the_antipode(void **state) {
     for (int i = 0; i <= 300; i++) {
         double degrees = i < 180 ? i : 180 - pow(0.8, i - 180) * (i < 300), found = NAN;
         tw_gp_sites pair = {2, 2, (double[]){0, 350, 0, 350 + degrees}, NULL};
-        tw_point there = tw_sites_point(&pair, TW_GP_GREAT_CIRCLE, 1);
+        tw_gp_point there = tw_sites_point(&pair, TW_GP_GREAT_CIRCLE, 1);
         tw_matern_column(matern, &there, 1, tw_sites_point(&pair, TW_GP_GREAT_CIRCLE, 0), &found);
         assert_true(fabs(found - exp(-6371 * degrees * M_PI / 180 / 9000)) < 1e-14);
     }

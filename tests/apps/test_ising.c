@@ -80,8 +80,8 @@ static void sweep_reference(reference *r) {
             update_word(r, (int[]){0, 3, 1, 2}[i], word, r->streams[word / 256 * 16 + word % 16]);
 }
 
-static tw_census census_of(const reference *r) {
-    tw_census census = {0};
+static tw_ising_census census_of(const reference *r) {
+    tw_ising_census census = {0};
     for (int64_t row = 0; row < r->options.size; row++)
         for (int64_t column = 0; column < r->options.size; column++) {
             int8_t spin = *site(r, row, column);
@@ -104,10 +104,10 @@ static void compare_with_reference(tw_ising_options options) {
     tw_ising *ising = create(options);
     reference r = copy_of(ising);
     tw_ising_destroy(ising);
-    tw_census expected[SWEEPS];
+    tw_ising_census expected[SWEEPS];
     for (int sweep = 0; sweep < SWEEPS; sweep++) sweep_reference(&r), expected[sweep] = census_of(&r);
     for (int choice = 0; tw_ising_kernel_choose(choice); choice++) {
-        tw_census censuses[SWEEPS] = {{0}};
+        tw_ising_census censuses[SWEEPS] = {{0}};
         ising = create(options);
         tw_lattice_sweep(&ising->lattice, tw_ising_kernel_choose(choice), 1 + choice % 3, 1, NULL);
         tw_lattice_sweep(&ising->lattice, tw_ising_kernel_choose(choice), 3 - choice % 3, SWEEPS - 1, censuses + 1);

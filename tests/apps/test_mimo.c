@@ -137,8 +137,8 @@ static void assert_every_kernel_gives(const problem *p, tw_mimo_detector detecto
         tw_receiver_create((tw_mimo_shape){1, p->receivers, p->senders}, alphabet, detector.levels, &pace, &r, &error),
         TW_OK);
     for (int i = 0; i < p->receivers; i++) {
-        tw_split_set(r.signal, i, p->y[i]);
-        for (int j = 0; j < p->senders; j++) tw_split_set(r.channel, i * r.pitch + j, p->h[i][j]);
+        tw_planar_set(r.signal, i, p->y[i]);
+        for (int j = 0; j < p->senders; j++) tw_planar_set(r.channel, i * r.pitch + j, p->h[i][j]);
     }
     for (int choice = 0; (r.kernels = tw_mimo_kernels_choose(choice)); choice++) {
         int32_t symbols[MOST];

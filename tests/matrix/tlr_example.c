@@ -59,7 +59,7 @@ static double complex factor(const tw_tlr *tlr, int side, int64_t tile, int64_t 
     return conjugated ? conj(value) : value;
 }
 
-static void add_tile(const tw_tlr *tlr, int64_t tile, const tw_request *r, double complex *y) {
+static void add_tile(const tw_tlr *tlr, int64_t tile, const tw_tlr_request *r, double complex *y) {
     const tw_stack *from = tw_stack_of(tlr, r->from, tile), *to = tw_stack_of(tlr, r->to, tile);
     int64_t rank = tlr->ranks[tile] == TW_TLR_DENSE ? tw_stack_of(tlr, TW_ROWS, tile)->width : tlr->ranks[tile];
     for (int64_t k = 0; k < rank; k++)
@@ -81,7 +81,7 @@ static void check_product(tw_tlr_product *product, tw_tlr_operation operation, i
     float *x = random_floats(product->matrices * tlr->sides[from].size * vectors * tlr->parts);
     float *y = random_floats(count * tlr->parts);
     double complex *expected = calloc((size_t)count, sizeof *expected);
-    tw_request request = {from, 1 - from, operation >= TW_TLR_CONJUGATE ? 1 : -1, vectors, x, NULL};
+    tw_tlr_request request = {from, 1 - from, operation >= TW_TLR_CONJUGATE ? 1 : -1, vectors, x, NULL};
     for (int64_t tile = 0; tile < tlr->tiles / tlr->facts.matrices * product->matrices; tile++)
         add_tile(tlr, tile, &request, expected);
     tw_error error;

@@ -1,6 +1,7 @@
-/* The geometry, the turbulence and the sensors. Each layer is a frozen random screen that the wind carries along, with
- * a mirror conjugate to it. Between grid points the phase is bilinear. A slope is the difference in phase across its
- * subaperture, over the pitch. */
+/* A synthetic multi-conjugate adaptive-optics instrument: its geometry, turbulence and Shack-Hartmann sensors. Each
+ * layer of turbulence is a frozen random phase screen that the wind carries along, with a mirror conjugate to it.
+ * Between grid points the phase is bilinear. A slope is the difference in phase across its subaperture, divided by
+ * the pitch. */
 #include "apps/ao/instrument.h"
 
 #include <math.h>
@@ -26,7 +27,8 @@ typedef struct tap {
 void tw_ao_footprint(const tw_ao_instrument *instrument, int channel, int layer, double at[2]) {
     double angle = 2 * M_PI * (channel - channel % 2) / instrument->channels;
     double reach = layers[layer].height * ring_radius / instrument->pitch;
-    at[0] = 0.5 + reach * cos(angle), at[1] = 0.5 + reach * sin(angle);
+    at[0] = 0.5 + reach * cos(angle);
+    at[1] = 0.5 + reach * sin(angle);
 }
 
 void tw_ao_frequency(const tw_ao_instrument *instrument, int64_t cell, double k[2]) {
@@ -50,19 +52,25 @@ tw_status tw_ao_synthesise(const tw_ao_instrument *instrument, double complex *g
 }
 
 /* The grid points whose position, plus `offset` along both axes, is within `radius`. */
-static tw_status find_sites(double radius, double offset, tw_sites *sites, tw_error *error) {
+static tw_status find_sites(double radius, double offset, tw_ao_sites *sites, tw_error *error) {
     int reach = (int)radius + 1;
     size_t most = (size_t)(2 * reach + 1) * (size_t)(2 * reach + 1);
     double *points = calloc(most, 2 * sizeof *points);
     int64_t *order = calloc(most, sizeof *order), count = 0;
     sites->items = calloc(most, sizeof *sites->items);
     tw_status status = points && order && sites->items ? TW_OK : tw_fail_memory(error);
-    for (int y = -reach; status == TW_OK && y <= reach; y++)
-        for (int x = -reach; x <= reach; x++)
-            if (hypot(x + offset, y + offset) <= radius) points[2 * count] = x, points[2 * count + 1] = y, count++;
+    for (int y = -reach; status == TW_OK && y <= reach; y++) {
+        for (int x = -reach; x <= reach; x++) {
+            if (hypot(x + offset, y + offset) <= radius) {
+                points[2 * count] = x;
+                points[2 * count + 1] = y;
+                count++;
+            }
+        }
+    }
     if (status == TW_OK) status = tw_hilbert_order(count, points, points + 1, 2, order, error);
     for (int64_t i = 0; status == TW_OK && i < count; i++)
-        sites->items[i] = (tw_site){(int)points[2 * order[i]], (int)points[2 * order[i] + 1]};
+        sites->items[i] = (tw_ao_site){(int)points[2 * order[i]], (int)points[2 * order[i] + 1]};
     sites->count = count;
     free(points);
     free(order);
@@ -79,8 +87,8 @@ static tw_status draw_screens(tw_ao_instrument *instrument, uint64_t seed, tw_er
     tw_status status = grid && instrument->screens && instrument->phases ? TW_OK : tw_fail_memory(error);
     for (int layer = 0; status == TW_OK && layer < TW_AO_LAYERS; layer++) {
         for (int64_t cell = 0; cell < cells; cell++) {
-            double k[2],
-                turns = (double)tw_hash_word(tw_hash_word(0, seed), (uint64_t)(layer * cells + cell)) * 0x1p-64;
+            double k[2];
+            double turns = (double)tw_hash_word(tw_hash_word(0, seed), (uint64_t)(layer * cells + cell)) * 0x1p-64;
             tw_ao_frequency(instrument, cell, k);
             grid[cell] =
                 cell ? sqrt(2 * strength * tw_ao_spectrum(instrument, layer, k)) * cexp(2 * M_PI * I * turns) : 0;
@@ -120,7 +128,10 @@ tw_status tw_ao_instrument_create(const tw_ao_instrument_options *options, tw_ao
     if (!*instrument) return tw_fail_memory(error);
     **instrument = (tw_ao_instrument){.pitch = pitch, .side = 32, .channels = 2 * (chosen.stars ? chosen.stars : 8)};
     tw_status status = build(*instrument, chosen.seed, error);
-    if (status != TW_OK) tw_ao_instrument_destroy(*instrument), *instrument = NULL;
+    if (status != TW_OK) {
+        tw_ao_instrument_destroy(*instrument);
+        *instrument = NULL;
+    }
     return status;
 }
 
@@ -147,7 +158,7 @@ static void slope_taps(const tw_ao_instrument *instrument, int channel, int laye
     interpolate(at[0] - half_x, at[1] - half_y, -1 / instrument->pitch, taps + CORNERS);
 }
 
-static float sample(const tw_ao_instrument *instrument, const float *grid, tw_site at, const tap *taps, int count) {
+static float sample(const tw_ao_instrument *instrument, const float *grid, tw_ao_site at, const tap *taps, int count) {
     float sum = 0;
     for (int t = 0; t < count; t++)
         sum += taps[t].weight * grid[tw_ao_cell(instrument, at.x + taps[t].x, at.y + taps[t].y)];
@@ -164,15 +175,15 @@ static void update_phases(tw_ao_instrument *instrument, int64_t frame, const flo
         for (int y = 0; y < side; y++)
             for (int x = 0; x < side; x++)
                 phase[y * side + x] =
-                    sample(instrument, instrument->screens + layer * side * side, (tw_site){x, y}, taps, CORNERS);
-        const tw_sites *mirror = &instrument->mirrors[layer];
-        for (const tw_site *at = mirror->items; at < mirror->items + mirror->count; at++)
+                    sample(instrument, instrument->screens + layer * side * side, (tw_ao_site){x, y}, taps, CORNERS);
+        const tw_ao_sites *mirror = &instrument->mirrors[layer];
+        for (const tw_ao_site *at = mirror->items; at < mirror->items + mirror->count; at++)
             phase[tw_ao_cell(instrument, at->x, at->y)] += *commands++;
     }
 }
 
 static double variance_on_axis(const tw_ao_instrument *instrument) {
-    const tw_sites *pupil = &instrument->subapertures;
+    const tw_ao_sites *pupil = &instrument->subapertures;
     double sum = 0, squares = 0, count = (double)pupil->count;
     tap centre[CORNERS];
     interpolate(0.5, 0.5, 1, centre);
@@ -180,13 +191,14 @@ static double variance_on_axis(const tw_ao_instrument *instrument) {
         double phase = 0;
         for (int layer = 0; layer < TW_AO_LAYERS; layer++)
             phase += sample(instrument, instrument->phases + layer * side * side, pupil->items[n], centre, CORNERS);
-        sum += phase, squares += phase * phase;
+        sum += phase;
+        squares += phase * phase;
     }
     return squares / count - pow(sum / count, 2);
 }
 
 double tw_ao_instrument_observe(tw_ao_instrument *instrument, int64_t frame, const float *commands, float *slopes) {
-    const tw_sites *pupil = &instrument->subapertures;
+    const tw_ao_sites *pupil = &instrument->subapertures;
     update_phases(instrument, frame, commands);
     for (int64_t i = 0; i < instrument->slopes; i++) slopes[i] = 0;
     for (int64_t layer = 0, side = instrument->side; layer < TW_AO_LAYERS; layer++)
@@ -202,7 +214,7 @@ double tw_ao_instrument_observe(tw_ao_instrument *instrument, int64_t frame, con
 
 /* `column` gives, for each cell of the layer's grid, the number of the actuator there plus 1, or 0. */
 static void add_mirror(const tw_ao_instrument *instrument, int layer, const int64_t *column, float *matrix) {
-    const tw_sites *pupil = &instrument->subapertures;
+    const tw_ao_sites *pupil = &instrument->subapertures;
     for (int channel = 0; channel < instrument->channels; channel++) {
         tap taps[TAPS];
         slope_taps(instrument, channel, layer, taps);
@@ -220,11 +232,16 @@ tw_status tw_ao_instrument_interaction(const tw_ao_instrument *instrument, tw_nd
         tw_ndarray_create(TW_FLOAT32, 2, (int64_t[]){instrument->slopes, instrument->actuators}, interaction, error));
     int64_t cells = (int64_t)instrument->side * instrument->side, number = 0;
     int64_t *columns = calloc((size_t)cells, TW_AO_LAYERS * sizeof *columns);
-    if (!columns) return tw_ndarray_release(interaction), tw_fail_memory(error);
+    if (!columns) {
+        tw_ndarray_release(interaction);
+        return tw_fail_memory(error);
+    }
     for (int layer = 0; layer < TW_AO_LAYERS; layer++) {
-        const tw_sites *mirror = &instrument->mirrors[layer];
-        for (const tw_site *at = mirror->items; at < mirror->items + mirror->count; at++)
-            columns[layer * cells + tw_ao_cell(instrument, at->x, at->y)] = ++number;
+        const tw_ao_sites *mirror = &instrument->mirrors[layer];
+        for (const tw_ao_site *at = mirror->items; at < mirror->items + mirror->count; at++) {
+            number++;
+            columns[layer * cells + tw_ao_cell(instrument, at->x, at->y)] = number;
+        }
         add_mirror(instrument, layer, columns + layer * cells, interaction->data);
     }
     free(columns);

@@ -8,21 +8,22 @@
 
 enum { TW_AO_LAYERS = 3, TW_AO_MOST_STARS = 64 };
 
-typedef struct tw_site {
+/* The grid point of an actuator or a subaperture. */
+typedef struct tw_ao_site {
     int x, y;
-} tw_site;
+} tw_ao_site;
 
-typedef struct tw_sites {
-    tw_site *items; /* along a Hilbert curve */
+typedef struct tw_ao_sites {
+    tw_ao_site *items; /* along a Hilbert curve */
     int64_t count;
-} tw_sites;
+} tw_ao_sites;
 
 /* Slope number n * channels + 2 * star + axis belongs to subaperture n. Actuators are numbered mirror by mirror. */
 struct tw_ao_instrument {
     double pitch;
     int side, channels;
     int64_t slopes, actuators;
-    tw_sites subapertures, mirrors[TW_AO_LAYERS];
+    tw_ao_sites subapertures, mirrors[TW_AO_LAYERS];
     tw_fft fft;
     float *screens, *phases; /* [layer][y][x]: the turbulence at time 0; and now, with the mirror's shape added */
 };

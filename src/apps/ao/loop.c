@@ -1,4 +1,6 @@
-/* The two control laws. */
+/* The real-time control loop of adaptive optics. Each frame multiplies the slopes by the control matrix R, as a tile
+ * low-rank product, and feeds the result to a leaky integrator. Pseudo-open-loop control first takes from the slopes
+ * what the mirror itself added to them. */
 #include "apps/ao/loop.h"
 
 #include <float.h>
@@ -84,7 +86,10 @@ tw_status tw_ao_create(const tw_tlr *control, const tw_tlr *interaction, const t
     TW_TRY(check_options(options, interaction, error));
     *loop = calloc(1, sizeof **loop);
     tw_status status = *loop ? prepare(*loop, control, interaction, options, error) : tw_fail_memory(error);
-    if (status != TW_OK) tw_ao_destroy(*loop), *loop = NULL;
+    if (status != TW_OK) {
+        tw_ao_destroy(*loop);
+        *loop = NULL;
+    }
     return status;
 }
 
@@ -117,34 +122,36 @@ tw_status tw_ao_mirror_slopes(const tw_ao_loop *loop, float *slopes, tw_error *e
                                     tw_ao_command(loop, loop->delay), slopes, &(bool){true}, error);
 }
 
-/* Whether the slopes are all finite. */
+/* Sets `error` to the slopes less the reference and, in pseudo-open loop, less the mirror's part, which `error`
+ * holds on entry. Gives whether the slopes are all finite. */
 TW_SIMD_CLONES static bool subtract(const tw_ao_loop *loop, const float *restrict slopes, float *restrict error) {
     const float *reference = loop->reference.data;
     bool open_loop = loop->law == TW_AO_PSEUDO_OPEN_LOOP;
-    int sound = 1;
+    int all_finite = 1;
     for (int64_t i = 0, count = loop->slopes; i < count; i++) {
         float mirror = error[i];
-        sound &= fabsf(slopes[i]) <= FLT_MAX;
+        all_finite &= fabsf(slopes[i]) <= FLT_MAX;
         error[i] = slopes[i] - reference[i] - (open_loop ? mirror : 0);
     }
-    return sound;
+    return all_finite;
 }
 
-/* `next` holds R times the error. Whether the commands are all finite, before they are clipped. */
+/* Turns `next` from R times the error into the next commands. Gives whether they were all finite before they were
+ * clipped. */
 TW_SIMD_CLONES static bool integrate(const tw_ao_loop *loop, const float *restrict last, float *restrict next) {
     float gain = loop->gain, memory = loop->memory, stroke = loop->stroke;
-    int sound = 1;
+    int all_finite = 1;
     for (int64_t i = 0, count = loop->actuators; i < count; i++) {
         float command = memory * last[i] - gain * next[i];
-        sound &= fabsf(command) <= FLT_MAX;
+        all_finite &= fabsf(command) <= FLT_MAX;
         command = command < stroke ? command : stroke;
         next[i] = command > -stroke ? command : -stroke;
     }
-    return sound;
+    return all_finite;
 }
 
-/* R times the error. A loop that has converged may fade below the range of floats, but its first correction must not
- * be near that end of it, or all the later ones would be lost. */
+/* Computes R times the error. Once a loop has converged, its corrections may underflow harmlessly. But if the very
+ * first is near underflow, the units are wrong and all later ones would be lost. */
 static tw_status reconstruct(tw_ao_loop *loop, float *correction, tw_error *error) {
     bool fits = true;
     TW_TRY(tw_tlr_multiply_rounding(loop->control.product, loop->control.operation, 1, loop->error, correction, &fits,
@@ -166,10 +173,10 @@ tw_status tw_ao_step(tw_ao_loop *loop, const float *slopes, float *commands, tw_
         return tw_fail(error, TW_INPUT, "a slope of frame %ld is not finite", (long)loop->frame);
     float *next = tw_ao_command(loop, 0);
     TW_TRY(reconstruct(loop, next, error));
-    uint64_t mode = tw_denormals_flush(); /* a leak takes an idle actuator through them */
-    bool sound = integrate(loop, tw_ao_command(loop, 1), next);
+    uint64_t mode = tw_denormals_flush(); /* a leak makes an idle actuator's command denormal, which is slow */
+    bool all_finite = integrate(loop, tw_ao_command(loop, 1), next);
     tw_denormals_restore(mode);
-    if (!sound)
+    if (!all_finite)
         return tw_fail(error, TW_DIVERGED, "a command of frame %ld is not finite: lower the gain", (long)loop->frame);
     memcpy(commands, next, (size_t)loop->actuators * sizeof *commands);
     loop->frame++;

@@ -67,11 +67,11 @@ static tw_status tabulate(const tw_ao_instrument *instrument, double complex *fi
 
 static void fill(const tw_ao_instrument *instrument, const float *table, float *entry) {
     int64_t channels = instrument->channels, cells = (int64_t)instrument->side * instrument->side;
-    const tw_sites *pupil = &instrument->subapertures;
+    const tw_ao_sites *pupil = &instrument->subapertures;
     for (int layer = 0; layer < LAYERS; layer++) {
-        const tw_sites *mirror = &instrument->mirrors[layer];
-        for (const tw_site *a = mirror->items; a < mirror->items + mirror->count; a++)
-            for (const tw_site *s = pupil->items; s < pupil->items + pupil->count; s++) {
+        const tw_ao_sites *mirror = &instrument->mirrors[layer];
+        for (const tw_ao_site *a = mirror->items; a < mirror->items + mirror->count; a++)
+            for (const tw_ao_site *s = pupil->items; s < pupil->items + pupil->count; s++) {
                 const float *from =
                     table + (layer * cells + tw_ao_cell(instrument, a->x - s->x, a->y - s->y)) * channels;
                 for (int c = 0; c < channels; c++) *entry++ = from[c];

@@ -1,4 +1,6 @@
-/* Runs a loop for many frames. Only tw_ao_step is timed: slopes are made, and progress shown, between frames. */
+/* Runs a control loop for many frames, and reports its latencies and residuals. The slopes come from a recording,
+ * the synthetic instrument or noise. Only tw_ao_step is timed: slopes are made, and progress is shown, between
+ * frames. */
 #include <math.h>
 #include <stdlib.h>
 
@@ -117,7 +119,8 @@ static tw_status summarise(tw_ao_report *report, tw_error *error) {
 
 static tw_status run(tw_ao_loop *loop, const tw_ao_trial *trial, float *buffer, tw_ao_report *report, tw_error *error) {
     TW_TRY(check_trial(loop, trial, error));
-    report->frames = trial->frames ? trial->frames : trial->slopes ? recorded_frames(trial->slopes) : DEFAULT_FRAMES;
+    report->frames = trial->slopes ? recorded_frames(trial->slopes) : DEFAULT_FRAMES;
+    if (trial->frames) report->frames = trial->frames;
     report->deadline = trial->deadline > 0 ? trial->deadline : 250e-6;
     int64_t shape[] = {report->frames, loop->actuators};
     TW_TRY(tw_ndarray_create_named("the latencies", TW_FLOAT64, 1, shape, &report->latency, error));

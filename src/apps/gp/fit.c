@@ -1,7 +1,9 @@
-/* Maximum likelihood, over the logarithms of the parameters. Where the variance and the nugget may be scaled together,
- * the best scale is z^T Sigma^-1 z / n, which leaves the search one dimension fewer. BOBYQA goes first. Its quadratic
- * model cannot take the minus infinity of a failed factorisation, so after one, Nelder-Mead goes on instead. A
- * mean that is not given needs no axis: every evaluation finds the best one for its covariance. */
+/* Fits a covariance model by maximum likelihood, with NLopt, over the logarithms of the parameters. Where the
+ * variance and the nugget may be scaled together, the best scale is z^T Sigma^-1 z / n, so the search has one
+ * dimension fewer. An unknown mean adds no dimension, since every evaluation finds the best one for its covariance.
+ *
+ * BOBYQA is tried first. Its quadratic model cannot take the minus infinity of a failed factorisation, so after one
+ * of those, Nelder-Mead takes over. */
 #include <math.h>
 #include <stdio.h>
 
@@ -11,8 +13,10 @@
 
 tw_status tw_gp_guess(const tw_gp_sites *sites, tw_gp_distance distance, tw_gp_model *model, tw_error *error) {
     TW_TRY(tw_sites_check(sites, distance, true, "site", error));
-    double mean = tw_gp_sample_mean(sites), spread = 0, n = (double)sites->count,
-           extent = tw_sites_extent(sites, distance);
+    double mean = tw_gp_sample_mean(sites);
+    double spread = 0;
+    double n = (double)sites->count;
+    double extent = tw_sites_extent(sites, distance);
     for (int64_t i = 0; i < sites->count; i++) spread += pow(sites->values[i] - mean, 2) / n;
     spread = spread > 0 ? spread : 1;
     *model = (tw_gp_model){0.9 * spread, extent > 0 ? extent / 10 : 1, 0.5, 0.1 * spread, .distance = distance};
@@ -30,7 +34,7 @@ tw_status tw_gp_guess(const tw_gp_sites *sites, tw_gp_distance distance, tw_gp_m
 
 enum { VARIANCE, RANGE, SMOOTHNESS, NUGGET, PARAMETERS };
 
-typedef struct climb {
+typedef struct optimisation {
     struct {
         FUNCTIONS(TW_FUNCTION_POINTER)
     } api;
@@ -46,7 +50,7 @@ typedef struct climb {
     tw_gp_estimate *estimate;
     tw_status status; /* of the evaluation that stopped the search */
     tw_error failure;
-} climb;
+} optimisation;
 
 static double *parameter(tw_gp_model *model, int which) {
     return (double *[]){&model->variance, &model->range, &model->smoothness, &model->nugget}[which];
@@ -59,7 +63,7 @@ static double offset(const tw_gp_model *start, int which) {
 }
 
 static int report(void *context, const char *activity, double fraction) {
-    const climb *c = context;
+    const optimisation *c = context;
     const tw_watcher *watcher = &c->options->watcher;
     char line[100];
     snprintf(line, sizeof line, "%s %3.0f%%  evaluation %d  best loglik %.4f", activity, 100 * fraction,
@@ -69,20 +73,23 @@ static int report(void *context, const char *activity, double fraction) {
 
 static void rescale(tw_gp_model *model, tw_gp_likelihood *l) {
     double n = (double)l->factor.size, scale = l->quadratic_form / n;
-    model->variance *= scale, model->nugget *= scale;
+    model->variance *= scale;
+    model->nugget *= scale;
     l->mean_variance *= scale;
-    l->quadratic_form = n, l->log_determinant += n * log(scale);
+    l->quadratic_form = n;
+    l->log_determinant += n * log(scale);
     tw_gp_total(l);
 }
 
-static tw_status evaluate(climb *c, const double *logs, double *loglik) {
+static tw_status evaluate(optimisation *c, const double *logs, double *loglik) {
     tw_gp_model model = *c->start;
     for (unsigned i = 0; i < c->count; i++) {
         double *value = parameter(&model, c->which[i]), shift = offset(c->start, c->which[i]);
         *value = fmax(0, (*value + shift) * exp(logs[i]) - shift);
     }
     tw_gp_options quiet = *c->options;
-    quiet.notes = (tw_notes){0}, quiet.watcher = (tw_watcher){report, c};
+    quiet.notes = (tw_notes){0};
+    quiet.watcher = (tw_watcher){report, c};
     tw_gp *gp = NULL;
     c->estimate->evaluations++;
     TW_TRY(tw_gp_create(c->sites, &model, &quiet, &gp, &c->failure));
@@ -91,15 +98,17 @@ static tw_status evaluate(climb *c, const double *logs, double *loglik) {
     if (c->rescales) rescale(&model, &found);
     *loglik = found.loglik;
     if (found.loglik > c->estimate->likelihood.loglik) {
-        c->estimate->model = model, c->estimate->likelihood = found;
+        c->estimate->model = model;
+        c->estimate->likelihood = found;
         for (unsigned i = 0; i < c->count; i++) c->best[i] = logs[i];
     }
     return TW_OK;
 }
 
 static double objective(unsigned count, const double *logs, double *gradient, void *context) {
-    (void)count, (void)gradient;
-    climb *c = context;
+    (void)count;
+    (void)gradient;
+    optimisation *c = context;
     double loglik = -INFINITY;
     if (c->status == TW_OK && c->estimate->evaluations < c->most_evaluations) {
         c->status = evaluate(c, logs, &loglik);
@@ -110,7 +119,7 @@ static double objective(unsigned count, const double *logs, double *gradient, vo
     return loglik;
 }
 
-static void optimise(climb *c, nlopt_algorithm algorithm) {
+static void optimise(optimisation *c, nlopt_algorithm algorithm) {
     c->optimiser = c->api.nlopt_create(algorithm, c->count);
     c->status = c->optimiser ? TW_OK : tw_fail_memory(&c->failure);
     if (!c->optimiser) return;
@@ -128,7 +137,7 @@ static void optimise(climb *c, nlopt_algorithm algorithm) {
 }
 
 /* Bounds are widened to hold the start. */
-static void choose_axes(climb *c, unsigned fixed) {
+static void choose_axes(optimisation *c, unsigned fixed) {
     tw_gp_model start = *c->start;
     if (start.nugget == 0) fixed |= TW_GP_NUGGET;
     c->rescales = !(fixed & TW_GP_VARIANCE) && (start.nugget == 0 || !(fixed & TW_GP_NUGGET));
@@ -147,7 +156,7 @@ static void choose_axes(climb *c, unsigned fixed) {
     }
 }
 
-static void warn(const climb *c) {
+static void warn(const optimisation *c) {
     static const char *const names[] = {"variance", "range", "smoothness", "nugget"};
     const tw_notes *notes = &c->options->notes;
     for (unsigned i = 0; i < c->count; i++)
@@ -171,7 +180,7 @@ tw_status tw_gp_fit(const tw_gp_sites *sites, const tw_gp_model *start, const tw
                     const tw_gp_options *options, tw_gp_estimate *estimate, tw_error *error) {
     static const char *const names[] = {FUNCTIONS(TW_FUNCTION_NAME) NULL};
     const tw_gp_model first = *start; /* it may be the estimate's own */
-    climb c = {.sites = sites, .start = &first, .options = options, .estimate = estimate};
+    optimisation c = {.sites = sites, .start = &first, .options = options, .estimate = estimate};
     c.most_evaluations = search->most_evaluations > 0 ? search->most_evaluations : 500;
     TW_TRY(tw_gp_check(sites, start, options, error));
     TW_TRY(check_informative(sites, start, error));
@@ -192,7 +201,11 @@ tw_status tw_gp_fit(const tw_gp_sites *sites, const tw_gp_model *start, const tw
 #else
 tw_status tw_gp_fit(const tw_gp_sites *sites, const tw_gp_model *start, const tw_gp_search *search,
                     const tw_gp_options *options, tw_gp_estimate *estimate, tw_error *error) {
-    (void)sites, (void)start, (void)search, (void)options, (void)estimate;
+    (void)sites;
+    (void)start;
+    (void)search;
+    (void)options;
+    (void)estimate;
     return tw_fail(error, TW_SYSTEM, "to fit a model, install libnlopt-dev and build Tilewave again");
 }
 #endif

@@ -1,7 +1,8 @@
-/* The table's argument is s = (straight distance / range)^2, which needs no root and no trigonometry. Its exponent and
- * first four bits pick one of 16 pieces in each octave, and a polynomial of degree 7 gives the correlation to within
- * rounding. Along great circles the distance is not a smooth function of s near the antipode, so the far hemisphere
- * has a second table, whose s is measured from there. */
+/* Evaluates the Matern correlation from a table of piecewise polynomials. The table's argument is s = (straight
+ * distance / range)^2, which needs no root and no trigonometry. The exponent and first four bits of s pick one of 16
+ * pieces in each octave, and a polynomial of degree 7 gives the correlation to within rounding. Along great circles
+ * the distance is not a smooth function of s near the antipode, so the far hemisphere has a second table, whose s is
+ * measured from there. */
 #include "apps/gp/matern.h"
 
 #include <math.h>
@@ -37,7 +38,8 @@ static double correlation(const tw_matern *m, double x) {
     if (x == 0) return 1;
     if (!(x < 1 << LAST_OCTAVE / 2)) return 0;
     if (m->log_bessel_k) return exp(m->log_scale + m->smoothness * log(x) + m->log_bessel_k(m->smoothness, x));
-    return exp(-x) * (m->smoothness == 0.5 ? 1 : m->smoothness == 1.5 ? 1 + x : 1 + x + x * x / 3);
+    if (m->smoothness == 0.5) return exp(-x);
+    return exp(-x) * (m->smoothness == 1.5 ? 1 + x : 1 + x + x * x / 3);
 }
 
 static double correlation_at(const tw_matern *m, double s, bool far) {
@@ -60,8 +62,11 @@ static void fit_piece(const tw_matern *m, int piece, bool far, const double *nod
 tw_status tw_matern_create(const tw_gp_model *model, tw_matern **matern, tw_error *error) {
     tw_matern *m = *matern = aligned_alloc(64, (sizeof *m + 63) / 64 * 64);
     if (!m) return tw_fail_memory(error);
-    double nu = m->smoothness = model->smoothness, nodes[TERMS];
-    m->range = model->range, m->log_scale = (1 - nu) * M_LN2 - log(tgamma(nu)), m->log_bessel_k = NULL;
+    double nu = model->smoothness, nodes[TERMS];
+    m->smoothness = nu;
+    m->range = model->range;
+    m->log_scale = (1 - nu) * M_LN2 - log(tgamma(nu));
+    m->log_bessel_k = NULL;
     m->radius = model->distance == TW_GP_GREAT_CIRCLE ? TW_EARTH_RADIUS / model->range : INFINITY;
     if (nu != 0.5 && nu != 1.5 && nu != 2.5) TW_TRY(open_bessel(m, error));
     for (int i = 0; i < TERMS; i++) nodes[i] = cos(M_PI * (i + 0.5) / TERMS) / 2;
@@ -83,14 +88,16 @@ static inline __attribute__((always_inline)) double look_up(const tw_matern *m, 
     return c[0] + u * (c[1] + u * (c[2] + u * (c[3] + u * (c[4] + u * (c[5] + u * (c[6] + u * c[7]))))));
 }
 
-TW_SIMD_CLONES void tw_matern_column(const tw_matern *matern, const tw_point *points, int64_t count, tw_point other,
-                                     double *correlations) {
+TW_SIMD_CLONES void tw_matern_column(const tw_matern *matern, const tw_gp_point *points, int64_t count,
+                                     tw_gp_point other, double *correlations) {
     const double scale = 1 / (matern->range * matern->range), equator = 2 * matern->radius * matern->radius;
     for (int64_t i = 0; i < count; i++) {
         const double *p = points[i].axis, *q = other.axis;
         double x = p[0] - q[0], y = p[1] - q[1], z = p[2] - q[2], s = (x * x + y * y + z * z) * scale;
         if (s > equator) {
-            x = p[0] + q[0], y = p[1] + q[1], z = p[2] + q[2];
+            x = p[0] + q[0];
+            y = p[1] + q[1];
+            z = p[2] + q[2];
             correlations[i] = look_up(matern, (x * x + y * y + z * z) * scale, true);
         } else {
             correlations[i] = look_up(matern, s, false);

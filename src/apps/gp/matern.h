@@ -8,9 +8,9 @@
 #define TW_EARTH_RADIUS 6371.0
 
 /* A site in space: on the sphere, or with z = 0 in a plane. */
-typedef struct tw_point {
+typedef struct tw_gp_point {
     double axis[3];
-} tw_point;
+} tw_gp_point;
 
 typedef struct tw_matern tw_matern;
 
@@ -18,7 +18,7 @@ typedef struct tw_matern tw_matern;
 tw_status tw_matern_create(const tw_gp_model *model, tw_matern **matern, tw_error *error);
 
 /* correlations[i] is that of points[i] with `other`. */
-void tw_matern_column(const tw_matern *matern, const tw_point *points, int64_t count, tw_point other,
+void tw_matern_column(const tw_matern *matern, const tw_gp_point *points, int64_t count, tw_gp_point other,
                       double *correlations);
 
 #endif

@@ -1,4 +1,4 @@
-/* Predictions as a table. */
+/* Writes kriging predictions to a .csv or .npy file, with a row for each point: its coordinates, mean and variance. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -27,9 +27,11 @@ tw_status tw_gp_predictions_save(const tw_gp_sites *points, tw_gp_distance dista
     for (int64_t i = 0; i < points->count; i++) {
         double *row = (double *)table.data + i * table.stride[0];
         memcpy(row, points->coordinates + i * dimensions, (size_t)dimensions * sizeof *row);
-        row[dimensions] = means[i], row[dimensions + 1] = variances[i];
+        row[dimensions] = means[i];
+        row[dimensions + 1] = variances[i];
     }
-    const char *headings = distance != TW_GP_EUCLIDEAN ? "latitude,longitude" : dimensions == 3 ? "x,y,z" : "x,y";
+    const char *headings = dimensions == 3 ? "x,y,z" : "x,y";
+    if (distance != TW_GP_EUCLIDEAN) headings = "latitude,longitude";
     tw_status status =
         tw_has_ending(path, ".npy") ? tw_ndarray_save(&table, path, error) : write_csv(&table, headings, path, error);
     tw_ndarray_release(&table);

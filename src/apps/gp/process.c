@@ -23,7 +23,7 @@ struct tw_gp {
     int64_t count;
     int dimensions, threads;
     int64_t *order;
-    tw_point *points;
+    tw_gp_point *points;
     double *whitened; /* w */
     double *ones;     /* e, or null if the mean is given */
     tw_matern *matern;
@@ -167,7 +167,10 @@ void tw_gp_destroy(tw_gp *gp) {
     if (!gp) return;
     tw_cholesky_destroy(gp->factor);
     free(gp->ones);
-    free(gp->matern), free(gp->whitened), free(gp->points), free(gp->order);
+    free(gp->matern);
+    free(gp->whitened);
+    free(gp->points);
+    free(gp->order);
     free(gp);
 }
 
@@ -196,9 +199,8 @@ static tw_status predict_batch(const tw_gp *gp, const tw_gp_sites *points, const
 
 tw_status tw_gp_predict(const tw_gp *gp, const tw_gp_sites *points, double *means, double *variances,
                         const tw_watcher *watcher, tw_error *error) {
-    enum {
-        POINTS_A_THREAD = 96
-    }; /* whole groups of tw_cholesky_solve, so that the bits do not depend on the threads */
+    /* A multiple of tw_cholesky_solve's group of right-hand sides, so that the bits do not depend on the threads. */
+    enum { POINTS_A_THREAD = 96 };
     TW_TRY(tw_sites_check(points, gp->model.distance, false, "point", error));
     if (points->dimensions != gp->dimensions)
         return tw_fail(error, TW_INPUT, "the points have %d coordinates, and the sites %d", points->dimensions,

@@ -1,3 +1,5 @@
+/* Checks a Gaussian process's sites, places them in space, and orders them so that each tile of the covariance joins
+ * two compact groups: along a Hilbert curve in two dimensions, and by recursive bisection in three. */
 #include "apps/gp/sites.h"
 
 #include <math.h>
@@ -8,7 +10,7 @@
 #define LARGEST 1e100 /* so that squares, and their sums, are finite */
 
 typedef struct numbered_point {
-    tw_point point;
+    tw_gp_point point;
     int64_t index;
 } numbered_point;
 
@@ -42,13 +44,13 @@ tw_status tw_sites_check(const tw_gp_sites *sites, tw_gp_distance distance, bool
 }
 
 /* All the ways to write one place give the same point. */
-tw_point tw_sites_point(const tw_gp_sites *sites, tw_gp_distance distance, int64_t index) {
+tw_gp_point tw_sites_point(const tw_gp_sites *sites, tw_gp_distance distance, int64_t index) {
     const double *at = sites->coordinates + index * sites->dimensions;
-    if (distance == TW_GP_EUCLIDEAN) return (tw_point){{at[0], at[1], sites->dimensions == 3 ? at[2] : 0}};
+    if (distance == TW_GP_EUCLIDEAN) return (tw_gp_point){{at[0], at[1], sites->dimensions == 3 ? at[2] : 0}};
     double east = remainder(at[1], 360), latitude = at[0] * (M_PI / 180);
     double longitude = (east == -180 ? 180 : east) * (M_PI / 180);
     double across = fabs(at[0]) == 90 ? 0 : TW_EARTH_RADIUS * cos(latitude);
-    return (tw_point){{across * cos(longitude), across * sin(longitude), TW_EARTH_RADIUS * sin(latitude)}};
+    return (tw_gp_point){{across * cos(longitude), across * sin(longitude), TW_EARTH_RADIUS * sin(latitude)}};
 }
 
 double tw_gp_sample_mean(const tw_gp_sites *sites) {
@@ -63,9 +65,11 @@ typedef struct box {
 
 static const box empty_box = {{INFINITY, INFINITY, INFINITY}, {-INFINITY, -INFINITY, -INFINITY}};
 
-static void enclose(box *b, tw_point p) {
-    for (int axis = 0; axis < 3; axis++)
-        b->low[axis] = fmin(b->low[axis], p.axis[axis]), b->high[axis] = fmax(b->high[axis], p.axis[axis]);
+static void enclose(box *b, tw_gp_point p) {
+    for (int axis = 0; axis < 3; axis++) {
+        b->low[axis] = fmin(b->low[axis], p.axis[axis]);
+        b->high[axis] = fmax(b->high[axis], p.axis[axis]);
+    }
 }
 
 double tw_sites_extent(const tw_gp_sites *sites, tw_gp_distance distance) {

@@ -8,7 +8,7 @@
 tw_status tw_sites_check(const tw_gp_sites *sites, tw_gp_distance distance, bool with_values, const char *noun,
                          tw_error *error);
 
-tw_point tw_sites_point(const tw_gp_sites *sites, tw_gp_distance distance, int64_t index);
+tw_gp_point tw_sites_point(const tw_gp_sites *sites, tw_gp_distance distance, int64_t index);
 
 /* The diagonal of the box around them. */
 double tw_sites_extent(const tw_gp_sites *sites, tw_gp_distance distance);

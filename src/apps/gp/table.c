@@ -1,4 +1,5 @@
-/* Which columns of a user's table are the coordinates, and which the value. */
+/* Reads sites from a user's table. The coordinates and the value are the columns that the user names, or else those
+ * with known headings, or else the columns of numbers in their order. Rows with no value are left out. */
 #include <ctype.h>
 #include <math.h>
 #include <stdio.h>
@@ -63,18 +64,24 @@ static bool is_candidate(const choice *c, int column) {
 /* The number of candidates with a role, or with any if that is ROLES. *first is the first of them. */
 static int find_role(const choice *c, role wanted, int *first) {
     int count = 0;
-    for (int i = c->file->count - 1; i >= 0; i--)
-        if (is_candidate(c, i) && (wanted == ROLES || role_of(c->file->columns[i].heading) == wanted))
-            count++, *first = i;
+    for (int i = c->file->count - 1; i >= 0; i--) {
+        if (is_candidate(c, i) && (wanted == ROLES || role_of(c->file->columns[i].heading) == wanted)) {
+            count++;
+            *first = i;
+        }
+    }
     return count;
 }
 
 static int find_heading(const choice *c, const char *name, size_t length, int *column) {
     int count = 0;
-    for (int i = 0; i < c->file->count; i++)
+    for (int i = 0; i < c->file->count; i++) {
         if (length && strlen(c->file->columns[i].heading) == length &&
-            !strncasecmp(c->file->columns[i].heading, name, length))
-            count++, *column = i;
+            !strncasecmp(c->file->columns[i].heading, name, length)) {
+            count++;
+            *column = i;
+        }
+    }
     return count;
 }
 
@@ -133,13 +140,11 @@ static tw_status take_coordinates_in_order(choice *c, int values_to_find) {
     if (like && like->reordered)
         return refuse(c, "it needs the headings %s and %s, because the sites have theirs in another order",
                       like->names[0], like->names[1]);
+    const char *wanted = most == 3 ? "2 or 3 coordinates" : "latitude, longitude";
+    if (like) wanted = "the sites' coordinates";
     if (dimensions < 2 || dimensions > most || available < dimensions || available > dimensions + 1)
         return refuse(c, "it has %d column%s of numbers, and should have %s%s: or else say which they are", available,
-                      available == 1 ? "" : "s",
-                      like        ? "the sites' coordinates"
-                      : most == 3 ? "2 or 3 coordinates"
-                                  : "latitude, longitude",
-                      values_to_find ? " and a value" : "");
+                      available == 1 ? "" : "s", wanted, values_to_find ? " and a value" : "");
     for (; c->dimensions < dimensions; c->dimensions++) find_role(c, ROLES, &c->columns[c->dimensions]);
     if (c->file->has_headings && most == 2)
         tw_note(c->notes, "warning: %s: taking \"%s\" as the latitude and \"%s\" as the longitude", c->file->path,
@@ -166,7 +171,10 @@ static tw_status choose(choice *c) {
         return TW_OK;
     }
     if (!values_to_find) return TW_OK;
-    if (left == 1 || find_role(c, VALUE, &column) == 1) return c->value = column, TW_OK;
+    if (left == 1 || find_role(c, VALUE, &column) == 1) {
+        c->value = column;
+        return TW_OK;
+    }
     if (!left) return refuse(c, "beside its coordinates it has no column of values");
     return refuse(c, "beside its coordinates it has %d columns that could be the value: say which it is", left);
 }
@@ -175,7 +183,8 @@ static void name_columns(const choice *c, tw_gp_table *table) {
     static const char *const plain[2][4] = {{"x", "y", "z", "value"}, {"latitude", "longitude", "", "value"}};
     bool on_sphere = c->wanted->distance != TW_GP_EUCLIDEAN;
     for (int i = 0; i < 4; i++) {
-        int column = i == 3 ? c->value : i < c->dimensions ? c->columns[i] : -1;
+        int column = i < c->dimensions ? c->columns[i] : -1;
+        if (i == 3) column = c->value;
         const char *heading = column < 0 ? "" : c->file->columns[column].heading;
         snprintf(table->names[i], sizeof table->names[i], "%.127s", *heading ? heading : plain[on_sphere][i]);
         table->reordered |= i && i < c->dimensions && c->columns[i] < c->columns[i - 1];

@@ -12,7 +12,9 @@ static elliptic complete_integrals(double modulus, double complement) {
     double a = 1, b = complement, c = modulus, weight = 0.5, sum = weight * c * c;
     for (int i = 0; i < 64 && c > 1e-17 * a; i++) {
         double mean = (a + b) / 2;
-        c = c * c / (4 * mean), b = sqrt(a * b), a = mean;
+        c = c * c / (4 * mean);
+        b = sqrt(a * b);
+        a = mean;
         weight *= 2, sum += weight * c * c;
     }
     return (elliptic){M_PI / (2 * a), M_PI / (2 * a) * sum};

@@ -25,7 +25,10 @@ static tw_status average(tw_ising *ising, int64_t side, int8_t *row, int *sums, 
         }
         for (int64_t x = 0; x < side; x++) {
             int64_t left = x * size / side, right = (x + 1) * size / side, sum = 0;
-            for (int64_t j = left; j < right; j++) sum += sums[j], sums[j] = 0;
+            for (int64_t j = left; j < right; j++) {
+                sum += sums[j];
+                sums[j] = 0;
+            }
             means[y * side + x] = (float)sum / (float)((bottom - top) * (right - left));
         }
     }
@@ -50,7 +53,9 @@ tw_status tw_ising_draw_lattice(tw_ising *ising, const char *path, tw_error *err
     tw_chart chart = {.title = title, .panels = &panel, .panel_count = 1, .width = pixels, .height = pixels};
     tw_status status = row && sums && means ? average(ising, side, row, sums, means, error) : tw_fail_memory(error);
     if (status == TW_OK) status = tw_chart_write(&chart, path, error);
-    free(row), free(sums), free(means);
+    free(row);
+    free(sums);
+    free(means);
     return status;
 }
 
@@ -63,16 +68,21 @@ static scan_row measured_row(const tw_ising_result *r) {
     tw_ising_estimate all[QUANTITIES] = {r->energy,         r->magnetisation, r->heat_capacity,
                                          r->susceptibility, r->binder,        {r->correlation_time, NAN}};
     scan_row row = {.temperature = r->temperature};
-    for (int k = 0; k < QUANTITIES; k++) row.values[k] = all[k].value, row.errors[k] = all[k].error;
+    for (int k = 0; k < QUANTITIES; k++) {
+        row.values[k] = all[k].value;
+        row.errors[k] = all[k].error;
+    }
     return row;
 }
 
 /* The heat capacity has no bound at the critical point, so its curve is cut off a little above the measurements. */
 static void fill_exact(const scan_row *measured, int count, scan_row *exact) {
     double lo = INFINITY, hi = 0, peak = 1.5;
-    for (int i = 0; i < count; i++)
-        lo = fmin(lo, measured[i].temperature), hi = fmax(hi, measured[i].temperature),
+    for (int i = 0; i < count; i++) {
+        lo = fmin(lo, measured[i].temperature);
+        hi = fmax(hi, measured[i].temperature);
         peak = fmax(peak, measured[i].values[2]);
+    }
     for (int i = 0; i < CURVE_POINTS; i++) {
         double temperature = lo + (hi - lo) * i / (CURVE_POINTS - 1);
         tw_ising_exact at = tw_ising_onsager(temperature);

@@ -57,8 +57,10 @@ tw_status tw_ising_write_table(const tw_ising_result *results, int count, const 
         tw_ising_estimate row[] = {r->energy,        r->magnetisation,  r->signed_magnetisation,
                                    r->heat_capacity, r->susceptibility, r->binder};
         fputs(tw_format_number(r->temperature).text, table.file);
-        for (int k = 0; k < TW_COUNT(row); k++)
-            write_cell(table.file, row[k].value), write_cell(table.file, row[k].error);
+        for (int k = 0; k < TW_COUNT(row); k++) {
+            write_cell(table.file, row[k].value);
+            write_cell(table.file, row[k].error);
+        }
         write_cell(table.file, r->correlation_time);
         fputc('\n', table.file);
     }

@@ -1,4 +1,5 @@
-/* One lattice through the public API: sweeps on the host or a device, and what is measured after each. */
+/* The public calls on one Ising lattice. They run sweeps on the host or a device, in batches, and turn each sweep's
+ * counts of spins and bonds into its energy and magnetisation. */
 #include "apps/ising/ising.h"
 
 #include <math.h>
@@ -76,7 +77,8 @@ void tw_ising_destroy(tw_ising *ising) {
 
 tw_status tw_ising_set_conditions(tw_ising *ising, double temperature, double field, tw_error *error) {
     TW_TRY(check_conditions(temperature, field, error));
-    ising->options.temperature = temperature, ising->options.field = field;
+    ising->options.temperature = temperature;
+    ising->options.field = field;
     ising->lattice.odds = tw_ising_odds_of(ising->options.method, temperature, field);
     return TW_OK;
 }
@@ -91,7 +93,7 @@ static double spin_count(const tw_ising *ising) {
     return (double)ising->options.size * (double)ising->options.size;
 }
 
-static void deliver(const tw_ising *ising, tw_census census, int64_t sweep, sink to) {
+static void deliver(const tw_ising *ising, tw_ising_census census, int64_t sweep, sink to) {
     double spins = spin_count(ising), m = (2 * (double)census.up - spins) / spins;
     double e = 2 * ((double)census.unlike - spins) / spins - ising->options.field * m;
     if (to.energies) to.energies[sweep] = e;
@@ -99,17 +101,19 @@ static void deliver(const tw_ising *ising, tw_census census, int64_t sweep, sink
     if (to.record) tw_ising_record_add(to.record, e, m);
 }
 
-/* In batches that are long beside a launch or a fork, and short enough for a watcher. */
+/* Sweeps in batches that are long beside the cost of a launch or of starting threads, and short enough for the
+ * watcher to interrupt. */
 static tw_status advance(tw_ising *ising, int64_t sweeps, sink to, tw_watch *watch, tw_error *error) {
     const tw_lattice *lattice = &ising->lattice;
     int threads = tw_lattice_threads(&lattice->layout, ising->options.threads);
     double flips = ising->copy.device ? 3e10 : 2e8 * threads;
     int64_t batch = (int64_t)fmin(ceil(flips / spin_count(ising)), TW_ISING_MOST_SWEEPS);
-    tw_census room[TW_ISING_MOST_SWEEPS], *censuses = to.energies || to.magnetisations || to.record ? room : NULL;
+    tw_ising_census storage[TW_ISING_MOST_SWEEPS];
+    tw_ising_census *censuses = to.energies || to.magnetisations || to.record ? storage : NULL;
     for (int64_t done = 0, count = 0; done < sweeps; done += count) {
         if (!tw_watch_advance(watch, 0)) return tw_watch_end(watch, error);
         count = tw_min(batch, sweeps - done);
-        memset(room, 0, (size_t)count * sizeof *room);
+        memset(storage, 0, (size_t)count * sizeof *storage);
         if (ising->copy.device)
             TW_TRY(tw_lattice_copy_sweep(lattice, &ising->copy, (int)count, censuses, error));
         else
@@ -142,7 +146,7 @@ tw_status tw_ising_sample(tw_ising *ising, int64_t warmup, int64_t sweeps, tw_wa
     return status;
 }
 
-/* A run of a few correlation times underestimates that time, so the advice is only a least figure. */
+/* A run of only a few correlation times underestimates that time, so the advice gives a lower bound. */
 void tw_ising_warn(const tw_notes *notes, int64_t warmup, const tw_ising_result *result) {
     double tau = result->correlation_time;
     if (result->sweeps < 2)

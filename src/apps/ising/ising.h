@@ -1,4 +1,4 @@
-/* A simulation, as its jobs and files see it. */
+/* The state of an Ising simulation, and what the files of this folder share. */
 #ifndef TW_APPS_ISING_ISING_H
 #define TW_APPS_ISING_ISING_H
 

@@ -1,4 +1,4 @@
-/* Runs a lattice at each of a job's temperatures, and writes its outputs. */
+/* Runs a scan: a lattice at each of a job's temperatures, in turn or one to a thread. It then writes the outputs. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -38,7 +38,8 @@ static tw_status open_arrays(run *r, tw_error *error) {
 static tw_status run_member(run *r, int index, tw_error *error) {
     const tw_ising_job *job = r->job;
     tw_ising_options options = r->options;
-    options.temperature = job->temperatures[index], options.replica += (uint32_t)index;
+    options.temperature = job->temperatures[index];
+    options.replica += (uint32_t)index;
     tw_ising *ising = NULL;
     TW_TRY(tw_ising_create(&options, &ising, error));
     tw_status status = tw_ising_sample(ising, job->warmup, job->sweeps, &r->watch, &r->results[index], error);
@@ -51,36 +52,40 @@ static tw_status run_member(run *r, int index, tw_error *error) {
     return status;
 }
 
-/* A lattice to each thread needs no barriers. It is chosen when that keeps more threads busy. */
-static int choose_team(const run *r) {
+/* How many lattices to run side by side. One to a thread needs no barriers, and is chosen when it keeps more threads
+ * busy. */
+static int lattices_at_once(const run *r) {
     tw_ising_layout layout = tw_lattice_lay_out(r->options.size);
-    int team = (int)tw_min(r->options.threads ? r->options.threads : tw_host_threads(), r->job->count);
-    return tw_ising_is_on_host(&r->options) && team > tw_lattice_threads(&layout, r->options.threads) ? team : 1;
+    int at_once = (int)tw_min(r->options.threads ? r->options.threads : tw_host_threads(), r->job->count);
+    return tw_ising_is_on_host(&r->options) && at_once > tw_lattice_threads(&layout, r->options.threads) ? at_once : 1;
 }
 
-static tw_status run_side_by_side(run *r, int team, tw_error *error) {
+static tw_status run_side_by_side(run *r, int at_once, tw_error *error) {
     tw_status first = TW_OK;
     r->options.threads = 1;
-#pragma omp parallel for schedule(dynamic) num_threads(team)
+#pragma omp parallel for schedule(dynamic) num_threads(at_once)
     for (int i = 0; i < r->job->count; i++) {
         tw_error own;
         tw_status status = r->watch.is_stopped ? tw_watch_end(&r->watch, &own) : run_member(r, i, &own);
         if (status == TW_OK) continue;
 #pragma omp critical(tw_ising_failure)
-        if (first == TW_OK) first = status, *error = own;
+        if (first == TW_OK) {
+            first = status;
+            *error = own;
+        }
         r->watch.is_stopped = true;
     }
     return first;
 }
 
 static tw_status run_members(run *r, double *seconds, tw_error *error) {
-    int team = choose_team(r);
+    int at_once = lattices_at_once(r);
     double start = tw_seconds();
-    if (team > 1) {
-        TW_TRY(run_side_by_side(r, team, error));
+    if (at_once > 1) {
+        TW_TRY(run_side_by_side(r, at_once, error));
         *seconds = tw_seconds() - start;
     }
-    for (int i = 0; team == 1 && i < r->job->count; i++) {
+    for (int i = 0; at_once == 1 && i < r->job->count; i++) {
         TW_TRY(run_member(r, i, error));
         *seconds += r->results[i].seconds;
     }

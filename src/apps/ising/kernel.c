@@ -33,7 +33,7 @@ TW_FUNCTION void update_strip(const tw_lattice *lattice, int symmetric, int part
     unsigned *own = tw_lattice_part(lattice, part);
     const unsigned *beside = tw_lattice_part(lattice, part ^ 1), *upright = tw_lattice_part(lattice, part ^ 2);
     const unsigned *further = part & 2 ? upright + layout.row : upright - layout.row, *starts = lattice->row_starts;
-    unsigned last[WIDTH]; /* a vector that passes the part's end must not overwrite the repeated row there */
+    unsigned last[WIDTH]; /* takes a vector that passes the part's end, which must not overwrite the ghost row there */
     bool counts_bonds = is_counted && (part == 1 || part == 2);
     for (int64_t i = place.first, column = place.column; i < place.end; i += TW_ISING_LANES) {
         word used = ~load(starts + column + 1) | layout.used;
@@ -52,7 +52,7 @@ TW_FUNCTION void update_strip(const tw_lattice *lattice, int symmetric, int part
 }
 
 TW_FUNCTION void update_blocks(const tw_lattice *lattice, int symmetric, int colour, int64_t lo, int64_t hi,
-                               tw_census *census) {
+                               tw_ising_census *census) {
     enum { LANES = TW_ISING_LANES };
     const tw_ising_layout *layout = &lattice->layout;
     int64_t end = (layout->part + LANES - 1) / LANES * LANES, stride = LANES % layout->row;
@@ -72,12 +72,16 @@ TW_FUNCTION void update_blocks(const tw_lattice *lattice, int symmetric, int col
         if (!census) continue;
         unsigned up = 0, unlike = 0;
 #pragma omp simd reduction(+ : up, unlike)
-        for (int lane = 0; lane < WIDTH; lane++) up += sums.up[lane], unlike += sums.unlike[lane];
-        census->up += up, census->unlike += unlike;
+        for (int lane = 0; lane < WIDTH; lane++) {
+            up += sums.up[lane];
+            unlike += sums.unlike[lane];
+        }
+        census->up += up;
+        census->unlike += unlike;
     }
 }
 
-void TW_ISING_KERNEL(const tw_lattice *lattice, int colour, int64_t lo, int64_t hi, tw_census *census) {
+void TW_ISING_KERNEL(const tw_lattice *lattice, int colour, int64_t lo, int64_t hi, tw_ising_census *census) {
     if (lattice->odds.is_symmetric)
         update_blocks(lattice, 1, colour, lo, hi, census);
     else

@@ -1,4 +1,5 @@
-/* Lays a lattice out, starts its spins and random streams, and moves spins in and out. */
+/* Allocates a lattice in the multi-spin layout of layout.h, starts its spins and random streams, converts rows to
+ * and from one byte a spin, and tabulates the probabilities of a flip. */
 #include "apps/ising/lattice.h"
 
 #include <math.h>
@@ -16,7 +17,7 @@ static int64_t round_up(int64_t count, int64_t step) {
     return (count + step - 1) / step * step;
 }
 
-/* The parts start at different places in a page, so that a load is not mistaken for an earlier store's. */
+/* The parts start at different offsets in a page, to avoid 4K aliasing between loads and earlier stores. */
 tw_ising_layout tw_lattice_lay_out(int64_t size) {
     int64_t half = size / 2, row = (half + 31) / 32, margin = round_up(row, TW_ISING_LANES) + TW_ISING_LANES;
     tw_ising_layout layout = {.row = row, .part = row * half, .origin = margin, .top = (unsigned)((half - 1) % 32)};
@@ -77,9 +78,11 @@ void tw_lattice_release(tw_lattice *lattice) {
 
 void tw_lattice_repeat(const tw_lattice *lattice, int part, int64_t lo, int64_t hi) {
     const tw_ising_layout *layout = &lattice->layout;
-    int64_t start = part & 2 ? layout->part - layout->row : 0, echo = part & 2 ? -layout->part : layout->part;
+    int64_t start = part & 2 ? layout->part - layout->row : 0;
+    int64_t echo = part & 2 ? -layout->part : layout->part;
     unsigned *words = tw_lattice_part(lattice, part);
-    lo = tw_max(lo, start), hi = tw_min(hi, start + layout->row);
+    lo = tw_max(lo, start);
+    hi = tw_min(hi, start + layout->row);
     if (lo < hi) memcpy(words + lo + echo, words + lo, (size_t)(hi - lo) * sizeof *words);
 }
 

@@ -1,4 +1,4 @@
-/* The update of 32 spins at once, for SIMD lanes and device threads alike. It follows layout.h, and these definitions:
+/* Updates 32 spins at once (multi-spin coding), in a SIMD lane or a device thread. It needs layout.h, and these:
  *
  *     word                          one unsigned, or a vector of them
  *     splat(x)                      the word with x in every lane
@@ -10,7 +10,8 @@
  * as the answer (Knuth and Yao). Each bit of a random word is a coin for its own spin alone. After DIGITS tosses about
  * one spin in 128 is left, and each of those then has a whole word, to compare with the next 32 digits of q.
  *
- * A lane always draws DIGITS + 2 words, and more only for its own sake, so the width of a vector changes nothing. */
+ * A lane always draws DIGITS + 2 words, and more only if its own spins need them, so the vector width changes nothing.
+ */
 #ifndef TW_APPS_ISING_RULE_H
 #define TW_APPS_ISING_RULE_H
 
@@ -57,14 +58,14 @@ TW_FUNCTION word of_site(word bit, tally t, const unsigned *table, int symmetric
     return if_shared(bit, t.four, splat(table[4]), if_shared(bit, t.three, splat(table[3]), few));
 }
 
-/* Closes each lane's lowest open site, and returns its bit if it wins its chance. */
+/* Decides the lowest undecided (`open`) site of each lane, and returns its bit if the event happens there. */
 TW_FUNCTION word settle_lowest(word *open, tally t, const tw_ising_odds *odds, int symmetric, stream *s) {
     word bit = *open & -*open;
     *open ^= bit;
     return if_below(draw(s), of_site(bit, t, odds->rest, symmetric), bit);
 }
 
-/* Each of the `eligible` sites, with the chance of its kind. The tosses are drawn from the last to the first. */
+/* Picks each `eligible` site with the probability of its kind. The tosses are drawn from the last to the first. */
 TW_FUNCTION word winners(word eligible, tally t, const tw_ising_odds *odds, int symmetric, stream *s) {
     word won = splat(0), heads = splat(0);
     TW_UNROLL

@@ -1,4 +1,6 @@
-/* Each result is a function of a few means. Its error is that of the mean of the series that the function's gradient
+/* Thermodynamic averages, with error bars that allow for autocorrelation.
+ *
+ * Each result is a function of a few means. Its error is that of the mean of the series that the function's gradient
  * makes of them (Wolff, 2004), with autocovariances summed for as long as their pairs are positive (Geyer, 1992). */
 #include "apps/ising/statistics.h"
 
@@ -21,7 +23,10 @@ static void merge_pairs(tw_ising_record *record) {
 }
 
 void tw_ising_record_add(tw_ising_record *record, double energy, double magnetisation) {
-    if (!record->sweeps) record->first_energy = energy, record->first_size = fabs(magnetisation);
+    if (!record->sweeps) {
+        record->first_energy = energy;
+        record->first_size = fabs(magnetisation);
+    }
     if (record->sweeps >> record->doublings == TW_ISING_BINS) merge_pairs(record);
     double e = energy - record->first_energy, a = fabs(magnetisation) - record->first_size, m = magnetisation;
     moments terms = {{[E1] = e, [E2] = e * e, [A1] = a, [A2] = a * a, [M1] = m, [M2] = m * m, [M4] = m * m * m * m}};

@@ -16,7 +16,8 @@ TW_FUNCTION void update_column(TW_GLOBAL unsigned *memory, const tw_ising_layout
     i64 echo = part & 2 ? -layout->part : layout->part;
     for (int i = 0; i < depth * TW_ISING_LANES; i += TW_ISING_LANES) {
         int is_first = column == 0, is_last = column == row - 1;
-        word used = i >= end ? 0 : is_last ? layout->used : ~0U;
+        word used = is_last ? layout->used : ~0U;
+        if (i >= end) used = 0;
         word a = beside[i], b, c = upright[i], d = upright[i + rise];
         if (part & 1)
             b = a >> 1 | beside[is_last ? i + 1 - row : i + 1] << (is_last ? layout->top : 31);
@@ -47,7 +48,10 @@ TW_FUNCTION void update_colour(TW_GLOBAL unsigned *memory, const tw_ising_layout
         counts sums = {0, 0};
         update_column(memory, layout, odds, symmetric, colour, first, depth, column, &s, &sums);
         update_column(memory, layout, odds, symmetric, 3 - colour, first, depth, column, &s, &sums);
-        saved[0] = s.a, saved[TW_ISING_LANES] = s.b, saved[2 * TW_ISING_LANES] = s.c, saved[3 * TW_ISING_LANES] = s.d;
+        saved[0] = s.a;
+        saved[TW_ISING_LANES] = s.b;
+        saved[2 * TW_ISING_LANES] = s.c;
+        saved[3 * TW_ISING_LANES] = s.d;
         tw_atomic_add(shared, sums.up);
         if (colour) tw_atomic_add(shared + 1, sums.unlike);
     }

@@ -1,4 +1,5 @@
-/* Shares a lattice's blocks among threads. Each keeps its own, so that they stay in its cache. */
+/* Sweeps a lattice on the CPU, with a barrier between the two colours. Each thread keeps the same blocks throughout,
+ * so that they stay in its cache. */
 #include <omp.h>
 
 #include "apps/ising/lattice.h"
@@ -17,18 +18,18 @@ int tw_lattice_threads(const tw_ising_layout *layout, int threads) {
     return (int)tw_max(1, tw_min(threads ? threads : tw_host_threads(), layout->blocks / LEAST_BLOCKS));
 }
 
-static void wait_for(int team) {
-    if (team == 1) return; /* even then, a barrier would call the system */
+static void wait_for(int threads) {
+    if (threads == 1) return; /* even then, a barrier would call the system */
 #pragma omp barrier
 }
 
-static void sweep_share(const tw_lattice *lattice, tw_ising_kernel *kernel, int sweeps, tw_census *censuses) {
-    int team = omp_get_num_threads(), member = omp_get_thread_num();
-    int64_t lo = lattice->layout.blocks * member / team, hi = lattice->layout.blocks * (member + 1) / team;
+static void sweep_share(const tw_lattice *lattice, tw_ising_kernel *kernel, int sweeps, tw_ising_census *censuses) {
+    int threads = omp_get_num_threads(), thread = omp_get_thread_num();
+    int64_t lo = lattice->layout.blocks * thread / threads, hi = lattice->layout.blocks * (thread + 1) / threads;
     for (int sweep = 0; sweep < sweeps; sweep++) {
-        tw_census own = {0};
+        tw_ising_census own = {0};
         for (int colour = 0; colour < 2; colour++) {
-            if (sweep || colour) wait_for(team);
+            if (sweep || colour) wait_for(threads);
             kernel(lattice, colour, lo, hi, censuses ? &own : NULL);
             tw_lattice_repeat(lattice, colour, lo * TW_ISING_BLOCK, hi * TW_ISING_BLOCK);
             tw_lattice_repeat(lattice, 3 - colour, lo * TW_ISING_BLOCK, hi * TW_ISING_BLOCK);
@@ -42,7 +43,7 @@ static void sweep_share(const tw_lattice *lattice, tw_ising_kernel *kernel, int 
 }
 
 void tw_lattice_sweep(const tw_lattice *lattice, tw_ising_kernel *kernel, int threads, int sweeps,
-                      tw_census *censuses) {
+                      tw_ising_census *censuses) {
 #pragma omp parallel num_threads(threads)
     sweep_share(lattice, kernel, sweeps, censuses);
 }

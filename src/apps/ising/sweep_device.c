@@ -14,19 +14,20 @@ tw_status tw_lattice_copy_open(const tw_lattice *lattice, tw_device_kind kind, t
     TW_TRY(tw_device_compile(copy->device, tw_ising_device_source, &module, error));
     for (int i = 0; i < 4; i++)
         TW_TRY(tw_module_kernel(module, names[i / 2][i % 2], &copy->kernels[i / 2][i % 2], error));
-    TW_TRY(tw_device_allocate(copy->device, TW_ISING_MOST_SWEEPS * sizeof(tw_census), &copy->censuses, error));
+    TW_TRY(tw_device_allocate(copy->device, TW_ISING_MOST_SWEEPS * sizeof(tw_ising_census), &copy->censuses, error));
     TW_TRY(tw_device_allocate(copy->device, lattice->bytes, &copy->memory, error));
     tw_device_write(copy->device, copy->memory, lattice->memory, lattice->bytes);
     return tw_device_wait(copy->device, error);
 }
 
-tw_status tw_lattice_copy_sweep(const tw_lattice *lattice, tw_lattice_copy *copy, int sweeps, tw_census *censuses,
+tw_status tw_lattice_copy_sweep(const tw_lattice *lattice, tw_lattice_copy *copy, int sweeps, tw_ising_census *censuses,
                                 tw_error *error) {
     tw_launch launch = {.blocks = {tw_blocks_for(lattice->layout.blocks * TW_ISING_LANES, BLOCK_THREADS)},
                         .threads = {BLOCK_THREADS}};
     size_t bytes = (size_t)sweeps * sizeof *censuses;
     if (copy->is_behind) tw_device_write(copy->device, copy->memory, lattice->memory, lattice->bytes);
-    copy->is_behind = false, copy->is_ahead = true;
+    copy->is_behind = false;
+    copy->is_ahead = true;
     tw_device_zero(copy->device, copy->censuses, bytes);
     for (int sweep = 0; sweep < sweeps; sweep++)
         for (int colour = 0; colour < 2; colour++)

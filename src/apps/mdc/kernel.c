@@ -1,4 +1,5 @@
-/* From a kernel in time or in frequency to a series of TLR matrices. */
+/* Compresses a seismic kernel into a series of tile low-rank matrices, one for each frequency. A kernel that is
+ * given in time is Fourier transformed first. */
 #include <math.h>
 
 #include "apps/mdc/transform.h"

@@ -54,7 +54,8 @@ static tw_status iterate(solver *s, tw_error *error) {
     tw_watch watch;
     tw_watch_begin(&watch, o->watcher, "inverting", o->iterations);
     double damp = ldexp(o->damp, -s->mdc->exponent);
-    double data_norm = s->beta = next_direction(s, U, A_V, -1);
+    s->beta = next_direction(s, U, A_V, -1);
+    double data_norm = s->beta;
     TW_TRY(update_v(s, error));
     combine(s, 0, W, 1, V);
     double phibar = s->beta, rhobar = s->alpha, damped = 0, residual = data_norm > 0;
@@ -69,7 +70,8 @@ static tw_status iterate(solver *s, tw_error *error) {
             phibar *= rhobar / r1;
             double model_norm = combine(s, 1, X, cosine * phibar / rho, W);
             combine(s, -sine * s->alpha / rho, W, 1, V);
-            rhobar = -cosine * s->alpha, phibar *= sine;
+            rhobar = -cosine * s->alpha;
+            phibar *= sine;
             residual = sqrt(fmax(0, pow(hypot(phibar, damped), 2) - pow(damp * model_norm, 2))) / data_norm;
         }
         if (o->residuals) o->residuals[done + 1] = residual;

@@ -1,4 +1,5 @@
-/* The convolution and its adjoint: an FFT in time, a TLR product at each frequency, and an FFT back. */
+/* Multi-dimensional convolution and its adjoint: an FFT in time, a tile low-rank product at each frequency, and an
+ * FFT back. Inputs are scaled by powers of two, so that single precision serves in any units. */
 #include "apps/mdc/operator.h"
 
 #include <limits.h>
@@ -43,7 +44,7 @@ static int64_t infer_samples(const tw_tlr_facts *kernel, const tw_mdc_options *o
     return length;
 }
 
-/* A matrix with nothing stored has no size to go by. */
+/* Whether a matrix is all zeros, in which case its exponent means nothing. */
 static bool is_empty(const tw_tlr *kernel, int64_t matrix) {
     const tw_side *side = &kernel->sides[TW_COLUMNS];
     for (const tw_stack *stack = side->stacks + matrix * side->tiles; stack < side->stacks + (matrix + 1) * side->tiles;
@@ -81,7 +82,8 @@ static tw_status prepare(tw_mdc *mdc, const tw_tlr *kernel, const tw_ndarray *ex
     const double scales[] = {sqrt((double)samples) * o->dt * o->dr, o->dt * o->dr, 1};
     TW_TRY(choose_units(mdc, kernel, frequencies, scales[o->scale], error));
     mdc->vectors = example && example->rank == 3 ? example->shape[2] : 1;
-    mdc->traces[TW_MDC_MODEL] = facts->columns, mdc->traces[TW_MDC_DATA] = facts->rows;
+    mdc->traces[TW_MDC_MODEL] = facts->columns;
+    mdc->traces[TW_MDC_DATA] = facts->rows;
     TW_TRY(tw_transform_open(&mdc->transform, samples, frequencies, o->threads, error));
     for (int space = 0; space < 2; space++)
         TW_TRY(tw_ndarray_create(TW_COMPLEX64, 3, (int64_t[]){frequencies, mdc->traces[space], mdc->vectors},
@@ -96,7 +98,10 @@ tw_status tw_mdc_create(const tw_tlr *kernel, const tw_mdc_options *options, con
     if (!*mdc) return tw_fail_memory(error);
     (*mdc)->options = *options;
     tw_status status = prepare(*mdc, kernel, example, error);
-    if (status != TW_OK) tw_mdc_destroy(*mdc), *mdc = NULL;
+    if (status != TW_OK) {
+        tw_mdc_destroy(*mdc);
+        *mdc = NULL;
+    }
     return status;
 }
 

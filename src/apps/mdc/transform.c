@@ -1,4 +1,5 @@
-/* Traces are taken 16 at a time, so that both layouts are read and written in whole cache lines. */
+/* Real FFTs of many traces, by FFTW, with a transposition between [time][trace] and [frequency][trace]. Traces are
+ * taken 16 at a time, so that both layouts are read and written in whole cache lines. */
 #include "apps/mdc/transform.h"
 
 #include <omp.h>

@@ -29,7 +29,8 @@ tw_status tw_mimo_qam(int count, double *points, tw_error *error) {
     double energy = 0;
     for (int m = 0; m < count; m++) {
         double complex point = unscaled_point(m, __builtin_ctz((unsigned)count));
-        points[2 * m] = creal(point), points[2 * m + 1] = cimag(point);
+        points[2 * m] = creal(point);
+        points[2 * m + 1] = cimag(point);
         energy += creal(point) * creal(point) + cimag(point) * cimag(point);
     }
     for (int i = 0; i < 2 * count; i++) points[i] /= sqrt(energy / count);
@@ -38,7 +39,9 @@ tw_status tw_mimo_qam(int count, double *points, tw_error *error) {
 
 static tw_status fill(tw_alphabet *alphabet, const double *points, tw_error *error) {
     for (int m = 0; m < alphabet->count; m++) {
-        double re = alphabet->re[m] = points[2 * m], im = alphabet->im[m] = points[2 * m + 1];
+        double re = points[2 * m], im = points[2 * m + 1];
+        alphabet->re[m] = re;
+        alphabet->im[m] = im;
         if (!isfinite(re + im)) return tw_fail(error, TW_INPUT, "point %d of the constellation is not finite", m);
         for (int other = 0; other < m; other++)
             if (alphabet->re[other] == re && alphabet->im[other] == im)

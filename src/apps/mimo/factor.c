@@ -1,5 +1,6 @@
-/* The triangular factor R of a channel, with R^H R = H^H H + N0 I in the order of its sorted columns, and the signal's
- * projection z = R^-H H^H y. Row by row: row k is what the rows above it leave of the product's row. */
+/* Finds the triangular factor R of a channel by Cholesky's method, with R^H R = H^H H + N0 I in the order of its
+ * sorted columns, and the signal's projection z = R^-H H^H y. R is made row by row: row k is that of H^H H, less
+ * what the rows above it account for. */
 #include <math.h>
 
 #include "apps/mimo/receiver.h"
@@ -16,7 +17,8 @@ bool tw_receiver_correlate(tw_receiver *r) {
 
 static void exchange(double *values, int i, int j) {
     double kept = values[i];
-    values[i] = values[j], values[j] = kept;
+    values[i] = values[j];
+    values[j] = kept;
 }
 
 static void bring_weakest_forward(tw_receiver *r, int k) {
@@ -24,27 +26,31 @@ static void bring_weakest_forward(tw_receiver *r, int k) {
     for (int j = k + 1; j < r->senders; j++)
         if (r->remaining[j] < r->remaining[weakest]) weakest = j;
     int sender = r->order[weakest];
-    r->order[weakest] = r->order[k], r->order[k] = sender;
+    r->order[weakest] = r->order[k];
+    r->order[k] = sender;
     exchange(r->remaining, k, weakest);
-    for (int row = 0; row < k * r->pitch; row += r->pitch)
-        exchange(r->factor.re + row, k, weakest), exchange(r->factor.im + row, k, weakest);
+    for (int row = 0; row < k * r->pitch; row += r->pitch) {
+        exchange(r->factor.re + row, k, weakest);
+        exchange(r->factor.im + row, k, weakest);
+    }
 }
 
 static void add_row(tw_receiver *r, int k, double ridge) {
     int n = r->senders, pitch = r->pitch, p = r->order[k];
-    tw_split row = tw_split_from(r->factor, k * pitch), sum = r->sum;
+    tw_planar row = tw_planar_from(r->factor, k * pitch), sum = r->sum;
     if (!(r->remaining[k] > negligible * (r->gram.re[p * pitch + p] + ridge))) {
-        for (int j = k; j < n; j++) tw_split_set(row, j, 0);
+        for (int j = k; j < n; j++) tw_planar_set(row, j, 0);
         return;
     }
-    for (int m = 0; m < k; m++) tw_split_set(r->weights, m, conj(tw_split_get(r->factor, m * pitch + k)));
+    for (int m = 0; m < k; m++) tw_planar_set(r->weights, m, conj(tw_planar_get(r->factor, m * pitch + k)));
     r->kernels->combine(r, r->weights, r->factor, k, k + 1, sum);
     double diagonal = sqrt(r->remaining[k]), scale = 1 / diagonal, *remaining = r->remaining;
-    tw_split_set(row, k, diagonal);
-    for (int j = k + 1; j < n; j++) tw_split_set(row, j, tw_split_get(r->gram, p * pitch + r->order[j]));
+    tw_planar_set(row, k, diagonal);
+    for (int j = k + 1; j < n; j++) tw_planar_set(row, j, tw_planar_get(r->gram, p * pitch + r->order[j]));
 #pragma omp simd
     for (int j = k + 1; j < n; j++) {
-        row.re[j] = (row.re[j] - sum.re[j]) * scale, row.im[j] = (row.im[j] - sum.im[j]) * scale;
+        row.re[j] = (row.re[j] - sum.re[j]) * scale;
+        row.im[j] = (row.im[j] - sum.im[j]) * scale;
         remaining[j] -= row.re[j] * row.re[j] + row.im[j] * row.im[j];
     }
 }
@@ -58,13 +64,13 @@ static double reciprocal_of_diagonal(const tw_receiver *r, int k) {
 static void invert(tw_receiver *r, double ridge) {
     int n = r->senders, pitch = r->pitch;
     for (int k = n - 1; k >= 0; k--) {
-        tw_split row = tw_split_from(r->inverse, k * pitch);
+        tw_planar row = tw_planar_from(r->inverse, k * pitch);
         double scale = reciprocal_of_diagonal(r, k), norm = scale * scale;
-        r->kernels->combine(r, tw_split_from(r->factor, k * pitch + k + 1), tw_split_from(row, pitch), n - 1 - k, k + 1,
-                            r->sum);
-        tw_split_set(row, k, scale);
+        r->kernels->combine(r, tw_planar_from(r->factor, k * pitch + k + 1), tw_planar_from(row, pitch), n - 1 - k,
+                            k + 1, r->sum);
+        tw_planar_set(row, k, scale);
         for (int j = k + 1; j < n; j++) {
-            tw_split_set(row, j, -scale * tw_split_get(r->sum, j));
+            tw_planar_set(row, j, -scale * tw_planar_get(r->sum, j));
             norm += row.re[j] * row.re[j] + row.im[j] * row.im[j];
         }
         r->gain[k] = 1 - ridge * norm;
@@ -74,14 +80,18 @@ static void invert(tw_receiver *r, double ridge) {
 static void mirror_gram(tw_receiver *r) {
     for (int i = 1; i < r->senders; i++)
         for (int j = 0; j < i; j++)
-            tw_split_set(r->gram, i * r->pitch + j, conj(tw_split_get(r->gram, j * r->pitch + i)));
+            tw_planar_set(r->gram, i * r->pitch + j, conj(tw_planar_get(r->gram, j * r->pitch + i)));
 }
 
 void tw_receiver_factor(tw_receiver *r, tw_mimo_method method, double noise) {
     double ridge = method == TW_MIMO_PLAIN ? 0 : noise / r->alphabet->energy;
-    r->method = method, r->is_factored = true;
+    r->method = method;
+    r->is_factored = true;
     if (method == TW_MIMO_SORTED) mirror_gram(r);
-    for (int j = 0; j < r->senders; j++) r->order[j] = j, r->remaining[j] = r->gram.re[j * r->pitch + j] + ridge;
+    for (int j = 0; j < r->senders; j++) {
+        r->order[j] = j;
+        r->remaining[j] = r->gram.re[j * r->pitch + j] + ridge;
+    }
     for (int k = 0; k < r->senders; k++) {
         if (method == TW_MIMO_SORTED) bring_weakest_forward(r, k);
         add_row(r, k, ridge);
@@ -89,19 +99,22 @@ void tw_receiver_factor(tw_receiver *r, tw_mimo_method method, double noise) {
     if (method == TW_MIMO_MMSE) invert(r, ridge);
 }
 
-/* It works on conjugates, for which the rows of H and R serve as they lie. */
+/* It works on complex conjugates, so that it can read H and R along their rows. */
 void tw_receiver_project(tw_receiver *r) {
     int n = r->senders;
-    tw_split z = r->target;
-    for (int i = 0; i < r->receivers; i++) tw_split_set(r->weights, i, conj(tw_split_get(r->signal, i)));
+    tw_planar z = r->target;
+    for (int i = 0; i < r->receivers; i++) tw_planar_set(r->weights, i, conj(tw_planar_get(r->signal, i)));
     r->kernels->combine(r, r->weights, r->channel, r->receivers, 0, r->sum);
-    for (int j = 0; j < n; j++) tw_split_set(z, j, tw_split_get(r->sum, r->order[j]));
+    for (int j = 0; j < n; j++) tw_planar_set(z, j, tw_planar_get(r->sum, r->order[j]));
     for (int k = 0; k < n; k++) {
-        tw_split row = tw_split_from(r->factor, k * r->pitch);
+        tw_planar row = tw_planar_from(r->factor, k * r->pitch);
         double scale = reciprocal_of_diagonal(r, k), a = z.re[k] * scale, b = z.im[k] * scale;
-        z.re[k] = a, z.im[k] = -b;
+        z.re[k] = a;
+        z.im[k] = -b;
 #pragma omp simd
-        for (int j = k + 1; j < n; j++)
-            z.re[j] -= a * row.re[j] - b * row.im[j], z.im[j] -= a * row.im[j] + b * row.re[j];
+        for (int j = k + 1; j < n; j++) {
+            z.re[j] -= a * row.re[j] - b * row.im[j];
+            z.im[j] -= a * row.im[j] + b * row.re[j];
+        }
     }
 }

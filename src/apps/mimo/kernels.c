@@ -21,8 +21,10 @@ static void correlate_block(const tw_receiver *r, int i, int j) {
 #pragma GCC unroll 4
         for (int row = 0; row < ROWS; row++) {
             double a = r->channel.re[k + i + row], b = r->channel.im[k + i + row];
-            re[row] += a * x, im[row] += a * y;
-            re[row] += b * y, im[row] -= b * x;
+            re[row] += a * x;
+            im[row] += a * y;
+            re[row] += b * y;
+            im[row] -= b * x;
         }
     }
 #pragma GCC unroll 4
@@ -37,13 +39,15 @@ static void correlate(const tw_receiver *r) {
         for (int i = 0; i < j + WIDTH && i < r->senders; i += ROWS) correlate_block(r, i, j);
 }
 
-static void combine(const tw_receiver *r, tw_split weights, tw_split rows, int count, int from, tw_split sum) {
+static void combine(const tw_receiver *r, tw_planar weights, tw_planar rows, int count, int from, tw_planar sum) {
     for (int j = from / WIDTH * WIDTH; j < r->senders; j += WIDTH) {
         lanes ax = {0}, ay = {0}, bx = {0}, by = {0};
         for (int k = 0; k < count; k++) {
             lanes x = *at(rows.re + k * r->pitch + j), y = *at(rows.im + k * r->pitch + j);
-            ax += weights.re[k] * x, ay += weights.re[k] * y;
-            bx += weights.im[k] * x, by += weights.im[k] * y;
+            ax += weights.re[k] * x;
+            ay += weights.re[k] * y;
+            bx += weights.im[k] * x;
+            by += weights.im[k] * y;
         }
         *at(sum.re + j) = ax - by;
         *at(sum.im + j) = ay + bx;

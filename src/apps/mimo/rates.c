@@ -1,3 +1,5 @@
+/* Counts bit and symbol errors, turns the counts into rates with standard errors, and writes them as a table or a
+ * chart. */
 #include "apps/mimo/rates.h"
 
 #include <math.h>
@@ -9,9 +11,12 @@
 
 tw_mimo_tally tw_mimo_compare(const int32_t *sent, const int32_t *detected, int senders) {
     tw_mimo_tally tally = {0};
-    for (int j = 0; j < senders; j++)
-        if (sent[j] != detected[j])
-            tally.symbols++, tally.bits += __builtin_popcount((unsigned)(sent[j] ^ detected[j]));
+    for (int j = 0; j < senders; j++) {
+        if (sent[j] != detected[j]) {
+            tally.symbols++;
+            tally.bits += __builtin_popcount((unsigned)(sent[j] ^ detected[j]));
+        }
+    }
     tally.squared_bits = tally.bits * tally.bits;
     return tally;
 }
@@ -43,7 +48,9 @@ tw_status tw_mimo_count_errors(int count, int64_t vectors, int senders, const in
     tw_mimo_tally total = {0};
     for (int64_t i = 0; i < vectors * senders; i += senders) {
         tw_mimo_tally own = tw_mimo_compare(sent + i, detected + i, senders);
-        total.bits += own.bits, total.squared_bits += own.squared_bits, total.symbols += own.symbols;
+        total.bits += own.bits;
+        total.squared_bits += own.squared_bits;
+        total.symbols += own.symbols;
     }
     *errors = tw_mimo_rates(total, count, vectors, senders);
     return TW_OK;
@@ -88,7 +95,8 @@ tw_status tw_mimo_draw_curves(const tw_mimo_experiment *experiment, const tw_mim
     bool has_errors = false;
     for (int i = 0; i < count * curves; i++) {
         points[i][0] = experiment->snr_db[i % count];
-        points[i][1] = errors[i].bit_error_rate, points[i][2] = errors[i].bit_error_rate_error;
+        points[i][1] = errors[i].bit_error_rate;
+        points[i][2] = errors[i].bit_error_rate_error;
         has_errors |= errors[i].bit_errors > 0;
     }
     for (int k = 0; k < curves; k++) {

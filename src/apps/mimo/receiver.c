@@ -1,4 +1,4 @@
-/* A receiver's memory, its kernels, and what it can be asked. */
+/* Allocates a receiver's arrays in one block, and checks that a detector suits the shape of the channel. */
 #include "apps/mimo/receiver.h"
 
 #include <stdlib.h>
@@ -12,7 +12,8 @@ const tw_mimo_kernels *tw_mimo_kernels_choose(int choice) {
 }
 
 const char *tw_mimo_method_name(tw_mimo_method method) {
-    return method == TW_MIMO_SORTED ? "sorted" : method == TW_MIMO_PLAIN ? "plain" : "mmse";
+    if (method == TW_MIMO_SORTED) return "sorted";
+    return method == TW_MIMO_PLAIN ? "plain" : "mmse";
 }
 
 tw_status tw_mimo_check_detector(tw_mimo_detector detector, tw_mimo_shape shape, double noise, tw_error *error) {
@@ -45,20 +46,29 @@ static void *carve(carver *c, int count) {
     return c->memory ? c->memory + c->used - padded(count) : NULL;
 }
 
-static tw_split carve_split(carver *c, int count) {
+static tw_planar carve_planar(carver *c, int count) {
     double *re = carve(c, count);
-    return (tw_split){re, carve(c, count)};
+    return (tw_planar){re, carve(c, count)};
 }
 
 static size_t carve_all(tw_receiver *r, int levels) {
     carver c = {r->memory, 0};
     int square = padded(r->senders) * r->pitch, line = (int)tw_max(r->receivers, r->pitch);
-    r->channel = carve_split(&c, r->receivers * r->pitch);
-    r->gram = carve_split(&c, square), r->factor = carve_split(&c, square), r->inverse = carve_split(&c, square);
-    r->signal = carve_split(&c, line), r->target = carve_split(&c, line), r->decided = carve_split(&c, line);
-    r->weights = carve_split(&c, line), r->sum = carve_split(&c, line);
-    r->remaining = carve(&c, line), r->gain = carve(&c, line), r->costs = carve(&c, levels * r->cost_pitch);
-    r->order = carve(&c, line), r->trial = carve(&c, line), r->best = carve(&c, line);
+    r->channel = carve_planar(&c, r->receivers * r->pitch);
+    r->gram = carve_planar(&c, square);
+    r->factor = carve_planar(&c, square);
+    r->inverse = carve_planar(&c, square);
+    r->signal = carve_planar(&c, line);
+    r->target = carve_planar(&c, line);
+    r->decided = carve_planar(&c, line);
+    r->weights = carve_planar(&c, line);
+    r->sum = carve_planar(&c, line);
+    r->remaining = carve(&c, line);
+    r->gain = carve(&c, line);
+    r->costs = carve(&c, levels * r->cost_pitch);
+    r->order = carve(&c, line);
+    r->trial = carve(&c, line);
+    r->best = carve(&c, line);
     return c.used * sizeof *c.memory;
 }
 

@@ -19,24 +19,26 @@
 
 enum { TW_MIMO_PAD = 8 }; /* every row of numbers is a multiple of this, padded with zeros, and so aligned */
 
-/* Complex numbers with their real and imaginary parts apart. In a matrix, rows are the receiver's `pitch` apart. */
-typedef struct tw_split {
+/* Complex numbers in planar form, with their real and imaginary parts in two arrays. In a matrix, rows are the
+ * receiver's `pitch` apart. */
+typedef struct tw_planar {
     double *re, *im;
-} tw_split;
+} tw_planar;
 
-static inline tw_split tw_split_from(tw_split array, int64_t offset) {
-    return (tw_split){array.re + offset, array.im + offset};
+static inline tw_planar tw_planar_from(tw_planar array, int64_t offset) {
+    return (tw_planar){array.re + offset, array.im + offset};
 }
 
-static inline double complex tw_split_get(tw_split array, int64_t i) {
+static inline double complex tw_planar_get(tw_planar array, int64_t i) {
     return CMPLX(array.re[i], array.im[i]);
 }
 
-static inline void tw_split_set(tw_split array, int64_t i, double complex value) {
-    array.re[i] = creal(value), array.im[i] = cimag(value);
+static inline void tw_planar_set(tw_planar array, int64_t i, double complex value) {
+    array.re[i] = creal(value);
+    array.im[i] = cimag(value);
 }
 
-/* Without C's care for infinities, which takes a call. */
+/* A complex product without C's handling of infinities, which costs a library call. */
 static inline double complex tw_times(double complex a, double complex b) {
     return CMPLX(creal(a) * creal(b) - cimag(a) * cimag(b), creal(a) * cimag(b) + cimag(a) * creal(b));
 }
@@ -54,7 +56,7 @@ typedef struct tw_mimo_kernels {
     /* The upper triangle of `gram`, from `channel`. */
     void (*correlate)(const tw_receiver *r);
     /* sum[j] = the sum over k < count of weights[k] rows[k][j], for whole vectors that cover from <= j < senders. */
-    void (*combine)(const tw_receiver *r, tw_split weights, tw_split rows, int count, int from, tw_split sum);
+    void (*combine)(const tw_receiver *r, tw_planar weights, tw_planar rows, int count, int from, tw_planar sum);
     /* costs[m] = base + |target - scale point[m]|^2, and infinity in the padding. */
     void (*price)(const tw_alphabet *alphabet, double complex target, double scale, double base, double *costs);
     /* The first place of the least cost. */
@@ -71,9 +73,9 @@ struct tw_receiver {
     const tw_alphabet *alphabet;
     tw_watch *watch; /* which a long search consults */
     int receivers, senders, pitch, cost_pitch;
-    tw_split channel, signal; /* the caller fills these */
-    tw_split gram, factor, inverse;
-    tw_split target, decided, weights, sum; /* Q^H y and the points chosen, in the factor's order; and scratch */
+    tw_planar channel, signal; /* the caller fills these */
+    tw_planar gram, factor, inverse;
+    tw_planar target, decided, weights, sum; /* Q^H y and the points chosen, in the factor's order; and scratch */
     double *remaining, *gain, *costs;
     int *order, *trial, *best; /* column j of the factor is sender order[j] */
     tw_mimo_method method;     /* that the factor is for */

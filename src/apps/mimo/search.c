@@ -1,4 +1,4 @@
-/* Chooses the symbols, a window of rows at a time.
+/* Chooses the symbols by a depth-first tree search with pruning (sphere decoding), a window of rows at a time.
  *
  * Within a window W, the choice is the column s of all symbol combinations with the least |r - R[W,W] s|^2. R is
  * triangular, so that product is a tree: the last row's term depends on one symbol, the row above on two, and so on.
@@ -18,19 +18,23 @@ typedef struct window {
     int nodes;
 } window;
 
-static double complex dot(tw_split a, tw_split b, int from, int to) {
+static double complex dot(tw_planar a, tw_planar b, int from, int to) {
     double re = 0, im = 0;
 #pragma omp simd reduction(+ : re, im)
-    for (int j = from; j < to; j++)
-        re += a.re[j] * b.re[j] - a.im[j] * b.im[j], im += a.re[j] * b.im[j] + a.im[j] * b.re[j];
+    for (int j = from; j < to; j++) {
+        re += a.re[j] * b.re[j] - a.im[j] * b.im[j];
+        im += a.re[j] * b.im[j] + a.im[j] * b.re[j];
+    }
     return CMPLX(re, im);
 }
 
 static void place(tw_receiver *r, int row, int symbol) {
     r->trial[row] = symbol;
-    r->decided.re[row] = r->alphabet->re[symbol], r->decided.im[row] = r->alphabet->im[symbol];
+    r->decided.re[row] = r->alphabet->re[symbol];
+    r->decided.im[row] = r->alphabet->im[symbol];
 }
 
+/* Keeps the trial symbols if they cost less than the best so far, or as much with lower indices. */
 static void offer(window *w, double cost) {
     tw_receiver *r = w->r;
     int row = w->lo;
@@ -40,22 +44,24 @@ static void offer(window *w, double cost) {
     for (row = w->lo; row < w->hi; row++) r->best[row] = r->trial[row];
 }
 
-/* A sender that the window does not hear would tie on every symbol, and multiply the search by their number. */
+/* Whether the sender's column is zero in the window. It would then tie on every symbol, and multiply the search by
+ * their number. */
 static bool is_unheard(const window *w, int column) {
     for (int row = column; row >= w->lo; row--)
-        if (tw_split_get(w->r->factor, row * w->r->pitch + column) != 0) return false;
+        if (tw_planar_get(w->r->factor, row * w->r->pitch + column) != 0) return false;
     return true;
 }
 
 /* `sum` holds each row's residual after the earlier windows, and `cost` is that of the rows below this one. */
 static void descend(window *w, int row, double cost) {
     tw_receiver *r = w->r;
-    tw_split factors = tw_split_from(r->factor, row * r->pitch);
-    double complex target = tw_split_get(r->sum, row);
-    for (int j = row + 1; j < w->hi; j++) target -= tw_times(tw_split_get(factors, j), tw_split_get(r->decided, j));
+    tw_planar factors = tw_planar_from(r->factor, row * r->pitch);
+    double complex target = tw_planar_get(r->sum, row);
+    for (int j = row + 1; j < w->hi; j++) target -= tw_times(tw_planar_get(factors, j), tw_planar_get(r->decided, j));
     double *costs = r->costs + (int64_t)(row - w->lo) * r->cost_pitch;
     r->kernels->price(r->alphabet, target, factors.re[row], cost, costs);
-    if (++w->nodes == NODES_BETWEEN_REPORTS) {
+    w->nodes++;
+    if (w->nodes == NODES_BETWEEN_REPORTS) {
         w->nodes = 0;
         if (!tw_watch_advance(r->watch, 0)) w->least = -1;
     }
@@ -75,8 +81,8 @@ static void decide_by_levels(tw_receiver *r, int levels) {
     for (int hi = r->senders; hi > 0; hi -= levels) {
         int lo = (int)tw_max(hi - levels, 0);
         for (int row = lo; row < hi; row++) {
-            tw_split factors = tw_split_from(r->factor, row * r->pitch);
-            tw_split_set(r->sum, row, tw_split_get(r->target, row) - dot(factors, r->decided, hi, r->senders));
+            tw_planar factors = tw_planar_from(r->factor, row * r->pitch);
+            tw_planar_set(r->sum, row, tw_planar_get(r->target, row) - dot(factors, r->decided, hi, r->senders));
         }
         window w = {.r = r, .lo = lo, .hi = hi, .least = 1e308};
         descend(&w, hi - 1, 0);
@@ -87,7 +93,7 @@ static void decide_by_levels(tw_receiver *r, int levels) {
 /* The nearest point to estimate / gain is also the one with the least |estimate - gain point|. */
 static void decide_linearly(tw_receiver *r) {
     for (int row = 0; row < r->senders; row++) {
-        double complex estimate = dot(tw_split_from(r->inverse, row * r->pitch), r->target, row, r->senders);
+        double complex estimate = dot(tw_planar_from(r->inverse, row * r->pitch), r->target, row, r->senders);
         r->kernels->price(r->alphabet, estimate, fmax(r->gain[row], 0), 0, r->costs);
         r->best[row] = r->kernels->cheapest(r->costs, r->alphabet->count);
     }

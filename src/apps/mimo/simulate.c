@@ -1,9 +1,10 @@
-/* Error rates over Rayleigh channels. Every random number is a function of the seed, the vector and its place in it. */
+/* A Monte Carlo estimate of error rates over Rayleigh fading channels. Every random number is a function of the
+ * seed, the vector and its place in the vector, so the threads change nothing. */
 #include <math.h>
 #include <stdlib.h>
 
+#include "apps/mimo/parallel.h"
 #include "apps/mimo/rates.h"
-#include "apps/mimo/team.h"
 #include "apps/outputs.h"
 #include "base/array.h"
 #include "base/philox.h"
@@ -39,10 +40,11 @@ static void transmit(uint64_t seed, int64_t vector, tw_receiver *r, const traffi
     for (int j = 0; j < r->senders; j++)
         t->sent[j] = (int32_t)(draw(seed, vector, DRAW_SYMBOL, j) % (unsigned)alphabet->count);
     for (int i = 0; i < r->receivers; i++) {
-        t->clean[i] = 0, t->noise[i] = gaussian(draw(seed, vector, DRAW_NOISE, i));
+        t->clean[i] = 0;
+        t->noise[i] = gaussian(draw(seed, vector, DRAW_NOISE, i));
         for (int j = 0; j < r->senders; j++) {
             double complex gain = gaussian(draw(seed, vector, DRAW_CHANNEL, i * r->senders + j));
-            tw_split_set(r->channel, i * r->pitch + j, gain);
+            tw_planar_set(r->channel, i * r->pitch + j, gain);
             t->clean[i] += tw_times(gain, CMPLX(alphabet->re[t->sent[j]], alphabet->im[t->sent[j]]));
         }
     }
@@ -62,7 +64,7 @@ static void count_errors(tw_mimo_tally *total, tw_mimo_tally own) {
 static void receive(const trial *run, int ratio, tw_receiver *r, const traffic *t) {
     const tw_mimo_experiment *e = run->experiment;
     double noise = r->senders * r->alphabet->energy * pow(10, -e->snr_db[ratio] / 10), scale = sqrt(noise);
-    for (int i = 0; i < r->receivers; i++) tw_split_set(r->signal, i, t->clean[i] + scale * t->noise[i]);
+    for (int i = 0; i < r->receivers; i++) tw_planar_set(r->signal, i, t->clean[i] + scale * t->noise[i]);
     for (int k = 0; k < e->detector_count; k++) {
         if (k == 0 || e->detectors[k].method != r->method) {
             tw_receiver_factor(r, e->detectors[k].method, noise);
@@ -79,12 +81,14 @@ static tw_status simulate_share(void *context, tw_receiver *r, int64_t lo, int64
                  .clean = calloc(2 * (size_t)r->receivers, sizeof *t.clean)};
     tw_status status = t.sent && t.clean ? TW_OK : tw_fail_memory(error);
     for (int64_t vector = lo; vector < hi && status == TW_OK; vector++) {
-        t.detected = t.sent + r->senders, t.noise = t.clean + r->receivers;
+        t.detected = t.sent + r->senders;
+        t.noise = t.clean + r->receivers;
         transmit(run->experiment->seed, vector, r, &t);
         tw_receiver_correlate(r);
         for (int ratio = 0; ratio < run->experiment->snr_count; ratio++) receive(run, ratio, r, &t);
     }
-    free(t.sent), free(t.clean);
+    free(t.sent);
+    free(t.clean);
     return status;
 }
 
@@ -117,14 +121,16 @@ static tw_status simulate(const tw_mimo_experiment *experiment, tw_mimo_errors *
                          .passes = passes};
     for (int k = 0; k < experiment->detector_count; k++)
         work.levels = (int)tw_max(work.levels, experiment->detectors[k].levels);
-    tw_status status = tw_mimo_share(&work, error);
+    tw_status status = tw_mimo_run_parallel(&work, error);
     for (int i = 0; i < passes && status == TW_OK; i++)
         errors[i] = tw_mimo_rates(run.tallies[i], work.constellation.count, work.shape.vectors, work.shape.senders);
     free(run.tallies);
     for (int i = 0; i < experiment->output_count && status == TW_OK; i++) {
         const char *path = experiment->outputs[i];
-        status =
-            (tw_has_ending(path, ".csv") ? tw_mimo_write_table : tw_mimo_draw_curves)(experiment, errors, path, error);
+        if (tw_has_ending(path, ".csv"))
+            status = tw_mimo_write_table(experiment, errors, path, error);
+        else
+            status = tw_mimo_draw_curves(experiment, errors, path, error);
     }
     return status;
 }

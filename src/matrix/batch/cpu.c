@@ -42,7 +42,8 @@ static plan make_plan(const tw_gemm_job *job, const tw_gemm_kernels *kernels) {
         if (p.packs_a) p.packed_a_bytes = tw_max(p.packed_a_bytes, s->m * s->k * p.size * (p.is_complex ? 2 : 1));
         if (p.packs_b) p.packed_b_bytes = tw_max(p.packed_b_bytes, s->k * s->n * p.size);
     }
-    p.packed_a_bytes = whole_lines(p.packed_a_bytes), p.packed_b_bytes = whole_lines(p.packed_b_bytes);
+    p.packed_a_bytes = whole_lines(p.packed_a_bytes);
+    p.packed_b_bytes = whole_lines(p.packed_b_bytes);
     return p;
 }
 
@@ -68,9 +69,19 @@ static void pack_operands(const plan *p, const tw_gemm_item *item, scratch *pack
     }
     if (p->packs_b && (p->job->varying || packed->source_b != item->b))
         tw_gemm_pack(batch->dtype, batch->op_b, s->k, s->n, item->b, s->ldb, packed->b);
-    packed->source_a = item->a, packed->source_b = item->b;
-    if (p->packs_a) real->a = packed->a, real->lda = real->m, real->stride_a = 0;
-    if (p->packs_b) real->b = packed->b, real->b_down = 1, real->b_across = real->k, real->stride_b = 0;
+    packed->source_a = item->a;
+    packed->source_b = item->b;
+    if (p->packs_a) {
+        real->a = packed->a;
+        real->lda = real->m;
+        real->stride_a = 0;
+    }
+    if (p->packs_b) {
+        real->b = packed->b;
+        real->b_down = 1;
+        real->b_across = real->k;
+        real->stride_b = 0;
+    }
 }
 
 /* Whether the kernel can take many items at once, because none needs work of its own first. */
@@ -121,12 +132,13 @@ tw_status tw_gemm_on_cpu(const tw_gemm_job *job, const tw_gemm_kernels *kernels,
     if (threads == 1) {
         multiply_share(&p, 0, count, memory);
     } else {
-        /* Items of one shape are dealt out once, so that a thread finds its own in its cache on the next call. */
+        /* Items of one shape get a static schedule, so that a thread finds its own in its cache on the next call. */
         int64_t shares = job->varying ? tw_min(count, 16 * threads) : threads, taken = 0;
 #pragma omp parallel num_threads(threads)
         {
-            int64_t thread = omp_get_thread_num(), team = omp_get_num_threads();
-            for (int64_t share = thread; share < shares; share = team + __atomic_fetch_add(&taken, 1, __ATOMIC_RELAXED))
+            int64_t thread = omp_get_thread_num(), granted = omp_get_num_threads();
+            for (int64_t share = thread; share < shares;
+                 share = granted + __atomic_fetch_add(&taken, 1, __ATOMIC_RELAXED))
                 multiply_share(&p, count * share / shares, count * (share + 1) / shares,
                                memory ? memory + thread * bytes : NULL);
         }

@@ -1,4 +1,4 @@
-/* The public calls: each checks its batch, and hands it to the CPU or the GPU. */
+/* The public calls for batched matrix products (GEMM). Each checks its batch, and hands it to the CPU or the GPU. */
 #include "base/array.h"
 #include "matrix/batch/job.h"
 

@@ -1,13 +1,13 @@
 /* Batched products on CUDA. The host defines REAL, IS_COMPLEX, TILE and PATCH before this text.
  *
- * A team of (TILE / PATCH)^2 threads makes one TILE x TILE tile of one C, each thread holding PATCH x PATCH sums in
- * registers. A block has as many teams as fill it, so tiny items still use every lane. A team stages DEPTH columns of
+ * A group of (TILE / PATCH)^2 threads makes one TILE x TILE tile of one C, each thread holding PATCH x PATCH sums in
+ * registers. A block has as many groups as fill it, so tiny items still use every lane. A group stages DEPTH columns of
  * op(A) and rows of op(B) in shared memory, reading along whichever axis is contiguous. */
 #define THREADS 256
 #define DEPTH 8
 #define SIDE (TILE / PATCH)
-#define TEAM (SIDE * SIDE)
-#define TEAMS (THREADS / TEAM)
+#define GROUP (SIDE * SIDE)
+#define GROUPS (THREADS / GROUP)
 
 #if IS_COMPLEX
 struct scalar {
@@ -35,7 +35,7 @@ TW_FUNCTION scalar multiply_add(scalar a, scalar b, scalar c) {
 }
 #endif
 
-/* These two are mirrored in gpu.c. */
+/* These two must have the same layout as in gpu.c. */
 struct item {
     i64 m, n, k, lda, ldb, ldc;
     u64 a, b, c;
@@ -44,7 +44,7 @@ struct item {
 struct job {
     item first;                       /* if there is no table, item i is this one moved by i strides */
     i64 stride_a, stride_b, stride_c; /* in bytes */
-    i64 op_a, op_b, tiles_down, tiles_across, first_team, teams;
+    i64 op_a, op_b, tiles_down, tiles_across, first_group, groups;
     double alpha[2], beta[2];
 };
 
@@ -52,8 +52,8 @@ struct job {
 TW_FUNCTION void stage(scalar to[DEPTH][TILE + 1], const scalar *from, i64 ld, bool transposed, bool conjugated,
                        i64 top, i64 rows, i64 front, i64 depth, int member) {
 #pragma unroll
-    for (int pass = 0; pass < TILE * DEPTH / TEAM; pass++) {
-        int place = member + pass * TEAM;
+    for (int pass = 0; pass < TILE * DEPTH / GROUP; pass++) {
+        int place = member + pass * GROUP;
         int i = transposed ? place / DEPTH : place % TILE, l = transposed ? place % DEPTH : place / TILE;
         scalar x = make(0, 0);
         if (top + i < rows && front + l < depth)
@@ -63,33 +63,36 @@ TW_FUNCTION void stage(scalar to[DEPTH][TILE + 1], const scalar *from, i64 ld, b
 }
 
 TW_KERNEL(THREADS) gemm(job j, const item *table) {
-    TW_SHARED scalar staged_a[TEAMS][DEPTH][TILE + 1], staged_b[TEAMS][DEPTH][TILE + 1];
-    TW_SHARED i64 depths[TEAMS];
-    int team = TW_THREAD_X / TEAM, member = TW_THREAD_X % TEAM, down = member % SIDE, across = member / SIDE;
-    i64 number = j.first_team + (i64)TW_BLOCK_X * TEAMS + team, index = number, top = 0, left = 0;
+    TW_SHARED scalar staged_a[GROUPS][DEPTH][TILE + 1], staged_b[GROUPS][DEPTH][TILE + 1];
+    TW_SHARED i64 depths[GROUPS];
+    int group = TW_THREAD_X / GROUP, member = TW_THREAD_X % GROUP, down = member % SIDE, across = member / SIDE;
+    i64 number = j.first_group + (i64)TW_BLOCK_X * GROUPS + group, index = number, top = 0, left = 0;
     if (j.tiles_down * j.tiles_across > 1) {
-        top = number % j.tiles_down * TILE, left = number / j.tiles_down % j.tiles_across * TILE;
+        top = number % j.tiles_down * TILE;
+        left = number / j.tiles_down % j.tiles_across * TILE;
         index = number / (j.tiles_down * j.tiles_across);
     }
     item it = j.first;
-    it.a += index * j.stride_a, it.b += index * j.stride_b, it.c += index * j.stride_c;
-    if (table && number < j.teams) it = table[index];
-    if (number >= j.teams || top >= it.m || left >= it.n) it.m = it.n = it.k = 0;
+    it.a += index * j.stride_a;
+    it.b += index * j.stride_b;
+    it.c += index * j.stride_c;
+    if (table && number < j.groups) it = table[index];
+    if (number >= j.groups || top >= it.m || left >= it.n) it.m = it.n = it.k = 0;
 
-    /* All the teams of a block meet at each barrier, so they go on until the deepest has finished. */
+    /* All the groups of a block meet at each barrier, so they go on until the deepest has finished. */
     i64 deepest = j.first.k;
     if (table) {
-        if (member == 0) depths[team] = it.k;
+        if (member == 0) depths[group] = it.k;
         tw_barrier();
         deepest = 0;
-        for (int other = 0; other < TEAMS; other++) deepest = depths[other] > deepest ? depths[other] : deepest;
+        for (int other = 0; other < GROUPS; other++) deepest = depths[other] > deepest ? depths[other] : deepest;
     }
 
     scalar sum[PATCH][PATCH] = {};
     for (i64 front = 0; front < deepest; front += DEPTH) {
         if (front) tw_barrier();
-        stage(staged_a[team], (const scalar *)it.a, it.lda, j.op_a != 0, j.op_a == 2, top, it.m, front, it.k, member);
-        stage(staged_b[team], (const scalar *)it.b, it.ldb, j.op_b == 0, j.op_b == 2, left, it.n, front, it.k, member);
+        stage(staged_a[group], (const scalar *)it.a, it.lda, j.op_a != 0, j.op_a == 2, top, it.m, front, it.k, member);
+        stage(staged_b[group], (const scalar *)it.b, it.ldb, j.op_b == 0, j.op_b == 2, left, it.n, front, it.k, member);
         tw_barrier();
 #pragma unroll
         for (int l = 0; l < DEPTH; l++)
@@ -97,7 +100,7 @@ TW_KERNEL(THREADS) gemm(job j, const item *table) {
             for (int y = 0; y < PATCH; y++)
 #pragma unroll
                 for (int x = 0; x < PATCH; x++)
-                    sum[y][x] = multiply_add(staged_a[team][l][down + x * SIDE], staged_b[team][l][across + y * SIDE],
+                    sum[y][x] = multiply_add(staged_a[group][l][down + x * SIDE], staged_b[group][l][across + y * SIDE],
                                              sum[y][x]);
     }
 

@@ -1,4 +1,5 @@
-/* A batch on a CUDA device. Matrices in the host's memory travel without their gaps, in one copy each way. */
+/* Runs a batch on a CUDA device, with the kernel of gemm.cu. Matrices in the host's memory are packed into one
+ * buffer without their gaps, so that there is one copy each way. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -10,7 +11,7 @@ extern const char tw_gemm_source[];
 
 enum { THREADS = 256, TILINGS = 3, MOST_BLOCKS = 1 << 30 };
 
-/* The side of a team's tile and of a thread's patch; see gemm.cu. */
+/* The side of a group's tile and of a thread's patch; see gemm.cu. */
 static const struct { int tile, patch; } tilings[TILINGS] = {{8, 2}, {16, 2}, {32, 4}};
 
 struct tw_gemm_gpu {
@@ -18,7 +19,7 @@ struct tw_gemm_gpu {
     tw_device_kernel *kernels[TW_COMPLEX128 + 1][TILINGS];
 };
 
-/* These two are mirrored in gemm.cu. */
+/* These two must have the same layout as in gemm.cu. */
 typedef struct device_item {
     tw_gemm_shape shape;
     uint64_t a, b, c;
@@ -27,22 +28,25 @@ typedef struct device_item {
 typedef struct device_job {
     device_item first;
     int64_t stride_a, stride_b, stride_c;
-    int64_t op_a, op_b, tiles_down, tiles_across, first_team, teams;
+    int64_t op_a, op_b, tiles_down, tiles_across, first_group, groups;
     double alpha[2], beta[2];
 } device_job;
 
 /* The matrices of a job, packed: every C, then every A and B. */
-typedef struct parcel {
+typedef struct staging {
     char *host;
     tw_address device;
     int64_t result_bytes, bytes;
-} parcel;
+} staging;
 
 tw_status tw_gemm_gpu_open(int device, tw_gemm_gpu **gpu, tw_error *error) {
     *gpu = calloc(1, sizeof **gpu);
     if (!*gpu) return tw_fail_memory(error);
     tw_status status = tw_device_open(TW_CUDA, device, &(*gpu)->device, error);
-    if (status != TW_OK) free(*gpu), *gpu = NULL;
+    if (status != TW_OK) {
+        free(*gpu);
+        *gpu = NULL;
+    }
     return status;
 }
 
@@ -76,21 +80,27 @@ static device_item item_at(const tw_gemm_job *job, int64_t index) {
 static tw_status launch(const tw_gemm_job *job, tw_address table, tw_error *error) {
     const tw_gemm_batch *batch = job->batch;
     int64_t m = 0, n = 0, size = (int64_t)tw_dtype_size(batch->dtype);
-    for (int64_t i = 0; i < (job->varying ? batch->count : 1); i++)
-        m = tw_max(m, job->shapes[i].m), n = tw_max(n, job->shapes[i].n);
+    for (int64_t i = 0; i < (job->varying ? batch->count : 1); i++) {
+        m = tw_max(m, job->shapes[i].m);
+        n = tw_max(n, job->shapes[i].n);
+    }
     int tiling = 0;
     while (tiling < TILINGS - 1 && tilings[tiling].tile < tw_max(m, n)) tiling++;
     if (!batch->gpu->kernels[batch->dtype][tiling]) TW_TRY(compile(batch->gpu, batch->dtype, tiling, error));
 
-    int64_t tile = tilings[tiling].tile, side = tile / tilings[tiling].patch, block_teams = THREADS / (side * side);
+    int64_t tile = tilings[tiling].tile, side = tile / tilings[tiling].patch, block_groups = THREADS / (side * side);
     device_job j = {.first = item_at(job, 0), .op_a = batch->op_a, .op_b = batch->op_b};
-    j.stride_a = job->a.stride * size, j.stride_b = job->b.stride * size, j.stride_c = job->c.stride * size;
-    j.tiles_down = (m + tile - 1) / tile, j.tiles_across = (n + tile - 1) / tile;
-    j.teams = j.tiles_down * j.tiles_across * batch->count;
-    memcpy(j.alpha, batch->alpha, sizeof j.alpha), memcpy(j.beta, batch->beta, sizeof j.beta);
-    for (; j.first_team < j.teams; j.first_team += MOST_BLOCKS * block_teams) {
-        int64_t teams = tw_min(j.teams - j.first_team, MOST_BLOCKS * block_teams);
-        tw_launch grid = {.blocks = {tw_blocks_for(teams, block_teams)}, .threads = {THREADS}};
+    j.stride_a = job->a.stride * size;
+    j.stride_b = job->b.stride * size;
+    j.stride_c = job->c.stride * size;
+    j.tiles_down = (m + tile - 1) / tile;
+    j.tiles_across = (n + tile - 1) / tile;
+    j.groups = j.tiles_down * j.tiles_across * batch->count;
+    memcpy(j.alpha, batch->alpha, sizeof j.alpha);
+    memcpy(j.beta, batch->beta, sizeof j.beta);
+    for (; j.first_group < j.groups; j.first_group += MOST_BLOCKS * block_groups) {
+        int64_t groups = tw_min(j.groups - j.first_group, MOST_BLOCKS * block_groups);
+        tw_launch grid = {.blocks = {tw_blocks_for(groups, block_groups)}, .threads = {THREADS}};
         TW_LAUNCH(batch->gpu->kernels[batch->dtype][tiling], &grid, TW_VALUE(j), TW_ADDRESS(table));
     }
     return tw_device_wait(batch->gpu->device, error);
@@ -111,14 +121,14 @@ static void copy_columns(char *to, int64_t to_step, const char *from, int64_t fr
     for (int64_t j = 0; bytes && j < count; j++) memcpy(to + j * to_step, from + j * from_step, (size_t)bytes);
 }
 
-/* Appends a matrix to the parcel, or only counts its bytes if the parcel has no memory yet. */
-static uint64_t append(parcel *p, const void *from, int64_t ld, int64_t rows, int64_t columns, int64_t size) {
+/* Appends a matrix to the buffer, or only counts its bytes if the buffer has no memory yet. */
+static uint64_t append(staging *p, const void *from, int64_t ld, int64_t rows, int64_t columns, int64_t size) {
     if (p->host && from) copy_columns(p->host + p->bytes, rows * size, from, ld * size, rows * size, columns);
     p->bytes += rows * columns * size;
     return p->device + (uint64_t)(p->bytes - rows * columns * size);
 }
 
-static void fill_parcel(const tw_gemm_job *job, parcel *p, device_item *items) {
+static void fill_staging(const tw_gemm_job *job, staging *p, device_item *items) {
     const tw_gemm_batch *batch = job->batch;
     int64_t size = (int64_t)tw_dtype_size(batch->dtype);
     bool reads = batch->beta[0] != 0 || batch->beta[1] != 0;
@@ -147,10 +157,10 @@ static void fill_parcel(const tw_gemm_job *job, parcel *p, device_item *items) {
     }
 }
 
-static tw_status exchange(const tw_gemm_job *job, parcel *p, device_item *items, tw_error *error) {
+static tw_status exchange(const tw_gemm_job *job, staging *p, device_item *items, tw_error *error) {
     tw_device *device = job->batch->gpu->device;
     int64_t size = (int64_t)tw_dtype_size(job->batch->dtype);
-    fill_parcel(job, p, items);
+    fill_staging(job, p, items);
     tw_device_write(device, p->device, p->host, (size_t)p->bytes);
     TW_TRY(launch_table(job, items, error));
     TW_TRY(tw_device_read(device, p->host, p->device, (size_t)p->result_bytes, error));
@@ -164,8 +174,8 @@ static tw_status exchange(const tw_gemm_job *job, parcel *p, device_item *items,
 }
 
 static tw_status multiply_from_host(const tw_gemm_job *job, device_item *items, tw_error *error) {
-    parcel p = {0};
-    fill_parcel(job, &p, items);
+    staging p = {0};
+    fill_staging(job, &p, items);
     if (!p.result_bytes) return TW_OK;
     TW_TRY(tw_device_allocate(job->batch->gpu->device, (size_t)p.bytes, &p.device, error));
     p.host = calloc((size_t)p.bytes, 1);

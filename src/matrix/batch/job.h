@@ -1,4 +1,4 @@
-/* The three forms of a batch as one, and the two places where it can run. */
+/* One description for the three forms of a batch (strided, pointers, varying), which the CPU and the GPU both take. */
 #ifndef TW_MATRIX_BATCH_JOB_H
 #define TW_MATRIX_BATCH_JOB_H
 

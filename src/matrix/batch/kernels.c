@@ -1,3 +1,4 @@
+/* Chooses the micro-kernels for this processor, from those that products.c builds for each instruction set. */
 #include "matrix/batch/kernels.h"
 
 #include "base/simd.h"

@@ -1,13 +1,17 @@
+/* Packs an operand for the micro-kernels: transposes or conjugates it, or expands a complex matrix into a real one.
+ * Each loop is inlined for each type. */
 #include "matrix/batch/pack.h"
 
 #define INLINE static inline __attribute__((always_inline))
 
 /* Calls an inline function with its type as a constant, so that each type gets a loop of its own. */
 #define WITH_CONSTANT(dtype, function, ...)                                                                            \
-    ((dtype) == TW_FLOAT32     ? function(TW_FLOAT32, __VA_ARGS__)                                                     \
-     : (dtype) == TW_FLOAT64   ? function(TW_FLOAT64, __VA_ARGS__)                                                     \
-     : (dtype) == TW_COMPLEX64 ? function(TW_COMPLEX64, __VA_ARGS__)                                                   \
-                               : function(TW_COMPLEX128, __VA_ARGS__))
+    switch (dtype) {                                                                                                   \
+    case TW_FLOAT32: function(TW_FLOAT32, __VA_ARGS__); break;                                                         \
+    case TW_FLOAT64: function(TW_FLOAT64, __VA_ARGS__); break;                                                         \
+    case TW_COMPLEX64: function(TW_COMPLEX64, __VA_ARGS__); break;                                                     \
+    default: function(TW_COMPLEX128, __VA_ARGS__);                                                                     \
+    }
 
 typedef struct number {
     double re, im;
@@ -30,8 +34,14 @@ INLINE void put(tw_dtype dtype, void *data, int64_t at, number x) {
     switch (dtype) {
     case TW_FLOAT32: narrow[at] = (float)x.re; break;
     case TW_FLOAT64: wide[at] = x.re; break;
-    case TW_COMPLEX64: narrow[2 * at] = (float)x.re, narrow[2 * at + 1] = (float)x.im; break;
-    default: wide[2 * at] = x.re, wide[2 * at + 1] = x.im;
+    case TW_COMPLEX64:
+        narrow[2 * at] = (float)x.re;
+        narrow[2 * at + 1] = (float)x.im;
+        break;
+    default: {
+        wide[2 * at] = x.re;
+        wide[2 * at + 1] = x.im;
+    }
     }
 }
 
@@ -47,10 +57,10 @@ INLINE number times(const double factor[2], number x) {
 
 /* A few rows at a time, so that the lines which a transpose reads stay in L1 whatever their distance. */
 INLINE void pack(tw_dtype dtype, tw_gemm_op op, int64_t rows, int64_t columns, const void *from, int64_t ld, void *to) {
-    enum { BAND = 8 };
-    for (int64_t top = 0; top < rows; top += BAND)
+    enum { ROWS_AT_ONCE = 8 };
+    for (int64_t top = 0; top < rows; top += ROWS_AT_ONCE)
         for (int64_t j = 0; j < columns; j++)
-            for (int64_t i = top; i < (top + BAND < rows ? top + BAND : rows); i++)
+            for (int64_t i = top; i < (top + ROWS_AT_ONCE < rows ? top + ROWS_AT_ONCE : rows); i++)
                 put(dtype, to, i + j * rows, entry(dtype, op, from, ld, i, j));
 }
 

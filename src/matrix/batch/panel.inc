@@ -73,7 +73,9 @@ INLINE void WIDE(strip)(run *r, int height, int width) {
     do {
         if (r->streaming) prefetch(r);
         WIDE(tile)(r, height, width, height == 1 ? r->b_across : across);
-        r->a += r->step_a, r->b += r->step_b, r->c += r->step_c;
+        r->a += r->step_a;
+        r->b += r->step_b;
+        r->c += r->step_c;
         __asm__("" : : "r"(r) : "memory"); /* reading the run again is cheaper than spilling a copy of it */
     } while (--r->tiles);
 }

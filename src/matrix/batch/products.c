@@ -115,10 +115,17 @@ static const strip_table *const tables[] = {
 /* `tiles` tiles of `width` columns in every item, starting at column `first`. */
 static void multiply_strip(const tw_products *p, strip_kernel *kernel, int64_t first, int64_t width, int64_t tiles) {
     run r; /* the cursors are set only when they are used */
-    r.rows = p->m, r.a_span = p->k * p->lda, r.a_span_in_fours = p->b_down == 1 ? p->k / 4 * 4 * p->lda : 0,
-    r.lda = p->lda, r.ldc = p->ldc;
-    r.b_down = p->b_down, r.b_across = p->b_across;
-    r.alpha = (real)p->alpha, r.beta = (real)p->beta, r.scales = p->alpha != 1, r.reads = p->beta != 0;
+    r.rows = p->m;
+    r.a_span = p->k * p->lda;
+    r.a_span_in_fours = p->b_down == 1 ? p->k / 4 * 4 * p->lda : 0;
+    r.lda = p->lda;
+    r.ldc = p->ldc;
+    r.b_down = p->b_down;
+    r.b_across = p->b_across;
+    r.alpha = (real)p->alpha;
+    r.beta = (real)p->beta;
+    r.scales = p->alpha != 1;
+    r.reads = p->beta != 0;
     r.streaming = p->streaming && first == 0;
     if (r.streaming) {
         r.ahead[0] = cursor_ahead(p->a, p->stride_a, tiles);
@@ -155,12 +162,17 @@ static __attribute__((noinline)) void multiply_packed_panel(tw_products p) {
     _Alignas(LINE_BYTES) real packed[PACKED_DEPTH * PANEL_ROWS];
     const real *a = p.a;
     int64_t lda = p.lda, left = p.k;
-    p.a = packed, p.lda = PANEL_ROWS, p.streaming = false;
+    p.a = packed;
+    p.lda = PANEL_ROWS;
+    p.streaming = false;
     for (int64_t parts = (left + PACKED_DEPTH - 1) / PACKED_DEPTH; parts > 0; parts--) {
         p.k = left / parts;
         for (int64_t l = 0; l < p.k; l++) memcpy(packed + l * PANEL_ROWS, a + l * lda, sizeof(real) * PANEL_ROWS);
         multiply_panel(&p);
-        a += p.k * lda, p.b = (const real *)p.b + p.k * p.b_down, p.beta = 1, left -= p.k;
+        a += p.k * lda;
+        p.b = (const real *)p.b + p.k * p.b_down;
+        p.beta = 1;
+        left -= p.k;
     }
 }
 
@@ -172,7 +184,9 @@ static void multiply_panels(tw_products *p) {
             multiply_packed_panel(*p);
         else
             multiply_panel(p);
-        p->a = (const real *)p->a + p->m, p->c = (real *)p->c + p->m, p->streaming = false;
+        p->a = (const real *)p->a + p->m;
+        p->c = (real *)p->c + p->m;
+        p->streaming = false;
     }
 }
 
@@ -186,8 +200,11 @@ void TW_PRODUCTS(const tw_products *products) {
     int64_t group = products->n >= PACKED_FROM ? 1 : tw_max(1, GROUP_BYTES / TW_REAL_BYTES / elements);
     tw_products p = *products;
     for (int64_t done = 0; done < products->count; done += group) {
-        p.m = products->m, p.streaming = products->streaming, p.count = tw_min(group, products->count - done);
-        p.a = (const real *)products->a + done * p.stride_a, p.b = (const real *)products->b + done * p.stride_b;
+        p.m = products->m;
+        p.streaming = products->streaming;
+        p.count = tw_min(group, products->count - done);
+        p.a = (const real *)products->a + done * p.stride_a;
+        p.b = (const real *)products->b + done * p.stride_b;
         p.c = (real *)products->c + done * p.stride_c;
         multiply_panels(&p);
     }

@@ -1,4 +1,5 @@
-/* The factor of a matrix that is given as an array. */
+/* Factors a matrix that is given as an array. It checks that the array is finite and symmetric, and then serves its
+ * tiles to the factorisation. */
 #include <math.h>
 
 #include "array/ndarray.h"
@@ -31,7 +32,7 @@ static tw_status check_row(const tw_ndarray *a, int64_t i, int64_t first, int64_
 
 tw_status tw_cholesky_create_from_array(const tw_ndarray *matrix, const tw_cholesky_options *options,
                                         tw_cholesky **factor, tw_error *error) {
-    enum { BAND = 32 };
+    enum { COLUMNS_AT_ONCE = 32 };
     *factor = NULL;
     TW_TRY(tw_ndarray_check(matrix, error));
     if (matrix->rank != 2 || matrix->shape[0] != matrix->shape[1] || tw_dtype_is_complex(matrix->dtype))
@@ -39,7 +40,8 @@ tw_status tw_cholesky_create_from_array(const tw_ndarray *matrix, const tw_chole
                        tw_ndarray_name(matrix, "the matrix"), tw_dtype_name(matrix->dtype),
                        tw_ndarray_shape_text(matrix).text);
     int64_t size = matrix->shape[0];
-    for (int64_t first = 0; first < size; first += BAND)
-        for (int64_t i = first; i < size; i++) TW_TRY(check_row(matrix, i, first, tw_min(first + BAND, i + 1), error));
+    for (int64_t first = 0; first < size; first += COLUMNS_AT_ONCE)
+        for (int64_t i = first; i < size; i++)
+            TW_TRY(check_row(matrix, i, first, tw_min(first + COLUMNS_AT_ONCE, i + 1), error));
     return tw_cholesky_create(&(tw_cholesky_matrix){size, fill, (void *)matrix}, options, factor, error);
 }

@@ -12,7 +12,7 @@
 enum { SAMPLES = 16 };
 
 #define VIEW(data) ((tw_matrix_view){data, ld, false})
-#define TURNED(data) ((tw_matrix_view){data, ld, true})
+#define TRANSPOSED(data) ((tw_matrix_view){data, ld, true})
 
 /* The order of the sum is fixed, and has enough chains to keep the vector units busy. */
 static inline __attribute__((always_inline)) double dot(const double *x, const double *y, int64_t count) {
@@ -21,7 +21,10 @@ static inline __attribute__((always_inline)) double dot(const double *x, const d
     int64_t i = 0;
     for (; i + 16 <= count; i += 16) {
         const four *p = (const four *)(x + i), *q = (const four *)(y + i);
-        a += p[0] * q[0], b += p[1] * q[1], c += p[2] * q[2], d += p[3] * q[3];
+        a += p[0] * q[0];
+        b += p[1] * q[1];
+        c += p[2] * q[2];
+        d += p[3] * q[3];
     }
     a = (a + b) + (c + d);
     double sum = (a[0] + a[1]) + (a[2] + a[3]);
@@ -50,59 +53,59 @@ TW_SIMD_CLONES static void orthonormalise(double *y, int64_t rows, int64_t colum
 }
 
 /* Adds `count` columns to Q, which is in `left`, and as many rows to B, which is in `right`. */
-static void sample(tw_workshop *shop, int64_t rows, int64_t rank, int64_t count) {
-    int64_t ld = shop->factor->ld, columns = shop->factor->facts.tile;
-    double *t = shop->tile, *q = shop->left, *y = q + rank * ld, *b = shop->right + rank, *along = shop->small[0];
-    tw_tally *tally = &shop->tally;
-    tw_cholesky_multiply(tally, rows, count, columns, 1, VIEW(t), VIEW((double *)shop->random + rank * ld), 0, VIEW(y));
+static void sample(tw_cholesky_workspace *work, int64_t rows, int64_t rank, int64_t count) {
+    int64_t ld = work->factor->ld, columns = work->factor->facts.tile;
+    double *t = work->tile, *q = work->left, *y = q + rank * ld, *b = work->right + rank, *along = work->small[0];
+    tw_cholesky_tally *tally = &work->tally;
+    tw_cholesky_multiply(tally, rows, count, columns, 1, VIEW(t), VIEW((double *)work->random + rank * ld), 0, VIEW(y));
     orthonormalise(y, rows, count, ld, 0);
     /* Y is already orthogonal to Q, but for the columns that were little more than rounding errors. */
-    tw_cholesky_multiply(tally, count, rank, rows, 1, TURNED(y), VIEW(q), 0, VIEW(along));
-    tw_cholesky_multiply(tally, rows, count, rank, -1, VIEW(q), TURNED(along), 1, VIEW(y));
+    tw_cholesky_multiply(tally, count, rank, rows, 1, TRANSPOSED(y), VIEW(q), 0, VIEW(along));
+    tw_cholesky_multiply(tally, rows, count, rank, -1, VIEW(q), TRANSPOSED(along), 1, VIEW(y));
     orthonormalise(y, rows, count, ld, 1e-8);
-    tw_cholesky_multiply(tally, count, columns, rows, 1, TURNED(y), VIEW(t), 0, VIEW(b));
+    tw_cholesky_multiply(tally, count, columns, rows, 1, TRANSPOSED(y), VIEW(t), 0, VIEW(b));
     tw_cholesky_multiply(tally, rows, columns, count, -1, VIEW(y), VIEW(b), 1, VIEW(t));
 }
 
 /* The singular values of B, and its left singular vectors as the rows of `z`. With B^T = Q R, they come from R. */
-static bool decompose(tw_workshop *shop, int rank, double *sigma, double *z) {
-    const tw_blas *blas = &shop->factor->blas;
-    int ld = (int)shop->factor->ld, columns = shop->factor->facts.tile;
-    double *r = shop->tile;
+static bool decompose(tw_cholesky_workspace *work, int rank, double *sigma, double *z) {
+    const tw_blas *blas = &work->factor->blas;
+    int ld = (int)work->factor->ld, columns = work->factor->facts.tile;
+    double *r = work->tile;
     for (int j = 0; j < columns; j++)
-        for (int i = 0; i < rank; i++) r[j + i * ld] = shop->right[i + j * ld];
+        for (int i = 0; i < rank; i++) r[j + i * ld] = work->right[i + j * ld];
     if (blas->LAPACKE_dgeqrf(LAPACK_COL_MAJOR, columns, rank, r, ld, sigma) != 0) return false;
     for (int j = 0; j < rank; j++) memset(r + j * ld + j + 1, 0, (size_t)(rank - j - 1) * sizeof *r);
-    return blas->LAPACKE_dgesdd(LAPACK_COL_MAJOR, 'S', rank, rank, r, ld, sigma, shop->small[0], ld, z, ld) == 0;
+    return blas->LAPACKE_dgesdd(LAPACK_COL_MAJOR, 'S', rank, rank, r, ld, sigma, work->small[0], ld, z, ld) == 0;
 }
 
 /* Drops singular values of B for as long as their squares add up to no more than `spare`. */
-static tw_status trim(tw_workshop *shop, int64_t rows, int64_t rank, double spare, tw_low_rank *result) {
-    int64_t ld = shop->factor->ld, columns = shop->factor->facts.tile, kept = rank;
-    double *sigma = shop->small[1], *z = shop->small[2];
-    if (!decompose(shop, (int)rank, sigma, z))
-        return tw_fail(&shop->tally.error, TW_SYSTEM, "LAPACK's SVD of a tile ran out of memory or did not converge");
+static tw_status trim(tw_cholesky_workspace *work, int64_t rows, int64_t rank, double spare, tw_low_rank *result) {
+    int64_t ld = work->factor->ld, columns = work->factor->facts.tile, kept = rank;
+    double *sigma = work->small[1], *z = work->small[2];
+    if (!decompose(work, (int)rank, sigma, z))
+        return tw_fail(&work->tally.error, TW_SYSTEM, "LAPACK's SVD of a tile ran out of memory or did not converge");
     for (; kept > 0 && sigma[kept - 1] * sigma[kept - 1] <= spare; kept--) spare -= sigma[kept - 1] * sigma[kept - 1];
     if (!kept) return TW_OK;
     double *u = aligned_alloc(64, (size_t)(2 * kept * ld) * sizeof *u);
-    if (!u) return tw_fail_memory(&shop->tally.error);
+    if (!u) return tw_fail_memory(&work->tally.error);
     *result = (tw_low_rank){u, u + kept * ld, kept};
-    tw_cholesky_multiply(&shop->tally, rows, kept, rank, 1, VIEW(shop->left), TURNED(z), 0, VIEW(u));
-    tw_cholesky_multiply(&shop->tally, kept, columns, rank, 1, VIEW(z), VIEW(shop->right), 0,
+    tw_cholesky_multiply(&work->tally, rows, kept, rank, 1, VIEW(work->left), TRANSPOSED(z), 0, VIEW(u));
+    tw_cholesky_multiply(&work->tally, kept, columns, rank, 1, VIEW(z), VIEW(work->right), 0,
                          (tw_matrix_view){result->v, kept, false});
-    return shop->tally.status;
+    return work->tally.status;
 }
 
-void tw_cholesky_compress(tw_workshop *shop, int64_t rows, double tolerance, tw_low_rank *result) {
-    int64_t ld = shop->factor->ld, columns = shop->factor->facts.tile, rank = 0;
-    double remaining = tw_cholesky_sum_of_squares(shop->tile, rows, columns, ld);
+void tw_cholesky_compress(tw_cholesky_workspace *work, int64_t rows, double tolerance, tw_low_rank *result) {
+    int64_t ld = work->factor->ld, columns = work->factor->facts.tile, rank = 0;
+    double remaining = tw_cholesky_sum_of_squares(work->tile, rows, columns, ld);
     double allowed = fmax(tolerance * tolerance, 16 * DBL_EPSILON * DBL_EPSILON * remaining);
     if (remaining <= allowed) return;
     while (remaining > allowed / 2 && rank < rows) {
         int64_t count = tw_min(SAMPLES, rows - rank);
-        sample(shop, rows, rank, count);
+        sample(work, rows, rank, count);
         rank += count;
-        remaining = tw_cholesky_sum_of_squares(shop->tile, rows, columns, ld);
+        remaining = tw_cholesky_sum_of_squares(work->tile, rows, columns, ld);
     }
-    if (shop->tally.status == TW_OK) shop->tally.status = trim(shop, rows, rank, allowed - remaining, result);
+    if (work->tally.status == TW_OK) work->tally.status = trim(work, rows, rank, allowed - remaining, result);
 }

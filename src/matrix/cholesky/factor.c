@@ -16,64 +16,65 @@
 #include "base/hash.h"
 #include "base/host.h"
 
-enum { LARGEST_TILE = 8192, WORKSHOP_ARRAYS = 6 };
+enum { LARGEST_TILE = 8192, WORKSPACE_ARRAYS = 6 };
 
 #define SMALLEST_ENTRY 1e-120 /* on the diagonal; below it, the squares of errors would underflow */
 
-typedef struct task {
+typedef struct factorisation {
     const tw_cholesky_matrix *matrix;
     const tw_cholesky_options *options;
     tw_cholesky *factor;
-    tw_workshop *shops;
-    double reported; /* when the watcher last heard */
+    tw_cholesky_workspace *workspaces;
+    double reported; /* when progress was last reported */
     bool stopping;
-} task;
+} factorisation;
 
-static tw_status refuse_entries(const task *t, tw_workshop *shop, int64_t i, int64_t k) {
+static tw_status refuse_entries(const factorisation *t, tw_cholesky_workspace *work, int64_t i, int64_t k) {
     const tw_cholesky *f = t->factor;
     for (int64_t y = 0; y < tw_cholesky_rows(f, k); y++)
         for (int64_t x = 0; x < tw_cholesky_rows(f, i); x++)
-            if (!isfinite(shop->tile[x + y * f->ld]))
-                return tw_fail(&shop->tally.error, TW_INPUT, "entry (%ld, %ld) of the matrix is not finite",
+            if (!isfinite(work->tile[x + y * f->ld]))
+                return tw_fail(&work->tally.error, TW_INPUT, "entry (%ld, %ld) of the matrix is not finite",
                                (long)(i * f->facts.tile + x), (long)(k * f->facts.tile + y));
-    return tw_fail(&shop->tally.error, TW_INPUT,
+    return tw_fail(&work->tally.error, TW_INPUT,
                    "the matrix has entries over 1e140 times its first: scale its rows and columns");
 }
 
-static tw_status refuse_pivot(const task *t, tw_workshop *shop, int64_t row) {
+static tw_status refuse_pivot(const factorisation *t, tw_cholesky_workspace *work, int64_t row) {
     if (t->options->failed_row) *t->options->failed_row = row;
     bool compressed = row >= t->factor->facts.tile && t->options->tolerance > 0;
-    return tw_fail(&shop->tally.error, TW_DIVERGED,
+    return tw_fail(&work->tally.error, TW_DIVERGED,
                    "the matrix is not positive definite: row %ld has no positive pivot%s", (long)row,
                    compressed ? "; if it should be, the tolerance is too loose" : "");
 }
 
 /* A pivot that is within rounding of zero counts as zero. `entries` are the diagonal of A. */
-static tw_status factor_diagonal(const task *t, tw_workshop *shop, int64_t k, const double *entries) {
+static tw_status factor_diagonal(const factorisation *t, tw_cholesky_workspace *work, int64_t k,
+                                 const double *entries) {
     tw_cholesky *f = t->factor;
     int rows = (int)tw_cholesky_rows(f, k), ld = (int)f->ld;
     for (int i = 0; i < rows; i++)
         if (entries[i] > 0 && entries[i] < SMALLEST_ENTRY)
-            return tw_fail(&shop->tally.error, TW_INPUT,
+            return tw_fail(&work->tally.error, TW_INPUT,
                            "the matrix has diagonal entries under 1e-110 times its first: scale its rows and columns");
-    int failed = f->blas.LAPACKE_dpotrf(LAPACK_COL_MAJOR, 'L', rows, shop->tile, ld);
+    int failed = f->blas.LAPACKE_dpotrf(LAPACK_COL_MAJOR, 'L', rows, work->tile, ld);
     for (int i = 0; i < rows; i++) {
-        double root = shop->tile[i + i * ld], pivot = root * root;
+        double root = work->tile[i + i * ld], pivot = root * root;
         if (failed < 0 || failed == i + 1 || !(pivot > 32 * DBL_EPSILON * entries[i]))
-            return refuse_pivot(t, shop, k * f->facts.tile + i);
+            return refuse_pivot(t, work, k * f->facts.tile + i);
         f->facts.log_determinant += 2 * log(ldexp(root, f->exponent));
         f->facts.smallest_pivot = fmin(f->facts.smallest_pivot, ldexp(pivot, 2 * f->exponent));
     }
     size_t bytes = (size_t)rows * (size_t)ld * sizeof(double);
     if (k) f->diagonal[k] = malloc(bytes);
-    if (!f->diagonal[k]) return tw_fail_memory(&shop->tally.error);
-    memcpy(f->diagonal[k], shop->tile, bytes);
+    if (!f->diagonal[k]) return tw_fail_memory(&work->tally.error);
+    memcpy(f->diagonal[k], work->tile, bytes);
     return TW_OK;
 }
 
-/* The first tile is filled before all others, since its first entry sets the units. It waits where its factor will be.
- */
-static tw_status choose_units(const task *t, tw_error *error) {
+/* The first tile is filled before all others, since its first entry sets the units. It is kept in the array that
+ * will hold its factor. */
+static tw_status choose_units(const factorisation *t, tw_error *error) {
     tw_cholesky *f = t->factor;
     f->diagonal[0] = calloc((size_t)(f->facts.tile * f->ld), sizeof(double));
     if (!f->diagonal[0]) return tw_fail_memory(error);
@@ -82,26 +83,26 @@ static tw_status choose_units(const task *t, tw_error *error) {
     return TW_OK;
 }
 
-static tw_status make_tile(const task *t, tw_workshop *shop, int64_t i, int64_t k) {
+static tw_status make_tile(const factorisation *t, tw_cholesky_workspace *work, int64_t i, int64_t k) {
     const tw_cholesky *f = t->factor;
     int64_t side = f->facts.tile, rows = tw_cholesky_rows(f, i), columns = tw_cholesky_rows(f, k);
     if (i)
-        t->matrix->fill(t->matrix->context, i * side, k * side, rows, columns, shop->tile, f->ld);
+        t->matrix->fill(t->matrix->context, i * side, k * side, rows, columns, work->tile, f->ld);
     else
-        memcpy(shop->tile, f->diagonal[0], (size_t)(side * f->ld) * sizeof *shop->tile);
-    for (int64_t y = 0; y < columns; y++) tw_scale_values(shop->tile + y * f->ld, rows, -2 * f->exponent);
-    if (!isfinite(tw_cholesky_sum_of_squares(shop->tile, rows, columns, f->ld))) return refuse_entries(t, shop, i, k);
-    double *entries = shop->small[1];
-    for (int64_t x = 0; i == k && x < rows; x++) entries[x] = shop->tile[x + x * f->ld];
-    tw_cholesky_update(shop, i, k);
-    TW_TRY(shop->tally.status);
-    if (i == k) return factor_diagonal(t, shop, k, entries);
-    tw_cholesky_compress(shop, rows, ldexp(t->options->tolerance, -2 * f->exponent), tw_cholesky_tile(f, i, k));
-    return shop->tally.status;
+        memcpy(work->tile, f->diagonal[0], (size_t)(side * f->ld) * sizeof *work->tile);
+    for (int64_t y = 0; y < columns; y++) tw_scale_values(work->tile + y * f->ld, rows, -2 * f->exponent);
+    if (!isfinite(tw_cholesky_sum_of_squares(work->tile, rows, columns, f->ld))) return refuse_entries(t, work, i, k);
+    double *entries = work->small[1];
+    for (int64_t x = 0; i == k && x < rows; x++) entries[x] = work->tile[x + x * f->ld];
+    tw_cholesky_update(work, i, k);
+    TW_TRY(work->tally.status);
+    if (i == k) return factor_diagonal(t, work, k, entries);
+    tw_cholesky_compress(work, rows, ldexp(t->options->tolerance, -2 * f->exponent), tw_cholesky_tile(f, i, k));
+    return work->tally.status;
 }
 
 /* A tile of column k costs as much as k + COMPRESSION terms of an update. */
-static tw_status report(task *t, int64_t column, int64_t tiles_done, tw_error *error) {
+static tw_status report(factorisation *t, int64_t column, int64_t tiles_done, tw_error *error) {
     enum { COMPRESSION = 24 };
     const tw_watcher *watcher = &t->options->watcher;
     if (!watcher->report || tw_seconds() - t->reported < 0.1) return TW_OK;
@@ -109,7 +110,8 @@ static tw_status report(task *t, int64_t column, int64_t tiles_done, tw_error *e
     double done = (double)(tiles_done * (column + COMPRESSION)), all = 0;
     for (int64_t k = 0; k < t->factor->tiles; k++) {
         double cost = (double)((t->factor->tiles - k) * (k + COMPRESSION));
-        all += cost, done += k < column ? cost : 0;
+        all += cost;
+        done += k < column ? cost : 0;
     }
     if (!watcher->report(watcher->context, "factoring", done / all)) return TW_OK;
     return tw_fail(error, TW_INTERRUPTED, "interrupted");
@@ -122,57 +124,59 @@ static void divide_by_diagonal(const tw_cholesky *f, int64_t i, int64_t k) {
                         1, f->diagonal[k], (int)f->ld, tile->v, (int)tile->rank);
 }
 
-static tw_status make_column(task *t, int64_t k, tw_error *error) {
+static tw_status make_column(factorisation *t, int64_t k, tw_error *error) {
     tw_cholesky *f = t->factor;
 #pragma omp parallel num_threads(tw_min(f->threads, f->tiles))
     {
-        tw_workshop *shop = &t->shops[omp_get_thread_num()];
+        tw_cholesky_workspace *work = &t->workspaces[omp_get_thread_num()];
         uint64_t mode = tw_denormals_flush();
 #pragma omp for schedule(dynamic)
         for (int64_t i = k; i < f->tiles; i++) {
             if (i > k && __atomic_load_n(&t->stopping, __ATOMIC_RELAXED)) continue;
-            if (shop == t->shops && shop->tally.status == TW_OK)
-                shop->tally.status = report(t, k, i - k, &shop->tally.error);
-            if (shop->tally.status == TW_OK) shop->tally.status = make_tile(t, shop, i, k);
-            if (shop->tally.status != TW_OK) __atomic_store_n(&t->stopping, true, __ATOMIC_RELAXED);
+            if (work == t->workspaces && work->tally.status == TW_OK)
+                work->tally.status = report(t, k, i - k, &work->tally.error);
+            if (work->tally.status == TW_OK) work->tally.status = make_tile(t, work, i, k);
+            if (work->tally.status != TW_OK) __atomic_store_n(&t->stopping, true, __ATOMIC_RELAXED);
         }
 #pragma omp for schedule(dynamic)
         for (int64_t i = k + 1; i < f->tiles; i++)
             if (!t->stopping) divide_by_diagonal(f, i, k);
         tw_denormals_restore(mode);
     }
-    for (const tw_workshop *shop = t->shops; shop < t->shops + f->threads; shop++)
-        if (shop->tally.status != TW_OK) return tw_fail(error, shop->tally.status, "%s", shop->tally.error.message);
+    for (const tw_cholesky_workspace *work = t->workspaces; work < t->workspaces + f->threads; work++)
+        if (work->tally.status != TW_OK) return tw_fail(error, work->tally.status, "%s", work->tally.error.message);
     return TW_OK;
 }
 
-static void take_stock(const task *t) {
+static void record_costs(const factorisation *t) {
     tw_cholesky *f = t->factor;
     int64_t below = f->tiles * (f->tiles - 1) / 2, ranks = 0;
-    for (const tw_low_rank *tile = f->below; tile < f->below + below; tile++)
-        ranks += tile->rank, f->facts.largest_rank = (int)tw_max(f->facts.largest_rank, tile->rank);
+    for (const tw_low_rank *tile = f->below; tile < f->below + below; tile++) {
+        ranks += tile->rank;
+        f->facts.largest_rank = (int)tw_max(f->facts.largest_rank, tile->rank);
+    }
     f->facts.mean_rank = below ? (double)ranks / (double)below : 0;
     f->facts.bytes = (2 * ranks + f->facts.size) * f->ld * (int64_t)sizeof(double);
-    for (int i = 0; i < f->threads; i++) f->facts.flops += t->shops[i].tally.flops;
+    for (int i = 0; i < f->threads; i++) f->facts.flops += t->workspaces[i].tally.flops;
 }
 
-static tw_status make_columns(task *t, double *memory, int64_t array, tw_error *error) {
+static tw_status make_columns(factorisation *t, double *memory, int64_t array, tw_error *error) {
     tw_cholesky *f = t->factor;
     for (int64_t i = 0; f->tiles > 1 && i < f->ld * f->facts.tile; i++)
         memory[i] = (double)(int64_t)tw_hash_word(tw_hash_word(0, (uint64_t)i), 0) * 0x1p-63;
     for (int i = 0; i < f->threads; i++) {
-        double *own = memory + (1 + i * WORKSHOP_ARRAYS) * array;
-        t->shops[i] = (tw_workshop){.factor = f,
-                                    .random = memory,
-                                    .tile = own,
-                                    .left = own + array,
-                                    .right = own + 2 * array,
-                                    .small = {own + 3 * array, own + 4 * array, own + 5 * array}};
+        double *own = memory + (1 + i * WORKSPACE_ARRAYS) * array;
+        t->workspaces[i] = (tw_cholesky_workspace){.factor = f,
+                                                   .random = memory,
+                                                   .tile = own,
+                                                   .left = own + array,
+                                                   .right = own + 2 * array,
+                                                   .small = {own + 3 * array, own + 4 * array, own + 5 * array}};
     }
     TW_TRY(report(t, 0, 0, error));
     TW_TRY(choose_units(t, error));
     for (int64_t k = 0; k < f->tiles; k++) TW_TRY(make_column(t, k, error));
-    take_stock(t);
+    record_costs(t);
     return TW_OK;
 }
 
@@ -182,17 +186,18 @@ static tw_status factorise(const tw_cholesky_matrix *matrix, const tw_cholesky_o
     TW_OPENBLAS_ON_ONE_THREAD;
     int tile = (int)tw_min(options->tile ? options->tile : TW_CHOLESKY_TILE, matrix->size);
     f->facts = (tw_cholesky_facts){.size = matrix->size, .tile = tile, .smallest_pivot = INFINITY};
-    f->tiles = (matrix->size + tile - 1) / tile, f->ld = (tile + 15) / 16 * 16 + 8;
+    f->tiles = (matrix->size + tile - 1) / tile;
+    f->ld = (tile + 15) / 16 * 16 + 8;
     f->threads = options->threads ? options->threads : (int)tw_max(1, tw_host_threads());
     f->diagonal = calloc((size_t)f->tiles, sizeof *f->diagonal);
     f->below = calloc((size_t)(f->tiles * (f->tiles - 1) / 2 + 1), sizeof *f->below);
     int64_t array = f->ld * (tile + TW_STACKED_RANK);
-    task t = {matrix, options, f, calloc((size_t)f->threads, sizeof *t.shops), -INFINITY, false};
-    double *memory = aligned_alloc(64, (size_t)(array * (1 + (int64_t)f->threads * WORKSHOP_ARRAYS)) * sizeof *memory);
-    tw_status status =
-        f->diagonal && f->below && t.shops && memory ? make_columns(&t, memory, array, error) : tw_fail_memory(error);
+    factorisation t = {matrix, options, f, calloc((size_t)f->threads, sizeof *t.workspaces), -INFINITY, false};
+    double *memory = aligned_alloc(64, (size_t)(array * (1 + (int64_t)f->threads * WORKSPACE_ARRAYS)) * sizeof *memory);
+    tw_status status = f->diagonal && f->below && t.workspaces && memory ? make_columns(&t, memory, array, error)
+                                                                         : tw_fail_memory(error);
     free(memory);
-    free(t.shops);
+    free(t.workspaces);
     return status;
 }
 

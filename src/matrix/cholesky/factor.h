@@ -7,11 +7,11 @@
 #include "tilewave_cholesky.h"
 #include "tilewave_gemm.h"
 
-/* A borrowed matrix. With `turned`, it stands for the transpose of what is stored. */
+/* A borrowed matrix. With `transposed`, it stands for the transpose of what is stored. */
 typedef struct tw_matrix_view {
     double *data;
     int64_t ld;
-    bool turned;
+    bool transposed;
 } tw_matrix_view;
 
 /* U V. The columns of U are orthonormal and the factor's `ld` apart. V has no gaps, and shares U's allocation. */
@@ -39,33 +39,33 @@ static inline int64_t tw_cholesky_rows(const tw_cholesky *factor, int64_t i) {
     return tw_min(factor->facts.tile, factor->facts.size - i * factor->facts.tile);
 }
 
-/* A thread's account of its products. After one fails, the rest do nothing. */
-typedef struct tw_tally {
+/* A thread's count of flops, and its first failure. After a product fails, the rest do nothing. */
+typedef struct tw_cholesky_tally {
     double flops;
     tw_status status;
     tw_error error;
-} tw_tally;
+} tw_cholesky_tally;
 
 /* C = alpha A B + beta C, on this thread, where A is m by k. */
-void tw_cholesky_multiply(tw_tally *tally, int64_t m, int64_t n, int64_t k, double alpha, tw_matrix_view a,
+void tw_cholesky_multiply(tw_cholesky_tally *tally, int64_t m, int64_t n, int64_t k, double alpha, tw_matrix_view a,
                           tw_matrix_view b, double beta, tw_matrix_view c);
 
 enum { TW_STACKED_RANK = 96 }; /* updates are gathered until their ranks add up to this */
 
 /* A thread's memory. Each array has `ld` rows and tile + TW_STACKED_RANK columns. */
-typedef struct tw_workshop {
+typedef struct tw_cholesky_workspace {
     const tw_cholesky *factor;
     const double *random; /* a tile of test vectors, shared by all */
     double *tile, *left, *right, *small[3];
-    tw_tally tally;
-} tw_workshop;
+    tw_cholesky_tally tally;
+} tw_cholesky_workspace;
 
 /* tile -= the sum over j < k of L[i][j] L[k][j]^T */
-void tw_cholesky_update(tw_workshop *shop, int64_t i, int64_t k);
+void tw_cholesky_update(tw_cholesky_workspace *work, int64_t i, int64_t k);
 
 double tw_cholesky_sum_of_squares(const double *block, int64_t rows, int64_t columns, int64_t ld);
 
 /* Approximates the tile, which it overwrites, to within `tolerance`. It is at most as tall as it is wide. */
-void tw_cholesky_compress(tw_workshop *shop, int64_t rows, double tolerance, tw_low_rank *result);
+void tw_cholesky_compress(tw_cholesky_workspace *work, int64_t rows, double tolerance, tw_low_rank *result);
 
 #endif

@@ -14,17 +14,17 @@ typedef struct group {
     double *x;
     int64_t columns, ld;
     double *weights;
-    tw_tally tally;
+    tw_cholesky_tally tally;
 } group;
 
-static tw_matrix_view piece(const group *g, int64_t i) {
+static tw_matrix_view rows_of_tile(const group *g, int64_t i) {
     return (tw_matrix_view){g->x + i * g->factor->facts.tile, g->ld, false};
 }
 
 static void divide(const group *g, int64_t i, int op) {
     const tw_cholesky *f = g->factor;
     f->blas.cblas_dtrsm(CblasColMajor, CblasLeft, CblasLower, op, CblasNonUnit, (int)tw_cholesky_rows(f, i),
-                        (int)g->columns, 1, f->diagonal[i], (int)f->ld, piece(g, i).data, (int)g->ld);
+                        (int)g->columns, 1, f->diagonal[i], (int)f->ld, rows_of_tile(g, i).data, (int)g->ld);
 }
 
 /* x[i] = L[i][i]^-1 (x[i] - the sum over j < i of U (V x[j])) */
@@ -35,8 +35,9 @@ static void substitute_forward(group *g) {
             const tw_low_rank *t = tw_cholesky_tile(f, i, j);
             if (!t->rank) continue;
             tw_matrix_view u = {t->u, f->ld, false}, v = {t->v, t->rank, false}, w = {g->weights, t->rank, false};
-            tw_cholesky_multiply(&g->tally, t->rank, g->columns, f->facts.tile, 1, v, piece(g, j), 0, w);
-            tw_cholesky_multiply(&g->tally, tw_cholesky_rows(f, i), g->columns, t->rank, -1, u, w, 1, piece(g, i));
+            tw_cholesky_multiply(&g->tally, t->rank, g->columns, f->facts.tile, 1, v, rows_of_tile(g, j), 0, w);
+            tw_cholesky_multiply(&g->tally, tw_cholesky_rows(f, i), g->columns, t->rank, -1, u, w, 1,
+                                 rows_of_tile(g, i));
         }
         divide(g, i, CblasNoTrans);
     }
@@ -50,8 +51,9 @@ static void substitute_back(group *g) {
             const tw_low_rank *t = tw_cholesky_tile(f, i, j);
             if (!t->rank) continue;
             tw_matrix_view u = {t->u, f->ld, true}, v = {t->v, t->rank, true}, w = {g->weights, t->rank, false};
-            tw_cholesky_multiply(&g->tally, t->rank, g->columns, tw_cholesky_rows(f, i), 1, u, piece(g, i), 0, w);
-            tw_cholesky_multiply(&g->tally, f->facts.tile, g->columns, t->rank, -1, v, w, 1, piece(g, j));
+            tw_cholesky_multiply(&g->tally, t->rank, g->columns, tw_cholesky_rows(f, i), 1, u, rows_of_tile(g, i), 0,
+                                 w);
+            tw_cholesky_multiply(&g->tally, f->facts.tile, g->columns, t->rank, -1, v, w, 1, rows_of_tile(g, j));
         }
         divide(g, j, CblasTrans);
     }

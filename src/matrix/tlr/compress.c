@@ -41,7 +41,9 @@ static int locate(const compression *c, int side, int64_t tile, int64_t *offsets
 static void fetch(const compression *c, int64_t tile, tw_factoriser *f) {
     const tw_ndarray source = c->source;
     int64_t rows[TW_LARGEST_TILE], at[TW_LARGEST_TILE], matrix = tile / (c->tlr->tiles / c->tlr->facts.matrices);
-    int64_t m = f->m = locate(c, TW_COLUMNS, tile, at), n = f->n = locate(c, TW_ROWS, tile, rows);
+    f->m = locate(c, TW_COLUMNS, tile, at);
+    f->n = locate(c, TW_ROWS, tile, rows);
+    int64_t m = f->m, n = f->n;
     for (int64_t i = 0; i < n; i++) {
         int64_t row = matrix * source.stride[0] + rows[i];
         if (source.dtype == TW_FLOAT32)
@@ -95,7 +97,7 @@ static bool place_tile(const compression *c, int64_t tile, tw_factoriser *f) {
     return true;
 }
 
-/* Tiles are visited along the input's fastest axis, so that a mapped file is read through a band at a time. */
+/* Tiles are visited along the input's fastest axis, so that a mapped file is read in order. */
 static int64_t tile_visited(const compression *c, int64_t turn) {
     const int64_t *stride = c->source.stride + c->source.rank - 2;
     int64_t down = c->tlr->facts.tile_rows, across = c->tlr->facts.tile_columns, within = turn % (down * across);

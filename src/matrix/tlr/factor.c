@@ -44,7 +44,8 @@ double tw_sum_of_squares(const double *values, int64_t count) {
 static void multiply(const tw_factoriser *f, int op_a, int op_b, int m, int n, int k, const double *a, const double *b,
                      double *c, bool subtract) {
     const double alpha[] = {subtract ? -1 : 1, 0}, beta[] = {subtract, 0};
-    int lda = op_a == PLAIN ? m : k, ldb = op_b == PLAIN ? k : n;
+    int lda = op_a == PLAIN ? m : k;
+    int ldb = op_b == PLAIN ? k : n;
     if (f->parts == 2)
         f->blas->cblas_zgemm(CblasColMajor, op_a, op_b, m, n, k, alpha, a, lda, b, ldb, beta, c, m);
     else
@@ -135,7 +136,10 @@ bool tw_factorise(tw_factoriser *f, double allowed, uint64_t seed, tw_factors *f
     }
     if (!find_singular_vectors(f, k)) return true;
     int rank = k;
-    for (double dropped = rest; rank > 1 && (dropped += f->squares[k - rank]) <= allowed;) rank--;
+    for (double dropped = rest; rank > 1; rank--) {
+        dropped += f->squares[k - rank];
+        if (!(dropped <= allowed)) break;
+    }
     /* Rounding may tip the error over, and one more vector brings it back unless rounding is all that is left. */
     for (int last = (int)tw_min(rank + 1, tw_min(k, largest)); rank <= last; rank++) {
         double error = truncate_to(f, k, rank);

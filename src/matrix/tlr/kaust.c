@@ -23,9 +23,14 @@ typedef struct importer {
 static tw_status read_name(importer *in, const char *path) {
     static const char *const roles[FILES] = {"_Ubases", "_Vbases", "_Rmat"};
     const char *slash = strrchr(path, '/'), *role = NULL, *rest = NULL;
-    for (const char *at = slash ? slash : path; *at; at++)
-        for (int i = 0; i < FILES; i++)
-            if (!strncmp(at, roles[i], strlen(roles[i]))) role = at, rest = at + strlen(roles[i]);
+    for (const char *at = slash ? slash : path; *at; at++) {
+        for (int i = 0; i < FILES; i++) {
+            if (!strncmp(at, roles[i], strlen(roles[i]))) {
+                role = at;
+                rest = at + strlen(roles[i]);
+            }
+        }
+    }
     if (!role || strlen(path) >= PATH_MAX)
         return tw_fail(in->error, TW_INPUT, "%s: the name must be like NAME_Rmat_nb256_acc0.001.bin", path);
     for (int i = 0; i < FILES; i++)

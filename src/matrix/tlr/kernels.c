@@ -1,6 +1,7 @@
-/* With one right-hand side these loops wait only for memory, and what one core can draw is set by how many lines it has
- * in flight. So the vectors are cut into several equal runs, which are read side by side: the hardware prefetches each
- * run, and a hint carries it over the page boundaries, where the hardware stops. */
+/* The two inner loops of a tile low-rank product: dot products and weighted sums (axpy). With one right-hand side
+ * they wait only for memory, and what one core can draw is set by how many cache lines it has in flight. So the
+ * vectors are cut into several equal runs, which are read side by side. The hardware prefetches each run, and a
+ * software prefetch carries it over the page boundaries, where the hardware stops. */
 #include "matrix/tlr/kernels.h"
 
 #define TW_REAL float
@@ -100,7 +101,9 @@ SPECIALISED void step(block *b, int runs, int lanes, int summing) {
 SPECIALISED void sweep(block all, int64_t first, int64_t last, int runs, int64_t lanes, int summing) {
     for (int64_t k = first; k < last; k++) {
         block b = all;
-        b.vectors += k * b.length, b.weights += k * lanes, b.lanes = lanes;
+        b.vectors += k * b.length;
+        b.weights += k * lanes;
+        b.lanes = lanes;
         int64_t left = lanes;
         for (; left >= MOST_LANES; left -= MOST_LANES) step(&b, runs, MOST_LANES, summing);
         if (MOST_LANES > 2 && left & 2) step(&b, runs, 2, summing);
@@ -109,7 +112,9 @@ SPECIALISED void sweep(block all, int64_t first, int64_t last, int runs, int64_t
 }
 
 SPECIALISED void run(block all, int64_t count, int summing) {
-    int runs = all.lanes == 1 ? MOST_RUNS : all.lanes == 2 ? RUNS_OF_PAIR : RUNS_OF_MANY;
+    int runs = RUNS_OF_MANY;
+    if (all.lanes == 1) runs = MOST_RUNS;
+    if (all.lanes == 2) runs = RUNS_OF_PAIR;
     all.gap = count / runs;
     if (all.lanes == 1)
         sweep(all, 0, all.gap, MOST_RUNS, 1, summing);

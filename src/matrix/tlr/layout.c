@@ -1,3 +1,5 @@
+/* Creates a tile low-rank matrix, works out from its ranks where each vector lies in the stacks (layout.h), and
+ * scales imported values to an ordinary size. */
 #include "matrix/tlr/layout.h"
 
 #include <math.h>
@@ -81,7 +83,9 @@ static void measure_side(tw_tlr *tlr, int which, int64_t *floats, int64_t *entri
     }
     for (int64_t s = 0, dense = 0; s < tlr->facts.matrices * side->tiles; s++) {
         tw_stack *stack = &side->stacks[s];
-        stack->values = *floats, stack->first = side->vectors, stack->dense = dense;
+        stack->values = *floats;
+        stack->first = side->vectors;
+        stack->dense = dense;
         *floats += stack->count * stack->length;
         *entries += stack->count * stack->width;
         side->vectors += stack->count;
@@ -108,7 +112,10 @@ static void pair_vectors(tw_tlr *tlr) {
     const tw_side *rows = &tlr->sides[TW_ROWS], *columns = &tlr->sides[TW_COLUMNS];
     for (int64_t tile = 0, dense = 0; tile < tlr->tiles; tile++) {
         int64_t u = rows->first[tile], v = columns->first[tile];
-        for (int64_t k = 0; k < tlr->ranks[tile]; k++) rows->partner[u + k] = v + k, columns->partner[v + k] = u + k;
+        for (int64_t k = 0; k < tlr->ranks[tile]; k++) {
+            rows->partner[u + k] = v + k;
+            columns->partner[v + k] = u + k;
+        }
         if (tlr->ranks[tile] != TW_TLR_DENSE) continue;
         const tw_stack *stack = tw_stack_of(tlr, TW_ROWS, tile);
         for (int64_t e = 0; e < stack->width; e++)
@@ -195,7 +202,10 @@ void tw_tlr_destroy(tw_tlr *tlr) {
 }
 
 tw_status tw_tlr_keep_if(tw_status status, tw_tlr **tlr) {
-    if (status != TW_OK) tw_tlr_destroy(*tlr), *tlr = NULL;
+    if (status != TW_OK) {
+        tw_tlr_destroy(*tlr);
+        *tlr = NULL;
+    }
     return status;
 }
 

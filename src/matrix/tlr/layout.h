@@ -67,7 +67,8 @@ bool tw_tlr_is_scaled(const tw_tlr *tlr);
 
 /* Refuses a shape or tile that is out of range. */
 tw_status tw_tlr_check_shape(const tw_tlr_facts *facts, const char *name, tw_error *error);
-/* Ends a making: on failure, destroys the matrix and clears the pointer. Returns `status`. */
+/* The last step of creating a matrix: after a failure, it destroys the matrix and clears the pointer. Returns
+ * `status`. */
 tw_status tw_tlr_keep_if(tw_status status, tw_tlr **tlr);
 
 /* Aligned to a cache line, on huge pages if it is large, and not set. Free it with free(). */

@@ -1,3 +1,5 @@
+/* Orders a matrix's rows or columns along a Hilbert curve through their points, on the points' two widest axes.
+ * Tiles then join compact groups of points, and have lower rank. */
 #include "matrix/tlr/order.h"
 
 #include <math.h>
@@ -7,7 +9,10 @@
 
 /* Gives `points` the shape [count, axes]. */
 static bool one_point_a_row(tw_ndarray *points, int64_t count) {
-    if (points->rank == 1) points->rank = 2, points->shape[1] = 1;
+    if (points->rank == 1) {
+        points->rank = 2;
+        points->shape[1] = 1;
+    }
     if (points->rank != 2) return false;
     if (points->shape[0] != count || points->shape[1] > 3)
         *points = (tw_ndarray){points->data,
@@ -23,8 +28,10 @@ static int narrowest_axis(const double *xyz, int64_t count) {
     double extents[3];
     for (int axis = 0; axis < 3; axis++) {
         double least = INFINITY, most = -INFINITY;
-        for (int64_t i = 0; i < count; i++)
-            least = fmin(least, xyz[3 * i + axis]), most = fmax(most, xyz[3 * i + axis]);
+        for (int64_t i = 0; i < count; i++) {
+            least = fmin(least, xyz[3 * i + axis]);
+            most = fmax(most, xyz[3 * i + axis]);
+        }
         extents[axis] = most - least;
     }
     return extents[2] <= fmin(extents[0], extents[1]) ? 2 : extents[1] <= extents[0];

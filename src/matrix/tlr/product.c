@@ -1,4 +1,5 @@
-/* The public products: checks, the cut into pieces, and the choice of a back end. */
+/* The public calls for tile low-rank products. They check their arguments, cut each stack of vectors (layout.h) into
+ * chunks of work, and hand those to the CPU or a device. */
 #include "matrix/tlr/product.h"
 
 #include <stdlib.h>
@@ -14,27 +15,27 @@ const tw_tlr_kernels *tw_tlr_kernels_for_host(int choice) {
     return tw_simd_choose(TW_SIMD_VARIANTS(tw_tlr_kernels), choice);
 }
 
-static bool cut_side(const tw_tlr_product *product, const tw_side *side, tw_cut *cut) {
+static bool cut_side(const tw_tlr_product *product, const tw_side *side, tw_tlr_chunks *cut) {
     cut->stacks = product->matrices * side->tiles;
     cut->starts = calloc((size_t)cut->stacks + 1, sizeof *cut->starts);
     if (!cut->starts) return false;
     for (int64_t s = 0; s < cut->stacks; s++) {
         const tw_stack *stack = &side->stacks[s];
-        cut->count += tw_max(1, tw_parts_covering(stack->count, product->backend->piece_vectors(stack->length)));
+        cut->count += tw_max(1, tw_parts_covering(stack->count, product->backend->chunk_vectors(stack->length)));
         cut->starts[s + 1] = cut->count;
     }
-    cut->pieces = calloc((size_t)cut->count + 1, sizeof *cut->pieces);
-    for (int64_t s = 0; cut->pieces && s < cut->stacks; s++) {
+    cut->chunks = calloc((size_t)cut->count + 1, sizeof *cut->chunks);
+    for (int64_t s = 0; cut->chunks && s < cut->stacks; s++) {
         const tw_stack *stack = &side->stacks[s];
-        for (int64_t p = 0, pieces = cut->starts[s + 1] - cut->starts[s]; p < pieces; p++) {
-            int64_t first = stack->count * p / pieces, last = stack->count * (p + 1) / pieces;
-            cut->pieces[cut->starts[s] + p] = (tw_piece){s, stack->first + first, last - first};
+        for (int64_t p = 0, chunks = cut->starts[s + 1] - cut->starts[s]; p < chunks; p++) {
+            int64_t first = stack->count * p / chunks, last = stack->count * (p + 1) / chunks;
+            cut->chunks[cut->starts[s] + p] = (tw_tlr_chunk){s, stack->first + first, last - first};
         }
     }
-    return cut->pieces;
+    return cut->chunks;
 }
 
-/* These pages are first touched by a product that needs them. */
+/* Reserves the buffers for scaled vectors. Their pages cost nothing until a product needs them. */
 static bool reserve_scaled(tw_tlr_product *p) {
     const tw_tlr *tlr = p->tlr;
     size_t vectors = (size_t)(p->matrices * p->vectors);
@@ -75,7 +76,10 @@ tw_status tw_tlr_product_create(const tw_tlr *tlr, const tw_tlr_product_options 
 void tw_tlr_product_destroy(tw_tlr_product *product) {
     if (!product) return;
     if (product->state) product->backend->release(product->state);
-    for (int side = 0; side < 2; side++) free(product->cuts[side].pieces), free(product->cuts[side].starts);
+    for (int side = 0; side < 2; side++) {
+        free(product->cuts[side].chunks);
+        free(product->cuts[side].starts);
+    }
     free(product->scaled[0]);
     free(product->scaled[1]);
     free(product->exponents);
@@ -96,7 +100,7 @@ tw_status tw_tlr_multiply_stored(tw_tlr_product *product, tw_tlr_operation opera
                                  void *y, tw_error *error) {
     int from = tw_tlr_is_transposed(operation) ? TW_ROWS : TW_COLUMNS;
     float sign = operation == TW_TLR_CONJUGATE || operation == TW_TLR_ADJOINT ? 1 : -1;
-    return product->backend->multiply(product, &(tw_request){from, 1 - from, sign, vectors, x, y}, error);
+    return product->backend->multiply(product, &(tw_tlr_request){from, 1 - from, sign, vectors, x, y}, error);
 }
 
 static tw_status check_operand(const tw_tlr *tlr, int64_t matrices, bool transposed, const tw_ndarray *x,

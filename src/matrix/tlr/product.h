@@ -12,31 +12,31 @@
 #include "matrix/tlr/layout.h"
 
 /* Some vectors of one stack: the unit of work. products.cu has a copy of this struct. */
-typedef struct tw_piece {
+typedef struct tw_tlr_chunk {
     int64_t stack, first, count;
-} tw_piece;
+} tw_tlr_chunk;
 
-/* Every stack has at least one piece. The cut does not depend on the threads, so neither does the order of sums. */
-typedef struct tw_cut {
+/* Every stack has at least one chunk. The cut does not depend on the threads, so neither does the order of sums. */
+typedef struct tw_tlr_chunks {
     int64_t stacks, count;
-    tw_piece *pieces;
-    int64_t *starts; /* the first piece of each stack, and then `count` */
-} tw_cut;
+    tw_tlr_chunk *chunks;
+    int64_t *starts; /* the first chunk of each stack, and then `count` */
+} tw_tlr_chunks;
 
 /* One call: y = op(A) x. */
-typedef struct tw_request {
+typedef struct tw_tlr_request {
     int from, to; /* the sides of x and y */
     float sign;   /* s, above */
     int64_t vectors;
     const float *x;
     float *y;
-} tw_request;
+} tw_tlr_request;
 
 typedef struct tw_product_backend {
-    int64_t (*piece_vectors)(int64_t length); /* the most in a piece */
+    int64_t (*chunk_vectors)(int64_t length); /* the most in a chunk */
     /* Sets the product's `state`, which is released even after a failure. */
     tw_status (*prepare)(tw_tlr_product *product, const tw_tlr_product_options *options, tw_error *error);
-    tw_status (*multiply)(tw_tlr_product *product, const tw_request *request, tw_error *error);
+    tw_status (*multiply)(tw_tlr_product *product, const tw_tlr_request *request, tw_error *error);
     void (*release)(void *state);
 } tw_product_backend;
 
@@ -46,7 +46,7 @@ struct tw_tlr_product {
     const tw_tlr *tlr;
     int64_t matrices, vectors; /* in use; and the most in a call */
     int64_t length;            /* of the longest vector */
-    tw_cut cuts[2];
+    tw_tlr_chunks cuts[2];
     const tw_tlr_kernels *kernels;
     const tw_product_backend *backend;
     void *state;

@@ -1,7 +1,7 @@
 /* The product on the CPU: dot products, one barrier, and weighted sums.
  *
- * Each thread has a share of the pieces, equal in bytes and the same from call to call, so a matrix that fits in the
- * cores' caches stays there. A thread that finishes helps its neighbours. Whichever sums the last piece of a stack adds
+ * Each thread has a share of the chunks, equal in bytes and the same from call to call, so a matrix that fits in the
+ * cores' caches stays there. A thread that finishes helps its neighbours. Whichever sums the last chunk of a stack adds
  * up all of them, in their own order. */
 #include <omp.h>
 #include <stdatomic.h>
@@ -12,8 +12,8 @@
 #include "matrix/tlr/product.h"
 
 enum {
-    PIECE_FLOATS = 1 << 16,
-    LEAST_PIECE_VECTORS = 256,
+    CHUNK_FLOATS = 1 << 16,
+    LEAST_CHUNK_VECTORS = 256,
     MOST_LANES = 16,
     LEAST_THREADED_BYTES = 1 << 18,
     SHARES_VISITED = 4
@@ -26,28 +26,28 @@ typedef struct share {
 
 typedef struct workspace {
     int threads;
-    int64_t lanes;      /* the most in one pass */
+    int64_t lanes;      /* the most in one batch */
     share *shares[2];   /* for each side, then thread */
-    atomic_int *summed; /* for each stack, how many of its pieces are */
+    atomic_int *summed; /* for each stack, how many of its chunks are */
     float *weights;     /* [vector][lane] */
-    float *partial;     /* [piece][lane][length] */
+    float *partial;     /* [chunk][lane][length] */
     float *scratch;     /* [thread][scratch_each] */
     int64_t scratch_each;
 } workspace;
 
 /* Some of a request's vectors. x and y point to the first of them. */
-typedef struct pass {
+typedef struct lane_batch {
     const tw_tlr_product *product;
     const workspace *space;
-    tw_request request;
+    tw_tlr_request request;
     int64_t lanes;
-} pass;
+} lane_batch;
 
-static int64_t piece_vectors(int64_t length) {
-    return tw_max(PIECE_FLOATS / length, LEAST_PIECE_VECTORS);
+static int64_t chunk_vectors(int64_t length) {
+    return tw_max(CHUNK_FLOATS / length, LEAST_CHUNK_VECTORS);
 }
 
-static void gather_input(const pass *p, const tw_stack *stack, float *lines) {
+static void gather_input(const lane_batch *p, const tw_stack *stack, float *lines) {
     const tw_tlr *tlr = p->product->tlr;
     const int32_t *order = tlr->sides[p->request.from].order + stack->start;
     int64_t length = stack->length, pitch = p->request.vectors * tlr->parts;
@@ -62,27 +62,30 @@ static void gather_input(const pass *p, const tw_stack *stack, float *lines) {
         else
             for (int64_t e = 0; e < stack->width; e++) {
                 float re = x[order[e] * pitch], im = x[order[e] * pitch + 1];
-                line[2 * e] = re, line[2 * e + 1] = sign * im;
-                line[length + 2 * e] = im, line[length + 2 * e + 1] = -sign * re;
+                line[2 * e] = re;
+                line[2 * e + 1] = sign * im;
+                line[length + 2 * e] = im;
+                line[length + 2 * e + 1] = -sign * re;
             }
     }
 }
 
-static void dot_piece(const pass *p, int64_t number, float *scratch) {
+static void dot_chunk(const lane_batch *p, int64_t number, float *scratch) {
     const tw_tlr *tlr = p->product->tlr;
-    const tw_piece *piece = &p->product->cuts[p->request.from].pieces[number];
-    const tw_stack *stack = &tlr->sides[p->request.from].stacks[piece->stack];
-    if (!piece->count) return;
+    const tw_tlr_chunk *chunk = &p->product->cuts[p->request.from].chunks[number];
+    const tw_stack *stack = &tlr->sides[p->request.from].stacks[chunk->stack];
+    if (!chunk->count) return;
     gather_input(p, stack, scratch);
-    p->product->kernels->dots(tw_stack_vector(tlr, stack, piece->first), piece->count, stack->length, p->lanes, scratch,
-                              p->space->weights + piece->first * p->lanes);
+    p->product->kernels->dots(tw_stack_vector(tlr, stack, chunk->first), chunk->count, stack->length, p->lanes, scratch,
+                              p->space->weights + chunk->first * p->lanes);
 }
 
-/* All at once, so that the misses overlap: other cores wrote half of them. */
-static inline void gather_weights(const pass *p, const tw_piece *piece, int64_t lanes, float *restrict weights) {
+/* The weights are gathered all at once, so that their cache misses overlap: other cores wrote many of them. */
+static inline void gather_weights(const lane_batch *p, const tw_tlr_chunk *chunk, int64_t lanes,
+                                  float *restrict weights) {
     const tw_tlr *tlr = p->product->tlr;
-    const int64_t *partner = tlr->sides[p->request.to].partner + piece->first, pitch = p->request.vectors * tlr->parts;
-    for (int64_t k = 0; k < piece->count; k++) {
+    const int64_t *partner = tlr->sides[p->request.to].partner + chunk->first, pitch = p->request.vectors * tlr->parts;
+    for (int64_t k = 0; k < chunk->count; k++) {
         const float *from =
             partner[k] >= 0 ? p->space->weights + partner[k] * lanes : p->request.x + (-1 - partner[k]) * pitch;
         for (int64_t lane = 0; lane < lanes; lane++) weights[k * lanes + lane] = from[lane];
@@ -93,18 +96,18 @@ TW_SIMD_CLONES static void add(float *restrict to, const float *restrict from, i
     for (int64_t i = 0; i < count; i++) to[i] += from[i];
 }
 
-static float *partial_of(const pass *p, int64_t piece) {
-    return p->space->partial + piece * p->lanes * p->product->length;
+static float *partial_of(const lane_batch *p, int64_t chunk) {
+    return p->space->partial + chunk * p->lanes * p->product->length;
 }
 
-/* Adds up the stack's pieces and its dense tiles, as [entry][lane] in `total`, and puts them in the caller's order. */
-static void finish_stack(const pass *p, int64_t number, float *total) {
+/* Adds up the stack's chunks and its dense tiles, as [entry][lane] in `total`, and puts them in the caller's order. */
+static void finish_stack(const lane_batch *p, int64_t number, float *total) {
     const tw_tlr *tlr = p->product->tlr;
     const tw_stack *stack = &tlr->sides[p->request.to].stacks[number];
     const int64_t *starts = p->product->cuts[p->request.to].starts + number;
     int64_t length = stack->length, lanes = p->lanes, pitch = p->request.vectors * tlr->parts;
     float *sums = partial_of(p, starts[0]), sign = p->request.sign;
-    for (int64_t piece = starts[0] + 1; piece < starts[1]; piece++) add(sums, partial_of(p, piece), lanes * length);
+    for (int64_t chunk = starts[0] + 1; chunk < starts[1]; chunk++) add(sums, partial_of(p, chunk), lanes * length);
     for (int64_t lane = 0; lane < lanes; lane += tlr->parts) {
         const float *line = sums + lane * length;
         if (tlr->parts == 1)
@@ -123,93 +126,99 @@ static void finish_stack(const pass *p, int64_t number, float *total) {
             p->request.y[(stack->base + order[e]) * pitch + lane] = total[e * lanes + lane];
 }
 
-static void sum_piece(const pass *p, int64_t number, float *scratch) {
+static void sum_chunk(const lane_batch *p, int64_t number, float *scratch) {
     const tw_tlr *tlr = p->product->tlr;
-    const tw_cut *cut = &p->product->cuts[p->request.to];
-    const tw_piece *piece = &cut->pieces[number];
-    const tw_stack *stack = &tlr->sides[p->request.to].stacks[piece->stack];
+    const tw_tlr_chunks *cut = &p->product->cuts[p->request.to];
+    const tw_tlr_chunk *chunk = &cut->chunks[number];
+    const tw_stack *stack = &tlr->sides[p->request.to].stacks[chunk->stack];
     if (p->lanes == 1) /* constants, for the loop to be specialised */
-        gather_weights(p, piece, 1, scratch);
+        gather_weights(p, chunk, 1, scratch);
     else if (p->lanes == 2)
-        gather_weights(p, piece, 2, scratch);
+        gather_weights(p, chunk, 2, scratch);
     else
-        gather_weights(p, piece, p->lanes, scratch);
+        gather_weights(p, chunk, p->lanes, scratch);
     float *sums = memset(partial_of(p, number), 0, (size_t)(p->lanes * stack->length) * sizeof *sums);
-    p->product->kernels->sums(tw_stack_vector(tlr, stack, piece->first), piece->count, stack->length, p->lanes, scratch,
+    p->product->kernels->sums(tw_stack_vector(tlr, stack, chunk->first), chunk->count, stack->length, p->lanes, scratch,
                               sums);
-    if (++p->space->summed[piece->stack] < cut->starts[piece->stack + 1] - cut->starts[piece->stack]) return;
-    atomic_store_explicit(&p->space->summed[piece->stack], 0, memory_order_relaxed);
-    finish_stack(p, piece->stack, scratch);
+    int summed = atomic_fetch_add(&p->space->summed[chunk->stack], 1) + 1;
+    if (summed < cut->starts[chunk->stack + 1] - cut->starts[chunk->stack]) return;
+    atomic_store_explicit(&p->space->summed[chunk->stack], 0, memory_order_relaxed);
+    finish_stack(p, chunk->stack, scratch);
 }
 
 /* OpenMP may grant fewer threads than were asked for, and then every thread visits every share. */
-static void work(const pass *p, int side, void (*task)(const pass *, int64_t, float *), int thread, int team) {
+static void work(const lane_batch *p, int side, void (*task)(const lane_batch *, int64_t, float *), int thread,
+                 int granted) {
     const workspace *space = p->space;
     uint64_t mode = tw_denormals_flush();
-    int visits = team < space->threads ? space->threads : (int)tw_min(team, SHARES_VISITED);
+    int visits = granted < space->threads ? space->threads : (int)tw_min(granted, SHARES_VISITED);
     for (int visit = 0; visit < visits; visit++) {
         share *s = &space->shares[side][(thread + visit) % space->threads];
-        for (int64_t piece; s->next < s->end && (piece = s->next++) < s->end;)
-            task(p, piece, space->scratch + thread * space->scratch_each);
+        while (s->next < s->end) {
+            int64_t chunk = atomic_fetch_add(&s->next, 1);
+            if (chunk >= s->end) break;
+            task(p, chunk, space->scratch + thread * space->scratch_each);
+        }
     }
     tw_denormals_restore(mode);
 }
 
-static void run_pass(const pass *p) {
+static void run_batch(const lane_batch *p) {
     const workspace *space = p->space;
     for (int side = 0; side < 2; side++)
         for (share *s = space->shares[side]; s < space->shares[side] + space->threads; s++)
             atomic_store_explicit(&s->next, s->first, memory_order_relaxed);
-    if (space->threads == 1) { /* a team of another size than the last would be allocated */
-        work(p, p->request.from, dot_piece, 0, 1);
-        work(p, p->request.to, sum_piece, 0, 1);
+    if (space->threads == 1) { /* OpenMP would allocate a new thread team if its size changed */
+        work(p, p->request.from, dot_chunk, 0, 1);
+        work(p, p->request.to, sum_chunk, 0, 1);
         return;
     }
 #pragma omp parallel num_threads(space->threads)
     {
-        work(p, p->request.from, dot_piece, omp_get_thread_num(), omp_get_num_threads());
+        work(p, p->request.from, dot_chunk, omp_get_thread_num(), omp_get_num_threads());
 #pragma omp barrier
-        work(p, p->request.to, sum_piece, omp_get_thread_num(), omp_get_num_threads());
+        work(p, p->request.to, sum_chunk, omp_get_thread_num(), omp_get_num_threads());
     }
 }
 
-static tw_status multiply(tw_tlr_product *product, const tw_request *request, tw_error *error) {
+static tw_status multiply(tw_tlr_product *product, const tw_tlr_request *request, tw_error *error) {
     (void)error;
     const workspace *space = product->state;
     for (int64_t lane = 0, lanes = request->vectors * product->tlr->parts; lane < lanes; lane += space->lanes) {
-        pass p = {product, space, *request, tw_min(space->lanes, lanes - lane)};
-        p.request.x += lane, p.request.y += lane;
-        run_pass(&p);
+        lane_batch p = {product, space, *request, tw_min(space->lanes, lanes - lane)};
+        p.request.x += lane;
+        p.request.y += lane;
+        run_batch(&p);
     }
     return TW_OK;
 }
 
-static int64_t cost(const tw_side *side, const tw_piece *piece) {
-    const tw_stack *stack = &side->stacks[piece->stack];
-    return (piece->count + 4 + (piece->first == stack->first ? stack->dense_count : 0)) * stack->length;
+static int64_t cost(const tw_side *side, const tw_tlr_chunk *chunk) {
+    const tw_stack *stack = &side->stacks[chunk->stack];
+    return (chunk->count + 4 + (chunk->first == stack->first ? stack->dense_count : 0)) * stack->length;
 }
 
-static share *share_out(const tw_side *side, const tw_cut *cut, int threads) {
+static share *share_out(const tw_side *side, const tw_tlr_chunks *cut, int threads) {
     share *shares = aligned_alloc(sizeof *shares, (size_t)threads * sizeof *shares);
-    int64_t total = 0, given = 0, piece = 0;
-    for (int64_t p = 0; p < cut->count; p++) total += cost(side, &cut->pieces[p]);
+    int64_t total = 0, given = 0, chunk = 0;
+    for (int64_t p = 0; p < cut->count; p++) total += cost(side, &cut->chunks[p]);
     for (int t = 0; shares && t < threads; t++) {
-        shares[t].first = piece;
-        while (piece < cut->count && given * threads < total * (t + 1)) given += cost(side, &cut->pieces[piece++]);
-        shares[t].end = piece;
+        shares[t].first = chunk;
+        while (chunk < cut->count && given * threads < total * (t + 1)) given += cost(side, &cut->chunks[chunk++]);
+        shares[t].end = chunk;
     }
     return shares;
 }
 
 static tw_status prepare(tw_tlr_product *product, const tw_tlr_product_options *options, tw_error *error) {
     const tw_tlr *tlr = product->tlr;
-    const tw_cut *cuts = product->cuts;
+    const tw_tlr_chunks *cuts = product->cuts;
     workspace *space = product->state = calloc(1, sizeof *space);
     if (!space) return tw_fail_memory(error);
     space->threads = options->threads ? options->threads : tw_host_threads();
     if (tlr->facts.bytes < LEAST_THREADED_BYTES) space->threads = 1;
     space->lanes = tw_min(product->vectors * tlr->parts, MOST_LANES);
-    space->scratch_each = space->lanes * tw_max(piece_vectors(TW_LINE_FLOATS), product->length);
+    space->scratch_each = space->lanes * tw_max(chunk_vectors(TW_LINE_FLOATS), product->length);
     space->scratch = tw_floats_allocate(space->threads * space->scratch_each);
     space->weights = tw_floats_allocate(space->lanes * tlr->sides[TW_COLUMNS].vectors);
     space->partial = tw_floats_allocate(space->lanes * product->length * tw_max(cuts[0].count, cuts[1].count));
@@ -232,4 +241,4 @@ static void release(void *state) {
     free(space);
 }
 
-const tw_product_backend tw_product_cpu = {piece_vectors, prepare, multiply, release};
+const tw_product_backend tw_product_cpu = {chunk_vectors, prepare, multiply, release};

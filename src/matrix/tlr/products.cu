@@ -1,7 +1,7 @@
 /* The TLR product on a device, for CUDA and OpenCL. product.h and layout.h explain the method.
  *
- * The host defines PARTS (floats in an entry), LANES (real right-hand sides in a pass), LENGTH (floats in the longest
- * vector) and PIECE (the most vectors in a piece). A block takes one piece. Neighbouring threads read neighbouring
+ * The host defines PARTS (floats in an entry), LANES (real right-hand sides in a batch), LENGTH (floats in the longest
+ * vector) and CHUNK (the most vectors in a chunk). A block takes one chunk. Neighbouring threads read neighbouring
  * 16-byte quads, and each has several loads in flight. Every sum has a fixed order, so results repeat exactly. */
 #define THREADS 256
 
@@ -17,35 +17,35 @@ typedef struct stack {
     i64 values, first, count, width, length, start, base, dense, dense_count;
 } stack;
 
-typedef struct piece {
+typedef struct chunk {
     i64 stack, first, count;
-} piece;
+} chunk;
 
-/* The caller's arrays have `pitch` floats for each index, and this pass starts at float `lane` of those. */
-typedef struct pass {
+/* The caller's arrays have `pitch` floats for each index, and this batch starts at float `lane` of those. */
+typedef struct lane_batch {
     i64 pitch, lane;
     float sign;
     int unused;
-} pass;
+} lane_batch;
 
-TW_FUNCTION float input(TW_GLOBAL const float *x, pass p, i64 index, int lane) {
+TW_FUNCTION float input(TW_GLOBAL const float *x, lane_batch p, i64 index, int lane) {
     return p.lane + lane < p.pitch ? x[index * p.pitch + p.lane + lane] : 0.0F;
 }
 
-/* A team of 8 threads takes every 32nd vector. */
-#define TEAM 8
-#define TEAMS (THREADS / TEAM)
-#define EACH (PIECE / TEAMS)
+/* A group of 8 threads takes every 32nd vector. */
+#define GROUP 8
+#define GROUPS (THREADS / GROUP)
+#define EACH (CHUNK / GROUPS)
 
 TW_KERNEL(THREADS)
-dots(TW_GLOBAL const quad *TW_RESTRICT values, TW_GLOBAL const stack *stacks, TW_GLOBAL const piece *pieces,
-     TW_GLOBAL const int *order, TW_GLOBAL const float *x, TW_GLOBAL float *weights, pass p) {
+dots(TW_GLOBAL const quad *TW_RESTRICT values, TW_GLOBAL const stack *stacks, TW_GLOBAL const chunk *chunks,
+     TW_GLOBAL const int *order, TW_GLOBAL const float *x, TW_GLOBAL float *weights, lane_batch p) {
     TW_SHARED quad lines[LANES * LENGTH / 4];
-    TW_SHARED float parts[PIECE * LANES * TEAM];
-    piece mine = pieces[TW_BLOCK_X];
+    TW_SHARED float parts[CHUNK * LANES * GROUP];
+    chunk mine = chunks[TW_BLOCK_X];
     stack s = stacks[mine.stack];
     int quads = (int)s.length / 4, count = (int)mine.count;
-    int team = TW_THREAD_X / TEAM, member = TW_THREAD_X % TEAM;
+    int group = TW_THREAD_X / GROUP, member = TW_THREAD_X % GROUP;
 
     for (int i = TW_THREAD_X; i < LANES * quads; i += THREADS) {
         int lane = i / quads;
@@ -53,11 +53,15 @@ dots(TW_GLOBAL const quad *TW_RESTRICT values, TW_GLOBAL const stack *stacks, TW
 #pragma unroll
         for (int c = 0; c < 4; c++) {
             int at = i % quads * 4 + c, e = at / PARTS, odd = at % PARTS;
-            float sign = odd ? (lane % 2 ? -p.sign : p.sign) : 1.0F;
+            float sign = 1.0F;
+            if (odd) sign = lane % 2 ? -p.sign : p.sign;
             line[c] = e < s.width ? sign * input(x, p, s.base + order[s.start + e], lane ^ odd) : 0.0F;
         }
         quad q;
-        q.x = line[0], q.y = line[1], q.z = line[2], q.w = line[3];
+        q.x = line[0];
+        q.y = line[1];
+        q.z = line[2];
+        q.w = line[3];
         lines[i] = q;
     }
     tw_barrier();
@@ -66,10 +70,10 @@ dots(TW_GLOBAL const quad *TW_RESTRICT values, TW_GLOBAL const stack *stacks, TW
 #pragma unroll
     for (int i = 0; i < EACH * LANES; i++) sums[i] = 0.0F;
     TW_GLOBAL const quad *vectors = values + s.values / 4 + (mine.first - s.first) * quads;
-    for (int at = member; at < quads && count > 0; at += TEAM) {
+    for (int at = member; at < quads && count > 0; at += GROUP) {
         quad v[EACH];
 #pragma unroll
-        for (int k = 0; k < EACH; k++) v[k] = vectors[min(team + k * TEAMS, count - 1) * quads + at];
+        for (int k = 0; k < EACH; k++) v[k] = vectors[min(group + k * GROUPS, count - 1) * quads + at];
 #pragma unroll
         for (int lane = 0; lane < LANES; lane++) {
             quad q = lines[lane * quads + at];
@@ -81,12 +85,12 @@ dots(TW_GLOBAL const quad *TW_RESTRICT values, TW_GLOBAL const stack *stacks, TW
     }
 #pragma unroll
     for (int i = 0; i < EACH * LANES; i++)
-        parts[((team + i / LANES * TEAMS) * LANES + i % LANES) * TEAM + member] = sums[i];
+        parts[((group + i / LANES * GROUPS) * LANES + i % LANES) * GROUP + member] = sums[i];
     tw_barrier();
 
     for (int i = TW_THREAD_X; i < count * LANES; i += THREADS) {
         float sum = 0.0F;
-        for (int m = 0; m < TEAM; m++) sum += parts[i * TEAM + m];
+        for (int m = 0; m < GROUP; m++) sum += parts[i * GROUP + m];
         weights[mine.first * LANES + i] = sum;
     }
 }
@@ -96,12 +100,12 @@ dots(TW_GLOBAL const quad *TW_RESTRICT values, TW_GLOBAL const stack *stacks, TW
 #define SLICES (THREADS / SLICE)
 
 TW_KERNEL(THREADS)
-sums(TW_GLOBAL const quad *TW_RESTRICT values, TW_GLOBAL const stack *stacks, TW_GLOBAL const piece *pieces,
+sums(TW_GLOBAL const quad *TW_RESTRICT values, TW_GLOBAL const stack *stacks, TW_GLOBAL const chunk *chunks,
      TW_GLOBAL const i64 *partner, TW_GLOBAL const float *x, TW_GLOBAL const float *weights, TW_GLOBAL quad *partial,
-     pass p) {
-    TW_SHARED float gathered[PIECE * LANES];
+     lane_batch p) {
+    TW_SHARED float gathered[CHUNK * LANES];
     TW_SHARED quad parts[LANES * THREADS];
-    piece mine = pieces[TW_BLOCK_X];
+    chunk mine = chunks[TW_BLOCK_X];
     stack s = stacks[mine.stack];
     int quads = (int)s.length / 4, count = (int)mine.count;
     int slice = TW_THREAD_X / SLICE, member = TW_THREAD_X % SLICE;
@@ -124,8 +128,10 @@ sums(TW_GLOBAL const quad *TW_RESTRICT values, TW_GLOBAL const stack *stacks, TW
 #pragma unroll
                 for (int lane = 0; lane < LANES; lane++) {
                     float w = gathered[k * LANES + lane];
-                    sum[lane].x = fma(w, v.x, sum[lane].x), sum[lane].y = fma(w, v.y, sum[lane].y);
-                    sum[lane].z = fma(w, v.z, sum[lane].z), sum[lane].w = fma(w, v.w, sum[lane].w);
+                    sum[lane].x = fma(w, v.x, sum[lane].x);
+                    sum[lane].y = fma(w, v.y, sum[lane].y);
+                    sum[lane].z = fma(w, v.z, sum[lane].z);
+                    sum[lane].w = fma(w, v.w, sum[lane].w);
                 }
             }
         }
@@ -136,7 +142,10 @@ sums(TW_GLOBAL const quad *TW_RESTRICT values, TW_GLOBAL const stack *stacks, TW
             quad total = parts[slice * THREADS + member];
             for (int other = 1; other < SLICES; other++) {
                 quad q = parts[slice * THREADS + other * SLICE + member];
-                total.x += q.x, total.y += q.y, total.z += q.z, total.w += q.w;
+                total.x += q.x;
+                total.y += q.y;
+                total.z += q.z;
+                total.w += q.w;
             }
             partial[((i64)TW_BLOCK_X * LANES + slice) * (LENGTH / 4) + at] = total;
         }
@@ -147,7 +156,7 @@ sums(TW_GLOBAL const quad *TW_RESTRICT values, TW_GLOBAL const stack *stacks, TW
 TW_KERNEL(THREADS)
 finish(TW_GLOBAL const stack *stacks, TW_GLOBAL const i64 *starts, TW_GLOBAL const int *order,
        TW_GLOBAL const i64 *dense_rows, TW_GLOBAL const float *weights, TW_GLOBAL const float *partial,
-       TW_GLOBAL float *y, pass p) {
+       TW_GLOBAL float *y, lane_batch p) {
     stack s = stacks[TW_BLOCK_X];
     for (int i = TW_THREAD_X; i < s.width * LANES; i += THREADS) {
         int e = i / LANES, lane = i % LANES, odd = lane % PARTS;

@@ -1,4 +1,6 @@
-#include "apps/mimo/team.h"
+/* A parallel loop over a batch's vectors. Threads take shares of them from an atomic counter until none is left, or
+ * one fails. */
+#include "apps/mimo/parallel.h"
 
 #include <stdlib.h>
 
@@ -8,7 +10,7 @@
 /* A share is about this many entries of channels: long beside the cost of taking it, short beside the whole. */
 enum { SHARE_ENTRIES = 8192 };
 
-typedef struct team {
+typedef struct parallel_loop {
     const tw_mimo_work *work;
     tw_alphabet *alphabet;
     tw_watch watch;
@@ -16,9 +18,9 @@ typedef struct team {
     _Atomic int64_t next;
     tw_status status;
     tw_error *error;
-} team;
+} parallel_loop;
 
-static void take_shares(team *t) {
+static void take_shares(parallel_loop *t) {
     const tw_mimo_work *work = t->work;
     tw_receiver r;
     tw_error error;
@@ -35,20 +37,24 @@ static void take_shares(team *t) {
     if (status == TW_OK) return;
     t->watch.is_stopped = true;
 #pragma omp critical(tw_mimo_failure)
-    if (lo < t->failed_at) t->failed_at = lo, t->status = status, *t->error = error;
+    if (lo < t->failed_at) {
+        t->failed_at = lo;
+        t->status = status;
+        *t->error = error;
+    }
 }
 
-tw_status tw_mimo_share(const tw_mimo_work *work, tw_error *error) {
+tw_status tw_mimo_run_parallel(const tw_mimo_work *work, tw_error *error) {
     if (work->threads < 0 || work->threads > 4096)
         return tw_fail(error, TW_INPUT, "threads must be at most 4096, and not negative");
-    int64_t vectors = work->shape.vectors,
-            entries = (int64_t)work->shape.receivers * work->shape.senders * work->passes;
+    int64_t vectors = work->shape.vectors;
+    int64_t entries = (int64_t)work->shape.receivers * work->shape.senders * work->passes;
     int threads = (int)tw_min(work->threads ? work->threads : tw_host_threads(), vectors);
-    team t = {.work = work,
-              .watch = {.watcher = work->watcher, .activity = work->activity, .total = (double)vectors},
-              .share = tw_max(tw_min(SHARE_ENTRIES / entries, vectors / threads / 4), 1),
-              .failed_at = INT64_MAX,
-              .error = error};
+    parallel_loop t = {.work = work,
+                       .watch = {.watcher = work->watcher, .activity = work->activity, .total = (double)vectors},
+                       .share = tw_max(tw_min(SHARE_ENTRIES / entries, vectors / threads / 4), 1),
+                       .failed_at = INT64_MAX,
+                       .error = error};
     TW_TRY(tw_alphabet_create(work->constellation, &t.alphabet, error));
     tw_watch_advance(&t.watch, 0);
 #pragma omp parallel num_threads(threads)

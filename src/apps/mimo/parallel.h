@@ -1,6 +1,6 @@
 /* Shares the vectors of a batch among threads, each with a receiver of its own. */
-#ifndef TW_APPS_MIMO_TEAM_H
-#define TW_APPS_MIMO_TEAM_H
+#ifndef TW_APPS_MIMO_PARALLEL_H
+#define TW_APPS_MIMO_PARALLEL_H
 
 #include "apps/mimo/receiver.h"
 
@@ -17,6 +17,6 @@ typedef struct tw_mimo_work {
 } tw_mimo_work;
 
 /* Of several failures, it reports the earliest vector's. */
-tw_status tw_mimo_share(const tw_mimo_work *work, tw_error *error);
+tw_status tw_mimo_run_parallel(const tw_mimo_work *work, tw_error *error);
 
 #endif
