@@ -1,3 +1,5 @@
+/* What the JAX and FPGA exporters share: compiling a model for export, making users' names safe in generated code,
+ * copying sections of the embedded runtime files, and a few questions about a program. */
 #include "export/export.h"
 
 #include <math.h>
@@ -121,9 +123,12 @@ tw_box tw_export_box(const tw_program *program, const tw_task *task) {
 
 tw_box tw_export_moved(const tw_box *box, const int64_t offset[TW_AXES], unsigned axes) {
     tw_box moved = {.hi = {1, 1, 1}};
-    for (int axis = 0; axis < TW_AXES; axis++)
-        if (axes >> axis & 1)
-            moved.lo[axis] = box->lo[axis] + offset[axis], moved.hi[axis] = box->hi[axis] + offset[axis];
+    for (int axis = 0; axis < TW_AXES; axis++) {
+        if (axes >> axis & 1) {
+            moved.lo[axis] = box->lo[axis] + offset[axis];
+            moved.hi[axis] = box->hi[axis] + offset[axis];
+        }
+    }
     return moved;
 }
 
