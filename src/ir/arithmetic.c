@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "ir/passes.h"
+
 typedef struct pass {
     tw_graph *graph;
     double mild; /* a factor within this of 1, either way, cannot take a sensible value out of range */
@@ -159,4 +161,11 @@ void tw_fuse_products(tw_graph *graph, tw_nodes *roots) {
     pass p = count_uses(graph, roots);
     tw_rewriter rewriter = {.graph = graph, .rule = fuse, .context = &p};
     TW_EACH (root, *roots) *root = tw_rewrite(&rewriter, *root);
+}
+
+void tw_fix_arithmetic(tw_builder *builder, tw_task *task) {
+    for (int variant = 0; variant < TW_VARIANTS; variant++) {
+        tw_gather_factors(builder->graph, builder->program->type, &task->roots[variant]);
+        tw_fuse_products(builder->graph, &task->roots[variant]);
+    }
 }

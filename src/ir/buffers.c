@@ -1,5 +1,5 @@
 /* Buffer assignment: a linear scan over a routine's tasks. */
-#include "ir/program.h"
+#include "ir/passes.h"
 
 typedef struct scan {
     tw_graph *graph;
@@ -63,7 +63,21 @@ static void assign(scan *s, const tw_task *task, const tw_nodes *loads, int posi
     s->holder.items[chosen] = value;
 }
 
-void tw_routine_assign_buffers(tw_graph *graph, tw_program *program, tw_routine *routine) {
+/* A solve may run its system's `term_sizes` routine, so whatever that loads must last until the solve. */
+static void add_indirect_uses(tw_graph *graph, tw_task *solve) {
+    TW_EACH (system, solve->systems) {
+        if (!system->term_sizes) continue;
+        TW_EACH (task, system->term_sizes->tasks) {
+            tw_nodes loads = tw_task_loads(graph, *task);
+            TW_EACH (load, loads) TW_PUSH(graph->unit, solve->uses, (*load)->id);
+        }
+    }
+}
+
+void tw_assign_buffers(tw_builder *builder, tw_routine *routine) {
+    tw_graph *graph = builder->graph;
+    tw_program *program = builder->program;
+    TW_EACH (task, routine->tasks) add_indirect_uses(graph, *task);
     scan s = {graph, program, TW_NEW(graph->unit, int, program->values.count), {0}};
     for (int b = 0; b < program->buffers.count; b++) TW_PUSH(graph->unit, s.holder, -1);
     for (int v = 0; v < program->values.count && s.holder.items; v++)

@@ -1,11 +1,13 @@
+/* Adding routines, values, slots and tasks to a program, and moving formulas and boxes along the grid. */
 #include "ir/builder.h"
 
-#include "ir/arithmetic.h"
+#include "ir/passes.h"
 
 tw_routine *tw_add_routine(tw_builder *builder, const char *name, bool exact) {
     tw_routine *routine = TW_NEW(builder->graph->unit, tw_routine, 1);
     routine->name = name;
     routine->exact = exact;
+    for (int timed = 0; timed < 2; timed++) routine->prepare[timed] = builder->prepare[timed];
     TW_PUSH(builder->graph->unit, builder->program->routines, routine);
     return routine;
 }
@@ -14,7 +16,7 @@ int tw_add_value(tw_builder *builder, tw_buffer form, const tw_box *extent) {
     tw_unit *unit = builder->graph->unit;
     int value = builder->program->values.count;
     TW_PUSH(unit, builder->program->values, ((tw_value){.form = form, .extent = *extent, .buffer = -1}));
-    TW_PUSH(unit, builder->fillings, (tw_filling){0});
+    TW_PUSH(unit, builder->filled, (tw_filled_ghosts){0});
     if (form.family == TW_NO_FAMILY) tw_value_settle(unit, builder->program, value);
     return value;
 }
@@ -37,8 +39,9 @@ const tw_node *tw_add_slot(tw_builder *builder, unsigned traits, int64_t length)
     return tw_node_make(builder->graph, slot, 0);
 }
 
-tw_place tw_place_for(const tw_builder *builder, tw_place place, unsigned traits) {
-    if (builder->prepare[0] && !(traits & TW_UNSTEADY)) place.routine = builder->prepare[(traits & TW_TIMED) != 0];
+tw_place tw_place_for(tw_place place, unsigned traits) {
+    tw_routine *prepare = place.routine->prepare[(traits & TW_TIMED) != 0];
+    if (prepare && !(traits & TW_UNSTEADY)) place.routine = prepare;
     return place;
 }
 
@@ -74,135 +77,47 @@ const tw_node *tw_translate(tw_graph *graph, const tw_node *node, const int64_t 
     return tw_rewrite(&rewriter, node);
 }
 
-/* Makes `ghosts` cover `more`. True if it had to grow. */
-static bool widen(tw_ghosts *ghosts, const tw_ghosts *more) {
-    bool grew = more->corners && !ghosts->corners;
-    ghosts->corners |= more->corners;
-    for (int axis = 0; axis < TW_AXES; axis++)
-        for (int side = 0; side < 2; side++) {
-            grew |= more->depth[axis][side] > ghosts->depth[axis][side];
-            ghosts->depth[axis][side] = tw_max(ghosts->depth[axis][side], more->depth[axis][side]);
-        }
-    return grew;
+void tw_append_task(tw_builder *builder, tw_task *task) {
+    task->index = builder->program->sequence.count;
+    TW_PUSH(builder->graph->unit, builder->program->sequence, task);
+    TW_PUSH(builder->graph->unit, task->routine->tasks, task);
 }
 
-static tw_ghosts ghosts_read(const tw_value *value, const tw_box *box, const tw_node *load) {
-    tw_ghosts ghosts = {0};
-    int axes_crossed = 0;
-    for (int axis = 0; axis < TW_AXES; axis++) {
-        if (!(load->traits >> axis & 1)) continue;
-        ghosts.depth[axis][0] = tw_max(0, value->extent.lo[axis] - (box->lo[axis] + load->offset[axis]));
-        ghosts.depth[axis][1] = tw_max(0, box->hi[axis] + load->offset[axis] - value->extent.hi[axis]);
-        axes_crossed += ghosts.depth[axis][0] || ghosts.depth[axis][1];
-    }
-    ghosts.corners = axes_crossed > 1;
-    return ghosts;
+bool tw_is_appended(const tw_builder *builder, const tw_task *task) {
+    const tw_task_list *sequence = &builder->program->sequence;
+    return task->index < sequence->count && sequence->items[task->index] == task;
 }
 
-/* Periodic axes come last, and carry the other axes' ghosts round with them. */
-static void add_wraps(tw_builder *builder, tw_place place, int value, const tw_ghosts *ghosts) {
-    const tw_domain *domain = &builder->program->domain;
-    tw_box box = builder->program->values.items[value].extent;
-    for (int periodic = 0; periodic < 2; periodic++)
-        for (int axis = 0; axis < domain->rank; axis++) {
-            int64_t depth = tw_max(ghosts->depth[axis][0], ghosts->depth[axis][1]);
-            if (domain->periodic[axis] != periodic || !depth) continue;
-            if (periodic) {
-                tw_task wrap = {.kind = TW_TASK_WRAP,
-                                .label = "periodic ghosts",
-                                .box = box,
-                                .axis = axis,
-                                .depth = depth,
-                                .exact = place.routine->exact};
-                TW_APPEND(builder->graph->unit, wrap.stores)->value = value;
-                TW_PUSH(builder->graph->unit, place.routine->tasks,
-                        tw_unit_copy(builder->graph->unit, &wrap, sizeof wrap));
-            }
-            if (ghosts->corners) box.lo[axis] -= ghosts->depth[axis][0], box.hi[axis] += ghosts->depth[axis][1];
-        }
-}
-
-static void fill_ghosts(tw_builder *builder, tw_place place, int value, const tw_ghosts *needed) {
-    tw_unit *unit = builder->graph->unit;
-    tw_buffer form = builder->program->values.items[value].form;
-    tw_filling filling = builder->fillings.items[value];
-    place = tw_place_for(builder, place, form.traits);
-    bool stale = filling.place.moment != place.moment && builder->walls_vary(builder, value);
-    if (filling.place.routine != place.routine || stale) filling.ghosts = (tw_ghosts){0};
-    if (!widen(&filling.ghosts, needed)) return;
-    if (form.external) tw_reject(unit, unit->at, "to read a file's neighbouring values, first load it into a field");
-    if (filling.busy) tw_reject(unit, unit->at, "the wall conditions of '%s' depend on themselves", form.name);
-    builder->fillings.items[value].busy = true;
-    builder->fill_walls(builder, place, value, &filling.ghosts);
-    add_wraps(builder, place, value, &filling.ghosts);
-    builder->fillings.items[value] = (tw_filling){place, filling.ghosts, false};
-}
-
-static void provide_ghosts(tw_builder *builder, tw_place place, const tw_task *task) {
-    tw_nodes loads = tw_task_loads(builder->graph, task);
-    tw_table done = {0};
-    TW_EACH (first, loads) {
-        int value = (*first)->id;
-        const void **seen = tw_table_slot(builder->graph->unit, &done, &value, sizeof value);
-        bool is_stored = false; /* a wall task reads ghosts of its own value only where they are already filled */
-        TW_EACH (store, task->stores) is_stored |= store->value == value;
-        if (*seen || is_stored) continue;
-        *seen = *first;
-        tw_ghosts needed = {0};
-        TW_EACH (load, loads) {
-            if ((*load)->id != value) continue;
-            tw_ghosts more = ghosts_read(&builder->program->values.items[value], &task->box, *load);
-            widen(&needed, &more);
-        }
-        fill_ghosts(builder, place, value, &needed);
-    }
-}
-
-static bool is_tuned(const tw_task *task) {
-    return !task->exact && task->roots[TW_PLAIN].count;
-}
-
-static void simplify(tw_builder *builder, tw_place place, tw_task *task) {
+static void describe_task(tw_builder *builder, tw_place place, tw_task *task) {
+    tw_graph *graph = builder->graph;
     if (task->kind == TW_TASK_UPDATE && tw_box_is_empty(&task->box) && task->roots[TW_PLAIN].count) {
-        task->box = (tw_box){0}; /* it still defines its values */
-        TW_EACH (root, task->roots[TW_PLAIN]) *root = tw_constant(builder->graph, 0);
+        task->box = (tw_box){0}; /* It computes nothing, but it still defines its values. */
+        TW_EACH (root, task->roots[TW_PLAIN]) *root = tw_constant(graph, 0);
     }
-    if (!task->at) task->at = builder->graph->unit->at;
+    if (!task->at) task->at = graph->unit->at;
     task->exact |= place.routine->exact;
-    if (!is_tuned(task)) return;
-    tw_split_patches(builder, task);
-    for (int variant = 0; variant < TW_VARIANTS; variant++) tw_hoist_steady(builder, place, task, variant);
-}
-
-static void fix_arithmetic(const tw_builder *builder, tw_nodes *roots) {
-    if (builder->optimise) tw_gather_factors(builder->graph, builder->program->type, roots);
-    if (builder->optimise) tw_fuse_products(builder->graph, roots);
-    tw_expand_functions(builder->graph, builder->program->type, roots);
-}
-
-static tw_task *append(tw_builder *builder, tw_place place, const tw_task *task) {
-    provide_ghosts(builder, place, task);
-    TW_EACH (store, task->stores) {
-        tw_filling *filling = &builder->fillings.items[store->value];
-        if (!filling->busy) *filling = (tw_filling){0};
+    task->routine = place.routine;
+    task->moment = place.moment;
+    task->group = builder->group;
+    TW_EACH (root, task->roots[TW_PLAIN]) {
+        task->has_regions |= ((*root)->traits & TW_PATCHED) != 0;
+        TW_PUSH(graph->unit, task->as_written, tw_without_regions(graph, *root));
     }
-    tw_task *added = tw_unit_copy(builder->graph->unit, task, sizeof *task);
-    TW_PUSH(builder->graph->unit, place.routine->tasks, added);
-    return added;
 }
 
 tw_task *tw_add_tasks(tw_builder *builder, tw_place place, tw_task *tasks, int count) {
     if (!count) return NULL;
-    tw_task *added = NULL, *end = tasks + count;
-    for (tw_task *task = tasks; task < end; task++) simplify(builder, place, task);
-    for (tw_task *task = tasks; task < end; task++) {
-        if (is_tuned(task) && builder->optimise && !task->on_wall && task->kind != TW_TASK_SAMPLE)
-            tw_stage_shifted(builder, place, task, end);
-        for (int variant = 0; variant < TW_VARIANTS && is_tuned(task); variant++)
-            fix_arithmetic(builder, &task->roots[variant]);
-        added = append(builder, place, task);
+    if (!builder->passes_begun) builder->group++;
+    tw_task *added = tw_unit_copy(builder->graph->unit, tasks, (size_t)count * sizeof *tasks);
+    for (int i = 0; i < count; i++) {
+        describe_task(builder, place, &added[i]);
+        added[i].next_in_group = i + 1 < count ? &added[i + 1] : NULL;
     }
-    return added;
+    for (int i = 0; i < count; i++) {
+        tw_catch_up(builder, &added[i]);
+        tw_append_task(builder, &added[i]);
+    }
+    return &added[count - 1];
 }
 
 tw_task *tw_add_task(tw_builder *builder, tw_place place, tw_task task) {

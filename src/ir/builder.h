@@ -1,4 +1,5 @@
-/* Adding tasks to a program. Each goes through the passes here, and gets the ghosts that it reads. */
+/* Building a program. A front end adds plain tasks, whose formulas stay as it wrote them. It then hands the builder to
+ * the passes (ir/passes.h), which use it to add tasks of their own. */
 #ifndef TW_IR_BUILDER_H
 #define TW_IR_BUILDER_H
 
@@ -12,31 +13,40 @@ typedef struct tw_ghosts {
 
 typedef struct tw_builder tw_builder;
 
-/* Where a task goes, and the moment that it belongs to. */
+/* Where a task goes: the end of a routine. The stage state is the front end's, and the passes only compare it. */
 typedef struct tw_place {
     tw_routine *routine;
-    const void *moment; /* the front end's; ghosts that vary in time are filled again for another moment */
+    const struct tw_moment *moment;
 } tw_place;
+
+/* How the ghost pass asks the front end for a value's boundary conditions. */
+typedef struct tw_boundary_conditions {
+    /* Adds the tasks that fill these ghosts beyond the walls, as far as the value has conditions for them. */
+    void (*add_ghost_tasks)(void *context, tw_place place, int value, const tw_ghosts *ghosts);
+    void *context;
+} tw_boundary_conditions;
+
+/* Which of a value's ghosts are up to date, and for which routine and stage. */
+typedef struct tw_filled_ghosts {
+    tw_place place;
+    tw_ghosts ghosts;
+    bool in_progress;
+} tw_filled_ghosts;
 
 struct tw_builder {
     tw_graph *graph;
     tw_program *program;
-    bool optimise; /* else nothing is stored or rearranged that need not be */
-    /* Steady work goes to prepare[1] if it depends on dt, else to prepare[0]. While they are null, it stays in place.
-     */
-    tw_routine *prepare[2];
-    /* The front end says if a value's walls vary in time, and adds the tasks that fill them as far as it can. */
-    bool (*walls_vary)(tw_builder *builder, int value);
-    void (*fill_walls)(tw_builder *builder, tw_place place, int value, const tw_ghosts *ghosts);
-    TW_LIST(struct tw_filling) fillings; /* by value */
-    tw_table regions, hoisted, staged;
-};
+    tw_passes level;
+    tw_boundary_conditions boundary_conditions;
+    tw_routine *prepare[2]; /* each new routine gets these as its own `prepare` */
+    tw_table regions;
 
-typedef struct tw_filling {
-    tw_place place;
-    tw_ghosts ghosts;
-    bool busy;
-} tw_filling;
+    /* The passes' own state. */
+    int passes_begun; /* 0 while the program is plain */
+    int group;        /* of the task in hand */
+    tw_table hoisted, temporaries;
+    TW_LIST(tw_filled_ghosts) filled; /* by value */
+};
 
 tw_routine *tw_add_routine(tw_builder *builder, const char *name, bool exact);
 
@@ -52,27 +62,27 @@ const tw_node *tw_load_value(tw_builder *builder, int value, const int64_t offse
 const tw_node *tw_add_slot(tw_builder *builder, unsigned traits, int64_t length);
 
 /* Where work with these traits belongs. */
-tw_place tw_place_for(const tw_builder *builder, tw_place place, unsigned traits);
+tw_place tw_place_for(tw_place place, unsigned traits);
 
 void tw_task_store(tw_builder *builder, tw_task *task, tw_store store, const tw_node *root);
 
-/* Takes a task with its formulas in roots[TW_PLAIN]. */
+/* Takes a task with its formulas in roots[TW_PLAIN]. If a pass adds it, it first goes through the passes so far. */
 tw_task *tw_add_task(tw_builder *builder, tw_place place, tw_task task);
 /* The same for tasks that read none of each other's results, and so can share temporaries. Gives the last. */
 tw_task *tw_add_tasks(tw_builder *builder, tw_place place, tw_task *tasks, int count);
 
+/* Puts the task at the end of its routine, and of the program's sequence. */
+void tw_append_task(tw_builder *builder, tw_task *task);
+/* False for a task that the pass in progress has yet to reach, whose results a new task therefore cannot use. */
+bool tw_is_appended(const tw_builder *builder, const tw_task *task);
+
+static inline tw_place tw_place_of(const tw_task *task) {
+    return (tw_place){task->routine, task->moment};
+}
+
 /* 1 inside the box, else 0. It varies only along the axes on which the box is narrower than `within`. */
 const tw_node *tw_region(tw_builder *builder, const tw_box *box, const tw_box *within);
 const tw_node *tw_without_regions(tw_graph *graph, const tw_node *node);
-
-/* The passes that tw_add_task calls. */
-void tw_split_patches(tw_builder *builder, tw_task *task);
-void tw_hoist_steady(tw_builder *builder, tw_place place, tw_task *task, int variant);
-/* Its temporaries also cover what the tasks after it, up to `end`, could read of them. */
-void tw_stage_shifted(tw_builder *builder, tw_place place, tw_task *task, const tw_task *end);
-
-/* Makes one task of updates that read the same arrays. Only back ends on the host can trim its stores. */
-void tw_merge_updates(tw_builder *builder, tw_routine *routine);
 
 /* The node evaluated `shift` points further on. */
 const tw_node *tw_translate(tw_graph *graph, const tw_node *node, const int64_t shift[TW_AXES]);

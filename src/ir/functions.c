@@ -3,6 +3,7 @@
 
 #include "ir/arithmetic.h"
 #include "ir/expander.h"
+#include "ir/passes.h"
 
 const format tw_formats[] = {
     [TW_F64] = {.type = TW_F64,
@@ -44,7 +45,7 @@ static const tw_node *expand(tw_rewriter *rewriter, const tw_node *node) {
     tw_graph *graph = rewriter->graph;
     expander e = *(const expander *)rewriter->context;
     if (tw_is_uniform(node)) return node;
-    if (node->op < TW_MIN || node->op > TW_POW) return NULL;
+    if (!tw_op_is_expanded(node->op)) return NULL;
     const tw_node *x = tw_rewrite(rewriter, node->args[0]);
     const tw_node *y = node->count > 1 ? tw_rewrite(rewriter, node->args[1]) : x;
     switch (node->op) {
@@ -83,4 +84,9 @@ void tw_expand_functions(tw_graph *graph, tw_type type, tw_nodes *roots) {
     expander e = {graph, &tw_formats[type]};
     tw_rewriter rewriter = {.graph = graph, .rule = expand, .context = &e};
     TW_EACH (root, *roots) *root = tw_rewrite(&rewriter, *root);
+}
+
+void tw_expand_task_functions(tw_builder *builder, tw_task *task) {
+    for (int variant = 0; variant < TW_VARIANTS; variant++)
+        tw_expand_functions(builder->graph, builder->program->type, &task->roots[variant]);
 }

@@ -77,6 +77,11 @@ static inline bool tw_op_is_pointwise(int op) {
     return op >= TW_ADD && op < TW_OPS;
 }
 
+/* Whether kernels compute it from primitive operations. */
+static inline bool tw_op_is_expanded(int op) {
+    return op >= TW_MIN && op <= TW_POW;
+}
+
 static inline bool tw_op_is_logical(int op) {
     return op >= TW_LESS && op <= TW_NOT;
 }

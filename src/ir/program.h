@@ -8,6 +8,7 @@ typedef struct tw_domain {
     int rank;
     int64_t intervals[TW_AXES]; /* an array has this many points, or one more if they include the walls */
     bool periodic[TW_AXES];
+    const char *names[TW_AXES];
 } tw_domain;
 
 /* Memory that holds one value after another. Buffers of one family are alike, and trade places between steps. */
@@ -24,9 +25,11 @@ enum { TW_NO_FAMILY = -1, TW_SCRATCH_FAMILY = -2 };
 /* An array that one task defines. Later tasks may fill its walls and ghosts. */
 typedef struct tw_value {
     tw_buffer form;
-    tw_box extent; /* outside it lie ghosts */
-    int buffer;    /* -1 until assigned */
-    bool settled;  /* it has a buffer of its own between routines */
+    tw_box extent;          /* outside it lie ghosts */
+    int buffer;             /* -1 until assigned */
+    bool settled;           /* it has a buffer of its own between routines */
+    bool boundary_varies;   /* its boundary conditions change in time, so its ghosts are good for one stage only */
+    const char *state_name; /* such as "older u", if it is a piece of the state; otherwise null */
 } tw_value;
 
 typedef enum tw_task_kind {
@@ -42,6 +45,15 @@ typedef enum tw_task_kind {
     TW_TASK_SOLVE,  /* solves `systems` for its store */
     TW_TASK_PROBE   /* its roots are read by whoever asked for it */
 } tw_task_kind;
+
+typedef struct tw_task_kind_info {
+    const char *name;
+    bool is_local;     /* it can be queued and tiled; the host waits for any other task */
+    bool defines_slot; /* its result goes to `slot` */
+} tw_task_kind_info;
+
+/* Indexed by tw_task_kind. */
+extern const tw_task_kind_info tw_task_kinds[];
 
 typedef enum tw_reduction { TW_SUM, TW_MEAN, TW_INTEGRAL, TW_MINIMUM, TW_MAXIMUM } tw_reduction;
 
@@ -105,8 +117,17 @@ typedef struct tw_task {
     tw_reduction reduction;
     bool half_ends[TW_AXES]; /* of an integral */
 
-    /* Set by tw_program_finish. */
-    int index; /* among the program's tasks */
+    /* Set by tw_add_tasks. */
+    struct tw_routine *routine;
+    const struct tw_moment *moment; /* the front end's record of the stage that the task belongs to */
+    int group; /* numbers the calls of tw_add_tasks; a task that a pass adds takes that of the task that needs it */
+    const struct tw_task *next_in_group;
+    tw_nodes as_written; /* the roots before any pass, away from special regions; `check` prints them */
+    bool has_regions;    /* which `as_written` leaves out */
+    bool is_temporary;   /* redundancy elimination added it */
+
+    /* Set by the last pass. */
+    int index; /* among the program's tasks; until the last pass, its position in the program's sequence */
     tw_formula formulas[TW_VARIANTS], uniforms, host_formula;
     TW_LIST(tw_access) accesses;
 } tw_task;
@@ -146,8 +167,11 @@ typedef struct tw_routine {
     TW_LIST(tw_handover) handovers;
     tw_nodes outputs; /* uniform, and evaluated at the end */
     int64_t length;   /* of its one output, if that is a vector */
+    bool may_fuse;    /* it runs often enough for loop fusion to be worth while */
+    /* Its steady work goes to prepare[1] if that depends on dt, and else to prepare[0]. If they are null, it stays. */
+    struct tw_routine *prepare[2];
 
-    /* Set by tw_program_finish. */
+    /* Set by the last pass. */
     tw_formula results;
     int *rotation;   /* at the end, buffer b takes the memory that buffer rotation[b] had; null if none moves */
     bool deferrable; /* no task waits for the host, so its results can be collected later */
@@ -159,6 +183,13 @@ typedef struct tw_rim {
     tw_box box;
 } tw_rim;
 
+typedef struct tw_named_slot {
+    int slot;
+    const char *name;
+} tw_named_slot;
+
+typedef TW_LIST(tw_task *) tw_task_list;
+
 typedef struct tw_program {
     tw_domain domain;
     tw_type type; /* of arithmetic in tasks that are not exact */
@@ -167,22 +198,26 @@ typedef struct tw_program {
     TW_LIST(tw_routine *) routines;
     TW_LIST(tw_rim) rims;
     int slot_count, system_count;
+    TW_LIST(tw_named_slot) named_slots;
+    tw_task_list sequence; /* the tasks of all routines before fusion, in the order in which they were added */
 
-    /* Set by tw_program_finish. */
+    /* Set by the last pass. */
     TW_LIST(tw_task *) tasks;
     int64_t halo[TW_AXES];             /* how far any task reaches beyond the domain */
     int64_t margin[TW_AXES];           /* how far into it a task on a wall reaches */
     int longest_formula, most_results; /* of the host's formulas */
 } tw_program;
 
+/* How far the passes go. Each level includes those before it. */
+typedef enum tw_passes {
+    TW_VERBATIM = 1, /* for a target with a compiler of its own: not even functions are expanded */
+    TW_EXPANDED,     /* kernels compute the formulas just as they were lowered: a check on the passes */
+    TW_OPTIMISED,    /* this fixes the bits */
+    TW_MERGED        /* updates share tasks, in a way that only back ends on the host can run */
+} tw_passes;
+
 /* Gives the value a buffer that it keeps between routines. */
 void tw_value_settle(tw_unit *unit, tw_program *program, int value);
-
-/* Gives every other value a buffer, in place where that is safe. */
-void tw_routine_assign_buffers(tw_graph *graph, tw_program *program, tw_routine *routine);
-
-/* Assigns buffers, and derives all that back ends need. */
-void tw_program_finish(tw_graph *graph, tw_program *program);
 
 /* Every load in either variant, once. */
 tw_nodes tw_task_loads(tw_graph *graph, const tw_task *task);

@@ -162,9 +162,9 @@ static void fill_wall(tw_lowering *l, tw_place place, int value, tw_plane plane,
 
 /* Lowering has checked what is really read. A patch's formula may name more ghosts, in branches that it does not take.
  */
-void tw_fill_walls(tw_builder *builder, tw_place place, int value, const tw_ghosts *ghosts) {
-    tw_lowering *l = (tw_lowering *)builder;
-    int variable = builder->program->values.items[value].form.family;
+void tw_add_ghost_tasks(void *context, tw_place place, int value, const tw_ghosts *ghosts) {
+    tw_lowering *l = context;
+    int variable = l->scheme->program.values.items[value].form.family;
     if (variable < 0 || variable >= l->count) return;
     const tw_moment *moment = place.moment;
     if (moment->bindings[variable].value != value && moment->previous &&

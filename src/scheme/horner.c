@@ -49,7 +49,7 @@ static unsigned dependence_of(blender *b, const tw_node *term) {
 
 bool tw_suits_horner(tw_lowering *l, const tw_action *rates) {
     blender b = {l};
-    bool suits = l->builder.optimise && l->scheme->method != TW_ADAPTIVE && l->scheme->method != TW_EULER;
+    bool suits = l->builder.level >= TW_OPTIMISED && l->scheme->method != TW_ADAPTIVE && l->scheme->method != TW_EULER;
     suits &= !l->has_diagnostics;
     for (int variable = 0; variable < l->count; variable++) suits &= !l->walls_vary[variable];
     TW_EACH (target, rates->targets) suits = suits && !(dependence_of(&b, tw_variable_of(l, *target)->rate) & IS_UNFIT);

@@ -110,8 +110,4 @@ void tw_add_imbalance_routines(tw_lowering *l, const tw_site *site, const tw_nod
     add_mean(l, place, solve, size_of_terms(l, site, term), true);
     add_mean(l, place, solve, tw_scale(l->graph, rounding_of(l->scheme->precision), magnitude), true);
     system->term_sizes = place.routine;
-    TW_EACH (task, place.routine->tasks) {
-        tw_nodes loads = tw_task_loads(l->graph, *task);
-        TW_EACH (load, loads) TW_PUSH(l->unit, solve->uses, (*load)->id);
-    }
 }

@@ -61,7 +61,7 @@ typedef struct tw_facts {
 } tw_facts;
 
 typedef struct tw_lowering {
-    tw_builder builder; /* first, so that its callbacks can find the rest */
+    tw_builder builder;
     tw_unit *unit;
     tw_graph *graph;
     const tw_pde *pde;
@@ -107,6 +107,10 @@ static inline tw_offset tw_moved(tw_offset at, int axis, int64_t halves) {
 static inline tw_offset tw_own_points(unsigned parity) {
     return (tw_offset){{parity & 1, parity >> 1 & 1, parity >> 2 & 1}};
 }
+
+/* scheme.c */
+/* Builds the plain program, which is ready for the passes. */
+tw_lowering *tw_lower_model(const tw_pde *pde, tw_passes passes);
 
 /* choices.c */
 void tw_make_choices(tw_lowering *l);
@@ -179,7 +183,8 @@ bool tw_is_pinned(const tw_variable *field, int axis, int side);
 bool tw_may_be_pinned(const tw_variable *field, int axis, int side); /* b varies, so only where it is 0 */
 void tw_check_reach(tw_lowering *l, const tw_site *site, const tw_variable *field, int axis, int64_t offset);
 const tw_node *tw_inline_walls(tw_lowering *l, const tw_site *site, const tw_node *term, tw_offset at);
-void tw_fill_walls(tw_builder *builder, tw_place place, int value, const tw_ghosts *ghosts);
+/* The ghost pass calls this, with the tw_lowering for its context. */
+void tw_add_ghost_tasks(void *context, tw_place place, int value, const tw_ghosts *ghosts);
 
 /* update.c */
 typedef struct tw_plane {

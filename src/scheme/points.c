@@ -9,7 +9,12 @@ static tw_task host_task(tw_lowering *l, tw_task_kind kind, const char *label, c
     return task;
 }
 
-/* Adds a task whose result is a slot, unless the same one is already there. */
+typedef struct slot_result {
+    const tw_node *slot;
+    const tw_task *task;
+} slot_result;
+
+/* Adds a task whose result is a slot, unless the same one comes earlier in the routine. */
 static const tw_node *add_once(tw_lowering *l, tw_place place, tw_task task, int64_t length) {
     struct {
         const void *nodes[1 + TW_AXES];
@@ -19,18 +24,23 @@ static const tw_node *add_once(tw_lowering *l, tw_place place, tw_task task, int
     } key = {.box = task.box, .kind = 16 * task.kind + task.reduction};
     unsigned traits = 0;
     int count = 0;
-    TW_EACH (root, task.roots[TW_PLAIN]) key.nodes[count++] = *root, traits |= (*root)->traits;
-    TW_EACH (node, task.host) key.nodes[count++] = *node, traits |= (*node)->traits;
+    TW_EACH (root, task.roots[TW_PLAIN]) key.nodes[count++] = *root;
+    TW_EACH (node, task.host) key.nodes[count++] = *node;
+    TW_EACH (root, task.roots[TW_PLAIN]) traits |= (*root)->traits;
+    TW_EACH (node, task.host) traits |= (*node)->traits;
     for (int axis = 0; axis < TW_AXES; axis++) key.half_ends |= task.half_ends[axis] << axis;
-    key.place = place = tw_place_for(&l->builder, place, traits);
-    if (!(traits & TW_UNSTEADY) && l->builder.prepare[0]) key.place.moment = NULL;
+    place = tw_place_for(place, traits);
+    key.place = place;
+    if (!(traits & TW_UNSTEADY) && place.routine->prepare[0]) key.place.moment = NULL;
     const void **known = tw_table_slot(l->unit, &l->reductions, &key, sizeof key);
-    if (!*known) {
-        const tw_node *slot = *known = tw_add_slot(&l->builder, traits, length);
-        task.slot = slot->id;
-        tw_add_task(&l->builder, place, task);
-    }
-    return *known;
+    const slot_result *earlier = *known;
+    if (earlier && tw_is_appended(&l->builder, earlier->task)) return earlier->slot;
+
+    slot_result result = {.slot = tw_add_slot(&l->builder, traits, length)};
+    task.slot = result.slot->id;
+    result.task = tw_add_task(&l->builder, place, task);
+    *known = tw_unit_copy(l->unit, &result, sizeof result);
+    return result.slot;
 }
 
 const tw_node *tw_reduce(tw_lowering *l, const tw_site *site, tw_reduction reduction, const tw_node *root) {

@@ -1,4 +1,5 @@
 /* The layout of a model's state, and the routines that change it: its start and its steps. */
+#include "ir/passes.h"
 #include "scheme/audits.h"
 #include "scheme/lowering.h"
 
@@ -9,22 +10,15 @@ typedef struct origin {
 } origin;
 
 typedef struct assembler {
-    tw_lowering l;
+    tw_lowering *l;
     const tw_moment *rest;   /* the state between steps */
     TW_LIST(origin) origins; /* beside scheme->carried */
     bool *looks_back;        /* by variable: some query reads previous(...) of it */
-    tw_passes passes;
     bool may_undo_steps;
 } assembler;
 
 /* The first step finds its diagnostic fields unsolved, and under leapfrog it finds rates in place of older levels. */
 typedef enum step_kind { FIRST_STEP, LATER_STEP, VERLET_STEP } step_kind;
-
-static bool walls_vary(tw_builder *builder, int value) {
-    const tw_lowering *l = (const tw_lowering *)builder;
-    int variable = builder->program->values.items[value].form.family;
-    return variable >= 0 && variable < l->count && l->walls_vary[variable];
-}
 
 static void mark_previous(tw_lowering *l, const tw_node *term, bool *marks) {
     if (!term || !(term->traits & TW_HAS_PREVIOUS)) return;
@@ -37,7 +31,7 @@ static void mark_previous(tw_lowering *l, const tw_node *term, bool *marks) {
 }
 
 static bool find_looks_back(assembler *a) {
-    tw_lowering *l = &a->l;
+    tw_lowering *l = a->l;
     tw_nodes queries = {0};
     TW_EACH (query, l->pde->measures) TW_PUSH(l->unit, queries, query->term);
     TW_EACH (query, l->pde->stops) TW_PUSH(l->unit, queries, query->term);
@@ -52,16 +46,22 @@ static bool find_looks_back(assembler *a) {
     return any;
 }
 
+static void name_slot(tw_lowering *l, const tw_node *slot, const char *name) {
+    TW_PUSH(l->unit, l->scheme->program.named_slots, ((tw_named_slot){.slot = slot->id, .name = name}));
+}
+
 /* A settled value or a slot, for a piece of the state. */
 static tw_binding add_home(assembler *a, origin from, const char *name, const tw_node *time) {
-    tw_lowering *l = &a->l;
+    tw_lowering *l = a->l;
     const tw_variable *variable = from.index < 0 ? NULL : tw_variable_of(l, from.index % l->count);
     tw_binding home = {-1, NULL, time};
     if (variable && variable->axes) {
         home.value = tw_new_value(l, from.index);
         tw_value_settle(l->unit, &l->scheme->program, (int)home.value);
+        l->scheme->program.values.items[home.value].state_name = name;
     } else {
         home.scalar = tw_add_slot(&l->builder, !variable || variable->updated ? TW_UNSTEADY : 0, 0);
+        name_slot(l, home.scalar, name);
     }
     TW_PUSH(
         l->unit, l->scheme->carried,
@@ -77,7 +77,7 @@ static tw_binding bind_file(tw_lowering *l, const tw_variable *field) {
 }
 
 static void lay_out_state(assembler *a) {
-    tw_lowering *l = &a->l;
+    tw_lowering *l = a->l;
     tw_scheme *scheme = l->scheme;
     tw_moment *rest = tw_moment_draft(l, NULL);
     rest->time = l->time;
@@ -109,7 +109,7 @@ static void lay_out_state(assembler *a) {
 
 /* Sends the final contents home. Two homes cannot share a buffer, so a value that both want is copied. */
 static void hand_over(assembler *a, tw_place place, const tw_moment *first) {
-    tw_lowering *l = &a->l;
+    tw_lowering *l = a->l;
     tw_routine *routine = place.routine;
     for (int i = 0; i < a->origins.count; i++) {
         origin from = a->origins.items[i];
@@ -161,7 +161,7 @@ static int pinned_after(tw_lowering *l, int variable) {
 }
 
 static void build_start(assembler *a) {
-    tw_lowering *l = &a->l;
+    tw_lowering *l = a->l;
     tw_moment *nothing = tw_moment_draft(l, a->rest);
     nothing->previous = NULL;
     int *ready = TW_NEW(l->unit, int, l->count);
@@ -222,9 +222,9 @@ static const tw_moment *perform_all(tw_lowering *l, tw_place place, step_kind ki
 }
 
 static tw_routine *build_step(assembler *a, step_kind kind) {
-    tw_lowering *l = &a->l;
+    tw_lowering *l = a->l;
     const char *name = kind == FIRST_STEP ? "first step" : "step";
-    tw_place place = {tw_add_routine(&l->builder, name, a->passes == TW_VERBATIM), a->rest};
+    tw_place place = {tw_add_routine(&l->builder, name, l->builder.level == TW_VERBATIM), a->rest};
     place.routine->is_reversible = a->may_undo_steps;
     /* previous(u) keeps its own walls. Where they vary, it needs ghosts, and so a value, of its own. */
     bool *kept = tw_unit_copy(l->unit, a->looks_back, (size_t)l->count * sizeof *kept);
@@ -239,13 +239,13 @@ static tw_routine *build_step(assembler *a, step_kind kind) {
     place.moment = tw_moment_fix(l, entry);
     place.moment = perform_all(l, place, kind);
     hand_over(a, place, entry->previous);
-    if (a->passes == TW_MERGED) tw_merge_updates(&l->builder, place.routine);
+    place.routine->may_fuse = true;
     return place.routine;
 }
 
 /* Begins a routine that brings part of the state up to date, between two steps. */
 static tw_place begin_revision(assembler *a, const char *name, bool exact) {
-    return (tw_place){tw_add_routine(&a->l.builder, name, exact), a->rest};
+    return (tw_place){tw_add_routine(&a->l->builder, name, exact), a->rest};
 }
 
 static tw_routine *end_revision(assembler *a, tw_place place) {
@@ -262,7 +262,7 @@ static bool can_locate(tw_lowering *l, const tw_query *stop) {
 }
 
 static void build_steps(assembler *a) {
-    tw_lowering *l = &a->l;
+    tw_lowering *l = a->l;
     tw_scheme *scheme = l->scheme;
     scheme->locates_stop = TW_NEW(l->unit, bool, l->pde->stops.count);
     for (int i = 0; i < l->pde->stops.count; i++) {
@@ -276,7 +276,7 @@ static void build_steps(assembler *a) {
 
 /* The routines with which the run chooses and changes its step. An exported program has no use for them. */
 static void build_step_control(assembler *a) {
-    tw_lowering *l = &a->l;
+    tw_lowering *l = a->l;
     tw_scheme *scheme = l->scheme;
     if (l->has_diagnostics) {
         tw_place place = begin_revision(a, "diagnostic fields", false);
@@ -293,11 +293,11 @@ static void build_step_control(assembler *a) {
     if (!scheme->dt_is_automatic && scheme->method != TW_ADAPTIVE) return;
     tw_build_signals(l, a->rest);
     scheme->trial = tw_build_trial(l, a->rest);
-    if (a->passes == TW_MERGED) tw_merge_updates(&l->builder, scheme->trial);
+    scheme->trial->may_fuse = true;
 }
 
 static void list_rims(assembler *a) {
-    tw_lowering *l = &a->l;
+    tw_lowering *l = a->l;
     l->scheme->pins = tw_add_routine(&l->builder, "pins", true);
     for (int v = 0; v < l->count; v++) {
         const tw_variable *field = tw_variable_of(l, v);
@@ -317,6 +317,7 @@ static void begin_program(tw_lowering *l) {
     for (int axis = 0; axis < l->pde->rank; axis++) {
         program->domain.intervals[axis] = l->pde->axes[axis].intervals;
         program->domain.periodic[axis] = l->pde->axes[axis].periodic;
+        program->domain.names[axis] = l->pde->axes[axis].name;
         points *= (double)l->pde->axes[axis].count;
     }
     if (points > 0x1p53)
@@ -326,33 +327,52 @@ static void begin_program(tw_lowering *l) {
     l->step = tw_add_slot(&l->builder, TW_UNSTEADY, 0);
     program->slot_count = TW_SLOT_LAG;
     l->lag = tw_add_slot(&l->builder, TW_UNSTEADY, 0);
+    name_slot(l, l->time, "t");
+    name_slot(l, l->dt, "dt");
+    name_slot(l, l->step, "step");
 }
 
-tw_scheme *tw_scheme_build(const tw_pde *pde, tw_passes passes) {
+/* The routines that do the steady work of all those that are added after them, and their own. */
+static void add_prepare_routines(tw_lowering *l) {
+    tw_routine **prepare = l->scheme->prepare;
+    for (int timed = 0; timed < 2; timed++) prepare[timed] = tw_add_routine(&l->builder, "prepare", true);
+    for (int timed = 0; timed < 2; timed++) {
+        l->builder.prepare[timed] = prepare[timed];
+        prepare[0]->prepare[timed] = prepare[timed];
+        prepare[1]->prepare[timed] = prepare[timed];
+    }
+}
+
+tw_lowering *tw_lower_model(const tw_pde *pde, tw_passes passes) {
     tw_graph *graph = pde->graph;
     tw_scheme *scheme = TW_NEW(graph->unit, tw_scheme, 1);
-    assembler a = {
-        .l = {.unit = graph->unit, .graph = graph, .pde = pde, .scheme = scheme, .count = pde->variables.count}};
-    tw_lowering *l = &a.l;
+    scheme->pde = pde;
+    tw_lowering *l = TW_NEW(graph->unit, tw_lowering, 1);
+    *l =
+        (tw_lowering){.unit = graph->unit, .graph = graph, .pde = pde, .scheme = scheme, .count = pde->variables.count};
     l->builder = (tw_builder){.graph = graph,
                               .program = &scheme->program,
-                              .optimise = passes >= TW_OPTIMISED,
-                              .walls_vary = walls_vary,
-                              .fill_walls = tw_fill_walls};
-    scheme->pde = pde;
-    a.passes = passes;
+                              .level = passes,
+                              .boundary_conditions = {.add_ghost_tasks = tw_add_ghost_tasks, .context = l}};
+    assembler a = {.l = l};
 
     tw_make_choices(l);
     begin_program(l);
     lay_out_state(&a);
     build_start(&a);
-    for (int timed = 0; timed < 2; timed++)
-        scheme->prepare[timed] = l->builder.prepare[timed] = tw_add_routine(&l->builder, "prepare", true);
+    add_prepare_routines(l);
     build_steps(&a);
     if (scheme->has_rates && passes != TW_VERBATIM) build_step_control(&a);
     tw_build_queries(l, a.rest);
     list_rims(&a);
     if (passes != TW_VERBATIM) scheme->audits = tw_build_audits(l, a.rest);
-    tw_program_finish(graph, &scheme->program);
-    return scheme;
+    /* The ghost pass goes back to the first task, and must not find terms that read the results of later ones. */
+    l->lowered = (tw_table){0};
+    return l;
+}
+
+tw_scheme *tw_scheme_build(const tw_pde *pde, tw_passes passes) {
+    tw_lowering *l = tw_lower_model(pde, passes);
+    tw_run_passes(&l->builder);
+    return l->scheme;
 }

@@ -119,14 +119,6 @@ static inline bool tw_dt_is_steady(const tw_scheme *scheme) {
 
 enum { TW_SCHEDULE_UNTIL, TW_SCHEDULE_STEPS, TW_SCHEDULE_EVERY, TW_SCHEDULE_MEASURES };
 
-/* How far the passes go. Each level includes those before it. */
-typedef enum tw_passes {
-    TW_VERBATIM = 1, /* for a target with a compiler of its own: not even functions are expanded */
-    TW_EXPANDED,     /* kernels compute the formulas just as they were lowered: a check on the passes */
-    TW_OPTIMISED,    /* this fixes the bits */
-    TW_MERGED        /* updates share tasks, in a way that only back ends on the host can run */
-} tw_passes;
-
 tw_scheme *tw_scheme_build(const tw_pde *pde, tw_passes passes);
 
 #endif

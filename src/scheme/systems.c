@@ -58,7 +58,7 @@ static int store_coefficient(assembly *s, const tw_node *coefficient) {
     int value = streamed ? tw_add_scratch(&l->builder, form.name, &box) : tw_add_value(&l->builder, form, &box);
     tw_task table = {.kind = TW_TASK_UPDATE, .label = "coefficients", .box = box, .exact = true};
     tw_task_store(&l->builder, streamed ? &s->arrays : &table, (tw_store){.value = value}, coefficient);
-    if (!streamed) tw_add_task(&l->builder, tw_place_for(&l->builder, s->site->place, traits), table);
+    if (!streamed) tw_add_task(&l->builder, tw_place_for(s->site->place, traits), table);
     TW_PUSH(l->unit, s->solve.uses, value);
     *known = tw_load_value(&l->builder, value, NULL);
     return value;

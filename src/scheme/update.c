@@ -32,7 +32,9 @@ int tw_new_value(tw_lowering *l, int index) {
     tw_buffer form = {field->name, l->scheme->precision, field->axes,
                       l->scheme->method == TW_LEAPFROG ? variable : index, NULL};
     if (field->updated || l->walls_vary[variable]) form.traits |= TW_UNSTEADY;
-    return tw_add_value(&l->builder, form, &extent);
+    int value = tw_add_value(&l->builder, form, &extent);
+    l->scheme->program.values.items[value].boundary_varies = form.family == variable && l->walls_vary[variable];
+    return value;
 }
 
 static void add_update(tw_lowering *l, tw_place place, const char *label, const tw_box *box, tw_store store,
@@ -133,7 +135,7 @@ static const tw_moment *pass_insides(tw_lowering *l, tw_place place, int variabl
         add_update(l, place, "a region", &box,
                    (tw_store){.value = (int)binding.value, .watched = watched && last ? variable + 1 : 0}, root);
         tw_pin_planes(l, place, variable, (int)binding.value, (int)old.value,
-                      !l->builder.prepare[0] || !l->rim_is_steady[variable]);
+                      !place.routine->prepare[0] || !l->rim_is_steady[variable]);
         moment = tw_moment_with(l, moment, variable, binding);
     }
     return moment;
@@ -201,7 +203,7 @@ const tw_moment *tw_pin_first_stage(tw_lowering *l, tw_place place, const tw_act
     TW_EACH (action, l->pde->actions)
         TW_EACH (target, action->targets) rewritten[*target] |= action != rates;
     TW_EACH (target, rates->targets) {
-        tw_binding binding = ((const tw_moment *)place.moment)->bindings[*target];
+        tw_binding binding = place.moment->bindings[*target];
         if (!pins_move(l, *target, rewritten) && (l->rim_is_steady[*target] || binding.wall_time == l->time)) continue;
         rewritten[*target] = true;
         binding.wall_time = l->time;

@@ -1,6 +1,6 @@
 /* Regions mark the few points where a formula is special: sources, and one-sided differences on walls. Splitting
  * gives the rest of the box a formula without them, so that they cost it nothing. */
-#include "ir/builder.h"
+#include "ir/passes.h"
 
 static const int64_t far_away = (int64_t)1 << 60;
 
@@ -25,6 +25,7 @@ static const tw_node *region_as_zero(tw_rewriter *rewriter, const tw_node *node)
 }
 
 const tw_node *tw_without_regions(tw_graph *graph, const tw_node *node) {
+    if (!(node->traits & TW_PATCHED)) return node;
     tw_rewriter rewriter = {.graph = graph, .rule = region_as_zero};
     return tw_rewrite(&rewriter, node);
 }
@@ -76,12 +77,12 @@ static void add_images(tw_unit *unit, const tw_domain *domain, tw_task *task) {
     }
 }
 
-void tw_split_patches(tw_builder *builder, tw_task *task) {
+void tw_peel_regions(tw_builder *builder, tw_task *task) {
     tw_graph *graph = builder->graph;
     tw_nodes *plain = &task->roots[TW_PLAIN], nodes = tw_collect(graph, plain->items, plain->count, tw_is_uniform);
     TW_EACH (node, nodes)
         if ((*node)->op == TW_REGION) add_patch(graph->unit, task, tw_box_intersect((*node)->payload, &task->box));
-    bool everywhere = !builder->optimise || task->kind == TW_TASK_SAMPLE;
+    bool everywhere = builder->level < TW_OPTIMISED || task->kind == TW_TASK_SAMPLE;
     TW_EACH (patch, task->patches) everywhere |= tw_box_count(patch) == tw_box_count(&task->box);
     if (everywhere) task->patches.count = 0;
     add_images(graph->unit, &builder->program->domain, task);

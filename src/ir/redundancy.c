@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/hash.h"
-#include "ir/builder.h"
+#include "ir/passes.h"
 
 enum {
     COST_OF_A_PASS = 14,  /* a store, the loop, and the array's share of the cache */
@@ -90,14 +90,14 @@ static const shape *best_to_store(tw_unit *unit, const search *s) {
 /* The temporary that holds `formula` over `box`: one from earlier in the same place, or a new one. */
 static int temporary(tw_builder *builder, tw_place place, const tw_node *formula, const tw_box *box) {
     const void *key[] = {formula, place.routine, place.moment};
-    const void **known = tw_table_slot(builder->graph->unit, &builder->staged, key, sizeof key);
+    const void **known = tw_table_slot(builder->graph->unit, &builder->temporaries, key, sizeof key);
     if (*known) {
         int value = ((const tw_node *)*known)->id;
         tw_box covered = tw_box_intersect(box, &builder->program->values.items[value].extent);
         if (tw_box_count(&covered) == tw_box_count(box)) return value;
     }
     int value = tw_add_scratch(builder, "shared", box);
-    tw_task task = {.kind = TW_TASK_UPDATE, .label = "shared terms", .box = *box};
+    tw_task task = {.kind = TW_TASK_UPDATE, .label = "shared terms", .box = *box, .is_temporary = true};
     tw_task_store(builder, &task, (tw_store){.value = value}, formula);
     tw_add_task(builder, place, task);
     *known = tw_load_value(builder, value, NULL);
@@ -121,17 +121,17 @@ static void cover_reads(const tw_builder *builder, const tw_task *task, const se
     }
 }
 
-/* `later` has the shapes of the tasks after this one. */
-static void store_shape(tw_builder *builder, tw_place place, tw_task *task, const search *s, const shape *stored,
-                        const search *later, int later_count) {
+/* The temporary also covers what the rest of the task's group reads. `later` has the shapes of those tasks. */
+static void store_shape(tw_builder *builder, tw_task *task, const search *s, const shape *stored, const search *later) {
     tw_graph *graph = builder->graph;
     const int64_t *origin = stored->anchor;
     const tw_node *formula =
         tw_translate(graph, s->formula.code[stored->instruction].node, (int64_t[]){-origin[0], -origin[1], -origin[2]});
     tw_box box = {0};
     cover_reads(builder, task, s, stored->hash, &box);
-    for (int i = 0; i < later_count; i++) cover_reads(builder, task + 1 + i, &later[i], stored->hash, &box);
-    int value = temporary(builder, place, formula, &box);
+    for (const tw_task *other = task->next_in_group; other; other = other->next_in_group)
+        cover_reads(builder, other, later++, stored->hash, &box);
+    int value = temporary(builder, tw_place_of(task), formula, &box);
     /* The memo is keyed by the exact translate, so two shapes with one hash could not be confused. */
     tw_rewriter rewriter = {.graph = graph, .rule = tw_keep_uniform};
     for (const shape *member = s->shapes; member < s->shapes + s->formula.count; member++)
@@ -141,19 +141,17 @@ static void store_shape(tw_builder *builder, tw_place place, tw_task *task, cons
     TW_EACH (root, task->roots[TW_PLAIN]) *root = tw_rewrite(&rewriter, *root);
 }
 
-void tw_stage_shifted(tw_builder *builder, tw_place place, tw_task *task, const tw_task *end) {
+void tw_eliminate_redundancy(tw_builder *builder, tw_task *task) {
     enum { MOST_TEMPORARIES = 32 };
+    if (task->on_wall || task->kind == TW_TASK_SAMPLE) return;
     tw_unit *unit = builder->graph->unit;
-    int later_count = (int)(end - task) - 1;
-    search *later = NULL;
+    TW_LIST(search) later = {0};
     for (int round = 0; round < MOST_TEMPORARIES; round++) {
         search s = find_shapes(builder->graph, task);
         const shape *stored = best_to_store(unit, &s);
         if (!stored) return;
-        if (!later) {
-            later = TW_NEW(unit, search, later_count + 1);
-            for (int i = 0; i < later_count; i++) later[i] = find_shapes(builder->graph, task + 1 + i);
-        }
-        store_shape(builder, place, task, &s, stored, later, later_count);
+        for (const tw_task *other = task->next_in_group; other && round == 0; other = other->next_in_group)
+            TW_PUSH(unit, later, find_shapes(builder->graph, other));
+        store_shape(builder, task, &s, stored, later.items);
     }
 }

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "ir/builder.h"
+#include "ir/passes.h"
 
 enum {
     MOST_TRIM = 2,
@@ -71,7 +71,7 @@ static bool fit_together(const entry *first, const entry *second) {
 /* Where walls are steady, ghosts that were already filled get the same numbers again. */
 static bool only_adds_ghosts(const merger *m, const tw_task *task, const tw_store *store) {
     return task->kind == TW_TASK_WRAP ||
-           (task->on_wall && store->offset[task->axis] && !m->builder->walls_vary(m->builder, store->value));
+           (task->on_wall && store->offset[task->axis] && !m->values[store->value].boundary_varies);
 }
 
 static bool must_stay_after(const merger *m, const entry *e) {
@@ -152,6 +152,7 @@ static void add_stores(tw_unit *unit, tw_task *merged, const tw_task *task) {
 static tw_task *merge(tw_builder *builder, const tw_task *a, const tw_task *b) {
     tw_graph *graph = builder->graph;
     tw_task merged = {.kind = TW_TASK_UPDATE, .at = a->at, .label = a->label, .box = tw_box_hull(&a->box, &b->box)};
+    merged.routine = a->routine;
     merged.patches = (a->patches.count ? a : b)->patches;
     add_stores(graph->unit, &merged, a);
     add_stores(graph->unit, &merged, b);
@@ -195,7 +196,8 @@ static bool merge_last(merger *m) {
     return false;
 }
 
-void tw_merge_updates(tw_builder *builder, tw_routine *routine) {
+void tw_fuse_updates(tw_builder *builder, tw_routine *routine) {
+    if (!routine->may_fuse) return;
     tw_unit *unit = builder->graph->unit;
     merger m = {builder, builder->program->values.items, TW_NEW(unit, unsigned char, builder->program->values.count),
                 TW_NEW(unit, entry, routine->tasks.count), 0};

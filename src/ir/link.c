@@ -1,0 +1,115 @@
+/* The last pass. It turns each task's graphs over values into lists of instructions over buffers, and derives what back
+ * ends need: the offsets at which a task touches each buffer, the halo, and how buffers trade places after a routine.
+ */
+#include "ir/passes.h"
+
+static int touch(tw_unit *unit, tw_program *program, tw_task *task, int value, const int64_t offset[TW_AXES]) {
+    int buffer = program->values.items[value].buffer, index = 0;
+    while (index < task->accesses.count && task->accesses.items[index].buffer != buffer) index++;
+    if (index == task->accesses.count) TW_APPEND(unit, task->accesses)->buffer = buffer;
+    tw_access *access = &task->accesses.items[index];
+    for (int axis = 0; axis < program->domain.rank; axis++) {
+        if (!(program->buffers.items[buffer].traits >> axis & 1) || tw_box_is_empty(&task->box)) continue;
+        int64_t first = task->box.lo[axis] + offset[axis], last = task->box.hi[axis] - 1 + offset[axis];
+        int64_t beyond = tw_max(-first, last + 1 - program->domain.intervals[axis]);
+        program->halo[axis] = tw_max(program->halo[axis], beyond);
+        if (task->on_wall && task->axis == axis) {
+            program->margin[axis] = tw_max(program->margin[axis], tw_max(offset[axis], -offset[axis]) + 2);
+        } else {
+            access->lo[axis] = tw_min(access->lo[axis], offset[axis]);
+            access->hi[axis] = tw_max(access->hi[axis], offset[axis]);
+        }
+    }
+    return index;
+}
+
+static void link_sources(tw_graph *graph, tw_program *program, tw_task *task) {
+    tw_nodes uniforms = {0};
+    tw_table sources = {0};
+    for (int variant = 0; variant < TW_VARIANTS; variant++) {
+        tw_formula *formula = &task->formulas[variant];
+        *formula = tw_formula_make(graph, &task->roots[variant], tw_is_uniform);
+        for (tw_instruction *step = formula->code; step < formula->code + formula->count; step++) {
+            if (step->node->op == TW_LOAD) {
+                step->source = touch(graph->unit, program, task, step->node->id, step->node->offset);
+                task->accesses.items[step->source].reads = true;
+            } else if (tw_is_uniform(step->node)) {
+                const void **first = tw_memo(graph, &sources, step->node);
+                step->source = *first ? ((const tw_instruction *)*first)->source : uniforms.count;
+                if (!*first) TW_PUSH(graph->unit, uniforms, step->node);
+                *first = step;
+            }
+        }
+    }
+    task->uniforms = tw_formula_make(graph, &uniforms, NULL);
+}
+
+static void note_size(tw_program *program, const tw_formula *formula) {
+    program->longest_formula = (int)tw_max(program->longest_formula, formula->count);
+    program->most_results = (int)tw_max(program->most_results, formula->root_count);
+}
+
+/* A copy that was given its source's buffer has nothing to do. */
+static bool copies_onto_itself(const tw_program *program, const tw_task *task) {
+    if (task->kind != TW_TASK_UPDATE || task->stores.count != 1 || task->on_wall || task->patches.count) return false;
+    const tw_node *root = task->roots[TW_PLAIN].items[0];
+    const tw_value *values = program->values.items;
+    return root->op == TW_LOAD && values[root->id].buffer == values[task->stores.items->value].buffer;
+}
+
+static void finish_task(tw_graph *graph, tw_program *program, tw_task *task) {
+    if (copies_onto_itself(program, task)) task->box = (tw_box){0};
+    link_sources(graph, program, task);
+    TW_EACH (store, task->stores) {
+        store->access = touch(graph->unit, program, task, store->value, store->offset);
+        tw_access *access = &task->accesses.items[store->access];
+        access->writes = true;
+        access->reads |= task->kind == TW_TASK_WRAP;
+        access->defines = store->defines && !access->reads;
+    }
+    if (task->kind == TW_TASK_WRAP) program->halo[task->axis] = tw_max(program->halo[task->axis], task->depth);
+    task->host_formula = tw_formula_make(graph, &task->host, NULL);
+    task->length = tw_max(task->length, 1);
+    TW_EACH (node, task->host) task->length = tw_max(task->length, (*node)->length);
+    note_size(program, &task->uniforms);
+    note_size(program, &task->host_formula);
+    task->index = program->tasks.count;
+    TW_PUSH(graph->unit, program->tasks, task);
+}
+
+static bool is_deferrable(const tw_routine *routine) {
+    TW_EACH (task, routine->tasks) {
+        if ((*task)->exact || !tw_task_kinds[(*task)->kind].is_local || (*task)->host_formula.traits & TW_UNSTEADY)
+            return false;
+        if ((*task)->kind != TW_TASK_SAMPLE) continue;
+        TW_EACH (other, routine->tasks)
+            if (tw_reads_result_of(&(*other)->uniforms, *task)) return false;
+    }
+    return true;
+}
+
+/* Starting from no movement, each handover exchanges two buffers of one family. */
+static int *make_rotation(tw_unit *unit, const tw_program *program, const tw_routine *routine) {
+    int *rotation = TW_NEW(unit, int, program->buffers.count);
+    bool moves = false;
+    for (int b = 0; b < program->buffers.count; b++) rotation[b] = b;
+    TW_EACH (handover, routine->handovers) {
+        int home = program->values.items[handover->home].buffer, source = program->values.items[handover->value].buffer;
+        int other = 0;
+        while (rotation[other] != source) other++;
+        rotation[other] = rotation[home];
+        rotation[home] = source;
+        moves |= home != source;
+    }
+    return moves ? rotation : NULL;
+}
+
+void tw_link_routine(tw_builder *builder, tw_routine *routine) {
+    tw_graph *graph = builder->graph;
+    tw_program *program = builder->program;
+    TW_EACH (task, routine->tasks) finish_task(graph, program, *task);
+    routine->results = tw_formula_make(graph, &routine->outputs, NULL);
+    routine->rotation = routine->handovers.count ? make_rotation(graph->unit, program, routine) : NULL;
+    routine->deferrable = is_deferrable(routine);
+    note_size(program, &routine->results);
+}
