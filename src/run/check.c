@@ -4,7 +4,8 @@
 #include <string.h>
 
 #include "base/host.h"
-#include "run/stencils.h"
+#include "ir/print.h"
+#include "run/simulation.h"
 
 static void describe_grid(const tw_simulation *sim, tw_text *text) {
     const tw_pde *pde = sim->pde;
@@ -103,7 +104,8 @@ static tw_status check(tw_simulation *sim, tw_text *text, tw_error *error) {
     tw_text_add(text, "%sstencils\n", work.data ? work.data : "");
     text->failed |= work.failed;
     free(work.data);
-    if (status == TW_OK) tw_print_stencils(sim, sim->scheme->step, fits, text);
+    if (status == TW_OK)
+        tw_print_plain_routine(&sim->scheme->program, sim->scheme->step, fits ? sim->slots : NULL, text);
     return status;
 }
 
