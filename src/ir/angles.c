@@ -4,7 +4,7 @@
 #include "ir/fits.h"
 
 /* sin x = (-1)^n sin(x - n pi), and cos x = (-1)^n sin(x - (n - 1/2) pi). */
-const tw_node *tw_expand_sin(expander e, const tw_node *x, bool cosine) {
+static const tw_node *sine_or_cosine(expander e, const tw_node *x, bool cosine) {
     tw_graph *graph = e.graph;
     const tw_node *n = tw_unary(graph, TW_FLOOR, fused(e, x, number(e, M_1_PI), number(e, cosine ? 1 : 0.5)));
     const tw_node *r = reduce(e, x, tw_plus(graph, n, cosine ? -0.5 : 0), e.format->pi, 3);
@@ -16,6 +16,14 @@ const tw_node *tw_expand_sin(expander e, const tw_node *x, bool cosine) {
     }
     const tw_node *result = clamp(e, fused(e, tw_multiply(graph, r, square), sum, r), -1, 1);
     return tw_where(graph, is_even(e, n), result, negative(e, result));
+}
+
+const tw_node *tw_expand_sin(expander e, const tw_node *x) {
+    return sine_or_cosine(e, x, false);
+}
+
+const tw_node *tw_expand_cos(expander e, const tw_node *x) {
+    return sine_or_cosine(e, x, true);
 }
 
 /* Lambert's continued fraction is tan r = r/(1 - z/(3 - z/(5 - ...))), with z = r^2. Cut short, it is r times a ratio
@@ -56,7 +64,7 @@ static const tw_node *plus_pi_times(expander e, const tw_node *multiple, const t
 }
 
 /* Past a half, acos|x| = 2 asin sqrt((1 - |x|)/2). Everywhere asin x + acos x = pi/2. */
-const tw_node *tw_expand_asin(expander e, const tw_node *x, bool cosine) {
+static const tw_node *arcsine_or_arccosine(expander e, const tw_node *x, bool cosine) {
     tw_graph *graph = e.graph;
     const tw_node *size = tw_unary(graph, TW_ABS, x), *outer = above(e, size, 0.5), *half = number(e, 0.5);
     const tw_node *z = tw_where(graph, outer, fused(e, size, number(e, -0.5), half), tw_multiply(graph, x, x));
@@ -65,6 +73,14 @@ const tw_node *tw_expand_asin(expander e, const tw_node *x, bool cosine) {
     if (!cosine) return tw_where(graph, outer, with_sign_of(e, x, plus_pi_times(e, half, negative(e, twice))), angle);
     return plus_pi_times(e, tw_where(graph, outer, below(e, x, 0), half),
                          tw_where(graph, outer, with_sign_of(e, x, twice), negative(e, angle)));
+}
+
+const tw_node *tw_expand_asin(expander e, const tw_node *x) {
+    return arcsine_or_arccosine(e, x, false);
+}
+
+const tw_node *tw_expand_acos(expander e, const tw_node *x) {
+    return arcsine_or_arccosine(e, x, true);
 }
 
 /* For 0 <= t <= 1. */

@@ -3,50 +3,6 @@
 
 #include <math.h>
 
-static const tw_node *one_plus_square(tw_graph *graph, double sign, const tw_node *x) {
-    return tw_plus(graph, tw_scale(graph, sign, tw_multiply(graph, x, x)), 1);
-}
-
-static const tw_node *power(tw_graph *graph, const tw_node *x, double exponent) {
-    return tw_binary(graph, TW_POW, x, tw_constant(graph, exponent));
-}
-
-/* The derivative of a function by its argument `which`; null where it is flat. */
-static const tw_node *slope(tw_graph *graph, const tw_node *node, int which) {
-    const tw_node *a = node->args[0], *b = node->args[1];
-    switch (node->op) {
-    case TW_ABS: return tw_unary(graph, TW_SIGN, a);
-    case TW_SQRT: return tw_scale(graph, 0.5, power(graph, node, -1));
-    case TW_MIN:
-    case TW_MAX: return tw_binary(graph, which ? TW_NOT_EQUAL : TW_EQUAL, node, a);
-    case TW_EXP: return node;
-    case TW_LOG: return power(graph, a, -1);
-    case TW_LOG10: return tw_scale(graph, M_LOG10E, power(graph, a, -1));
-    case TW_TANH: return one_plus_square(graph, -1, node);
-    case TW_TAN: return one_plus_square(graph, 1, node);
-    case TW_SIN: return tw_unary(graph, TW_COS, a);
-    case TW_COS: return tw_scale(graph, -1, tw_unary(graph, TW_SIN, a));
-    case TW_SINH: return tw_unary(graph, TW_COSH, a);
-    case TW_COSH: return tw_unary(graph, TW_SINH, a);
-    case TW_ASIN:
-    case TW_ACOS:
-        return tw_scale(graph, node->op == TW_ASIN ? 1 : -1, power(graph, one_plus_square(graph, -1, a), -0.5));
-    case TW_ATAN: return power(graph, one_plus_square(graph, 1, a), -1);
-    case TW_ERF:
-    case TW_ERFC:
-        return tw_scale(graph, node->op == TW_ERF ? M_2_SQRTPI : -M_2_SQRTPI,
-                        tw_unary(graph, TW_EXP, tw_scale(graph, -1, power(graph, a, 2))));
-    case TW_ATAN2:
-        return tw_divide(graph, which ? tw_scale(graph, -1, a) : b,
-                         tw_add(graph, power(graph, a, 2), power(graph, b, 2)));
-    case TW_POW:
-        if (which) return tw_multiply(graph, node, tw_unary(graph, TW_LOG, a));
-        return tw_multiply(graph, b, tw_binary(graph, TW_POW, a, tw_plus(graph, b, -1)));
-    case TW_FMOD: return which ? tw_divide(graph, tw_subtract(graph, node, a), b) : tw_constant(graph, 1);
-    default: return NULL;
-    }
-}
-
 /* The share of a node's adjoint that goes to its argument `which`; null for none. */
 static const tw_node *pull_back(tw_graph *graph, const tw_node *node, int which, const tw_node *adjoint) {
     const tw_node *zero = tw_constant(graph, 0);
@@ -58,12 +14,13 @@ static const tw_node *pull_back(tw_graph *graph, const tw_node *node, int which,
     case TW_DIVIDE:
         return tw_divide(graph, which ? tw_multiply(graph, adjoint, tw_scale(graph, -1, node)) : adjoint,
                          node->args[1]);
-    default: {
-        const tw_node *factor = slope(graph, node, which);
-        return factor ? tw_multiply(graph, adjoint, factor) : NULL;
-    }
     case TW_WHERE:
-        return which ? tw_where(graph, node->args[0], which == 1 ? adjoint : zero, which == 1 ? zero : adjoint) : NULL;
+        if (which == 0) return NULL;
+        if (which == 1) return tw_where(graph, node->args[0], adjoint, zero);
+        return tw_where(graph, node->args[0], zero, adjoint);
+    default:
+        if (!tw_op_is_pointwise(node->op) || !tw_ops[node->op].derivative) return NULL;
+        return tw_multiply(graph, adjoint, tw_ops[node->op].derivative(graph, node, which));
     }
 }
 

@@ -17,7 +17,7 @@ typedef struct format {
 
 extern const format tw_formats[];
 
-typedef struct expander {
+typedef struct tw_expander {
     tw_graph *graph;
     const format *format;
 } expander;
@@ -33,12 +33,20 @@ typedef struct fit {
     double terms[32];
 } fit;
 
+/* functions.c */
+const tw_node *tw_expand_round(expander e, const tw_node *x);
+const tw_node *tw_expand_ceil(expander e, const tw_node *x);
+const tw_node *tw_expand_sign(expander e, const tw_node *x);
+const tw_node *tw_expand_min(expander e, const tw_node *x, const tw_node *y);
+const tw_node *tw_expand_max(expander e, const tw_node *x, const tw_node *y);
+
 /* exponentials.c */
 const tw_node *tw_expand_exp(expander e, const tw_node *x);
 const tw_node *tw_expand_exp_of_pair(expander e, pair x);
 /* 2^n e^r, for |r| <= log(2)/2. */
 const tw_node *tw_expand_scaled_exp(expander e, const tw_node *r, const tw_node *n);
-const tw_node *tw_expand_sinh(expander e, const tw_node *x, bool cosine);
+const tw_node *tw_expand_sinh(expander e, const tw_node *x);
+const tw_node *tw_expand_cosh(expander e, const tw_node *x);
 const tw_node *tw_expand_tanh(expander e, const tw_node *x);
 const tw_node *tw_expand_erf(expander e, const tw_node *x);
 const tw_node *tw_expand_erfc(expander e, const tw_node *x);
@@ -49,9 +57,11 @@ const tw_node *tw_expand_log10(expander e, const tw_node *x);
 const tw_node *tw_expand_pow(expander e, const tw_node *x, const tw_node *y);
 
 /* angles.c */
-const tw_node *tw_expand_sin(expander e, const tw_node *x, bool cosine);
+const tw_node *tw_expand_sin(expander e, const tw_node *x);
+const tw_node *tw_expand_cos(expander e, const tw_node *x);
 const tw_node *tw_expand_tan(expander e, const tw_node *x);
-const tw_node *tw_expand_asin(expander e, const tw_node *x, bool cosine);
+const tw_node *tw_expand_asin(expander e, const tw_node *x);
+const tw_node *tw_expand_acos(expander e, const tw_node *x);
 const tw_node *tw_expand_atan(expander e, const tw_node *x);
 const tw_node *tw_expand_atan2(expander e, const tw_node *y, const tw_node *x);
 

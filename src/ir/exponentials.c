@@ -72,7 +72,7 @@ const tw_node *tw_expand_tanh(expander e, const tw_node *x) {
 
 /* The addition theorem for |x| = n log 2 + r. Past n = 60 the functions only double, which is left to the end so that
  * nothing overflows early. */
-const tw_node *tw_expand_sinh(expander e, const tw_node *x, bool cosine) {
+static const tw_node *sinh_or_cosh(expander e, const tw_node *x, bool cosine) {
     tw_graph *graph = e.graph;
     const tw_node *n = NULL, *r = exp_argument(e, at_most(e, tw_unary(graph, TW_ABS, x), past_overflow(e)), &n);
     const tw_node *square = tw_multiply(graph, r, r), *m = at_most(e, n, 60);
@@ -85,6 +85,14 @@ const tw_node *tw_expand_sinh(expander e, const tw_node *x, bool cosine) {
     const tw_node *result = tw_add(graph, value, fused(e, slope, odd, tw_multiply(graph, value, even)));
     result = tw_multiply(graph, result, tw_unary(graph, TW_POWER_OF_TWO, tw_subtract(graph, n, m)));
     return cosine ? result : keeping_zero(e, x, with_sign_of(e, x, result));
+}
+
+const tw_node *tw_expand_sinh(expander e, const tw_node *x) {
+    return sinh_or_cosh(e, x, false);
+}
+
+const tw_node *tw_expand_cosh(expander e, const tw_node *x) {
+    return sinh_or_cosh(e, x, true);
 }
 
 /* For x >= 0, erfc x = e^(-x^2)/(1 + x P). This P only rises from 2/sqrt(pi) to sqrt(pi). */

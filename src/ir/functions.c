@@ -34,50 +34,44 @@ const format tw_formats[] = {
                 .two_thirds = {0x1.555556p-1, 2.0 / 3 - 0x1.555556p-1}},
 };
 
-static const tw_node *rounded(expander e, const tw_node *x) {
+const tw_node *tw_expand_round(expander e, const tw_node *x) {
     tw_graph *graph = e.graph;
     const tw_node *size = tw_unary(graph, TW_ABS, x), *whole = tw_unary(graph, TW_FLOOR, size);
     const tw_node *up = tw_binary(graph, TW_LESS_EQUAL, number(e, 0.5), tw_subtract(graph, size, whole));
     return with_sign_of(e, x, tw_add(graph, whole, up));
 }
 
+const tw_node *tw_expand_ceil(expander e, const tw_node *x) {
+    return negative(e, tw_unary(e.graph, TW_FLOOR, negative(e, x)));
+}
+
+const tw_node *tw_expand_sign(expander e, const tw_node *x) {
+    return tw_where(e.graph, above(e, x, 0), number(e, 1), tw_where(e.graph, below(e, x, 0), number(e, -1), x));
+}
+
+/* Gives x where it wins or is NaN, and y elsewhere. */
+static const tw_node *first_if(expander e, const tw_node *wins, const tw_node *x, const tw_node *y) {
+    bool may_be_nan = x->op != TW_CONSTANT || isnan(x->value);
+    if (may_be_nan) wins = tw_binary(e.graph, TW_OR, wins, tw_binary(e.graph, TW_NOT_EQUAL, x, x));
+    return tw_where(e.graph, wins, x, y);
+}
+
+const tw_node *tw_expand_min(expander e, const tw_node *x, const tw_node *y) {
+    return first_if(e, tw_binary(e.graph, TW_LESS, x, y), x, y);
+}
+
+const tw_node *tw_expand_max(expander e, const tw_node *x, const tw_node *y) {
+    return first_if(e, tw_binary(e.graph, TW_LESS, y, x), x, y);
+}
+
 static const tw_node *expand(tw_rewriter *rewriter, const tw_node *node) {
-    tw_graph *graph = rewriter->graph;
-    expander e = *(const expander *)rewriter->context;
     if (tw_is_uniform(node)) return node;
     if (!tw_op_is_expanded(node->op)) return NULL;
+    expander e = *(const expander *)rewriter->context;
+    const tw_op_info *function = &tw_ops[node->op];
     const tw_node *x = tw_rewrite(rewriter, node->args[0]);
-    const tw_node *y = node->count > 1 ? tw_rewrite(rewriter, node->args[1]) : x;
-    switch (node->op) {
-    case TW_MIN:
-    case TW_MAX: {
-        if (x->op == TW_CONSTANT && !isnan(x->value))
-            return tw_where(graph, node->op == TW_MIN ? above(e, y, x->value) : tw_binary(graph, TW_LESS, y, x), x, y);
-        const tw_node *first = node->op == TW_MIN ? tw_binary(graph, TW_LESS, x, y) : tw_binary(graph, TW_LESS, y, x);
-        return tw_where(graph, tw_binary(graph, TW_OR, first, tw_binary(graph, TW_NOT_EQUAL, x, x)), x, y);
-    }
-    case TW_SIGN:
-        return tw_where(graph, above(e, x, 0), number(e, 1),
-                        tw_where(graph, tw_compare(graph, TW_LESS, x, 0), number(e, -1), x));
-    case TW_CEIL: return tw_unary(graph, TW_NEGATE, tw_unary(graph, TW_FLOOR, tw_unary(graph, TW_NEGATE, x)));
-    case TW_ROUND: return rounded(e, x);
-    case TW_EXP: return tw_expand_exp(e, x);
-    case TW_LOG: return tw_expand_log(e, x);
-    case TW_LOG10: return tw_expand_log10(e, x);
-    case TW_SIN:
-    case TW_COS: return tw_expand_sin(e, x, node->op == TW_COS);
-    case TW_TAN: return tw_expand_tan(e, x);
-    case TW_ASIN:
-    case TW_ACOS: return tw_expand_asin(e, x, node->op == TW_ACOS);
-    case TW_ATAN: return tw_expand_atan(e, x);
-    case TW_ATAN2: return tw_expand_atan2(e, x, y);
-    case TW_SINH:
-    case TW_COSH: return tw_expand_sinh(e, x, node->op == TW_COSH);
-    case TW_TANH: return tw_expand_tanh(e, x);
-    case TW_ERF: return tw_expand_erf(e, x);
-    case TW_ERFC: return tw_expand_erfc(e, x);
-    default: return tw_expand_pow(e, x, y);
-    }
+    if (function->expand_unary) return function->expand_unary(e, x);
+    return function->expand_binary(e, x, tw_rewrite(rewriter, node->args[1]));
 }
 
 void tw_expand_functions(tw_graph *graph, tw_type type, tw_nodes *roots) {

@@ -118,7 +118,9 @@ static tw_interval enclose(tw_op op, tw_interval a, tw_interval b, tw_interval c
     case TW_POW: return power(a, b);
     case TW_FMOD: return rest_of_division(a, b);
     case TW_MANTISSA: return (tw_interval){1, 2};
-    default: return tw_ops[op].arity == 1 ? at_ends(op, a) : at_corners(op, a, b);
+    default:
+        if (!tw_ops[op].is_monotonic) return whole_line;
+        return tw_ops[op].arity == 1 ? at_ends(op, a) : at_corners(op, a, b);
     }
 }
 

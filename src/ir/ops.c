@@ -1,7 +1,9 @@
+/* The table of operations. A function's row gives its meaning, its expansion for kernels and its derivative. */
 #include "ir/ops.h"
 
 #include <math.h>
-#include <stddef.h>
+
+#include "ir/expander.h"
 
 static double power_of_two(double n) {
     return fabs(n) <= 1023 ? ldexp(1, (int)n) : 0;
@@ -13,7 +15,8 @@ static double mantissa(double x) {
 }
 
 static double sign(double x) {
-    return x > 0 ? 1 : x < 0 ? -1 : x;
+    if (x > 0) return 1;
+    return x < 0 ? -1 : x;
 }
 
 static double smaller(double a, double b) {
@@ -24,52 +27,192 @@ static double larger(double a, double b) {
     return b < a || isnan(a) ? a : b;
 }
 
+/* ---- Derivatives ---- */
+
+static const tw_node *one_plus_square(tw_graph *graph, double sign, const tw_node *x) {
+    return tw_plus(graph, tw_scale(graph, sign, tw_multiply(graph, x, x)), 1);
+}
+
+static const tw_node *power(tw_graph *graph, const tw_node *x, double exponent) {
+    return tw_binary(graph, TW_POW, x, tw_constant(graph, exponent));
+}
+
+static const tw_node *gaussian(tw_graph *graph, const tw_node *x) {
+    return tw_unary(graph, TW_EXP, tw_scale(graph, -1, power(graph, x, 2)));
+}
+
+static const tw_node *d_abs(tw_graph *graph, const tw_node *call, int which) {
+    (void)which;
+    return tw_unary(graph, TW_SIGN, call->args[0]);
+}
+
+static const tw_node *d_sqrt(tw_graph *graph, const tw_node *call, int which) {
+    (void)which;
+    return tw_scale(graph, 0.5, power(graph, call, -1));
+}
+
+static const tw_node *d_extreme(tw_graph *graph, const tw_node *call, int which) {
+    return tw_binary(graph, which ? TW_NOT_EQUAL : TW_EQUAL, call, call->args[0]);
+}
+
+static const tw_node *d_exp(tw_graph *graph, const tw_node *call, int which) {
+    (void)graph;
+    (void)which;
+    return call;
+}
+
+static const tw_node *d_log(tw_graph *graph, const tw_node *call, int which) {
+    (void)which;
+    return power(graph, call->args[0], -1);
+}
+
+static const tw_node *d_log10(tw_graph *graph, const tw_node *call, int which) {
+    (void)which;
+    return tw_scale(graph, M_LOG10E, power(graph, call->args[0], -1));
+}
+
+static const tw_node *d_sin(tw_graph *graph, const tw_node *call, int which) {
+    (void)which;
+    return tw_unary(graph, TW_COS, call->args[0]);
+}
+
+static const tw_node *d_cos(tw_graph *graph, const tw_node *call, int which) {
+    (void)which;
+    return tw_scale(graph, -1, tw_unary(graph, TW_SIN, call->args[0]));
+}
+
+static const tw_node *d_tan(tw_graph *graph, const tw_node *call, int which) {
+    (void)which;
+    return one_plus_square(graph, 1, call);
+}
+
+static const tw_node *d_asin(tw_graph *graph, const tw_node *call, int which) {
+    (void)which;
+    return power(graph, one_plus_square(graph, -1, call->args[0]), -0.5);
+}
+
+static const tw_node *d_acos(tw_graph *graph, const tw_node *call, int which) {
+    return tw_scale(graph, -1, d_asin(graph, call, which));
+}
+
+static const tw_node *d_atan(tw_graph *graph, const tw_node *call, int which) {
+    (void)which;
+    return power(graph, one_plus_square(graph, 1, call->args[0]), -1);
+}
+
+static const tw_node *d_sinh(tw_graph *graph, const tw_node *call, int which) {
+    (void)which;
+    return tw_unary(graph, TW_COSH, call->args[0]);
+}
+
+static const tw_node *d_cosh(tw_graph *graph, const tw_node *call, int which) {
+    (void)which;
+    return tw_unary(graph, TW_SINH, call->args[0]);
+}
+
+static const tw_node *d_tanh(tw_graph *graph, const tw_node *call, int which) {
+    (void)which;
+    return one_plus_square(graph, -1, call);
+}
+
+static const tw_node *d_erf(tw_graph *graph, const tw_node *call, int which) {
+    (void)which;
+    return tw_scale(graph, M_2_SQRTPI, gaussian(graph, call->args[0]));
+}
+
+static const tw_node *d_erfc(tw_graph *graph, const tw_node *call, int which) {
+    (void)which;
+    return tw_scale(graph, -M_2_SQRTPI, gaussian(graph, call->args[0]));
+}
+
+static const tw_node *d_atan2(tw_graph *graph, const tw_node *call, int which) {
+    const tw_node *a = call->args[0], *b = call->args[1];
+    return tw_divide(graph, which ? tw_scale(graph, -1, a) : b, tw_add(graph, power(graph, a, 2), power(graph, b, 2)));
+}
+
+static const tw_node *d_pow(tw_graph *graph, const tw_node *call, int which) {
+    const tw_node *a = call->args[0], *b = call->args[1];
+    if (which) return tw_multiply(graph, call, tw_unary(graph, TW_LOG, a));
+    return tw_multiply(graph, b, tw_binary(graph, TW_POW, a, tw_plus(graph, b, -1)));
+}
+
+static const tw_node *d_fmod(tw_graph *graph, const tw_node *call, int which) {
+    const tw_node *a = call->args[0], *b = call->args[1];
+    return which ? tw_divide(graph, tw_subtract(graph, call, a), b) : tw_constant(graph, 1);
+}
+
+/* ---- The table ---- */
+
+/* clang-format off */
 const tw_op_info tw_ops[TW_OPS] = {
-    [TW_LOAD] = {"load", 0, 1},
-    [TW_RANDOM] = {"random", 0, 60},
-    [TW_ADD] = {"+", 2, 1, 1},
-    [TW_SUBTRACT] = {"-", 2, 1, 1},
-    [TW_MULTIPLY] = {"*", 2, 1, 1},
-    [TW_DIVIDE] = {"/", 2, 8, 1},
-    [TW_NEGATE] = {"-", 1, 0, 0},
-    [TW_FMA] = {"fma", 3, 1, 2},
-    [TW_ABS] = {"abs", 1, 1, 0, fabs},
-    [TW_SQRT] = {"sqrt", 1, 10, 1, sqrt},
-    [TW_FLOOR] = {"floor", 1, 1, 0, floor},
-    [TW_POWER_OF_TWO] = {"power_of_two", 1, 2, 0, power_of_two},
-    [TW_EXPONENT] = {"exponent", 1, 3, 0, logb},
-    [TW_MANTISSA] = {"mantissa", 1, 2, 0, mantissa},
-    [TW_WHERE] = {"where", 3, 1},
-    [TW_LESS] = {"<", 2, 1},
-    [TW_LESS_EQUAL] = {"<=", 2, 1},
-    [TW_EQUAL] = {"==", 2, 1},
-    [TW_NOT_EQUAL] = {"!=", 2, 1},
-    [TW_AND] = {"&", 2, 1},
-    [TW_OR] = {"|", 2, 1},
-    [TW_NOT] = {"~", 1, 1},
-    [TW_MIN] = {"min", 2, 3, 0, NULL, smaller},
-    [TW_MAX] = {"max", 2, 3, 0, NULL, larger},
-    [TW_SIGN] = {"sign", 1, 4, 0, sign},
-    [TW_CEIL] = {"ceil", 1, 2, 0, ceil},
-    [TW_ROUND] = {"round", 1, 6, 0, round},
-    [TW_EXP] = {"exp", 1, 25, 1, exp},
-    [TW_LOG] = {"log", 1, 35, 1, log},
-    [TW_TANH] = {"tanh", 1, 35, 1, tanh},
-    [TW_SIN] = {"sin", 1, 25, 1, sin},
-    [TW_COS] = {"cos", 1, 25, 1, cos},
-    [TW_LOG10] = {"log10", 1, 35, 1, log10},
-    [TW_TAN] = {"tan", 1, 40, 1, tan},
-    [TW_ASIN] = {"asin", 1, 40, 1, asin},
-    [TW_ACOS] = {"acos", 1, 40, 1, acos},
-    [TW_ATAN] = {"atan", 1, 40, 1, atan},
-    [TW_SINH] = {"sinh", 1, 40, 1, sinh},
-    [TW_COSH] = {"cosh", 1, 35, 1, cosh},
-    [TW_ERF] = {"erf", 1, 70, 1, erf},
-    [TW_ERFC] = {"erfc", 1, 85, 1, erfc},
-    [TW_ATAN2] = {"atan2", 2, 65, 1, NULL, atan2},
-    [TW_POW] = {"pow", 2, 115, 1, NULL, pow},
-    [TW_FMOD] = {"fmod", 2, 25, 1, NULL, fmod},
+    [TW_LOAD] = {.name = "load", .cost = 1},
+    [TW_RANDOM] = {.name = "random", .cost = 60},
+    [TW_ADD] = {.name = "+", .arity = 2, .cost = 1, .flops = 1, .is_monotonic = true},
+    [TW_SUBTRACT] = {.name = "-", .arity = 2, .cost = 1, .flops = 1, .is_monotonic = true},
+    [TW_MULTIPLY] = {.name = "*", .arity = 2, .cost = 1, .flops = 1},
+    [TW_DIVIDE] = {.name = "/", .arity = 2, .cost = 8, .flops = 1},
+    [TW_NEGATE] = {.name = "-", .arity = 1, .is_monotonic = true},
+    [TW_FMA] = {.name = "fma", .arity = 3, .cost = 1, .flops = 2},
+    [TW_ABS] = {.name = "abs", .arity = 1, .cost = 1, .is_builtin = true, .unary = fabs, .derivative = d_abs},
+    [TW_SQRT] = {.name = "sqrt", .arity = 1, .cost = 10, .flops = 1, .is_builtin = true,
+                 .unary = sqrt, .derivative = d_sqrt},
+    [TW_FLOOR] = {.name = "floor", .arity = 1, .cost = 1, .is_builtin = true, .is_monotonic = true, .unary = floor},
+    [TW_POWER_OF_TWO] = {.name = "power_of_two", .arity = 1, .cost = 2, .is_monotonic = true, .unary = power_of_two},
+    [TW_EXPONENT] = {.name = "exponent", .arity = 1, .cost = 3, .is_monotonic = true, .unary = logb},
+    [TW_MANTISSA] = {.name = "mantissa", .arity = 1, .cost = 2, .unary = mantissa},
+    [TW_WHERE] = {.name = "where", .arity = 3, .cost = 1, .is_builtin = true},
+    [TW_LESS] = {.name = "<", .arity = 2, .cost = 1, .is_monotonic = true},
+    [TW_LESS_EQUAL] = {.name = "<=", .arity = 2, .cost = 1, .is_monotonic = true},
+    [TW_EQUAL] = {.name = "==", .arity = 2, .cost = 1},
+    [TW_NOT_EQUAL] = {.name = "!=", .arity = 2, .cost = 1},
+    [TW_AND] = {.name = "&", .arity = 2, .cost = 1},
+    [TW_OR] = {.name = "|", .arity = 2, .cost = 1},
+    [TW_NOT] = {.name = "~", .arity = 1, .cost = 1},
+    [TW_MIN] = {.name = "min", .arity = 2, .cost = 3, .is_monotonic = true,
+                .binary = smaller, .expand_binary = tw_expand_min, .derivative = d_extreme},
+    [TW_MAX] = {.name = "max", .arity = 2, .cost = 3, .is_monotonic = true,
+                .binary = larger, .expand_binary = tw_expand_max, .derivative = d_extreme},
+    [TW_SIGN] = {.name = "sign", .arity = 1, .cost = 4, .is_builtin = true, .is_monotonic = true,
+                 .unary = sign, .expand_unary = tw_expand_sign},
+    [TW_EXP] = {.name = "exp", .arity = 1, .cost = 25, .flops = 1, .is_builtin = true, .is_monotonic = true,
+                .unary = exp, .expand_unary = tw_expand_exp, .derivative = d_exp},
+    [TW_LOG] = {.name = "log", .arity = 1, .cost = 35, .flops = 1, .is_builtin = true,
+                .unary = log, .expand_unary = tw_expand_log, .derivative = d_log},
+    [TW_LOG10] = {.name = "log10", .arity = 1, .cost = 35, .flops = 1, .is_builtin = true,
+                  .unary = log10, .expand_unary = tw_expand_log10, .derivative = d_log10},
+    [TW_SIN] = {.name = "sin", .arity = 1, .cost = 25, .flops = 1, .is_builtin = true,
+                .unary = sin, .expand_unary = tw_expand_sin, .derivative = d_sin},
+    [TW_COS] = {.name = "cos", .arity = 1, .cost = 25, .flops = 1, .is_builtin = true,
+                .unary = cos, .expand_unary = tw_expand_cos, .derivative = d_cos},
+    [TW_TAN] = {.name = "tan", .arity = 1, .cost = 40, .flops = 1, .is_builtin = true,
+                .unary = tan, .expand_unary = tw_expand_tan, .derivative = d_tan},
+    [TW_ASIN] = {.name = "asin", .arity = 1, .cost = 40, .flops = 1, .is_builtin = true,
+                 .unary = asin, .expand_unary = tw_expand_asin, .derivative = d_asin},
+    [TW_ACOS] = {.name = "acos", .arity = 1, .cost = 40, .flops = 1, .is_builtin = true,
+                 .unary = acos, .expand_unary = tw_expand_acos, .derivative = d_acos},
+    [TW_ATAN] = {.name = "atan", .arity = 1, .cost = 40, .flops = 1, .is_builtin = true, .is_monotonic = true,
+                 .unary = atan, .expand_unary = tw_expand_atan, .derivative = d_atan},
+    [TW_SINH] = {.name = "sinh", .arity = 1, .cost = 40, .flops = 1, .is_builtin = true, .is_monotonic = true,
+                 .unary = sinh, .expand_unary = tw_expand_sinh, .derivative = d_sinh},
+    [TW_COSH] = {.name = "cosh", .arity = 1, .cost = 35, .flops = 1, .is_builtin = true,
+                 .unary = cosh, .expand_unary = tw_expand_cosh, .derivative = d_cosh},
+    [TW_TANH] = {.name = "tanh", .arity = 1, .cost = 35, .flops = 1, .is_builtin = true, .is_monotonic = true,
+                 .unary = tanh, .expand_unary = tw_expand_tanh, .derivative = d_tanh},
+    [TW_ERF] = {.name = "erf", .arity = 1, .cost = 70, .flops = 1, .is_builtin = true, .is_monotonic = true,
+                .unary = erf, .expand_unary = tw_expand_erf, .derivative = d_erf},
+    [TW_ERFC] = {.name = "erfc", .arity = 1, .cost = 85, .flops = 1, .is_builtin = true, .is_monotonic = true,
+                 .unary = erfc, .expand_unary = tw_expand_erfc, .derivative = d_erfc},
+    [TW_CEIL] = {.name = "ceil", .arity = 1, .cost = 2, .is_builtin = true, .is_monotonic = true,
+                 .unary = ceil, .expand_unary = tw_expand_ceil},
+    [TW_ROUND] = {.name = "round", .arity = 1, .cost = 6, .is_builtin = true, .is_monotonic = true,
+                  .unary = round, .expand_unary = tw_expand_round},
+    [TW_ATAN2] = {.name = "atan2", .arity = 2, .cost = 65, .flops = 1, .is_builtin = true,
+                  .binary = atan2, .expand_binary = tw_expand_atan2, .derivative = d_atan2},
+    [TW_POW] = {.name = "pow", .arity = 2, .cost = 115, .flops = 1, .is_builtin = true,
+                .binary = pow, .expand_binary = tw_expand_pow, .derivative = d_pow},
+    [TW_FMOD] = {.name = "fmod", .arity = 2, .cost = 25, .flops = 1, .binary = fmod, .derivative = d_fmod},
 };
+/* clang-format on */
 
 double tw_op_apply(tw_op op, double a, double b, double c) {
     switch (op) {

@@ -38,22 +38,22 @@ typedef enum tw_op {
     TW_MIN,
     TW_MAX,
     TW_SIGN,
-    TW_CEIL,
-    TW_ROUND,
     TW_EXP,
     TW_LOG,
-    TW_TANH,
+    TW_LOG10,
     TW_SIN,
     TW_COS,
-    TW_LOG10,
     TW_TAN,
     TW_ASIN,
     TW_ACOS,
     TW_ATAN,
     TW_SINH,
     TW_COSH,
+    TW_TANH,
     TW_ERF,
     TW_ERFC,
+    TW_CEIL,
+    TW_ROUND,
     TW_ATAN2,
     TW_POW,
     /* Exact, so every back end's library gives the same bits. */
@@ -62,13 +62,26 @@ typedef enum tw_op {
     TW_OPS
 } tw_op;
 
+struct tw_expander;
+struct tw_graph;
+struct tw_node;
+
+/* All that is known about one operation. */
 typedef struct tw_op_info {
     const char *name; /* of the function, or the operator's symbol */
     int arity;
-    int cost;  /* roughly, in additions */
-    int flops; /* as counted in reports */
+    int cost;          /* roughly, in additions */
+    int flops;         /* as counted in reports */
+    bool is_builtin;   /* a model calls it by its name */
+    bool is_monotonic; /* in each argument, so that its values at the ends of an interval bound it */
+    /* Its meaning, in double. Operators have neither: see tw_op_apply. */
     double (*unary)(double);
     double (*binary)(double, double);
+    /* Its formula in primitive operations, for kernels. A primitive operation has neither. */
+    const struct tw_node *(*expand_unary)(struct tw_expander e, const struct tw_node *x);
+    const struct tw_node *(*expand_binary)(struct tw_expander e, const struct tw_node *x, const struct tw_node *y);
+    /* The derivative of a call by its argument `which`. It is null for an operator, or a function that only jumps. */
+    const struct tw_node *(*derivative)(struct tw_graph *graph, const struct tw_node *call, int which);
 } tw_op_info;
 
 extern const tw_op_info tw_ops[TW_OPS];
@@ -79,7 +92,7 @@ static inline bool tw_op_is_pointwise(int op) {
 
 /* Whether kernels compute it from primitive operations. */
 static inline bool tw_op_is_expanded(int op) {
-    return op >= TW_MIN && op <= TW_POW;
+    return op < TW_OPS && (tw_ops[op].expand_unary || tw_ops[op].expand_binary);
 }
 
 static inline bool tw_op_is_logical(int op) {

@@ -1,4 +1,5 @@
-/* The built-in functions. */
+/* The built-in functions. One that is a single operation, such as exp, comes from the table in ir/ops.c. Each of the
+ * others has a row here, with a function that makes its term from those of its arguments. */
 #include <limits.h>
 #include <math.h>
 #include <string.h>
@@ -16,7 +17,7 @@ typedef struct builtin {
     bool takes_strings;
 } builtin;
 
-static const builtin *find(const char *name);
+static builtin find(const char *name);
 
 const tw_node *tw_derivative_term(tw_graph *graph, const tw_node *operand, int axis, int degree) {
     return tw_node_make(
@@ -49,7 +50,7 @@ static const tw_node *grid_argument(const tw_parser *p, const tw_invocation *cal
 static const tw_node *pointwise(tw_parser *p, const tw_invocation *call) {
     const tw_node *args[3] = {0};
     for (int i = 0; i < call->args.count; i++) args[i] = call->args.items[i];
-    return tw_literal(p->graph, (tw_op)find(call->name)->code, args[0], args[1], args[2]);
+    return tw_literal(p->graph, (tw_op)find(call->name).code, args[0], args[1], args[2]);
 }
 
 static const tw_node *modulo(tw_parser *p, const tw_invocation *call) {
@@ -61,7 +62,7 @@ static const tw_node *clamp(tw_parser *p, const tw_invocation *call) {
 }
 
 static const tw_node *reduction(tw_parser *p, const tw_invocation *call) {
-    int kind = find(call->name)->code;
+    int kind = find(call->name).code;
     const tw_node *operand = call->args.items[0];
     for (int i = 1; i < call->args.count; i++)
         operand = binary(p, kind == TW_MINIMUM ? TW_MIN : TW_MAX, operand, call->args.items[i]);
@@ -97,7 +98,7 @@ static const tw_node *derivative(tw_parser *p, const tw_invocation *call) {
 }
 
 static const tw_node *wrapper(tw_parser *p, const tw_invocation *call) {
-    tw_node node = {.op = find(call->name)->code, .count = 1, .args = {call->args.items[0]}, .at = call->at};
+    tw_node node = {.op = find(call->name).code, .count = 1, .args = {call->args.items[0]}, .at = call->at};
     if (node.op == TW_TERM_PREVIOUS)
         node.traits = TW_UNSTEADY | TW_HAS_PREVIOUS;
     else
@@ -116,17 +117,27 @@ typedef struct component {
     int axis;
 } component;
 
+/* `vectors` has a bit for each argument that holds a gradient. */
+static bool is_linear_in_vectors(int op, unsigned vectors) {
+    switch (op) {
+    case TW_ADD:
+    case TW_SUBTRACT: return vectors == 3;
+    case TW_MULTIPLY: return vectors != 3;
+    case TW_WHERE: return vectors == 6;
+    case TW_DIVIDE:
+    case TW_NEGATE: return vectors == 1;
+    default: return false;
+    }
+}
+
 static const tw_node *take_component(tw_rewriter *rewriter, const tw_node *node) {
     const component *c = rewriter->context;
     if (!(node->traits & TW_HAS_GRADIENT)) return node;
     if (node->op == TW_TERM_GRADIENT) return tw_derivative_term(rewriter->graph, node->args[0], c->axis, 1);
     unsigned vectors = 0;
     for (int i = 0; i < node->count; i++) vectors |= node->args[i]->traits & TW_HAS_GRADIENT ? 1U << i : 0;
-    bool linear = node->op == TW_ADD || node->op == TW_SUBTRACT ? vectors == 3
-                  : node->op == TW_MULTIPLY                     ? vectors != 3
-                  : node->op == TW_WHERE                        ? vectors == 6
-                                         : (node->op == TW_DIVIDE || node->op == TW_NEGATE) && vectors == 1;
-    if (!linear) tw_reject(c->parser->unit, c->at, "this must be a sum of terms such as k*grad(f)");
+    if (!is_linear_in_vectors(node->op, vectors))
+        tw_reject(c->parser->unit, c->at, "this must be a sum of terms such as k*grad(f)");
     return NULL;
 }
 
@@ -201,85 +212,74 @@ static const tw_node *delta(tw_parser *p, const tw_invocation *call) {
 }
 
 static const builtin builtins[] = {
-    {"abs", 1, 1, pointwise, TW_ABS, false},
-    {"sign", 1, 1, pointwise, TW_SIGN, false},
-    {"sqrt", 1, 1, pointwise, TW_SQRT, false},
-    {"exp", 1, 1, pointwise, TW_EXP, false},
-    {"log", 1, 1, pointwise, TW_LOG, false},
-    {"log10", 1, 1, pointwise, TW_LOG10, false},
-    {"sin", 1, 1, pointwise, TW_SIN, false},
-    {"cos", 1, 1, pointwise, TW_COS, false},
-    {"tan", 1, 1, pointwise, TW_TAN, false},
-    {"asin", 1, 1, pointwise, TW_ASIN, false},
-    {"acos", 1, 1, pointwise, TW_ACOS, false},
-    {"atan", 1, 1, pointwise, TW_ATAN, false},
-    {"sinh", 1, 1, pointwise, TW_SINH, false},
-    {"cosh", 1, 1, pointwise, TW_COSH, false},
-    {"tanh", 1, 1, pointwise, TW_TANH, false},
-    {"erf", 1, 1, pointwise, TW_ERF, false},
-    {"erfc", 1, 1, pointwise, TW_ERFC, false},
-    {"floor", 1, 1, pointwise, TW_FLOOR, false},
-    {"ceil", 1, 1, pointwise, TW_CEIL, false},
-    {"round", 1, 1, pointwise, TW_ROUND, false},
-    {"atan2", 2, 2, pointwise, TW_ATAN2, false},
-    {"pow", 2, 2, pointwise, TW_POW, false},
-    {"where", 3, 3, pointwise, TW_WHERE, false},
-    {"mod", 2, 2, modulo, 0, false},
-    {"clamp", 3, 3, clamp, 0, false},
-    {"min", 1, INT_MAX, reduction, TW_MINIMUM, false},
-    {"max", 1, INT_MAX, reduction, TW_MAXIMUM, false},
-    {"sum", 1, 1, reduction, TW_SUM, false},
-    {"mean", 1, 1, reduction, TW_MEAN, false},
-    {"integral", 1, 1, reduction, TW_INTEGRAL, false},
-    {"count", 1, 1, count, 0, false},
-    {"index", 1, 1, grid_index, 0, false},
-    {"d", 2, INT_MAX, derivative, 0, false},
-    {"dn", 1, 1, wrapper, TW_TERM_OUTWARD, false},
-    {"laplace", 1, 1, wrapper, TW_TERM_LAPLACE, false},
-    {"grad", 1, 1, wrapper, TW_TERM_GRADIENT, false},
-    {"harmonic", 1, 1, wrapper, TW_TERM_HARMONIC, false},
-    {"previous", 1, 1, wrapper, TW_TERM_PREVIOUS, false},
-    {"div", 1, 1, contraction, 0, false},
-    {"dot", 2, 2, contraction, 0, false},
-    {"advect", 3, 3, advect, 0, false},
-    {"uniform", 0, 0, uniform, 0, false},
-    {"normal", 0, 0, normal, 0, false},
-    {"noise", 0, 0, noise, 0, false},
-    {"linspace", 3, 3, linspace, 0, false},
-    {"delta", 0, INT_MAX, delta, 0, false},
-    {"load", 1, 2, tw_builtin_load, 0, true},
-    {"size", 2, 3, tw_builtin_size, 0, true},
-    {"resample", 1, 1, tw_builtin_resample, 0, false},
+    {.name = "mod", .fewest = 2, .most = 2, .make = modulo},
+    {.name = "clamp", .fewest = 3, .most = 3, .make = clamp},
+    {.name = "min", .fewest = 1, .most = INT_MAX, .make = reduction, .code = TW_MINIMUM},
+    {.name = "max", .fewest = 1, .most = INT_MAX, .make = reduction, .code = TW_MAXIMUM},
+    {.name = "sum", .fewest = 1, .most = 1, .make = reduction, .code = TW_SUM},
+    {.name = "mean", .fewest = 1, .most = 1, .make = reduction, .code = TW_MEAN},
+    {.name = "integral", .fewest = 1, .most = 1, .make = reduction, .code = TW_INTEGRAL},
+    {.name = "count", .fewest = 1, .most = 1, .make = count},
+    {.name = "index", .fewest = 1, .most = 1, .make = grid_index},
+    {.name = "d", .fewest = 2, .most = INT_MAX, .make = derivative},
+    {.name = "dn", .fewest = 1, .most = 1, .make = wrapper, .code = TW_TERM_OUTWARD},
+    {.name = "laplace", .fewest = 1, .most = 1, .make = wrapper, .code = TW_TERM_LAPLACE},
+    {.name = "grad", .fewest = 1, .most = 1, .make = wrapper, .code = TW_TERM_GRADIENT},
+    {.name = "harmonic", .fewest = 1, .most = 1, .make = wrapper, .code = TW_TERM_HARMONIC},
+    {.name = "previous", .fewest = 1, .most = 1, .make = wrapper, .code = TW_TERM_PREVIOUS},
+    {.name = "div", .fewest = 1, .most = 1, .make = contraction},
+    {.name = "dot", .fewest = 2, .most = 2, .make = contraction},
+    {.name = "advect", .fewest = 3, .most = 3, .make = advect},
+    {.name = "uniform", .fewest = 0, .most = 0, .make = uniform},
+    {.name = "normal", .fewest = 0, .most = 0, .make = normal},
+    {.name = "noise", .fewest = 0, .most = 0, .make = noise},
+    {.name = "linspace", .fewest = 3, .most = 3, .make = linspace},
+    {.name = "delta", .fewest = 0, .most = INT_MAX, .make = delta},
+    {.name = "load", .fewest = 1, .most = 2, .make = tw_builtin_load, .takes_strings = true},
+    {.name = "size", .fewest = 2, .most = 3, .make = tw_builtin_size, .takes_strings = true},
+    {.name = "resample", .fewest = 1, .most = 1, .make = tw_builtin_resample},
 };
 
-static const builtin *find(const char *name) {
+/* The result has no name if there is no such function. */
+static builtin find(const char *name) {
+    for (int op = 0; op < TW_OPS; op++) {
+        const tw_op_info *info = &tw_ops[op];
+        if (info->is_builtin && !strcmp(info->name, name))
+            return (builtin){.name = name, .fewest = info->arity, .most = info->arity, .make = pointwise, .code = op};
+    }
     for (int i = 0; i < TW_COUNT(builtins); i++)
-        if (!strcmp(builtins[i].name, name)) return &builtins[i];
-    return NULL;
+        if (!strcmp(builtins[i].name, name)) return builtins[i];
+    return (builtin){0};
 }
 
 bool tw_is_builtin(const char *name) {
-    return find(name) != NULL;
+    return find(name).name != NULL;
 }
 
 void tw_list_builtins(tw_parser *p) {
+    for (int op = 0; op < TW_OPS; op++)
+        if (tw_ops[op].is_builtin) TW_PUSH(p->unit, p->function_names, tw_ops[op].name);
     for (int i = 0; i < TW_COUNT(builtins); i++) TW_PUSH(p->unit, p->function_names, builtins[i].name);
 }
 
+static void check_argument_count(const tw_parser *p, const tw_invocation *call, const builtin *function) {
+    int given = call->args.count;
+    if (given >= function->fewest && given <= function->most) return;
+    int wanted = given < function->fewest ? function->fewest : function->most;
+    const char *bound = given < wanted ? "at least " : "at most ";
+    if (function->fewest == function->most) bound = "";
+    tw_reject(p->unit, call->at, "'%s' takes %s%d argument%s, not %d", call->name, bound, wanted,
+              wanted == 1 ? "" : "s", given);
+}
+
 const tw_node *tw_builtin(tw_parser *p, const tw_invocation *call) {
-    const builtin *function = find(call->name);
-    int given = call->args.count, wanted = given < function->fewest ? function->fewest : function->most;
-    if (given < function->fewest || given > function->most)
-        tw_reject(p->unit, call->at, "'%s' takes %s%d argument%s, not %d", call->name,
-                  function->fewest == function->most ? ""
-                  : given < wanted                   ? "at least "
-                                                     : "at most ",
-                  wanted, wanted == 1 ? "" : "s", given);
+    builtin function = find(call->name);
+    check_argument_count(p, call, &function);
     TW_EACH (arg, call->args)
         if ((*arg)->traits & TW_HAS_PLACEHOLDER) return *arg;
     TW_EACH (keyword, call->keywords)
         if (keyword->value->traits & TW_HAS_PLACEHOLDER) return keyword->value;
-    for (int i = 0; i < given && !function->takes_strings; i++)
+    for (int i = 0; i < call->args.count && !function.takes_strings; i++)
         tw_require_value(p, call->args.items[i], call->places.items[i], ~0U);
-    return function->make(p, call);
+    return function.make(p, call);
 }

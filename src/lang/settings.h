@@ -19,7 +19,19 @@ typedef enum tw_setting {
     TW_SETTINGS
 } tw_setting;
 
-typedef enum tw_method { TW_RK4, TW_RK3, TW_RK2, TW_EULER, TW_LEAPFROG, TW_ADAPTIVE, TW_ADI, TW_IMPLICIT } tw_method;
+/* Each has a word in settings.c and a row in scheme/time/integrators.c. Results store the numbers, so new ones go last.
+ */
+typedef enum tw_method {
+    TW_RK4,
+    TW_RK3,
+    TW_RK2,
+    TW_EULER,
+    TW_LEAPFROG,
+    TW_ADAPTIVE,
+    TW_ADI,
+    TW_IMPLICIT,
+    TW_METHODS
+} tw_method;
 
 /* A solver is the number of its word. ADI has no choice of one. */
 enum { TW_SOLVE_TRIDIAGONAL = 1 };

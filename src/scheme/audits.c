@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "lang/dependence.h"
-#include "scheme/lowering.h"
+#include "scheme/time/time.h"
 
 enum {
     FEWEST_POINTS = 6,       /* along an axis, for its roughness to mean anything */
@@ -215,7 +215,7 @@ static const tw_node *lowest_mode(tw_lowering *l, int axis, double e0, double e1
     tw_graph *graph = l->graph;
     const tw_axis *along = &l->pde->axes[axis];
     if (along->periodic || (isinf(e0) && isinf(e1))) return tw_constant(graph, 1);
-    double length = along->spacing * (double)along->intervals, low = 0, k = M_PI / length;
+    double length = tw_axis_length(l->pde, axis), low = 0, k = M_PI / length;
     for (int i = 0; i < 50; i++) {
         double middle = (low + k) / 2;
         if (middle * length + atan(middle * e0) + atan(middle * e1) < M_PI)
@@ -224,7 +224,9 @@ static const tw_node *lowest_mode(tw_lowering *l, int axis, double e0, double e1
             k = middle;
     }
     const tw_node *x = tw_node_make(graph, (tw_node){.op = TW_TERM_COORDINATE, .id = axis, .traits = 1U << axis}, 0);
-    return tw_unary(graph, TW_SIN, tw_plus(graph, tw_scale(graph, k, tw_plus(graph, x, -along->start)), atan(k * e0)));
+    return tw_unary(
+        graph, TW_SIN,
+        tw_plus(graph, tw_scale(graph, k, tw_plus(graph, x, -tw_coordinate_at(l->pde, axis, 0))), atan(k * e0)));
 }
 
 /* A product of lowest modes, for the field's own walls or for Dirichlet ones, that vanishes in the field's regions. */
@@ -298,7 +300,7 @@ static void add_rounding_probe(const auditor *a, const tw_variable *field, tw_fi
     const tw_node **lowered = task.roots[TW_PLAIN].items;
     if (field->degree == 2) {
         lowered[TW_ROOT_COMPANION] = tw_load_binding(l, &a->rest->bindings[l->count + field->term->id]);
-        if (l->scheme->method != TW_LEAPFROG) lowered[TW_ROOT_RATE] = lowered[TW_ROOT_COMPANION];
+        if (!tw_integrator_is(l, TW_INTEGRATOR_TWO_LEVEL)) lowered[TW_ROOT_RATE] = lowered[TW_ROOT_COMPANION];
     }
     audit->probe = tw_add_task(&l->builder, place, task);
     audit->rounding = place.routine;

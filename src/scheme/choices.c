@@ -1,5 +1,5 @@
 /* The choices that a model leaves open, and the combinations that it may not make. */
-#include "scheme/lowering.h"
+#include "scheme/time/time.h"
 
 static bool varies(tw_lowering *l, const tw_node *term) {
     return term && (tw_facts_of(l, term)->linearity != TW_STEADY || term->traits & TW_TIMED);
@@ -32,24 +32,27 @@ static tw_method default_method(tw_lowering *l) {
         first_order |= variable->degree == 1;
         linear &= !variable->degree || has_steady_coefficients(l, variable);
     }
-    return !first_order ? TW_LEAPFROG : linear || l->pde->settings.terms[TW_SET_DT] ? TW_RK4 : TW_ADAPTIVE;
+    if (!first_order) return TW_LEAPFROG;
+    return linear || l->pde->settings.terms[TW_SET_DT] ? TW_RK4 : TW_ADAPTIVE;
 }
 
 static void check_method(tw_lowering *l) {
     const tw_settings *settings = &l->pde->settings;
-    tw_method method = l->scheme->method;
-    const char *name = tw_setting_forms[TW_SET_METHOD].words[method];
-    bool implicit = tw_method_is_implicit(method), has_dt = settings->terms[TW_SET_DT];
+    const tw_integrator *method = l->scheme->integrator;
+    const char *name = tw_integrator_name(method);
+    bool implicit = method->kind == TW_INTEGRATOR_IMPLICIT;
+    bool two_level = method->kind == TW_INTEGRATOR_TWO_LEVEL;
+    bool has_dt = settings->terms[TW_SET_DT];
     TW_EACH (variable, l->pde->variables) {
-        if (variable->degree == (implicit ? 2 : method == TW_LEAPFROG ? 1 : -1))
+        if ((implicit && variable->degree == 2) || (two_level && variable->degree == 1))
             tw_reject(l->unit, variable->rate_at, "method %s takes only %s-order equations", name,
                       implicit ? "first" : "second");
-        if (variable->degree && variable->rate->traits & TW_HAS_NOISE && method != TW_EULER)
+        if (variable->degree && variable->rate->traits & TW_HAS_NOISE && !method->takes_noise)
             tw_reject(l->unit, variable->rate_at, "noise() needs `set method = euler`%s",
                       has_dt ? "" : " and `set dt = ...`");
     }
     if (implicit && !has_dt) tw_reject(l->unit, settings->at[TW_SET_METHOD], "method %s needs `set dt = ...`", name);
-    if (method == TW_LEAPFROG && l->scheme->dt_varies)
+    if (two_level && l->scheme->dt_varies)
         tw_reject(l->unit, settings->at[TW_SET_DT],
                   "leapfrog needs a constant dt; `set method = rk4` takes one that varies");
     if (!has_dt) tw_require_no_lag(l);
@@ -120,6 +123,7 @@ void tw_make_choices(tw_lowering *l) {
     scheme->dt_is_automatic = scheme->has_rates && !settings->terms[TW_SET_DT];
     scheme->method =
         !scheme->has_rates ? TW_EULER : (tw_method)tw_setting_or(settings, TW_SET_METHOD, default_method(l));
-    scheme->dt_varies = scheme->method == TW_ADAPTIVE || varies(l, settings->terms[TW_SET_DT]);
+    scheme->integrator = &tw_integrators[scheme->method];
+    scheme->dt_varies = tw_integrator_is(l, TW_INTEGRATOR_EMBEDDED) || varies(l, settings->terms[TW_SET_DT]);
     if (scheme->has_rates) check_method(l);
 }

@@ -1,5 +1,5 @@
 /* The questions that are asked of the state between steps: settings, measures, stops and expectations. */
-#include "scheme/lowering.h"
+#include "scheme/space/space.h"
 
 static void ask(tw_lowering *l, const tw_moment *rest, tw_routine *routine, const tw_node *term) {
     TW_PUSH(l->unit, routine->outputs,

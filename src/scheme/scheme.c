@@ -1,7 +1,7 @@
 /* The layout of a model's state, and the routines that change it: its start and its steps. */
 #include "ir/passes.h"
 #include "scheme/audits.h"
-#include "scheme/lowering.h"
+#include "scheme/time/time.h"
 
 /* Where one piece of the carried state comes from, when a routine ends. */
 typedef struct origin {
@@ -87,7 +87,7 @@ static void lay_out_state(assembler *a) {
         tw_binding home = rest->bindings[v] =
             variable->file ? bind_file(l, variable) : add_home(a, (origin){v, false}, variable->name, l->time);
         scheme->variables[v] = (tw_carried){variable->name, (int)home.value, home.scalar ? home.scalar->id : -1, v};
-        const char *role = scheme->method == TW_LEAPFROG ? "older" : "rate of";
+        const char *role = tw_integrator_is(l, TW_INTEGRATOR_TWO_LEVEL) ? "older" : "rate of";
         if (variable->degree == 2)
             rest->bindings[l->count + v] = add_home(a, (origin){l->count + v, false},
                                                     tw_unit_format(l->unit, "%s %s", role, variable->name), l->time);
@@ -192,8 +192,9 @@ static const tw_moment *perform(tw_lowering *l, tw_place place, const tw_action 
     if (action->kind == TW_ACTION_RATES) {
         place.moment = tw_pin_first_stage(l, place, action);
         if (kind == VERLET_STEP) return tw_verlet(l, place);
-        if (l->scheme->method == TW_LEAPFROG) return tw_leapfrog(l, place, kind == FIRST_STEP);
-        return tw_method_tableau(l->scheme->method) ? tw_runge_kutta(l, place) : tw_implicit_method(l, place, action);
+        const tw_integrator *method = l->scheme->integrator;
+        if (kind == FIRST_STEP && method->lower_first_step) return method->lower_first_step(l, place);
+        return method->lower_step(l, place);
     }
     tw_updates updates = {0};
     for (int i = 0; i < action->targets.count; i++) {
@@ -270,7 +271,7 @@ static void build_steps(assembler *a) {
         a->may_undo_steps |= scheme->locates_stop[i];
     }
     scheme->step = build_step(a, LATER_STEP);
-    bool starts_apart = scheme->method == TW_LEAPFROG || l->has_diagnostics;
+    bool starts_apart = scheme->integrator->lower_first_step || l->has_diagnostics;
     scheme->first_step = starts_apart ? build_step(a, FIRST_STEP) : scheme->step;
 }
 
@@ -283,14 +284,14 @@ static void build_step_control(assembler *a) {
         place.moment = tw_diagnose(l, place, l->time);
         scheme->diagnose = end_revision(a, place);
     }
-    if (scheme->method == TW_LEAPFROG) {
+    if (tw_integrator_is(l, TW_INTEGRATOR_TWO_LEVEL)) {
         tw_place place = begin_revision(a, "rates", !scheme->dt_is_automatic);
         place.moment = tw_leapfrog_rates(l, place);
         scheme->to_rates = end_revision(a, place);
         if (scheme->dt_is_automatic) scheme->verlet = build_step(a, VERLET_STEP);
     }
     tw_build_probe(l, a->rest);
-    if (!scheme->dt_is_automatic && scheme->method != TW_ADAPTIVE) return;
+    if (!scheme->dt_is_automatic && !tw_integrator_is(l, TW_INTEGRATOR_EMBEDDED)) return;
     tw_build_signals(l, a->rest);
     scheme->trial = tw_build_trial(l, a->rest);
     scheme->trial->may_fuse = true;

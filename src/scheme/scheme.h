@@ -4,6 +4,7 @@
 
 #include "ir/program.h"
 #include "lang/model.h"
+#include "scheme/time/integrators.h"
 
 /* A piece of the state that lasts from step to step: a value, or else (value -1) a slot. Checkpoints store it under
  * its name, so names must not change. */
@@ -31,20 +32,6 @@ typedef struct tw_probe_row {
     } parts[TW_PROBE_PARTS];
 } tw_probe_row;
 
-/* A Runge-Kutta method. `error` is the weights less those of the embedded method, if there is one. */
-enum { TW_MOST_STAGES = 6 };
-typedef struct tw_tableau {
-    int stages;
-    double a[TW_MOST_STAGES][TW_MOST_STAGES], weights[TW_MOST_STAGES], error[TW_MOST_STAGES];
-} tw_tableau;
-
-static inline bool tw_method_is_implicit(tw_method method) {
-    return method == TW_IMPLICIT || method == TW_ADI;
-}
-
-/* Null for leapfrog and the implicit methods. */
-const tw_tableau *tw_method_tableau(tw_method method);
-
 /* One unknown of the first-order system: a variable, or the rate of one with a second-order equation. */
 typedef struct tw_unknown {
     int index; /* of its binding: the variable's number, and for a rate that plus the number of variables */
@@ -71,6 +58,7 @@ typedef struct tw_scheme {
     const tw_pde *pde;
     tw_program program;
     tw_method method;
+    const tw_integrator *integrator; /* the method's row of the table */
     tw_type precision;
     int order;
     bool has_rates;
@@ -119,6 +107,10 @@ static inline bool tw_dt_is_steady(const tw_scheme *scheme) {
 
 enum { TW_SCHEDULE_UNTIL, TW_SCHEDULE_STEPS, TW_SCHEDULE_EVERY, TW_SCHEDULE_MEASURES };
 
+/* Whether the field has points on this wall whose values a Dirichlet condition, or `hold`, gives. */
+bool tw_is_pinned(const tw_variable *field, int axis, int side);
+
+/* Lowers the model to a plain program, and runs the passes of this level on it. */
 tw_scheme *tw_scheme_build(const tw_pde *pde, tw_passes passes);
 
 #endif

@@ -1,9 +1,9 @@
-#include "scheme/imbalance.h"
+#include "scheme/space/imbalance.h"
 
 #include <float.h>
 #include <math.h>
 
-#include "scheme/row_sums.h"
+#include "scheme/space/row_sums.h"
 
 /* The known parts of an equation's derivatives, wall fluxes included: their sum, and the sum of their sizes. */
 typedef struct derivatives {

@@ -1,5 +1,5 @@
 /* Lowering a term: the dispatch, and the leaves. */
-#include "scheme/lowering.h"
+#include "scheme/space/space.h"
 
 /* A loop that is one point wide knows its index. */
 const tw_node *tw_loop_index(tw_lowering *l, const tw_site *site, int axis, int64_t offset) {
@@ -61,8 +61,9 @@ static const tw_node *lower_draw(tw_lowering *l, const tw_site *site, const tw_n
 static const tw_node *lower_volume(tw_lowering *l, const tw_site *site, tw_offset at) {
     const tw_node *volume = tw_constant(l->graph, 1);
     for (int axis = 0; axis < l->pde->rank && !site->gridless; axis++)
-        volume = tw_multiply(l->graph, volume,
-                             tw_point_volume(l, axis, at.q[axis] & 1, tw_loop_index(l, site, axis, at.q[axis] >> 1)));
+        volume =
+            tw_multiply(l->graph, volume,
+                        tw_point_volume(l->pde, axis, at.q[axis] & 1, tw_loop_index(l, site, axis, at.q[axis] >> 1)));
     return volume;
 }
 
@@ -89,9 +90,7 @@ static const tw_node *lower_once(tw_lowering *l, const tw_site *site, const tw_n
     int axis = term->id;
     switch (term->op) {
     case TW_TERM_VARIABLE: return lower_variable(l, site, term, at);
-    case TW_TERM_COORDINATE:
-        return tw_plus(l->graph, tw_scale(l->graph, l->pde->axes[axis].spacing, half_index(l, site, axis, at.q[axis])),
-                       l->pde->axes[axis].start);
+    case TW_TERM_COORDINATE: return tw_coordinate(l->pde, axis, half_index(l, site, axis, at.q[axis]));
     case TW_TERM_INDEX: return half_index(l, site, axis, at.q[axis] - (site->parity >> axis & 1));
     case TW_TERM_TIME: return moment->time;
     case TW_TERM_DT: return lower_dt(l, site);

@@ -3,10 +3,10 @@
  * Let J be their Jacobian. Wherever a variable a decays, so that J_aa < 0, column a of J is taken implicitly with a
  * weight theta. The diagonal joins the variable's own solve. The rest of the column passes to the other variables just
  * what the variable lost, so a reaction conserves what it should at any step. Growth stays explicit. */
-#ifndef TW_SCHEME_REACTIONS_H
-#define TW_SCHEME_REACTIONS_H
+#ifndef TW_SCHEME_TIME_REACTIONS_H
+#define TW_SCHEME_TIME_REACTIONS_H
 
-#include "scheme/lowering.h"
+#include "scheme/time/time.h"
 
 /* What follows is by position among the rates' targets. */
 typedef struct tw_reactions {

@@ -1,8 +1,8 @@
-#include "scheme/reactions.h"
+#include "scheme/time/reactions.h"
 
 #include <math.h>
 
-#include "scheme/implicit.h"
+#include "scheme/time/implicit.h"
 
 typedef struct marking {
     tw_lowering *l;
@@ -51,7 +51,7 @@ const tw_node *tw_decay_rate(tw_lowering *l, const tw_variable *variable) {
 /* With z = k dt, backward Euler multiplies a pure decay by 1/(1 + z). Under `adi` theta is (1 + z)/(2 + z), which gives
  * 1/(1 + z + z^2/2): of second order, like theta = 1/2, but a fast decay dies out where that would make it ring. */
 static const tw_node *theta_for(tw_lowering *l, const tw_node *z) {
-    if (l->scheme->method == TW_IMPLICIT) return tw_constant(l->graph, 1);
+    if (l->scheme->integrator->order == 1) return tw_constant(l->graph, 1);
     return tw_divide(l->graph, tw_plus(l->graph, z, 1), tw_plus(l->graph, z, 2));
 }
 

@@ -1,7 +1,7 @@
 /* Finite differences and interpolation. */
 #include <math.h>
 
-#include "scheme/lowering.h"
+#include "scheme/space/space.h"
 
 enum { MOST_POINTS = 32 }; /* the highest degree plus the highest order */
 
@@ -77,7 +77,7 @@ static const tw_node *sum_rings(tw_graph *graph, const stencil *s, const tw_node
 static const tw_node *sum_centred(tw_lowering *l, const stencil *s, const tw_node **samples, int axis) {
     const tw_node *rings[MOST_POINTS / 2] = {0};
     for (int ring = 0; ring < s->count / 2; ring++) rings[ring] = ring_of(l->graph, s, samples, ring);
-    return sum_rings(l->graph, s, rings, samples[s->count / 2], 1, l->pde->axes[axis].spacing);
+    return sum_rings(l->graph, s, rings, samples[s->count / 2], 1, tw_spacing(l->pde, axis));
 }
 
 /* Differences from the sample at the point itself, so that a constant gives exactly 0. */
@@ -90,7 +90,7 @@ static const tw_node *lopsided_slope(tw_lowering *l, const tw_site *site, const 
     for (int j = 0; j < count; j++)
         if (first + 2 * j)
             sum = tw_add(l->graph, sum, tw_scale(l->graph, s.weights[j], tw_subtract(l->graph, samples[j], centre)));
-    return tw_scale(l->graph, 1 / l->pde->axes[axis].spacing, sum);
+    return tw_scale(l->graph, 1 / tw_spacing(l->pde, axis), sum);
 }
 
 const tw_node *tw_interpolate(tw_lowering *l, const tw_site *site, const tw_node *term, tw_offset at, int axis,
@@ -177,10 +177,10 @@ const tw_node *tw_lower_laplace(tw_lowering *l, const tw_site *site, const tw_no
     unsigned done = 0;
     for (int leader = 0; leader < l->pde->rank; leader++) {
         const tw_node *rings[MOST_POINTS / 2] = {0}, *samples[MOST_POINTS];
-        double spacing = l->pde->axes[leader].spacing;
+        double spacing = tw_spacing(l->pde, leader);
         int members = 0;
         for (int axis = leader; axis < l->pde->rank; axis++) {
-            if (done >> axis & 1 || l->pde->axes[axis].spacing != spacing || !varies_along(operand, axis)) continue;
+            if (done >> axis & 1 || tw_spacing(l->pde, axis) != spacing || !varies_along(operand, axis)) continue;
             take_samples(l, operand_site(l, site, operand, axis), operand, at, axis, &s, samples);
             for (int ring = 0; ring < s.count / 2; ring++) {
                 const tw_node *pair = ring_of(l->graph, &s, samples, ring);

@@ -1,8 +1,8 @@
 /* Which terms of a rate `implicit` and `adi` leave explicit. */
-#ifndef TW_SCHEME_IMPLICIT_H
-#define TW_SCHEME_IMPLICIT_H
+#ifndef TW_SCHEME_TIME_IMPLICIT_H
+#define TW_SCHEME_TIME_IMPLICIT_H
 
-#include "scheme/lowering.h"
+#include "scheme/time/time.h"
 
 /* The variable's rate, as a term, without the derivatives that the method takes implicitly; a constant 0 if nothing is
  * left. Decay terms are still in it, because the method takes them implicitly by linearising: see tw_decay_rate. */

@@ -1,7 +1,7 @@
 /* `solve`, backward Euler and ADI, as linear equations for a field's next value. */
-#include "scheme/implicit.h"
+#include "scheme/time/implicit.h"
 
-#include "scheme/reactions.h"
+#include "scheme/time/reactions.h"
 
 static const tw_node *mark_unknown(tw_rewriter *rewriter, const tw_node *node) {
     if (node->op == TW_TERM_PREVIOUS) return node;
@@ -229,7 +229,8 @@ static int douglas(tw_lowering *l, const advance *step) {
 }
 
 /* Variables that need no solve are stored together at the end, unless another needs the new value sooner. */
-const tw_moment *tw_implicit_method(tw_lowering *l, tw_place place, const tw_action *rates) {
+static const tw_moment *implicit_step(tw_lowering *l, tw_place place, int (*solve)(tw_lowering *, const advance *)) {
+    const tw_action *rates = l->rates;
     const tw_moment *after = place.moment;
     const tw_node *end = tw_add(l->graph, l->time, l->dt);
     place.moment = tw_moment_at(l, place.moment, l->time);
@@ -245,7 +246,7 @@ const tw_moment *tw_implicit_method(tw_lowering *l, tw_place place, const tw_act
         step.inflow = tw_reactions_inflow(&reactions, turn, after);
         if (step.known.count) {
             step.weight = tw_reactions_cycle_gain(&reactions, position);
-            int value = l->scheme->method == TW_IMPLICIT ? backward_euler(l, &step) : douglas(l, &step);
+            int value = solve(l, &step);
             after = tw_moment_with(l, after, target, solved(l, place, target, value));
             continue;
         }
@@ -257,4 +258,12 @@ const tw_moment *tw_implicit_method(tw_lowering *l, tw_place place, const tw_act
         pointwise.count = 0;
     }
     return tw_reactions_close_cycles(&reactions, tw_commit(l, place, after, &pointwise, end, true));
+}
+
+const tw_moment *tw_backward_euler(tw_lowering *l, tw_place place) {
+    return implicit_step(l, place, backward_euler);
+}
+
+const tw_moment *tw_douglas_adi(tw_lowering *l, tw_place place) {
+    return implicit_step(l, place, douglas);
 }

@@ -3,7 +3,7 @@
  * The error in time is an embedded method's estimate, or else the difference between one step and two of half the
  * length. The error in space is judged from the *transport* in each rate, which is the part that differences make: the
  * rougher that is from point to point, the further the differences are from the derivatives. */
-#include "scheme/lowering.h"
+#include "scheme/time/time.h"
 
 /* A region pins its points, so their rates and errors play no part. */
 static const tw_node *outside_regions(tw_lowering *l, tw_place place, int variable, const tw_node *node) {
@@ -119,7 +119,8 @@ static void add_surveys(tw_lowering *l, tw_place place) {
 static const tw_moment *step_over(tw_lowering *l, tw_place place, tw_step_span span) {
     tw_step_span whole = tw_set_span(l, span);
     place.moment = tw_pin_first_stage(l, place, l->rates);
-    const tw_moment *after = l->scheme->method == TW_LEAPFROG ? tw_verlet(l, place) : tw_runge_kutta(l, place);
+    const tw_moment *after =
+        tw_integrator_is(l, TW_INTEGRATOR_TWO_LEVEL) ? tw_verlet(l, place) : tw_runge_kutta(l, place);
     after = tw_moment_at(l, after, tw_add(l->graph, l->time, l->dt));
     tw_set_span(l, whole);
     return after;
@@ -130,10 +131,10 @@ static void add_trial(tw_lowering *l, tw_place place) {
     tw_graph *graph = l->graph;
     tw_routine *routine = place.routine;
     const tw_node *half = tw_scale(graph, 0.5, l->dt), *middle = tw_add(graph, l->time, half);
-    if (l->scheme->method == TW_LEAPFROG) place.moment = tw_leapfrog_rates(l, place);
+    if (tw_integrator_is(l, TW_INTEGRATOR_TWO_LEVEL)) place.moment = tw_leapfrog_rates(l, place);
     const tw_moment *start = place.moment;
     place.moment = step_over(l, place, (tw_step_span){l->time, half});
-    if (l->scheme->method != TW_LEAPFROG) place.moment = tw_diagnose(l, place, middle);
+    if (!tw_integrator_is(l, TW_INTEGRATOR_TWO_LEVEL)) place.moment = tw_diagnose(l, place, middle);
     add_surveys(l, place);
     place.moment = step_over(l, place, (tw_step_span){middle, half});
     const tw_moment *fine = place.moment;
@@ -166,7 +167,7 @@ static void list_sources(tw_lowering *l, tw_unknown *y) {
 tw_routine *tw_build_trial(tw_lowering *l, const tw_moment *rest) {
     tw_place place = {tw_add_routine(&l->builder, "trial", false), rest};
     TW_EACH (y, l->scheme->unknowns) list_sources(l, y);
-    if (l->scheme->method == TW_ADAPTIVE)
+    if (tw_integrator_is(l, TW_INTEGRATOR_EMBEDDED))
         add_surveys(l, place);
     else
         add_trial(l, place);

@@ -1,29 +1,7 @@
 /* The explicit Runge-Kutta methods. */
-#include "scheme/lowering.h"
+#include "scheme/time/time.h"
 
 enum { LONGEST_REPEATED = 120 }; /* operations */
-
-static const tw_tableau tableaux[] = {
-    [TW_RK4] = {4, {{0}, {0.5}, {0, 0.5}, {0, 0, 1}}, {1. / 6, 1. / 3, 1. / 3, 1. / 6}, {0}},
-    [TW_RK3] = {3, {{0}, {1}, {0.25, 0.25}}, {1. / 6, 1. / 6, 2. / 3}, {0}},
-    [TW_RK2] = {2, {{0}, {1}}, {0.5, 0.5}, {0}},
-    [TW_EULER] = {1, {{0}}, {1}, {0}},
-    /* Cash and Karp's 5(4) pair. Its estimate, unlike that of the usual 3(2) pair, vanishes for no decaying mode. */
-    [TW_ADAPTIVE] = {6,
-                     {{0},
-                      {1. / 5},
-                      {3. / 40, 9. / 40},
-                      {3. / 10, -9. / 10, 6. / 5},
-                      {-11. / 54, 5. / 2, -70. / 27, 35. / 27},
-                      {1631. / 55296, 175. / 512, 575. / 13824, 44275. / 110592, 253. / 4096}},
-                     {37. / 378, 0, 250. / 621, 125. / 594, 0, 512. / 1771},
-                     {37. / 378 - 2825. / 27648, 0, 250. / 621 - 18575. / 48384, 125. / 594 - 13525. / 55296,
-                      -277. / 14336, 512. / 1771 - 1. / 4}},
-};
-
-const tw_tableau *tw_method_tableau(tw_method method) {
-    return (int)method < TW_COUNT(tableaux) && tableaux[method].stages ? &tableaux[method] : NULL;
-}
 
 static const tw_node *rate_as_unknown(tw_rewriter *rewriter, const tw_node *node) {
     if (!(node->traits & TW_HAS_RATE)) return node;
@@ -91,19 +69,33 @@ static const tw_node *time_after(tw_lowering *l, const tw_tableau *tableau, int 
     return tw_add(l->graph, l->time, tw_scale(l->graph, fraction, l->dt));
 }
 
-/* Each stage of the fixed methods needs only the slope before it, or the sum so far. So only that sum is stored. */
+/* Whether each stage needs only the slope before it, or the weighted sum of the slopes so far. */
+static bool is_chain(const tw_tableau *tableau) {
+    if (tableau->weights[0] == 0) return false;
+    for (int stage = 2; stage < tableau->stages; stage++)
+        for (int earlier = 0; earlier + 1 < stage; earlier++)
+            if (tableau->a[stage][earlier] != 0 && !follows_sum(tableau, stage)) return false;
+    return true;
+}
+
+/* The slope along which a chain goes from the start of the step to its next stage, or to its end. */
+static const tw_node *chain_slope(tw_lowering *l, const unknown *y, const tw_node *sum, int stage) {
+    const tw_tableau *tableau = l->scheme->integrator->tableau;
+    if (stage + 1 == tableau->stages) return tw_scale(l->graph, tableau->weights[0], sum);
+    if (follows_sum(tableau, stage + 1)) return tw_scale(l->graph, tableau->a[stage + 1][0], sum);
+    return tw_scale(l->graph, tableau->a[stage + 1][stage], y->slope);
+}
+
+/* One stage of a chain, which stores nothing but the new state and the sum. */
 static const tw_moment *chain_stage(tw_lowering *l, tw_place place, const tw_moment *base, unknowns *ys, int stage) {
-    const tw_tableau *tableau = tw_method_tableau(l->scheme->method);
+    const tw_tableau *tableau = l->scheme->integrator->tableau;
     int whole = tableau->stages;
     bool last = stage + 1 == whole;
     tw_updates updates = {0};
     TW_EACH (y, *ys) { /* the sum is in units of the first weight, which merges with dt */
         const tw_node *share = tw_scale(l->graph, tableau->weights[stage] / tableau->weights[0], y->slope);
         const tw_node *sum = stage ? tw_add(l->graph, y->sums[whole], share) : share;
-        const tw_node *slope = last ? tw_scale(l->graph, tableau->weights[0], sum)
-                               : follows_sum(tableau, stage + 1)
-                                   ? tw_scale(l->graph, tableau->a[stage + 1][0], sum)
-                                   : tw_scale(l->graph, tableau->a[stage + 1][stage], y->slope);
+        const tw_node *slope = chain_slope(l, y, sum, stage);
         TW_PUSH(l->unit, updates, ((tw_update){y->index, y->variable, advanced(l, y, slope), 0}));
         if (!last) TW_PUSH(l->unit, updates, ((tw_update){-1, y->variable, sum, 0}));
     }
@@ -129,20 +121,23 @@ static bool store_long_slopes(tw_lowering *l, tw_place place, const tw_moment *b
 
 /* One of an unknown's sums, with this stage's slope in it. */
 static const tw_node *extended_sum(tw_lowering *l, const unknown *y, int sum, int stage) {
-    const tw_tableau *tableau = tw_method_tableau(l->scheme->method);
-    const double *weights = sum < tableau->stages    ? tableau->a[sum]
-                            : sum == tableau->stages ? tableau->weights
-                                                     : tableau->error;
+    const tw_tableau *tableau = l->scheme->integrator->tableau;
+    const double *weights = tableau->error;
+    if (sum < tableau->stages) weights = tableau->a[sum];
+    if (sum == tableau->stages) weights = tableau->weights;
     const tw_node *share = tw_scale(l->graph, weights[stage], y->slope);
     return stage ? tw_add(l->graph, y->sums[sum], share) : share;
 }
 
-/* Early stages store their slopes. Once fewer sums are open than there are slopes, the sums are stored instead, in
- * the slopes' arrays. So six stages need three. */
-static const tw_moment *embedded_stage(tw_lowering *l, tw_place place, const tw_moment *base, unknowns *ys, int stage) {
-    const tw_tableau *tableau = tw_method_tableau(l->scheme->method);
-    int first_open = stage + 2, open = tableau->stages - stage;
-    bool keeps_sums = open <= stage + 1, keeps_slope = !store_long_slopes(l, place, base, ys) && !keeps_sums;
+/* One stage of any tableau. Early stages store their slopes. Once fewer sums are open than there are slopes, the sums
+ * are stored instead, in the slopes' arrays. So six stages need three. */
+static const tw_moment *general_stage(tw_lowering *l, tw_place place, const tw_moment *base, unknowns *ys, int stage) {
+    const tw_tableau *tableau = l->scheme->integrator->tableau;
+    bool is_embedded = tw_integrator_is(l, TW_INTEGRATOR_EMBEDDED);
+    int first_open = stage + 2;
+    int open = tableau->stages - stage - 1 + is_embedded;
+    bool keeps_sums = open <= stage + 1;
+    bool keeps_slope = !store_long_slopes(l, place, base, ys) && !keeps_sums;
     tw_updates updates = {0};
     TW_EACH (y, *ys) {
         TW_PUSH(l->unit, updates,
@@ -151,8 +146,9 @@ static const tw_moment *embedded_stage(tw_lowering *l, tw_place place, const tw_
         for (int i = 0; i < open && keeps_sums; i++)
             TW_PUSH(l->unit, updates, ((tw_update){-1, y->variable, extended_sum(l, y, first_open + i, stage), 0}));
     }
-    /* A step that is not finite is tried again, shorter, so no stage is watched. */
-    const tw_moment *after = tw_commit(l, place, base, &updates, time_after(l, tableau, stage), false);
+    /* An embedded method tries a shorter step if the result is not finite, so its result is not watched. */
+    bool is_watched = !is_embedded && stage + 1 == tableau->stages;
+    const tw_moment *after = tw_commit(l, place, base, &updates, time_after(l, tableau, stage), is_watched);
     const tw_update *update = updates.items;
     TW_EACH (y, *ys) {
         update++;
@@ -165,7 +161,7 @@ static const tw_moment *embedded_stage(tw_lowering *l, tw_place place, const tw_
 
 static const tw_moment *by_horner(tw_lowering *l, tw_place place, const unknowns *ys) {
     const tw_moment *base = place.moment, *after = base;
-    for (int power = tw_method_tableau(l->scheme->method)->stages - 1; power >= 0; power--) {
+    for (int power = l->scheme->integrator->tableau->stages - 1; power >= 0; power--) {
         place.moment = tw_moment_at(l, after, l->time);
         tw_updates updates = {0};
         TW_EACH (y, *ys) {
@@ -181,7 +177,7 @@ static const tw_moment *by_horner(tw_lowering *l, tw_place place, const unknowns
 
 /* A step that fails starts again from the top, so all that the step began with must last until here. */
 static void add_acceptance(tw_lowering *l, tw_place place, const unknowns *ys) {
-    int error_sum = tw_method_tableau(TW_ADAPTIVE)->stages + 1;
+    int error_sum = l->scheme->integrator->tableau->stages + 1;
     tw_task accept = {.kind = TW_TASK_ACCEPT, .label = "the error test"};
     TW_EACH (y, *ys)
         tw_add_estimates(l, place, y->is, y->start, tw_multiply(l->graph, l->dt, y->sums[error_sum]), &accept.host);
@@ -198,7 +194,7 @@ static const tw_moment *with_diagnostics_of(tw_lowering *l, const tw_moment *bas
 }
 
 const tw_moment *tw_runge_kutta(tw_lowering *l, tw_place place) {
-    const tw_tableau *tableau = tw_method_tableau(l->scheme->method);
+    const tw_tableau *tableau = l->scheme->integrator->tableau;
     const tw_moment *base = place.moment, *after = base;
     unknowns ys = {0};
     TW_EACH (y, l->scheme->unknowns)
@@ -210,9 +206,12 @@ const tw_moment *tw_runge_kutta(tw_lowering *l, tw_place place) {
         base = with_diagnostics_of(l, base, after);
         place.moment = tw_moment_at(l, after, time);
         TW_EACH (y, ys) y->slope = tw_slope_of(l, place, y->is, tw_variable_of(l, y->variable));
-        after = (l->scheme->method == TW_ADAPTIVE ? embedded_stage : chain_stage)(l, place, base, &ys, stage);
+        if (is_chain(tableau) && !tw_integrator_is(l, TW_INTEGRATOR_EMBEDDED))
+            after = chain_stage(l, place, base, &ys, stage);
+        else
+            after = general_stage(l, place, base, &ys, stage);
     }
-    if (l->scheme->method == TW_ADAPTIVE)
+    if (tw_integrator_is(l, TW_INTEGRATOR_EMBEDDED))
         add_acceptance(l, (tw_place){place.routine, tw_moment_at(l, after, tw_add(l->graph, l->time, l->dt))}, &ys);
     return after;
 }

@@ -1,7 +1,7 @@
 /* Giving variables new contents, and holding fields to their pins and `inside` regions. */
 #include <string.h>
 
-#include "scheme/lowering.h"
+#include "scheme/space/space.h"
 
 tw_box tw_update_box(const tw_lowering *l, const tw_variable *field) {
     tw_box box = tw_pde_extent(l->pde, field->axes, field->parity);
@@ -30,7 +30,7 @@ int tw_new_value(tw_lowering *l, int index) {
     const tw_variable *field = tw_variable_of(l, variable);
     tw_box extent = tw_pde_extent(l->pde, field->axes, field->parity);
     tw_buffer form = {field->name, l->scheme->precision, field->axes,
-                      l->scheme->method == TW_LEAPFROG ? variable : index, NULL};
+                      tw_integrator_is(l, TW_INTEGRATOR_TWO_LEVEL) ? variable : index, NULL};
     if (field->updated || l->walls_vary[variable]) form.traits |= TW_UNSTEADY;
     int value = tw_add_value(&l->builder, form, &extent);
     l->scheme->program.values.items[value].boundary_varies = form.family == variable && l->walls_vary[variable];

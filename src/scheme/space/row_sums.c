@@ -1,4 +1,4 @@
-#include "scheme/row_sums.h"
+#include "scheme/space/row_sums.h"
 
 #include <float.h>
 #include <math.h>

@@ -5,8 +5,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "scheme/imbalance.h"
-#include "scheme/row_sums.h"
+#include "scheme/space/imbalance.h"
+#include "scheme/space/row_sums.h"
 
 /* A sum, with its terms grouped by the axes along which they vary. */
 typedef struct grouped {
@@ -69,7 +69,7 @@ static tw_system make_system(assembly *s, const tw_partials *terms, int solver) 
     const tw_variable *field = tw_variable_of(l, s->solve.blamed.items[0]);
     tw_system system = {.solver = solver, .steady = true};
     for (int axis = 0; axis < l->pde->rank; axis++)
-        system.half_ends[axis] = !l->pde->axes[axis].periodic && !(field->parity >> axis & 1);
+        system.half_ends[axis] = tw_has_half_ends(l->pde, axis, field->parity >> axis & 1);
     TW_EACH (term, *terms) {
         const grouped *groups = group_terms(l, term->coefficient, &s->groups);
         bool whole = !tw_is(groups->sums[tw_pde_axes(l->pde)], 0) && l->pde->rank > 1;

@@ -5,7 +5,7 @@
  *
  * It is the same method but for rounding if f_p = (p + 1)! b A^p g, a mean of g at the times of the tableau's stages.
  * So that this costs the kernels nothing, g may depend on time only through factors that are the same everywhere. */
-#include "scheme/lowering.h"
+#include "scheme/time/time.h"
 
 enum { HAS_STATE = 1, HAS_TIME = 2, IS_UNFIT = 4 };
 
@@ -49,8 +49,9 @@ static unsigned dependence_of(blender *b, const tw_node *term) {
 
 bool tw_suits_horner(tw_lowering *l, const tw_action *rates) {
     blender b = {l};
-    bool suits = l->builder.level >= TW_OPTIMISED && l->scheme->method != TW_ADAPTIVE && l->scheme->method != TW_EULER;
-    suits &= !l->has_diagnostics;
+    const tw_integrator *method = l->scheme->integrator;
+    if (method->kind != TW_INTEGRATOR_RUNGE_KUTTA || method->tableau->stages != method->order) return false;
+    bool suits = l->builder.level >= TW_OPTIMISED && method->order > 1 && !l->has_diagnostics;
     for (int variable = 0; variable < l->count; variable++) suits &= !l->walls_vary[variable];
     TW_EACH (target, rates->targets) suits = suits && !(dependence_of(&b, tw_variable_of(l, *target)->rate) & IS_UNFIT);
     return suits;
@@ -77,7 +78,7 @@ static const tw_node *blend(tw_rewriter *rewriter, const tw_node *term) {
 }
 
 const tw_node *tw_horner_rate(tw_lowering *l, const tw_node *rate, int power) {
-    blender b = {l, .tableau = tw_method_tableau(l->scheme->method)};
+    blender b = {l, .tableau = l->scheme->integrator->tableau};
     int stages = b.tableau->stages;
     for (int stage = 0; stage < stages; stage++) b.weights[stage] = b.tableau->weights[stage];
     for (int p = 1; p <= power; p++)

@@ -5,7 +5,7 @@
  * and otherwise as a prediction. A formula that also varies in space is followed at a sample of the grid's points. */
 #include <math.h>
 
-#include "scheme/lowering.h"
+#include "scheme/time/time.h"
 
 enum { MOST_SAMPLES = 128 };
 
@@ -78,7 +78,7 @@ static void choose_samples(forecast *f) {
         for (int64_t i = 0; i < count; i++) {
             double fraction = axis ? fmod((double)i * turns[axis], 1) : (double)i / (double)tw_max(count - 1, 1);
             double index = round(fraction * (double)(grid.hi[axis] - 1));
-            values[i] = along->start + along->spacing * (index + (along->cells ? 0.5 : 0));
+            values[i] = tw_coordinate_at(pde, axis, index + (along->cells ? 0.5 : 0));
         }
         tw_node sequence = {.op = TW_SEQUENCE, .traits = TW_VECTOR, .payload = values, .length = count};
         f->coordinates[axis] = tw_node_make(f->l->graph, sequence, 0);
@@ -159,7 +159,7 @@ static void follow_source(forecast *f, const tw_node *delta) {
         const tw_node *place = delta->args[given++];
         if (!is_forecast(f, place) || dependence_of(f, place) & ON_LOOSE_JUMP) continue;
         add_signal(f, TW_SIGNAL_SHAPE,
-                   tw_unary(graph, TW_SIN, tw_scale(graph, 0.5 / f->l->pde->axes[axis].spacing, place)));
+                   tw_unary(graph, TW_SIN, tw_scale(graph, 0.5 / tw_spacing(f->l->pde, axis), place)));
     }
 }
 

@@ -4,7 +4,7 @@
  * first point's value u1, it is therefore the mean of k from g to u1, times the slope. The value k(g) alone would be 0
  * for a diffusivity that vanishes at the wall, and nothing would ever cross it. Likewise in laplace(f(u)) it is f, and
  * not u, that continues beyond the wall as a straight line. Both rules keep the order, and leave linear terms alone. */
-#include "scheme/lowering.h"
+#include "scheme/space/space.h"
 
 typedef struct wall_rule {
     tw_lowering *l;

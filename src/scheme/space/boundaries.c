@@ -1,5 +1,5 @@
 /* Ghost points: the values beyond a wall that make its condition hold. */
-#include "scheme/lowering.h"
+#include "scheme/space/space.h"
 
 static bool has_point_on_wall(const tw_variable *field, int axis) {
     return !(field->parity >> axis & 1);
@@ -85,7 +85,7 @@ static const tw_node *ghost_value(tw_lowering *l, const tw_site *site, const tw_
     tw_offset surface = tw_moved(edge, plane.axis, on_wall ? 0 : -inward / 2);
     const tw_node *a = tw_lower(l, now, wall->a, surface), *b = tw_lower(l, now, wall->b, surface),
                   *g = tw_lower(l, now, wall->g, surface);
-    double s = ((double)k - (on_wall ? 0 : 0.5)) * l->pde->axes[plane.axis].spacing;
+    double s = ((double)k - (on_wall ? 0 : 0.5)) * tw_spacing(l->pde, plane.axis);
     if (on_wall) { /* a w + b (ghost - m)/(2s) = g */
         const tw_node *slope = over(graph, tw_subtract(graph, g, tw_multiply(graph, a, w)), b);
         const tw_node *ghost = tw_add(graph, mirror, tw_scale(graph, 2 * s, slope));

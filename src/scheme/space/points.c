@@ -1,7 +1,7 @@
 /* Between the grid and single numbers: reductions, point values and point sources. */
 #include <math.h>
 
-#include "scheme/lowering.h"
+#include "scheme/space/space.h"
 
 static tw_task host_task(tw_lowering *l, tw_task_kind kind, const char *label, const tw_node *node) {
     tw_task task = {.kind = kind, .label = label};
@@ -46,11 +46,9 @@ static const tw_node *add_once(tw_lowering *l, tw_place place, tw_task task, int
 const tw_node *tw_reduce(tw_lowering *l, const tw_site *site, tw_reduction reduction, const tw_node *root) {
     tw_task task = {.kind = TW_TASK_REDUCE, .label = "a reduction", .box = site->box, .reduction = reduction};
     TW_PUSH(l->unit, task.roots[TW_PLAIN], root);
-    double volume = 1;
-    for (int axis = 0; axis < l->pde->rank && reduction == TW_INTEGRAL; axis++) {
-        task.half_ends[axis] = !l->pde->axes[axis].periodic && !(site->parity >> axis & 1);
-        volume *= l->pde->axes[axis].spacing;
-    }
+    for (int axis = 0; axis < l->pde->rank && reduction == TW_INTEGRAL; axis++)
+        task.half_ends[axis] = tw_has_half_ends(l->pde, axis, site->parity >> axis & 1);
+    double volume = reduction == TW_INTEGRAL ? tw_cell_volume(l->pde) : 1;
     return tw_scale(l->graph, volume, add_once(l, site->place, task, 0));
 }
 
@@ -97,7 +95,7 @@ static void require_on_grid(tw_lowering *l, tw_place place, const tw_node *term,
                    along->periodic ? 0x1p53 : (double)along->intervals);
     const char *message =
         tw_unit_format(l->unit, "this point is outside the grid, where %s runs from %.9g to %.9g", along->name,
-                       along->start, along->start + along->spacing * (double)along->intervals);
+                       tw_coordinate_at(l->pde, axis, 0), tw_coordinate_at(l->pde, axis, (double)along->intervals));
     double range[2] = {0};
     if (find_range(l, holds, range)) {
         if (range[0] == 0) tw_reject(l->unit, term->at, "%s", message);
@@ -112,16 +110,9 @@ static void require_on_grid(tw_lowering *l, tw_place place, const tw_node *term,
  */
 static const tw_node *fractional_index(tw_lowering *l, tw_place place, const tw_node *term, int axis, bool odd) {
     tw_graph *graph = l->graph;
-    const tw_axis *along = &l->pde->axes[axis];
     const tw_node *coordinate =
         tw_lower_number(l, place, term->args[__builtin_popcount((unsigned)term->id & ((1U << axis) - 1))]);
-    const tw_node *position =
-        tw_divide(graph, tw_plus(graph, coordinate, -along->start), tw_constant(graph, along->spacing / 2));
-    const tw_node *nearest = tw_unary(graph, TW_ROUND, position);
-    double slack = 2e-9 + 1e-15 * (fabs(along->start) / along->spacing + (double)along->intervals);
-    position = tw_where(
-        graph, tw_compare(graph, TW_LESS, tw_unary(graph, TW_ABS, tw_subtract(graph, position, nearest)), slack),
-        nearest, position);
+    const tw_node *position = tw_locate_coordinate(l->pde, axis, coordinate);
     require_on_grid(l, place, term, axis, position);
     return tw_scale(graph, 0.5, tw_plus(graph, position, odd ? -1 : 0));
 }
@@ -147,15 +138,6 @@ const tw_node *tw_lower_sample(tw_lowering *l, tw_place place, const tw_node *te
     return add_once(l, place, task, term->length);
 }
 
-const tw_node *tw_point_volume(tw_lowering *l, int axis, bool odd, const tw_node *index) {
-    tw_graph *graph = l->graph;
-    const tw_axis *along = &l->pde->axes[axis];
-    if (odd || along->periodic) return tw_constant(graph, along->spacing);
-    const tw_node *on_wall = tw_binary(graph, TW_OR, tw_compare(graph, TW_EQUAL, index, 0),
-                                       tw_compare(graph, TW_EQUAL, index, (double)along->intervals));
-    return tw_where(graph, on_wall, tw_constant(graph, along->spacing / 2), tw_constant(graph, along->spacing));
-}
-
 /* One axis's share of a source: two loop indices, and the weight of each. */
 typedef struct spread {
     const tw_node *index[2], *weight[2];
@@ -173,7 +155,7 @@ static spread spread_along(tw_lowering *l, const tw_site *site, const tw_node *t
         if (!along->periodic)
             point = tw_binary(graph, TW_MIN, tw_binary(graph, TW_MAX, point, tw_constant(graph, 0)), last);
         result.weight[k] = tw_divide(graph, k ? fraction : tw_subtract(graph, tw_constant(graph, 1), fraction),
-                                     tw_point_volume(l, axis, q & 1, point));
+                                     tw_point_volume(l->pde, axis, q & 1, point));
         result.index[k] = tw_plus(graph, point, (double)-(q >> 1));
         if (along->periodic)
             result.index[k] = tw_modulo(graph, result.index[k], tw_constant(graph, (double)along->intervals));

@@ -1,6 +1,6 @@
 /* What the equation itself says about adding a constant to its unknown. */
-#ifndef TW_SCHEME_ROW_SUMS_H
-#define TW_SCHEME_ROW_SUMS_H
+#ifndef TW_SCHEME_SPACE_ROW_SUMS_H
+#define TW_SCHEME_SPACE_ROW_SUMS_H
 
 #include "ir/graph.h"
 

@@ -3,7 +3,7 @@
  * A solve that feeds the rates, and depends on nothing but the present state, defines a *diagnostic* field, such as a
  * stream function or a potential. It is repeated at every stage, so the method keeps its order. Any other coupling lags
  * behind the stages. Its error is then of first order, and no estimate or stability bound sees it. */
-#include "scheme/lowering.h"
+#include "scheme/time/time.h"
 
 static void add_term(tw_lowering *l, tw_nodes *terms, const tw_node *term) {
     if (term) TW_PUSH(l->unit, *terms, term);

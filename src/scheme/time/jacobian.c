@@ -1,6 +1,6 @@
 /* The rate equations' Jacobian, as formulas, for the stability bound. */
-#include "scheme/implicit.h"
-#include "scheme/reactions.h"
+#include "scheme/time/implicit.h"
+#include "scheme/time/reactions.h"
 
 static bool is_distant(const tw_node *term) {
     return term->op == TW_TERM_REDUCE || term->op == TW_TERM_SAMPLE;
@@ -35,7 +35,7 @@ static double total_weight(const tw_lowering *l, const tw_node *term) {
     for (int axis = 0; axis < l->pde->rank && term->op == TW_TERM_REDUCE; axis++) {
         const tw_axis *along = &l->pde->axes[axis];
         if (term->id == TW_SUM) weight *= (double)along->intervals + 1;
-        if (term->id == TW_INTEGRAL) weight *= (double)along->intervals * along->spacing;
+        if (term->id == TW_INTEGRAL) weight *= tw_axis_length(l->pde, axis);
     }
     return weight;
 }
@@ -126,7 +126,7 @@ static tw_equation probed_equation(tw_lowering *l, const tw_variable *variable) 
     const tw_action *solve = l->diagnosed_by[variable->term->id];
     l->unit->at = solve ? solve->at : variable->rate_at;
     if (solve) return (tw_equation){solve->terms.items[0], tw_constant(l->graph, 0)};
-    if (tw_method_is_implicit(l->scheme->method))
+    if (tw_integrator_is(l, TW_INTEGRATOR_IMPLICIT))
         return (tw_equation){tw_explicit_part(l, variable), tw_constant(l->graph, 0)};
     return tw_split_damping(l, variable);
 }
@@ -135,7 +135,7 @@ static tw_equation probed_equation(tw_lowering *l, const tw_variable *variable) 
 static const tw_node *implicit_reactions(tw_lowering *l, const tw_variable *variable, const tw_node *force) {
     tw_graph *graph = l->graph;
     const tw_node *sum = tw_constant(graph, 0);
-    if (!tw_method_is_implicit(l->scheme->method) || !variable->degree) return sum;
+    if (!tw_integrator_is(l, TW_INTEGRATOR_IMPLICIT) || !variable->degree) return sum;
     tw_partials partials = tw_pointwise_jacobian(l, force, variable);
     TW_EACH (partial, partials) {
         const tw_variable *source = tw_variable_of(l, partial->leaf->id);

@@ -6,7 +6,7 @@
  *     back to the rate   (1 - h) v = (u - old)/dt + dt f/2
  *
  * The last two together are the velocity Verlet method, which differs from the first only by rounding. */
-#include "scheme/lowering.h"
+#include "scheme/time/time.h"
 
 /* One variable's equation, on its own points. */
 typedef struct oscillator {
@@ -34,7 +34,7 @@ static const tw_node *leap(tw_lowering *l, const oscillator *y, bool from_rate) 
                   tw_divide(graph, tw_add(graph, drift, push), tw_subtract(graph, tw_constant(graph, 1), h)));
 }
 
-const tw_moment *tw_leapfrog(tw_lowering *l, tw_place place, bool from_rate) {
+static const tw_moment *two_level_step(tw_lowering *l, tw_place place, bool from_rate) {
     tw_moment *base = tw_moment_draft(l, place.moment);
     place.moment = tw_moment_at(l, place.moment, l->time);
     tw_updates updates = {0};
@@ -44,6 +44,14 @@ const tw_moment *tw_leapfrog(tw_lowering *l, tw_place place, bool from_rate) {
         base->bindings[l->count + *target] = base->bindings[*target];
     }
     return tw_commit(l, place, tw_moment_fix(l, base), &updates, tw_add(l->graph, l->time, l->dt), true);
+}
+
+const tw_moment *tw_leapfrog(tw_lowering *l, tw_place place) {
+    return two_level_step(l, place, false);
+}
+
+const tw_moment *tw_leapfrog_from_rates(tw_lowering *l, tw_place place) {
+    return two_level_step(l, place, true);
 }
 
 /* The rate at the end of a step of this length, from the rate half way through it. */
