@@ -33,7 +33,8 @@ static fit convergent(int levels, bool is_numerator) {
     for (int level = 2; level <= levels; level++) {
         fit next = now;
         for (int k = 1; k <= level / 2; k++) next.terms[k] -= before.terms[k - 1] / ((2 * level - 1) * (2 * level - 3));
-        before = now, now = next;
+        before = now;
+        now = next;
     }
     now.count = (levels - is_numerator) / 2 + 1;
     return now;

@@ -1,22 +1,27 @@
+/* The pass that fixes a kernel's rounding. It first merges uniform factors, by holding each node as factor*rest from
+ * the leaves up. It then turns products that are used once into fused multiply-adds. */
 #include "ir/arithmetic.h"
 
 #include <math.h>
 
 #include "ir/passes.h"
 
-typedef struct pass {
+typedef struct analysis {
     tw_graph *graph;
     double mild; /* a factor within this of 1, either way, cannot take a sensible value out of range */
     tw_table first_use, second_use, frozen, memo;
-} pass;
+} analysis;
 
-static void count_use(pass *p, const tw_node *node) {
+static void count_use(analysis *p, const tw_node *node) {
     const void **first = tw_memo(p->graph, &p->first_use, node);
-    *(*first ? tw_memo(p->graph, &p->second_use, node) : first) = node;
+    if (*first)
+        *tw_memo(p->graph, &p->second_use, node) = node;
+    else
+        *first = node;
 }
 
-static pass count_uses(tw_graph *graph, const tw_nodes *roots) {
-    pass p = {.graph = graph};
+static analysis count_uses(tw_graph *graph, const tw_nodes *roots) {
+    analysis p = {.graph = graph};
     tw_nodes order = tw_collect(graph, roots->items, roots->count, tw_is_uniform);
     TW_EACH (root, *roots) count_use(&p, *root);
     TW_EACH (node, order)
@@ -24,7 +29,7 @@ static pass count_uses(tw_graph *graph, const tw_nodes *roots) {
     return p;
 }
 
-static bool is_shared(pass *p, const tw_node *node) {
+static bool is_shared(analysis *p, const tw_node *node) {
     return *tw_memo(p->graph, &p->second_use, node);
 }
 
@@ -33,13 +38,13 @@ typedef struct scaled {
     const tw_node *factor, *rest;
 } scaled;
 
-static scaled split(pass *p, const tw_node *node);
+static scaled split(analysis *p, const tw_node *node);
 
-static const tw_node *join(pass *p, scaled value) {
+static const tw_node *join(analysis *p, scaled value) {
     return tw_multiply(p->graph, value.factor, value.rest);
 }
 
-static scaled unscaled(pass *p, const tw_node *node) {
+static scaled unscaled(analysis *p, const tw_node *node) {
     return (scaled){tw_constant(p->graph, 1), node};
 }
 
@@ -48,7 +53,7 @@ static bool is_power_of_two(const tw_node *node) {
     return node->op == TW_CONSTANT && fabs(frexp(node->value, &exponent)) == 0.5;
 }
 
-static scaled split_sum(pass *p, const tw_node *node) {
+static scaled split_sum(analysis *p, const tw_node *node) {
     tw_graph *graph = p->graph;
     scaled a = split(p, node->args[0]), b = split(p, node->args[1]);
     bool differences = a.rest->traits & b.rest->traits & TW_NEIGHBOUR;
@@ -58,13 +63,13 @@ static scaled split_sum(pass *p, const tw_node *node) {
     return unscaled(p, tw_binary(graph, node->op, join(p, a), join(p, b)));
 }
 
-static bool is_mild(const pass *p, const tw_node *factor) {
+static bool is_mild(const analysis *p, const tw_node *factor) {
     return factor->op == TW_CONSTANT && fabs(factor->value) < p->mild && fabs(factor->value) > 1 / p->mild;
 }
 
 /* Only the mild weights of stencils move through a product of two arrays: k*n*n may be written so that n*n does not
  * overflow. */
-static scaled split_product(pass *p, const tw_node *a, const tw_node *b) {
+static scaled split_product(analysis *p, const tw_node *a, const tw_node *b) {
     if (tw_is_uniform(b)) return split_product(p, b, a);
     scaled right = split(p, b);
     if (tw_is_uniform(a)) return (scaled){tw_multiply(p->graph, a, right.factor), right.rest};
@@ -77,7 +82,7 @@ static scaled split_product(pass *p, const tw_node *a, const tw_node *b) {
 }
 
 /* The two sides of an upwind difference share their factor. */
-static scaled split_choice(pass *p, const tw_node *node) {
+static scaled split_choice(analysis *p, const tw_node *node) {
     const tw_node *condition = join(p, split(p, node->args[0]));
     scaled a = split(p, node->args[1]), b = split(p, node->args[2]);
     if (a.factor == b.factor) return (scaled){a.factor, tw_where(p->graph, condition, a.rest, b.rest)};
@@ -85,7 +90,7 @@ static scaled split_choice(pass *p, const tw_node *node) {
 }
 
 /* A plain u/49 stays a true division, so that 49/49 is 1. */
-static scaled split_quotient(pass *p, const tw_node *a, const tw_node *b) {
+static scaled split_quotient(analysis *p, const tw_node *a, const tw_node *b) {
     scaled top = split(p, a);
     bool inexact_anyway = !tw_is(top.factor, 1) || a->traits & TW_NEIGHBOUR;
     if (tw_is_uniform(b) && (inexact_anyway || is_power_of_two(b)))
@@ -93,7 +98,7 @@ static scaled split_quotient(pass *p, const tw_node *a, const tw_node *b) {
     return unscaled(p, tw_divide(p->graph, join(p, top), join(p, split(p, b))));
 }
 
-static scaled split_once(pass *p, const tw_node *node) {
+static scaled split_once(analysis *p, const tw_node *node) {
     if (tw_is_uniform(node) || !node->count || *tw_memo(p->graph, &p->frozen, node)) return unscaled(p, node);
     switch (node->op) {
     case TW_ADD:
@@ -109,7 +114,7 @@ static scaled split_once(pass *p, const tw_node *node) {
     return unscaled(p, tw_apply(p->graph, node->op, args[0], args[1], args[2]));
 }
 
-static scaled split(pass *p, const tw_node *node) {
+static scaled split(analysis *p, const tw_node *node) {
     const void **known = tw_memo(p->graph, &p->memo, node);
     if (!*known) {
         scaled value = split_once(p, node);
@@ -120,7 +125,7 @@ static scaled split(pass *p, const tw_node *node) {
 }
 
 /* What feeds a jump stays as written, since a last bit there can decide the result. */
-static void freeze_jumps(pass *p, const tw_nodes *roots) {
+static void freeze_jumps(analysis *p, const tw_nodes *roots) {
     tw_nodes order = tw_collect(p->graph, roots->items, roots->count, tw_is_uniform), jumps = {0};
     TW_EACH (node, order) {
         int op = (*node)->op;
@@ -132,7 +137,7 @@ static void freeze_jumps(pass *p, const tw_nodes *roots) {
 }
 
 void tw_gather_factors(tw_graph *graph, tw_type type, tw_nodes *roots) {
-    pass p = count_uses(graph, roots);
+    analysis p = count_uses(graph, roots);
     p.mild = type == TW_F64 ? 0x1p100 : 0x1p14;
     freeze_jumps(&p, roots);
     TW_EACH (root, *roots) *root = join(&p, split(&p, *root));
@@ -158,7 +163,7 @@ static const tw_node *fuse(tw_rewriter *rewriter, const tw_node *node) {
 }
 
 void tw_fuse_products(tw_graph *graph, tw_nodes *roots) {
-    pass p = count_uses(graph, roots);
+    analysis p = count_uses(graph, roots);
     tw_rewriter rewriter = {.graph = graph, .rule = fuse, .context = &p};
     TW_EACH (root, *roots) *root = tw_rewrite(&rewriter, *root);
 }

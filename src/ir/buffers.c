@@ -1,4 +1,5 @@
-/* Buffer assignment: a linear scan over a routine's tasks. */
+/* The pass that assigns buffers, as a register allocator does, by a linear scan over a routine's tasks. A value takes a
+ * buffer of its family whose last reader has gone by, and an update works in place where that is safe. */
 #include "ir/passes.h"
 
 typedef struct scan {

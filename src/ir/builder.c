@@ -39,10 +39,10 @@ const tw_node *tw_add_slot(tw_builder *builder, unsigned traits, int64_t length)
     return tw_node_make(builder->graph, slot, 0);
 }
 
-tw_place tw_place_for(tw_place place, unsigned traits) {
-    tw_routine *prepare = place.routine->prepare[(traits & TW_TIMED) != 0];
-    if (prepare && !(traits & TW_UNSTEADY)) place.routine = prepare;
-    return place;
+tw_insertion_point tw_insertion_point_for(tw_insertion_point insertion, unsigned traits) {
+    tw_routine *prepare = insertion.routine->prepare[(traits & TW_TIMED) != 0];
+    if (prepare && !(traits & TW_UNSTEADY)) insertion.routine = prepare;
+    return insertion;
 }
 
 void tw_task_store(tw_builder *builder, tw_task *task, tw_store store, const tw_node *root) {
@@ -88,16 +88,16 @@ bool tw_is_appended(const tw_builder *builder, const tw_task *task) {
     return task->index < sequence->count && sequence->items[task->index] == task;
 }
 
-static void describe_task(tw_builder *builder, tw_place place, tw_task *task) {
+static void describe_task(tw_builder *builder, tw_insertion_point insertion, tw_task *task) {
     tw_graph *graph = builder->graph;
     if (task->kind == TW_TASK_UPDATE && tw_box_is_empty(&task->box) && task->roots[TW_PLAIN].count) {
         task->box = (tw_box){0}; /* It computes nothing, but it still defines its values. */
         TW_EACH (root, task->roots[TW_PLAIN]) *root = tw_constant(graph, 0);
     }
     if (!task->at) task->at = graph->unit->at;
-    task->exact |= place.routine->exact;
-    task->routine = place.routine;
-    task->moment = place.moment;
+    task->exact |= insertion.routine->exact;
+    task->routine = insertion.routine;
+    task->state = insertion.state;
     task->group = builder->group;
     TW_EACH (root, task->roots[TW_PLAIN]) {
         task->has_regions |= ((*root)->traits & TW_PATCHED) != 0;
@@ -105,12 +105,12 @@ static void describe_task(tw_builder *builder, tw_place place, tw_task *task) {
     }
 }
 
-tw_task *tw_add_tasks(tw_builder *builder, tw_place place, tw_task *tasks, int count) {
+tw_task *tw_add_tasks(tw_builder *builder, tw_insertion_point insertion, tw_task *tasks, int count) {
     if (!count) return NULL;
     if (!builder->passes_begun) builder->group++;
     tw_task *added = tw_unit_copy(builder->graph->unit, tasks, (size_t)count * sizeof *tasks);
     for (int i = 0; i < count; i++) {
-        describe_task(builder, place, &added[i]);
+        describe_task(builder, insertion, &added[i]);
         added[i].next_in_group = i + 1 < count ? &added[i + 1] : NULL;
     }
     for (int i = 0; i < count; i++) {
@@ -120,6 +120,6 @@ tw_task *tw_add_tasks(tw_builder *builder, tw_place place, tw_task *tasks, int c
     return &added[count - 1];
 }
 
-tw_task *tw_add_task(tw_builder *builder, tw_place place, tw_task task) {
-    return tw_add_tasks(builder, place, &task, 1);
+tw_task *tw_add_task(tw_builder *builder, tw_insertion_point insertion, tw_task task) {
+    return tw_add_tasks(builder, insertion, &task, 1);
 }

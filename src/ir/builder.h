@@ -14,21 +14,21 @@ typedef struct tw_ghosts {
 typedef struct tw_builder tw_builder;
 
 /* Where a task goes: the end of a routine. The stage state is the front end's, and the passes only compare it. */
-typedef struct tw_place {
+typedef struct tw_insertion_point {
     tw_routine *routine;
-    const struct tw_moment *moment;
-} tw_place;
+    const struct tw_stage_state *state;
+} tw_insertion_point;
 
 /* How the ghost pass asks the front end for a value's boundary conditions. */
 typedef struct tw_boundary_conditions {
     /* Adds the tasks that fill these ghosts beyond the walls, as far as the value has conditions for them. */
-    void (*add_ghost_tasks)(void *context, tw_place place, int value, const tw_ghosts *ghosts);
+    void (*add_ghost_tasks)(void *context, tw_insertion_point insertion, int value, const tw_ghosts *ghosts);
     void *context;
 } tw_boundary_conditions;
 
 /* Which of a value's ghosts are up to date, and for which routine and stage. */
 typedef struct tw_filled_ghosts {
-    tw_place place;
+    tw_insertion_point insertion;
     tw_ghosts ghosts;
     bool in_progress;
 } tw_filled_ghosts;
@@ -62,22 +62,22 @@ const tw_node *tw_load_value(tw_builder *builder, int value, const int64_t offse
 const tw_node *tw_add_slot(tw_builder *builder, unsigned traits, int64_t length);
 
 /* Where work with these traits belongs. */
-tw_place tw_place_for(tw_place place, unsigned traits);
+tw_insertion_point tw_insertion_point_for(tw_insertion_point insertion, unsigned traits);
 
 void tw_task_store(tw_builder *builder, tw_task *task, tw_store store, const tw_node *root);
 
 /* Takes a task with its formulas in roots[TW_PLAIN]. If a pass adds it, it first goes through the passes so far. */
-tw_task *tw_add_task(tw_builder *builder, tw_place place, tw_task task);
+tw_task *tw_add_task(tw_builder *builder, tw_insertion_point insertion, tw_task task);
 /* The same for tasks that read none of each other's results, and so can share temporaries. Gives the last. */
-tw_task *tw_add_tasks(tw_builder *builder, tw_place place, tw_task *tasks, int count);
+tw_task *tw_add_tasks(tw_builder *builder, tw_insertion_point insertion, tw_task *tasks, int count);
 
 /* Puts the task at the end of its routine, and of the program's sequence. */
 void tw_append_task(tw_builder *builder, tw_task *task);
 /* False for a task that the pass in progress has yet to reach, whose results a new task therefore cannot use. */
 bool tw_is_appended(const tw_builder *builder, const tw_task *task);
 
-static inline tw_place tw_place_of(const tw_task *task) {
-    return (tw_place){task->routine, task->moment};
+static inline tw_insertion_point tw_insertion_point_of(const tw_task *task) {
+    return (tw_insertion_point){task->routine, task->state};
 }
 
 /* 1 inside the box, else 0. It varies only along the axes on which the box is narrower than `within`. */

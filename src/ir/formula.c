@@ -1,3 +1,4 @@
+/* Lists a graph's nodes as instructions, arguments first, and evaluates such a list in double. */
 #include "ir/formula.h"
 
 #include "ir/philox.h"
@@ -8,17 +9,19 @@ tw_formula tw_formula_make(tw_graph *graph, const tw_nodes *roots, bool (*is_lea
                           .root_count = roots->count,
                           .code = TW_NEW(graph->unit, tw_instruction, order.count),
                           .roots = TW_NEW(graph->unit, int, roots->count)};
-    tw_table places = {0};
+    tw_table instructions = {0};
     for (int i = 0; i < order.count; i++) {
-        const tw_node *node = formula.code[i].node = order.items[i];
-        *tw_memo(graph, &places, node) = &formula.code[i];
+        const tw_node *node = order.items[i];
+        formula.code[i].node = node;
+        *tw_memo(graph, &instructions, node) = &formula.code[i];
         if (is_leaf && is_leaf(node)) continue;
         for (int k = 0; k < node->count; k++)
             formula.code[i].args[k] =
-                (int)((const tw_instruction *)*tw_memo(graph, &places, node->args[k]) - formula.code);
+                (int)((const tw_instruction *)*tw_memo(graph, &instructions, node->args[k]) - formula.code);
     }
     for (int i = 0; i < roots->count; i++) {
-        formula.roots[i] = (int)((const tw_instruction *)*tw_memo(graph, &places, roots->items[i]) - formula.code);
+        formula.roots[i] =
+            (int)((const tw_instruction *)*tw_memo(graph, &instructions, roots->items[i]) - formula.code);
         formula.traits |= roots->items[i]->traits;
         formula.depth = (int)tw_max(formula.depth, roots->items[i]->depth);
     }

@@ -32,7 +32,7 @@ static tw_ghosts ghosts_read(const tw_value *value, const tw_box *box, const tw_
 }
 
 /* Periodic axes come last, and carry the other axes' ghosts round with them. */
-static void add_wraps(tw_builder *builder, tw_place place, int value, const tw_ghosts *ghosts) {
+static void add_wraps(tw_builder *builder, tw_insertion_point insertion, int value, const tw_ghosts *ghosts) {
     const tw_domain *domain = &builder->program->domain;
     tw_box box = builder->program->values.items[value].extent;
     for (int periodic = 0; periodic < 2; periodic++)
@@ -45,8 +45,8 @@ static void add_wraps(tw_builder *builder, tw_place place, int value, const tw_g
                                 .box = box,
                                 .axis = axis,
                                 .depth = depth,
-                                .exact = place.routine->exact,
-                                .routine = place.routine};
+                                .exact = insertion.routine->exact,
+                                .routine = insertion.routine};
                 TW_APPEND(builder->graph->unit, wrap.stores)->value = value;
                 tw_append_task(builder, tw_unit_copy(builder->graph->unit, &wrap, sizeof wrap));
             }
@@ -56,20 +56,21 @@ static void add_wraps(tw_builder *builder, tw_place place, int value, const tw_g
         }
 }
 
-static void fill_ghosts(tw_builder *builder, tw_place place, int value, const tw_ghosts *needed) {
+static void fill_ghosts(tw_builder *builder, tw_insertion_point insertion, int value, const tw_ghosts *needed) {
     tw_unit *unit = builder->graph->unit;
     tw_buffer form = builder->program->values.items[value].form;
     tw_filled_ghosts filled = builder->filled.items[value];
-    place = tw_place_for(place, form.traits);
-    bool stale = filled.place.moment != place.moment && builder->program->values.items[value].boundary_varies;
-    if (filled.place.routine != place.routine || stale) filled.ghosts = (tw_ghosts){0};
+    insertion = tw_insertion_point_for(insertion, form.traits);
+    bool stale = filled.insertion.state != insertion.state && builder->program->values.items[value].boundary_varies;
+    if (filled.insertion.routine != insertion.routine || stale) filled.ghosts = (tw_ghosts){0};
     if (!widen(&filled.ghosts, needed)) return;
     if (form.external) tw_reject(unit, unit->at, "to read a file's neighbouring values, first load it into a field");
     if (filled.in_progress) tw_reject(unit, unit->at, "the wall conditions of '%s' depend on themselves", form.name);
     builder->filled.items[value].in_progress = true;
-    builder->boundary_conditions.add_ghost_tasks(builder->boundary_conditions.context, place, value, &filled.ghosts);
-    add_wraps(builder, place, value, &filled.ghosts);
-    builder->filled.items[value] = (tw_filled_ghosts){place, filled.ghosts, false};
+    builder->boundary_conditions.add_ghost_tasks(builder->boundary_conditions.context, insertion, value,
+                                                 &filled.ghosts);
+    add_wraps(builder, insertion, value, &filled.ghosts);
+    builder->filled.items[value] = (tw_filled_ghosts){insertion, filled.ghosts, false};
 }
 
 void tw_fill_ghosts(tw_builder *builder, tw_task *task) {
@@ -88,7 +89,7 @@ void tw_fill_ghosts(tw_builder *builder, tw_task *task) {
             tw_ghosts more = ghosts_read(&builder->program->values.items[value], &task->box, *load);
             widen(&needed, &more);
         }
-        fill_ghosts(builder, tw_place_of(task), value, &needed);
+        fill_ghosts(builder, tw_insertion_point_of(task), value, &needed);
     }
     /* Storing a value puts its ghosts out of date, unless this task is one of those that fill them. */
     TW_EACH (store, task->stores) {

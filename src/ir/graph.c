@@ -1,3 +1,5 @@
+/* Making, simplifying, listing and rewriting expression graphs. Each node is looked up by its bytes in one table, so
+ * equal expressions are made once. */
 #include "ir/graph.h"
 
 #include <math.h>
@@ -27,7 +29,8 @@ const tw_node *tw_node_make(tw_graph *graph, tw_node prototype, unsigned hidden)
                   DEEPEST);
     if (graph->nodes.count > MOST_NODES) tw_reject(unit, unit->at, "the model is over the limit of 10^6 operations");
     if (!prototype.at) prototype.at = unit->at;
-    return *slot = tw_unit_copy(unit, &prototype, sizeof prototype);
+    *slot = tw_unit_copy(unit, &prototype, sizeof prototype);
+    return *slot;
 }
 
 const tw_node *tw_constant(tw_graph *graph, double value) {
@@ -97,7 +100,9 @@ static const tw_node *shorter(tw_graph *graph, tw_op op, const tw_node *a, const
     }
     case TW_DIVIDE: return tw_is(b, 1) ? a : NULL;
     case TW_NEGATE: return a->op == TW_NEGATE ? a->args[0] : NULL;
-    case TW_WHERE: return a->op == TW_CONSTANT ? (a->value != 0 ? b : c) : b == c ? b : NULL;
+    case TW_WHERE:
+        if (a->op == TW_CONSTANT) return a->value != 0 ? b : c;
+        return b == c ? b : NULL;
     case TW_POW:
         if (b->op != TW_CONSTANT || !(fabs(b->value) <= 32) || 2 * b->value != floor(2 * b->value)) return NULL;
         return small_power(graph, a, (int)(2 * b->value));
@@ -152,12 +157,17 @@ const tw_node *tw_rewrite_args(tw_rewriter *rewriter, const tw_node *node) {
         changed |= args[i] != node->args[i];
     }
     if (!changed) return node;
-    if (tw_op_is_pointwise(node->op))
-        return (rewriter->literal ? tw_literal : tw_apply)(rewriter->graph, (tw_op)node->op, args[0], args[1], args[2]);
-    /* A foreign operation hides again the traits that it hid before. */
+    if (tw_op_is_pointwise(node->op)) {
+        if (rewriter->literal) return tw_literal(rewriter->graph, (tw_op)node->op, args[0], args[1], args[2]);
+        return tw_apply(rewriter->graph, (tw_op)node->op, args[0], args[1], args[2]);
+    }
+    /* An operation of the front end hides again the traits that it hid before. */
     tw_node rebuilt = *node;
     unsigned inherited = 0;
-    for (int i = 0; i < node->count; i++) inherited |= node->args[i]->traits, rebuilt.args[i] = args[i];
+    for (int i = 0; i < node->count; i++) {
+        inherited |= node->args[i]->traits;
+        rebuilt.args[i] = args[i];
+    }
     return tw_node_make(rewriter->graph, rebuilt, inherited & ~node->traits);
 }
 
@@ -165,5 +175,6 @@ const tw_node *tw_rewrite(tw_rewriter *rewriter, const tw_node *node) {
     const void **known = tw_memo(rewriter->graph, &rewriter->memo, node);
     if (*known) return *known;
     const tw_node *replacement = rewriter->rule(rewriter, node);
-    return *known = replacement ? replacement : tw_rewrite_args(rewriter, node);
+    *known = replacement ? replacement : tw_rewrite_args(rewriter, node);
+    return *known;
 }

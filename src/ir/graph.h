@@ -13,7 +13,7 @@ enum {
     TW_UNSTEADY = 1 << 6,  /* changes as the run goes on */
     TW_TIMED = 1 << 7,     /* depends on dt */
     TW_NEIGHBOUR = 1 << 8, /* loads at an offset */
-    TW_PATCHED = 1 << 9,   /* holds a region */
+    TW_PATCHED = 1 << 9,   /* holds a special region */
     TW_VECTOR = 1 << 10,   /* has several elements */
     TW_UNKNOWN = 1 << 11,  /* holds the unknown of a linear system */
     TW_DRAWN = 1 << 12,    /* holds a random number */

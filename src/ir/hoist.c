@@ -1,12 +1,13 @@
-/* What does not change in time is computed once, in double, into a table along its own axes. Kernels have no loop
- * index, so every formula of the coordinates ends here. */
+/* The hoisting pass, which moves loop-invariant code out of the time loop. What does not change in time is computed
+ * once, in double, into a table along its own axes. Kernels have no loop index, so every formula of the coordinates
+ * becomes such a table. */
 #include "ir/passes.h"
 
 enum { WORTH_A_FIELD = 8, WORTH_A_PLANE = 2 }; /* operations saved, against one more array to stream */
 
 typedef struct hoister {
     tw_builder *builder;
-    tw_place place;
+    tw_insertion_point insertion;
     const tw_box *box;
     bool few_points; /* so only a decision is worth a new field */
 } hoister;
@@ -86,7 +87,7 @@ static const tw_node *hoist(tw_rewriter *rewriter, const tw_node *node) {
         tw_box *extent = &program->values.items[known->value].extent;
         *extent = tw_box_hull(extent, &task.box);
         tw_task_store(builder, &task, (tw_store){.value = known->value}, formula);
-        const tw_task *added = tw_add_task(builder, tw_place_for(h->place, traits), task);
+        const tw_task *added = tw_add_task(builder, tw_insertion_point_for(h->insertion, traits), task);
         TW_PUSH(builder->graph->unit, known->tasks, added);
     }
     return tw_load_value(builder, known->value, shift);
@@ -95,7 +96,8 @@ static const tw_node *hoist(tw_rewriter *rewriter, const tw_node *node) {
 void tw_hoist_steady(tw_builder *builder, tw_task *task) {
     for (int variant = 0; variant < TW_VARIANTS; variant++) {
         bool few_points = variant == TW_PATCH || task->on_wall || task->kind == TW_TASK_SAMPLE;
-        hoister h = {.builder = builder, .place = tw_place_of(task), .box = &task->box, .few_points = few_points};
+        hoister h = {
+            .builder = builder, .insertion = tw_insertion_point_of(task), .box = &task->box, .few_points = few_points};
         tw_rewriter rewriter = {.graph = builder->graph, .rule = hoist, .context = &h};
         TW_EACH (root, task->roots[variant]) *root = tw_rewrite(&rewriter, *root);
     }

@@ -1,4 +1,5 @@
-/* The bounds are on computed values. Rounding is monotonic, so the ends need no directed rounding. */
+/* Interval arithmetic over a formula's instructions. The bounds are on computed values, and rounding is monotonic, so
+ * the ends need no directed rounding. */
 #include "ir/interval.h"
 
 #include <math.h>

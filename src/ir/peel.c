@@ -1,5 +1,6 @@
-/* Regions mark the few points where a formula is special: sources, and one-sided differences on walls. Splitting
- * gives the rest of the box a formula without them, so that they cost it nothing. */
+/* The peeling pass. A region marks the few points where a formula is special, such as a point source or a one-sided
+ * difference on a wall. Those points are peeled off with a formula of their own, and the rest of the box gets one
+ * without regions, so they cost the interior nothing. */
 #include "ir/passes.h"
 
 static const int64_t far_away = (int64_t)1 << 60;
@@ -9,10 +10,12 @@ const tw_node *tw_region(tw_builder *builder, const tw_box *box, const tw_box *w
     if (tw_box_is_empty(&clipped)) return tw_constant(builder->graph, 0);
     tw_node region = {.op = TW_REGION, .traits = TW_PATCHED};
     for (int axis = 0; axis < TW_AXES; axis++) {
-        if (clipped.lo[axis] > within->lo[axis] || clipped.hi[axis] < within->hi[axis])
+        if (clipped.lo[axis] > within->lo[axis] || clipped.hi[axis] < within->hi[axis]) {
             region.traits |= 1U << axis;
-        else
-            clipped.lo[axis] = -far_away, clipped.hi[axis] = far_away;
+        } else {
+            clipped.lo[axis] = -far_away;
+            clipped.hi[axis] = far_away;
+        }
     }
     if (!(region.traits & TW_VARIES)) return tw_constant(builder->graph, 1);
     region.payload = tw_table_intern(builder->graph->unit, &builder->regions, &clipped, sizeof clipped);
@@ -47,31 +50,35 @@ static const tw_node *region_as_tests(tw_rewriter *rewriter, const tw_node *node
     return product;
 }
 
-/* The patched formula holds everywhere, so neighbouring patches may merge into their hull. */
-static void add_patch(tw_unit *unit, tw_task *task, tw_box patch) {
-    if (tw_box_is_empty(&patch)) return;
+/* The peeled formula holds everywhere, so neighbouring boxes may merge into their hull. */
+static void add_peeled_box(tw_unit *unit, tw_task *task, tw_box box) {
+    if (tw_box_is_empty(&box)) return;
     TW_EACH (other, task->patches) {
-        tw_box hull = tw_box_hull(other, &patch);
-        if (tw_box_count(&hull) > 2 * (tw_box_count(other) + tw_box_count(&patch))) continue;
+        tw_box hull = tw_box_hull(other, &box);
+        if (tw_box_count(&hull) > 2 * (tw_box_count(other) + tw_box_count(&box))) continue;
         *other = hull;
         return;
     }
-    TW_PUSH(unit, task->patches, patch);
+    TW_PUSH(unit, task->patches, box);
 }
 
-/* Tiles compute points beyond a periodic axis's ends too, and those need the patches of the points they stand for. */
+/* Tiles compute points beyond a periodic axis's ends too, and those need the peeled boxes of the points they stand for.
+ */
 static void add_images(tw_unit *unit, const tw_domain *domain, tw_task *task) {
     for (int axis = 0; axis < domain->rank; axis++) {
         int64_t n = domain->intervals[axis];
         for (int i = task->patches.count - 1; i >= 0 && domain->periodic[axis]; i--) {
-            tw_box *patch = &task->patches.items[i], image = *patch;
-            if (patch->hi[axis] - patch->lo[axis] >= n) {
-                patch->lo[axis] = -n, patch->hi[axis] = 2 * n;
+            tw_box *box = &task->patches.items[i], image = *box;
+            if (box->hi[axis] - box->lo[axis] >= n) {
+                box->lo[axis] = -n;
+                box->hi[axis] = 2 * n;
                 continue;
             }
-            image.lo[axis] -= n, image.hi[axis] -= n;
+            image.lo[axis] -= n;
+            image.hi[axis] -= n;
             TW_PUSH(unit, task->patches, image);
-            image.lo[axis] += 2 * n, image.hi[axis] += 2 * n;
+            image.lo[axis] += 2 * n;
+            image.hi[axis] += 2 * n;
             TW_PUSH(unit, task->patches, image);
         }
     }
@@ -79,17 +86,18 @@ static void add_images(tw_unit *unit, const tw_domain *domain, tw_task *task) {
 
 void tw_peel_regions(tw_builder *builder, tw_task *task) {
     tw_graph *graph = builder->graph;
-    tw_nodes *plain = &task->roots[TW_PLAIN], nodes = tw_collect(graph, plain->items, plain->count, tw_is_uniform);
+    tw_nodes *interior = &task->roots[TW_PLAIN],
+             nodes = tw_collect(graph, interior->items, interior->count, tw_is_uniform);
     TW_EACH (node, nodes)
-        if ((*node)->op == TW_REGION) add_patch(graph->unit, task, tw_box_intersect((*node)->payload, &task->box));
+        if ((*node)->op == TW_REGION) add_peeled_box(graph->unit, task, tw_box_intersect((*node)->payload, &task->box));
     bool everywhere = builder->level < TW_OPTIMISED || task->kind == TW_TASK_SAMPLE;
-    TW_EACH (patch, task->patches) everywhere |= tw_box_count(patch) == tw_box_count(&task->box);
+    TW_EACH (box, task->patches) everywhere |= tw_box_count(box) == tw_box_count(&task->box);
     if (everywhere) task->patches.count = 0;
     add_images(graph->unit, &builder->program->domain, task);
 
     tw_rewriter as_tests = {.graph = graph, .rule = region_as_tests},
                 as_zero = {.graph = graph, .rule = region_as_zero};
-    TW_EACH (root, *plain) {
+    TW_EACH (root, *interior) {
         if (task->patches.count) TW_PUSH(graph->unit, task->roots[TW_PATCH], tw_rewrite(&as_tests, *root));
         *root = tw_rewrite(everywhere ? &as_tests : &as_zero, *root);
     }

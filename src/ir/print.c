@@ -191,6 +191,8 @@ void tw_print_plain_routine(const tw_program *program, const tw_routine *routine
             }
             if (is_update)
                 print_stencil(&p, task, i);
+            else if (tw_task_kinds[task->kind].defines_slot)
+                tw_text_add(text, "  number%d = %s\n", task->slot, task->label);
             else
                 tw_text_add(text, "  %s\n", task->label);
             lines++;

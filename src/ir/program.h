@@ -61,7 +61,7 @@ typedef struct tw_store {
     int value;
     int64_t offset[TW_AXES];
     int watched;  /* 1 + the variable to blame if what is stored is not finite, or 0 */
-    bool defines; /* it is the value's first */
+    bool defines; /* it is the value's first store */
     int access;
     int trim[TW_AXES][2]; /* the points of the task's box that it leaves out, at each end of each axis */
 } tw_store;
@@ -93,7 +93,8 @@ typedef struct tw_system {
     const struct tw_routine *net_source, *term_sizes;
 } tw_system;
 
-/* Points in a patch take the patched formula, which holds everywhere; the others take the cheaper plain one. */
+/* A task has two variants of its formulas. Points in its peeled boxes take the second, which holds everywhere. The
+ * others take the first, which is cheaper. */
 enum { TW_PLAIN, TW_PATCH, TW_VARIANTS };
 
 typedef struct tw_task {
@@ -119,7 +120,7 @@ typedef struct tw_task {
 
     /* Set by tw_add_tasks. */
     struct tw_routine *routine;
-    const struct tw_moment *moment; /* the front end's record of the stage that the task belongs to */
+    const struct tw_stage_state *state; /* the front end's record of the stage that the task belongs to */
     int group; /* numbers the calls of tw_add_tasks; a task that a pass adds takes that of the task that needs it */
     const struct tw_task *next_in_group;
     tw_nodes as_written; /* the roots before any pass, away from special regions; `check` prints them */
@@ -134,8 +135,10 @@ typedef struct tw_task {
 
 static inline tw_box tw_store_box(const tw_task *task, const tw_store *store) {
     tw_box box = task->box;
-    for (int axis = 0; axis < TW_AXES; axis++)
-        box.lo[axis] += store->trim[axis][0], box.hi[axis] -= store->trim[axis][1];
+    for (int axis = 0; axis < TW_AXES; axis++) {
+        box.lo[axis] += store->trim[axis][0];
+        box.hi[axis] -= store->trim[axis][1];
+    }
     return box;
 }
 
@@ -154,7 +157,7 @@ static inline bool tw_finds_extreme(const tw_task *task) {
     return task->kind == TW_TASK_REDUCE && task->reduction >= TW_MINIMUM;
 }
 
-/* At the routine's end, the home's buffer is to hold the value. */
+/* At the routine's end, the value becomes the new contents of `home`, which is a settled value of the state. */
 typedef struct tw_handover {
     int home, value;
 } tw_handover;
@@ -177,11 +180,11 @@ typedef struct tw_routine {
     bool deferrable; /* no task waits for the host, so its results can be collected later */
 } tw_routine;
 
-/* Points that keep their values for the whole run. They are copied once into each buffer of the home's family. */
-typedef struct tw_rim {
+/* Dirichlet points that keep their values for the whole run. They are copied once into each buffer of the family. */
+typedef struct tw_fixed_boundary {
     int home;
     tw_box box;
-} tw_rim;
+} tw_fixed_boundary;
 
 typedef struct tw_named_slot {
     int slot;
@@ -196,7 +199,7 @@ typedef struct tw_program {
     TW_LIST(tw_value) values;
     TW_LIST(tw_buffer) buffers;
     TW_LIST(tw_routine *) routines;
-    TW_LIST(tw_rim) rims;
+    TW_LIST(tw_fixed_boundary) rims;
     int slot_count, system_count;
     TW_LIST(tw_named_slot) named_slots;
     tw_task_list sequence; /* the tasks of all routines before fusion, in the order in which they were added */

@@ -1,13 +1,14 @@
-/* Staging. A flux that a stencil reads at eight offsets appears eight times in the graph, as translates of one shape.
- * Where it saves work, the shape is computed once a point, into a temporary over a widened box. */
+/* The pass for cross-iteration redundancy elimination. A flux that a stencil reads at eight offsets appears eight times
+ * in the graph, as translates of one *shape*. Where it saves work, the shape is computed once a point, into a temporary
+ * over a widened box. The choice is greedy: each round stores the shape that saves the most. */
 #include <string.h>
 
 #include "base/hash.h"
 #include "ir/passes.h"
 
 enum {
-    COST_OF_A_PASS = 14,  /* a store, the loop, and the array's share of the cache */
-    MOST_VISITS = 4000000 /* bounds the search in a huge formula */
+    COST_OF_A_TEMPORARY = 14, /* a store, the loop, and the array's share of the cache */
+    MOST_VISITS = 4000000     /* bounds the search in a huge formula */
 };
 
 /* Translates have one hash, and anchors that differ by the translation. */
@@ -67,29 +68,37 @@ static int find_candidates(tw_unit *unit, const search *s, int *candidates) {
         const tw_node *node = s->formula.code[i].node;
         if (tw_is_uniform(node) || node->op == TW_LOAD) continue;
         const void **first = tw_table_slot(unit, &firsts, &s->shapes[i].hash, sizeof(uint64_t));
-        const void **again = *first ? tw_table_slot(unit, &listed, &s->shapes[i].hash, sizeof(uint64_t)) : NULL;
-        if (again && !*again) candidates[count++] = ((const shape *)(*again = *first))->instruction;
-        if (!*first) *first = &s->shapes[i];
+        if (!*first) {
+            *first = &s->shapes[i];
+            continue;
+        }
+        const void **again = tw_table_slot(unit, &listed, &s->shapes[i].hash, sizeof(uint64_t));
+        if (!*again) candidates[count++] = ((const shape *)*first)->instruction;
+        *again = *first;
     }
     return count;
 }
 
 static const shape *best_to_store(tw_unit *unit, const search *s) {
-    int *candidates = TW_NEW(unit, int, s->formula.count), count = find_candidates(unit, s, candidates);
+    int *candidates = TW_NEW(unit, int, s->formula.count);
+    int count = find_candidates(unit, s, candidates);
     int64_t least = cost_of(s, s->formula.roots, s->formula.root_count, NULL);
     const shape *best = NULL;
     for (int64_t i = 0; i < count; i += 1 + (int64_t)count * s->formula.count / MOST_VISITS) {
         const shape *candidate = &s->shapes[candidates[i]];
         int64_t cost = cost_of(s, s->formula.roots, s->formula.root_count, candidate) +
-                       cost_of(s, &candidates[i], 1, NULL) + COST_OF_A_PASS;
-        if (cost < least) least = cost, best = candidate;
+                       cost_of(s, &candidates[i], 1, NULL) + COST_OF_A_TEMPORARY;
+        if (cost < least) {
+            least = cost;
+            best = candidate;
+        }
     }
     return best;
 }
 
-/* The temporary that holds `formula` over `box`: one from earlier in the same place, or a new one. */
-static int temporary(tw_builder *builder, tw_place place, const tw_node *formula, const tw_box *box) {
-    const void *key[] = {formula, place.routine, place.moment};
+/* The temporary that holds `formula` over `box`: one from earlier in the same stage, or a new one. */
+static int temporary(tw_builder *builder, tw_insertion_point insertion, const tw_node *formula, const tw_box *box) {
+    const void *key[] = {formula, insertion.routine, insertion.state};
     const void **known = tw_table_slot(builder->graph->unit, &builder->temporaries, key, sizeof key);
     if (*known) {
         int value = ((const tw_node *)*known)->id;
@@ -99,7 +108,7 @@ static int temporary(tw_builder *builder, tw_place place, const tw_node *formula
     int value = tw_add_scratch(builder, "shared", box);
     tw_task task = {.kind = TW_TASK_UPDATE, .label = "shared terms", .box = *box, .is_temporary = true};
     tw_task_store(builder, &task, (tw_store){.value = value}, formula);
-    tw_add_task(builder, place, task);
+    tw_add_task(builder, insertion, task);
     *known = tw_load_value(builder, value, NULL);
     return value;
 }
@@ -131,7 +140,7 @@ static void store_shape(tw_builder *builder, tw_task *task, const search *s, con
     cover_reads(builder, task, s, stored->hash, &box);
     for (const tw_task *other = task->next_in_group; other; other = other->next_in_group)
         cover_reads(builder, other, later++, stored->hash, &box);
-    int value = temporary(builder, tw_place_of(task), formula, &box);
+    int value = temporary(builder, tw_insertion_point_of(task), formula, &box);
     /* The memo is keyed by the exact translate, so two shapes with one hash could not be confused. */
     tw_rewriter rewriter = {.graph = graph, .rule = tw_keep_uniform};
     for (const shape *member = s->shapes; member < s->shapes + s->formula.count; member++)

@@ -137,7 +137,8 @@ void tw_parse_axis(tw_parser *p) {
 }
 
 const tw_node *tw_add_variable(tw_parser *p, tw_variable variable) {
-    if (p->pde->variables.count >= 2 * MOST_FIELDS || (variable.axes && !variable.file && ++p->fields > MOST_FIELDS))
+    if (variable.axes && !variable.file) p->fields++;
+    if (p->pde->variables.count >= 2 * MOST_FIELDS || p->fields > MOST_FIELDS)
         tw_reject(p->unit, variable.at, "the model is over the limit of %d fields", MOST_FIELDS);
     variable.term =
         tw_foreign(p, (tw_node){.op = TW_TERM_VARIABLE, .id = p->pde->variables.count, .traits = variable.axes}, 0);
@@ -173,10 +174,12 @@ void tw_parse_field(tw_parser *p) {
     tw_variable field = {.name = symbol.name, .at = symbol.at, .axes = tw_pde_axes(p->pde)};
     unsigned staggered = 0;
     for (int clause = 0; clause < 2; clause++) {
-        if (tw_accept(p, "staggered"))
+        if (tw_accept(p, "staggered")) {
             staggered |= parse_axis_list(p);
-        else if (tw_accept(p, "over"))
-            field.axes = parse_axis_list(p), field.is_profile = true;
+        } else if (tw_accept(p, "over")) {
+            field.axes = parse_axis_list(p);
+            field.is_profile = true;
+        }
     }
     if (staggered & ~field.axes)
         tw_reject(p->unit, symbol.at, "'%s' is staggered along an axis that it is not over", field.name);
@@ -212,7 +215,8 @@ static void parse_function(tw_parser *p, const tw_symbol *symbol, const char *op
     tw_expect_closing(p, ")", opened);
     tw_expect(p, "=");
     function->body = p->lexer;
-    p->function = function, p->arguments = placeholders.items;
+    p->function = function;
+    p->arguments = placeholders.items;
     tw_parse_term(p);
     p->function = NULL;
     *slot = function;

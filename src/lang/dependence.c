@@ -1,3 +1,5 @@
+/* Finds every path from a term down to an updated variable, by recursion over the term. Each operation on the way
+ * changes the path's sign, degree or flags. */
 #include "lang/dependence.h"
 
 enum { HIGHEST_DEGREE = 4 };

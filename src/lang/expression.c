@@ -104,11 +104,13 @@ static const tw_node *parse_point(tw_parser *p, const tw_node *operand, const ch
 
     tw_node point = {.op = operand ? TW_TERM_SAMPLE : TW_TERM_DELTA, .at = at};
     for (int axis = 0; axis < p->pde->rank; axis++) {
-        if (coordinates[axis])
-            point.id |= 1 << axis, point.args[point.count++] = coordinates[axis];
-        else if (operand && operand->traits >> axis & 1)
+        if (coordinates[axis]) {
+            point.id |= 1 << axis;
+            point.args[point.count++] = coordinates[axis];
+        } else if (operand && operand->traits >> axis & 1) {
             tw_reject(p->unit, at, "a point value needs a coordinate on every axis: '%s' is missing",
                       p->pde->axes[axis].name);
+        }
     }
     if (operand)
         point.args[point.count++] = tw_require_value(p, operand, at, TW_HAS_FILE);
@@ -158,9 +160,15 @@ static const tw_node *expand(tw_parser *p, const tw_function *function, const tw
     const tw_function *outer = p->function;
     const tw_node *const *outer_arguments = p->arguments;
     bool in_override = p->in_override;
-    p->lexer = function->body, p->function = function, p->arguments = call->args.items, p->in_override = false;
+    p->lexer = function->body;
+    p->function = function;
+    p->arguments = call->args.items;
+    p->in_override = false;
     *known = tw_parse_term(p);
-    p->lexer = caller, p->function = outer, p->arguments = outer_arguments, p->in_override = in_override;
+    p->lexer = caller;
+    p->function = outer;
+    p->arguments = outer_arguments;
+    p->in_override = in_override;
     return *known;
 }
 

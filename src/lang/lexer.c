@@ -1,3 +1,5 @@
+/* Splits UTF-8 text into tokens, one at a time. A line goes on while a bracket is open or after an operator. A
+ * character that only looks like an operator gets a message that says what to write. */
 #include "lang/lexer.h"
 
 #include <math.h>
@@ -49,7 +51,7 @@ static bool is_digit(int code) {
 static int decode(const char **c) {
     int code = (unsigned char)*(*c)++;
     if (code < 0x80) return code;
-    int following = code >= 0xf0 ? 3 : code >= 0xe0 ? 2 : 1;
+    int following = 1 + (code >= 0xe0) + (code >= 0xf0);
     if (code < 0xc2 || code > 0xf4) return NOT_UTF8;
     for (code &= 0x3f >> following; following; following--, (*c)++) {
         if ((**c & 0xc0) != 0x80) return NOT_UTF8;
@@ -80,7 +82,10 @@ static void read_number(tw_unit *unit, tw_token *token) {
             sign = "-";
         else if (code != '+')
             digits = c + 1;
-        if (is_digit(*digits)) exponent = digits, c = after_digits(digits);
+        if (is_digit(*digits)) {
+            exponent = digits;
+            c = after_digits(digits);
+        }
     }
     const char *text = tw_unit_format(unit, "%.*se%s0%.*s", (int)(mantissa_end - token->at), token->at, sign,
                                       (int)(c - exponent), exponent);
@@ -95,7 +100,10 @@ static void read_name(tw_unit *unit, tw_token *token) {
     if (token->end - token->at > TW_LONGEST_NAME)
         tw_reject(unit, token->at, "this name is over the limit of %d bytes", TW_LONGEST_NAME);
     for (int i = 0; i < TW_COUNT(reserved); i++)
-        if (tw_token_is(token, reserved[i])) token->kind = TW_TOKEN_SYMBOL, token->symbol = reserved[i];
+        if (tw_token_is(token, reserved[i])) {
+            token->kind = TW_TOKEN_SYMBOL;
+            token->symbol = reserved[i];
+        }
 }
 
 static void read_string(tw_unit *unit, tw_token *token) {
@@ -116,17 +124,22 @@ static _Noreturn void reject_character(tw_unit *unit, const tw_token *token, int
 static void read_symbol(tw_unit *unit, tw_token *token, int code) {
     token->kind = TW_TOKEN_SYMBOL;
     if (code == MINUS_SIGN) token->symbol = "-";
-    if (!strncmp(token->at, "**", 2)) token->symbol = "^", token->end++;
+    if (!strncmp(token->at, "**", 2)) {
+        token->symbol = "^";
+        token->end++;
+    }
     for (int i = 0; i < TW_COUNT(symbols) && !token->symbol; i++)
-        if (!strncmp(token->at, symbols[i], strlen(symbols[i])))
-            token->symbol = symbols[i], token->end = token->at + strlen(symbols[i]);
+        if (!strncmp(token->at, symbols[i], strlen(symbols[i]))) {
+            token->symbol = symbols[i];
+            token->end = token->at + strlen(symbols[i]);
+        }
     if (!token->symbol) reject_character(unit, token, code);
 }
 
 void tw_lexer_advance(tw_unit *unit, tw_lexer *lexer) {
     tw_token *token = &lexer->token;
-    bool opens = tw_token_is(token, "(") || tw_token_is(token, "["),
-         closes = tw_token_is(token, ")") || tw_token_is(token, "]");
+    bool opens = tw_token_is(token, "(") || tw_token_is(token, "[");
+    bool closes = tw_token_is(token, ")") || tw_token_is(token, "]");
     lexer->open_brackets += opens - closes;
     bool line_goes_on =
         lexer->open_brackets > 0 || token->kind == TW_TOKEN_END_OF_LINE || (token->kind == TW_TOKEN_SYMBOL && !closes);
@@ -134,7 +147,10 @@ void tw_lexer_advance(tw_unit *unit, tw_lexer *lexer) {
     int code = 0;
     do {
         *token = (tw_token){.at = token->end, .end = token->end};
-        if (*token->at == '#') token->at = token->end += strcspn(token->at, "\r\n");
+        if (*token->at == '#') {
+            token->end += strcspn(token->at, "\r\n");
+            token->at = token->end;
+        }
         if (token->at == lexer->limit) return;
         code = decode(&token->end);
     } while (is_in(blanks, TW_COUNT(blanks), code) || (line_goes_on && (code == '\n' || code == '\r')));

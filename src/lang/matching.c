@@ -119,7 +119,8 @@ static void pair_by_names(pairing *p) {
 /* Lengths of 1 count only where a resampled input has just as many dimensions as the field. */
 static void find_leftovers(const pairing *p, leftovers *dimensions, leftovers *axes) {
     bool keeps_ones = p->m->resamples && p->array->rank == __builtin_popcount(p->m->field->axes);
-    *dimensions = *axes = (leftovers){0};
+    *dimensions = (leftovers){0};
+    *axes = (leftovers){0};
     for (int i = 0; i < TW_AXES; i++) {
         if (i < p->array->rank && !(p->taken >> i & 1) && (keeps_ones || p->array->shape[i] > 1))
             dimensions->items[dimensions->count++] = i;

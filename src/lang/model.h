@@ -53,7 +53,8 @@ typedef struct tw_axis {
     double start, spacing;
 } tw_axis;
 
-/* One that is read by parts has no `data`, and `read` gives a packed copy of a box, which the caller frees. */
+/* An input file. One that is read by parts has no `data`, and `read` gives a packed copy of a box, which the caller
+ * frees. */
 typedef struct tw_file {
     tw_input_request request;
     tw_array array;
@@ -65,7 +66,8 @@ typedef struct tw_file {
 
 typedef enum tw_wall_kind { TW_WALL_NONE, TW_WALL_EQUATION, TW_WALL_HOLD, TW_WALL_FREE } tw_wall_kind;
 
-/* An equation is a u + b dn(u) = g. */
+/* A field's boundary condition on one wall. An equation is a u + b dn(u) = g, which is a Dirichlet condition if b is 0,
+ * a Neumann condition if a is 0, and otherwise a Robin condition. */
 typedef struct tw_wall {
     tw_wall_kind kind;
     const tw_node *a, *b, *g;

@@ -127,7 +127,10 @@ void tw_unknown_function(tw_parser *p, const char *name, const char *at) {
                   name, symbol->kind, name, name, p->axes_declared ? p->pde->axes[0].name : "x");
     tw_suggestion suggestion = {.word = name};
     TW_EACH (known, p->function_names) tw_suggest(&suggestion, *known);
-    if (!strcmp(name, "ln")) suggestion.word = "log", tw_suggest(&suggestion, "log");
+    if (!strcmp(name, "ln")) {
+        suggestion.word = "log";
+        tw_suggest(&suggestion, "log");
+    }
     reject_unknown(p, name, at, "function", &suggestion);
 }
 

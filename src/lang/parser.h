@@ -17,7 +17,7 @@ typedef struct tw_function {
     tw_lexer body;
 } tw_function;
 
-/* A wall condition as written. Which field it is about is known only when the whole model is. */
+/* A boundary condition as written. Which field it is about is known only when the whole model is. */
 typedef struct tw_condition {
     tw_wall_kind kind;
     const tw_node *term; /* left side minus right side, or the field that is held or free */
@@ -70,6 +70,7 @@ const tw_node *tw_require_value(const tw_parser *p, const tw_node *term, const c
 double tw_require_constant(const tw_parser *p, const tw_node *term, const char *at, const char *what);
 int64_t tw_require_whole(const tw_parser *p, const tw_node *term, const char *at, const char *what);
 const tw_node *tw_string_term(tw_parser *p, const char *text, size_t length);
+/* Makes a term with one of the language's own operations, after checking its arguments. */
 const tw_node *tw_foreign(tw_parser *p, tw_node prototype, unsigned hidden);
 
 /* builtins.c */

@@ -1,3 +1,4 @@
+/* Finds the two values of an input between which a field's point lies, for linear interpolation along one axis. */
 #include "lang/regridding.h"
 
 #include <math.h>

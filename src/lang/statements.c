@@ -155,7 +155,7 @@ static const struct {
                   {"next", parse_next},        {"solve", parse_solve},   {"measure", parse_measure},
                   {"stop", parse_stop},        {"expect", parse_expect}, {"set", tw_parse_set}};
 
-/* As in rho*d(u,t) = ... */
+/* Explains the mistake in a statement such as rho*d(u,t) = ... */
 static void reject_scaled_rate(const tw_parser *p) {
     if (p->lexer.token.kind != TW_TOKEN_NAME && p->lexer.token.kind != TW_TOKEN_NUMBER) return;
     tw_token second = tw_peek(p, 1);
@@ -166,7 +166,8 @@ static void reject_scaled_rate(const tw_parser *p) {
 }
 
 static void parse_statement(tw_parser *p) {
-    const char *at = p->unit->at = p->lexer.token.at;
+    const char *at = p->lexer.token.at;
+    p->unit->at = at;
     reject_scaled_rate(p);
     const char *word = tw_parse_name(p, "a statement (to carry a line on, end it with an operator or a comma)");
     tw_suggestion suggestion = {.word = word};
@@ -205,7 +206,7 @@ static int count_axes(tw_unit *unit, tw_lexer lexer) {
         count += starts_line && tw_token_is(&lexer.token, "axis");
         starts_line = lexer.token.kind == TW_TOKEN_END_OF_LINE;
     }
-    return count < 1 ? 1 : count > TW_AXES ? TW_AXES : count;
+    return (int)tw_max(1, tw_min(count, TW_AXES));
 }
 
 /* Comments and layout do not count. Nor do `expect` and the settings other than dt, which are compared by value. */
@@ -227,7 +228,8 @@ tw_pde *tw_pde_parse(tw_graph *graph, const tw_pde_input *input) {
     tw_unit *unit = graph->unit;
     size_t mark = input->length >= 3 && !memcmp(input->text, "\xef\xbb\xbf", 3) ? 3 : 0;
     tw_source source = tw_unit_add_source(unit, input->name, input->text + mark, input->length - mark);
-    tw_parser parser = {.unit = unit, .graph = graph, .input = input, .pde = TW_NEW(unit, tw_pde, 1)}, *p = &parser;
+    tw_parser parser = {.unit = unit, .graph = graph, .input = input, .pde = TW_NEW(unit, tw_pde, 1)};
+    tw_parser *p = &parser;
     p->lexer = tw_lexer_start(unit, source);
     p->pde->graph = graph;
     p->pde->rank = count_axes(unit, p->lexer);

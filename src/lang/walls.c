@@ -1,4 +1,5 @@
-/* `at` and `inside`: reading the conditions, and bringing each to the form a u + b dn(u) = g. */
+/* Boundary conditions (`at`) and regions (`inside`). Each Dirichlet, Neumann or Robin condition is read as an equation,
+ * and brought to the form a u + b dn(u) = g once the whole model is known. */
 #include "ir/calculus.h"
 #include "lang/parser.h"
 
@@ -7,9 +8,17 @@ static int parse_wall_axis(tw_parser *p) {
     const tw_symbol *symbol = tw_find_symbol(p, name);
     bool is_axis = symbol && symbol->term->op == TW_TERM_COORDINATE;
     if (is_axis && !tw_token_is(&p->lexer.token, "=") && !tw_token_is(&p->lexer.token, "==")) return symbol->term->id;
-    const char *axis = is_axis ? name : p->axes_declared ? p->pde->axes[0].name : "x";
+    const char *axis = p->axes_declared ? p->pde->axes[0].name : "x";
+    if (is_axis) axis = name;
     tw_reject(p->unit, at, "%sname walls as in `at %s.min:`, `at %s.max:`, `at %s:` for both, or `at walls:` for all",
               is_axis ? "" : tw_unit_format(p->unit, "'%s' is not an axis: ", name), axis, axis, axis);
+}
+
+/* side = "min" | "max" */
+static int parse_side(tw_parser *p) {
+    if (tw_accept(p, "min")) return 0;
+    if (!tw_accept(p, "max")) tw_unexpected(p, "'min' or 'max'");
+    return 1;
 }
 
 /* walls = "walls" | AXIS ["." ("min" | "max")] {"," ...} */
@@ -20,8 +29,7 @@ static unsigned parse_walls(tw_parser *p) {
         const char *at = p->lexer.token.at;
         int axis = parse_wall_axis(p);
         unsigned sides = 3;
-        if (tw_accept(p, ".")) sides = tw_accept(p, "min") ? 1 : tw_accept(p, "max") ? 2 : 0;
-        if (!sides) tw_unexpected(p, "'min' or 'max'");
+        if (tw_accept(p, ".")) sides = 1U << parse_side(p);
         if (p->pde->axes[axis].periodic)
             tw_reject(p->unit, at, "axis %s is periodic, so it has no walls", p->pde->axes[axis].name);
         walls |= sides << 2 * axis;
@@ -83,7 +91,7 @@ static tw_variable *field_of(const tw_parser *p, const tw_node *node) {
     return node->op == TW_TERM_VARIABLE && !tw_is_uniform(node) ? &p->pde->variables.items[node->id] : NULL;
 }
 
-/* The updated field, else the one differentiated, else the first. */
+/* The field that a condition is about: the updated one, or else the one that is differentiated, or else the first. */
 static tw_variable *find_subject(tw_parser *p, const tw_condition *condition) {
     tw_variable *updated = NULL, *differentiated = NULL, *first = NULL;
     tw_nodes nodes = tw_collect(p->graph, &condition->term, 1, NULL);
@@ -99,7 +107,8 @@ static tw_variable *find_subject(tw_parser *p, const tw_condition *condition) {
             differentiated = field_of(p, node->args[0]);
     }
     if (!first) tw_reject(p->unit, condition->at, "this condition names no field");
-    return updated ? updated : differentiated ? differentiated : first;
+    if (updated) return updated;
+    return differentiated ? differentiated : first;
 }
 
 typedef struct linearising {
@@ -128,9 +137,15 @@ static void linearise(tw_parser *p, const tw_condition *condition, const tw_vari
         tw_reject(p->unit, condition->at,
                   "a condition at %s.%s must be linear in %s and dn(%s), and read '%s' in no other way",
                   p->pde->axes[axis].name, side ? "max" : "min", field->name, field->name, field->name);
-    wall->a = wall->b = tw_constant(graph, 0);
+    wall->a = tw_constant(graph, 0);
+    wall->b = tw_constant(graph, 0);
     wall->g = tw_scale(graph, -1, linear.constant);
-    TW_EACH (term, linear.terms) *(term->leaf == l.value ? &wall->a : &wall->b) = term->coefficient;
+    TW_EACH (term, linear.terms) {
+        if (term->leaf == l.value)
+            wall->a = term->coefficient;
+        else
+            wall->b = term->coefficient;
+    }
     if (tw_is(wall->a, 0) && tw_is(wall->b, 0))
         tw_reject(p->unit, condition->at, "'%s' drops out of this condition", field->name);
 }

@@ -1,3 +1,5 @@
+/* Builds the audits: routines that find an `inside` region that holds no point, a field that is too rough for its grid,
+ * and a field whose size or changes are lost at a low precision. */
 #include "scheme/audits.h"
 
 #include <math.h>
@@ -6,41 +8,43 @@
 #include "scheme/time/time.h"
 
 enum {
-    FEWEST_POINTS = 6,       /* along an axis, for its roughness to mean anything */
-    LARGEST_PROBED = 400000, /* nodes: a probe must not take a model over the graph's limits */
-    DEEPEST_PROBED = 1000
+    FEWEST_POINTS = 6,        /* along an axis, for its roughness to mean anything */
+    LARGEST_AUDITED = 400000, /* nodes: an audit must not take a model over the graph's limits */
+    DEEPEST_AUDITED = 1000
 };
 
 typedef struct auditor {
     tw_lowering *l;
-    const tw_moment *rest;
+    const tw_stage_state *rest;
     tw_audits *audits;
 } auditor;
 
-static tw_place new_place(const auditor *a) {
-    return (tw_place){tw_add_routine(&a->l->builder, "audit", true), a->rest};
+static tw_insertion_point begin_audit(const auditor *a) {
+    return (tw_insertion_point){tw_add_routine(&a->l->builder, "audit", true), a->rest};
 }
 
-static const tw_site *site_of_points(const auditor *a, tw_place place, const tw_variable *field) {
+static const tw_loop_context *loop_over_points(const auditor *a, tw_insertion_point insertion,
+                                               const tw_variable *field) {
     tw_box box = tw_pde_extent(a->l->pde, field->axes, field->parity);
-    return tw_site_fix(a->l, (tw_site){.place = place, .box = box, .parity = field->parity, .lenient = true});
+    return tw_loop_intern(
+        a->l, (tw_loop_context){.insertion = insertion, .box = box, .parity = field->parity, .lenient = true});
 }
 
-static void add_output(tw_lowering *l, const tw_site *site, tw_reduction reduction, const tw_node *root) {
-    TW_PUSH(l->unit, site->place.routine->outputs, tw_reduce(l, site, reduction, root));
+static void add_output(tw_lowering *l, const tw_loop_context *loop, tw_reduction reduction, const tw_node *root) {
+    TW_PUSH(l->unit, loop->insertion.routine->outputs, tw_reduce(l, loop, reduction, root));
 }
 
 static const tw_routine *greatest_size(const auditor *a, const tw_variable *field, const tw_node *term) {
-    const tw_site *site = site_of_points(a, new_place(a), field);
-    add_output(a->l, site, TW_MAXIMUM,
-               tw_unary(a->l->graph, TW_ABS, tw_lower(a->l, site, term, tw_own_points(field->parity))));
-    return site->place.routine;
+    const tw_loop_context *loop = loop_over_points(a, begin_audit(a), field);
+    add_output(a->l, loop, TW_MAXIMUM,
+               tw_unary(a->l->graph, TW_ABS, tw_lower(a->l, loop, term, tw_own_points(field->parity))));
+    return loop->insertion.routine;
 }
 
 /* ---- Regions ---- */
 
 static bool changes(tw_lowering *l, const tw_node *term) {
-    return tw_facts_of(l, term)->linearity != TW_STEADY || term->traits & TW_TIMED;
+    return tw_term_info_of(l, term)->linearity != TW_STEADY || term->traits & TW_TIMED;
 }
 
 /* Where a condition can hold. What changes may come to hold, and what is the same everywhere is a switch. */
@@ -74,7 +78,7 @@ static void audit_region(const auditor *a, const tw_variable *field, const tw_in
         const tw_node *possible = tw_rewrite(&rewriter, *alternative);
         if (tw_is_uniform(possible)) continue;
         tw_region_audit region = {field, inside->at, greatest_size(a, field, possible), alternatives.count > 1,
-                                  tw_facts_of(l, possible)->newest_variable >= 0};
+                                  tw_term_info_of(l, possible)->newest_variable >= 0};
         TW_PUSH(l->unit, a->audits->regions, region);
     }
 }
@@ -97,7 +101,7 @@ static bool has_jumps(const auditor *a, const tw_node *root, bool is_wall, bool 
         if (term->op == TW_TERM_VARIABLE) mark_read(a, term->id);
         if (term->op == TW_TERM_DRAW || term->op == TW_TERM_DELTA) a->audits->has_rough_data = true;
         if (is_jump(term) && (is_wall || !tw_is_uniform(term)))
-            found |= is_initial || !tw_facts_of(a->l, term)->reads_fields;
+            found |= is_initial || !tw_term_info_of(a->l, term)->reads_fields;
     }
     return found;
 }
@@ -138,28 +142,28 @@ static void study_equation(const auditor *a, int target, const tw_node *term) {
 static const tw_routine *roughness_of(const auditor *a, const tw_variable *field, unsigned axes) {
     tw_lowering *l = a->l;
     tw_graph *graph = l->graph;
-    const tw_site *whole = site_of_points(a, new_place(a), field);
+    const tw_loop_context *whole = loop_over_points(a, begin_audit(a), field);
     tw_offset at = tw_own_points(field->parity);
     for (int axis = 0; axis < l->pde->rank; axis++) {
         if (!(axes >> axis & 1)) continue;
-        const tw_site *site = tw_site_part(l, whole, axis, 1, whole->box.hi[axis] - 1);
-        const tw_node *centre = tw_lower(l, site, field->term, at);
-        const tw_node *below = tw_subtract(graph, centre, tw_lower(l, site, field->term, tw_moved(at, axis, -2)));
-        const tw_node *above = tw_subtract(graph, tw_lower(l, site, field->term, tw_moved(at, axis, 2)), centre);
+        const tw_loop_context *loop = tw_loop_part(l, whole, axis, 1, whole->box.hi[axis] - 1);
+        const tw_node *centre = tw_lower(l, loop, field->term, at);
+        const tw_node *below = tw_subtract(graph, centre, tw_lower(l, loop, field->term, tw_moved(at, axis, -2)));
+        const tw_node *above = tw_subtract(graph, tw_lower(l, loop, field->term, tw_moved(at, axis, 2)), centre);
         below = tw_multiply(graph, below, a->audits->inverse_range);
         above = tw_multiply(graph, above, a->audits->inverse_range);
         const tw_node *bend = tw_subtract(graph, above, below);
-        add_output(l, site, TW_SUM, tw_add(graph, tw_multiply(graph, below, below), tw_multiply(graph, above, above)));
-        add_output(l, site, TW_SUM, tw_multiply(graph, bend, bend));
-        add_output(l, site, TW_MAXIMUM, tw_unary(graph, TW_ABS, bend));
+        add_output(l, loop, TW_SUM, tw_add(graph, tw_multiply(graph, below, below), tw_multiply(graph, above, above)));
+        add_output(l, loop, TW_SUM, tw_multiply(graph, bend, bend));
+        add_output(l, loop, TW_MAXIMUM, tw_unary(graph, TW_ABS, bend));
     }
-    return whole->place.routine;
+    return whole->insertion.routine;
 }
 
 /* Diffusion smooths a jump between a field's initial value and its wall, but a wave carries it into the grid. */
 static const tw_routine *wall_jump_of(const auditor *a, const tw_variable *field) {
     tw_lowering *l = a->l;
-    const tw_site *whole = site_of_points(a, new_place(a), field);
+    const tw_loop_context *whole = loop_over_points(a, begin_audit(a), field);
     const tw_node *jump = tw_unary(l->graph, TW_ABS, tw_subtract(l->graph, field->term, field->initial));
     const tw_node *greatest = tw_constant(l->graph, 0);
     for (int i = 0; i < 2 * l->pde->rank; i++) {
@@ -167,13 +171,13 @@ static const tw_routine *wall_jump_of(const auditor *a, const tw_variable *field
         const tw_wall *wall = &field->walls[axis][side];
         if (wall->kind != TW_WALL_EQUATION || !tw_is(wall->b, 0)) continue;
         int64_t index = side ? whole->box.hi[axis] - 1 : 0;
-        const tw_site *site = tw_site_part(l, whole, axis, index, index + 1);
+        const tw_loop_context *loop = tw_loop_part(l, whole, axis, index, index + 1);
         tw_offset at = tw_own_points(field->parity);
         if (field->parity >> axis & 1) at = tw_moved(at, axis, side ? 1 : -1);
-        greatest = tw_binary(l->graph, TW_MAX, greatest, tw_reduce(l, site, TW_MAXIMUM, tw_lower(l, site, jump, at)));
+        greatest = tw_binary(l->graph, TW_MAX, greatest, tw_reduce(l, loop, TW_MAXIMUM, tw_lower(l, loop, jump, at)));
     }
-    TW_PUSH(l->unit, whole->place.routine->outputs, greatest);
-    return whole->place.routine;
+    TW_PUSH(l->unit, whole->insertion.routine->outputs, greatest);
+    return whole->insertion.routine;
 }
 
 /* ---- Precision ---- */
@@ -196,11 +200,11 @@ static const tw_node *intended_size(tw_graph *graph, const tw_variable *field) {
 
 static const tw_routine *spread_of(const auditor *a, const tw_variable *field) {
     if (!field->updated || tw_is_uniform(field->initial) || field->initial->traits & TW_DRAWN) return NULL;
-    const tw_site *site = site_of_points(a, new_place(a), field);
-    const tw_node *initial = tw_lower(a->l, site, field->initial, tw_own_points(field->parity));
-    add_output(a->l, site, TW_MINIMUM, initial);
-    add_output(a->l, site, TW_MAXIMUM, initial);
-    return site->place.routine;
+    const tw_loop_context *loop = loop_over_points(a, begin_audit(a), field);
+    const tw_node *initial = tw_lower(a->l, loop, field->initial, tw_own_points(field->parity));
+    add_output(a->l, loop, TW_MINIMUM, initial);
+    add_output(a->l, loop, TW_MAXIMUM, initial);
+    return loop->insertion.routine;
 }
 
 /* How far beyond a wall an error that meets its condition would come to zero, if it went straight on. */
@@ -270,14 +274,14 @@ static const tw_node *rate_of(tw_lowering *l, const tw_variable *field, bool *is
 }
 
 /* The derivatives are differences between two perturbed rates, which have the same stencils at the walls. */
-static void add_rounding_probe(const auditor *a, const tw_variable *field, tw_field_audit *audit) {
+static void add_rounding_audit(const auditor *a, const tw_variable *field, tw_field_audit *audit) {
     tw_lowering *l = a->l;
     tw_graph *graph = l->graph;
     const tw_audits *slots = a->audits;
     const tw_node *rate = rate_of(l, field, &audit->is_only_change);
     tw_box box = tw_update_box(l, field);
     if (!rate || rate->traits & TW_DRAWN || tw_box_is_empty(&box)) return;
-    if (graph->nodes.count > LARGEST_PROBED || rate->depth > DEEPEST_PROBED) return;
+    if (graph->nodes.count > LARGEST_AUDITED || rate->depth > DEEPEST_AUDITED) return;
 
     const tw_node *own = tw_multiply(graph, tw_subtract(graph, field->term, slots->mean), slots->inverse_range);
     const tw_node *shapes[TW_SHAPES] = {envelope(l, field, false), tw_multiply(graph, own, envelope(l, field, true))};
@@ -291,19 +295,19 @@ static void add_rounding_probe(const auditor *a, const tw_variable *field, tw_fi
         roots[TW_ROOT_RESPONSES + k] = tw_divide(graph, tw_subtract(graph, moved, unmoved), slots->perturbation);
     }
 
-    tw_place place = new_place(a);
-    const tw_site *site =
-        tw_site_fix(l, (tw_site){.place = place, .box = box, .parity = field->parity, .lenient = true});
+    tw_insertion_point insertion = begin_audit(a);
+    const tw_loop_context *loop = tw_loop_intern(
+        l, (tw_loop_context){.insertion = insertion, .box = box, .parity = field->parity, .lenient = true});
     tw_task task = {.kind = TW_TASK_PROBE, .label = "rounding", .box = box};
     for (int i = 0; i < TW_ROOTS; i++)
-        TW_PUSH(l->unit, task.roots[TW_PLAIN], tw_lower(l, site, roots[i], tw_own_points(field->parity)));
+        TW_PUSH(l->unit, task.roots[TW_PLAIN], tw_lower(l, loop, roots[i], tw_own_points(field->parity)));
     const tw_node **lowered = task.roots[TW_PLAIN].items;
     if (field->degree == 2) {
         lowered[TW_ROOT_COMPANION] = tw_load_binding(l, &a->rest->bindings[l->count + field->term->id]);
         if (!tw_integrator_is(l, TW_INTEGRATOR_TWO_LEVEL)) lowered[TW_ROOT_RATE] = lowered[TW_ROOT_COMPANION];
     }
-    audit->probe = tw_add_task(&l->builder, place, task);
-    audit->rounding = place.routine;
+    audit->probe = tw_add_task(&l->builder, insertion, task);
+    audit->rounding = insertion.routine;
 }
 
 static void audit_field(const auditor *a, const tw_variable *field) {
@@ -318,10 +322,10 @@ static void audit_field(const auditor *a, const tw_variable *field) {
     const tw_node *size = intended_size(l->graph, field);
     if (!tw_is(size, 0)) audit->intended = greatest_size(a, field, size);
     audit->spread = spread_of(a, field);
-    add_rounding_probe(a, field, audit);
+    add_rounding_audit(a, field, audit);
 }
 
-const tw_audits *tw_build_audits(tw_lowering *l, const tw_moment *rest) {
+const tw_audits *tw_build_audits(tw_lowering *l, const tw_stage_state *rest) {
     tw_audits *audits = TW_NEW(l->unit, tw_audits, 1);
     auditor a = {l, rest, audits};
     audits->fields = TW_NEW(l->unit, tw_field_audit, l->count);

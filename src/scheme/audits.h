@@ -1,4 +1,5 @@
-/* Routines that measure whether a run is still the model: see run/audit.h. They are interpreted, and seldom run. */
+/* Routines that measure whether the grid and the precision can represent the model. They are interpreted, and seldom
+ * run. The simulation judges their outputs. */
 #ifndef TW_SCHEME_AUDITS_H
 #define TW_SCHEME_AUDITS_H
 
@@ -16,7 +17,7 @@ typedef struct tw_region_audit {
 /* Rounding errors are projected on two smooth shapes: the slowest mode that the walls allow, and the field's own. */
 enum { TW_SHAPES = 2 };
 
-/* The roots of the rounding probe. */
+/* The formulas that are evaluated to audit rounding. */
 enum {
     TW_ROOT_VALUE,
     TW_ROOT_RATE,      /* for `next`, the change; under leapfrog, without the damping */
@@ -43,7 +44,7 @@ typedef struct tw_field_audit {
     const tw_routine *intended; /* outputs the greatest size that the model gives it at the start */
     const tw_routine *rounding;
     const tw_task *probe;     /* the last task of `rounding` */
-    bool is_only_change;      /* the probe's rate accounts for all that a step does to the field */
+    bool is_only_change;      /* that task's rate accounts for all that a step does to the field */
     const tw_routine *spread; /* outputs the least and greatest initial value, if they may differ */
 } tw_field_audit;
 
@@ -51,14 +52,14 @@ typedef struct tw_audits {
     TW_LIST(tw_region_audit) regions;
     tw_field_audit *fields; /* by variable */
     bool has_rough_data;    /* noise, point sources, regions, or jumps in the equations or the walls */
-    /* Slots that the rounding probes read. `zero` is always 0. */
+    /* Slots that the audits of rounding read. `zero` is always 0. */
     const tw_node *mean, *inverse_range, *perturbation, *zero;
 } tw_audits;
 
 struct tw_lowering;
-struct tw_moment;
+struct tw_stage_state;
 
 /* It must come after all other routines. */
-const tw_audits *tw_build_audits(struct tw_lowering *l, const struct tw_moment *rest);
+const tw_audits *tw_build_audits(struct tw_lowering *l, const struct tw_stage_state *rest);
 
 #endif

@@ -2,28 +2,32 @@
 #include "scheme/time/time.h"
 
 static bool varies(tw_lowering *l, const tw_node *term) {
-    return term && (tw_facts_of(l, term)->linearity != TW_STEADY || term->traits & TW_TIMED);
+    return term && (tw_term_info_of(l, term)->linearity != TW_STEADY || term->traits & TW_TIMED);
 }
 
-static void study_walls(tw_lowering *l, int variable) {
+static void study_boundaries(tw_lowering *l, int variable) {
     const tw_variable *field = tw_variable_of(l, variable);
-    bool any = false, pins = false;
+    bool any = false, dirichlet_varies = false;
     for (int i = 0; i < 2 * TW_AXES; i++) {
         const tw_wall *wall = &field->walls[i / 2][i % 2];
         bool moves = varies(l, wall->a) || varies(l, wall->b) || varies(l, wall->g);
         any |= moves;
-        pins |= (moves && tw_is_pinned(field, i / 2, i % 2)) || tw_may_be_pinned(field, i / 2, i % 2);
+        dirichlet_varies |=
+            (moves && tw_is_pinned(field, i / 2, i % 2)) || tw_may_have_dirichlet_points(field, i / 2, i % 2);
     }
     TW_EACH (inside, field->insides)
-        if (field->updated && (varies(l, inside->condition) || varies(l, inside->value))) any = pins = true;
-    l->walls_vary[variable] = any;
-    l->rim_is_steady[variable] = !pins;
+        if (field->updated && (varies(l, inside->condition) || varies(l, inside->value))) {
+            any = true;
+            dirichlet_varies = true;
+        }
+    l->boundary_varies[variable] = any;
+    l->dirichlet_is_steady[variable] = !dirichlet_varies;
 }
 
 static bool has_steady_coefficients(tw_lowering *l, const tw_variable *variable) {
     for (int i = 0; i < 2 * TW_AXES; i++)
         if (varies(l, variable->walls[i / 2][i % 2].a) || varies(l, variable->walls[i / 2][i % 2].b)) return false;
-    return tw_facts_of(l, variable->rate)->linearity != TW_NONLINEAR;
+    return tw_term_info_of(l, variable->rate)->linearity != TW_NONLINEAR;
 }
 
 static tw_method default_method(tw_lowering *l) {
@@ -61,7 +65,7 @@ static void check_method(tw_lowering *l) {
 static bool has_steady_jacobian(tw_lowering *l) {
     tw_nodes terms = tw_terms_behind_rates(l);
     TW_EACH (term, terms)
-        if (tw_facts_of(l, *term)->linearity == TW_NONLINEAR) return false;
+        if (tw_term_info_of(l, *term)->linearity == TW_NONLINEAR) return false;
     TW_EACH (target, l->rates->targets)
         if (!has_steady_coefficients(l, tw_variable_of(l, *target))) return false;
     return !l->has_diagnostics;
@@ -105,14 +109,14 @@ void tw_make_choices(tw_lowering *l) {
     const tw_settings *settings = &l->pde->settings;
     scheme->order = (int)tw_setting_or(settings, TW_SET_ORDER, 2);
     scheme->precision = (tw_type)tw_setting_or(settings, TW_SET_PRECISION, TW_F64);
-    l->walls_vary = TW_NEW(l->unit, bool, l->count);
-    l->rim_is_steady = TW_NEW(l->unit, bool, l->count);
+    l->boundary_varies = TW_NEW(l->unit, bool, l->count);
+    l->dirichlet_is_steady = TW_NEW(l->unit, bool, l->count);
     /* A fixed field whose walls vary is not steady, and may stand in other fields' conditions. */
     for (int updated = 0; updated < 2; updated++)
         for (int v = 0; v < l->count; v++) {
             if (tw_variable_of(l, v)->updated != updated) continue;
-            study_walls(l, v);
-            if (l->walls_vary[v] && !updated) l->facts = (tw_table){0};
+            study_boundaries(l, v);
+            if (l->boundary_varies[v] && !updated) l->term_infos = (tw_table){0};
         }
     TW_EACH (param, l->pde->params)
         if (param->term->op != TW_TERM_STRING && varies(l, param->term))

@@ -1,6 +1,6 @@
-/* What the parts of the scheme share.
+/* What the parts of the scheme share. To *lower* a term of the model is to turn it into a formula of grid points.
  *
- * A term is lowered for all the points of a loop at once. With loop index i, the place where the term is wanted has
+ * A term is lowered for all the points of a loop at once. With loop index i, the point where the term is wanted has
  * position 2i + q along each axis, counted in half spacings from the axis's start. Shifts and differences change q; a
  * field is loaded where q has its parity, and interpolated elsewhere. */
 #ifndef TW_SCHEME_LOWERING_H
@@ -17,36 +17,40 @@ typedef struct tw_offset {
 /* A variable's present contents: a field's value, or a scalar's node. */
 typedef struct tw_binding {
     int64_t value;
-    const tw_node *scalar, *wall_time;
+    const tw_node *scalar;
+    const tw_node *boundary_time; /* at which its boundary conditions are taken */
 } tw_binding;
 
-/* The state at one point of a routine. Interned, so it is never changed. After the variables come their companions:
- * the rate, or under leapfrog the older level, of each with a second-order equation. */
-typedef struct tw_moment {
+/* The contents of all the variables at one stage of a routine. It is interned, so equal states have equal addresses,
+ * and none is ever changed. After the variables come their companions: the rate, or under leapfrog the older level, of
+ * each with a second-order equation. */
+typedef struct tw_stage_state {
     const tw_node *time;
-    const struct tw_moment *previous; /* null stands for itself */
+    const struct tw_stage_state *previous; /* what previous(...) reads; null stands for this state */
     tw_binding bindings[];
-} tw_moment;
+} tw_stage_state;
 
-/* A wall can be stiff if it is a Robin condition on a point, or follows a scalar. */
+/* Which ghosts of an unknown are replaced by the formulas of their boundary conditions. A condition counts as stiff if
+ * it is a Robin condition on a grid point, or if it reads an updated scalar. */
 typedef enum tw_inlining { TW_INLINE_NONE, TW_INLINE_STIFF, TW_INLINE_ALL } tw_inlining;
 
 /* The loop that a term is lowered for. Interned, and free of padding. */
-typedef struct tw_site {
-    tw_place place;
+typedef struct tw_loop_context {
+    tw_insertion_point insertion;
     tw_box box;
-    const tw_moment *unknown; /* where terms with TW_UNKNOWN are read from */
-    unsigned parity;          /* of the loop's own points */
-    tw_inlining inlining;     /* which of the unknown's ghosts are replaced by their formulas */
-    short gridless;           /* the result is one number */
-    short lenient;            /* ghosts need no conditions */
-    unsigned differentiated;  /* the axes along which even a fixed field needs them */
-} tw_site;
+    const tw_stage_state *unknown; /* where terms with TW_UNKNOWN are read from */
+    unsigned parity;               /* of the loop's own points */
+    tw_inlining inlining;          /* which of the unknown's ghosts are replaced by their formulas */
+    short gridless;                /* the result is one number */
+    short lenient;                 /* ghosts may be read that have no boundary condition */
+    unsigned differentiated;       /* the axes along which even a fixed field needs them */
+} tw_loop_context;
 
 /* How a term depends on the variables that have rate equations. */
 typedef enum tw_linearity { TW_STEADY, TW_SOURCE, TW_LINEAR, TW_NONLINEAR } tw_linearity;
 
-typedef struct tw_facts {
+/* What a term reads, and how. A term is *natural* at the points where it needs no interpolation. */
+typedef struct tw_term_info {
     unsigned natural[2]; /* by parity, the axes along which it is natural there */
     unsigned stored[2];  /* by parity, the axes along which one of its fields is stored there */
     unsigned flux_walls; /* bit 2*axis + side: it holds d(u,x) for a u that is updated on that wall */
@@ -58,7 +62,7 @@ typedef struct tw_facts {
     bool reads_scalars; /* likewise */
     int newest_variable;
     tw_linearity linearity;
-} tw_facts;
+} tw_term_info;
 
 typedef struct tw_lowering {
     tw_builder builder;
@@ -72,10 +76,10 @@ typedef struct tw_lowering {
     const tw_action *rates;         /* null if the model has no rate equations */
     const tw_action **diagnosed_by; /* by variable: the solve that makes it a diagnostic field, or null */
     bool has_diagnostics;
-    tw_table stage_systems; /* by diagnostic field: its first solve, which later stages repeat */
-    bool *walls_vary;       /* by variable: in time, `inside` included */
-    bool *rim_is_steady;    /* by variable: its pinned points never change, so steps need not write them */
-    tw_table facts, lowered, sites, moments, reductions;
+    tw_table stage_systems;    /* by diagnostic field: its first solve, which later stages repeat */
+    bool *boundary_varies;     /* by variable: its boundary conditions or `inside` regions change in time */
+    bool *dirichlet_is_steady; /* by variable: its Dirichlet points never change, so steps need not write them */
+    tw_table term_infos, lowered, loops, states, reductions;
 } tw_lowering;
 
 static inline const tw_variable *tw_variable_of(const tw_lowering *l, int variable) {
@@ -105,24 +109,28 @@ static inline tw_offset tw_own_points(unsigned parity) {
 tw_lowering *tw_lower_model(const tw_pde *pde, tw_passes passes);
 
 /* choices.c */
+/* Settles the method, order and precision, and rejects those that do not suit the equations. */
 void tw_make_choices(tw_lowering *l);
 
 /* stage_state.c */
-tw_moment *tw_moment_draft(tw_lowering *l, const tw_moment *from);
-const tw_moment *tw_moment_fix(tw_lowering *l, const tw_moment *draft);
-const tw_moment *tw_moment_at(tw_lowering *l, const tw_moment *moment, const tw_node *time); /* walls too */
-const tw_moment *tw_moment_with(tw_lowering *l, const tw_moment *moment, int index, tw_binding binding);
-const tw_site *tw_site_fix(tw_lowering *l, tw_site site);
-const tw_site *tw_site_for(tw_lowering *l, tw_place place, const tw_box *box, unsigned parity);
-const tw_site *tw_site_part(tw_lowering *l, const tw_site *site, int axis, int64_t lo, int64_t hi);
-const tw_site *tw_site_at(tw_lowering *l, const tw_site *site, const tw_moment *moment);
+/* To make a state, change a draft and then intern it. */
+tw_stage_state *tw_state_draft(tw_lowering *l, const tw_stage_state *from);
+const tw_stage_state *tw_state_intern(tw_lowering *l, const tw_stage_state *draft);
+/* The same contents at another time, which the boundary conditions see too. */
+const tw_stage_state *tw_state_at(tw_lowering *l, const tw_stage_state *state, const tw_node *time);
+const tw_stage_state *tw_state_with(tw_lowering *l, const tw_stage_state *state, int index, tw_binding binding);
+const tw_loop_context *tw_loop_intern(tw_lowering *l, tw_loop_context loop);
+const tw_loop_context *tw_loop_for(tw_lowering *l, tw_insertion_point insertion, const tw_box *box, unsigned parity);
+/* The same loop, over a narrower range along one axis. */
+const tw_loop_context *tw_loop_part(tw_lowering *l, const tw_loop_context *loop, int axis, int64_t lo, int64_t hi);
+const tw_loop_context *tw_loop_at(tw_lowering *l, const tw_loop_context *loop, const tw_stage_state *state);
 /* `special` where the loop index along the axis is `index`, else `usual`. */
-const tw_node *tw_except_at(tw_lowering *l, const tw_site *site, int axis, int64_t index, const tw_node *special,
-                            const tw_node *usual);
+const tw_node *tw_except_at(tw_lowering *l, const tw_loop_context *loop, int axis, int64_t index,
+                            const tw_node *special, const tw_node *usual);
 
 /* term_info.c */
 bool tw_is_linear_operation(int op); /* in all its arguments together */
-const tw_facts *tw_facts_of(tw_lowering *l, const tw_node *term);
+const tw_term_info *tw_term_info_of(tw_lowering *l, const tw_node *term);
 bool tw_reads(tw_lowering *l, const tw_node *term, const tw_node *variable);
 bool tw_wall_reads_scalars(tw_lowering *l, const tw_wall *wall); /* updated ones */
 /* The parity of the term's fields, or that of unstaggered points if they differ or it has none. */
@@ -130,6 +138,6 @@ unsigned tw_home_parity(tw_lowering *l, const tw_node *term);
 
 /* queries.c */
 /* The routines that ask something of the state between steps, and change nothing. */
-void tw_build_queries(tw_lowering *l, const tw_moment *rest);
+void tw_build_queries(tw_lowering *l, const tw_stage_state *rest);
 
 #endif

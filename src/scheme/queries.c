@@ -1,12 +1,12 @@
 /* The questions that are asked of the state between steps: settings, measures, stops and expectations. */
 #include "scheme/space/space.h"
 
-static void ask(tw_lowering *l, const tw_moment *rest, tw_routine *routine, const tw_node *term) {
+static void ask(tw_lowering *l, const tw_stage_state *rest, tw_routine *routine, const tw_node *term) {
     TW_PUSH(l->unit, routine->outputs,
-            tw_lower_number(l, (tw_place){routine, rest}, term ? term : tw_constant(l->graph, 0)));
+            tw_lower_number(l, (tw_insertion_point){routine, rest}, term ? term : tw_constant(l->graph, 0)));
 }
 
-static tw_routine *build_query(tw_lowering *l, const tw_moment *rest, const char *name, const char *at,
+static tw_routine *build_query(tw_lowering *l, const tw_stage_state *rest, const char *name, const char *at,
                                const tw_node *term, bool exact) {
     l->unit->at = at;
     tw_routine *routine = tw_add_routine(&l->builder, name, exact);
@@ -48,13 +48,13 @@ static const tw_node *is_undecided(tw_graph *graph, const tw_node *condition) {
 }
 
 /* What is asked at every few steps is compiled; the rest is interpreted, in double. */
-void tw_build_queries(tw_lowering *l, const tw_moment *rest) {
+void tw_build_queries(tw_lowering *l, const tw_stage_state *rest) {
     tw_scheme *scheme = l->scheme;
     const tw_pde *pde = l->pde;
     const tw_node *const *terms = pde->settings.terms;
     if (terms[TW_SET_DT])
         scheme->first_step_size = build_query(l, rest, "dt", pde->settings.at[TW_SET_DT], terms[TW_SET_DT], true);
-    if (terms[TW_SET_DT] && tw_facts_of(l, terms[TW_SET_DT])->linearity != TW_STEADY)
+    if (terms[TW_SET_DT] && tw_term_info_of(l, terms[TW_SET_DT])->linearity != TW_STEADY)
         scheme->step_size = build_query(l, rest, "dt", pde->settings.at[TW_SET_DT], terms[TW_SET_DT], false);
     scheme->schedule = build_query(l, rest, "schedule", l->unit->at, terms[TW_SET_UNTIL], true);
     ask(l, rest, scheme->schedule, terms[TW_SET_STEPS]);
@@ -69,16 +69,18 @@ void tw_build_queries(tw_lowering *l, const tw_moment *rest) {
         ask(l, rest, scheme->schedule, measure->every);
     }
     TW_EACH (stop, pde->stops) {
-        tw_routine *routine = scheme->stops[stop - pde->stops.items] =
-            build_query(l, rest, "stop", stop->at, stop->term, false);
+        tw_routine *routine = build_query(l, rest, "stop", stop->at, stop->term, false);
+        scheme->stops[stop - pde->stops.items] = routine;
         ask(l, rest, routine, is_undecided(l->graph, stop->term));
     }
     TW_EACH (expect, pde->expects) {
-        tw_routine *routine = scheme->expects[expect - pde->expects.items] =
-            build_query(l, rest, "expect", expect->at, expect->term, true);
-        tw_nodes comparisons = scheme->comparisons[expect - pde->expects.items] =
-            comparisons_in(l->graph, expect->term);
-        TW_EACH (comparison, comparisons)
-            ask(l, rest, routine, (*comparison)->args[0]), ask(l, rest, routine, (*comparison)->args[1]);
+        tw_routine *routine = build_query(l, rest, "expect", expect->at, expect->term, true);
+        scheme->expects[expect - pde->expects.items] = routine;
+        tw_nodes comparisons = comparisons_in(l->graph, expect->term);
+        scheme->comparisons[expect - pde->expects.items] = comparisons;
+        TW_EACH (comparison, comparisons) {
+            ask(l, rest, routine, (*comparison)->args[0]);
+            ask(l, rest, routine, (*comparison)->args[1]);
+        }
     }
 }

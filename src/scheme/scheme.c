@@ -1,4 +1,5 @@
-/* The layout of a model's state, and the routines that change it: its start and its steps. */
+/* Builds a model's plain program. It lays out the state that lasts between steps, lowers the start and the steps
+ * statement by statement, and has the other files add the routines for step control, queries and audits. */
 #include "ir/passes.h"
 #include "scheme/audits.h"
 #include "scheme/time/time.h"
@@ -11,9 +12,9 @@ typedef struct origin {
 
 typedef struct assembler {
     tw_lowering *l;
-    const tw_moment *rest;   /* the state between steps */
-    TW_LIST(origin) origins; /* beside scheme->carried */
-    bool *looks_back;        /* by variable: some query reads previous(...) of it */
+    const tw_stage_state *rest; /* the state between steps */
+    TW_LIST(origin) origins;    /* beside scheme->carried */
+    bool *looks_back;           /* by variable: some query reads previous(...) of it */
     bool may_undo_steps;
 } assembler;
 
@@ -79,13 +80,14 @@ static tw_binding bind_file(tw_lowering *l, const tw_variable *field) {
 static void lay_out_state(assembler *a) {
     tw_lowering *l = a->l;
     tw_scheme *scheme = l->scheme;
-    tw_moment *rest = tw_moment_draft(l, NULL);
+    tw_stage_state *rest = tw_state_draft(l, NULL);
     rest->time = l->time;
     scheme->variables = TW_NEW(l->unit, tw_carried, l->count);
     for (int v = 0; v < l->count; v++) {
         const tw_variable *variable = tw_variable_of(l, v);
-        tw_binding home = rest->bindings[v] =
+        tw_binding home =
             variable->file ? bind_file(l, variable) : add_home(a, (origin){v, false}, variable->name, l->time);
+        rest->bindings[v] = home;
         scheme->variables[v] = (tw_carried){variable->name, (int)home.value, home.scalar ? home.scalar->id : -1, v};
         const char *role = tw_integrator_is(l, TW_INTEGRATOR_TWO_LEVEL) ? "older" : "rate of";
         if (variable->degree == 2)
@@ -93,41 +95,42 @@ static void lay_out_state(assembler *a) {
                                                     tw_unit_format(l->unit, "%s %s", role, variable->name), l->time);
     }
     if (find_looks_back(a)) {
-        tw_moment *previous = tw_moment_draft(l, rest);
+        tw_stage_state *previous = tw_state_draft(l, rest);
         const tw_node *time = add_home(a, (origin){-1, true}, "previous t", NULL).scalar;
-        for (int v = 0; v < l->count; v++) { /* a field's earlier walls may read any scalar */
+        for (int v = 0; v < l->count; v++) { /* A field's earlier boundary conditions may read any scalar. */
             const tw_variable *variable = tw_variable_of(l, v);
             if (a->looks_back[v] || (variable->updated && !variable->axes))
                 previous->bindings[v] =
                     add_home(a, (origin){v, true}, tw_unit_format(l->unit, "previous %s", variable->name), time);
         }
-        rest->previous = tw_moment_at(l, tw_moment_fix(l, previous), time);
+        rest->previous = tw_state_at(l, tw_state_intern(l, previous), time);
     }
-    a->rest = tw_moment_fix(l, rest);
+    a->rest = tw_state_intern(l, rest);
     scheme->state_slots = scheme->program.slot_count;
 }
 
-/* Sends the final contents home. Two homes cannot share a buffer, so a value that both want is copied. */
-static void hand_over(assembler *a, tw_place place, const tw_moment *first) {
+/* Makes the routine's results the new state. Each piece of the state has a home, which is the value or slot that holds
+ * it between routines. Two homes cannot share a buffer, so a value that both want is copied. */
+static void hand_over(assembler *a, tw_insertion_point insertion, const tw_stage_state *first) {
     tw_lowering *l = a->l;
-    tw_routine *routine = place.routine;
+    tw_routine *routine = insertion.routine;
     for (int i = 0; i < a->origins.count; i++) {
         origin from = a->origins.items[i];
-        const tw_moment *moment = from.previous ? first : place.moment;
+        const tw_stage_state *state = from.previous ? first : insertion.state;
         int home = l->scheme->carried.items[i].value;
         if (home < 0) {
-            TW_PUSH(l->unit, routine->outputs, from.index < 0 ? moment->time : moment->bindings[from.index].scalar);
+            TW_PUSH(l->unit, routine->outputs, from.index < 0 ? state->time : state->bindings[from.index].scalar);
             continue;
         }
-        int value = (int)moment->bindings[from.index].value;
+        int value = (int)state->bindings[from.index].value;
         bool taken = false;
         TW_EACH (handover, routine->handovers) taken |= handover->value == value;
-        if (taken) value = tw_copy_value(l, place, value, tw_new_value(l, from.index));
+        if (taken) value = tw_copy_value(l, insertion, value, tw_new_value(l, from.index));
         if (value != home) TW_PUSH(l->unit, routine->handovers, ((tw_handover){home, value}));
     }
 }
 
-static const tw_moment *initialise(tw_lowering *l, tw_place place, int index, const tw_node *term) {
+static const tw_stage_state *initialise(tw_lowering *l, tw_insertion_point insertion, int index, const tw_node *term) {
     const tw_variable *variable = tw_variable_of(l, index % l->count);
     tw_binding binding = {-1, NULL, l->time};
     if (variable->axes) {
@@ -135,18 +138,19 @@ static const tw_moment *initialise(tw_lowering *l, tw_place place, int index, co
                         .label = "initial values",
                         .box = tw_pde_extent(l->pde, variable->axes, variable->parity)};
         const tw_node *root =
-            tw_lower(l, tw_site_for(l, place, &task.box, variable->parity), term, tw_own_points(variable->parity));
+            tw_lower(l, tw_loop_for(l, insertion, &task.box, variable->parity), term, tw_own_points(variable->parity));
         binding.value = tw_new_value(l, index);
         tw_task_store(&l->builder, &task, (tw_store){.value = (int)binding.value}, root);
-        tw_add_task(&l->builder, place, task);
+        tw_add_task(&l->builder, insertion, task);
     } else {
-        binding.scalar = tw_lower_number(l, place, term);
+        binding.scalar = tw_lower_number(l, insertion, term);
     }
-    return tw_moment_with(l, place.moment, index, binding);
+    return tw_state_with(l, insertion.state, index, binding);
 }
 
-/* The last variable that a field's pins and regions read. They apply as soon as it has its initial value. */
-static int pinned_after(tw_lowering *l, int variable) {
+/* The last variable that a field's Dirichlet conditions and regions read. They apply as soon as it has its initial
+ * value. */
+static int constrained_after(tw_lowering *l, int variable) {
     const tw_variable *field = tw_variable_of(l, variable);
     tw_nodes terms = {0};
     tw_plane planes[2 * TW_AXES];
@@ -156,102 +160,106 @@ static int pinned_after(tw_lowering *l, int variable) {
     }
     TW_EACH (inside, field->insides)
         TW_PUSH(l->unit, terms, tw_literal(l->graph, TW_AND, inside->condition, inside->value, NULL));
-    TW_EACH (term, terms) variable = (int)tw_max(variable, tw_facts_of(l, *term)->newest_variable);
+    TW_EACH (term, terms) variable = (int)tw_max(variable, tw_term_info_of(l, *term)->newest_variable);
     return variable;
 }
 
 static void build_start(assembler *a) {
     tw_lowering *l = a->l;
-    tw_moment *nothing = tw_moment_draft(l, a->rest);
+    tw_stage_state *nothing = tw_state_draft(l, a->rest);
     nothing->previous = NULL;
     int *ready = TW_NEW(l->unit, int, l->count);
     for (int v = 0; v < l->count; v++) {
         if (!tw_variable_of(l, v)->file) nothing->bindings[v] = (tw_binding){-1, NULL, l->time};
-        ready[v] = pinned_after(l, v);
+        ready[v] = constrained_after(l, v);
     }
-    tw_place place = {l->scheme->start = tw_add_routine(&l->builder, "start", true), tw_moment_fix(l, nothing)};
+    l->scheme->start = tw_add_routine(&l->builder, "start", true);
+    tw_insertion_point insertion = {l->scheme->start, tw_state_intern(l, nothing)};
     for (int v = 0; v < l->count; v++) {
         const tw_variable *variable = tw_variable_of(l, v);
         l->unit->at = variable->at;
-        if (!variable->file) place.moment = initialise(l, place, v, variable->initial);
+        if (!variable->file) insertion.state = initialise(l, insertion, v, variable->initial);
         for (int earlier = 0; earlier <= v; earlier++)
-            if (ready[earlier] == v) place.moment = tw_constrain(l, place, earlier, true);
+            if (ready[earlier] == v) insertion.state = tw_constrain(l, insertion, earlier, true);
     }
     TW_EACH (variable, l->pde->variables) {
         if (variable->degree != 2) continue;
         l->unit->at = variable->initial_rate ? variable->initial_rate_at : variable->at;
-        place.moment = initialise(l, place, l->count + variable->term->id,
-                                  variable->initial_rate ? variable->initial_rate : tw_constant(l->graph, 0));
+        insertion.state = initialise(l, insertion, l->count + variable->term->id,
+                                     variable->initial_rate ? variable->initial_rate : tw_constant(l->graph, 0));
     }
-    hand_over(a, place, place.moment);
+    hand_over(a, insertion, insertion.state);
 }
 
-static const tw_moment *perform(tw_lowering *l, tw_place place, const tw_action *action, step_kind kind) {
+static const tw_stage_state *perform(tw_lowering *l, tw_insertion_point insertion, const tw_action *action,
+                                     step_kind kind) {
     l->unit->at = action->at;
-    if (action->kind == TW_ACTION_SOLVE) return tw_solve_statement(l, place, action);
+    if (action->kind == TW_ACTION_SOLVE) return tw_solve_statement(l, insertion, action);
     if (action->kind == TW_ACTION_RATES) {
-        place.moment = tw_pin_first_stage(l, place, action);
-        if (kind == VERLET_STEP) return tw_verlet(l, place);
+        insertion.state = tw_constrain_first_stage(l, insertion, action);
+        if (kind == VERLET_STEP) return tw_verlet(l, insertion);
         const tw_integrator *method = l->scheme->integrator;
-        if (kind == FIRST_STEP && method->lower_first_step) return method->lower_first_step(l, place);
-        return method->lower_step(l, place);
+        if (kind == FIRST_STEP && method->lower_first_step) return method->lower_first_step(l, insertion);
+        return method->lower_step(l, insertion);
     }
     tw_updates updates = {0};
     for (int i = 0; i < action->targets.count; i++) {
         int target = action->targets.items[i];
         TW_PUSH(l->unit, updates,
-                ((tw_update){target, target, tw_lower_update(l, place, target, action->terms.items[i]), 0}));
+                ((tw_update){target, target, tw_lower_update(l, insertion, target, action->terms.items[i]), 0}));
     }
-    return tw_commit(l, place, place.moment, &updates, tw_add(l->graph, l->time, l->dt), true);
+    return tw_commit(l, insertion, insertion.state, &updates, tw_add(l->graph, l->time, l->dt), true);
 }
 
 /* Diagnostic fields are solved for when they are next read after a change, and at the end, for the records. */
-static const tw_moment *perform_all(tw_lowering *l, tw_place place, step_kind kind) {
+static const tw_stage_state *perform_all(tw_lowering *l, tw_insertion_point insertion, step_kind kind) {
     const tw_node *now = l->time;
     bool are_stale = kind == FIRST_STEP;
     TW_EACH (action, l->pde->actions) {
         if (tw_is_diagnostic(l, action)) continue;
         if (are_stale && tw_reads_diagnostics(l, action)) {
-            place.moment = tw_diagnose(l, place, now);
+            insertion.state = tw_diagnose(l, insertion, now);
             are_stale = false;
         }
-        place.moment = perform(l, place, action, kind);
+        insertion.state = perform(l, insertion, action, kind);
         are_stale |= tw_feeds_diagnostics(l, action);
         if (action == l->rates) now = tw_add(l->graph, l->time, l->dt);
     }
-    return are_stale ? tw_diagnose(l, place, now) : place.moment;
+    return are_stale ? tw_diagnose(l, insertion, now) : insertion.state;
 }
 
 static tw_routine *build_step(assembler *a, step_kind kind) {
     tw_lowering *l = a->l;
     const char *name = kind == FIRST_STEP ? "first step" : "step";
-    tw_place place = {tw_add_routine(&l->builder, name, l->builder.level == TW_VERBATIM), a->rest};
-    place.routine->is_reversible = a->may_undo_steps;
-    /* previous(u) keeps its own walls. Where they vary, it needs ghosts, and so a value, of its own. */
+    tw_insertion_point insertion = {tw_add_routine(&l->builder, name, l->builder.level == TW_VERBATIM), a->rest};
+    insertion.routine->is_reversible = a->may_undo_steps;
+    /* previous(u) obeys the earlier boundary conditions. If those vary, it needs its own ghosts, and so its own value.
+     */
     bool *kept = tw_unit_copy(l->unit, a->looks_back, (size_t)l->count * sizeof *kept);
     TW_EACH (action, l->pde->actions)
         TW_EACH (term, action->terms) mark_previous(l, *term, kept);
-    tw_moment *previous = tw_moment_draft(l, a->rest), *entry = tw_moment_draft(l, a->rest);
+    tw_stage_state *previous = tw_state_draft(l, a->rest), *entry = tw_state_draft(l, a->rest);
     previous->previous = NULL;
     for (int v = 0; v < l->count; v++)
-        if (kept[v] && l->walls_vary[v])
-            previous->bindings[v].value = tw_copy_value(l, place, (int)entry->bindings[v].value, tw_new_value(l, v));
-    entry->previous = tw_moment_fix(l, previous);
-    place.moment = tw_moment_fix(l, entry);
-    place.moment = perform_all(l, place, kind);
-    hand_over(a, place, entry->previous);
-    place.routine->may_fuse = true;
-    return place.routine;
+        if (kept[v] && l->boundary_varies[v])
+            previous->bindings[v].value =
+                tw_copy_value(l, insertion, (int)entry->bindings[v].value, tw_new_value(l, v));
+    entry->previous = tw_state_intern(l, previous);
+    insertion.state = tw_state_intern(l, entry);
+    insertion.state = perform_all(l, insertion, kind);
+    hand_over(a, insertion, entry->previous);
+    insertion.routine->may_fuse = true;
+    return insertion.routine;
 }
 
 /* Begins a routine that brings part of the state up to date, between two steps. */
-static tw_place begin_revision(assembler *a, const char *name, bool exact) {
-    return (tw_place){tw_add_routine(&a->l->builder, name, exact), a->rest};
+static tw_insertion_point begin_revision(assembler *a, const char *name, bool exact) {
+    return (tw_insertion_point){tw_add_routine(&a->l->builder, name, exact), a->rest};
 }
 
-static tw_routine *end_revision(assembler *a, tw_place place) {
-    hand_over(a, place, a->rest->previous);
-    return place.routine;
+static tw_routine *end_revision(assembler *a, tw_insertion_point insertion) {
+    hand_over(a, insertion, a->rest->previous);
+    return insertion.routine;
 }
 
 /* A condition that counts steps, or compares two of them, has no crossing in time. */
@@ -280,33 +288,33 @@ static void build_step_control(assembler *a) {
     tw_lowering *l = a->l;
     tw_scheme *scheme = l->scheme;
     if (l->has_diagnostics) {
-        tw_place place = begin_revision(a, "diagnostic fields", false);
-        place.moment = tw_diagnose(l, place, l->time);
-        scheme->diagnose = end_revision(a, place);
+        tw_insertion_point insertion = begin_revision(a, "diagnostic fields", false);
+        insertion.state = tw_diagnose(l, insertion, l->time);
+        scheme->diagnose = end_revision(a, insertion);
     }
     if (tw_integrator_is(l, TW_INTEGRATOR_TWO_LEVEL)) {
-        tw_place place = begin_revision(a, "rates", !scheme->dt_is_automatic);
-        place.moment = tw_leapfrog_rates(l, place);
-        scheme->to_rates = end_revision(a, place);
+        tw_insertion_point insertion = begin_revision(a, "rates", !scheme->dt_is_automatic);
+        insertion.state = tw_leapfrog_rates(l, insertion);
+        scheme->to_rates = end_revision(a, insertion);
         if (scheme->dt_is_automatic) scheme->verlet = build_step(a, VERLET_STEP);
     }
-    tw_build_probe(l, a->rest);
+    tw_build_jacobian(l, a->rest);
     if (!scheme->dt_is_automatic && !tw_integrator_is(l, TW_INTEGRATOR_EMBEDDED)) return;
     tw_build_signals(l, a->rest);
     scheme->trial = tw_build_trial(l, a->rest);
     scheme->trial->may_fuse = true;
 }
 
-static void list_rims(assembler *a) {
+static void list_fixed_boundaries(assembler *a) {
     tw_lowering *l = a->l;
     l->scheme->pins = tw_add_routine(&l->builder, "pins", true);
     for (int v = 0; v < l->count; v++) {
         const tw_variable *field = tw_variable_of(l, v);
         int home = l->scheme->variables[v].value;
-        if (field->updated) tw_pin_in_place(l, (tw_place){l->scheme->pins, a->rest}, v, home);
+        if (field->updated) tw_impose_dirichlet_in_place(l, (tw_insertion_point){l->scheme->pins, a->rest}, v, home);
         tw_plane planes[2 * TW_AXES];
-        for (int i = tw_planes_of(field, planes) - 1; i >= 0 && field->updated && l->rim_is_steady[v]; i--)
-            TW_PUSH(l->unit, l->scheme->program.rims, ((tw_rim){home, tw_plane_box(l, field, planes[i])}));
+        for (int i = tw_planes_of(field, planes) - 1; i >= 0 && field->updated && l->dirichlet_is_steady[v]; i--)
+            TW_PUSH(l->unit, l->scheme->program.rims, ((tw_fixed_boundary){home, tw_plane_box(l, field, planes[i])}));
     }
 }
 
@@ -365,7 +373,7 @@ tw_lowering *tw_lower_model(const tw_pde *pde, tw_passes passes) {
     build_steps(&a);
     if (scheme->has_rates && passes != TW_VERBATIM) build_step_control(&a);
     tw_build_queries(l, a.rest);
-    list_rims(&a);
+    list_fixed_boundaries(&a);
     if (passes != TW_VERBATIM) scheme->audits = tw_build_audits(l, a.rest);
     /* The ghost pass goes back to the first task, and must not find terms that read the results of later ones. */
     l->lowered = (tw_table){0};

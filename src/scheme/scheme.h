@@ -20,7 +20,8 @@ typedef struct tw_probe_entry {
     int64_t offset[TW_AXES];
 } tw_probe_entry;
 
-/* The stencil away from walls; the same with the walls that can stiffen it; what comes through reductions or lags. */
+/* The parts of a row of the Jacobian: the stencil away from walls, the same with the boundary conditions that can
+ * stiffen it, and what comes through reductions, point values or lagged variables. */
 enum { TW_PROBE_INTERIOR, TW_PROBE_WALLS, TW_PROBE_DISTANT, TW_PROBE_PARTS };
 
 /* A rate equation, or the equation of a diagnostic field, whose variable has degree 0. */
@@ -88,7 +89,7 @@ typedef struct tw_scheme {
     tw_routine *trial;
     tw_routine
         *signals[TW_SIGNAL_KINDS][2]; /* those that are uniform, and those at sample points; either may be null */
-    tw_routine *pins;                 /* restores the pinned walls, after fields were written from outside */
+    tw_routine *pins;                 /* restores the Dirichlet points, after fields were written from outside */
     tw_routine *first_step_size;      /* null if dt is not set */
     tw_routine *step_size;            /* the longest next step; null if neither the state nor the time limits it */
     tw_routine *schedule; /* outputs until, steps, every, then each measure's own `every`; 0 for those not set */

@@ -1,58 +1,60 @@
-/* Moments and sites: when and where a term is lowered. */
+/* Stage states and loop contexts, which say when and where a term is lowered. Both are interned, so that their
+ * addresses can key the memo of lowered terms. */
 #include "scheme/lowering.h"
 
-static size_t moment_size(const tw_lowering *l) {
-    return sizeof(tw_moment) + 2 * (size_t)l->count * sizeof(tw_binding);
+static size_t state_size(const tw_lowering *l) {
+    return sizeof(tw_stage_state) + 2 * (size_t)l->count * sizeof(tw_binding);
 }
 
-tw_moment *tw_moment_draft(tw_lowering *l, const tw_moment *from) {
-    return from ? tw_unit_copy(l->unit, from, moment_size(l)) : tw_unit_allocate(l->unit, moment_size(l));
+tw_stage_state *tw_state_draft(tw_lowering *l, const tw_stage_state *from) {
+    return from ? tw_unit_copy(l->unit, from, state_size(l)) : tw_unit_allocate(l->unit, state_size(l));
 }
 
-const tw_moment *tw_moment_fix(tw_lowering *l, const tw_moment *draft) {
-    return tw_table_intern(l->unit, &l->moments, draft, moment_size(l));
+const tw_stage_state *tw_state_intern(tw_lowering *l, const tw_stage_state *draft) {
+    return tw_table_intern(l->unit, &l->states, draft, state_size(l));
 }
 
-const tw_moment *tw_moment_at(tw_lowering *l, const tw_moment *moment, const tw_node *time) {
-    const void *key[] = {moment, time};
-    const void **known = tw_table_slot(l->unit, &l->moments, key, sizeof key);
+const tw_stage_state *tw_state_at(tw_lowering *l, const tw_stage_state *state, const tw_node *time) {
+    const void *key[] = {state, time};
+    const void **known = tw_table_slot(l->unit, &l->states, key, sizeof key);
     if (*known) return *known;
-    tw_moment *draft = tw_moment_draft(l, moment);
+    tw_stage_state *draft = tw_state_draft(l, state);
     draft->time = time;
-    for (int v = 0; v < l->count; v++) draft->bindings[v].wall_time = time;
-    return *known = tw_moment_fix(l, draft);
+    for (int v = 0; v < l->count; v++) draft->bindings[v].boundary_time = time;
+    *known = tw_state_intern(l, draft);
+    return *known;
 }
 
-const tw_moment *tw_moment_with(tw_lowering *l, const tw_moment *moment, int index, tw_binding binding) {
-    tw_moment *draft = tw_moment_draft(l, moment);
+const tw_stage_state *tw_state_with(tw_lowering *l, const tw_stage_state *state, int index, tw_binding binding) {
+    tw_stage_state *draft = tw_state_draft(l, state);
     draft->bindings[index] = binding;
-    return tw_moment_fix(l, draft);
+    return tw_state_intern(l, draft);
 }
 
-const tw_site *tw_site_fix(tw_lowering *l, tw_site site) {
-    return tw_table_intern(l->unit, &l->sites, &site, sizeof site);
+const tw_loop_context *tw_loop_intern(tw_lowering *l, tw_loop_context loop) {
+    return tw_table_intern(l->unit, &l->loops, &loop, sizeof loop);
 }
 
-const tw_site *tw_site_for(tw_lowering *l, tw_place place, const tw_box *box, unsigned parity) {
-    return tw_site_fix(l, (tw_site){.place = place, .box = *box, .parity = parity});
+const tw_loop_context *tw_loop_for(tw_lowering *l, tw_insertion_point insertion, const tw_box *box, unsigned parity) {
+    return tw_loop_intern(l, (tw_loop_context){.insertion = insertion, .box = *box, .parity = parity});
 }
 
-const tw_site *tw_site_part(tw_lowering *l, const tw_site *site, int axis, int64_t lo, int64_t hi) {
-    tw_site part = *site;
+const tw_loop_context *tw_loop_part(tw_lowering *l, const tw_loop_context *loop, int axis, int64_t lo, int64_t hi) {
+    tw_loop_context part = *loop;
     part.box.lo[axis] = lo;
     part.box.hi[axis] = hi;
-    return tw_site_fix(l, part);
+    return tw_loop_intern(l, part);
 }
 
-const tw_site *tw_site_at(tw_lowering *l, const tw_site *site, const tw_moment *moment) {
-    tw_site moved = *site;
-    moved.place.moment = moment;
+const tw_loop_context *tw_loop_at(tw_lowering *l, const tw_loop_context *loop, const tw_stage_state *state) {
+    tw_loop_context moved = *loop;
+    moved.insertion.state = state;
     moved.differentiated = 0;
-    return tw_site_fix(l, moved);
+    return tw_loop_intern(l, moved);
 }
 
-const tw_node *tw_except_at(tw_lowering *l, const tw_site *site, int axis, int64_t index, const tw_node *special,
-                            const tw_node *usual) {
-    const tw_box *slab = &tw_site_part(l, site, axis, index, index + 1)->box;
-    return tw_where(l->graph, tw_region(&l->builder, slab, &site->box), special, usual);
+const tw_node *tw_except_at(tw_lowering *l, const tw_loop_context *loop, int axis, int64_t index,
+                            const tw_node *special, const tw_node *usual) {
+    const tw_box *slab = &tw_loop_part(l, loop, axis, index, index + 1)->box;
+    return tw_where(l->graph, tw_region(&l->builder, slab, &loop->box), special, usual);
 }

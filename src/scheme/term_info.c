@@ -1,4 +1,5 @@
-/* What can be told about a term without lowering it. */
+/* What can be told about a term without lowering it: how linear it is, on which points it lives, and how it reads
+ * fields at the walls. It is worked out from the arguments up, once for each term. */
 #include "scheme/lowering.h"
 
 static tw_linearity worst(tw_linearity a, tw_linearity b) {
@@ -37,27 +38,29 @@ static tw_linearity linearity_of(const tw_node *term, const tw_linearity *args) 
     }
 }
 
-static void describe_variable(const tw_lowering *l, int index, tw_facts *facts) {
+static void describe_variable(const tw_lowering *l, int index, tw_term_info *info) {
     const tw_variable *variable = tw_variable_of(l, index);
-    facts->natural[1] = facts->stored[1] = variable->parity;
-    facts->natural[0] = facts->stored[0] = variable->axes & ~variable->parity;
-    facts->reads_fields = variable->updated && variable->axes;
-    facts->reads_scalars = variable->updated && !variable->axes;
-    facts->newest_variable = index;
-    facts->linearity = variable->degree ? TW_LINEAR : variable->updated || l->walls_vary[index] ? TW_SOURCE : TW_STEADY;
-    for (int i = 0; i < 2 * l->pde->rank && facts->reads_fields; i++) {
+    info->stored[1] = variable->parity;
+    info->stored[0] = variable->axes & ~variable->parity;
+    for (int parity = 0; parity < 2; parity++) info->natural[parity] = info->stored[parity];
+    info->reads_fields = variable->updated && variable->axes;
+    info->reads_scalars = variable->updated && !variable->axes;
+    info->newest_variable = index;
+    info->linearity = variable->updated || l->boundary_varies[index] ? TW_SOURCE : TW_STEADY;
+    if (variable->degree) info->linearity = TW_LINEAR;
+    for (int i = 0; i < 2 * l->pde->rank && info->reads_fields; i++) {
         const tw_wall *wall = &variable->walls[i / 2][i % 2];
         if (wall->kind == TW_WALL_EQUATION && tw_is(wall->b, 0) && variable->parity >> i / 2 & 1)
-            facts->dirichlet_values |= 1U << i;
+            info->dirichlet_values |= 1U << i;
         else
-            facts->other_values |= 1U << i;
+            info->other_values |= 1U << i;
     }
 }
 
 static bool is_curved(tw_lowering *l, const tw_node *term) {
     unsigned reading = 0;
     for (int i = 0; i < term->count; i++) {
-        const tw_facts *arg = tw_facts_of(l, term->args[i]);
+        const tw_term_info *arg = tw_term_info_of(l, term->args[i]);
         if (arg->is_curved) return true;
         if (arg->dirichlet_values | arg->other_values) reading |= 1U << i;
     }
@@ -68,64 +71,67 @@ static bool is_curved(tw_lowering *l, const tw_node *term) {
 }
 
 /* Only pointwise operations hand on a field's value at the place where the term is wanted. */
-static void describe_wall_reads(tw_lowering *l, const tw_node *term, tw_facts *facts) {
+static void describe_wall_reads(tw_lowering *l, const tw_node *term, tw_term_info *info) {
     if (term->op == TW_TERM_REDUCE || term->op == TW_TERM_SAMPLE || term->op == TW_TERM_DELTA) return;
     for (int i = 0; i < term->count; i++) {
-        const tw_facts *arg = tw_facts_of(l, term->args[i]);
-        facts->dirichlet_values |= arg->dirichlet_values;
-        facts->dirichlet_slopes |= arg->dirichlet_slopes;
-        facts->other_values |= arg->other_values;
+        const tw_term_info *arg = tw_term_info_of(l, term->args[i]);
+        info->dirichlet_values |= arg->dirichlet_values;
+        info->dirichlet_slopes |= arg->dirichlet_slopes;
+        info->other_values |= arg->other_values;
     }
-    facts->is_curved = is_curved(l, term);
+    info->is_curved = is_curved(l, term);
     if (tw_op_is_pointwise(term->op) || term->op == TW_TERM_PREVIOUS || term->op == TW_TERM_HARMONIC) return;
     bool is_slope = term->op == TW_TERM_DERIVATIVE && term->offset[0] == 1;
-    facts->dirichlet_slopes = is_slope ? facts->dirichlet_values & 3U << 2 * term->id : 0;
-    facts->other_values |= facts->dirichlet_values;
-    facts->dirichlet_values = 0;
+    info->dirichlet_slopes = is_slope ? info->dirichlet_values & 3U << 2 * term->id : 0;
+    info->other_values |= info->dirichlet_values;
+    info->dirichlet_values = 0;
 }
 
-static void move_half_a_spacing(tw_facts *facts, unsigned axes) {
-    unsigned different = (facts->natural[0] ^ facts->natural[1]) & axes;
-    facts->natural[0] ^= different;
-    facts->natural[1] ^= different;
+static void move_half_a_spacing(tw_term_info *info, unsigned axes) {
+    unsigned different = (info->natural[0] ^ info->natural[1]) & axes;
+    info->natural[0] ^= different;
+    info->natural[1] ^= different;
 }
 
-static void describe_derivative(const tw_lowering *l, const tw_node *term, tw_facts *facts) {
+static void describe_derivative(const tw_lowering *l, const tw_node *term, tw_term_info *info) {
     int axis = term->id;
-    if (term->offset[0] % 2) move_half_a_spacing(facts, 1U << axis);
+    if (term->offset[0] % 2) move_half_a_spacing(info, 1U << axis);
     const tw_node *operand = term->args[0]->op == TW_TERM_PREVIOUS ? term->args[0]->args[0] : term->args[0];
     if (term->offset[0] != 1 || operand->op != TW_TERM_VARIABLE) return;
     const tw_variable *field = tw_variable_of(l, operand->id);
     for (int side = 0; side < 2; side++)
         if (!(field->parity >> axis & 1) && field->walls[axis][side].kind == TW_WALL_EQUATION &&
             !tw_is_pinned(field, axis, side))
-            facts->flux_walls |= 1U << (2 * axis + side);
+            info->flux_walls |= 1U << (2 * axis + side);
 }
 
-const tw_facts *tw_facts_of(tw_lowering *l, const tw_node *term) {
-    const void **known = tw_memo(l->graph, &l->facts, term);
+const tw_term_info *tw_term_info_of(tw_lowering *l, const tw_node *term) {
+    const void **known = tw_memo(l->graph, &l->term_infos, term);
     if (*known) return *known;
-    tw_facts *facts = TW_NEW(l->unit, tw_facts, 1);
+    tw_term_info *info = TW_NEW(l->unit, tw_term_info, 1);
     tw_linearity linearities[TW_MOST_ARGS] = {TW_STEADY};
-    facts->newest_variable = -1;
+    info->newest_variable = -1;
     for (int i = 0; i < term->count; i++) {
-        const tw_facts *arg = tw_facts_of(l, term->args[i]);
+        const tw_term_info *arg = tw_term_info_of(l, term->args[i]);
         linearities[i] = arg->linearity;
-        facts->reads_fields |= arg->reads_fields;
-        facts->reads_scalars |= arg->reads_scalars;
-        facts->newest_variable = (int)tw_max(facts->newest_variable, arg->newest_variable);
+        info->reads_fields |= arg->reads_fields;
+        info->reads_scalars |= arg->reads_scalars;
+        info->newest_variable = (int)tw_max(info->newest_variable, arg->newest_variable);
         if (term->op == TW_TERM_REDUCE || term->op == TW_TERM_SAMPLE) continue;
-        facts->flux_walls |= arg->flux_walls;
-        for (int parity = 0; parity < 2; parity++)
-            facts->natural[parity] |= arg->natural[parity], facts->stored[parity] |= arg->stored[parity];
+        info->flux_walls |= arg->flux_walls;
+        for (int parity = 0; parity < 2; parity++) {
+            info->natural[parity] |= arg->natural[parity];
+            info->stored[parity] |= arg->stored[parity];
+        }
     }
-    facts->linearity = linearity_of(term, linearities);
-    describe_wall_reads(l, term, facts);
-    if (term->op == TW_TERM_VARIABLE) describe_variable(l, term->id, facts);
-    if (term->op == TW_TERM_DERIVATIVE) describe_derivative(l, term, facts);
+    info->linearity = linearity_of(term, linearities);
+    describe_wall_reads(l, term, info);
+    if (term->op == TW_TERM_VARIABLE) describe_variable(l, term->id, info);
+    if (term->op == TW_TERM_DERIVATIVE) describe_derivative(l, term, info);
     for (int axis = 0; axis < TW_AXES && term->op == TW_TERM_SHIFT; axis++)
-        if (term->offset[axis] % 2) move_half_a_spacing(facts, 1U << axis);
-    return *known = facts;
+        if (term->offset[axis] % 2) move_half_a_spacing(info, 1U << axis);
+    *known = info;
+    return *known;
 }
 
 bool tw_reads(tw_lowering *l, const tw_node *term, const tw_node *variable) {
@@ -137,12 +143,12 @@ bool tw_reads(tw_lowering *l, const tw_node *term, const tw_node *variable) {
 
 bool tw_wall_reads_scalars(tw_lowering *l, const tw_wall *wall) {
     return wall->kind == TW_WALL_EQUATION &&
-           (tw_facts_of(l, wall->a)->reads_scalars || tw_facts_of(l, wall->b)->reads_scalars ||
-            tw_facts_of(l, wall->g)->reads_scalars);
+           (tw_term_info_of(l, wall->a)->reads_scalars || tw_term_info_of(l, wall->b)->reads_scalars ||
+            tw_term_info_of(l, wall->g)->reads_scalars);
 }
 
 unsigned tw_home_parity(tw_lowering *l, const tw_node *term) {
-    const unsigned *stored = tw_facts_of(l, term)->stored;
+    const unsigned *stored = tw_term_info_of(l, term)->stored;
     unsigned unstaggered = tw_pde_parity(l->pde);
     return stored[0] & stored[1] ? unstaggered : (unstaggered & ~stored[0]) | stored[1];
 }

@@ -1,4 +1,6 @@
-/* Ghost points: the values beyond a wall that make its condition hold. */
+/* Boundary conditions. Each is imposed through ghost points, which are the values beyond a wall that make it hold. A
+ * ghost is a formula of its mirror point inside the grid. That formula is either stored by a task of its own, or, for
+ * the unknown of a linear system, put in place of the ghost. */
 #include "scheme/space/space.h"
 
 static bool has_point_on_wall(const tw_variable *field, int axis) {
@@ -16,7 +18,7 @@ static bool is_robin_on_point(const tw_variable *field, int axis, int side) {
     return wall->kind == TW_WALL_EQUATION && has_point_on_wall(field, axis) && !tw_is(wall->a, 0) && !tw_is(wall->b, 0);
 }
 
-bool tw_may_be_pinned(const tw_variable *field, int axis, int side) {
+bool tw_may_have_dirichlet_points(const tw_variable *field, int axis, int side) {
     return is_robin_on_point(field, axis, side) && field->walls[axis][side].b->op != TW_CONSTANT;
 }
 
@@ -33,19 +35,19 @@ static int64_t deepest_ghost(const tw_lowering *l, const tw_variable *field, int
 }
 
 /* Which ghost the loop's outermost point reads at this offset: 0 for the field's outermost point, negative inside. */
-static int64_t ghost_reached(const tw_lowering *l, const tw_site *site, const tw_variable *field, tw_plane wall,
+static int64_t ghost_reached(const tw_lowering *l, const tw_loop_context *loop, const tw_variable *field, tw_plane wall,
                              int64_t offset) {
-    return wall.side ? site->box.hi[wall.axis] + offset - points_along(l, field, wall.axis)
-                     : -(site->box.lo[wall.axis] + offset);
+    return wall.side ? loop->box.hi[wall.axis] + offset - points_along(l, field, wall.axis)
+                     : -(loop->box.lo[wall.axis] + offset);
 }
 
-void tw_check_reach(tw_lowering *l, const tw_site *site, const tw_variable *field, int axis, int64_t offset) {
+void tw_check_reach(tw_lowering *l, const tw_loop_context *loop, const tw_variable *field, int axis, int64_t offset) {
     const char *name = l->pde->axes[axis].name;
-    for (int side = 0; side < 2 && !site->lenient && !tw_box_is_empty(&site->box); side++) {
-        int64_t ghost = ghost_reached(l, site, field, (tw_plane){axis, side}, offset);
+    for (int side = 0; side < 2 && !loop->lenient && !tw_box_is_empty(&loop->box); side++) {
+        int64_t ghost = ghost_reached(l, loop, field, (tw_plane){axis, side}, offset);
         const char *end = side ? "max" : "min";
         if (ghost <= 0) continue;
-        if (!field->walls[axis][side].kind && (field->updated || site->differentiated >> axis & 1) && !field->file)
+        if (!field->walls[axis][side].kind && (field->updated || loop->differentiated >> axis & 1) && !field->file)
             tw_reject(l->unit, l->unit->at,
                       "'%s' is read beyond %s.%s, where it has no condition: add one, such as `at %s.%s: dn(%s) = 0`",
                       field->name, name, end, name, end, field->name);
@@ -60,24 +62,25 @@ static const tw_node *over(tw_graph *graph, const tw_node *numerator, const tw_n
     return tw_is(numerator, 0) ? numerator : tw_divide(graph, numerator, denominator);
 }
 
-/* The k-th ghost of the field `term`, whose outermost point is at `edge`. `now` is the site at the walls' time. */
-static const tw_node *ghost_value(tw_lowering *l, const tw_site *site, const tw_site *now, const tw_node *term,
-                                  tw_plane plane, tw_offset edge, int64_t k) {
+/* The k-th ghost of the field `term`, whose outermost point is at `edge`. The coefficients of the
+ * boundary condition are lowered for `now`. */
+static const tw_node *ghost_value(tw_lowering *l, const tw_loop_context *loop, const tw_loop_context *now,
+                                  const tw_node *term, tw_plane plane, tw_offset edge, int64_t k) {
     tw_graph *graph = l->graph;
     const tw_variable *field = tw_variable_of(l, term->id);
     const tw_wall *wall = &field->walls[plane.axis][plane.side];
     int64_t inward = plane.side ? -2 : 2;
-    const tw_node *w = tw_lower(l, site, term, edge);
+    const tw_node *w = tw_lower(l, loop, term, edge);
     if (wall->kind == TW_WALL_FREE) {
-        const tw_node *next = tw_lower(l, site, term, tw_moved(edge, plane.axis, inward));
+        const tw_node *next = tw_lower(l, loop, term, tw_moved(edge, plane.axis, inward));
         const tw_node *slope = tw_subtract(graph, w, next);
         const tw_node *bend = tw_subtract(
-            graph, slope, tw_subtract(graph, next, tw_lower(l, site, term, tw_moved(edge, plane.axis, 2 * inward))));
+            graph, slope, tw_subtract(graph, next, tw_lower(l, loop, term, tw_moved(edge, plane.axis, 2 * inward))));
         return tw_add(graph, tw_add(graph, w, tw_scale(graph, (double)k, slope)),
                       tw_scale(graph, (double)(k * (k + 1)) / 2, bend));
     }
     bool on_wall = has_point_on_wall(field, plane.axis) || wall->kind == TW_WALL_HOLD;
-    const tw_node *mirror = tw_lower(l, site, term, tw_moved(edge, plane.axis, (k - !on_wall) * inward));
+    const tw_node *mirror = tw_lower(l, loop, term, tw_moved(edge, plane.axis, (k - !on_wall) * inward));
     const tw_node *odd = tw_subtract(graph, tw_scale(graph, 2, w), mirror);
     if (wall->kind == TW_WALL_NONE) return mirror;
     if (tw_is_pinned(field, plane.axis, plane.side)) return odd;
@@ -89,7 +92,7 @@ static const tw_node *ghost_value(tw_lowering *l, const tw_site *site, const tw_
     if (on_wall) { /* a w + b (ghost - m)/(2s) = g */
         const tw_node *slope = over(graph, tw_subtract(graph, g, tw_multiply(graph, a, w)), b);
         const tw_node *ghost = tw_add(graph, mirror, tw_scale(graph, 2 * s, slope));
-        return tw_may_be_pinned(field, plane.axis, plane.side) ? tw_where(graph, b, ghost, odd) : ghost;
+        return tw_may_have_dirichlet_points(field, plane.axis, plane.side) ? tw_where(graph, b, ghost, odd) : ghost;
     }
     /* a (ghost + m)/2 + b (ghost - m)/(2s) = g */
     const tw_node *sum = tw_add(graph, a, tw_scale(graph, 1 / s, b));
@@ -97,81 +100,83 @@ static const tw_node *ghost_value(tw_lowering *l, const tw_site *site, const tw_
     return tw_add(graph, tw_multiply(graph, reflection, mirror), over(graph, tw_scale(graph, 2, g), sum));
 }
 
-static int64_t outermost_index(const tw_site *site, tw_plane plane) {
-    return plane.side ? site->box.hi[plane.axis] - 1 : site->box.lo[plane.axis];
+static int64_t outermost_index(const tw_loop_context *loop, tw_plane plane) {
+    return plane.side ? loop->box.hi[plane.axis] - 1 : loop->box.lo[plane.axis];
 }
 
 /* Gives the loop's outermost point its special value, and lowers the term again for the others. */
-static const tw_node *peel(tw_lowering *l, const tw_site *site, const tw_node *term, tw_offset at, tw_plane plane,
-                           const tw_node *special) {
-    int64_t lo = site->box.lo[plane.axis] + !plane.side, hi = site->box.hi[plane.axis] - plane.side;
+static const tw_node *peel(tw_lowering *l, const tw_loop_context *loop, const tw_node *term, tw_offset at,
+                           tw_plane plane, const tw_node *special) {
+    int64_t lo = loop->box.lo[plane.axis] + !plane.side, hi = loop->box.hi[plane.axis] - plane.side;
     if (lo >= hi) return special;
-    return tw_except_at(l, site, plane.axis, outermost_index(site, plane), special,
-                        tw_lower(l, tw_site_part(l, site, plane.axis, lo, hi), term, at));
+    return tw_except_at(l, loop, plane.axis, outermost_index(loop, plane), special,
+                        tw_lower(l, tw_loop_part(l, loop, plane.axis, lo, hi), term, at));
 }
 
-static const tw_site *outermost_site(tw_lowering *l, const tw_site *site, tw_plane plane) {
-    return tw_site_part(l, site, plane.axis, outermost_index(site, plane), outermost_index(site, plane) + 1);
+static const tw_loop_context *outermost_loop(tw_lowering *l, const tw_loop_context *loop, tw_plane plane) {
+    return tw_loop_part(l, loop, plane.axis, outermost_index(loop, plane), outermost_index(loop, plane) + 1);
 }
 
-static bool is_inlined(tw_lowering *l, const tw_site *site, const tw_variable *field, tw_plane plane) {
-    return site->inlining == TW_INLINE_ALL || is_robin_on_point(field, plane.axis, plane.side) ||
+static bool is_inlined(tw_lowering *l, const tw_loop_context *loop, const tw_variable *field, tw_plane plane) {
+    return loop->inlining == TW_INLINE_ALL || is_robin_on_point(field, plane.axis, plane.side) ||
            tw_wall_reads_scalars(l, &field->walls[plane.axis][plane.side]);
 }
 
-/* The unknown at a ghost or a pinned point, in terms of the points that are solved for. Null if it is neither. */
-const tw_node *tw_inline_walls(tw_lowering *l, const tw_site *site, const tw_node *term, tw_offset at) {
+/* The unknown at a ghost or a Dirichlet point, in terms of the points that are solved for. Null if it is neither. */
+const tw_node *tw_inline_boundaries(tw_lowering *l, const tw_loop_context *loop, const tw_node *term, tw_offset at) {
     const tw_variable *field = tw_variable_of(l, term->id);
     for (int i = 2 * l->pde->rank - 1; i >= 0; i--) { /* the last axis's ghosts are made from the others' */
         tw_plane plane = {i / 2, i % 2};
-        int64_t k = ghost_reached(l, site, field, plane, at.q[plane.axis] >> 1);
+        int64_t k = ghost_reached(l, loop, field, plane, at.q[plane.axis] >> 1);
         if (l->pde->axes[plane.axis].periodic || k <= 0) continue;
-        if (!is_inlined(l, site, field, plane)) continue;
-        const tw_site *point = outermost_site(l, site, plane);
+        if (!is_inlined(l, loop, field, plane)) continue;
+        const tw_loop_context *point = outermost_loop(l, loop, plane);
         tw_offset edge = tw_moved(at, plane.axis, plane.side ? -2 * k : 2 * k);
-        return peel(l, site, term, at, plane,
-                    ghost_value(l, point, tw_site_at(l, point, site->unknown), term, plane, edge, k));
+        return peel(l, loop, term, at, plane,
+                    ghost_value(l, point, tw_loop_at(l, point, loop->unknown), term, plane, edge, k));
     }
     tw_plane planes[2 * TW_AXES];
     for (int i = tw_planes_of(field, planes) - 1; i >= 0; i--) {
         tw_plane plane = planes[i];
-        if (!tw_is_pinned(field, plane.axis, plane.side) || !is_inlined(l, site, field, plane) ||
-            ghost_reached(l, site, field, plane, at.q[plane.axis] >> 1) < 0)
+        if (!tw_is_pinned(field, plane.axis, plane.side) || !is_inlined(l, loop, field, plane) ||
+            ghost_reached(l, loop, field, plane, at.q[plane.axis] >> 1) < 0)
             continue;
-        const tw_site *now = tw_site_at(l, outermost_site(l, site, plane), site->unknown);
-        return peel(l, site, term, at, plane,
+        const tw_loop_context *now = tw_loop_at(l, outermost_loop(l, loop, plane), loop->unknown);
+        return peel(l, loop, term, at, plane,
                     tw_plane_value(l, now, field, plane, at, tw_lower(l, now, field->term, at)));
     }
     return NULL;
 }
 
-static void fill_wall(tw_lowering *l, tw_place place, int value, tw_plane plane, tw_box box, int64_t depth) {
+static void fill_wall(tw_lowering *l, tw_insertion_point insertion, int value, tw_plane plane, tw_box box,
+                      int64_t depth) {
     const tw_variable *field = tw_variable_of(l, l->scheme->program.values.items[value].form.family);
     box.lo[plane.axis] = plane.side ? box.hi[plane.axis] - 1 : 0;
     box.hi[plane.axis] = box.lo[plane.axis] + 1;
-    const tw_site *site = tw_site_for(l, place, &box, field->parity);
+    const tw_loop_context *loop = tw_loop_for(l, insertion, &box, field->parity);
     tw_task task = {.kind = TW_TASK_UPDATE, .label = "ghosts", .box = box, .on_wall = true, .axis = plane.axis};
     for (int64_t k = 1; k <= depth; k++) {
         tw_store store = {.value = value};
         store.offset[plane.axis] = plane.side ? k : -k;
         tw_task_store(&l->builder, &task, store,
-                      ghost_value(l, site, site, field->term, plane, tw_own_points(field->parity), k));
+                      ghost_value(l, loop, loop, field->term, plane, tw_own_points(field->parity), k));
     }
-    tw_add_task(&l->builder, place, task);
+    tw_add_task(&l->builder, insertion, task);
 }
 
-/* Lowering has checked what is really read. A patch's formula may name more ghosts, in branches that it does not take.
+/* Ghosts beyond the deepest that exists are left out. Lowering has checked that none is really read, but a peeled
+ * box's formula may name some in branches that it does not take.
  */
-void tw_add_ghost_tasks(void *context, tw_place place, int value, const tw_ghosts *ghosts) {
+void tw_add_ghost_tasks(void *context, tw_insertion_point insertion, int value, const tw_ghosts *ghosts) {
     tw_lowering *l = context;
     int variable = l->scheme->program.values.items[value].form.family;
     if (variable < 0 || variable >= l->count) return;
-    const tw_moment *moment = place.moment;
-    if (moment->bindings[variable].value != value && moment->previous &&
-        moment->previous->bindings[variable].value == value)
-        moment = moment->previous;
-    tw_binding binding = {value, NULL, moment->bindings[variable].wall_time};
-    place.moment = tw_moment_at(l, tw_moment_with(l, moment, variable, binding), binding.wall_time);
+    const tw_stage_state *state = insertion.state;
+    if (state->bindings[variable].value != value && state->previous &&
+        state->previous->bindings[variable].value == value)
+        state = state->previous;
+    tw_binding binding = {value, NULL, state->bindings[variable].boundary_time};
+    insertion.state = tw_state_at(l, tw_state_with(l, state, variable, binding), binding.boundary_time);
 
     const tw_variable *field = tw_variable_of(l, variable);
     tw_box box = tw_pde_extent(l->pde, field->axes, field->parity);
@@ -179,8 +184,11 @@ void tw_add_ghost_tasks(void *context, tw_place place, int value, const tw_ghost
         int64_t depth[2] = {0};
         for (int side = 0; side < 2 && !l->pde->axes[axis].periodic; side++) {
             depth[side] = tw_min(ghosts->depth[axis][side], deepest_ghost(l, field, axis, side));
-            if (depth[side]) fill_wall(l, place, value, (tw_plane){axis, side}, box, depth[side]);
+            if (depth[side]) fill_wall(l, insertion, value, (tw_plane){axis, side}, box, depth[side]);
         }
-        if (ghosts->corners) box.lo[axis] -= depth[0], box.hi[axis] += depth[1];
+        if (ghosts->corners) {
+            box.lo[axis] -= depth[0];
+            box.hi[axis] += depth[1];
+        }
     }
 }

@@ -1,4 +1,5 @@
-/* Finite differences and interpolation. */
+/* Finite differences and interpolation, of any even order. The weights come from Lagrange polynomials. They are
+ * centred, except upwind in `advect` and one-sided on a Dirichlet wall. */
 #include <math.h>
 
 #include "scheme/space/space.h"
@@ -38,20 +39,21 @@ static bool varies_along(const tw_node *term, int axis) {
 }
 
 /* A fixed field is mirrored at a wall with no condition, unless it is itself what is differentiated. */
-static const tw_site *operand_site(tw_lowering *l, const tw_site *site, const tw_node *operand, int axis) {
-    if (operand->op != TW_TERM_VARIABLE || tw_variable_of(l, operand->id)->updated) return site;
-    tw_site strict = *site;
+static const tw_loop_context *operand_loop(tw_lowering *l, const tw_loop_context *loop, const tw_node *operand,
+                                           int axis) {
+    if (operand->op != TW_TERM_VARIABLE || tw_variable_of(l, operand->id)->updated) return loop;
+    tw_loop_context strict = *loop;
     strict.differentiated |= 1U << axis;
-    return tw_site_fix(l, strict);
+    return tw_loop_intern(l, strict);
 }
 
-static void take_samples(tw_lowering *l, const tw_site *site, const tw_node *operand, tw_offset at, int axis,
+static void take_samples(tw_lowering *l, const tw_loop_context *loop, const tw_node *operand, tw_offset at, int axis,
                          const stencil *s, const tw_node **samples) {
     bool is_diffusive = s->degree == 2 || (s->degree == 1 && s->first % 2);
     for (int j = 0; j < s->count; j++) {
-        tw_offset place = tw_moved(at, axis, s->first + 2 * j);
+        tw_offset point = tw_moved(at, axis, s->first + 2 * j);
         samples[j] =
-            is_diffusive ? tw_lower_potential(l, site, operand, place, axis) : tw_lower(l, site, operand, place);
+            is_diffusive ? tw_lower_potential(l, loop, operand, point, axis) : tw_lower(l, loop, operand, point);
     }
 }
 
@@ -81,52 +83,52 @@ static const tw_node *sum_centred(tw_lowering *l, const stencil *s, const tw_nod
 }
 
 /* Differences from the sample at the point itself, so that a constant gives exactly 0. */
-static const tw_node *lopsided_slope(tw_lowering *l, const tw_site *site, const tw_node *operand, tw_offset at,
+static const tw_node *lopsided_slope(tw_lowering *l, const tw_loop_context *loop, const tw_node *operand, tw_offset at,
                                      int axis, int count, int first) {
     stencil s = make_stencil(1, count, first);
     const tw_node *samples[MOST_POINTS] = {0}, *sum = tw_constant(l->graph, 0),
-                  *centre = tw_lower(l, site, operand, at);
-    take_samples(l, site, operand, at, axis, &s, samples);
+                  *centre = tw_lower(l, loop, operand, at);
+    take_samples(l, loop, operand, at, axis, &s, samples);
     for (int j = 0; j < count; j++)
         if (first + 2 * j)
             sum = tw_add(l->graph, sum, tw_scale(l->graph, s.weights[j], tw_subtract(l->graph, samples[j], centre)));
     return tw_scale(l->graph, 1 / tw_spacing(l->pde, axis), sum);
 }
 
-const tw_node *tw_interpolate(tw_lowering *l, const tw_site *site, const tw_node *term, tw_offset at, int axis,
+const tw_node *tw_interpolate(tw_lowering *l, const tw_loop_context *loop, const tw_node *term, tw_offset at, int axis,
                               int points) {
     stencil s = centred(0, points);
     const tw_node *samples[MOST_POINTS];
-    take_samples(l, site, term, at, axis, &s, samples);
+    take_samples(l, loop, term, at, axis, &s, samples);
     return sum_centred(l, &s, samples, axis);
 }
 
-/* On a wall where the field is pinned, its slope is one-sided. */
-static const tw_node *with_pinned_slopes(tw_lowering *l, const tw_site *site, const tw_node *operand, tw_offset at,
-                                         int axis, const tw_node *slope) {
+/* On a wall where the field has a Dirichlet condition, its slope is one-sided. */
+static const tw_node *with_one_sided_slopes(tw_lowering *l, const tw_loop_context *loop, const tw_node *operand,
+                                            tw_offset at, int axis, const tw_node *slope) {
     const tw_node *leaf = operand->op == TW_TERM_PREVIOUS ? operand->args[0] : operand;
     if (leaf->op != TW_TERM_VARIABLE || at.q[axis] & 1) return slope;
     const tw_variable *field = tw_variable_of(l, leaf->id);
     for (int side = 0; side < 2 && !(field->parity >> axis & 1); side++) {
         int64_t index = side * l->pde->axes[axis].intervals - at.q[axis] / 2;
-        bool partly = tw_may_be_pinned(field, axis, side);
-        if (!(partly || tw_is_pinned(field, axis, side)) || index < site->box.lo[axis] || index >= site->box.hi[axis])
+        bool partly = tw_may_have_dirichlet_points(field, axis, side);
+        if (!(partly || tw_is_pinned(field, axis, side)) || index < loop->box.lo[axis] || index >= loop->box.hi[axis])
             continue;
-        const tw_site *wall = tw_site_part(l, site, axis, index, index + 1);
+        const tw_loop_context *wall = tw_loop_part(l, loop, axis, index, index + 1);
         const tw_node *special = lopsided_slope(l, wall, operand, at, axis, 3, side ? -4 : 0);
         if (partly)
-            special =
-                tw_where(l->graph, tw_lower(l, tw_site_at(l, wall, wall->place.moment), field->walls[axis][side].b, at),
-                         slope, special);
-        slope = tw_except_at(l, site, axis, index, special, slope);
+            special = tw_where(l->graph,
+                               tw_lower(l, tw_loop_at(l, wall, wall->insertion.state), field->walls[axis][side].b, at),
+                               slope, special);
+        slope = tw_except_at(l, loop, axis, index, special, slope);
     }
     return slope;
 }
 
 /* The half-cell balance: beyond a wall that carries a point, a flux is 2 F(wall) - F(mirror). The centred d(u,x) on
  * the wall is the condition's own, since every ghost satisfies it. */
-static const tw_node *balanced_slope(tw_lowering *l, const tw_site *point, const tw_node *flux, tw_offset at, int axis,
-                                     const stencil *s, unsigned sides) {
+static const tw_node *balanced_slope(tw_lowering *l, const tw_loop_context *point, const tw_node *flux, tw_offset at,
+                                     int axis, const stencil *s, unsigned sides) {
     const tw_node *samples[MOST_POINTS];
     int64_t origin = 2 * point->box.lo[axis] + at.q[axis], top = 2 * l->pde->axes[axis].intervals;
     for (int j = 0; j < s->count; j++) {
@@ -142,36 +144,36 @@ static const tw_node *balanced_slope(tw_lowering *l, const tw_site *point, const
 }
 
 /* Peels the points whose samples cross a wall off the ends of the loop, one at a time. */
-static const tw_node *flux_slope(tw_lowering *l, const tw_site *site, const tw_node *flux, tw_offset at, int axis,
-                                 const stencil *s, unsigned sides) {
-    int64_t lo = site->box.lo[axis], hi = site->box.hi[axis];
+static const tw_node *flux_slope(tw_lowering *l, const tw_loop_context *loop, const tw_node *flux, tw_offset at,
+                                 int axis, const stencil *s, unsigned sides) {
+    int64_t lo = loop->box.lo[axis], hi = loop->box.hi[axis];
     bool low = sides & 1 && 2 * lo + at.q[axis] + s->first < 0;
     bool high = sides & 2 && 2 * (hi - 1) + at.q[axis] - s->first > 2 * l->pde->axes[axis].intervals;
-    if (hi - lo <= 1 || !(low || high)) return balanced_slope(l, site, flux, at, axis, s, low || high ? sides : 0);
+    if (hi - lo <= 1 || !(low || high)) return balanced_slope(l, loop, flux, at, axis, s, low || high ? sides : 0);
     int64_t index = low ? lo : hi - 1;
-    const tw_node *special = flux_slope(l, tw_site_part(l, site, axis, index, index + 1), flux, at, axis, s, sides);
-    const tw_site *rest = tw_site_part(l, site, axis, lo + low, hi - !low);
-    return tw_except_at(l, site, axis, index, special, flux_slope(l, rest, flux, at, axis, s, sides));
+    const tw_node *special = flux_slope(l, tw_loop_part(l, loop, axis, index, index + 1), flux, at, axis, s, sides);
+    const tw_loop_context *rest = tw_loop_part(l, loop, axis, lo + low, hi - !low);
+    return tw_except_at(l, loop, axis, index, special, flux_slope(l, rest, flux, at, axis, s, sides));
 }
 
-const tw_node *tw_lower_derivative(tw_lowering *l, const tw_site *site, const tw_node *term, tw_offset at) {
+const tw_node *tw_lower_derivative(tw_lowering *l, const tw_loop_context *loop, const tw_node *term, tw_offset at) {
     const tw_node *operand = term->args[0], *samples[MOST_POINTS];
     int axis = term->id, degree = (int)term->offset[0], order = l->scheme->order;
     if (!varies_along(operand, axis)) return tw_constant(l->graph, 0);
-    const tw_facts *facts = tw_facts_of(l, operand);
-    bool half_spaced = degree % 2 && facts->natural[!(at.q[axis] & 1)] >> axis & 1;
+    const tw_term_info *info = tw_term_info_of(l, operand);
+    bool half_spaced = degree % 2 && info->natural[!(at.q[axis] & 1)] >> axis & 1;
     stencil s = centred(degree, degree + order - 1 + (degree % 2 && !half_spaced));
-    unsigned flux_sides = facts->flux_walls >> 2 * axis & 3;
-    if (degree == 1 && half_spaced && flux_sides) return flux_slope(l, site, operand, at, axis, &s, flux_sides);
+    unsigned flux_sides = info->flux_walls >> 2 * axis & 3;
+    if (degree == 1 && half_spaced && flux_sides) return flux_slope(l, loop, operand, at, axis, &s, flux_sides);
 
-    site = operand_site(l, site, operand, axis);
-    take_samples(l, site, operand, at, axis, &s, samples);
+    loop = operand_loop(l, loop, operand, axis);
+    take_samples(l, loop, operand, at, axis, &s, samples);
     const tw_node *result = sum_centred(l, &s, samples, axis);
-    return degree == 1 ? with_pinned_slopes(l, site, operand, at, axis, result) : result;
+    return degree == 1 ? with_one_sided_slopes(l, loop, operand, at, axis, result) : result;
 }
 
 /* Axes with equal spacings share their weights. */
-const tw_node *tw_lower_laplace(tw_lowering *l, const tw_site *site, const tw_node *term, tw_offset at) {
+const tw_node *tw_lower_laplace(tw_lowering *l, const tw_loop_context *loop, const tw_node *term, tw_offset at) {
     const tw_node *operand = term->args[0], *total = tw_constant(l->graph, 0);
     stencil s = centred(2, l->scheme->order + 1);
     unsigned done = 0;
@@ -181,7 +183,7 @@ const tw_node *tw_lower_laplace(tw_lowering *l, const tw_site *site, const tw_no
         int members = 0;
         for (int axis = leader; axis < l->pde->rank; axis++) {
             if (done >> axis & 1 || tw_spacing(l->pde, axis) != spacing || !varies_along(operand, axis)) continue;
-            take_samples(l, operand_site(l, site, operand, axis), operand, at, axis, &s, samples);
+            take_samples(l, operand_loop(l, loop, operand, axis), operand, at, axis, &s, samples);
             for (int ring = 0; ring < s.count / 2; ring++) {
                 const tw_node *pair = ring_of(l->graph, &s, samples, ring);
                 rings[ring] = members ? tw_add(l->graph, rings[ring], pair) : pair;
@@ -195,37 +197,36 @@ const tw_node *tw_lower_laplace(tw_lowering *l, const tw_site *site, const tw_no
     return total;
 }
 
-const tw_node *tw_lower_advect(tw_lowering *l, const tw_site *site, const tw_node *term, tw_offset at) {
-    const tw_node *velocity = tw_lower(l, site, term->args[0], at), *operand = term->args[1], *slopes[2] = {0};
+const tw_node *tw_lower_advect(tw_lowering *l, const tw_loop_context *loop, const tw_node *term, tw_offset at) {
+    const tw_node *velocity = tw_lower(l, loop, term->args[0], at), *operand = term->args[1], *slopes[2] = {0};
     int axis = term->id, order = l->scheme->order;
     if (!varies_along(operand, axis) || tw_is(velocity, 0)) return tw_constant(l->graph, 0);
     const tw_node *forward = tw_binary(l->graph, TW_LESS, tw_constant(l->graph, 0), velocity);
     /* A known direction reads no ghosts downstream, at order 2. */
     for (int positive = 0; positive < 2; positive++)
         if (!tw_is(forward, !positive))
-            slopes[positive] = lopsided_slope(l, operand_site(l, site, operand, axis), operand, at, axis, order,
+            slopes[positive] = lopsided_slope(l, operand_loop(l, loop, operand, axis), operand, at, axis, order,
                                               positive ? -order : 2 - order);
-    const tw_node *slope = !slopes[0]   ? slopes[1]
-                           : !slopes[1] ? slopes[0]
-                                        : tw_where(l->graph, forward, slopes[1], slopes[0]);
+    const tw_node *slope = slopes[0] ? slopes[0] : slopes[1];
+    if (slopes[0] && slopes[1]) slope = tw_where(l->graph, forward, slopes[1], slopes[0]);
     return tw_scale(l->graph, -1, tw_multiply(l->graph, velocity, slope));
 }
 
-const tw_node *tw_lower_harmonic(tw_lowering *l, const tw_site *site, const tw_node *term, tw_offset at) {
+const tw_node *tw_lower_harmonic(tw_lowering *l, const tw_loop_context *loop, const tw_node *term, tw_offset at) {
     tw_graph *graph = l->graph;
     unsigned parity = tw_home_parity(l, term->args[0]);
     for (int axis = 0; axis < l->pde->rank; axis++) {
         if (!varies_along(term, axis) || !((at.q[axis] ^ parity >> axis) & 1)) continue;
-        const tw_node *a = tw_lower(l, site, term, tw_moved(at, axis, -1)),
-                      *b = tw_lower(l, site, term, tw_moved(at, axis, 1));
+        const tw_node *a = tw_lower(l, loop, term, tw_moved(at, axis, -1)),
+                      *b = tw_lower(l, loop, term, tw_moved(at, axis, 1));
         const tw_node *mean = tw_multiply(graph, a, tw_divide(graph, tw_scale(graph, 2, b), tw_add(graph, a, b)));
         const tw_node *conducts = tw_binary(graph, TW_AND, a, b);
         /* A ghost of the other sign would make the mean singular. The flux on the wall does not use it, but the
          * stability bound would. */
-        if (tw_facts_of(l, term)->dirichlet_values)
+        if (tw_term_info_of(l, term)->dirichlet_values)
             conducts = tw_compare(graph, TW_EQUAL,
                                   tw_multiply(graph, tw_unary(graph, TW_SIGN, a), tw_unary(graph, TW_SIGN, b)), 1);
         return tw_where(graph, conducts, mean, tw_constant(graph, 0));
     }
-    return tw_lower(l, site, term->args[0], at);
+    return tw_lower(l, loop, term->args[0], at);
 }

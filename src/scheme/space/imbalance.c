@@ -1,3 +1,5 @@
+/* The compatibility condition of a singular problem, such as Poisson's equation with only Neumann conditions. One
+ * routine gives the mean of the right-hand side, and another the sizes of the terms that it should be small beside. */
 #include "scheme/space/imbalance.h"
 
 #include <float.h>
@@ -12,14 +14,14 @@ typedef struct derivatives {
 
 typedef struct surveyor {
     tw_lowering *l;
-    const tw_site *site;
+    const tw_loop_context *loop;
     tw_table memo;
 } surveyor;
 
 /* The lowered term, with 0 for the unknown. */
 static const tw_node *known_part(const surveyor *s, const tw_node *term) {
     tw_linear linear = {.constant = tw_constant(s->l->graph, 0)};
-    tw_linear_split(s->l->graph, tw_lower(s->l, s->site, term, tw_own_points(s->site->parity)), &linear);
+    tw_linear_split(s->l->graph, tw_lower(s->l, s->loop, term, tw_own_points(s->loop->parity)), &linear);
     return linear.constant;
 }
 
@@ -69,8 +71,8 @@ static derivatives survey(surveyor *s, const tw_node *term) {
 
 /* Each derivative counts by itself, as those in a divergence should. All other terms count as one sum, so that a
  * background that cancels, as in T - air, does not hide an imbalance. */
-static const tw_node *size_of_terms(tw_lowering *l, const tw_site *site, const tw_node *term) {
-    surveyor s = {.l = l, .site = site};
+static const tw_node *size_of_terms(tw_lowering *l, const tw_loop_context *loop, const tw_node *term) {
+    surveyor s = {.l = l, .loop = loop};
     derivatives parts = survey(&s, term);
     const tw_node *others = tw_subtract(l->graph, known_part(&s, term), parts.sum);
     return tw_add(l->graph, parts.size, tw_unary(l->graph, TW_ABS, others));
@@ -84,7 +86,8 @@ static double rounding_of(tw_type precision) {
 }
 
 /* Adds the mean of the root to the routine's outputs, with each point weighted by its volume. */
-static void add_mean(tw_lowering *l, tw_place place, const tw_task *solve, const tw_node *root, bool exact) {
+static void add_mean(tw_lowering *l, tw_insertion_point insertion, const tw_task *solve, const tw_node *root,
+                     bool exact) {
     tw_task task = {
         .kind = TW_TASK_REDUCE, .label = "a reduction", .box = solve->box, .exact = exact, .reduction = TW_INTEGRAL};
     double volume = 1;
@@ -95,19 +98,19 @@ static void add_mean(tw_lowering *l, tw_place place, const tw_task *solve, const
     const tw_node *slot = tw_add_slot(&l->builder, TW_UNSTEADY, 0);
     task.slot = slot->id;
     TW_PUSH(l->unit, task.roots[TW_PLAIN], root);
-    tw_add_task(&l->builder, place, task);
-    TW_PUSH(l->unit, place.routine->outputs, tw_scale(l->graph, 1 / volume, slot));
+    tw_add_task(&l->builder, insertion, task);
+    TW_PUSH(l->unit, insertion.routine->outputs, tw_scale(l->graph, 1 / volume, slot));
 }
 
-void tw_add_imbalance_routines(tw_lowering *l, const tw_site *site, const tw_node *term, tw_task *solve) {
+void tw_add_imbalance_routines(tw_lowering *l, const tw_loop_context *loop, const tw_node *term, tw_task *solve) {
     tw_system *system = solve->systems.items;
-    tw_place place = {tw_add_routine(&l->builder, "a net source", false), site->place.moment};
-    add_mean(l, place, solve, tw_load_value(&l->builder, solve->uses.items[0], NULL), false);
-    system->net_source = place.routine;
+    tw_insertion_point insertion = {tw_add_routine(&l->builder, "a net source", false), loop->insertion.state};
+    add_mean(l, insertion, solve, tw_load_value(&l->builder, solve->uses.items[0], NULL), false);
+    system->net_source = insertion.routine;
 
-    const tw_node *magnitude = tw_magnitude(l->graph, tw_lower(l, site, term, tw_own_points(site->parity)));
-    place.routine = tw_add_routine(&l->builder, "the sizes of terms", false);
-    add_mean(l, place, solve, size_of_terms(l, site, term), true);
-    add_mean(l, place, solve, tw_scale(l->graph, rounding_of(l->scheme->precision), magnitude), true);
-    system->term_sizes = place.routine;
+    const tw_node *magnitude = tw_magnitude(l->graph, tw_lower(l, loop, term, tw_own_points(loop->parity)));
+    insertion.routine = tw_add_routine(&l->builder, "the sizes of terms", false);
+    add_mean(l, insertion, solve, size_of_terms(l, loop, term), true);
+    add_mean(l, insertion, solve, tw_scale(l->graph, rounding_of(l->scheme->precision), magnitude), true);
+    system->term_sizes = insertion.routine;
 }

@@ -5,8 +5,7 @@
 
 #include "scheme/space/space.h"
 
-/* Gives the solve task's system the routines `net_source` and `term_sizes`, and has the task keep what they read. The
- * equation is term = 0, lowered for the site. */
-void tw_add_imbalance_routines(tw_lowering *l, const tw_site *site, const tw_node *term, tw_task *solve);
+/* Gives the solve task's system the routines `net_source` and `term_sizes`, for the equation term = 0. */
+void tw_add_imbalance_routines(tw_lowering *l, const tw_loop_context *loop, const tw_node *term, tw_task *solve);
 
 #endif

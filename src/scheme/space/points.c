@@ -15,10 +15,10 @@ typedef struct slot_result {
 } slot_result;
 
 /* Adds a task whose result is a slot, unless the same one comes earlier in the routine. */
-static const tw_node *add_once(tw_lowering *l, tw_place place, tw_task task, int64_t length) {
+static const tw_node *add_once(tw_lowering *l, tw_insertion_point insertion, tw_task task, int64_t length) {
     struct {
         const void *nodes[1 + TW_AXES];
-        tw_place place;
+        tw_insertion_point insertion;
         tw_box box;
         int64_t kind, half_ends;
     } key = {.box = task.box, .kind = 16 * task.kind + task.reduction};
@@ -29,27 +29,27 @@ static const tw_node *add_once(tw_lowering *l, tw_place place, tw_task task, int
     TW_EACH (root, task.roots[TW_PLAIN]) traits |= (*root)->traits;
     TW_EACH (node, task.host) traits |= (*node)->traits;
     for (int axis = 0; axis < TW_AXES; axis++) key.half_ends |= task.half_ends[axis] << axis;
-    place = tw_place_for(place, traits);
-    key.place = place;
-    if (!(traits & TW_UNSTEADY) && place.routine->prepare[0]) key.place.moment = NULL;
+    insertion = tw_insertion_point_for(insertion, traits);
+    key.insertion = insertion;
+    if (!(traits & TW_UNSTEADY) && insertion.routine->prepare[0]) key.insertion.state = NULL;
     const void **known = tw_table_slot(l->unit, &l->reductions, &key, sizeof key);
     const slot_result *earlier = *known;
     if (earlier && tw_is_appended(&l->builder, earlier->task)) return earlier->slot;
 
     slot_result result = {.slot = tw_add_slot(&l->builder, traits, length)};
     task.slot = result.slot->id;
-    result.task = tw_add_task(&l->builder, place, task);
+    result.task = tw_add_task(&l->builder, insertion, task);
     *known = tw_unit_copy(l->unit, &result, sizeof result);
     return result.slot;
 }
 
-const tw_node *tw_reduce(tw_lowering *l, const tw_site *site, tw_reduction reduction, const tw_node *root) {
-    tw_task task = {.kind = TW_TASK_REDUCE, .label = "a reduction", .box = site->box, .reduction = reduction};
+const tw_node *tw_reduce(tw_lowering *l, const tw_loop_context *loop, tw_reduction reduction, const tw_node *root) {
+    tw_task task = {.kind = TW_TASK_REDUCE, .label = "a reduction", .box = loop->box, .reduction = reduction};
     TW_PUSH(l->unit, task.roots[TW_PLAIN], root);
     for (int axis = 0; axis < l->pde->rank && reduction == TW_INTEGRAL; axis++)
-        task.half_ends[axis] = tw_has_half_ends(l->pde, axis, site->parity >> axis & 1);
+        task.half_ends[axis] = tw_has_half_ends(l->pde, axis, loop->parity >> axis & 1);
     double volume = reduction == TW_INTEGRAL ? tw_cell_volume(l->pde) : 1;
-    return tw_scale(l->graph, volume, add_once(l, site->place, task, 0));
+    return tw_scale(l->graph, volume, add_once(l, loop->insertion, task, 0));
 }
 
 static void refuse_unknown(tw_lowering *l, const tw_node *term) {
@@ -58,19 +58,19 @@ static void refuse_unknown(tw_lowering *l, const tw_node *term) {
                   "the unknown cannot stand in a reduction or a point value here; previous(...) can");
 }
 
-const tw_node *tw_lower_reduction(tw_lowering *l, tw_place place, const tw_node *term) {
+const tw_node *tw_lower_reduction(tw_lowering *l, tw_insertion_point insertion, const tw_node *term) {
     refuse_unknown(l, term);
     const tw_node *operand = term->args[0];
     if (operand->traits & TW_VECTOR) {
-        tw_task fold = host_task(l, TW_TASK_FOLD, "a reduction", tw_lower_number(l, place, operand));
+        tw_task fold = host_task(l, TW_TASK_FOLD, "a reduction", tw_lower_number(l, insertion, operand));
         fold.reduction = (tw_reduction)term->id;
         fold.length = operand->length;
-        return add_once(l, place, fold, 0);
+        return add_once(l, insertion, fold, 0);
     }
     unsigned parity = tw_home_parity(l, operand);
     tw_box box = tw_pde_extent(l->pde, tw_pde_axes(l->pde), parity);
-    const tw_site *site = tw_site_for(l, place, &box, parity);
-    return tw_reduce(l, site, (tw_reduction)term->id, tw_lower(l, site, operand, tw_own_points(parity)));
+    const tw_loop_context *loop = tw_loop_for(l, insertion, &box, parity);
+    return tw_reduce(l, loop, (tw_reduction)term->id, tw_lower(l, loop, operand, tw_own_points(parity)));
 }
 
 /* The least and greatest element of a node, if they are known before the run. */
@@ -87,7 +87,8 @@ static bool find_range(tw_lowering *l, const tw_node *node, double range[2]) {
     return true;
 }
 
-static void require_on_grid(tw_lowering *l, tw_place place, const tw_node *term, int axis, const tw_node *position) {
+static void require_on_grid(tw_lowering *l, tw_insertion_point insertion, const tw_node *term, int axis,
+                            const tw_node *position) {
     tw_graph *graph = l->graph;
     const tw_axis *along = &l->pde->axes[axis];
     const tw_node *holds =
@@ -103,21 +104,22 @@ static void require_on_grid(tw_lowering *l, tw_place place, const tw_node *term,
     }
     tw_task guard = host_task(l, TW_TASK_GUARD, message, holds);
     guard.at = term->at;
-    add_once(l, place, guard, 0);
+    add_once(l, insertion, guard, 0);
 }
 
 /* A coordinate as a fractional index among the points of a parity. Within rounding of a point or a wall, it is on it.
  */
-static const tw_node *fractional_index(tw_lowering *l, tw_place place, const tw_node *term, int axis, bool odd) {
+static const tw_node *fractional_index(tw_lowering *l, tw_insertion_point insertion, const tw_node *term, int axis,
+                                       bool odd) {
     tw_graph *graph = l->graph;
     const tw_node *coordinate =
-        tw_lower_number(l, place, term->args[__builtin_popcount((unsigned)term->id & ((1U << axis) - 1))]);
+        tw_lower_number(l, insertion, term->args[__builtin_popcount((unsigned)term->id & ((1U << axis) - 1))]);
     const tw_node *position = tw_locate_coordinate(l->pde, axis, coordinate);
-    require_on_grid(l, place, term, axis, position);
+    require_on_grid(l, insertion, term, axis, position);
     return tw_scale(graph, 0.5, tw_plus(graph, position, odd ? -1 : 0));
 }
 
-const tw_node *tw_lower_sample(tw_lowering *l, tw_place place, const tw_node *term) {
+const tw_node *tw_lower_sample(tw_lowering *l, tw_insertion_point insertion, const tw_node *term) {
     refuse_unknown(l, term);
     const tw_node *operand = term->args[term->count - 1];
     unsigned parity = tw_home_parity(l, operand);
@@ -125,7 +127,7 @@ const tw_node *tw_lower_sample(tw_lowering *l, tw_place place, const tw_node *te
     task.box = tw_pde_extent(l->pde, (unsigned)term->id, parity);
     for (int axis = 0; axis < l->pde->rank; axis++) {
         bool given = term->id >> axis & 1, odd = parity >> axis & 1;
-        const tw_node *index = given ? fractional_index(l, place, term, axis, odd) : tw_constant(l->graph, 0);
+        const tw_node *index = given ? fractional_index(l, insertion, term, axis, odd) : tw_constant(l->graph, 0);
         TW_PUSH(l->unit, task.host, index);
         if (l->pde->axes[axis].periodic) continue;
         double range[2] = {odd ? -0.5 : 0, (double)l->pde->axes[axis].intervals - (odd ? 0.5 : 0)};
@@ -134,8 +136,8 @@ const tw_node *tw_lower_sample(tw_lowering *l, tw_place place, const tw_node *te
         task.box.hi[axis] = (int64_t)ceil(range[1]) + 1;
     }
     TW_PUSH(l->unit, task.roots[TW_PLAIN],
-            tw_lower(l, tw_site_for(l, place, &task.box, parity), operand, tw_own_points(parity)));
-    return add_once(l, place, task, term->length);
+            tw_lower(l, tw_loop_for(l, insertion, &task.box, parity), operand, tw_own_points(parity)));
+    return add_once(l, insertion, task, term->length);
 }
 
 /* One axis's share of a source: two loop indices, and the weight of each. */
@@ -143,10 +145,10 @@ typedef struct spread {
     const tw_node *index[2], *weight[2];
 } spread;
 
-static spread spread_along(tw_lowering *l, const tw_site *site, const tw_node *term, int axis, int64_t q) {
+static spread spread_along(tw_lowering *l, const tw_loop_context *loop, const tw_node *term, int axis, int64_t q) {
     tw_graph *graph = l->graph;
     const tw_axis *along = &l->pde->axes[axis];
-    const tw_node *s = fractional_index(l, site->place, term, axis, q & 1), *below = tw_unary(graph, TW_FLOOR, s);
+    const tw_node *s = fractional_index(l, loop->insertion, term, axis, q & 1), *below = tw_unary(graph, TW_FLOOR, s);
     const tw_node *fraction = tw_subtract(graph, s, below),
                   *last = tw_constant(graph, (double)(along->intervals - (q & 1)));
     spread result;
@@ -164,29 +166,30 @@ static spread spread_along(tw_lowering *l, const tw_site *site, const tw_node *t
 }
 
 /* The corners from `axis` on, as regions: a source that stays put costs nothing away from its points. */
-static const tw_node *sum_corners(tw_lowering *l, const tw_site *site, const spread *spreads, int axis, tw_box box,
-                                  double weight) {
-    if (axis == TW_AXES) return tw_scale(l->graph, weight, tw_region(&l->builder, &box, &site->box));
-    if (!spreads[axis].index[0]) return sum_corners(l, site, spreads, axis + 1, box, weight);
+static const tw_node *sum_corners(tw_lowering *l, const tw_loop_context *loop, const spread *spreads, int axis,
+                                  tw_box box, double weight) {
+    if (axis == TW_AXES) return tw_scale(l->graph, weight, tw_region(&l->builder, &box, &loop->box));
+    if (!spreads[axis].index[0]) return sum_corners(l, loop, spreads, axis + 1, box, weight);
     const tw_node *sum = tw_constant(l->graph, 0);
     for (int k = 0; k < 2; k++) {
         box.lo[axis] = (int64_t)spreads[axis].index[k]->value;
         box.hi[axis] = box.lo[axis] + 1;
         sum = tw_add(l->graph, sum,
-                     sum_corners(l, site, spreads, axis + 1, box, weight * spreads[axis].weight[k]->value));
+                     sum_corners(l, loop, spreads, axis + 1, box, weight * spreads[axis].weight[k]->value));
     }
     return sum;
 }
 
-const tw_node *tw_lower_delta(tw_lowering *l, const tw_site *site, const tw_node *term, tw_offset at) {
+const tw_node *tw_lower_delta(tw_lowering *l, const tw_loop_context *loop, const tw_node *term, tw_offset at) {
     tw_graph *graph = l->graph;
     spread spreads[TW_AXES] = {0};
     const tw_node *product = tw_constant(graph, 1);
     bool stays_put = true;
     for (int axis = 0; axis < l->pde->rank; axis++) {
         if (!(term->id >> axis & 1)) continue;
-        spread s = spreads[axis] = spread_along(l, site, term, axis, at.q[axis]);
-        const tw_node *index = tw_loop_index(l, site, axis, 0), *sum = tw_constant(graph, 0);
+        spread s = spread_along(l, loop, term, axis, at.q[axis]);
+        spreads[axis] = s;
+        const tw_node *index = tw_loop_index(l, loop, axis, 0), *sum = tw_constant(graph, 0);
         for (int k = 0; k < 2; k++)
             sum = tw_add(graph, sum, tw_multiply(graph, s.weight[k], tw_binary(graph, TW_EQUAL, index, s.index[k])));
         product = tw_multiply(graph, product, sum);
@@ -194,5 +197,5 @@ const tw_node *tw_lower_delta(tw_lowering *l, const tw_site *site, const tw_node
         if (s.index[0]->op != TW_CONSTANT && l->scheme->precision != TW_F64 && l->pde->axes[axis].count > 1 << 24)
             tw_reject(l->unit, term->at, "on an axis of over 2^24 points, a moving source needs f64");
     }
-    return stays_put ? sum_corners(l, site, spreads, 0, site->box, 1) : product;
+    return stays_put ? sum_corners(l, loop, spreads, 0, loop->box, 1) : product;
 }

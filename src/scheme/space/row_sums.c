@@ -1,3 +1,5 @@
+/* Sums a matrix's rows symbolically, by following a unit change in every unknown up through the equation. Constant
+ * weights are added apart from the rest, so that those of a derivative cancel exactly. */
 #include "scheme/space/row_sums.h"
 
 #include <float.h>

@@ -6,40 +6,45 @@
 #include "scheme/space/geometry.h"
 
 /* lower.c */
-const tw_node *tw_lower(tw_lowering *l, const tw_site *site, const tw_node *term, tw_offset at);
-const tw_node *tw_lower_number(tw_lowering *l, tw_place place, const tw_node *term);
-const tw_node *tw_loop_index(tw_lowering *l, const tw_site *site, int axis, int64_t offset);
+/* The term's formula for the loop's points, moved by `at`. Reductions and point values in it add tasks. */
+const tw_node *tw_lower(tw_lowering *l, const tw_loop_context *loop, const tw_node *term, tw_offset at);
+const tw_node *tw_lower_number(tw_lowering *l, tw_insertion_point insertion, const tw_node *term);
+const tw_node *tw_loop_index(tw_lowering *l, const tw_loop_context *loop, int axis, int64_t offset);
 const tw_node *tw_load_binding(tw_lowering *l, const tw_binding *binding);
 
 /* differences.c */
-const tw_node *tw_lower_derivative(tw_lowering *l, const tw_site *site, const tw_node *term, tw_offset at);
-const tw_node *tw_lower_laplace(tw_lowering *l, const tw_site *site, const tw_node *term, tw_offset at);
-const tw_node *tw_lower_advect(tw_lowering *l, const tw_site *site, const tw_node *term, tw_offset at);
-const tw_node *tw_lower_harmonic(tw_lowering *l, const tw_site *site, const tw_node *term, tw_offset at);
-const tw_node *tw_interpolate(tw_lowering *l, const tw_site *site, const tw_node *term, tw_offset at, int axis,
+const tw_node *tw_lower_derivative(tw_lowering *l, const tw_loop_context *loop, const tw_node *term, tw_offset at);
+const tw_node *tw_lower_laplace(tw_lowering *l, const tw_loop_context *loop, const tw_node *term, tw_offset at);
+const tw_node *tw_lower_advect(tw_lowering *l, const tw_loop_context *loop, const tw_node *term, tw_offset at);
+const tw_node *tw_lower_harmonic(tw_lowering *l, const tw_loop_context *loop, const tw_node *term, tw_offset at);
+const tw_node *tw_interpolate(tw_lowering *l, const tw_loop_context *loop, const tw_node *term, tw_offset at, int axis,
                               int points);
 
 /* wall_flux.c */
 /* A product that was lowered as `usual`, corrected on the walls where it is a nonlinear diffusive flux. */
-const tw_node *tw_with_wall_fluxes(tw_lowering *l, const tw_site *site, const tw_node *term, tw_offset at,
+const tw_node *tw_with_wall_fluxes(tw_lowering *l, const tw_loop_context *loop, const tw_node *term, tw_offset at,
                                    const tw_node *usual);
 /* tw_lower, for a sample of a term whose slope along the axis is a flux. */
-const tw_node *tw_lower_potential(tw_lowering *l, const tw_site *site, const tw_node *term, tw_offset at, int axis);
+const tw_node *tw_lower_potential(tw_lowering *l, const tw_loop_context *loop, const tw_node *term, tw_offset at,
+                                  int axis);
 
 /* points.c */
-const tw_node *tw_lower_reduction(tw_lowering *l, tw_place place, const tw_node *term);
-const tw_node *tw_reduce(tw_lowering *l, const tw_site *site, tw_reduction reduction, const tw_node *root);
-const tw_node *tw_lower_sample(tw_lowering *l, tw_place place, const tw_node *term);
-const tw_node *tw_lower_delta(tw_lowering *l, const tw_site *site, const tw_node *term, tw_offset at);
+const tw_node *tw_lower_reduction(tw_lowering *l, tw_insertion_point insertion, const tw_node *term);
+const tw_node *tw_reduce(tw_lowering *l, const tw_loop_context *loop, tw_reduction reduction, const tw_node *root);
+const tw_node *tw_lower_sample(tw_lowering *l, tw_insertion_point insertion, const tw_node *term);
+const tw_node *tw_lower_delta(tw_lowering *l, const tw_loop_context *loop, const tw_node *term, tw_offset at);
 
 /* boundaries.c */
-bool tw_may_be_pinned(const tw_variable *field, int axis, int side); /* b varies, so only where it is 0 */
-void tw_check_reach(tw_lowering *l, const tw_site *site, const tw_variable *field, int axis, int64_t offset);
-const tw_node *tw_inline_walls(tw_lowering *l, const tw_site *site, const tw_node *term, tw_offset at);
+/* Whether a Robin condition a u + b dn(u) = g has a varying b, and so is a Dirichlet condition where b is 0. */
+bool tw_may_have_dirichlet_points(const tw_variable *field, int axis, int side);
+/* Rejects a model whose loop would read ghosts that cannot be filled. */
+void tw_check_reach(tw_lowering *l, const tw_loop_context *loop, const tw_variable *field, int axis, int64_t offset);
+const tw_node *tw_inline_boundaries(tw_lowering *l, const tw_loop_context *loop, const tw_node *term, tw_offset at);
 /* The ghost pass calls this, with the tw_lowering for its context. */
-void tw_add_ghost_tasks(void *context, tw_place place, int value, const tw_ghosts *ghosts);
+void tw_add_ghost_tasks(void *context, tw_insertion_point insertion, int value, const tw_ghosts *ghosts);
 
 /* update.c */
+/* The points of one wall. Side 0 is the axis's minimum. */
 typedef struct tw_plane {
     int axis, side;
 } tw_plane;
@@ -54,32 +59,37 @@ typedef struct tw_update {
 typedef TW_LIST(tw_update) tw_updates;
 
 tw_box tw_update_box(const tw_lowering *l, const tw_variable *field);
-const tw_site *tw_update_site(tw_lowering *l, tw_place place, int variable);
-const tw_node *tw_lower_update(tw_lowering *l, tw_place place, int variable, const tw_node *term);
+const tw_loop_context *tw_update_loop(tw_lowering *l, tw_insertion_point insertion, int variable);
+const tw_node *tw_lower_update(tw_lowering *l, tw_insertion_point insertion, int variable, const tw_node *term);
 int tw_new_value(tw_lowering *l, int index);
-int tw_copy_value(tw_lowering *l, tw_place place, int from, int to);
-/* The field's pinned and maybe pinned planes, in file order. */
+int tw_copy_value(tw_lowering *l, tw_insertion_point insertion, int from, int to);
+/* Lists the walls on which the field has, or may have, Dirichlet points, in the order of the model's lines. */
 int tw_planes_of(const tw_variable *field, tw_plane planes[2 * TW_AXES]);
 tw_box tw_plane_box(const tw_lowering *l, const tw_variable *field, tw_plane plane);
 /* The value on a plane, where `otherwise` is what is held, or what stays where b is not 0. */
-const tw_node *tw_plane_value(tw_lowering *l, const tw_site *site, const tw_variable *field, tw_plane plane,
+const tw_node *tw_plane_value(tw_lowering *l, const tw_loop_context *loop, const tw_variable *field, tw_plane plane,
                               tw_offset at, const tw_node *otherwise);
-/* Writes the planes of a value. Held points come from the value `held`. */
-void tw_pin_planes(tw_lowering *l, tw_place place, int variable, int value, int held, bool rim_too);
-void tw_pin_in_place(tw_lowering *l, tw_place place, int variable, int value);
-/* Applies pins and `inside` to a variable that has no new value. */
-const tw_moment *tw_constrain(tw_lowering *l, tw_place place, int variable, bool starting);
+/* Writes the Dirichlet points of a value. Those under `hold` come from the value `held`. Unless `dirichlet_too`, it
+ * writes only the walls whose Robin conditions may be Dirichlet ones. */
+void tw_impose_dirichlet(tw_lowering *l, tw_insertion_point insertion, int variable, int value, int held,
+                         bool dirichlet_too);
+void tw_impose_dirichlet_in_place(tw_lowering *l, tw_insertion_point insertion, int variable, int value);
+/* Applies Dirichlet conditions and `inside` regions to a variable that has no new value. */
+const tw_stage_state *tw_constrain(tw_lowering *l, tw_insertion_point insertion, int variable, bool starting);
 /* A solve sees a region such as `inside u < 0` where it lay before. This applies it to the solution too. */
-const tw_moment *tw_apply_thresholds(tw_lowering *l, tw_place place, int variable);
-const tw_moment *tw_pin_first_stage(tw_lowering *l, tw_place place, const tw_action *rates);
-/* Stores the updates together, and gives `base` with their new contents, pinned as of `time`. */
-const tw_moment *tw_commit(tw_lowering *l, tw_place place, const tw_moment *base, tw_updates *updates,
-                           const tw_node *time, bool final);
+const tw_stage_state *tw_apply_thresholds(tw_lowering *l, tw_insertion_point insertion, int variable);
+const tw_stage_state *tw_constrain_first_stage(tw_lowering *l, tw_insertion_point insertion, const tw_action *rates);
+/* Stores the updates together, and gives `base` with their new contents, under the conditions of `time`.
+ * If `final`, the results are watched for numbers that are not finite. */
+const tw_stage_state *tw_commit(tw_lowering *l, tw_insertion_point insertion, const tw_stage_state *base,
+                                tw_updates *updates, const tw_node *time, bool final);
 
 /* systems.c */
 /* Solves lower(term) = source for the term's unknown, and gives the new value. The source may be null. */
-int tw_solve_for(tw_lowering *l, tw_place place, int variable, const tw_node *term, const tw_node *source, int solver);
+int tw_solve_for(tw_lowering *l, tw_insertion_point insertion, int variable, const tw_node *term, const tw_node *source,
+                 int solver);
 /* The variable plus the increment, passed through the inverse of each operator in turn. */
-int tw_alternate(tw_lowering *l, tw_place place, int variable, const tw_nodes *operators, const tw_node *increment);
+int tw_alternate(tw_lowering *l, tw_insertion_point insertion, int variable, const tw_nodes *operators,
+                 const tw_node *increment);
 
 #endif

@@ -1,6 +1,7 @@
-/* A linear equation for a field, as the bands of a matrix and a right-hand side. Ghosts and pinned points of the
- * unknown are replaced by their formulas, so the coefficients already hold the walls. In place of its diagonal each row
- * has its sum, which comes from the equation and so is exactly 0 if a constant can be added to the unknown. */
+/* A linear equation for a field, as the bands of a matrix and a right-hand side. Ghosts and Dirichlet points of the
+ * unknown are replaced by their formulas, so the coefficients already hold the boundary conditions. In place of its
+ * diagonal each row has its sum, which comes from the equation and so is exactly 0 if a constant can be added to the
+ * unknown. */
 #include <float.h>
 #include <math.h>
 #include <string.h>
@@ -35,12 +36,13 @@ static const grouped *group_terms(tw_lowering *l, const tw_node *node, tw_table 
             *sum = tw_is(part, 0) ? zero : tw_binary(l->graph, node->op, part, tw_is_uniform(b) ? b : a);
         }
     }
-    return *known = result;
+    *known = result;
+    return *known;
 }
 
 typedef struct assembly {
     tw_lowering *l;
-    const tw_site *site;
+    const tw_loop_context *loop;
     tw_task arrays; /* computes the right-hand side, and the whole-grid coefficients that change */
     tw_task solve;
     tw_table groups, stored;
@@ -51,14 +53,14 @@ static int store_coefficient(assembly *s, const tw_node *coefficient) {
     const void **known = tw_memo(l->graph, &s->stored, coefficient);
     if (*known) return ((const tw_node *)*known)->id;
     unsigned traits = coefficient->traits & (TW_VARIES | TW_UNSTEADY | TW_TIMED);
-    tw_box box = tw_shifted_box(&l->scheme->program.domain, &s->site->box, (int64_t[TW_AXES]){0}, traits);
+    tw_box box = tw_shifted_box(&l->scheme->program.domain, &s->loop->box, (int64_t[TW_AXES]){0}, traits);
     bool whole = (traits & TW_VARIES) == tw_pde_axes(l->pde), streamed = whole && traits & TW_UNSTEADY;
     tw_buffer form = {"coefficients", whole && l->pde->rank > 1 ? l->scheme->program.type : TW_F64, traits,
                       TW_NO_FAMILY, NULL};
     int value = streamed ? tw_add_scratch(&l->builder, form.name, &box) : tw_add_value(&l->builder, form, &box);
     tw_task table = {.kind = TW_TASK_UPDATE, .label = "coefficients", .box = box, .exact = true};
     tw_task_store(&l->builder, streamed ? &s->arrays : &table, (tw_store){.value = value}, coefficient);
-    if (!streamed) tw_add_task(&l->builder, tw_place_for(s->site->place, traits), table);
+    if (!streamed) tw_add_task(&l->builder, tw_insertion_point_for(s->loop->insertion, traits), table);
     TW_PUSH(l->unit, s->solve.uses, value);
     *known = tw_load_value(&l->builder, value, NULL);
     return value;
@@ -75,9 +77,10 @@ static tw_system make_system(assembly *s, const tw_partials *terms, int solver) 
         bool whole = !tw_is(groups->sums[tw_pde_axes(l->pde)], 0) && l->pde->rank > 1;
         system.steady &= !(term->coefficient->traits & TW_UNSTEADY);
         for (unsigned axes = 0; axes <= TW_VARIES; axes++) {
-            const tw_node *part = !whole ? groups->sums[axes] : axes ? NULL : term->coefficient;
+            if (whole && axes) break; /* A coefficient that needs a whole array is stored as one. */
+            const tw_node *part = whole ? term->coefficient : groups->sums[axes];
             const int64_t *offset = term->leaf->offset;
-            if (part && !tw_is(part, 0))
+            if (!tw_is(part, 0))
                 TW_PUSH(
                     l->unit, system.bands,
                     ((tw_system_band){{(int)offset[0], (int)offset[1], (int)offset[2]}, store_coefficient(s, part)}));
@@ -113,14 +116,14 @@ static void add_system(assembly *s, const tw_partials *terms, int solver) {
     TW_PUSH(l->unit, s->solve.systems, system);
 }
 
-static assembly begin(tw_lowering *l, tw_place place, int variable) {
-    tw_site site = *tw_update_site(l, place, variable);
-    site.unknown = tw_moment_at(l, place.moment, tw_add(l->graph, l->time, l->dt));
-    site.inlining = TW_INLINE_ALL;
-    assembly s = {.l = l, .site = tw_site_fix(l, site)};
-    s.arrays = (tw_task){.kind = TW_TASK_UPDATE, .label = "a right-hand side", .box = site.box};
-    s.solve = (tw_task){.kind = TW_TASK_SOLVE, .label = "a solve", .box = site.box};
-    TW_PUSH(l->unit, s.solve.uses, tw_add_scratch(&l->builder, "right_side", &site.box));
+static assembly begin(tw_lowering *l, tw_insertion_point insertion, int variable) {
+    tw_loop_context loop = *tw_update_loop(l, insertion, variable);
+    loop.unknown = tw_state_at(l, insertion.state, tw_add(l->graph, l->time, l->dt));
+    loop.inlining = TW_INLINE_ALL;
+    assembly s = {.l = l, .loop = tw_loop_intern(l, loop)};
+    s.arrays = (tw_task){.kind = TW_TASK_UPDATE, .label = "a right-hand side", .box = loop.box};
+    s.solve = (tw_task){.kind = TW_TASK_SOLVE, .label = "a solve", .box = loop.box};
+    TW_PUSH(l->unit, s.solve.uses, tw_add_scratch(&l->builder, "right_side", &loop.box));
     TW_PUSH(l->unit, s.solve.blamed, variable);
     return s;
 }
@@ -140,7 +143,7 @@ static const tw_node *row_sum(assembly *s, const tw_node *equation) {
 }
 
 static const tw_node *own_unknown(const assembly *s, const tw_variable *field) {
-    return tw_lower(s->l, s->site, tw_unknown_term(s->l->graph, field->term), tw_own_points(field->parity));
+    return tw_lower(s->l, s->loop, tw_unknown_term(s->l->graph, field->term), tw_own_points(field->parity));
 }
 
 static tw_partial *own_term(assembly *s, const tw_variable *field, tw_linear *linear) {
@@ -155,7 +158,7 @@ static tw_partial *own_term(assembly *s, const tw_variable *field, tw_linear *li
 /* The coefficient of the point's own unknown is replaced by the row's sum. */
 static tw_linear linearise(assembly *s, const tw_variable *field, const tw_node *term) {
     tw_lowering *l = s->l;
-    const tw_node *equation = tw_lower(l, s->site, term, tw_own_points(field->parity));
+    const tw_node *equation = tw_lower(l, s->loop, term, tw_own_points(field->parity));
     tw_linear linear;
     if (!tw_linear_split(l->graph, equation, &linear))
         tw_reject(l->unit, l->unit->at,
@@ -169,7 +172,7 @@ static tw_linear linearise(assembly *s, const tw_variable *field, const tw_node 
 }
 
 /* Where the condition holds, the row becomes u = value. */
-static void pin_rows(assembly *s, tw_linear *linear, const tw_node *own, const tw_node *condition,
+static void fix_rows(assembly *s, tw_linear *linear, const tw_node *own, const tw_node *condition,
                      const tw_node *value) {
     tw_graph *graph = s->l->graph;
     TW_EACH (term, linear->terms)
@@ -177,36 +180,37 @@ static void pin_rows(assembly *s, tw_linear *linear, const tw_node *own, const t
     linear->constant = tw_where(graph, condition, tw_scale(graph, -1, value), linear->constant);
 }
 
-static void pin_regions(assembly *s, const tw_variable *field, tw_linear *linear) {
+static void fix_regions(assembly *s, const tw_variable *field, tw_linear *linear) {
     tw_lowering *l = s->l;
     tw_offset at = tw_own_points(field->parity);
-    const tw_site *now = tw_site_at(l, s->site, s->site->unknown);
+    const tw_loop_context *now = tw_loop_at(l, s->loop, s->loop->unknown);
     const tw_node *own = own_unknown(s, field);
     TW_EACH (inside, field->insides)
-        pin_rows(s, linear, own, tw_lower(l, now, inside->condition, at), tw_lower(l, now, inside->value, at));
+        fix_rows(s, linear, own, tw_lower(l, now, inside->condition, at), tw_lower(l, now, inside->value, at));
     tw_plane planes[2 * TW_AXES];
     for (int i = 0, count = tw_planes_of(field, planes); i < count; i++) {
         if (tw_is_pinned(field, planes[i].axis, planes[i].side)) continue;
         int axis = planes[i].axis;
         int64_t index = tw_plane_box(l, field, planes[i]).lo[axis];
-        const tw_site *wall = tw_site_part(l, now, axis, index, index + 1);
+        const tw_loop_context *wall = tw_loop_part(l, now, axis, index, index + 1);
         const tw_node *zero = tw_constant(l->graph, 0),
                       *b = tw_lower(l, wall, field->walls[axis][planes[i].side].b, at);
-        pin_rows(s, linear, own, tw_except_at(l, now, axis, index, tw_unary(l->graph, TW_NOT, b), zero),
+        fix_rows(s, linear, own, tw_except_at(l, now, axis, index, tw_unary(l->graph, TW_NOT, b), zero),
                  tw_plane_value(l, wall, field, planes[i], at, zero));
     }
 }
 
-/* Solvers do not look at what they write. The test changes no number, and keeps the pass from being dropped as a copy.
+/* Solvers do not check that their results are finite, so a watched update reads the solution once more. Its test for
+ * NaN changes no number, but keeps the update from being dropped as a copy.
  */
-static int watch_solution(tw_lowering *l, tw_place place, int variable, int solution) {
+static int watch_solution(tw_lowering *l, tw_insertion_point insertion, int variable, int solution) {
     tw_task task = {
         .kind = TW_TASK_UPDATE, .label = "a solution's check", .box = l->scheme->program.values.items[solution].extent};
     int value = tw_new_value(l, variable);
     const tw_node *u = tw_load_value(&l->builder, solution, NULL);
     tw_task_store(&l->builder, &task, (tw_store){.value = value, .watched = variable + 1},
                   tw_where(l->graph, tw_binary(l->graph, TW_EQUAL, u, u), u, tw_constant(l->graph, NAN)));
-    tw_add_task(&l->builder, place, task);
+    tw_add_task(&l->builder, insertion, task);
     return value;
 }
 
@@ -214,23 +218,24 @@ static int watch_solution(tw_lowering *l, tw_place place, int variable, int solu
  * side is watched, since a solve spreads a NaN far from where it arose. ADI's sweeps then only smooth an increment. */
 static int finish(assembly *s, const tw_node *right_side) {
     tw_lowering *l = s->l;
-    int variable = s->solve.blamed.items[0], old = (int)s->site->unknown->bindings[variable].value;
-    tw_place place = s->site->place;
+    int variable = s->solve.blamed.items[0], old = (int)s->loop->unknown->bindings[variable].value;
+    tw_insertion_point insertion = s->loop->insertion;
     tw_task_store(&l->builder, &s->arrays, (tw_store){.value = s->solve.uses.items[0], .watched = variable + 1},
                   right_side);
-    tw_add_task(&l->builder, place, s->arrays);
+    tw_add_task(&l->builder, insertion, s->arrays);
 
     bool narrow = l->scheme->precision != l->scheme->program.type; /* solvers work in f32 at least */
     tw_box extent = l->scheme->program.values.items[old].extent;
-    int value = tw_copy_value(l, place, old,
+    int value = tw_copy_value(l, insertion, old,
                               narrow ? tw_add_scratch(&l->builder, "solution", &extent) : tw_new_value(l, variable));
-    tw_pin_planes(l, (tw_place){place.routine, s->site->unknown}, variable, value, old, !l->rim_is_steady[variable]);
+    tw_impose_dirichlet(l, (tw_insertion_point){insertion.routine, s->loop->unknown}, variable, value, old,
+                        !l->dirichlet_is_steady[variable]);
     TW_APPEND(l->unit, s->solve.stores)->value = value;
-    if (!tw_box_is_empty(&s->site->box)) tw_add_task(&l->builder, place, s->solve);
-    return s->solve.alternates ? value : watch_solution(l, place, variable, value);
+    if (!tw_box_is_empty(&s->loop->box)) tw_add_task(&l->builder, insertion, s->solve);
+    return s->solve.alternates ? value : watch_solution(l, insertion, variable, value);
 }
 
-/* A wall that holds the field's value, or a constant multiple of the field in the equation, rules that out. */
+/* A Dirichlet condition, or a constant multiple of the field in the equation, makes the matrix nonsingular. */
 static bool may_be_singular(const tw_variable *field, const tw_node *sum) {
     for (int i = 0; i < 2 * TW_AXES; i++) {
         const tw_wall *wall = &field->walls[i / 2][i % 2];
@@ -239,23 +244,25 @@ static bool may_be_singular(const tw_variable *field, const tw_node *sum) {
     return sum->op != TW_CONSTANT || sum->value == 0;
 }
 
-int tw_solve_for(tw_lowering *l, tw_place place, int variable, const tw_node *term, const tw_node *source, int solver) {
-    assembly s = begin(l, place, variable);
+int tw_solve_for(tw_lowering *l, tw_insertion_point insertion, int variable, const tw_node *term, const tw_node *source,
+                 int solver) {
+    assembly s = begin(l, insertion, variable);
     const tw_variable *field = tw_variable_of(l, variable);
-    if (tw_box_is_empty(&s.site->box)) return finish(&s, tw_constant(l->graph, 0));
+    if (tw_box_is_empty(&s.loop->box)) return finish(&s, tw_constant(l->graph, 0));
     tw_linear linear = linearise(&s, field, term);
     if (source) linear.constant = tw_subtract(l->graph, linear.constant, source);
-    pin_regions(&s, field, &linear);
+    fix_regions(&s, field, &linear);
     add_system(&s, &linear.terms, solver);
     if (!source && may_be_singular(field, own_term(&s, field, &linear)->coefficient))
-        tw_add_imbalance_routines(l, s.site, term, &s.solve);
+        tw_add_imbalance_routines(l, s.loop, term, &s.solve);
     return finish(&s, tw_scale(l->graph, -1, linear.constant));
 }
 
-int tw_alternate(tw_lowering *l, tw_place place, int variable, const tw_nodes *operators, const tw_node *increment) {
-    assembly s = begin(l, place, variable);
+int tw_alternate(tw_lowering *l, tw_insertion_point insertion, int variable, const tw_nodes *operators,
+                 const tw_node *increment) {
+    assembly s = begin(l, insertion, variable);
     s.solve.alternates = true;
-    for (int i = 0; i < operators->count && !tw_box_is_empty(&s.site->box); i++) {
+    for (int i = 0; i < operators->count && !tw_box_is_empty(&s.loop->box); i++) {
         tw_linear linear = linearise(&s, tw_variable_of(l, variable), operators->items[i]);
         add_system(&s, &linear.terms, TW_SOLVE_TRIDIAGONAL);
     }

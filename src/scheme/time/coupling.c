@@ -119,21 +119,21 @@ bool tw_feeds_diagnostics(tw_lowering *l, const tw_action *action) {
     return false;
 }
 
-/* A solve is for the end of the step in hand, which is here a step of no length. */
-const tw_moment *tw_diagnose(tw_lowering *l, tw_place place, const tw_node *time) {
-    const tw_moment *moment = place.moment;
+/* A solve takes its boundary conditions at the end of the step in hand, so here that step is given no length. */
+const tw_stage_state *tw_diagnose(tw_lowering *l, tw_insertion_point insertion, const tw_node *time) {
+    const tw_stage_state *state = insertion.state;
     tw_step_span span = tw_set_span(l, (tw_step_span){time, tw_constant(l->graph, 0)});
     const char *at = l->unit->at;
     TW_EACH (solve, l->pde->actions) {
         if (!tw_is_diagnostic(l, solve)) continue;
         int variable = solve->targets.items[0];
         l->unit->at = solve->at;
-        place.moment = tw_moment_at(l, moment, time);
-        moment = tw_moment_with(l, moment, variable, tw_solve_statement(l, place, solve)->bindings[variable]);
+        insertion.state = tw_state_at(l, state, time);
+        state = tw_state_with(l, state, variable, tw_solve_statement(l, insertion, solve)->bindings[variable]);
     }
     l->unit->at = at;
     tw_set_span(l, span);
-    return moment;
+    return state;
 }
 
 /* Whether the term only holds the variable within steady limits, as max(u, 0) does. Doing that twice changes nothing,
@@ -142,7 +142,7 @@ static bool is_limiter(tw_lowering *l, const tw_node *term, const tw_node *varia
     if (term == variable) return true;
     if (term->op != TW_MIN && term->op != TW_MAX) return false;
     for (int side = 0; side < 2; side++)
-        if (tw_facts_of(l, term->args[!side])->linearity == TW_STEADY && is_limiter(l, term->args[side], variable))
+        if (tw_term_info_of(l, term->args[!side])->linearity == TW_STEADY && is_limiter(l, term->args[side], variable))
             return true;
     return false;
 }

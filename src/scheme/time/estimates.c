@@ -1,41 +1,43 @@
-/* The numbers from which the run judges a step's accuracy (run/accuracy.c).
+/* The numbers from which the run judges a step's accuracy.
  *
  * The error in time is an embedded method's estimate, or else the difference between one step and two of half the
  * length. The error in space is judged from the *transport* in each rate, which is the part that differences make: the
  * rougher that is from point to point, the further the differences are from the derivatives. */
 #include "scheme/time/time.h"
 
-/* A region pins its points, so their rates and errors play no part. */
-static const tw_node *outside_regions(tw_lowering *l, tw_place place, int variable, const tw_node *node) {
+/* A region sets its points' values, so their rates and errors play no part. */
+static const tw_node *outside_regions(tw_lowering *l, tw_insertion_point insertion, int variable, const tw_node *node) {
     TW_EACH (inside, tw_variable_of(l, variable)->insides)
-        node =
-            tw_where(l->graph, tw_lower_update(l, place, variable, inside->condition), tw_constant(l->graph, 0), node);
+        node = tw_where(l->graph, tw_lower_update(l, insertion, variable, inside->condition), tw_constant(l->graph, 0),
+                        node);
     return node;
 }
 
-static const tw_node *reduced(tw_lowering *l, tw_place place, int variable, tw_reduction how, const tw_node *node) {
-    const tw_site *site = tw_update_site(l, place, variable);
-    if (tw_box_is_empty(&site->box)) return tw_constant(l->graph, 0);
-    return site->gridless || node->op == TW_CONSTANT ? node : tw_reduce(l, site, how, node);
+static const tw_node *reduced(tw_lowering *l, tw_insertion_point insertion, int variable, tw_reduction how,
+                              const tw_node *node) {
+    const tw_loop_context *loop = tw_update_loop(l, insertion, variable);
+    if (tw_box_is_empty(&loop->box)) return tw_constant(l->graph, 0);
+    return loop->gridless || node->op == TW_CONSTANT ? node : tw_reduce(l, loop, how, node);
 }
 
-static const tw_node *reduced_size(tw_lowering *l, tw_place place, int variable, tw_reduction how,
+static const tw_node *reduced_size(tw_lowering *l, tw_insertion_point insertion, int variable, tw_reduction how,
                                    const tw_node *node) {
-    return reduced(l, place, variable, how, outside_regions(l, place, variable, tw_unary(l->graph, TW_ABS, node)));
+    return reduced(l, insertion, variable, how,
+                   outside_regions(l, insertion, variable, tw_unary(l->graph, TW_ABS, node)));
 }
 
-void tw_add_estimates(tw_lowering *l, tw_place place, const tw_unknown *y, const tw_node *start, const tw_node *error,
-                      tw_nodes *estimates) {
-    const tw_moment *after = place.moment;
+void tw_add_estimates(tw_lowering *l, tw_insertion_point insertion, const tw_unknown *y, const tw_node *start,
+                      const tw_node *error, tw_nodes *estimates) {
+    const tw_stage_state *after = insertion.state;
     const tw_node *end = tw_load_binding(l, &after->bindings[y->index]), *nodes[TW_ESTIMATES];
-    const tw_node *value = y->index == y->variable ? end : outside_regions(l, place, y->variable, end);
-    nodes[TW_ESTIMATE_ERROR] = reduced_size(l, place, y->variable, TW_MAXIMUM, error);
-    int first_optional = place.routine->tasks.count;
-    nodes[TW_ESTIMATE_CHANGE] = reduced_size(l, place, y->variable, TW_MAXIMUM, tw_subtract(l->graph, end, start));
-    nodes[TW_ESTIMATE_LEAST] = reduced(l, place, y->variable, TW_MINIMUM, value);
-    nodes[TW_ESTIMATE_GREATEST] = reduced(l, place, y->variable, TW_MAXIMUM, value);
-    for (int i = first_optional; i < place.routine->tasks.count; i++)
-        place.routine->tasks.items[i]->is_optional = tw_finds_extreme(place.routine->tasks.items[i]);
+    const tw_node *value = y->index == y->variable ? end : outside_regions(l, insertion, y->variable, end);
+    nodes[TW_ESTIMATE_ERROR] = reduced_size(l, insertion, y->variable, TW_MAXIMUM, error);
+    int first_optional = insertion.routine->tasks.count;
+    nodes[TW_ESTIMATE_CHANGE] = reduced_size(l, insertion, y->variable, TW_MAXIMUM, tw_subtract(l->graph, end, start));
+    nodes[TW_ESTIMATE_LEAST] = reduced(l, insertion, y->variable, TW_MINIMUM, value);
+    nodes[TW_ESTIMATE_GREATEST] = reduced(l, insertion, y->variable, TW_MAXIMUM, value);
+    for (int i = first_optional; i < insertion.routine->tasks.count; i++)
+        insertion.routine->tasks.items[i]->is_optional = tw_finds_extreme(insertion.routine->tasks.items[i]);
     for (int i = 0; i < TW_ESTIMATES; i++) TW_PUSH(l->unit, *estimates, nodes[i]);
 }
 
@@ -63,17 +65,17 @@ static const tw_node *remove_differences(tw_rewriter *rewriter, const tw_node *t
 }
 
 /* The greatest second difference of a value along any of the axes. Beyond a wall the value is taken to stay level. */
-static const tw_node *roughness_of(tw_lowering *l, const tw_site *site, int value, unsigned axes) {
+static const tw_node *roughness_of(tw_lowering *l, const tw_loop_context *loop, int value, unsigned axes) {
     tw_graph *graph = l->graph;
     const tw_node *centre = tw_load_value(&l->builder, value, NULL), *greatest = NULL;
     for (int axis = 0; axis < l->pde->rank; axis++) {
-        if (!(axes >> axis & 1) || site->box.hi[axis] - site->box.lo[axis] < 2) continue;
+        if (!(axes >> axis & 1) || loop->box.hi[axis] - loop->box.lo[axis] < 2) continue;
         const tw_node *bend = tw_constant(graph, 0);
         for (int side = 0; side < 2; side++) {
-            int64_t offset[TW_AXES] = {0}, edge = side ? site->box.hi[axis] - 1 : site->box.lo[axis];
+            int64_t offset[TW_AXES] = {0}, edge = side ? loop->box.hi[axis] - 1 : loop->box.lo[axis];
             offset[axis] = side ? 1 : -1;
             const tw_node *step = tw_subtract(graph, tw_load_value(&l->builder, value, offset), centre);
-            if (!l->pde->axes[axis].periodic) step = tw_except_at(l, site, axis, edge, tw_constant(graph, 0), step);
+            if (!l->pde->axes[axis].periodic) step = tw_except_at(l, loop, axis, edge, tw_constant(graph, 0), step);
             bend = tw_add(graph, bend, step);
         }
         bend = tw_unary(graph, TW_ABS, bend);
@@ -83,73 +85,77 @@ static const tw_node *roughness_of(tw_lowering *l, const tw_site *site, int valu
 }
 
 /* Gives the mean size of one kind of transport in a rate, and that of its second differences. */
-static void survey_transport(tw_lowering *l, tw_place place, int variable, bool is_upwind, const tw_node *sizes[2]) {
+static void survey_transport(tw_lowering *l, tw_insertion_point insertion, int variable, bool is_upwind,
+                             const tw_node *sizes[2]) {
     tw_graph *graph = l->graph;
     const tw_node *force = tw_split_damping(l, tw_variable_of(l, variable)).force;
     remover r = {.takes_upwind = is_upwind};
     tw_rewriter rewriter = {.graph = graph, .rule = remove_differences, .context = &r};
     const tw_node *rest = tw_rewrite(&rewriter, force);
     if (!r.axes) return;
-    const tw_node *transport = tw_lower_update(l, place, variable, tw_subtract(graph, force, rest));
+    const tw_node *transport = tw_lower_update(l, insertion, variable, tw_subtract(graph, force, rest));
     tw_updates updates = {0};
-    TW_PUSH(l->unit, updates, ((tw_update){-1, variable, outside_regions(l, place, variable, transport), 0}));
-    tw_commit(l, place, place.moment, &updates, l->time, false);
+    TW_PUSH(l->unit, updates, ((tw_update){-1, variable, outside_regions(l, insertion, variable, transport), 0}));
+    tw_commit(l, insertion, insertion.state, &updates, l->time, false);
     int value = updates.items->value;
-    sizes[0] = reduced(l, place, variable, TW_MEAN, tw_unary(graph, TW_ABS, tw_load_value(&l->builder, value, NULL)));
-    sizes[1] = reduced(l, place, variable, TW_MEAN, roughness_of(l, tw_update_site(l, place, variable), value, r.axes));
+    sizes[0] =
+        reduced(l, insertion, variable, TW_MEAN, tw_unary(graph, TW_ABS, tw_load_value(&l->builder, value, NULL)));
+    sizes[1] = reduced(l, insertion, variable, TW_MEAN,
+                       roughness_of(l, tw_update_loop(l, insertion, variable), value, r.axes));
 }
 
 /* Outputs each unknown's survey, with zeros for a scalar. */
-static void add_surveys(tw_lowering *l, tw_place place) {
+static void add_surveys(tw_lowering *l, tw_insertion_point insertion) {
     TW_EACH (y, l->scheme->unknowns) {
         const tw_variable *variable = tw_variable_of(l, y->variable);
         const tw_node *nodes[TW_SURVEYS];
         for (int i = 0; i < TW_SURVEYS; i++) nodes[i] = tw_constant(l->graph, 0);
         l->unit->at = variable->rate_at;
         if (variable->axes && y->index / l->count == variable->degree - 1) {
-            survey_transport(l, place, y->variable, false, &nodes[TW_SURVEY_CENTRED]);
-            survey_transport(l, place, y->variable, true, &nodes[TW_SURVEY_UPWIND]);
+            survey_transport(l, insertion, y->variable, false, &nodes[TW_SURVEY_CENTRED]);
+            survey_transport(l, insertion, y->variable, true, &nodes[TW_SURVEY_UPWIND]);
         }
         if (variable->axes && l->scheme->unknowns.count > 1)
-            nodes[TW_SURVEY_RATE] = reduced_size(l, place, y->variable, TW_MEAN, tw_slope_of(l, place, y, variable));
-        for (int i = 0; i < TW_SURVEYS; i++) TW_PUSH(l->unit, place.routine->outputs, nodes[i]);
+            nodes[TW_SURVEY_RATE] =
+                reduced_size(l, insertion, y->variable, TW_MEAN, tw_slope_of(l, insertion, y, variable));
+        for (int i = 0; i < TW_SURVEYS; i++) TW_PUSH(l->unit, insertion.routine->outputs, nodes[i]);
     }
 }
 
-static const tw_moment *step_over(tw_lowering *l, tw_place place, tw_step_span span) {
+static const tw_stage_state *step_over(tw_lowering *l, tw_insertion_point insertion, tw_step_span span) {
     tw_step_span whole = tw_set_span(l, span);
-    place.moment = tw_pin_first_stage(l, place, l->rates);
-    const tw_moment *after =
-        tw_integrator_is(l, TW_INTEGRATOR_TWO_LEVEL) ? tw_verlet(l, place) : tw_runge_kutta(l, place);
-    after = tw_moment_at(l, after, tw_add(l->graph, l->time, l->dt));
+    insertion.state = tw_constrain_first_stage(l, insertion, l->rates);
+    const tw_stage_state *after =
+        tw_integrator_is(l, TW_INTEGRATOR_TWO_LEVEL) ? tw_verlet(l, insertion) : tw_runge_kutta(l, insertion);
+    after = tw_state_at(l, after, tw_add(l->graph, l->time, l->dt));
     tw_set_span(l, whole);
     return after;
 }
 
 /* Step doubling, which leaves the state as it was. The survey is of the state half way. */
-static void add_trial(tw_lowering *l, tw_place place) {
+static void add_trial(tw_lowering *l, tw_insertion_point insertion) {
     tw_graph *graph = l->graph;
-    tw_routine *routine = place.routine;
+    tw_routine *routine = insertion.routine;
     const tw_node *half = tw_scale(graph, 0.5, l->dt), *middle = tw_add(graph, l->time, half);
-    if (tw_integrator_is(l, TW_INTEGRATOR_TWO_LEVEL)) place.moment = tw_leapfrog_rates(l, place);
-    const tw_moment *start = place.moment;
-    place.moment = step_over(l, place, (tw_step_span){l->time, half});
-    if (!tw_integrator_is(l, TW_INTEGRATOR_TWO_LEVEL)) place.moment = tw_diagnose(l, place, middle);
-    add_surveys(l, place);
-    place.moment = step_over(l, place, (tw_step_span){middle, half});
-    const tw_moment *fine = place.moment;
-    const tw_moment *coarse = step_over(l, (tw_place){routine, start}, (tw_step_span){l->time, l->dt});
+    if (tw_integrator_is(l, TW_INTEGRATOR_TWO_LEVEL)) insertion.state = tw_leapfrog_rates(l, insertion);
+    const tw_stage_state *start = insertion.state;
+    insertion.state = step_over(l, insertion, (tw_step_span){l->time, half});
+    if (!tw_integrator_is(l, TW_INTEGRATOR_TWO_LEVEL)) insertion.state = tw_diagnose(l, insertion, middle);
+    add_surveys(l, insertion);
+    insertion.state = step_over(l, insertion, (tw_step_span){middle, half});
+    const tw_stage_state *fine = insertion.state;
+    const tw_stage_state *coarse = step_over(l, (tw_insertion_point){routine, start}, (tw_step_span){l->time, l->dt});
     tw_nodes errors = {0};
     TW_EACH (y, l->scheme->unknowns) {
         TW_PUSH(l->unit, errors,
                 tw_subtract(graph, tw_load_binding(l, &coarse->bindings[y->index]),
                             tw_load_binding(l, &fine->bindings[y->index])));
-        tw_add_estimates(l, place, y, tw_load_binding(l, &start->bindings[y->index]), errors.items[errors.count - 1],
-                         &routine->outputs);
+        tw_add_estimates(l, insertion, y, tw_load_binding(l, &start->bindings[y->index]),
+                         errors.items[errors.count - 1], &routine->outputs);
     }
     for (int i = 0; i < errors.count; i++)
         TW_PUSH(l->unit, routine->outputs,
-                reduced_size(l, place, l->scheme->unknowns.items[i].variable, TW_MEAN, errors.items[i]));
+                reduced_size(l, insertion, l->scheme->unknowns.items[i].variable, TW_MEAN, errors.items[i]));
 }
 
 /* The unknowns that the rate of `y` reads. */
@@ -164,12 +170,12 @@ static void list_sources(tw_lowering *l, tw_unknown *y) {
         if (variable->axes && is_read[l->scheme->unknowns.items[i].variable]) TW_PUSH(l->unit, y->sources, i);
 }
 
-tw_routine *tw_build_trial(tw_lowering *l, const tw_moment *rest) {
-    tw_place place = {tw_add_routine(&l->builder, "trial", false), rest};
+tw_routine *tw_build_trial(tw_lowering *l, const tw_stage_state *rest) {
+    tw_insertion_point insertion = {tw_add_routine(&l->builder, "trial", false), rest};
     TW_EACH (y, l->scheme->unknowns) list_sources(l, y);
     if (tw_integrator_is(l, TW_INTEGRATOR_EMBEDDED))
-        add_surveys(l, place);
+        add_surveys(l, insertion);
     else
-        add_trial(l, place);
-    return place.routine;
+        add_trial(l, insertion);
+    return insertion.routine;
 }

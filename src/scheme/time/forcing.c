@@ -1,5 +1,5 @@
 /* The parts of the equations whose future is known, as formulas of a look-ahead time h. The run bounds them over
- * ranges of h, to land on their switches and to resolve their pulses (run/forcing.c).
+ * ranges of h, to land on their switches and to resolve their pulses.
  *
  * The time is t + h. A scalar s whose rate r reads no field is s + r h: exactly so for a clock, whose rate is steady,
  * and otherwise as a prediction. A formula that also varies in space is followed at a sample of the grid's points. */
@@ -32,13 +32,13 @@ static bool is_jump(int op) {
 }
 
 static bool changes(tw_lowering *l, const tw_node *term) {
-    return tw_facts_of(l, term)->linearity != TW_STEADY;
+    return tw_term_info_of(l, term)->linearity != TW_STEADY;
 }
 
 static unsigned variable_dependence(tw_lowering *l, const tw_node *term) {
     const tw_variable *variable = tw_variable_of(l, term->id);
     if (!variable->updated) return changes(l, term) || variable->file ? ON_STATE : 0;
-    if (variable->axes || variable->degree != 1 || tw_facts_of(l, variable->rate)->reads_fields) return ON_STATE;
+    if (variable->axes || variable->degree != 1 || tw_term_info_of(l, variable->rate)->reads_fields) return ON_STATE;
     return changes(l, variable->rate) ? ON_PREDICTION : ON_TIME;
 }
 
@@ -156,10 +156,10 @@ static void follow_source(forecast *f, const tw_node *delta) {
     tw_graph *graph = f->l->graph;
     for (int axis = 0, given = 0; axis < f->l->pde->rank; axis++) {
         if (!(delta->id >> axis & 1)) continue;
-        const tw_node *place = delta->args[given++];
-        if (!is_forecast(f, place) || dependence_of(f, place) & ON_LOOSE_JUMP) continue;
+        const tw_node *position = delta->args[given++];
+        if (!is_forecast(f, position) || dependence_of(f, position) & ON_LOOSE_JUMP) continue;
         add_signal(f, TW_SIGNAL_SHAPE,
-                   tw_unary(graph, TW_SIN, tw_scale(graph, 0.5 / tw_spacing(f->l->pde, axis), place)));
+                   tw_unary(graph, TW_SIN, tw_scale(graph, 0.5 / tw_spacing(f->l->pde, axis), position)));
     }
 }
 
@@ -170,20 +170,21 @@ static bool is_unlocated_jump(forecast *f, const tw_node *term) {
     return dependence & ON_LOOSE_JUMP || !tw_is_uniform(term);
 }
 
-static void add_routines(forecast *f, const tw_moment *rest) {
+static void add_routines(forecast *f, const tw_stage_state *rest) {
     tw_lowering *l = f->l;
     for (int kind = 0; kind < TW_SIGNAL_KINDS; kind++)
         for (int is_sampled = 0; is_sampled < 2; is_sampled++) {
             const tw_nodes *signals = &f->signals[kind][is_sampled];
             if (!signals->count) continue;
-            tw_routine *routine = l->scheme->signals[kind][is_sampled] = tw_add_routine(&l->builder, "signals", true);
+            tw_routine *routine = tw_add_routine(&l->builder, "signals", true);
+            l->scheme->signals[kind][is_sampled] = routine;
             routine->length = is_sampled ? f->coordinates[0]->length : 0;
             TW_EACH (signal, *signals)
-                TW_PUSH(l->unit, routine->outputs, tw_lower_number(l, (tw_place){routine, rest}, *signal));
+                TW_PUSH(l->unit, routine->outputs, tw_lower_number(l, (tw_insertion_point){routine, rest}, *signal));
         }
 }
 
-void tw_build_signals(tw_lowering *l, const tw_moment *rest) {
+void tw_build_signals(tw_lowering *l, const tw_stage_state *rest) {
     forecast f = {.l = l, .lookahead = tw_add_slot(&l->builder, TW_UNSTEADY, 0)};
     f.ahead = (tw_rewriter){.graph = l->graph, .rule = look_ahead, .context = &f};
     l->scheme->lookahead_slot = f.lookahead->id;

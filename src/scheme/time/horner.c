@@ -32,7 +32,7 @@ typedef struct blender {
     double weights[TW_MOST_STAGES];
 } blender;
 
-/* On what changes from one stage to the next. */
+/* Which of the things that change from stage to stage the term depends on, and whether it rules out Horner's rule. */
 static unsigned dependence_of(blender *b, const tw_node *term) {
     static const unsigned all[] = {0, 1, 2, 3, 4, 5, 6, 7};
     const unsigned *known = *tw_memo(b->l->graph, &b->dependences, term);
@@ -40,7 +40,10 @@ static unsigned dependence_of(blender *b, const tw_node *term) {
     unsigned arguments[TW_MOST_ARGS] = {0}, found = term->op == TW_TERM_TIME ? HAS_TIME : 0;
     if (term->op == TW_TERM_RATE || (term->op == TW_TERM_VARIABLE && tw_variable_of(b->l, term->id)->degree))
         found = HAS_STATE;
-    for (int i = 0; i < term->count; i++) found |= arguments[i] = dependence_of(b, term->args[i]);
+    for (int i = 0; i < term->count; i++) {
+        arguments[i] = dependence_of(b, term->args[i]);
+        found |= arguments[i];
+    }
     bool stays_a_factor = tw_op_is_pointwise(term->op) && is_time_factor(term, found);
     if (term->count && found && !stays_a_factor && !is_linear_in(term, arguments)) found |= IS_UNFIT;
     *tw_memo(b->l->graph, &b->dependences, term) = &all[found];
@@ -52,7 +55,7 @@ bool tw_suits_horner(tw_lowering *l, const tw_action *rates) {
     const tw_integrator *method = l->scheme->integrator;
     if (method->kind != TW_INTEGRATOR_RUNGE_KUTTA || method->tableau->stages != method->order) return false;
     bool suits = l->builder.level >= TW_OPTIMISED && method->order > 1 && !l->has_diagnostics;
-    for (int variable = 0; variable < l->count; variable++) suits &= !l->walls_vary[variable];
+    for (int variable = 0; variable < l->count; variable++) suits &= !l->boundary_varies[variable];
     TW_EACH (target, rates->targets) suits = suits && !(dependence_of(&b, tw_variable_of(l, *target)->rate) & IS_UNFIT);
     return suits;
 }

@@ -10,22 +10,22 @@ static const tw_node *mark_unknown(tw_rewriter *rewriter, const tw_node *node) {
                : NULL;
 }
 
-static tw_binding solved(tw_lowering *l, tw_place place, int variable, int value) {
+static tw_binding solved(tw_lowering *l, tw_insertion_point insertion, int variable, int value) {
     tw_binding binding = {value, NULL, tw_add(l->graph, l->time, l->dt)};
-    place.moment = tw_moment_with(l, place.moment, variable, binding);
-    return tw_apply_thresholds(l, place, variable)->bindings[variable];
+    insertion.state = tw_state_with(l, insertion.state, variable, binding);
+    return tw_apply_thresholds(l, insertion, variable)->bindings[variable];
 }
 
 static int chosen_solver(const tw_lowering *l, int named) {
     return named >= 0 ? named : (int)tw_setting_or(&l->pde->settings, TW_SET_SOLVER, 0);
 }
 
-const tw_moment *tw_solve_statement(tw_lowering *l, tw_place place, const tw_action *action) {
+const tw_stage_state *tw_solve_statement(tw_lowering *l, tw_insertion_point insertion, const tw_action *action) {
     int variable = action->targets.items[0];
     tw_rewriter rewriter = {.graph = l->graph, .rule = mark_unknown, .context = &variable, .literal = true};
-    int value = tw_solve_for(l, place, variable, tw_rewrite(&rewriter, action->terms.items[0]), NULL,
+    int value = tw_solve_for(l, insertion, variable, tw_rewrite(&rewriter, action->terms.items[0]), NULL,
                              chosen_solver(l, action->solver));
-    return tw_moment_with(l, place.moment, variable, solved(l, place, variable, value));
+    return tw_state_with(l, insertion.state, variable, solved(l, insertion, variable, value));
 }
 
 /* Picks out of a rate its implicit terms along one axis, as an operator on `operand`; 0 if there are none. */
@@ -148,7 +148,7 @@ const tw_node *tw_explicit_part(tw_lowering *l, const tw_variable *variable) {
 /* One variable's step. F is its whole rate, and L the derivatives that are taken implicitly, which see the walls of
  * t + dt when they act on the unknown U. */
 typedef struct advance {
-    tw_place place;
+    tw_insertion_point insertion;
     int variable;
     tw_nodes unknown, known; /* the terms L_a U and L_a u, for each axis that has any */
     const tw_node *damping;  /* the term g, which takes decay implicitly: see reactions.h */
@@ -157,7 +157,7 @@ typedef struct advance {
 } advance;
 
 static const tw_node *lowered(tw_lowering *l, const advance *step, const tw_node *term) {
-    return tw_lower_update(l, step->place, step->variable, term);
+    return tw_lower_update(l, step->insertion, step->variable, term);
 }
 
 static const tw_node *increment_by(tw_lowering *l, const advance *step, const tw_node *rate) {
@@ -196,7 +196,7 @@ static int backward_euler(tw_lowering *l, const advance *step) {
                                           tw_multiply(graph, tw_dt_term(graph), sum_of(graph, &step->unknown)));
     const tw_node *source = tw_add(graph, lowered(l, step, tw_multiply(graph, step->damping, old)),
                                    increment_by(l, step, explicit_rate(l, step)));
-    return tw_solve_for(l, step->place, step->variable, equation, source, chosen_solver(l, -1));
+    return tw_solve_for(l, step->insertion, step->variable, equation, source, chosen_solver(l, -1));
 }
 
 /* U - w dt (L_a U - L_a u)/(2 g) = the result for the axis before, starting from u + dt F/g.
@@ -216,54 +216,56 @@ static int douglas(tw_lowering *l, const advance *step) {
 
     /* With steady walls the equations for the increment U - u have no wall terms, and the sweeps can share their
      * passes. */
-    bool simple = !l->walls_vary[variable] && !field->insides.count && l->scheme->precision == l->scheme->program.type;
-    for (int i = 0; i < 2 * TW_AXES; i++) simple &= !tw_may_be_pinned(field, i / 2, i % 2);
-    if (simple) return tw_alternate(l, step->place, variable, &equations, increment);
+    bool simple =
+        !l->boundary_varies[variable] && !field->insides.count && l->scheme->precision == l->scheme->program.type;
+    for (int i = 0; i < 2 * TW_AXES; i++) simple &= !tw_may_have_dirichlet_points(field, i / 2, i % 2);
+    if (simple) return tw_alternate(l, step->insertion, variable, &equations, increment);
     const tw_node *source = tw_add(graph, lowered(l, step, field->term), increment);
     int value = -1;
     TW_EACH (equation, equations) {
-        value = tw_solve_for(l, step->place, variable, *equation, source, TW_SOLVE_TRIDIAGONAL);
+        value = tw_solve_for(l, step->insertion, variable, *equation, source, TW_SOLVE_TRIDIAGONAL);
         source = tw_load_value(&l->builder, value, NULL);
     }
     return value;
 }
 
 /* Variables that need no solve are stored together at the end, unless another needs the new value sooner. */
-static const tw_moment *implicit_step(tw_lowering *l, tw_place place, int (*solve)(tw_lowering *, const advance *)) {
+static const tw_stage_state *implicit_step(tw_lowering *l, tw_insertion_point insertion,
+                                           int (*solve)(tw_lowering *, const advance *)) {
     const tw_action *rates = l->rates;
-    const tw_moment *after = place.moment;
+    const tw_stage_state *after = insertion.state;
     const tw_node *end = tw_add(l->graph, l->time, l->dt);
-    place.moment = tw_moment_at(l, place.moment, l->time);
-    tw_reactions reactions = tw_linearise_reactions(l, place, rates);
+    insertion.state = tw_state_at(l, insertion.state, l->time);
+    tw_reactions reactions = tw_linearise_reactions(l, insertion, rates);
     tw_updates pointwise = {0};
     for (int turn = 0; turn < reactions.count; turn++) {
         int position = reactions.order[turn], target = rates->targets.items[position];
         const tw_variable *variable = tw_variable_of(l, target);
         l->unit->at = variable->rate_at;
-        advance step = {place, target, .damping = reactions.damping[position]};
+        advance step = {insertion, target, .damping = reactions.damping[position]};
         step.unknown = operators_on(l, variable, tw_unknown_term(l->graph, variable->term));
         step.known = operators_on(l, variable, variable->term);
         step.inflow = tw_reactions_inflow(&reactions, turn, after);
         if (step.known.count) {
             step.weight = tw_reactions_cycle_gain(&reactions, position);
             int value = solve(l, &step);
-            after = tw_moment_with(l, after, target, solved(l, place, target, value));
+            after = tw_state_with(l, after, target, solved(l, insertion, target, value));
             continue;
         }
         const tw_node *root =
             tw_add(l->graph, tw_load_binding(l, &after->bindings[target]), damped_increment(l, &step));
         TW_PUSH(l->unit, pointwise, ((tw_update){target, target, root, 0}));
         if (!tw_reactions_feed(&reactions, position)) continue;
-        after = tw_commit(l, place, after, &pointwise, end, true);
+        after = tw_commit(l, insertion, after, &pointwise, end, true);
         pointwise.count = 0;
     }
-    return tw_reactions_close_cycles(&reactions, tw_commit(l, place, after, &pointwise, end, true));
+    return tw_reactions_close_cycles(&reactions, tw_commit(l, insertion, after, &pointwise, end, true));
 }
 
-const tw_moment *tw_backward_euler(tw_lowering *l, tw_place place) {
-    return implicit_step(l, place, backward_euler);
+const tw_stage_state *tw_backward_euler(tw_lowering *l, tw_insertion_point insertion) {
+    return implicit_step(l, insertion, backward_euler);
 }
 
-const tw_moment *tw_douglas_adi(tw_lowering *l, tw_place place) {
-    return implicit_step(l, place, douglas);
+const tw_stage_state *tw_douglas_adi(tw_lowering *l, tw_insertion_point insertion) {
+    return implicit_step(l, insertion, douglas);
 }

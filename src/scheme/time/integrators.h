@@ -31,8 +31,8 @@ typedef struct tw_integrator {
     const tw_tableau *tableau; /* null unless it is a Runge-Kutta method */
     /* Each adds the tasks of one step of the rate equations, and gives the state after it. The second is null unless
      * the first step of a run differs from the rest. */
-    const struct tw_moment *(*lower_step)(struct tw_lowering *l, tw_place place);
-    const struct tw_moment *(*lower_first_step)(struct tw_lowering *l, tw_place place);
+    const struct tw_stage_state *(*lower_step)(struct tw_lowering *l, tw_insertion_point insertion);
+    const struct tw_stage_state *(*lower_first_step)(struct tw_lowering *l, tw_insertion_point insertion);
 } tw_integrator;
 
 extern const tw_integrator tw_integrators[TW_METHODS];

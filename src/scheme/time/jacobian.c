@@ -1,4 +1,5 @@
-/* The rate equations' Jacobian, as formulas, for the stability bound. */
+/* The rate equations' Jacobian, as formulas, for the stability (CFL) bound. Each rate is lowered with its variables
+ * marked as unknowns, and then differentiated by each point that it reads. */
 #include "scheme/time/implicit.h"
 #include "scheme/time/reactions.h"
 
@@ -75,9 +76,9 @@ static int column_of(const tw_lowering *l, const tw_node *leaf) {
     return column;
 }
 
-static void add_part(tw_lowering *l, tw_probe_row *row, int part, const tw_site *site, const tw_nodes *responses,
-                     const tw_node *damping) {
-    tw_task task = {.kind = TW_TASK_PROBE, .label = "the Jacobian", .box = site->box};
+static void add_part(tw_lowering *l, tw_probe_row *row, int part, const tw_loop_context *loop,
+                     const tw_nodes *responses, const tw_node *damping) {
+    tw_task task = {.kind = TW_TASK_PROBE, .label = "the Jacobian", .box = loop->box};
     TW_EACH (response, *responses) {
         tw_partials partials = tw_gradient(l->graph, *response, TW_UNKNOWN);
         TW_EACH (partial, partials) {
@@ -92,7 +93,7 @@ static void add_part(tw_lowering *l, tw_probe_row *row, int part, const tw_site 
         TW_PUSH(l->unit, task.roots[TW_PLAIN], damping);
     }
     if (row->parts[part].entries.count && !tw_box_is_empty(&task.box))
-        row->parts[part].task = tw_add_task(&l->builder, site->place, task);
+        row->parts[part].task = tw_add_task(&l->builder, loop->insertion, task);
 }
 
 /* Where a scalar's equation may look: the grid, and the first ghosts of the walls that follow a scalar. */
@@ -107,22 +108,23 @@ static tw_box box_seen_by_scalars(tw_lowering *l, unsigned parity) {
 }
 
 /* Channels are followed one at a time, or the two places of u(x=0) - u(x=1) would seem to cancel. */
-static void add_channels(tw_lowering *l, tw_probe_row *row, tw_site site, const tw_node *force) {
-    site.parity = tw_home_parity(l, row->variable->term);
-    site.lenient = true, site.gridless = false;
-    if (!row->variable->axes) site.box = box_seen_by_scalars(l, site.parity);
+static void add_channels(tw_lowering *l, tw_probe_row *row, tw_loop_context loop, const tw_node *force) {
+    loop.parity = tw_home_parity(l, row->variable->term);
+    loop.lenient = true;
+    loop.gridless = false;
+    if (!row->variable->axes) loop.box = box_seen_by_scalars(l, loop.parity);
     tw_nodes terms = tw_collect(l->graph, &force, 1, hides_its_operands), responses = {0};
     TW_EACH (term, terms) {
         if (!hides_its_operands(*term) && !derived_from(l, *term)) continue;
         const tw_node *marked = with_channel_marked(l, force, *term);
         if (marked != force)
-            TW_PUSH(l->unit, responses, tw_lower(l, tw_site_fix(l, site), marked, tw_own_points(site.parity)));
+            TW_PUSH(l->unit, responses, tw_lower(l, tw_loop_intern(l, loop), marked, tw_own_points(loop.parity)));
     }
-    add_part(l, row, TW_PROBE_DISTANT, &site, &responses, NULL);
+    add_part(l, row, TW_PROBE_DISTANT, &loop, &responses, NULL);
 }
 
 /* What the method takes explicitly, or for a diagnostic field what its solve makes zero. */
-static tw_equation probed_equation(tw_lowering *l, const tw_variable *variable) {
+static tw_equation explicit_equation(tw_lowering *l, const tw_variable *variable) {
     const tw_action *solve = l->diagnosed_by[variable->term->id];
     l->unit->at = solve ? solve->at : variable->rate_at;
     if (solve) return (tw_equation){solve->terms.items[0], tw_constant(l->graph, 0)};
@@ -147,29 +149,29 @@ static const tw_node *implicit_reactions(tw_lowering *l, const tw_variable *vari
     return sum;
 }
 
-static void fill_row(tw_lowering *l, tw_place place, const tw_moment *unknowns, tw_probe_row *row) {
+static void fill_row(tw_lowering *l, tw_insertion_point insertion, const tw_stage_state *unknowns, tw_probe_row *row) {
     int variable = row->variable->term->id;
-    tw_equation equation = probed_equation(l, row->variable);
+    tw_equation equation = explicit_equation(l, row->variable);
     tw_rewriter local = {.graph = l->graph, .rule = mark_local, .context = l, .literal = true};
     tw_offset at = tw_own_points(row->variable->parity);
-    tw_site site = *tw_update_site(l, place, variable);
-    site.unknown = unknowns;
+    tw_loop_context loop = *tw_update_loop(l, insertion, variable);
+    loop.unknown = unknowns;
     const tw_node *marked =
         tw_subtract(l->graph, tw_rewrite(&local, equation.force), implicit_reactions(l, row->variable, equation.force));
-    const tw_node *damping = tw_lower_update(l, place, variable, equation.damping);
-    const tw_node *interior = tw_without_regions(l->graph, tw_lower(l, tw_site_fix(l, site), marked, at));
-    add_part(l, row, TW_PROBE_INTERIOR, &site, &(tw_nodes){&interior, 1, 1}, damping);
+    const tw_node *damping = tw_lower_update(l, insertion, variable, equation.damping);
+    const tw_node *interior = tw_without_regions(l->graph, tw_lower(l, tw_loop_intern(l, loop), marked, at));
+    add_part(l, row, TW_PROBE_INTERIOR, &loop, &(tw_nodes){&interior, 1, 1}, damping);
 
-    site.inlining = TW_INLINE_STIFF;
-    const tw_node *with_walls = tw_lower(l, tw_site_fix(l, site), marked, at);
-    if (with_walls != interior) add_part(l, row, TW_PROBE_WALLS, &site, &(tw_nodes){&with_walls, 1, 1}, damping);
-    add_channels(l, row, site, equation.force);
+    loop.inlining = TW_INLINE_STIFF;
+    const tw_node *with_walls = tw_lower(l, tw_loop_intern(l, loop), marked, at);
+    if (with_walls != interior) add_part(l, row, TW_PROBE_WALLS, &loop, &(tw_nodes){&with_walls, 1, 1}, damping);
+    add_channels(l, row, loop, equation.force);
 }
 
-void tw_build_probe(tw_lowering *l, const tw_moment *rest) {
+void tw_build_jacobian(tw_lowering *l, const tw_stage_state *rest) {
     tw_scheme *scheme = l->scheme;
     scheme->probe = tw_add_routine(&l->builder, "probe", true);
-    tw_moment *unknowns = tw_moment_draft(l, rest); /* the unknowns' walls read the scalars from here */
+    tw_stage_state *unknowns = tw_state_draft(l, rest); /* the unknowns' walls read the scalars from here */
     TW_EACH (target, l->rates->targets) {
         tw_binding *binding = &unknowns->bindings[*target];
         if (binding->scalar) binding->scalar = tw_unknown_term(l->graph, binding->scalar);
@@ -178,5 +180,6 @@ void tw_build_probe(tw_lowering *l, const tw_moment *rest) {
     TW_EACH (action, l->pde->actions)
         if (tw_is_diagnostic(l, action))
             TW_APPEND(l->unit, scheme->probe_rows)->variable = tw_variable_of(l, action->targets.items[0]);
-    TW_EACH (row, scheme->probe_rows) fill_row(l, (tw_place){scheme->probe, rest}, tw_moment_fix(l, unknowns), row);
+    TW_EACH (row, scheme->probe_rows)
+        fill_row(l, (tw_insertion_point){scheme->probe, rest}, tw_state_intern(l, unknowns), row);
 }

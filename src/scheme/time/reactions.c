@@ -1,3 +1,6 @@
+/* Orders and eliminates the variables that exchange matter under an implicit method; reactions.h gives the equations. A
+ * variable is advanced after those that feed it. Cycles are opened by Gaussian elimination where that is pointwise, and
+ * are otherwise corrected after the step. */
 #include "scheme/time/reactions.h"
 
 #include <math.h>
@@ -164,10 +167,10 @@ static int choose_next(const tw_reactions *r, const bool *placed) {
     return first;
 }
 
-tw_reactions tw_linearise_reactions(tw_lowering *l, tw_place place, const tw_action *rates) {
+tw_reactions tw_linearise_reactions(tw_lowering *l, tw_insertion_point insertion, const tw_action *rates) {
     tw_graph *graph = l->graph;
     int count = rates->targets.count;
-    tw_reactions r = {l, place, count, rates->targets.items, .order = TW_NEW(l->unit, int, count)};
+    tw_reactions r = {l, insertion, count, rates->targets.items, .order = TW_NEW(l->unit, int, count)};
     r.damping = TW_NEW(l->unit, const tw_node *, count);
     r.relayed = TW_NEW(l->unit, const tw_node *, count);
     int64_t pairs = (int64_t)count * count;
@@ -199,23 +202,23 @@ bool tw_reactions_feed(const tw_reactions *reactions, int position) {
 }
 
 /* What b gains from the change in a, lowered at the points of the variable `onto`. */
-static const tw_node *gain(const tw_reactions *r, int b, int a, const tw_moment *after, int onto) {
+static const tw_node *gain(const tw_reactions *r, int b, int a, const tw_stage_state *after, int onto) {
     tw_lowering *l = r->l;
     const tw_node *transfer = r->transfers[b * r->count + a];
     if (!transfer) return tw_constant(l->graph, 0);
     const tw_variable *from = variable_at(r, a), *to = variable_at(r, b);
     const tw_node *term = is_gathered(from, to) ? tw_explicit_part(l, to) : from->term;
-    tw_place changed = r->place;
-    changed.moment = tw_moment_with(l, r->place.moment, r->targets[a], after->bindings[r->targets[a]]);
+    tw_insertion_point changed = r->insertion;
+    changed.state = tw_state_with(l, r->insertion.state, r->targets[a], after->bindings[r->targets[a]]);
     const tw_node *later = tw_lower_update(l, changed, onto, term);
-    const tw_node *change = tw_subtract(l->graph, later, tw_lower_update(l, r->place, onto, term));
-    return tw_multiply(l->graph, tw_lower_update(l, r->place, onto, transfer), change);
+    const tw_node *change = tw_subtract(l->graph, later, tw_lower_update(l, r->insertion, onto, term));
+    return tw_multiply(l->graph, tw_lower_update(l, r->insertion, onto, transfer), change);
 }
 
-const tw_node *tw_reactions_inflow(const tw_reactions *reactions, int turn, const tw_moment *after) {
+const tw_node *tw_reactions_inflow(const tw_reactions *reactions, int turn, const tw_stage_state *after) {
     int b = reactions->order[turn];
     tw_lowering *l = reactions->l;
-    const tw_node *relayed = tw_lower_update(l, reactions->place, reactions->targets[b], reactions->relayed[b]);
+    const tw_node *relayed = tw_lower_update(l, reactions->insertion, reactions->targets[b], reactions->relayed[b]);
     const tw_node *sum = tw_multiply(l->graph, l->dt, relayed);
     for (int earlier = 0; earlier < turn; earlier++)
         sum = tw_add(l->graph, sum, gain(reactions, b, reactions->order[earlier], after, reactions->targets[b]));
@@ -283,7 +286,7 @@ static void require_slow_exchange(const tw_reactions *r, const block *cycle, con
                                  first->name, variable_at(r, cycle->members[1])->name);
     const tw_node *is_too_fast = tw_binary(l->graph, TW_LESS, tw_constant(l->graph, 2), largest);
     TW_PUSH(l->unit, guard.host, tw_unary(l->graph, TW_NOT, is_too_fast));
-    tw_add_task(&l->builder, r->place, guard);
+    tw_add_task(&l->builder, r->insertion, guard);
 }
 
 const tw_node *tw_reactions_cycle_gain(const tw_reactions *reactions, int position) {
@@ -294,15 +297,15 @@ const tw_node *tw_reactions_cycle_gain(const tw_reactions *reactions, int positi
     for (int i = 1; i < factors.size; i++)
         ratio = tw_multiply(l->graph, ratio,
                             tw_divide(l->graph, reactions->damping[factors.members[i]], row_of(&factors, i)[i]));
-    const tw_site *site = tw_update_site(l, reactions->place, reactions->targets[factors.members[0]]);
-    const tw_node *largest = tw_lower(l, site, ratio, tw_own_points(site->parity));
-    if (!tw_is_uniform(largest)) largest = tw_reduce(l, site, TW_MAXIMUM, largest);
+    const tw_loop_context *loop = tw_update_loop(l, reactions->insertion, reactions->targets[factors.members[0]]);
+    const tw_node *largest = tw_lower(l, loop, ratio, tw_own_points(loop->parity));
+    if (!tw_is_uniform(largest)) largest = tw_reduce(l, loop, TW_MAXIMUM, largest);
     require_slow_exchange(reactions, &factors, largest);
     return tw_compare(l->graph, TW_MAX, largest, 1);
 }
 
 /* The variable's part of the solution of (I - theta dt J) c = what each is owed by those of later turns. */
-static const tw_node *correction_of(const tw_reactions *r, int position, const tw_moment *after) {
+static const tw_node *correction_of(const tw_reactions *r, int position, const tw_stage_state *after) {
     tw_lowering *l = r->l;
     tw_graph *graph = l->graph;
     int onto = r->targets[position];
@@ -315,19 +318,19 @@ static const tw_node *correction_of(const tw_reactions *r, int position, const t
         for (int j = i + 1; j < factors.size; j++)
             c[i] = tw_add(graph, c[i], gain(r, factors.members[i], factors.members[j], after, onto));
         for (int j = 0; j < i; j++)
-            c[i] = tw_subtract(graph, c[i],
-                               tw_multiply(graph, tw_lower_update(l, r->place, onto, row_of(&factors, i)[j]), c[j]));
+            c[i] = tw_subtract(
+                graph, c[i], tw_multiply(graph, tw_lower_update(l, r->insertion, onto, row_of(&factors, i)[j]), c[j]));
     }
     for (int i = factors.size - 1;; i--) {
         for (int j = i + 1; j < factors.size; j++)
-            c[i] = tw_subtract(graph, c[i],
-                               tw_multiply(graph, tw_lower_update(l, r->place, onto, row_of(&factors, i)[j]), c[j]));
-        c[i] = over(graph, c[i], tw_lower_update(l, r->place, onto, row_of(&factors, i)[i]));
+            c[i] = tw_subtract(
+                graph, c[i], tw_multiply(graph, tw_lower_update(l, r->insertion, onto, row_of(&factors, i)[j]), c[j]));
+        c[i] = over(graph, c[i], tw_lower_update(l, r->insertion, onto, row_of(&factors, i)[i]));
         if (factors.members[i] == position) return c[i];
     }
 }
 
-const tw_moment *tw_reactions_close_cycles(const tw_reactions *reactions, const tw_moment *after) {
+const tw_stage_state *tw_reactions_close_cycles(const tw_reactions *reactions, const tw_stage_state *after) {
     tw_lowering *l = reactions->l;
     tw_updates updates = {0};
     for (int position = 0; position < reactions->count; position++) {
@@ -336,5 +339,5 @@ const tw_moment *tw_reactions_close_cycles(const tw_reactions *reactions, const 
         const tw_node *root = tw_add(l->graph, tw_load_binding(l, &after->bindings[target]), correction);
         if (!tw_is(correction, 0)) TW_PUSH(l->unit, updates, ((tw_update){target, target, root, 0}));
     }
-    return tw_commit(l, reactions->place, after, &updates, tw_add(l->graph, l->time, l->dt), true);
+    return tw_commit(l, reactions->insertion, after, &updates, tw_add(l->graph, l->time, l->dt), true);
 }

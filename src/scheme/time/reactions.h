@@ -11,7 +11,7 @@
 /* What follows is by position among the rates' targets. */
 typedef struct tw_reactions {
     tw_lowering *l;
-    tw_place place; /* at the start of the step */
+    tw_insertion_point insertion; /* at the start of the step */
     int count;
     const int *targets;
     int *order;                /* in which to advance them: each after those that feed it, as far as cycles allow */
@@ -20,13 +20,13 @@ typedef struct tw_reactions {
     const tw_node **transfers; /* at [b*count + a], the term theta dt J_ba; null where a does not feed b */
 } tw_reactions;
 
-tw_reactions tw_linearise_reactions(tw_lowering *l, tw_place place, const tw_action *rates);
+tw_reactions tw_linearise_reactions(tw_lowering *l, tw_insertion_point insertion, const tw_action *rates);
 
 /* Whether the variable at this position feeds any other. */
 bool tw_reactions_feed(const tw_reactions *reactions, int position);
 
 /* What the variable order[turn] gains from those of earlier turns, whose new values are in `after`. It is lowered. */
-const tw_node *tw_reactions_inflow(const tw_reactions *reactions, int turn, const tw_moment *after);
+const tw_node *tw_reactions_inflow(const tw_reactions *reactions, int turn, const tw_stage_state *after);
 
 /* Fields that feed each other in a cycle, and that each need a solve, are advanced one by one and then corrected point
  * by point. The cycle's gain is the product of its dampings over its determinant, which is 1 + O(dt^2). This gives the
@@ -35,7 +35,7 @@ const tw_node *tw_reactions_inflow(const tw_reactions *reactions, int turn, cons
 const tw_node *tw_reactions_cycle_gain(const tw_reactions *reactions, int position);
 
 /* Once all have been advanced, passes on what each should have gained from those of later turns. */
-const tw_moment *tw_reactions_close_cycles(const tw_reactions *reactions, const tw_moment *after);
+const tw_stage_state *tw_reactions_close_cycles(const tw_reactions *reactions, const tw_stage_state *after);
 
 /* The derivatives of a term by the variables that it reads at its own point. Shifts of `own` count as that point, so
  * that a difference that is written out is no decay. */

@@ -1,4 +1,6 @@
-/* The explicit Runge-Kutta methods. */
+/* One step of an explicit Runge-Kutta method, from its tableau. Each stage is one update of all the unknowns. To save
+ * memory the slopes are not all kept: linear equations use Horner's rule, a *chain* keeps one running sum, and any
+ * other tableau keeps the slopes or their sums, whichever are fewer. */
 #include "scheme/time/time.h"
 
 enum { LONGEST_REPEATED = 120 }; /* operations */
@@ -32,15 +34,16 @@ typedef struct unknown {
 
 typedef TW_LIST(unknown) unknowns;
 
-const tw_node *tw_slope_of(tw_lowering *l, tw_place place, const tw_unknown *y, const tw_variable *variable) {
-    const tw_moment *moment = place.moment;
+const tw_node *tw_slope_of(tw_lowering *l, tw_insertion_point insertion, const tw_unknown *y,
+                           const tw_variable *variable) {
+    const tw_stage_state *state = insertion.state;
     l->unit->at = variable->rate_at;
-    if (variable->degree == 1) return tw_lower_update(l, place, y->variable, variable->rate);
-    const tw_node *rate = tw_load_binding(l, &moment->bindings[l->count + y->variable]);
+    if (variable->degree == 1) return tw_lower_update(l, insertion, y->variable, variable->rate);
+    const tw_node *rate = tw_load_binding(l, &state->bindings[l->count + y->variable]);
     if (y->index == y->variable) return rate;
     tw_equation equation = tw_split_damping(l, variable);
-    return tw_add(l->graph, tw_lower_update(l, place, y->variable, equation.force),
-                  tw_multiply(l->graph, tw_lower_update(l, place, y->variable, equation.damping), rate));
+    return tw_add(l->graph, tw_lower_update(l, insertion, y->variable, equation.force),
+                  tw_multiply(l->graph, tw_lower_update(l, insertion, y->variable, equation.damping), rate));
 }
 
 static const tw_node *advanced(tw_lowering *l, const unknown *y, const tw_node *slope) {
@@ -87,7 +90,8 @@ static const tw_node *chain_slope(tw_lowering *l, const unknown *y, const tw_nod
 }
 
 /* One stage of a chain, which stores nothing but the new state and the sum. */
-static const tw_moment *chain_stage(tw_lowering *l, tw_place place, const tw_moment *base, unknowns *ys, int stage) {
+static const tw_stage_state *chain_stage(tw_lowering *l, tw_insertion_point insertion, const tw_stage_state *base,
+                                         unknowns *ys, int stage) {
     const tw_tableau *tableau = l->scheme->integrator->tableau;
     int whole = tableau->stages;
     bool last = stage + 1 == whole;
@@ -99,14 +103,14 @@ static const tw_moment *chain_stage(tw_lowering *l, tw_place place, const tw_mom
         TW_PUSH(l->unit, updates, ((tw_update){y->index, y->variable, advanced(l, y, slope), 0}));
         if (!last) TW_PUSH(l->unit, updates, ((tw_update){-1, y->variable, sum, 0}));
     }
-    const tw_moment *after = tw_commit(l, place, base, &updates, time_after(l, tableau, stage), last);
+    const tw_stage_state *after = tw_commit(l, insertion, base, &updates, time_after(l, tableau, stage), last);
     for (int i = 0; i < ys->count && !last; i++) ys->items[i].sums[whole] = stored(l, &updates.items[2 * i + 1]);
     return after;
 }
 
 /* Long slopes have a task of their own, so that one kernel serves every stage. Short ones compile quickly, and are
  * used as they are found. Gives whether they were stored. */
-static bool store_long_slopes(tw_lowering *l, tw_place place, const tw_moment *base, unknowns *ys) {
+static bool store_long_slopes(tw_lowering *l, tw_insertion_point insertion, const tw_stage_state *base, unknowns *ys) {
     tw_nodes slopes = {0};
     tw_updates updates = {0};
     TW_EACH (y, *ys) {
@@ -114,7 +118,7 @@ static bool store_long_slopes(tw_lowering *l, tw_place place, const tw_moment *b
         TW_PUSH(l->unit, updates, ((tw_update){-1, y->variable, y->slope, 0}));
     }
     if (tw_collect(l->graph, slopes.items, slopes.count, tw_is_uniform).count <= LONGEST_REPEATED) return false;
-    tw_commit(l, place, base, &updates, l->time, false);
+    tw_commit(l, insertion, base, &updates, l->time, false);
     TW_EACH (y, *ys) y->slope = stored(l, &updates.items[y - ys->items]);
     return true;
 }
@@ -131,13 +135,14 @@ static const tw_node *extended_sum(tw_lowering *l, const unknown *y, int sum, in
 
 /* One stage of any tableau. Early stages store their slopes. Once fewer sums are open than there are slopes, the sums
  * are stored instead, in the slopes' arrays. So six stages need three. */
-static const tw_moment *general_stage(tw_lowering *l, tw_place place, const tw_moment *base, unknowns *ys, int stage) {
+static const tw_stage_state *general_stage(tw_lowering *l, tw_insertion_point insertion, const tw_stage_state *base,
+                                           unknowns *ys, int stage) {
     const tw_tableau *tableau = l->scheme->integrator->tableau;
     bool is_embedded = tw_integrator_is(l, TW_INTEGRATOR_EMBEDDED);
     int first_open = stage + 2;
     int open = tableau->stages - stage - 1 + is_embedded;
     bool keeps_sums = open <= stage + 1;
-    bool keeps_slope = !store_long_slopes(l, place, base, ys) && !keeps_sums;
+    bool keeps_slope = !store_long_slopes(l, insertion, base, ys) && !keeps_sums;
     tw_updates updates = {0};
     TW_EACH (y, *ys) {
         TW_PUSH(l->unit, updates,
@@ -148,7 +153,7 @@ static const tw_moment *general_stage(tw_lowering *l, tw_place place, const tw_m
     }
     /* An embedded method tries a shorter step if the result is not finite, so its result is not watched. */
     bool is_watched = !is_embedded && stage + 1 == tableau->stages;
-    const tw_moment *after = tw_commit(l, place, base, &updates, time_after(l, tableau, stage), is_watched);
+    const tw_stage_state *after = tw_commit(l, insertion, base, &updates, time_after(l, tableau, stage), is_watched);
     const tw_update *update = updates.items;
     TW_EACH (y, *ys) {
         update++;
@@ -159,59 +164,61 @@ static const tw_moment *general_stage(tw_lowering *l, tw_place place, const tw_m
     return after;
 }
 
-static const tw_moment *by_horner(tw_lowering *l, tw_place place, const unknowns *ys) {
-    const tw_moment *base = place.moment, *after = base;
+static const tw_stage_state *by_horner(tw_lowering *l, tw_insertion_point insertion, const unknowns *ys) {
+    const tw_stage_state *base = insertion.state, *after = base;
     for (int power = l->scheme->integrator->tableau->stages - 1; power >= 0; power--) {
-        place.moment = tw_moment_at(l, after, l->time);
+        insertion.state = tw_state_at(l, after, l->time);
         tw_updates updates = {0};
         TW_EACH (y, *ys) {
             tw_variable blended = *tw_variable_of(l, y->variable);
             blended.rate = tw_horner_rate(l, blended.rate, power);
-            const tw_node *slope = tw_scale(l->graph, 1.0 / (power + 1), tw_slope_of(l, place, y->is, &blended));
+            const tw_node *slope = tw_scale(l->graph, 1.0 / (power + 1), tw_slope_of(l, insertion, y->is, &blended));
             TW_PUSH(l->unit, updates, ((tw_update){y->index, y->variable, advanced(l, y, slope), 0}));
         }
-        after = tw_commit(l, place, base, &updates, tw_add(l->graph, l->time, l->dt), !power);
+        after = tw_commit(l, insertion, base, &updates, tw_add(l->graph, l->time, l->dt), !power);
     }
     return after;
 }
 
 /* A step that fails starts again from the top, so all that the step began with must last until here. */
-static void add_acceptance(tw_lowering *l, tw_place place, const unknowns *ys) {
+static void add_acceptance(tw_lowering *l, tw_insertion_point insertion, const unknowns *ys) {
     int error_sum = l->scheme->integrator->tableau->stages + 1;
     tw_task accept = {.kind = TW_TASK_ACCEPT, .label = "the error test"};
     TW_EACH (y, *ys)
-        tw_add_estimates(l, place, y->is, y->start, tw_multiply(l->graph, l->dt, y->sums[error_sum]), &accept.host);
+        tw_add_estimates(l, insertion, y->is, y->start, tw_multiply(l->graph, l->dt, y->sums[error_sum]), &accept.host);
     TW_EACH (carried, l->scheme->carried)
         if (carried->value >= 0) TW_PUSH(l->unit, accept.uses, carried->value);
-    tw_add_task(&l->builder, place, accept);
+    tw_add_task(&l->builder, insertion, accept);
 }
 
 /* Each stage starts from the same base, but for the diagnostic fields: their latest values are the best first guess. */
-static const tw_moment *with_diagnostics_of(tw_lowering *l, const tw_moment *base, const tw_moment *stage) {
+static const tw_stage_state *with_diagnostics_of(tw_lowering *l, const tw_stage_state *base,
+                                                 const tw_stage_state *stage) {
     for (int variable = 0; variable < l->count; variable++)
-        if (l->diagnosed_by[variable]) base = tw_moment_with(l, base, variable, stage->bindings[variable]);
+        if (l->diagnosed_by[variable]) base = tw_state_with(l, base, variable, stage->bindings[variable]);
     return base;
 }
 
-const tw_moment *tw_runge_kutta(tw_lowering *l, tw_place place) {
+const tw_stage_state *tw_runge_kutta(tw_lowering *l, tw_insertion_point insertion) {
     const tw_tableau *tableau = l->scheme->integrator->tableau;
-    const tw_moment *base = place.moment, *after = base;
+    const tw_stage_state *base = insertion.state, *after = base;
     unknowns ys = {0};
     TW_EACH (y, l->scheme->unknowns)
         TW_PUSH(l->unit, ys, ((unknown){y, y->index, y->variable, tw_load_binding(l, &base->bindings[y->index])}));
-    if (tw_suits_horner(l, l->rates)) return by_horner(l, place, &ys);
+    if (tw_suits_horner(l, l->rates)) return by_horner(l, insertion, &ys);
     for (int stage = 0; stage < tableau->stages; stage++) {
         const tw_node *time = stage ? time_after(l, tableau, stage - 1) : l->time;
-        if (stage) after = tw_diagnose(l, (tw_place){place.routine, after}, time);
+        if (stage) after = tw_diagnose(l, (tw_insertion_point){insertion.routine, after}, time);
         base = with_diagnostics_of(l, base, after);
-        place.moment = tw_moment_at(l, after, time);
-        TW_EACH (y, ys) y->slope = tw_slope_of(l, place, y->is, tw_variable_of(l, y->variable));
+        insertion.state = tw_state_at(l, after, time);
+        TW_EACH (y, ys) y->slope = tw_slope_of(l, insertion, y->is, tw_variable_of(l, y->variable));
         if (is_chain(tableau) && !tw_integrator_is(l, TW_INTEGRATOR_EMBEDDED))
-            after = chain_stage(l, place, base, &ys, stage);
+            after = chain_stage(l, insertion, base, &ys, stage);
         else
-            after = general_stage(l, place, base, &ys, stage);
+            after = general_stage(l, insertion, base, &ys, stage);
     }
     if (tw_integrator_is(l, TW_INTEGRATOR_EMBEDDED))
-        add_acceptance(l, (tw_place){place.routine, tw_moment_at(l, after, tw_add(l->graph, l->time, l->dt))}, &ys);
+        add_acceptance(
+            l, (tw_insertion_point){insertion.routine, tw_state_at(l, after, tw_add(l->graph, l->time, l->dt))}, &ys);
     return after;
 }

@@ -28,7 +28,7 @@ bool tw_is_diagnostic(const tw_lowering *l, const tw_action *action);
 bool tw_reads_diagnostics(tw_lowering *l, const tw_action *action);
 bool tw_feeds_diagnostics(tw_lowering *l, const tw_action *action);
 /* Solves for the diagnostic fields, with the rest of the state taken to be at `time`. */
-const tw_moment *tw_diagnose(tw_lowering *l, tw_place place, const tw_node *time);
+const tw_stage_state *tw_diagnose(tw_lowering *l, tw_insertion_point insertion, const tw_node *time);
 
 /* runge_kutta.c */
 /* d(u,t,t) = force + damping*d(u,t). A first-order equation has only the force. */
@@ -39,26 +39,27 @@ tw_equation tw_split_damping(tw_lowering *l, const tw_variable *variable);
 /* How far into the step a stage finds its slope. */
 double tw_stage_fraction(const tw_tableau *tableau, int stage);
 /* `variable` is the unknown's own, or a copy with another rate. */
-const tw_node *tw_slope_of(tw_lowering *l, tw_place place, const tw_unknown *y, const tw_variable *variable);
-const tw_moment *tw_runge_kutta(tw_lowering *l, tw_place place);
+const tw_node *tw_slope_of(tw_lowering *l, tw_insertion_point insertion, const tw_unknown *y,
+                           const tw_variable *variable);
+const tw_stage_state *tw_runge_kutta(tw_lowering *l, tw_insertion_point insertion);
 
 /* leapfrog.c */
 /* Steps that end with two levels. The first starts from two levels, and the second from the fields and their rates. */
-const tw_moment *tw_leapfrog(tw_lowering *l, tw_place place);
-const tw_moment *tw_leapfrog_from_rates(tw_lowering *l, tw_place place);
+const tw_stage_state *tw_leapfrog(tw_lowering *l, tw_insertion_point insertion);
+const tw_stage_state *tw_leapfrog_from_rates(tw_lowering *l, tw_insertion_point insertion);
 /* The same state, with the rates for companions. */
-const tw_moment *tw_leapfrog_rates(tw_lowering *l, tw_place place);
+const tw_stage_state *tw_leapfrog_rates(tw_lowering *l, tw_insertion_point insertion);
 /* A step that starts and ends with the rates, and with its diagnostic fields up to date. */
-const tw_moment *tw_verlet(tw_lowering *l, tw_place place);
+const tw_stage_state *tw_verlet(tw_lowering *l, tw_insertion_point insertion);
 
 /* estimates.c */
-/* Appends an unknown's TW_ESTIMATES numbers, for a step that ends at the place's moment. */
-void tw_add_estimates(tw_lowering *l, tw_place place, const tw_unknown *y, const tw_node *start, const tw_node *error,
-                      tw_nodes *estimates);
-tw_routine *tw_build_trial(tw_lowering *l, const tw_moment *rest);
+/* Appends an unknown's TW_ESTIMATES numbers, for a step that ends at the insertion point's state. */
+void tw_add_estimates(tw_lowering *l, tw_insertion_point insertion, const tw_unknown *y, const tw_node *start,
+                      const tw_node *error, tw_nodes *estimates);
+tw_routine *tw_build_trial(tw_lowering *l, const tw_stage_state *rest);
 
 /* forcing.c */
-void tw_build_signals(tw_lowering *l, const tw_moment *rest);
+void tw_build_signals(tw_lowering *l, const tw_stage_state *rest);
 
 /* horner.c */
 bool tw_suits_horner(tw_lowering *l, const tw_action *rates);
@@ -66,11 +67,11 @@ bool tw_suits_horner(tw_lowering *l, const tw_action *rates);
 const tw_node *tw_horner_rate(tw_lowering *l, const tw_node *rate, int power);
 
 /* implicit.c */
-const tw_moment *tw_solve_statement(tw_lowering *l, tw_place place, const tw_action *action);
-const tw_moment *tw_backward_euler(tw_lowering *l, tw_place place);
-const tw_moment *tw_douglas_adi(tw_lowering *l, tw_place place);
+const tw_stage_state *tw_solve_statement(tw_lowering *l, tw_insertion_point insertion, const tw_action *action);
+const tw_stage_state *tw_backward_euler(tw_lowering *l, tw_insertion_point insertion);
+const tw_stage_state *tw_douglas_adi(tw_lowering *l, tw_insertion_point insertion);
 
 /* jacobian.c */
-void tw_build_probe(tw_lowering *l, const tw_moment *rest);
+void tw_build_jacobian(tw_lowering *l, const tw_stage_state *rest);
 
 #endif
