@@ -2,7 +2,6 @@
 #ifndef TW_SCHEME_TIME_INTEGRATORS_H
 #define TW_SCHEME_TIME_INTEGRATORS_H
 
-#include "ir/builder.h"
 #include "lang/settings.h"
 
 enum { TW_MOST_STAGES = 6 };
@@ -22,7 +21,9 @@ typedef enum tw_integrator_kind {
     TW_INTEGRATOR_IMPLICIT     /* for first-order equations; it solves linear systems, and needs a given dt */
 } tw_integrator_kind;
 
+struct tw_insertion_point;
 struct tw_lowering;
+struct tw_stage_state;
 
 typedef struct tw_integrator {
     tw_integrator_kind kind;
@@ -31,8 +32,8 @@ typedef struct tw_integrator {
     const tw_tableau *tableau; /* null unless it is a Runge-Kutta method */
     /* Each adds the tasks of one step of the rate equations, and gives the state after it. The second is null unless
      * the first step of a run differs from the rest. */
-    const struct tw_stage_state *(*lower_step)(struct tw_lowering *l, tw_insertion_point insertion);
-    const struct tw_stage_state *(*lower_first_step)(struct tw_lowering *l, tw_insertion_point insertion);
+    const struct tw_stage_state *(*lower_step)(struct tw_lowering *l, struct tw_insertion_point insertion);
+    const struct tw_stage_state *(*lower_first_step)(struct tw_lowering *l, struct tw_insertion_point insertion);
 } tw_integrator;
 
 extern const tw_integrator tw_integrators[TW_METHODS];
