@@ -1,4 +1,5 @@
-/* The bounds are on computed values. Rounding is monotonic, so the ends need no directed rounding. */
+/* Interval arithmetic over a formula's instructions. The bounds are on computed values, and rounding is monotonic, so
+ * the ends need no directed rounding. */
 #include "ir/interval.h"
 
 #include <math.h>
@@ -118,7 +119,9 @@ static tw_interval enclose(tw_op op, tw_interval a, tw_interval b, tw_interval c
     case TW_POW: return power(a, b);
     case TW_FMOD: return rest_of_division(a, b);
     case TW_MANTISSA: return (tw_interval){1, 2};
-    default: return tw_ops[op].arity == 1 ? at_ends(op, a) : at_corners(op, a, b);
+    default:
+        if (!tw_ops[op].is_monotonic) return whole_line;
+        return tw_ops[op].arity == 1 ? at_ends(op, a) : at_corners(op, a, b);
     }
 }
 

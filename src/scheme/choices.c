@@ -1,29 +1,33 @@
 /* The choices that a model leaves open, and the combinations that it may not make. */
-#include "scheme/lowering.h"
+#include "scheme/time/time.h"
 
 static bool varies(tw_lowering *l, const tw_node *term) {
-    return term && (tw_facts_of(l, term)->linearity != TW_STEADY || term->traits & TW_TIMED);
+    return term && (tw_term_info_of(l, term)->linearity != TW_STEADY || term->traits & TW_TIMED);
 }
 
-static void study_walls(tw_lowering *l, int variable) {
+static void study_boundaries(tw_lowering *l, int variable) {
     const tw_variable *field = tw_variable_of(l, variable);
-    bool any = false, pins = false;
+    bool any = false, dirichlet_varies = false;
     for (int i = 0; i < 2 * TW_AXES; i++) {
         const tw_wall *wall = &field->walls[i / 2][i % 2];
         bool moves = varies(l, wall->a) || varies(l, wall->b) || varies(l, wall->g);
         any |= moves;
-        pins |= (moves && tw_is_pinned(field, i / 2, i % 2)) || tw_may_be_pinned(field, i / 2, i % 2);
+        dirichlet_varies |=
+            (moves && tw_is_pinned(field, i / 2, i % 2)) || tw_may_have_dirichlet_points(field, i / 2, i % 2);
     }
     TW_EACH (inside, field->insides)
-        if (field->updated && (varies(l, inside->condition) || varies(l, inside->value))) any = pins = true;
-    l->walls_vary[variable] = any;
-    l->rim_is_steady[variable] = !pins;
+        if (field->updated && (varies(l, inside->condition) || varies(l, inside->value))) {
+            any = true;
+            dirichlet_varies = true;
+        }
+    l->boundary_varies[variable] = any;
+    l->dirichlet_is_steady[variable] = !dirichlet_varies;
 }
 
 static bool has_steady_coefficients(tw_lowering *l, const tw_variable *variable) {
     for (int i = 0; i < 2 * TW_AXES; i++)
         if (varies(l, variable->walls[i / 2][i % 2].a) || varies(l, variable->walls[i / 2][i % 2].b)) return false;
-    return tw_facts_of(l, variable->rate)->linearity != TW_NONLINEAR;
+    return tw_term_info_of(l, variable->rate)->linearity != TW_NONLINEAR;
 }
 
 static tw_method default_method(tw_lowering *l) {
@@ -32,24 +36,27 @@ static tw_method default_method(tw_lowering *l) {
         first_order |= variable->degree == 1;
         linear &= !variable->degree || has_steady_coefficients(l, variable);
     }
-    return !first_order ? TW_LEAPFROG : linear || l->pde->settings.terms[TW_SET_DT] ? TW_RK4 : TW_ADAPTIVE;
+    if (!first_order) return TW_LEAPFROG;
+    return linear || l->pde->settings.terms[TW_SET_DT] ? TW_RK4 : TW_ADAPTIVE;
 }
 
 static void check_method(tw_lowering *l) {
     const tw_settings *settings = &l->pde->settings;
-    tw_method method = l->scheme->method;
-    const char *name = tw_setting_forms[TW_SET_METHOD].words[method];
-    bool implicit = tw_method_is_implicit(method), has_dt = settings->terms[TW_SET_DT];
+    const tw_integrator *method = l->scheme->integrator;
+    const char *name = tw_integrator_name(method);
+    bool implicit = method->kind == TW_INTEGRATOR_IMPLICIT;
+    bool two_level = method->kind == TW_INTEGRATOR_TWO_LEVEL;
+    bool has_dt = settings->terms[TW_SET_DT];
     TW_EACH (variable, l->pde->variables) {
-        if (variable->degree == (implicit ? 2 : method == TW_LEAPFROG ? 1 : -1))
+        if ((implicit && variable->degree == 2) || (two_level && variable->degree == 1))
             tw_reject(l->unit, variable->rate_at, "method %s takes only %s-order equations", name,
                       implicit ? "first" : "second");
-        if (variable->degree && variable->rate->traits & TW_HAS_NOISE && method != TW_EULER)
+        if (variable->degree && variable->rate->traits & TW_HAS_NOISE && !method->takes_noise)
             tw_reject(l->unit, variable->rate_at, "noise() needs `set method = euler`%s",
                       has_dt ? "" : " and `set dt = ...`");
     }
     if (implicit && !has_dt) tw_reject(l->unit, settings->at[TW_SET_METHOD], "method %s needs `set dt = ...`", name);
-    if (method == TW_LEAPFROG && l->scheme->dt_varies)
+    if (two_level && l->scheme->dt_varies)
         tw_reject(l->unit, settings->at[TW_SET_DT],
                   "leapfrog needs a constant dt; `set method = rk4` takes one that varies");
     if (!has_dt) tw_require_no_lag(l);
@@ -58,7 +65,7 @@ static void check_method(tw_lowering *l) {
 static bool has_steady_jacobian(tw_lowering *l) {
     tw_nodes terms = tw_terms_behind_rates(l);
     TW_EACH (term, terms)
-        if (tw_facts_of(l, *term)->linearity == TW_NONLINEAR) return false;
+        if (tw_term_info_of(l, *term)->linearity == TW_NONLINEAR) return false;
     TW_EACH (target, l->rates->targets)
         if (!has_steady_coefficients(l, tw_variable_of(l, *target))) return false;
     return !l->has_diagnostics;
@@ -102,14 +109,14 @@ void tw_make_choices(tw_lowering *l) {
     const tw_settings *settings = &l->pde->settings;
     scheme->order = (int)tw_setting_or(settings, TW_SET_ORDER, 2);
     scheme->precision = (tw_type)tw_setting_or(settings, TW_SET_PRECISION, TW_F64);
-    l->walls_vary = TW_NEW(l->unit, bool, l->count);
-    l->rim_is_steady = TW_NEW(l->unit, bool, l->count);
+    l->boundary_varies = TW_NEW(l->unit, bool, l->count);
+    l->dirichlet_is_steady = TW_NEW(l->unit, bool, l->count);
     /* A fixed field whose walls vary is not steady, and may stand in other fields' conditions. */
     for (int updated = 0; updated < 2; updated++)
         for (int v = 0; v < l->count; v++) {
             if (tw_variable_of(l, v)->updated != updated) continue;
-            study_walls(l, v);
-            if (l->walls_vary[v] && !updated) l->facts = (tw_table){0};
+            study_boundaries(l, v);
+            if (l->boundary_varies[v] && !updated) l->term_infos = (tw_table){0};
         }
     TW_EACH (param, l->pde->params)
         if (param->term->op != TW_TERM_STRING && varies(l, param->term))
@@ -120,6 +127,7 @@ void tw_make_choices(tw_lowering *l) {
     scheme->dt_is_automatic = scheme->has_rates && !settings->terms[TW_SET_DT];
     scheme->method =
         !scheme->has_rates ? TW_EULER : (tw_method)tw_setting_or(settings, TW_SET_METHOD, default_method(l));
-    scheme->dt_varies = scheme->method == TW_ADAPTIVE || varies(l, settings->terms[TW_SET_DT]);
+    scheme->integrator = &tw_integrators[scheme->method];
+    scheme->dt_varies = tw_integrator_is(l, TW_INTEGRATOR_EMBEDDED) || varies(l, settings->terms[TW_SET_DT]);
     if (scheme->has_rates) check_method(l);
 }

@@ -1,6 +1,6 @@
-/* What the parts of the scheme share.
+/* What the parts of the scheme share. To *lower* a term of the model is to turn it into a formula of grid points.
  *
- * A term is lowered for all the points of a loop at once. With loop index i, the place where the term is wanted has
+ * A term is lowered for all the points of a loop at once. With loop index i, the point where the term is wanted has
  * position 2i + q along each axis, counted in half spacings from the axis's start. Shifts and differences change q; a
  * field is loaded where q has its parity, and interpolated elsewhere. */
 #ifndef TW_SCHEME_LOWERING_H
@@ -17,36 +17,40 @@ typedef struct tw_offset {
 /* A variable's present contents: a field's value, or a scalar's node. */
 typedef struct tw_binding {
     int64_t value;
-    const tw_node *scalar, *wall_time;
+    const tw_node *scalar;
+    const tw_node *boundary_time; /* at which its boundary conditions are taken */
 } tw_binding;
 
-/* The state at one point of a routine. Interned, so it is never changed. After the variables come their companions:
- * the rate, or under leapfrog the older level, of each with a second-order equation. */
-typedef struct tw_moment {
+/* The contents of all the variables at one stage of a routine. It is interned, so equal states have equal addresses,
+ * and none is ever changed. After the variables come their companions: the rate, or under leapfrog the older level, of
+ * each with a second-order equation. */
+typedef struct tw_stage_state {
     const tw_node *time;
-    const struct tw_moment *previous; /* null stands for itself */
+    const struct tw_stage_state *previous; /* what previous(...) reads; null stands for this state */
     tw_binding bindings[];
-} tw_moment;
+} tw_stage_state;
 
-/* A wall can be stiff if it is a Robin condition on a point, or follows a scalar. */
+/* Which ghosts of an unknown are replaced by the formulas of their boundary conditions. A condition counts as stiff if
+ * it is a Robin condition on a grid point, or if it reads an updated scalar. */
 typedef enum tw_inlining { TW_INLINE_NONE, TW_INLINE_STIFF, TW_INLINE_ALL } tw_inlining;
 
 /* The loop that a term is lowered for. Interned, and free of padding. */
-typedef struct tw_site {
-    tw_place place;
+typedef struct tw_loop_context {
+    tw_insertion_point insertion;
     tw_box box;
-    const tw_moment *unknown; /* where terms with TW_UNKNOWN are read from */
-    unsigned parity;          /* of the loop's own points */
-    tw_inlining inlining;     /* which of the unknown's ghosts are replaced by their formulas */
-    short gridless;           /* the result is one number */
-    short lenient;            /* ghosts need no conditions */
-    unsigned differentiated;  /* the axes along which even a fixed field needs them */
-} tw_site;
+    const tw_stage_state *unknown; /* where terms with TW_UNKNOWN are read from */
+    unsigned parity;               /* of the loop's own points */
+    tw_inlining inlining;          /* which of the unknown's ghosts are replaced by their formulas */
+    short gridless;                /* the result is one number */
+    short lenient;                 /* ghosts may be read that have no boundary condition */
+    unsigned differentiated;       /* the axes along which even a fixed field needs them */
+} tw_loop_context;
 
 /* How a term depends on the variables that have rate equations. */
 typedef enum tw_linearity { TW_STEADY, TW_SOURCE, TW_LINEAR, TW_NONLINEAR } tw_linearity;
 
-typedef struct tw_facts {
+/* What a term reads, and how. A term is *natural* at the points where it needs no interpolation. */
+typedef struct tw_term_info {
     unsigned natural[2]; /* by parity, the axes along which it is natural there */
     unsigned stored[2];  /* by parity, the axes along which one of its fields is stored there */
     unsigned flux_walls; /* bit 2*axis + side: it holds d(u,x) for a u that is updated on that wall */
@@ -58,10 +62,10 @@ typedef struct tw_facts {
     bool reads_scalars; /* likewise */
     int newest_variable;
     tw_linearity linearity;
-} tw_facts;
+} tw_term_info;
 
 typedef struct tw_lowering {
-    tw_builder builder; /* first, so that its callbacks can find the rest */
+    tw_builder builder;
     tw_unit *unit;
     tw_graph *graph;
     const tw_pde *pde;
@@ -72,26 +76,18 @@ typedef struct tw_lowering {
     const tw_action *rates;         /* null if the model has no rate equations */
     const tw_action **diagnosed_by; /* by variable: the solve that makes it a diagnostic field, or null */
     bool has_diagnostics;
-    tw_table stage_systems; /* by diagnostic field: its first solve, which later stages repeat */
-    bool *walls_vary;       /* by variable: in time, `inside` included */
-    bool *rim_is_steady;    /* by variable: its pinned points never change, so steps need not write them */
-    tw_table facts, lowered, sites, moments, reductions;
+    tw_table stage_systems;    /* by diagnostic field: its first solve, which later stages repeat */
+    bool *boundary_varies;     /* by variable: its boundary conditions or `inside` regions change in time */
+    bool *dirichlet_is_steady; /* by variable: its Dirichlet points never change, so steps need not write them */
+    tw_table term_infos, lowered, loops, states, reductions;
 } tw_lowering;
 
 static inline const tw_variable *tw_variable_of(const tw_lowering *l, int variable) {
     return &l->pde->variables.items[variable];
 }
 
-typedef struct tw_step_span {
-    const tw_node *time, *dt;
-} tw_step_span;
-
-/* Has what follows lowered for another step, and gives the one that it was for until now. */
-static inline tw_step_span tw_set_span(tw_lowering *l, tw_step_span span) {
-    tw_step_span old = {l->time, l->dt};
-    l->time = span.time;
-    l->dt = span.dt;
-    return old;
+static inline bool tw_integrator_is(const tw_lowering *l, tw_integrator_kind kind) {
+    return l->scheme->integrator->kind == kind;
 }
 
 /* Whether a term's operation reads the neighbours of a point. */
@@ -108,165 +104,40 @@ static inline tw_offset tw_own_points(unsigned parity) {
     return (tw_offset){{parity & 1, parity >> 1 & 1, parity >> 2 & 1}};
 }
 
+/* scheme.c */
+/* Builds the plain program, which is ready for the passes. */
+tw_lowering *tw_lower_model(const tw_pde *pde, tw_passes passes);
+
 /* choices.c */
+/* Settles the method, order and precision, and rejects those that do not suit the equations. */
 void tw_make_choices(tw_lowering *l);
 
-/* coupling.c */
-/* A name for the term, if its value depends on how time is cut into steps. Otherwise null. */
-const char *tw_stepwise_name(const tw_node *term);
-void tw_find_diagnostics(tw_lowering *l);
-/* Refuses coupling that lags behind the stages. It is for a model that gives no dt. */
-void tw_require_no_lag(tw_lowering *l);
-/* Every term and subterm that the rates depend on: through boundary conditions, regions and diagnostic fields too. */
-tw_nodes tw_terms_behind_rates(tw_lowering *l);
-bool tw_is_diagnostic(const tw_lowering *l, const tw_action *action);
-bool tw_reads_diagnostics(tw_lowering *l, const tw_action *action);
-bool tw_feeds_diagnostics(tw_lowering *l, const tw_action *action);
-/* Solves for the diagnostic fields, with the rest of the state taken to be at `time`. */
-const tw_moment *tw_diagnose(tw_lowering *l, tw_place place, const tw_node *time);
-
-/* moment.c */
-tw_moment *tw_moment_draft(tw_lowering *l, const tw_moment *from);
-const tw_moment *tw_moment_fix(tw_lowering *l, const tw_moment *draft);
-const tw_moment *tw_moment_at(tw_lowering *l, const tw_moment *moment, const tw_node *time); /* walls too */
-const tw_moment *tw_moment_with(tw_lowering *l, const tw_moment *moment, int index, tw_binding binding);
-const tw_site *tw_site_fix(tw_lowering *l, tw_site site);
-const tw_site *tw_site_for(tw_lowering *l, tw_place place, const tw_box *box, unsigned parity);
-const tw_site *tw_site_part(tw_lowering *l, const tw_site *site, int axis, int64_t lo, int64_t hi);
-const tw_site *tw_site_at(tw_lowering *l, const tw_site *site, const tw_moment *moment);
+/* stage_state.c */
+/* To make a state, change a draft and then intern it. */
+tw_stage_state *tw_state_draft(tw_lowering *l, const tw_stage_state *from);
+const tw_stage_state *tw_state_intern(tw_lowering *l, const tw_stage_state *draft);
+/* The same contents at another time, which the boundary conditions see too. */
+const tw_stage_state *tw_state_at(tw_lowering *l, const tw_stage_state *state, const tw_node *time);
+const tw_stage_state *tw_state_with(tw_lowering *l, const tw_stage_state *state, int index, tw_binding binding);
+const tw_loop_context *tw_loop_intern(tw_lowering *l, tw_loop_context loop);
+const tw_loop_context *tw_loop_for(tw_lowering *l, tw_insertion_point insertion, const tw_box *box, unsigned parity);
+/* The same loop, over a narrower range along one axis. */
+const tw_loop_context *tw_loop_part(tw_lowering *l, const tw_loop_context *loop, int axis, int64_t lo, int64_t hi);
+const tw_loop_context *tw_loop_at(tw_lowering *l, const tw_loop_context *loop, const tw_stage_state *state);
 /* `special` where the loop index along the axis is `index`, else `usual`. */
-const tw_node *tw_except_at(tw_lowering *l, const tw_site *site, int axis, int64_t index, const tw_node *special,
-                            const tw_node *usual);
+const tw_node *tw_except_at(tw_lowering *l, const tw_loop_context *loop, int axis, int64_t index,
+                            const tw_node *special, const tw_node *usual);
 
-/* facts.c */
+/* term_info.c */
 bool tw_is_linear_operation(int op); /* in all its arguments together */
-const tw_facts *tw_facts_of(tw_lowering *l, const tw_node *term);
+const tw_term_info *tw_term_info_of(tw_lowering *l, const tw_node *term);
 bool tw_reads(tw_lowering *l, const tw_node *term, const tw_node *variable);
 bool tw_wall_reads_scalars(tw_lowering *l, const tw_wall *wall); /* updated ones */
 /* The parity of the term's fields, or that of unstaggered points if they differ or it has none. */
 unsigned tw_home_parity(tw_lowering *l, const tw_node *term);
 
-/* lower.c */
-const tw_node *tw_lower(tw_lowering *l, const tw_site *site, const tw_node *term, tw_offset at);
-const tw_node *tw_lower_number(tw_lowering *l, tw_place place, const tw_node *term);
-const tw_node *tw_loop_index(tw_lowering *l, const tw_site *site, int axis, int64_t offset);
-const tw_node *tw_load_binding(tw_lowering *l, const tw_binding *binding);
-
-/* differences.c */
-const tw_node *tw_lower_derivative(tw_lowering *l, const tw_site *site, const tw_node *term, tw_offset at);
-const tw_node *tw_lower_laplace(tw_lowering *l, const tw_site *site, const tw_node *term, tw_offset at);
-const tw_node *tw_lower_advect(tw_lowering *l, const tw_site *site, const tw_node *term, tw_offset at);
-const tw_node *tw_lower_harmonic(tw_lowering *l, const tw_site *site, const tw_node *term, tw_offset at);
-const tw_node *tw_interpolate(tw_lowering *l, const tw_site *site, const tw_node *term, tw_offset at, int axis,
-                              int points);
-
-/* wall_flux.c */
-/* A product that was lowered as `usual`, corrected on the walls where it is a nonlinear diffusive flux. */
-const tw_node *tw_with_wall_fluxes(tw_lowering *l, const tw_site *site, const tw_node *term, tw_offset at,
-                                   const tw_node *usual);
-/* tw_lower, for a sample of a term whose slope along the axis is a flux. */
-const tw_node *tw_lower_potential(tw_lowering *l, const tw_site *site, const tw_node *term, tw_offset at, int axis);
-
-/* points.c */
-const tw_node *tw_lower_reduction(tw_lowering *l, tw_place place, const tw_node *term);
-const tw_node *tw_reduce(tw_lowering *l, const tw_site *site, tw_reduction reduction, const tw_node *root);
-const tw_node *tw_lower_sample(tw_lowering *l, tw_place place, const tw_node *term);
-const tw_node *tw_lower_delta(tw_lowering *l, const tw_site *site, const tw_node *term, tw_offset at);
-const tw_node *tw_point_volume(tw_lowering *l, int axis, bool odd, const tw_node *index);
-
-/* ghosts.c */
-bool tw_is_pinned(const tw_variable *field, int axis, int side);
-bool tw_may_be_pinned(const tw_variable *field, int axis, int side); /* b varies, so only where it is 0 */
-void tw_check_reach(tw_lowering *l, const tw_site *site, const tw_variable *field, int axis, int64_t offset);
-const tw_node *tw_inline_walls(tw_lowering *l, const tw_site *site, const tw_node *term, tw_offset at);
-void tw_fill_walls(tw_builder *builder, tw_place place, int value, const tw_ghosts *ghosts);
-
-/* update.c */
-typedef struct tw_plane {
-    int axis, side;
-} tw_plane;
-
-typedef struct tw_update {
-    int index; /* of a binding; -1 for a scratch value on the points of `variable` */
-    int variable;
-    const tw_node *root;
-    int value; /* set by tw_commit, for a field */
-} tw_update;
-
-typedef TW_LIST(tw_update) tw_updates;
-
-tw_box tw_update_box(const tw_lowering *l, const tw_variable *field);
-const tw_site *tw_update_site(tw_lowering *l, tw_place place, int variable);
-const tw_node *tw_lower_update(tw_lowering *l, tw_place place, int variable, const tw_node *term);
-int tw_new_value(tw_lowering *l, int index);
-int tw_copy_value(tw_lowering *l, tw_place place, int from, int to);
-/* The field's pinned and maybe pinned planes, in file order. */
-int tw_planes_of(const tw_variable *field, tw_plane planes[2 * TW_AXES]);
-tw_box tw_plane_box(const tw_lowering *l, const tw_variable *field, tw_plane plane);
-/* The value on a plane, where `otherwise` is what is held, or what stays where b is not 0. */
-const tw_node *tw_plane_value(tw_lowering *l, const tw_site *site, const tw_variable *field, tw_plane plane,
-                              tw_offset at, const tw_node *otherwise);
-/* Writes the planes of a value. Held points come from the value `held`. */
-void tw_pin_planes(tw_lowering *l, tw_place place, int variable, int value, int held, bool rim_too);
-void tw_pin_in_place(tw_lowering *l, tw_place place, int variable, int value);
-/* Applies pins and `inside` to a variable that has no new value. */
-const tw_moment *tw_constrain(tw_lowering *l, tw_place place, int variable, bool starting);
-/* A solve sees a region such as `inside u < 0` where it lay before. This applies it to the solution too. */
-const tw_moment *tw_apply_thresholds(tw_lowering *l, tw_place place, int variable);
-const tw_moment *tw_pin_first_stage(tw_lowering *l, tw_place place, const tw_action *rates);
-/* Stores the updates together, and gives `base` with their new contents, pinned as of `time`. */
-const tw_moment *tw_commit(tw_lowering *l, tw_place place, const tw_moment *base, tw_updates *updates,
-                           const tw_node *time, bool final);
-
-/* methods.c */
-/* d(u,t,t) = force + damping*d(u,t). A first-order equation has only the force. */
-typedef struct tw_equation {
-    const tw_node *force, *damping;
-} tw_equation;
-tw_equation tw_split_damping(tw_lowering *l, const tw_variable *variable);
-/* How far into the step a stage finds its slope. */
-double tw_stage_fraction(const tw_tableau *tableau, int stage);
-/* `variable` is the unknown's own, or a copy with another rate. */
-const tw_node *tw_slope_of(tw_lowering *l, tw_place place, const tw_unknown *y, const tw_variable *variable);
-const tw_moment *tw_runge_kutta(tw_lowering *l, tw_place place);
-
-/* leapfrog.c */
-/* A step that ends with two levels. */
-const tw_moment *tw_leapfrog(tw_lowering *l, tw_place place, bool from_rate);
-/* The same state, with the rates for companions. */
-const tw_moment *tw_leapfrog_rates(tw_lowering *l, tw_place place);
-/* A step that starts and ends with the rates, and with its diagnostic fields up to date. */
-const tw_moment *tw_verlet(tw_lowering *l, tw_place place);
-
-/* estimates.c */
-/* Appends an unknown's TW_ESTIMATES numbers, for a step that ends at the place's moment. */
-void tw_add_estimates(tw_lowering *l, tw_place place, const tw_unknown *y, const tw_node *start, const tw_node *error,
-                      tw_nodes *estimates);
-tw_routine *tw_build_trial(tw_lowering *l, const tw_moment *rest);
-
-/* forcing.c */
-void tw_build_signals(tw_lowering *l, const tw_moment *rest);
-
 /* queries.c */
 /* The routines that ask something of the state between steps, and change nothing. */
-void tw_build_queries(tw_lowering *l, const tw_moment *rest);
-
-/* horner.c */
-bool tw_suits_horner(tw_lowering *l, const tw_action *rates);
-/* The rate, with the sources that the stage needs whose result is multiplied by this power of the operator. */
-const tw_node *tw_horner_rate(tw_lowering *l, const tw_node *rate, int power);
-
-/* implicit.c */
-const tw_moment *tw_solve_statement(tw_lowering *l, tw_place place, const tw_action *action);
-const tw_moment *tw_implicit_method(tw_lowering *l, tw_place place, const tw_action *rates);
-
-/* systems.c */
-/* Solves lower(term) = source for the term's unknown, and gives the new value. The source may be null. */
-int tw_solve_for(tw_lowering *l, tw_place place, int variable, const tw_node *term, const tw_node *source, int solver);
-/* The variable plus the increment, passed through the inverse of each operator in turn. */
-int tw_alternate(tw_lowering *l, tw_place place, int variable, const tw_nodes *operators, const tw_node *increment);
-
-/* probe.c */
-void tw_build_probe(tw_lowering *l, const tw_moment *rest);
+void tw_build_queries(tw_lowering *l, const tw_stage_state *rest);
 
 #endif

@@ -4,6 +4,7 @@
 
 #include "ir/program.h"
 #include "lang/model.h"
+#include "scheme/time/integrators.h"
 
 /* A piece of the state that lasts from step to step: a value, or else (value -1) a slot. Checkpoints store it under
  * its name, so names must not change. */
@@ -19,7 +20,8 @@ typedef struct tw_probe_entry {
     int64_t offset[TW_AXES];
 } tw_probe_entry;
 
-/* The stencil away from walls; the same with the walls that can stiffen it; what comes through reductions or lags. */
+/* The parts of a row of the Jacobian: the stencil away from walls, the same with the boundary conditions that can
+ * stiffen it, and what comes through reductions, point values or lagged variables. */
 enum { TW_PROBE_INTERIOR, TW_PROBE_WALLS, TW_PROBE_DISTANT, TW_PROBE_PARTS };
 
 /* A rate equation, or the equation of a diagnostic field, whose variable has degree 0. */
@@ -30,20 +32,6 @@ typedef struct tw_probe_row {
         TW_LIST(tw_probe_entry) entries;
     } parts[TW_PROBE_PARTS];
 } tw_probe_row;
-
-/* A Runge-Kutta method. `error` is the weights less those of the embedded method, if there is one. */
-enum { TW_MOST_STAGES = 6 };
-typedef struct tw_tableau {
-    int stages;
-    double a[TW_MOST_STAGES][TW_MOST_STAGES], weights[TW_MOST_STAGES], error[TW_MOST_STAGES];
-} tw_tableau;
-
-static inline bool tw_method_is_implicit(tw_method method) {
-    return method == TW_IMPLICIT || method == TW_ADI;
-}
-
-/* Null for leapfrog and the implicit methods. */
-const tw_tableau *tw_method_tableau(tw_method method);
 
 /* One unknown of the first-order system: a variable, or the rate of one with a second-order equation. */
 typedef struct tw_unknown {
@@ -71,6 +59,7 @@ typedef struct tw_scheme {
     const tw_pde *pde;
     tw_program program;
     tw_method method;
+    const tw_integrator *integrator; /* the method's row of the table */
     tw_type precision;
     int order;
     bool has_rates;
@@ -100,7 +89,7 @@ typedef struct tw_scheme {
     tw_routine *trial;
     tw_routine
         *signals[TW_SIGNAL_KINDS][2]; /* those that are uniform, and those at sample points; either may be null */
-    tw_routine *pins;                 /* restores the pinned walls, after fields were written from outside */
+    tw_routine *pins;                 /* restores the Dirichlet points, after fields were written from outside */
     tw_routine *first_step_size;      /* null if dt is not set */
     tw_routine *step_size;            /* the longest next step; null if neither the state nor the time limits it */
     tw_routine *schedule; /* outputs until, steps, every, then each measure's own `every`; 0 for those not set */
@@ -119,14 +108,10 @@ static inline bool tw_dt_is_steady(const tw_scheme *scheme) {
 
 enum { TW_SCHEDULE_UNTIL, TW_SCHEDULE_STEPS, TW_SCHEDULE_EVERY, TW_SCHEDULE_MEASURES };
 
-/* How far the passes go. Each level includes those before it. */
-typedef enum tw_passes {
-    TW_VERBATIM = 1, /* for a target with a compiler of its own: not even functions are expanded */
-    TW_EXPANDED,     /* kernels compute the formulas just as they were lowered: a check on the passes */
-    TW_OPTIMISED,    /* this fixes the bits */
-    TW_MERGED        /* updates share tasks, in a way that only back ends on the host can run */
-} tw_passes;
+/* Whether the field has points on this wall whose values a Dirichlet condition, or `hold`, gives. */
+bool tw_is_pinned(const tw_variable *field, int axis, int side);
 
+/* Lowers the model to a plain program, and runs the passes of this level on it. */
 tw_scheme *tw_scheme_build(const tw_pde *pde, tw_passes passes);
 
 #endif
