@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "grid/grid.h"
+#include "ranks/exchange.h"
 
 extern const char tw_rows_kernel[];
 
@@ -50,15 +51,10 @@ static int64_t row_bytes(const tw_grid *grid, const rows *some) {
 
 static void move_on_host(const tw_grid *grid, const rows *some, char *packed, bool packs) {
     const tw_array *array = &grid->storage[some->storage].array;
-    size_t bytes = (size_t)row_bytes(grid, some);
-    int across = array->rank > 1 ? array->rank - 2 : 1; /* a spare axis has one point */
-    int64_t index[TW_AXES];
-    tw_box_row_start(&some->box, array->rank, some->first, index);
-    for (int64_t row = 0; row < some->count; row++, packed += bytes) {
-        char *points = tw_array_at(array, index);
-        memcpy(packs ? packed : points, packs ? points : packed, bytes);
-        if (++index[across] == some->box.hi[across]) index[across] = some->box.lo[across], index[0]++;
-    }
+    if (packs)
+        tw_pack_rows(array, &some->box, some->first, some->count, packed);
+    else
+        tw_unpack_rows(array, &some->box, some->first, some->count, packed);
 }
 
 /* A failure stays with the device, and tw_grid_check finds it. */

@@ -1,6 +1,6 @@
 include(OptionalLibrary)
 
-add_library(tw_ranks STATIC partition.c)
+add_library(tw_ranks STATIC exchange.c partition.c)
 target_link_libraries(tw_ranks PUBLIC tw_base)
 
 # CMake asks the mpicc on the path where its MPI lies. MPI_C_COMPILER names another. The header and the library are both
@@ -18,7 +18,7 @@ if(libraries)
 endif()
 tilewave_optional_library(tw_ranks MPI HEADER mpi.h LIBRARY mpi mpich)
 if(TW_MPI_FOUND)
-  target_sources(tw_ranks PRIVATE session.c talk.c)
+  target_sources(tw_ranks PRIVATE session.c messages.c)
 else()
   target_sources(tw_ranks PRIVATE alone.c)
 endif()

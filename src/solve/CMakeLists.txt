@@ -5,16 +5,15 @@ include(OptionalLibrary)
 # clang warns of each `omp simd` loop that it leaves scalar, as it does under the sanitizers.
 add_compile_options(-fno-trapping-math $<$<C_COMPILER_ID:Clang>:-Wno-pass-failed>)
 
-add_library(tw_solve STATIC
-  balance.c basis.c batch.c bottom.c coarsen.c direct.c fourier.c iterate.c kernels.c lines.c multigrid.c passes.c
-  problem.c relax.c residual.c separate.c solve.c stencil.c system.c waves.c work.c
-  chunks.c transfer.c shared_lines.c
-  device/device_direct.c device/device_lines.c device/mirror.c device/product.c device/resident.c device/workshop.c)
-target_sources(tw_solve PRIVATE async.c footprint.c route.c window.c)
+file(GLOB sources CONFIGURE_DEPENDS core/*.c direct/*.c iterative/*.c krylov/*.c lines/*.c multigrid/*.c relax/*.c)
+add_library(tw_solve STATIC kernels.c solve.c work.c ${sources})
 target_link_libraries(tw_solve PUBLIC tw_ranks tw_device)
-tilewave_embed(tw_solve tw_solver_text pass_kinds.h device/records.h device/arrays.cu device/factor.cu device/hybrid.cu
-               device/transform.cu device/passes.cu device/setup.cu)
-tilewave_embed(tw_solve tw_substitution_text device/substitute.cu)
+
+# The device's kernels are one text, in which each file may use those before it.
+tilewave_embed(tw_solve tw_solver_text core/sums.h core/records.h core/arrays.cu lines/factor.cu lines/hybrid.cu
+               direct/transform.cu iterative/operation_kinds.h iterative/pointwise.h iterative/operations.cu
+               iterative/setup.cu)
+tilewave_embed(tw_solve tw_substitution_text lines/substitute.cu)
 
 # `direct` needs both. LAPACK's prototypes come from liblapacke-dev, and its code from OpenBLAS.
 find_path(TW_LAPACK_INCLUDE_DIR lapack.h PATH_SUFFIXES openblas)

@@ -1,6 +1,6 @@
 /* The kernels that always work in double: banded LU of a bundle of lines, and a stencil applied to a line. */
 #include "solve/kernels.h"
-#include "solve/system.h"
+#include "solve/core/system.h"
 #include "solve/vector.h"
 
 /* Where the row's sum, and later its pivot, is. The entry `j` columns on is at [j * width]. */
@@ -15,7 +15,7 @@ static void clean_sums(const tw_bundle *bundle) {
     }
 }
 
-/* At a free wall the first row of I - s L is (1 - s, 2s, -s), whose pivot vanishes at s = 1 although the matrix is
+/* At a free boundary the first row of I - s L is (1 - s, 2s, -s), whose pivot vanishes at s = 1 although the matrix is
  * sound. So a first row that reaches past its neighbour and has a small pivot changes places with the second. */
 static void avoid_small_first_pivot(const tw_bundle *bundle) {
     int64_t width = bundle->width, upper = bundle->profile->upper;

@@ -147,7 +147,7 @@ SPECIALISED const real *factors_at(const tw_sweep *sweep, int64_t turn, int64_t 
 }
 
 /* y_i = b_i - l_i y_(i-1), then x_i = y_i / pivot_i - u_i x_(i+1). The division is outside the recurrence, and gives a
- * pinned row exactly b/diagonal. Other rows that share a pivot multiply by its reciprocal. */
+ * Dirichlet row exactly b/diagonal. Other rows that share a pivot multiply by its reciprocal. */
 SPECIALISED void thomas(const tw_sweep *sweep, tw_rows from, tw_rows to, int64_t width, int64_t step) {
     enum { AHEAD = 4, CACHE_LINE = 64 / sizeof(real) };
     int64_t length = sweep->profile->length;

@@ -1,136 +1,134 @@
-/* Chooses a solver, and sets it up again whenever the matrix has changed. */
+/* The face of the solvers. It chooses one from the table, sets it up again whenever the matrix has changed, and passes
+ * each call on to it. */
 #include "solve/solve.h"
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
-#include "solve/residual.h"
-#include "solve/solver.h"
+#include "solve/core/audit.h"
+#include "solve/core/solver.h"
+#include "solve/lines/tridiagonal.h"
 
-static const tw_method *const methods[TW_SOLVER_KINDS] = {[TW_SOLVER_MULTIGRID] = &tw_method_multigrid,
-                                                          [TW_SOLVER_SOR] = &tw_method_sor,
-                                                          [TW_SOLVER_JACOBI] = &tw_method_jacobi,
-                                                          [TW_SOLVER_ASYNC] = &tw_method_async};
+const tw_solver_type *const tw_solver_types[TW_SOLVER_KINDS] = {
+    [TW_SOLVER_TRIDIAGONAL] = &tw_solver_tridiagonal,
+    [TW_SOLVER_DIRECT] = &tw_solver_direct,
+    [TW_SOLVER_MULTIGRID] = &tw_solver_multigrid,
+    [TW_SOLVER_SOR] = &tw_solver_sor,
+    [TW_SOLVER_JACOBI] = &tw_solver_jacobi,
+    [TW_SOLVER_ASYNC] = &tw_solver_async,
+};
+
+tw_solver_kind tw_solver_named(const char *word) {
+    if (strcmp(word, "auto") == 0) return TW_SOLVER_AUTO;
+    for (tw_solver_kind kind = 0; kind < TW_SOLVER_KINDS; kind++)
+        if (tw_solver_types[kind] && strcmp(word, tw_solver_types[kind]->name) == 0) return kind;
+    return TW_SOLVER_KINDS;
+}
+
+bool tw_solver_iterates(tw_solver_kind kind) {
+    return kind < TW_SOLVER_KINDS && tw_solver_types[kind] && tw_solver_types[kind]->iteration;
+}
+
+static const tw_solver_type *type_of(const tw_solver *solver) {
+    return tw_solver_types[solver->options.kind];
+}
+
+static tw_status plan(tw_solver *solver, tw_solver_kind kind, tw_error *error) {
+    const tw_solver_type *type = tw_solver_types[kind];
+    return type->plan ? type->plan(solver, error) : TW_OK;
+}
 
 static void decide(tw_solver *solver, tw_solver_kind kind, const char *reason, const char *detail) {
     solver->options.kind = kind;
     snprintf(solver->reason, sizeof solver->reason, "%s%.200s", reason, detail);
 }
 
-/* Finding n eigenvectors takes about 10 n^3 operations, and applying them 4 n for each point. */
-static tw_status plan_direct_here(tw_solver *solver, tw_error *error) {
-    enum { LONGEST_ON_DEVICE = 8192 };
-    if (solver->resident.is_unread)
-        return tw_fail(error, TW_INPUT, "the coefficients change all over the grid, and stay on the device");
-    tw_direct *direct = &solver->direct;
-    int64_t longest = solver->options.matrix_changes ? 96 : 768;
-    TW_TRY(tw_direct_plan(direct, &solver->system, &solver->options, &solver->pool, error));
-    bool is_slow =
-        direct->longest_dense > longest || (direct->on_device && direct->longest_transformed > LONGEST_ON_DEVICE);
-    if (solver->asked == TW_SOLVER_AUTO && is_slow)
-        return tw_fail(error, TW_INPUT, "`direct` would be slower, with dense eigenvectors on so long an axis");
-    TW_TRY(tw_direct_open(direct, error));
-    if (!direct->on_device) return TW_OK;
-    return tw_device_direct_open(&solver->resident.direct, solver->options.residence.device, direct, error);
-}
-
-/* One rank may lack a library, or memory. */
-static tw_status plan_direct(tw_solver *solver, tw_error *error) {
-    tw_status status = plan_direct_here(solver, error);
-    return tw_ranks_agree(tw_system_ranks(&solver->system), "planning `direct`", 0, status, error);
-}
-
 static void choose_automatically(tw_solver *solver) {
     tw_error obstacle;
-    if (tw_system_coupled_axes(&solver->system) <= 1) {
+    if (plan(solver, TW_SOLVER_TRIDIAGONAL, &obstacle) == TW_OK) {
         decide(solver, TW_SOLVER_TRIDIAGONAL, "points couple along one axis only", "");
         return;
     }
-    tw_status status = plan_direct(solver, &obstacle);
+    tw_status status = plan(solver, TW_SOLVER_DIRECT, &obstacle);
     if (status == TW_OK)
         decide(solver, TW_SOLVER_DIRECT, "the operator separates into one for each axis", "");
     else
         decide(solver, TW_SOLVER_MULTIGRID, status == TW_INPUT ? "" : "`direct` is not available: ", obstacle.message);
 }
 
-static tw_status refuse(tw_solver *solver, const char *name, const char *why, tw_error *error) {
+/* The solver to suggest in place of one that does not fit. */
+static tw_solver_kind alternative(tw_solver *solver) {
     tw_error ignored;
-    const char *other = "multigrid";
-    if (tw_system_coupled_axes(&solver->system) <= 1)
-        other = "tridiagonal";
-    else if (solver->asked != TW_SOLVER_DIRECT && plan_direct(solver, &ignored) == TW_OK)
-        other = "direct";
-    return tw_fail(error, TW_INPUT, "the solver `%s` does not fit: %s; `%s` does", name, why, other);
+    if (plan(solver, TW_SOLVER_TRIDIAGONAL, &ignored) == TW_OK) return TW_SOLVER_TRIDIAGONAL;
+    if (solver->asked != TW_SOLVER_DIRECT && plan(solver, TW_SOLVER_DIRECT, &ignored) == TW_OK) return TW_SOLVER_DIRECT;
+    return TW_SOLVER_MULTIGRID;
 }
 
-static tw_status check_fit(tw_solver *solver, tw_error *error) {
+static tw_status choose_as_asked(tw_solver *solver, tw_error *error) {
     decide(solver, solver->asked, "it was asked for", "");
-    if (solver->asked == TW_SOLVER_ASYNC && solver->options.residence.device)
+    if (solver->asked == TW_SOLVER_ASYNC && tw_solver_is_on_device(solver))
         decide(solver, TW_SOLVER_JACOBI, "a device's workers keep in step, which makes `async` the same", "");
-    if (solver->asked == TW_SOLVER_TRIDIAGONAL && tw_system_coupled_axes(&solver->system) > 1)
-        return refuse(solver, "tridiagonal", "points couple along more than one axis", error);
-    if (solver->asked != TW_SOLVER_DIRECT) return TW_OK;
+    const char *name = type_of(solver)->name;
     tw_error obstacle;
-    tw_status status = plan_direct(solver, &obstacle);
-    if (status == TW_INPUT) return refuse(solver, "direct", obstacle.message, error);
-    return status == TW_OK ? TW_OK : tw_fail(error, status, "the solver `direct`: %s", obstacle.message);
+    tw_status status = plan(solver, solver->options.kind, &obstacle);
+    if (status == TW_OK) return TW_OK;
+    if (status != TW_INPUT) return tw_fail(error, status, "the solver `%s`: %s", name, obstacle.message);
+    const char *other = tw_solver_types[alternative(solver)]->name;
+    return tw_fail(error, TW_INPUT, "the solver `%s` does not fit: %s; `%s` does", name, obstacle.message, other);
 }
 
 static tw_status choose(tw_solver *solver, tw_error *error) {
     tw_pool_rewind(&solver->pool);
-    if (solver->options.residence.device) {
-        tw_band *bands = tw_pool_take(&solver->pool, solver->matrix->band_count, sizeof *bands);
-        TW_TRY(bands ? tw_resident_read_system(solver, bands, error) : tw_fail_memory(error));
-    } else {
+    if (tw_solver_is_on_device(solver))
+        TW_TRY(tw_solver_read_device_system(solver, error));
+    else
         TW_TRY(tw_system_agree(solver->matrix, &solver->pool, &solver->system, error));
-    }
     if (solver->asked == TW_SOLVER_AUTO || tw_system_unknowns(&solver->system) == 0)
         choose_automatically(solver);
     else
-        TW_TRY(check_fit(solver, error));
-    solver->state = TW_CHOSEN;
+        TW_TRY(choose_as_asked(solver, error));
+    solver->phase = TW_CHOSEN;
     return TW_OK;
-}
-
-static tw_status prepare_on_host(tw_solver *solver, tw_error *error) {
-    const tw_solver_options *options = &solver->options;
-    if (options->kind == TW_SOLVER_DIRECT)
-        return tw_direct_prepare(&solver->direct, options, solver->kernels, &solver->pool, error);
-    tw_solver_options of_lines = *options;
-    if (tw_solver_widens(solver)) {
-        of_lines.type = TW_F64;
-        for (int i = 0; i < 2; i++) solver->wide[i] = tw_array_everywhere(TW_F64, solver->system.shape, &solver->pool);
-        TW_TRY(tw_ranks_agree(tw_system_ranks(&solver->system), "widening lines", 0,
-                              solver->pool.failed ? tw_fail_memory(error) : TW_OK, error));
-    }
-    return tw_shared_lines_prepare(&solver->lines, &solver->system, &of_lines, solver->kernels, true, &solver->pool,
-                                   error);
 }
 
 static tw_status prepare(tw_solver *solver, tw_error *error) {
-    if (solver->state == TW_PREPARED) return TW_OK;
-    if (solver->state == TW_STALE) TW_TRY(choose(solver, error));
-    solver->state = TW_STALE;
-    const tw_solver_options *options = &solver->options;
-    bool on_device = options->residence.device != NULL;
-    tw_problem_options setting = {solver->kernels, options->threads, options->matrix_changes,
-                                  .mirror = on_device ? &solver->resident.mirror : NULL};
-    if (on_device) TW_TRY(tw_resident_prepare(solver, error));
-    if (methods[options->kind])
-        TW_TRY(tw_iteration_prepare(&solver->iteration, methods[options->kind], &solver->system, setting, &solver->pool,
-                                    error));
-    else if (!on_device)
-        TW_TRY(prepare_on_host(solver, error));
-    solver->state = TW_PREPARED;
+    if (solver->phase == TW_PREPARED) return TW_OK;
+    if (solver->phase == TW_STALE) TW_TRY(choose(solver, error));
+    solver->phase = TW_STALE; /* in case the set-up fails */
+    TW_TRY(type_of(solver)->create(solver, error));
+    solver->phase = TW_PREPARED;
     return TW_OK;
+}
+
+/* The size of a part of the solver's allocation, which keeps the next part aligned. */
+static size_t aligned(size_t bytes) {
+    return (size_t)tw_round_up((int64_t)bytes, _Alignof(max_align_t));
+}
+
+/* One allocation holds the solver, and then the state of each kind. */
+static tw_solver *allocate_solver(void) {
+    size_t starts[TW_SOLVER_KINDS], bytes = aligned(sizeof(tw_solver));
+    for (tw_solver_kind kind = 0; kind < TW_SOLVER_KINDS; kind++) {
+        starts[kind] = bytes;
+        if (tw_solver_types[kind]) bytes += aligned(tw_solver_types[kind]->state_bytes);
+    }
+    tw_solver *solver = calloc(1, bytes);
+    for (tw_solver_kind kind = 0; solver && kind < TW_SOLVER_KINDS; kind++)
+        solver->states[kind] = (char *)solver + starts[kind];
+    return solver;
 }
 
 tw_status tw_solver_create(const tw_matrix *matrix, const tw_solver_options *options, tw_solver **solver,
                            tw_error *error) {
     *solver = NULL;
-    tw_solver *made = malloc(sizeof *made);
+    if (options->kind >= TW_SOLVER_KINDS) return tw_fail(error, TW_INPUT, "this solver is not in the table of solvers");
+    tw_solver *made = allocate_solver();
     if (!made) return tw_fail_memory(error);
-    *made = (tw_solver){matrix, options->kind, *options, .kernels = tw_kernels_for_host(0)};
+    made->matrix = matrix;
+    made->asked = options->kind;
+    made->options = *options;
+    made->kernels = tw_kernels_for_host(0);
     tw_status status = choose(made, error);
     if (status == TW_OK)
         *solver = made;
@@ -141,8 +139,9 @@ tw_status tw_solver_create(const tw_matrix *matrix, const tw_solver_options *opt
 
 void tw_solver_destroy(tw_solver *solver) {
     if (!solver) return;
-    tw_resident_destroy(solver);
-    tw_direct_destroy(&solver->direct);
+    for (tw_solver_kind kind = 0; kind < TW_SOLVER_KINDS; kind++)
+        if (tw_solver_types[kind]) tw_solver_types[kind]->destroy(solver, solver->states[kind]);
+    tw_solver_device_close(&solver->device.gpu);
     tw_pool_free(&solver->pool);
     free(solver);
 }
@@ -155,53 +154,67 @@ const char *tw_solver_reason(const tw_solver *solver) {
     return solver->reason;
 }
 
-void tw_solver_invalidate(tw_solver *solver) {
-    solver->state = TW_STALE;
+double tw_solver_bytes(const tw_solver *solver) {
+    if (tw_solver_is_on_device(solver) || tw_system_points(&solver->system) == 0) return 0;
+    tw_footprint footprint = {.system = &solver->system, .options = &solver->options, .solver = solver, .is_shared = solver->system.part != NULL};
+    return type_of(solver)->bytes(&footprint);
 }
 
-static tw_status solve_on_host(tw_solver *solver, const tw_array *b, const tw_array *x, tw_error *error) {
-    if (solver->options.kind == TW_SOLVER_DIRECT) return tw_direct_solve(&solver->direct, b, x, error);
-    if (!tw_solver_widens(solver)) return tw_shared_lines_solve(&solver->lines, b, x, error);
-    tw_system_convert(&solver->system, b, &solver->wide[0], solver->options.threads);
-    TW_TRY(tw_shared_lines_solve(&solver->lines, &solver->wide[0], &solver->wide[1], error));
-    tw_system_convert(&solver->system, &solver->wide[1], x, solver->options.threads);
-    return TW_OK;
+/* What `auto` is likely to choose, when only the coefficients' strides are known. */
+static tw_solver_kind likely_choice(const tw_footprint *footprint) {
+    if (tw_system_coupled_axes(footprint->system) <= 1) return TW_SOLVER_TRIDIAGONAL;
+    return footprint->is_heterogeneous ? TW_SOLVER_MULTIGRID : TW_SOLVER_DIRECT;
+}
+
+/* Boundaries and stretched axes give tables along one axis, so only a band that varies along more shows a medium. */
+double tw_solver_bytes_unseen(const tw_matrix *matrix, const tw_solver_options *options, bool least, tw_band *bands) {
+    tw_matrix own = *matrix;
+    own.part = NULL;
+    tw_band_system system = tw_system_unread(&own, bands);
+    if (tw_system_array_bytes(&system) == 0 || options->kind >= TW_SOLVER_KINDS) return 0;
+    tw_footprint footprint = {.system = &system, .options = options, .is_shared = matrix->part && !least};
+    for (const tw_band *band = bands; band < bands + system.band_count; band++) {
+        const int64_t *stride = band->coefficient.stride;
+        footprint.is_heterogeneous |= !least && !!stride[0] + !!stride[1] + !!stride[2] > 1;
+        for (int axis = 0; axis < TW_AXES; axis++)
+            system.reach[axis] = (int)tw_max(system.reach[axis], abs(band->offset[axis]));
+    }
+    tw_solver_kind kind = options->kind == TW_SOLVER_AUTO ? likely_choice(&footprint) : options->kind;
+    return tw_solver_types[kind]->bytes(&footprint);
+}
+
+void tw_solver_invalidate(tw_solver *solver) {
+    solver->phase = TW_STALE;
 }
 
 tw_status tw_solver_solve(tw_solver *solver, const tw_array *b, const tw_array *x, tw_solve_result *result,
                           tw_error *error) {
-    *result = (tw_solve_result){1, .residual = NAN};
+    *result = (tw_solve_result){.iterations = 1, .residual = NAN};
     if (tw_system_unknowns(&solver->system) == 0) return TW_OK;
     TW_TRY(prepare(solver, error));
     tw_array right = tw_system_view(b), unknowns = tw_system_view(x);
-    bool on_device = solver->options.residence.device != NULL;
-    if (on_device) TW_TRY(tw_resident_locate(solver, &right, false, &unknowns, error));
-    tw_status status = methods[solver->options.kind]
-                           ? tw_iteration_solve(&solver->iteration, &solver->options, &right, &unknowns, result, error)
-                       : on_device ? tw_resident_solve(solver, error)
-                                   : solve_on_host(solver, &right, &unknowns, error);
-    if (status != TW_OK) solver->state = TW_STALE; /* its vectors or factors may hold anything */
+    if (tw_solver_is_on_device(solver)) TW_TRY(tw_solver_locate(solver, &right, false, &unknowns, error));
+    tw_status status = type_of(solver)->solve(solver, &right, &unknowns, result, error);
+    if (status != TW_OK) solver->phase = TW_STALE; /* its vectors or factors may hold anything */
     return status;
+}
+
+tw_status tw_solver_audit_rows(tw_solver *solver, const tw_array *b, const tw_array *x, const bool level[TW_AXES],
+                               tw_solve_audit *audit, tw_error *error) {
+    if (tw_solver_is_on_device(solver)) return tw_solver_audit_on_device(solver, solver->device.x, level, audit, error);
+    return tw_audit_with_halos(&solver->system, b, x, level, solver->options.threads, audit, error);
 }
 
 tw_status tw_solver_audit(tw_solver *solver, const tw_array *b, const tw_array *x, tw_solve_audit *audit, tw_error *error) {
     *audit = (tw_solve_audit){0};
     if (tw_system_unknowns(&solver->system) == 0) return TW_OK;
     tw_array right = tw_system_view(b), unknowns = tw_system_view(x);
-    bool singular = solver->options.kind == TW_SOLVER_DIRECT && solver->direct.singular;
-    const bool level[] = {singular, singular, singular};
-    if (solver->options.residence.device) {
-        TW_TRY(tw_resident_locate(solver, &right, false, &unknowns, error));
-        return tw_resident_audit(solver, level, audit, error);
-    }
-    if (tw_solver_widens(solver))
-        return tw_shared_lines_audit(&solver->lines, &solver->wide[0], &solver->wide[1], audit, error);
-    if (solver->options.kind == TW_SOLVER_TRIDIAGONAL)
-        return tw_shared_lines_audit(&solver->lines, &right, &unknowns, audit, error);
-    return tw_audit_with_halos(&solver->system, &right, &unknowns, level, solver->options.threads, audit, error);
+    if (tw_solver_is_on_device(solver)) TW_TRY(tw_solver_locate(solver, &right, false, &unknowns, error));
+    if (type_of(solver)->audit) return type_of(solver)->audit(solver, &right, &unknowns, audit, error);
+    return tw_solver_audit_rows(solver, &right, &unknowns, (const bool[TW_AXES]){false}, audit, error);
 }
 
-static bool has_single_coefficients(const tw_system *system) {
+static bool has_single_coefficients(const tw_band_system *system) {
     for (int k = 0; k < system->band_count; k++)
         if (system->bands[k].coefficient.type != TW_F64) return true;
     return false;
@@ -228,54 +241,21 @@ bool tw_solver_is_indefinite(const tw_solver *solver) {
 }
 
 tw_status tw_solver_was_singular(const tw_solver *solver, bool *was_singular, tw_error *error) {
-    if (solver->options.kind == TW_SOLVER_DIRECT) {
-        *was_singular = solver->direct.singular;
-        return TW_OK;
-    }
-    tw_ranks *ranks = tw_system_ranks(&solver->system);
-    int64_t found = solver->lines.lines.has_singular || solver->resident.lines.has_singular;
-    TW_TRY(tw_ranks_agree(ranks, "singular lines", 0, TW_OK, error));
-    tw_ranks_combine(ranks, TW_BITS_OR, &found, 1);
-    *was_singular = found;
-    return TW_OK;
-}
-
-/* The residual of a matrix with no bands is |u| / |u|, which shows on the device whether u is finite. */
-static tw_status require_finite_on_device(tw_solver *solver, const tw_array *u, tw_error *error) {
-    const tw_residence *residence = &solver->options.residence;
-    tw_system bare = solver->system;
-    bare.band_count = 0;
-    tw_solve_audit audit;
-    TW_TRY(tw_workshop_audit(&solver->resident.shop, &bare, solver->resident.bands, solver->resident.x,
-                             solver->resident.x, (const bool[TW_AXES]){false}, &audit, error));
-    if (audit.residual > 0.5 && audit.residual < 2) return TW_OK;
-    TW_TRY(residence->fetch(residence->context, u, error));
-    return tw_require_finite(&solver->system, u, solver->options.threads, error);
-}
-
-/* The last solve adds to u, and the others work in place. */
-static tw_status alternate_on_device(tw_solver *const *solvers, int count, const tw_array *increment, const tw_array *u,
-                                     tw_solve_audit *audits, tw_error *error) {
-    for (int i = 0; i < count; i++) {
-        TW_TRY(tw_resident_locate(solvers[i], increment, true, i == count - 1 ? u : increment, error));
-        TW_TRY(tw_resident_sweep(solvers[i], i == count - 1, audits ? &audits[i] : NULL, error));
-    }
-    return audits ? require_finite_on_device(solvers[count - 1], u, error) : TW_OK;
+    *was_singular = false;
+    return type_of(solver)->was_singular ? type_of(solver)->was_singular(solver, was_singular, error) : TW_OK;
 }
 
 tw_status tw_solver_alternate(tw_solver *const *solvers, int count, const tw_array *increment, const tw_array *u,
                               tw_solve_audit *audits, tw_error *error) {
     if (count < 1 || count > TW_AXES) return tw_fail(error, TW_INPUT, "ADI takes one to three solves");
     if (tw_system_unknowns(&solvers[0]->system) == 0) return TW_OK;
-    tw_shared_lines *chain[TW_AXES];
+    
     for (int i = 0; i < count; i++) {
         TW_TRY(prepare(solvers[i], error));
         if (solvers[i]->options.kind != TW_SOLVER_TRIDIAGONAL)
             return tw_fail(error, TW_INPUT, "each solve of ADI must couple points along one axis only");
-        chain[i] = &solvers[i]->lines;
+        
     }
     tw_array change = tw_system_view(increment), field = tw_system_view(u);
-    if (solvers[0]->options.residence.device)
-        return alternate_on_device(solvers, count, &change, &field, audits, error);
-    return tw_shared_lines_alternate(chain, count, &change, &field, audits, error);
+    return tw_tridiagonal_alternate(solvers, count, &change, &field, audits, error);
 }

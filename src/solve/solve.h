@@ -1,4 +1,4 @@
-/* Linear systems on a box of grid points, with the walls already folded into the coefficients. */
+/* Linear systems on a box of grid points, with the boundaries already folded into the coefficients. */
 #ifndef TW_SOLVE_SOLVE_H
 #define TW_SOLVE_SOLVE_H
 
@@ -13,13 +13,13 @@ typedef struct tw_band {
     tw_array coefficient; /* f32 or f64; its stride is 0 along each axis on which it does not vary */
 } tw_band;
 
-/* The sum of its bands. An offset may occur several times, so a Laplacian with walls is a few 1-D tables. Columns wrap
+/* The sum of its bands. An offset may occur several times, so a Laplacian with boundaries is a few 1-D tables. Columns wrap
  * round on a periodic axis; on any other, a coefficient whose column lies outside the box is 0. */
 typedef struct tw_matrix {
     int rank;
     int64_t shape[TW_AXES];
     bool periodic[TW_AXES];
-    bool half_ends[TW_AXES]; /* both end points lie on walls, and have half weight in an integral */
+    bool half_ends[TW_AXES]; /* both end points lie on boundaries, and have half weight in an integral */
     int band_count;
     const tw_band *bands;
     /* Null unless the rows are shared among ranks. Then `whole` is the box of them all, in the partition's indices, and
@@ -41,6 +41,12 @@ typedef enum tw_solver_kind {
     TW_SOLVER_ASYNC,
     TW_SOLVER_KINDS
 } tw_solver_kind;
+
+/* The kind that a word of the language's setting `solver` names, or TW_SOLVER_KINDS if there is none. */
+tw_solver_kind tw_solver_named(const char *word);
+
+/* False for TW_SOLVER_AUTO. */
+bool tw_solver_iterates(tw_solver_kind kind);
 
 /* Where a solver's arrays live, if not on the host. They are still described by the host's views, and have the same
  * layout on the device. */
@@ -126,7 +132,7 @@ bool tw_solver_is_indefinite(const tw_solver *solver);
 tw_status tw_solver_was_singular(const tw_solver *solver, bool *was_singular, tw_error *error);
 
 /* One step of ADI: solves with each of `count` tridiagonal solvers in turn, in place in `increment`, and adds the
- * result to `u`. Passes over memory are shared where the axes allow, unless `audits` asks for that of each solve. One
+ * result to `u`. Operations over memory are shared where the axes allow, unless `audits` asks for that of each solve. One
  * rank alone makes those on a few lines through the middle. An overflow in `u` is TW_DIVERGED; a device looks for one
  * only if it is asked for audits. */
 tw_status tw_solver_alternate(tw_solver *const *solvers, int count, const tw_array *increment, const tw_array *u,

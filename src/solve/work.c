@@ -6,7 +6,7 @@
 #include <sys/mman.h>
 
 #include "base/host.h"
-#include "solve/pass_kinds.h"
+#include "solve/core/sums.h"
 
 enum { ALIGNMENT = 64, HUGE_PAGE = 2 << 20 };
 

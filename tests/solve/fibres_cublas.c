@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#include "solve/device/cublas_api.h"
+#include "solve/direct/cublas_api.h"
 
 enum { NOT_INITIALISED = 1, INVALID_VALUE = 7 };
 

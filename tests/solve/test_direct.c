@@ -1,7 +1,7 @@
 #include <string.h>
 
 #include "example.h"
-#include "solve/direct.h"
+#include "solve/direct/direct.h"
 
 static const tw_solver_options direct = {TW_SOLVER_DIRECT, .threads = 1};
 
@@ -41,7 +41,7 @@ static void choices_and_refusals(void **state) {
 static tw_basis_kind second_basis(recipe from, bool matrix_changes) {
     example *problem = example_create(from);
     tw_band bands[MOST_BANDS];
-    tw_system system = tw_system_from(&problem->matrix, bands);
+    tw_band_system system = tw_system_from(&problem->matrix, bands);
     tw_direct plan = {0};
     tw_pool pool = {0};
     tw_error error;

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "example.h"
-#include "solve/iterate.h"
+#include "solve/iterative/iterate.h"
 
 #define EACH_SOLVER(options, limit)                                                                                    \
     for (tw_solver_options options = {TW_SOLVER_MULTIGRID, .tolerance = (limit), .threads = 1};                        \
@@ -214,7 +214,7 @@ static void same_bits_on_every_instruction_set(void **state) {
     (void)state;
     example *problem = example_create((recipe){{21, 19}, .medium = SMOOTH});
     tw_band bands[MOST_BANDS];
-    tw_system system = tw_system_from(&problem->matrix, bands);
+    tw_band_system system = tw_system_from(&problem->matrix, bands);
     tw_array b = tw_system_view(&problem->b), x = tw_system_view(&problem->x);
     tw_solver_options options = {TW_SOLVER_MULTIGRID, .tolerance = 1e-6};
     tw_solve_result result;
@@ -225,7 +225,7 @@ static void same_bits_on_every_instruction_set(void **state) {
         tw_pool pool = {0};
         tw_iteration iteration;
         example_reset(problem);
-        assert_int_equal(tw_iteration_prepare(&iteration, &tw_method_multigrid, &system,
+        assert_int_equal(tw_iteration_prepare(&iteration, &tw_iteration_multigrid, &system,
                                               (tw_problem_options){tw_kernels_for_host(choice), .threads = 1}, &pool,
                                               &error),
                          TW_OK);

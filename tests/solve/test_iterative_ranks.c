@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "example.h"
-#include "solve/relax.h"
-#include "solve/residual.h"
+#include "solve/relax/jacobi.h"
+#include "solve/core/audit.h"
 
 enum { RANKS = 6, SIGNAL = 299 };
 
@@ -164,7 +164,7 @@ static const int cut_counts[] = {4, 9, 8};
 
 static double true_residual(const example *problem) {
     tw_band bands[MOST_BANDS];
-    tw_system system = tw_system_from(&problem->matrix, bands);
+    tw_band_system system = tw_system_from(&problem->matrix, bands);
     tw_array b = tw_system_view(&problem->b), x = tw_system_view(&problem->x);
     return tw_audit_rows(&system, &b, &x, (const bool[TW_AXES]){0}, 1).residual;
 }

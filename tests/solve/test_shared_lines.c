@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "example.h"
-#include "solve/solver.h"
+#include "solve/lines/tridiagonal.h"
 
 enum { GROUPS = 3 };
 static tw_ranks *groups[GROUPS]; /* of 2 or 4 ranks, of 3, and of 6 */
@@ -165,9 +165,9 @@ static void check(recipe from, tw_solver_options options, tw_sharing sharing, do
         assert_below(difference(problem, &problem->b, own, &own->b), 0);
         assert_string_equal(tw_solver_reason(own->solver), tw_solver_reason(alone));
         assert_below(fabs(wrong_residual(own->solver, &own->b) - residual), 1e-12 * residual);
-        const tw_system *system = &own->solver->system;
+        const tw_band_system *system = &own->solver->system;
         if (sharing != TW_LINES_IN_PLACE && tw_system_is_split(system, tw_lines_axis(system)))
-            assert_int_equal(own->solver->lines.sharing, sharing);
+            assert_int_equal(((const tw_tridiagonal_state *)tw_solver_state(own->solver))->lines.sharing, sharing);
         portion_destroy(own);
     }
     tw_solver_destroy(alone);

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "example.h"
-#include "solve/lines.h"
+#include "solve/lines/lines.h"
 
 static const tw_solver_options thomas = {TW_SOLVER_TRIDIAGONAL, .threads = 1};
 
@@ -99,7 +99,7 @@ static void same_bits_on_any_threads(void **state) {
 
 static void solve_with(const example *problem, const tw_kernels *kernels) {
     tw_band bands[MOST_BANDS];
-    tw_system system = tw_system_from(&problem->matrix, bands);
+    tw_band_system system = tw_system_from(&problem->matrix, bands);
     tw_array b = tw_system_view(&problem->b), x = tw_system_view(&problem->x);
     tw_pool pool = {0};
     tw_lines lines;

@@ -1,0 +1,231 @@
+#include "solve/direct/basis.h"
+
+#include <stdlib.h>
+
+static double entry_at(const tw_axis_operator *line, int64_t row, int64_t column) {
+    int offset = tw_shortest_offset((int)(column - row), line->length, line->periodic);
+    return abs(offset) <= line->reach ? tw_axis_band(line, offset)[row] : 0;
+}
+
+/* The scales magnify rounding errors by their range, so that is limited. */
+static bool find_scale(const tw_axis_operator *line, double *scale) {
+    for (int64_t i = 0; i < line->length; i++) {
+        double up = i ? entry_at(line, i - 1, i) : 0, down = i ? entry_at(line, i, i - 1) : 0;
+        scale[i] = i ? scale[i - 1] * (up == down ? 1 : sqrt(up / down)) : 1;
+        if (!(scale[i] > 1e-3 && scale[i] < 1e3)) return false;
+    }
+    for (int64_t i = 0; i < line->length; i++)
+        for (int offset = 1; offset <= line->reach && (line->periodic || i + offset < line->length); offset++) {
+            int64_t j = (i + offset) % line->length;
+            double ratio = scale[i] / scale[j], up = entry_at(line, i, j) * ratio, down = entry_at(line, j, i) / ratio;
+            if (!(fabs(up - down) <= 4 * line->rounding * (fabs(up) + fabs(entry_at(line, i, i))))) return false;
+        }
+    return true;
+}
+
+/* Short lines go faster as matrix products, and FFTW is slow on large prime factors. */
+static bool fourier_is_faster(int64_t length, const tw_wave_family *modes) {
+    enum { SHORT = 64, LONG = 400, LARGEST_CODELET = 13 };
+    int64_t rest = length + modes->extra;
+    for (int prime = 2; prime <= LARGEST_CODELET; prime++)
+        while (rest % prime == 0) rest /= prime;
+    return length > (rest == 1 ? SHORT : LONG);
+}
+
+tw_status tw_basis_choose(tw_basis *basis, const tw_axis_operator *line, bool prefers_waves, tw_pool *pool,
+                          tw_error *error) {
+    enum { LONGEST_DENSE = 20000 }; /* LAPACK counts its workspace in 32 bits */
+    *basis = (tw_basis){line, TW_BASIS_IDENTITY, .spectrum = line->sum, .libraries = basis->libraries};
+    if (!line->reach) return TW_OK;
+    basis->scale = tw_pool_take(pool, line->length, sizeof(double));
+    if (pool->failed) return tw_fail_memory(error);
+    basis->kind = line->length <= LONGEST_DENSE && find_scale(line, basis->scale) ? TW_BASIS_DENSE : TW_BASIS_NONE;
+    basis->family = tw_find_wave_family(line);
+    if (basis->family < 0) return TW_OK;
+    if (basis->kind == TW_BASIS_NONE || prefers_waves ||
+        fourier_is_faster(line->length, &tw_wave_families[basis->family]))
+        basis->kind = TW_BASIS_FOURIER;
+    return TW_OK;
+}
+
+tw_status tw_basis_prepare_waves(tw_basis *basis, tw_pool *pool, tw_error *error) {
+    basis->spectrum = tw_pool_take(pool, basis->line->length, sizeof(double));
+    if (pool->failed) return tw_fail_memory(error);
+    for (int64_t k = 0; k < basis->line->length; k++)
+        basis->spectrum[k] = tw_wave_eigenvalue(basis->line, &tw_wave_families[basis->family], k);
+    return TW_OK;
+}
+
+#if defined(TW_OPENBLAS_SONAME) && defined(TW_FFTW_THREADS_SONAME)
+#include <cblas.h>
+#include <fftw3.h>
+#include <lapack.h>
+
+#include "base/openblas.h"
+
+#define BLAS_FUNCTIONS(F) F(cblas_dgemm) F(dsyevd_)
+// clang-format off
+#define FFTW_FUNCTIONS(F)                                                                                              \
+    F(fftw_make_planner_thread_safe) F(fftw_plan_dft_r2c_1d) F(fftw_plan_dft_c2r_1d) F(fftw_execute_dft_r2c)           \
+    F(fftw_execute_dft_c2r) F(fftw_destroy_plan)
+// clang-format on
+
+typedef struct tw_basis_libraries {
+    struct {
+        BLAS_FUNCTIONS(TW_FUNCTION_POINTER)
+    } blas;
+    struct {
+        FFTW_FUNCTIONS(TW_FUNCTION_POINTER)
+    } fftw;
+    bool open[TW_BASIS_NONE];
+    fftw_plan plans[2];
+    int planned_family;
+} tw_basis_libraries;
+
+/* FFTW's planner takes a lock that covers the whole process. */
+tw_status tw_basis_open(tw_basis *basis, tw_error *error) {
+    static const char *const blas_names[] = {BLAS_FUNCTIONS(TW_FUNCTION_NAME) NULL};
+    static const char *const fftw_names[] = {FFTW_FUNCTIONS(TW_FUNCTION_NAME) NULL};
+    if (!basis->libraries) basis->libraries = calloc(1, sizeof *basis->libraries);
+    tw_basis_libraries *use = basis->libraries;
+    if (!use) return tw_fail_memory(error);
+    if (basis->kind == TW_BASIS_DENSE && !use->open[TW_BASIS_DENSE]) {
+        TW_TRY(tw_openblas_open(TW_OPENBLAS_SONAME, blas_names, &use->blas, error));
+    } else if (basis->kind == TW_BASIS_FOURIER && !use->open[TW_BASIS_FOURIER]) {
+        TW_TRY(tw_library_open(TW_FFTW_THREADS_SONAME, "libfftw3-dev", fftw_names, &use->fftw, error));
+        use->fftw.fftw_make_planner_thread_safe();
+    }
+    use->open[basis->kind] = true;
+    return TW_OK;
+}
+
+static void destroy_plans(tw_basis_libraries *use) {
+    for (int i = 0; use && i < 2; i++) {
+        if (use->plans[i]) use->fftw.fftw_destroy_plan(use->plans[i]);
+        use->plans[i] = NULL;
+    }
+}
+
+/* Estimating reads nothing from the arrays, which only stand for two that are as well aligned. */
+static fftw_plan plan_fft(const tw_basis_libraries *use, const tw_fourier *fourier) {
+    int length = (int)fourier->fft_length;
+    fftw_complex *bins = (fftw_complex *)fourier->twiddles;
+    return fourier->from_complex
+               ? use->fftw.fftw_plan_dft_c2r_1d(length, bins, fourier->weights, FFTW_ESTIMATE)
+               : use->fftw.fftw_plan_dft_r2c_1d(length, fourier->weights, bins, FFTW_ESTIMATE | FFTW_DESTROY_INPUT);
+}
+
+static tw_status prepare_fourier(tw_basis *basis, tw_pool *pool, tw_error *error) {
+    TW_TRY(tw_basis_prepare_waves(basis, pool, error));
+    tw_basis_libraries *use = basis->libraries;
+    if (use->planned_family != basis->family) destroy_plans(use);
+    use->planned_family = basis->family;
+    for (int i = 0; i < 2; i++) {
+        if (!tw_fourier_prepare(&basis->fourier[i], &tw_wave_families[basis->family], basis->line->length, i, pool))
+            return tw_fail_memory(error);
+        if (!use->plans[i] && basis->fourier[i].fft_length <= INT32_MAX)
+            use->plans[i] = plan_fft(use, &basis->fourier[i]);
+        if (!use->plans[i]) return tw_fail(error, TW_SYSTEM, "FFTW could not plan a transform");
+    }
+    return TW_OK;
+}
+
+/* The least eigenvalue comes back with the rounding error of the greatest, which would swamp a weak loss through a
+ * boundary. Its Rayleigh quotient, from the rows' sums and differences, has no such error. If the sums all vanish it must
+ * be exactly 0, for the solver to see a singular line. */
+static void refine_least_eigenvalue(const tw_basis *basis) {
+    const tw_axis_operator *line = basis->line;
+    int64_t n = line->length, least = 0;
+    for (int64_t k = 1; k < n; k++)
+        if (fabs(basis->spectrum[k]) < fabs(basis->spectrum[least])) least = k;
+    const double *left = basis->matrix[0] + least * n, *right = basis->matrix[1] + least * n;
+    double quotient = 0;
+    for (int64_t i = 0; i < n; i++) {
+        double image = line->sum[i] * right[i];
+        for (int offset = -line->reach; offset <= line->reach; offset++)
+            image += tw_axis_band(line, offset)[i] * (right[tw_wrap(i + offset, n)] - right[i]);
+        quotient += left[i] * image;
+    }
+    basis->spectrum[least] = tw_axis_sums_to_zero(line) ? 0 : quotient;
+}
+
+/* With S A S^-1 = V D V^T, the transform is V^T S and its inverse S^-1 V. Both are stored as [mode][point]. */
+static tw_status prepare_dense(tw_basis *basis, tw_pool *pool, tw_error *error) {
+    int64_t n = basis->line->length;
+    lapack_int order = (lapack_int)n, reals = 1 + 6 * order + 2 * order * order, integers = 3 + 5 * order, failure = 0;
+    basis->spectrum = tw_pool_take(pool, n, sizeof(double));
+    double *vectors = basis->matrix[0] = tw_pool_take(pool, n * n, sizeof(double));
+    double *work = basis->matrix[1] = tw_pool_take(pool, reals, sizeof(double));
+    lapack_int *integer_work = tw_pool_take(pool, integers, sizeof *integer_work);
+    if (pool->failed) return tw_fail_memory(error);
+    for (int64_t i = 0; i < n; i++)
+        for (int64_t j = 0; j < n; j++)
+            vectors[i * n + j] = entry_at(basis->line, i, j) * (basis->scale[i] / basis->scale[j]);
+    TW_OPENBLAS_ON_ONE_THREAD;
+    basis->libraries->blas.dsyevd_("V", "L", &order, vectors, &order, basis->spectrum, work, &reals, integer_work,
+                                   &integers, &failure, 1, 1);
+    if (failure) return tw_fail(error, TW_DIVERGED, "LAPACK found no eigenvectors for `direct`: try `using multigrid`");
+    for (int64_t i = 0; i < n * n; i++) {
+        basis->matrix[1][i] = vectors[i] / basis->scale[i % n];
+        vectors[i] *= basis->scale[i % n];
+    }
+    refine_least_eigenvalue(basis);
+    return TW_OK;
+}
+
+tw_status tw_basis_prepare(tw_basis *basis, tw_pool *pool, tw_error *error) {
+    if (basis->kind == TW_BASIS_IDENTITY) return TW_OK;
+    return basis->kind == TW_BASIS_FOURIER ? prepare_fourier(basis, pool, error) : prepare_dense(basis, pool, error);
+}
+
+double *tw_basis_transform(const tw_basis *basis, bool inverse, int64_t count, int64_t pitch, double *lines,
+                           double *spare) {
+    const tw_basis_libraries *use = basis->libraries;
+    if (basis->kind == TW_BASIS_FOURIER) {
+        const tw_fourier *fourier = &basis->fourier[inverse];
+        double *output = spare + tw_basis_fft_room(basis) / 2;
+        for (int64_t i = 0; i < count; i++) {
+            tw_fourier_load(fourier, lines + i * pitch, spare);
+            if (fourier->from_complex)
+                use->fftw.fftw_execute_dft_c2r(use->plans[inverse], (fftw_complex *)spare, output);
+            else
+                use->fftw.fftw_execute_dft_r2c(use->plans[inverse], spare, (fftw_complex *)output);
+            tw_fourier_store(fourier, output, lines + i * pitch);
+        }
+        return lines;
+    }
+    int n = (int)basis->line->length;
+    TW_OPENBLAS_ON_ONE_THREAD;
+    use->blas.cblas_dgemm(CblasRowMajor, CblasNoTrans, inverse ? CblasNoTrans : CblasTrans, (int)count, n, n, 1, lines,
+                          (int)pitch, basis->matrix[inverse], n, 0, spare, (int)pitch);
+    return spare;
+}
+
+void tw_basis_destroy(tw_basis *basis) {
+    destroy_plans(basis->libraries);
+    free(basis->libraries);
+}
+
+#else /* A build without the libraries refuses to open a basis, so nothing is ever transformed. */
+
+tw_status tw_basis_open(tw_basis *basis, tw_error *error) {
+    (void)basis;
+    return tw_fail(error, TW_SYSTEM,
+                   "this needs a build with the packages libopenblas-dev, liblapacke-dev and libfftw3-dev");
+}
+
+tw_status tw_basis_prepare(tw_basis *basis, tw_pool *pool, tw_error *error) {
+    (void)pool;
+    return basis->kind == TW_BASIS_IDENTITY ? TW_OK : tw_basis_open(basis, error);
+}
+
+double *tw_basis_transform(const tw_basis *basis, bool inverse, int64_t count, int64_t pitch, double *lines,
+                           double *spare) {
+    (void)basis, (void)inverse, (void)count, (void)pitch, (void)spare;
+    return lines;
+}
+
+void tw_basis_destroy(tw_basis *basis) {
+    (void)basis;
+}
+#endif
