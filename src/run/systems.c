@@ -80,7 +80,7 @@ static tw_matrix matrix_of(const tw_simulation *sim, const tw_task *task, const 
 static tw_solver_options options_for(const tw_simulation *sim, const tw_task *task, const tw_system *system) {
     const tw_settings *settings = &sim->pde->settings;
     tw_type type = sim->grid.program->type;
-    return (tw_solver_options){.kind = (tw_solver_kind)system->solver,
+    return (tw_solver_options){.kind = tw_solver_named(tw_setting_forms[TW_SET_SOLVER].words[system->solver]),
                                .type = type,
                                .tolerance = tw_setting_or(settings, TW_SET_TOLERANCE, type == TW_F64 ? 1e-8 : 1e-4),
                                .tolerance_is_default = !settings->terms[TW_SET_TOLERANCE],

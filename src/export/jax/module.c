@@ -243,7 +243,7 @@ static void print_module(void *context) {
 static tw_status choose_solver(tw_simulation *sim, const tw_task *task, const tw_system *system, int *line_axis,
                                tw_error *error) {
     unsigned axes = tw_export_coupling(system);
-    if (system->solver > TW_SOLVER_DIRECT)
+    if (tw_solver_iterates(tw_solver_named(tw_setting_forms[TW_SET_SOLVER].words[system->solver])))
         return tw_fail_at(sim, error, TW_INPUT, task->at,
                           "target jax has the solvers `direct` and `tridiagonal`, and not `%s`",
                           tw_setting_forms[TW_SET_SOLVER].words[system->solver]);
