@@ -1,5 +1,5 @@
-/* One rank's share of a grid. Its arrays cover only its block and the halo round it, but keep the indices of the whole,
- * so that no formula, box or random number depends on the partition. */
+/* One rank's block of a grid (the domain decomposition). Its arrays cover only the block and the halo round it, but
+ * keep the indices of the whole grid, so that no formula, box or random number depends on the partition. */
 #include "grid/grid.h"
 
 static int64_t widest_read(const tw_program *program, int axis) {
@@ -9,7 +9,8 @@ static int64_t widest_read(const tw_program *program, int axis) {
     return radius;
 }
 
-/* A halo comes from the next block alone, and stays out of the margin in which that block's wall is worked out. */
+/* A halo comes from the next block alone, and stays out of the margin in which that block's boundary condition is
+ * worked out. */
 static int64_t thinnest_block(const tw_program *program, int axis) {
     return tw_max(1, widest_read(program, axis) + program->margin[axis]);
 }

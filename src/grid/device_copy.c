@@ -36,7 +36,7 @@ tw_status tw_grid_attach(tw_grid *grid, tw_device_kind kind, int index, tw_error
             return tw_fail(error, TW_SYSTEM, "this grid needs %.3g GB: %s", tw_grid_bytes(grid) / 1e9, why.message);
         storage->device_is_stale = true;
     }
-    return tw_grid_open_post(grid, error);
+    return tw_grid_allocate_halo_buffers(grid, error);
 }
 
 void tw_grid_to_host(const tw_grid *grid, int storage, bool writes) {

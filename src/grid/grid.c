@@ -1,3 +1,5 @@
+/* Lays out and allocates a program's arrays on the host, with strides and offsets that spread them over the cache's
+ * sets, and gives views of their values. */
 #include "grid/grid.h"
 
 #include <stdlib.h>
@@ -78,7 +80,8 @@ static char *open_arena(tw_grid *grid, size_t bytes) {
     grid->arena_bytes = rounded_up(bytes, HUGE_PAGE) + HUGE_PAGE;
     void *arena = mmap(NULL, grid->arena_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (arena == MAP_FAILED) return NULL;
-    madvise(grid->arena = arena, grid->arena_bytes, MADV_HUGEPAGE);
+    grid->arena = arena;
+    madvise(arena, grid->arena_bytes, MADV_HUGEPAGE);
     return (char *)arena + -(uintptr_t)arena % HUGE_PAGE;
 }
 
@@ -121,7 +124,7 @@ tw_status tw_grid_allocate(tw_grid *grid, tw_error *error) {
     }
     if (!allocate_arrays(grid))
         return tw_fail(error, TW_SYSTEM, "out of memory: this grid needs %.3g GB", tw_grid_bytes(grid) / 1e9);
-    return tw_grid_open_post(grid, error);
+    return tw_grid_allocate_halo_buffers(grid, error);
 }
 
 void tw_grid_release(tw_grid *grid) {
@@ -132,8 +135,11 @@ void tw_grid_release(tw_grid *grid) {
     if (grid->arena) munmap(grid->arena, grid->arena_bytes);
     free(grid->storage);
     free(grid->binding);
-    free(grid->post);
-    grid->storage = NULL, grid->binding = NULL, grid->post = NULL, grid->arena = NULL;
+    free(grid->halo_buffers);
+    grid->storage = NULL;
+    grid->binding = NULL;
+    grid->halo_buffers = NULL;
+    grid->arena = NULL;
 }
 
 void tw_grid_touch(const tw_grid *grid, const tw_routine *routine, int threads) {
@@ -153,17 +159,10 @@ void tw_grid_rotate(tw_grid *grid, const int *rotation) {
     for (int b = 0; b < count; b++) grid->binding[b] = old[rotation[b]];
 }
 
-static tw_array part_of(const tw_array *array, const tw_box *box) {
-    tw_array part = *array;
-    part.data = tw_array_at(array, box->lo);
-    for (int axis = 0; axis < TW_AXES; axis++) part.shape[axis] = box->hi[axis] - box->lo[axis];
-    return part;
-}
-
 static tw_array view_on_host(const tw_grid *grid, int value, const tw_box *box, bool writes) {
     int storage = grid->binding[grid->program->values.items[value].buffer];
     tw_grid_to_host(grid, storage, writes);
-    return part_of(&grid->storage[storage].array, box);
+    return tw_grid_part_of(&grid->storage[storage].array, box);
 }
 
 tw_array tw_grid_look(const tw_grid *grid, int value, const tw_box *box) {
@@ -172,98 +171,4 @@ tw_array tw_grid_look(const tw_grid *grid, int value, const tw_box *box) {
 
 tw_array tw_grid_view(const tw_grid *grid, int value, const tw_box *box) {
     return view_on_host(grid, value, box, true);
-}
-
-/* Fills the `bytes` at `below` and at `above` from `period` bytes inside them, in so many rows. */
-static inline __attribute__((always_inline)) void wrap_rows(char *below, char *above, int64_t period, int64_t pitch,
-                                                            int64_t rows, size_t bytes) {
-    for (; rows > 0; rows--, below += pitch, above += pitch) {
-        memcpy(below, below + period, bytes);
-        memcpy(above, above - period, bytes);
-    }
-}
-
-/* `ghosts` lie below the axis, and `gap` elements before those above it. Rows of a few elements are the usual case, and
- * too short for a call of memcpy. */
-static void wrap_box(const tw_array *array, const tw_box *ghosts, int64_t gap, int64_t period) {
-    int last = array->rank - 1, row_axis = last ? last - 1 : 2;
-    int plane_axis = last == 2 ? 0 : last + 1; /* spare axes have length 1 */
-    int64_t size = (int64_t)tw_type_size(array->type), bytes = (ghosts->hi[last] - ghosts->lo[last]) * size;
-    int64_t pitch = array->stride[row_axis] * size, rows = ghosts->hi[row_axis] - ghosts->lo[row_axis];
-    for (int64_t plane = 0; plane < ghosts->hi[plane_axis] - ghosts->lo[plane_axis]; plane++) {
-        char *below = (char *)tw_array_at(array, ghosts->lo) + plane * array->stride[plane_axis] * size;
-        switch (bytes) {
-        case 4: wrap_rows(below, below + gap * size, period * size, pitch, rows, 4); break;
-        case 8: wrap_rows(below, below + gap * size, period * size, pitch, rows, 8); break;
-        case 16: wrap_rows(below, below + gap * size, period * size, pitch, rows, 16); break;
-        case 32: wrap_rows(below, below + gap * size, period * size, pitch, rows, 32); break;
-        default: wrap_rows(below, below + gap * size, period * size, pitch, rows, (size_t)bytes);
-        }
-    }
-}
-
-void tw_grid_wrap(const tw_grid *grid, int storage, int axis, int64_t depth, const tw_box *box) {
-    const tw_array *array = &grid->storage[storage].array;
-    int64_t n = grid->program->domain.intervals[axis];
-    tw_box ghosts = *box;
-    for (int64_t done = 0; done < depth; done += n) { /* a halo deeper than the axis goes round more than once */
-        ghosts.lo[axis] = -tw_min(done + n, depth), ghosts.hi[axis] = -done;
-        wrap_box(array, &ghosts, (n + done - ghosts.lo[axis]) * array->stride[axis], n * array->stride[axis]);
-    }
-}
-
-tw_box tw_grid_room(const tw_grid *grid, const tw_array *layout) {
-    tw_box room = {.hi = {1, 1, 1}}, window = tw_grid_window(grid);
-    for (int axis = 0; axis < layout->rank; axis++)
-        if (layout->stride[axis])
-            room.lo[axis] = window.lo[axis] - grid->halo[axis], room.hi[axis] = window.hi[axis] + grid->halo[axis];
-    return room;
-}
-
-void tw_grid_wrap_whole(const tw_grid *grid, int storage, const int64_t depth[TW_AXES], int threads) {
-    tw_domain block = tw_grid_domain(grid);
-    const tw_array *array = &grid->storage[storage].array;
-    tw_box all = tw_grid_room(grid, array);
-    for (int axis = 0; axis < block.rank; axis++) {
-        if (!block.periodic[axis] || !array->stride[axis] || !depth[axis]) continue;
-        int across = !axis, parts = tw_box_count(&all) > 1 << 20 ? threads : 1;
-#pragma omp parallel for num_threads(parts) if (parts > 1)
-        for (int part = 0; part < parts; part++) {
-            tw_box share = tw_box_share(&all, across, part, parts);
-            if (!tw_box_is_empty(&share)) tw_grid_wrap(grid, storage, axis, depth[axis], &share);
-        }
-    }
-}
-
-/* Gives whether the buffer has any. */
-static bool copy_rims(const tw_grid *grid, int buffer) {
-    const tw_program *program = grid->program;
-    bool has_rim = false;
-    TW_EACH (rim, program->rims) {
-        const tw_value *home = &program->values.items[rim->home];
-        if (home->form.family != program->buffers.items[buffer].family) continue;
-        has_rim = true;
-        tw_box own = tw_grid_own_along(grid, &rim->box, home->form.traits);
-        if (tw_box_is_empty(&own)) continue;
-        tw_array from = tw_grid_view(grid, rim->home, &own),
-                 to = part_of(&grid->storage[grid->binding[buffer]].array, &own);
-        if (from.data != to.data) tw_array_copy(&from, &to);
-    }
-    return has_rim;
-}
-
-tw_status tw_grid_spread(const tw_grid *grid, int threads, tw_error *error) {
-    TW_TRY(tw_ranks_agree(grid->part.ranks, "steady halos", 0, TW_OK, error));
-    for (int b = 0; b < grid->program->buffers.count; b++) {
-        const tw_buffer *buffer = &grid->program->buffers.items[b];
-        tw_grid_to_host(grid, grid->binding[b], true);
-        if (buffer->external || (!copy_rims(grid, b) && buffer->traits & TW_UNSTEADY)) continue;
-        for (int axis = 0; axis < TW_AXES; axis++)
-            if (tw_part_is_cut(&grid->part, axis))
-                grid->storage[grid->binding[b]].wanted[axis] =
-                    tw_min(grid->halo[axis], tw_grid_deepest_halo(grid, axis));
-        tw_grid_exchange(grid);
-        tw_grid_wrap_whole(grid, grid->binding[b], grid->halo, threads);
-    }
-    return TW_OK;
 }

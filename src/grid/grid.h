@@ -28,8 +28,8 @@ typedef struct tw_grid {
     int *binding;      /* from buffer to storage */
     tw_device *device; /* null unless the back end runs on one */
     tw_part part;
-    int steps_a_pass; /* between exchanges, if the grid is cut */
-    struct tw_post *post;
+    int steps_a_pass; /* the steps between halo exchanges, if the grid is cut */
+    struct tw_halo_buffers *halo_buffers;
 } tw_grid;
 
 /* The points in TW_ROW_ALIGNMENT bytes. */
@@ -51,6 +51,14 @@ void tw_grid_touch(const tw_grid *grid, const tw_routine *routine, int threads);
 /* Buffer b takes the memory that buffer rotation[b] had. */
 void tw_grid_rotate(tw_grid *grid, const int *rotation);
 
+/* The points of a box in one of the grid's arrays. */
+static inline tw_array tw_grid_part_of(const tw_array *array, const tw_box *box) {
+    tw_array part = *array;
+    part.data = tw_array_at(array, box->lo);
+    for (int axis = 0; axis < TW_AXES; axis++) part.shape[axis] = box->hi[axis] - box->lo[axis];
+    return part;
+}
+
 /* The points of a box, in the buffer that now holds a value: only to be read, or to be written too. */
 tw_array tw_grid_look(const tw_grid *grid, int value, const tw_box *box);
 tw_array tw_grid_view(const tw_grid *grid, int value, const tw_box *box);
@@ -64,7 +72,7 @@ tw_box tw_grid_room(const tw_grid *grid, const tw_array *layout);
 /* Wraps each periodic axis to its depth, with all the ghosts of the other axes. */
 void tw_grid_wrap_whole(const tw_grid *grid, int storage, const int64_t depth[TW_AXES], int threads);
 
-/* Brings rims and steady halos up to date, after a field was written from outside. */
+/* Brings the constant Dirichlet points and the steady halos up to date, after a field was written from outside. */
 tw_status tw_grid_spread(const tw_grid *grid, int threads, tw_error *error);
 
 /* The bytes that an array of this layout has before the window's first point, and from there on. */
@@ -72,7 +80,7 @@ void tw_grid_measure(const tw_grid *grid, const tw_array *layout, double *before
 /* The elements from index 0 to that point. */
 int64_t tw_grid_window_offset(const tw_grid *grid, const tw_array *layout);
 
-/* ---- share.c. A grid that is not cut owns everything. ---- */
+/* ---- block.c. A grid that is not cut owns everything. ---- */
 
 /* Cuts the points in part.partition into `count` blocks, and takes this rank's; with no ranks, as for a plan, the
  * first.
@@ -82,7 +90,7 @@ tw_status tw_grid_cut(tw_grid *grid, tw_ranks *ranks, int count, tw_error *error
 int tw_grid_most_ranks(const tw_grid *grid, int count);
 bool tw_grid_is_cut(const tw_grid *grid);
 bool tw_grid_has_neighbour(const tw_grid *grid, int axis, int side);
-/* The most that a neighbour can supply. */
+/* The deepest halo that a neighbouring block can supply. */
 int64_t tw_grid_deepest_halo(const tw_grid *grid, int axis);
 
 /* The largest block, as a domain of its own. An axis that is cut is not periodic there. */
@@ -93,8 +101,8 @@ tw_box tw_grid_window(const tw_grid *grid);
 /* The part of a box that this rank owns, or that it owns along some of the axes. */
 tw_box tw_grid_own(const tw_grid *grid, const tw_box *box);
 tw_box tw_grid_own_along(const tw_grid *grid, const tw_box *box, unsigned axes);
-/* The points of a value that a rank holds. One that lacks an axis is repeated on the ranks along it, of which the first
- * speaks for it. */
+/* The points of a value that a rank holds. One that lacks an axis is repeated on the ranks along it, and the first of
+ * them speaks for it in outputs and sums. */
 tw_box tw_grid_held(const tw_grid *grid, int value, int rank);
 bool tw_grid_speaks_for(const tw_grid *grid, int value, int rank);
 
@@ -104,14 +112,14 @@ bool tw_grid_speaks_for(const tw_grid *grid, int value, int rank);
 enum { TW_MESSAGE_BYTES = 256 << 10 };
 
 /* Takes the memory for messages: when the grid is allocated, and again when it gets a device. */
-tw_status tw_grid_open_post(tw_grid *grid, tw_error *error);
-/* Brings each storage's halos to the depth that it wants, and clears that. Only within an exchange. */
+tw_status tw_grid_allocate_halo_buffers(tw_grid *grid, tw_error *error);
+/* Brings each storage's halos to the depth that it wants, and clears that. Only within a collective section. */
 void tw_grid_exchange(const tw_grid *grid);
 /* Brings a few points to the host from the device of a grid that is cut, though the host's copy stays out of date. */
 void tw_grid_fetch(const tw_grid *grid, int storage, const tw_box *box);
 
-/* ---- mirror.c. With a device, each storage has a copy there, and its bytes move only when the other side needs them.
- * Without one, these do nothing. ---- */
+/* ---- device_copy.c. With a device, each storage has a copy there, and its bytes move only when the other side needs
+ * them. Without one, these do nothing. ---- */
 
 /* Opens the device and takes its memory. Releasing the grid frees the memory, and its owner closes the device. */
 tw_status tw_grid_attach(tw_grid *grid, tw_device_kind kind, int index, tw_error *error);

@@ -1,5 +1,6 @@
-/* Exchanging halos between ranks. It goes axis by axis, and each takes along the halos of the axes before it, which
- * fills the corners. The faces of all arrays share their messages. */
+/* The halo exchange between ranks. It goes axis by axis, and each axis takes along the halos of those before it, which
+ * fills the corners. The faces of all arrays are packed row by row into shared messages of a fixed size, on the host or
+ * on the device, so the buffers stay small however large the faces are. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -10,12 +11,12 @@ extern const char tw_rows_kernel[];
 
 enum { DEVICE_MESSAGE_BYTES = 8 << 20, HALO_TAG = 100 };
 
-typedef struct tw_post {
+typedef struct tw_halo_buffers {
     int64_t capacity; /* of each of the four messages: out and in, below and above */
     tw_device_kernel *kernel;
     tw_address staging;
     char messages[];
-} tw_post;
+} tw_halo_buffers;
 
 /* Some rows of a box in one storage. */
 typedef struct rows {
@@ -24,7 +25,7 @@ typedef struct rows {
     int64_t first, count;
 } rows;
 
-tw_status tw_grid_open_post(tw_grid *grid, tw_error *error) {
+tw_status tw_grid_allocate_halo_buffers(tw_grid *grid, tw_error *error) {
     if (!grid->part.ranks) return TW_OK;
     tw_box window = tw_grid_window(grid);
     int last = grid->program->domain.rank - 1;
@@ -33,15 +34,16 @@ tw_status tw_grid_open_post(tw_grid *grid, tw_error *error) {
         longest_row -= 2 * (grid->halo[last] - grid->program->halo[last]) * (int64_t)sizeof(double);
     int64_t capacity = tw_max(last ? longest_row : grid->halo[last] * (int64_t)sizeof(double),
                               grid->device ? DEVICE_MESSAGE_BYTES : TW_MESSAGE_BYTES);
-    free(grid->post);
-    tw_post *post = grid->post = malloc(sizeof *post + 4 * (size_t)capacity);
-    if (!post) return tw_fail_memory(error);
-    *post = (tw_post){.capacity = capacity};
+    free(grid->halo_buffers);
+    tw_halo_buffers *buffers = malloc(sizeof *buffers + 4 * (size_t)capacity);
+    grid->halo_buffers = buffers;
+    if (!buffers) return tw_fail_memory(error);
+    *buffers = (tw_halo_buffers){.capacity = capacity};
     if (!grid->device) return TW_OK;
     tw_module *module = NULL;
     TW_TRY(tw_device_compile(grid->device, tw_rows_kernel, &module, error));
-    TW_TRY(tw_module_kernel(module, "move_rows", &post->kernel, error));
-    return tw_device_allocate(grid->device, (size_t)capacity, &post->staging, error);
+    TW_TRY(tw_module_kernel(module, "move_rows", &buffers->kernel, error));
+    return tw_device_allocate(grid->device, (size_t)capacity, &buffers->staging, error);
 }
 
 static int64_t row_bytes(const tw_grid *grid, const rows *some) {
@@ -57,7 +59,8 @@ static void move_on_host(const tw_grid *grid, const rows *some, char *packed, bo
         tw_unpack_rows(array, &some->box, some->first, some->count, packed);
 }
 
-/* A failure stays with the device, and tw_grid_check finds it. */
+/* Launches the kernel of rows.cu, which counts in units of two bytes. A failure stays with the device, and
+ * tw_grid_check finds it. */
 static void move_on_device(const tw_grid *grid, const rows *some, char *packed, bool packs) {
     const tw_storage *storage = &grid->storage[some->storage];
     const tw_array *array = &storage->array;
@@ -66,19 +69,19 @@ static void move_on_device(const tw_grid *grid, const rows *some, char *packed, 
     for (int axis = 0; axis < TW_AXES; axis++) start += some->box.lo[axis] * array->stride[axis];
     struct {
         int64_t start, plane_stride, row_stride, rows_a_plane, first_row, length, count, packs;
-    } move = {start * halves,
-              array->stride[0] * halves,
-              array->stride[across] * halves,
-              some->box.hi[across] - some->box.lo[across],
-              some->first,
-              row_bytes(grid, some) / 2,
-              row_bytes(grid, some) / 2 * some->count,
-              packs};
+    } move = {.start = start * halves,
+              .plane_stride = array->stride[0] * halves,
+              .row_stride = array->stride[across] * halves,
+              .rows_a_plane = some->box.hi[across] - some->box.lo[across],
+              .first_row = some->first,
+              .length = row_bytes(grid, some) / 2,
+              .count = row_bytes(grid, some) / 2 * some->count,
+              .packs = packs};
     tw_launch launch = {.blocks = {tw_blocks_for(move.count, 256)}, .threads = {256}};
-    if (!packs) tw_device_write(grid->device, grid->post->staging, packed, 2 * (size_t)move.count);
-    TW_LAUNCH(grid->post->kernel, &launch, TW_ADDRESS(storage->address), TW_ADDRESS(grid->post->staging),
-              TW_VALUE(move));
-    if (packs) tw_device_read(grid->device, packed, grid->post->staging, 2 * (size_t)move.count, NULL);
+    if (!packs) tw_device_write(grid->device, grid->halo_buffers->staging, packed, 2 * (size_t)move.count);
+    TW_LAUNCH(grid->halo_buffers->kernel, &launch, TW_ADDRESS(storage->address),
+              TW_ADDRESS(grid->halo_buffers->staging), TW_VALUE(move));
+    if (packs) tw_device_read(grid->device, packed, grid->halo_buffers->staging, 2 * (size_t)move.count, NULL);
 }
 
 /* Reads from a copy that is up to date, and writes to each that is. */
@@ -93,9 +96,9 @@ void tw_grid_fetch(const tw_grid *grid, int storage, const tw_box *box) {
     rows some = {storage, *box, 0, 0};
     int64_t total = grid->storage[storage].host_is_stale ? tw_box_rows(box, grid->program->domain.rank) : 0;
     for (; some.first < total; some.first += some.count) {
-        some.count = tw_min(total - some.first, grid->post->capacity / row_bytes(grid, &some));
-        move_on_device(grid, &some, grid->post->messages, true);
-        move_on_host(grid, &some, grid->post->messages, false);
+        some.count = tw_min(total - some.first, grid->halo_buffers->capacity / row_bytes(grid, &some));
+        move_on_device(grid, &some, grid->halo_buffers->messages, true);
+        move_on_host(grid, &some, grid->halo_buffers->messages, false);
     }
 }
 
@@ -112,7 +115,8 @@ static tw_box face_of(const tw_grid *grid, int storage, int axis, int side, bool
         face.hi[other] = tw_grid_has_neighbour(grid, other, 1) ? grid->part.owned.hi[other] + depth
                                                                : program->domain.intervals[other] + ghosts;
     }
-    face.lo[axis] = (side ? face.hi[axis] : face.lo[axis]) - (side == beyond ? 0 : own->wanted[axis]);
+    int64_t edge = side ? face.hi[axis] : face.lo[axis];
+    face.lo[axis] = side == beyond ? edge : edge - own->wanted[axis];
     face.hi[axis] = face.lo[axis] + own->wanted[axis];
     return face;
 }
@@ -130,7 +134,7 @@ static size_t take_rows(const tw_grid *grid, int axis, int side, bool packs, cur
         rows some = {at->storage, face_of(grid, at->storage, axis, side, !packs), at->row, 0};
         if (tw_box_is_empty(&some.box)) continue;
         int64_t left = tw_box_rows(&some.box, grid->program->domain.rank) - at->row, length = row_bytes(grid, &some);
-        some.count = tw_min(left, (grid->post->capacity - bytes) / length);
+        some.count = tw_min(left, (grid->halo_buffers->capacity - bytes) / length);
         if (message && some.count) move(grid, &some, message + bytes, packs);
         bytes += some.count * length;
         at->row += some.count;
@@ -142,10 +146,12 @@ static size_t take_rows(const tw_grid *grid, int axis, int side, bool packs, cur
 /* A row of ranks all have the same cross-section, and so cut their faces into the same messages. */
 static void exchange_along(const tw_grid *grid, int axis) {
     tw_ranks *ranks = grid->part.ranks;
-    int64_t capacity = grid->post->capacity;
-    char *out = grid->post->messages, *in = out + 2 * capacity;
+    int64_t capacity = grid->halo_buffers->capacity;
+    char *out = grid->halo_buffers->messages, *in = out + 2 * capacity;
     cursor start = {0}, end = {0};
-    for (size_t bytes; (bytes = take_rows(grid, axis, 0, true, &end, NULL)); start = end) {
+    for (;; start = end) {
+        size_t bytes = take_rows(grid, axis, 0, true, &end, NULL);
+        if (bytes == 0) return;
         tw_request requests[4] = {0};
         for (int side = 0; side < 2; side++) {
             int other = tw_partition_neighbour(&grid->part.partition, tw_ranks_own(ranks), axis, side);

@@ -1,4 +1,4 @@
-/* Copies some of a box's rows out of an array into a packed one, or back, two bytes a thread. It mirrors halo.c. */
+/* Copies some of a box's rows out of an array into a packed one, or back, two bytes a thread. halo.c launches it. */
 typedef struct moved_rows {
     i64 start, plane_stride, row_stride, rows_a_plane, first_row, length, count, packs;
 } moved_rows;

@@ -37,11 +37,11 @@ tw_neighbourhood tw_ranks_neighbourhood(const tw_ranks *ranks) {
     return (tw_neighbourhood){0, 1, tw_host_threads()};
 }
 
-tw_status tw_ranks_agree(tw_ranks *ranks, const char *errand, uint64_t detail, tw_status status, tw_error *error) {
+tw_status tw_ranks_agree(tw_ranks *ranks, const char *tag, uint64_t detail, tw_status status, tw_error *error) {
     return status;
 }
 
-tw_status tw_ranks_compare(tw_ranks *ranks, const char *errand, uint64_t value, bool *is_same, tw_error *error) {
+tw_status tw_ranks_compare(tw_ranks *ranks, const char *tag, uint64_t value, bool *is_same, tw_error *error) {
     *is_same = true;
     return TW_OK;
 }

@@ -1,4 +1,4 @@
-/* Agreements, collectives and messages. */
+/* Agreements, collectives and point-to-point messages, over MPI. Counts beyond MPI's 32 bits are handled here. */
 #include <string.h>
 
 #include "base/array.h"
@@ -22,26 +22,27 @@ static tw_status share_failure(tw_ranks *ranks, int first, tw_status status, tw_
     return tw_fail(error, news.status, "%s", news.error.message);
 }
 
-tw_status tw_ranks_agree(tw_ranks *ranks, const char *errand, uint64_t detail, tw_status status, tw_error *error) {
+tw_status tw_ranks_agree(tw_ranks *ranks, const char *tag, uint64_t detail, tw_status status, tw_error *error) {
     if (tw_ranks_count(ranks) == 1) return status;
-    int64_t purpose = (int64_t)(tw_hash_text(detail, errand) >> 1);
+    int64_t purpose = (int64_t)(tw_hash_text(detail, tag) >> 1);
     int64_t greatest[] = {purpose, -purpose, status == TW_OK ? 0 : ranks->count - ranks->own};
+    /* One maximum gives the greatest and the least purpose, and the first rank that has failed. */
     if (!ranks->is_out_of_step) tw_ranks_combine(ranks, TW_WHOLE_MAX, greatest, TW_COUNT(greatest));
     ranks->is_out_of_step |= greatest[0] != -greatest[1];
     if (ranks->is_out_of_step) return status == TW_OK ? tw_fail(error, TW_SYSTEM, "%s", out_of_step) : status;
     return greatest[2] ? share_failure(ranks, ranks->count - (int)greatest[2], status, error) : TW_OK;
 }
 
-tw_status tw_ranks_compare(tw_ranks *ranks, const char *errand, uint64_t value, bool *is_same, tw_error *error) {
+tw_status tw_ranks_compare(tw_ranks *ranks, const char *tag, uint64_t value, bool *is_same, tw_error *error) {
     uint64_t bits[] = {value, ~value};
-    TW_TRY(tw_ranks_agree(ranks, errand, 0, TW_OK, error));
+    TW_TRY(tw_ranks_agree(ranks, tag, 0, TW_OK, error));
     tw_ranks_combine(ranks, TW_BITS_OR, bits, TW_COUNT(bits));
     *is_same = !(bits[0] & bits[1]);
     return TW_OK;
 }
 
-/* Once out of step, every rank comes here without another word. The one that started it has the message that matters.
- */
+/* Once the ranks are out of step, they all come here with no further messages. The rank whose failure put them out of
+ * step has the message that matters, so it is preferred to those that only noticed. */
 tw_status tw_ranks_conclude(tw_ranks *ranks, tw_status status, tw_error *error) {
     if (tw_ranks_count(ranks) == 1) return status;
     status = tw_ranks_agree(ranks, "the end", 0, status, error);
@@ -168,6 +169,7 @@ bool tw_ranks_peek(tw_ranks *ranks, int *from, int tag, size_t *bytes) {
     ranks->mpi.MPI_Iprobe(as_source(*from), tag, ranks->comm, &is_waiting, &found);
     if (!is_waiting) return false;
     ranks->mpi.MPI_Get_count(&found, ranks->byte, &count);
-    *from = found.MPI_SOURCE, *bytes = (size_t)count;
+    *from = found.MPI_SOURCE;
+    *bytes = (size_t)count;
     return true;
 }

@@ -1,3 +1,5 @@
+/* Chooses a domain decomposition by trying every way to factor the number of ranks among the axes, and answers
+ * questions about its blocks. Nothing here communicates. */
 #include "ranks/partition.h"
 
 #include <math.h>
@@ -26,8 +28,13 @@ bool tw_partition_choose(tw_partition *partition, int count, const int64_t thinn
              middle++) {
             int first = count / last / middle;
             if (first * middle * last != count || !allows(partition, 0, first, thinnest)) continue;
-            trial.parts[0] = first, trial.parts[1] = middle, trial.parts[2] = last;
-            if (tw_partition_surface(&trial) < least) least = tw_partition_surface(&trial), *partition = trial;
+            trial.parts[0] = first;
+            trial.parts[1] = middle;
+            trial.parts[2] = last;
+            double surface = tw_partition_surface(&trial);
+            if (surface >= least) continue;
+            least = surface;
+            *partition = trial;
         }
     return isfinite(least);
 }
@@ -37,8 +44,10 @@ int tw_partition_count(const tw_partition *partition) {
 }
 
 void tw_partition_place(const tw_partition *partition, int number, int place[TW_AXES]) {
-    for (int axis = TW_AXES - 1; axis >= 0; number /= partition->parts[axis--])
+    for (int axis = TW_AXES - 1; axis >= 0; axis--) {
         place[axis] = number % partition->parts[axis];
+        number /= partition->parts[axis];
+    }
 }
 
 int tw_partition_number(const tw_partition *partition, const int place[TW_AXES]) {

@@ -27,8 +27,8 @@ int tw_partition_number(const tw_partition *partition, const int place[TW_AXES])
 /* Lengths differ by one point at most. */
 tw_box tw_partition_block(const tw_partition *partition, int number);
 
-/* The block, and everything beyond it at a wall or along an axis that is not cut: ghosts, and a staggered field's last
- * face. So each point of any array has one owner. */
+/* The block, and everything beyond it at a boundary or along an axis that is not cut: ghosts, and a staggered field's
+ * last face. So each point of any array has one owner. */
 tw_box tw_partition_owned(const tw_partition *partition, int number);
 
 /* The next block below (side 0) or above (side 1) along an axis that is cut, round the end if it is periodic; else -1.

@@ -1,11 +1,12 @@
-/* What ranks say to each other. Null stands for one process alone, which may call all but the messages.
+/* Communication between MPI ranks. A null tw_ranks stands for one process alone, which may call all but the messages.
  *
- * No failure may leave a rank waiting, so all talk comes in *exchanges*. Each opens with tw_ranks_agree, and from there
- * to its last message a rank goes on whatever happens, keeping a failure for later. Outside an exchange, a rank that
- * fails just returns. It then meets the others with a different errand from theirs, so they all return too, and
- * tw_ranks_conclude, at the end of the public call, gives everyone the message.
+ * No failure may leave a rank waiting, so all communication comes in *collective sections*. Each opens with
+ * tw_ranks_agree, an allreduce of every rank's status and of a tag that names the section. From there to its last
+ * message a rank goes on whatever happens, and keeps any failure for later. Outside a section, a rank that fails just
+ * returns. Its next agreement then has a different tag from that of the others, so they all return too.
+ * tw_ranks_conclude, at the end of the public call, gives every rank the message.
  *
- * One thread at a time may talk. An error within MPI itself ends the program, as MPI does by default. */
+ * Only one thread at a time may communicate. An error within MPI itself ends the program, as MPI does by default. */
 #ifndef TW_RANKS_RANKS_H
 #define TW_RANKS_RANKS_H
 
@@ -16,16 +17,17 @@
 #include "base/error.h"
 #include "tilewave_mpi.h"
 
-/* Fails on all ranks if any passes a failure, or comes with another errand or detail. After the second kind, it fails
- * at once, and says nothing to the others, until the call is concluded. */
-tw_status tw_ranks_agree(tw_ranks *ranks, const char *errand, uint64_t detail, tw_status status, tw_error *error);
+/* Opens a collective section. It fails on all ranks if any passes a failure, or another tag or detail. In the second
+ * case the ranks are out of step, and until tw_ranks_conclude every agreement fails at once, with no communication. */
+tw_status tw_ranks_agree(tw_ranks *ranks, const char *tag, uint64_t detail, tw_status status, tw_error *error);
 
-/* An exchange of its own, which finds whether all ranks pass the same value. */
-tw_status tw_ranks_compare(tw_ranks *ranks, const char *errand, uint64_t value, bool *is_same, tw_error *error);
+/* A collective section of its own, which finds whether all ranks pass the same value. */
+tw_status tw_ranks_compare(tw_ranks *ranks, const char *tag, uint64_t value, bool *is_same, tw_error *error);
 
-/* ---- Collective, and only within an exchange. All ranks get the same bits. ---- */
+/* ---- Collective, and only within a collective section. All ranks get the same bits. ---- */
 
-/* Elements are double for the first two, and 64-bit integers for the rest. A maximum ignores the order of NaNs. */
+/* The operations of an allreduce. Elements are double for the first two, and 64-bit integers for the rest. A maximum
+ * ignores the order of NaNs. */
 typedef enum tw_combination { TW_REAL_SUM, TW_REAL_MAX, TW_WHOLE_SUM, TW_WHOLE_MAX, TW_BITS_OR } tw_combination;
 
 void tw_ranks_combine(tw_ranks *ranks, tw_combination how, void *values, int64_t count);
@@ -41,7 +43,7 @@ static inline void tw_ranks_greatest(tw_ranks *ranks, double *size, int64_t *key
     tw_ranks_least(ranks, key, length);
 }
 
-/* An exchange of its own. Ranks of one colour form a part, in their old order; a negative colour gets null. */
+/* A collective section of its own. Ranks of one colour form a part, in their old order; a negative colour gets null. */
 tw_status tw_ranks_split(tw_ranks *ranks, int colour, tw_ranks **part, tw_error *error);
 
 /* ---- Messages, of any length. Those between two ranks with one tag arrive in order. ---- */
@@ -55,7 +57,7 @@ typedef struct tw_request {
 } tw_request;
 
 tw_request tw_ranks_send(tw_ranks *ranks, int to, int tag, const void *data, size_t bytes);
-/* A send that is done only once the other rank has begun to receive it. */
+/* A synchronous send, which is done only once the other rank has begun to receive it. */
 tw_request tw_ranks_hand_over(tw_ranks *ranks, int to, int tag, const void *data, size_t bytes);
 tw_request tw_ranks_receive(tw_ranks *ranks, int from, int tag, void *data, size_t bytes);
 /* tw_ranks_combine, without waiting. */

@@ -68,7 +68,10 @@ static tw_status keep(tw_ranks *made, MPI_Comm parent, tw_ranks **ranks, tw_erro
     *ranks = malloc(sizeof **ranks);
     if (*ranks) **ranks = *made;
     tw_status status = tw_ranks_agree(made, "start", 0, *ranks ? TW_OK : tw_fail_memory(error), error);
-    if (status != TW_OK) free(*ranks), *ranks = NULL;
+    if (status != TW_OK) {
+        free(*ranks);
+        *ranks = NULL;
+    }
     return status;
 }
 
@@ -131,7 +134,10 @@ tw_status tw_ranks_split(tw_ranks *ranks, int colour, tw_ranks **part, tw_error 
     if (!ranks) return TW_OK;
     tw_ranks *made = malloc(sizeof *made);
     tw_status status = tw_ranks_agree(ranks, "split", 0, made ? TW_OK : tw_fail_memory(error), error);
-    if (made) *made = *ranks, made->finalises = false;
+    if (made) {
+        *made = *ranks;
+        made->finalises = false;
+    }
     if (made && status == TW_OK && take_communicator(made, ranks->comm, colour))
         *part = made;
     else

@@ -298,9 +298,16 @@ static void weigh_line(const real *b, const double *p, const double *q, int64_t 
             parts[1][l] += q[i + l] * b[i + l];
         }
     double sums[] = {0, 0};
-    for (; i < length; i++) sums[0] += p[i] * b[i], sums[1] += q[i] * b[i];
-    for (int l = 0; l < PARTS; l++) sums[0] += parts[0][l], sums[1] += parts[1][l];
-    *first = sums[0], *second = sums[1];
+    for (; i < length; i++) {
+        sums[0] += p[i] * b[i];
+        sums[1] += q[i] * b[i];
+    }
+    for (int l = 0; l < PARTS; l++) {
+        sums[0] += parts[0][l];
+        sums[1] += parts[1][l];
+    }
+    *first = sums[0];
+    *second = sums[1];
 }
 
 static void weigh(tw_rows lines, const tw_rows weights[2], int64_t length, int64_t width, double *first,
@@ -317,4 +324,4 @@ static void weigh(tw_rows lines, const tw_rows weights[2], int64_t length, int64
     }
 }
 
-const tw_lane_kernels TW_LANES = {copy, add_band, substitute, weigh};
+const tw_lane_kernels TW_LANES = {.copy = copy, .add_band = add_band, .substitute = substitute, .weigh = weigh};

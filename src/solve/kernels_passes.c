@@ -1,5 +1,6 @@
 /* The host's form of each vector operation, for one line of the grid. It is compiled once for each instruction set.
- * The pointwise operations come from pointwise.h. For the others, operations.cu does the same arithmetic on a device. */
+ * The pointwise operations come from pointwise.h. For the others, operations.cu does the same arithmetic on a device.
+ */
 #include <string.h>
 
 #include "solve/iterative/operations.h"
@@ -38,9 +39,14 @@ typedef struct line_view {
 static line_view view_line(const tw_vector_op *op, int64_t line) {
     const tw_problem *problem = op->problem;
     int64_t lead = problem->whole.own.lo[2], start = line * problem->whole.pitch + lead;
-    return (line_view){.length = problem->whole.own.hi[2] - lead, .start = start, .lead = lead, .x = op->x->values + start,
- .b = problem->b->values + start, .r = op->r->values + start, .scale = problem->scale->values + start,
- .diagonal = tw_stencil_entries(&problem->whole, line, TW_SLOT_DIAGONAL) + lead};
+    return (line_view){.length = problem->whole.own.hi[2] - lead,
+                       .start = start,
+                       .lead = lead,
+                       .x = op->x->values + start,
+                       .b = problem->b->values + start,
+                       .r = op->r->values + start,
+                       .scale = problem->scale->values + start,
+                       .diagonal = tw_stencil_entries(&problem->whole, line, TW_SLOT_DIAGONAL) + lead};
 }
 
 static double *values_from(const tw_vector *handle, int64_t start) {
@@ -50,16 +56,25 @@ static double *values_from(const tw_vector *handle, int64_t start) {
 /* The operands for a whole line of any grid, which do not include the problem's vectors. */
 SPECIALISED tw_pointwise_operands operands_of_line(const tw_vector_op *op, int64_t line) {
     int64_t start = line * op->matrix->pitch;
-    return (tw_pointwise_operands){.in = values_from(op->in, start), .out = op->out->values + start,
-        .weight = tw_stencil_entries(op->matrix, line, TW_SLOT_WEIGHT), .alpha = op->alpha};
+    return (tw_pointwise_operands){.in = values_from(op->in, start),
+                                   .out = op->out->values + start,
+                                   .weight = tw_stencil_entries(op->matrix, line, TW_SLOT_WEIGHT),
+                                   .alpha = op->alpha};
 }
 
 /* The operands for this rank's own points in a line of the finest grid. */
 SPECIALISED tw_pointwise_operands operands_of_view(const tw_vector_op *op, int64_t line, const line_view *at) {
-    return (tw_pointwise_operands){.in = values_from(op->in, at->start), .other = values_from(op->other, at->start),
-        .scale = at->scale, .out = values_from(op->out, at->start), .x = at->x, .b = at->b, .r = at->r,
-        .row_sum = tw_stencil_entries(op->matrix, line, TW_SLOT_SUM) + at->lead, .diagonal = at->diagonal,
-        .alpha = op->alpha, .beta = op->beta};
+    return (tw_pointwise_operands){.in = values_from(op->in, at->start),
+                                   .other = values_from(op->other, at->start),
+                                   .scale = at->scale,
+                                   .out = values_from(op->out, at->start),
+                                   .x = at->x,
+                                   .b = at->b,
+                                   .r = at->r,
+                                   .row_sum = tw_stencil_entries(op->matrix, line, TW_SLOT_SUM) + at->lead,
+                                   .diagonal = at->diagonal,
+                                   .alpha = op->alpha,
+                                   .beta = op->beta};
 }
 
 /* A pointwise operation with no sums, on the first `length` points of a line, whose ghosts are then filled. */
@@ -213,7 +228,8 @@ static void prolong_line(const void *job, int64_t line, tw_worker *worker) {
     const tw_coarsening *step = op->step;
     int64_t length = step->fine->shape[2], index = tw_index_along(step->fine, step->axis, line);
     int64_t start = tw_start_in(&step->coarse, step->fine, line, step->axis, index / 2);
-    const double *e = op->in->values + start, *low = step->weight[0]->values + start, *high = step->weight[1]->values + start;
+    const double *e = op->in->values + start, *low = step->weight[0]->values + start,
+                 *high = step->weight[1]->values + start;
     double *out = op->out->values + line * step->fine->pitch;
     if (step->axis == 2) {
         int64_t last = (length - 1) / 2;
@@ -282,7 +298,8 @@ static void lift_dirichlet(const void *job, int64_t line, tw_worker *worker) {
     const tw_vector_op *op = job;
     const tw_problem *problem = op->problem;
     line_view at = view_line(op, line);
-    if (problem->has_pins) tw_stencil_apply(op->matrix, line, TW_RESIDUAL, 0, op->r->values, problem->b->values, at.b - at.lead);
+    if (problem->has_pins)
+        tw_stencil_apply(op->matrix, line, TW_RESIDUAL, 0, op->r->values, problem->b->values, at.b - at.lead);
     double largest = worker->totals.largest;
 #pragma omp simd reduction(max : largest)
     for (int64_t i = 0; i < at.length; i++) {

@@ -11,12 +11,9 @@
 #include "solve/lines/tridiagonal.h"
 
 const tw_solver_type *const tw_solver_types[TW_SOLVER_KINDS] = {
-    [TW_SOLVER_TRIDIAGONAL] = &tw_solver_tridiagonal,
-    [TW_SOLVER_DIRECT] = &tw_solver_direct,
-    [TW_SOLVER_MULTIGRID] = &tw_solver_multigrid,
-    [TW_SOLVER_SOR] = &tw_solver_sor,
-    [TW_SOLVER_JACOBI] = &tw_solver_jacobi,
-    [TW_SOLVER_ASYNC] = &tw_solver_async,
+    [TW_SOLVER_TRIDIAGONAL] = &tw_solver_tridiagonal, [TW_SOLVER_DIRECT] = &tw_solver_direct,
+    [TW_SOLVER_MULTIGRID] = &tw_solver_multigrid,     [TW_SOLVER_SOR] = &tw_solver_sor,
+    [TW_SOLVER_JACOBI] = &tw_solver_jacobi,           [TW_SOLVER_ASYNC] = &tw_solver_async,
 };
 
 tw_solver_kind tw_solver_named(const char *word) {
@@ -156,7 +153,10 @@ const char *tw_solver_reason(const tw_solver *solver) {
 
 double tw_solver_bytes(const tw_solver *solver) {
     if (tw_solver_is_on_device(solver) || tw_system_points(&solver->system) == 0) return 0;
-    tw_footprint footprint = {.system = &solver->system, .options = &solver->options, .solver = solver, .is_shared = solver->system.part != NULL};
+    tw_footprint footprint = {.system = &solver->system,
+                              .options = &solver->options,
+                              .solver = solver,
+                              .is_shared = solver->system.part != NULL};
     return type_of(solver)->bytes(&footprint);
 }
 
@@ -205,7 +205,8 @@ tw_status tw_solver_audit_rows(tw_solver *solver, const tw_array *b, const tw_ar
     return tw_audit_with_halos(&solver->system, b, x, level, solver->options.threads, audit, error);
 }
 
-tw_status tw_solver_audit(tw_solver *solver, const tw_array *b, const tw_array *x, tw_solve_audit *audit, tw_error *error) {
+tw_status tw_solver_audit(tw_solver *solver, const tw_array *b, const tw_array *x, tw_solve_audit *audit,
+                          tw_error *error) {
     *audit = (tw_solve_audit){0};
     if (tw_system_unknowns(&solver->system) == 0) return TW_OK;
     tw_array right = tw_system_view(b), unknowns = tw_system_view(x);
@@ -249,12 +250,11 @@ tw_status tw_solver_alternate(tw_solver *const *solvers, int count, const tw_arr
                               tw_solve_audit *audits, tw_error *error) {
     if (count < 1 || count > TW_AXES) return tw_fail(error, TW_INPUT, "ADI takes one to three solves");
     if (tw_system_unknowns(&solvers[0]->system) == 0) return TW_OK;
-    
+
     for (int i = 0; i < count; i++) {
         TW_TRY(prepare(solvers[i], error));
         if (solvers[i]->options.kind != TW_SOLVER_TRIDIAGONAL)
             return tw_fail(error, TW_INPUT, "each solve of ADI must couple points along one axis only");
-        
     }
     tw_array change = tw_system_view(increment), field = tw_system_view(u);
     return tw_tridiagonal_alternate(solvers, count, &change, &field, audits, error);

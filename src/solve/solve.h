@@ -1,4 +1,7 @@
-/* Linear systems on a box of grid points, with the boundaries already folded into the coefficients. */
+/* Solvers for linear systems on a box of grid points. The boundary conditions are already part of the coefficients.
+ *
+ * This header is all that the rest of Tilewave uses. Behind it, core/solver.h is the table of solvers; lines/, direct/,
+ * multigrid/ and relax/ hold the solvers; and iterative/ and krylov/ hold what the iterative ones are built from. */
 #ifndef TW_SOLVE_SOLVE_H
 #define TW_SOLVE_SOLVE_H
 
@@ -13,8 +16,8 @@ typedef struct tw_band {
     tw_array coefficient; /* f32 or f64; its stride is 0 along each axis on which it does not vary */
 } tw_band;
 
-/* The sum of its bands. An offset may occur several times, so a Laplacian with boundaries is a few 1-D tables. Columns wrap
- * round on a periodic axis; on any other, a coefficient whose column lies outside the box is 0. */
+/* The sum of its bands. An offset may occur several times, so a Laplacian with boundaries is a few 1-D tables. Columns
+ * wrap round on a periodic axis; on any other, a coefficient whose column lies outside the box is 0. */
 typedef struct tw_matrix {
     int rank;
     int64_t shape[TW_AXES];
@@ -48,8 +51,8 @@ tw_solver_kind tw_solver_named(const char *word);
 /* False for TW_SOLVER_AUTO. */
 bool tw_solver_iterates(tw_solver_kind kind);
 
-/* Where a solver's arrays live, if not on the host. They are still described by the host's views, and have the same
- * layout on the device. */
+/* The memory space of a solver's arrays, if that is not the host's. They are still described by the host's views, and
+ * have the same layout on the device. */
 typedef struct tw_residence {
     tw_device *device;  /* NULL for the host */
     tw_module **module; /* NULL at first; solvers on one device keep their kernels there */
@@ -119,7 +122,8 @@ tw_status tw_solver_solve(tw_solver *solver, const tw_array *b, const tw_array *
                           tw_error *error);
 
 /* Measures the latest solve, if that gave no residual. It costs about as much as two tridiagonal solves. */
-tw_status tw_solver_audit(tw_solver *solver, const tw_array *b, const tw_array *x, tw_solve_audit *audit, tw_error *error);
+tw_status tw_solver_audit(tw_solver *solver, const tw_array *b, const tw_array *x, tw_solve_audit *audit,
+                          tw_error *error);
 
 /* TW_DIVERGED if the audit shows a large backward error, or a matrix that is singular to working precision. */
 tw_status tw_solver_judge(const tw_solver *solver, const tw_solve_audit *audit, tw_error *error);
@@ -132,9 +136,9 @@ bool tw_solver_is_indefinite(const tw_solver *solver);
 tw_status tw_solver_was_singular(const tw_solver *solver, bool *was_singular, tw_error *error);
 
 /* One step of ADI: solves with each of `count` tridiagonal solvers in turn, in place in `increment`, and adds the
- * result to `u`. Operations over memory are shared where the axes allow, unless `audits` asks for that of each solve. One
- * rank alone makes those on a few lines through the middle. An overflow in `u` is TW_DIVERGED; a device looks for one
- * only if it is asked for audits. */
+ * result to `u`. Operations over memory are shared where the axes allow, unless `audits` asks for that of each solve.
+ * One rank alone makes those on a few lines through the middle. An overflow in `u` is TW_DIVERGED; a device looks for
+ * one only if it is asked for audits. */
 tw_status tw_solver_alternate(tw_solver *const *solvers, int count, const tw_array *increment, const tw_array *u,
                               tw_solve_audit *audits, tw_error *error);
 

@@ -67,7 +67,8 @@ static void fold(const example *problem, int axis, int64_t i, int64_t column, do
     } else if (kind == POINT_VALUE) {
         if (k > 1) fold(problem, axis, i, end + (k - 2) * inward, -value, row);
     } else {
-        double factor = kind == VALUE ? -1 : kind == ROBIN ? 0.6 : 1;
+        double factor = kind == ROBIN ? 0.6 : 1;
+        if (kind == VALUE) factor = -1;
         fold(problem, axis, i, end + (k - (kind != POINT_FLUX)) * inward, factor * value, row);
     }
 }

@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "example.h"
-#include "solve/relax/jacobi.h"
 #include "solve/core/audit.h"
+#include "solve/relax/jacobi.h"
 
 enum { RANKS = 6, SIGNAL = 299 };
 
@@ -323,7 +323,8 @@ static void running_out_of_memory_ends_all(void **state) {
         if (groups[2]) {
             share own;
             take_share(&own, problem, cuts[1][0]);
-            callocs_to_failure = tw_ranks_own(world) == failures % 2 ? failures * (takes_every_cut ? 1 : 5) : -1;
+            int stride = takes_every_cut ? 1 : 5;
+            callocs_to_failure = tw_ranks_own(world) == failures % 2 ? failures * stride : -1;
             got = solve_share(&own, (tw_solver_options){TW_SOLVER_MULTIGRID, .tolerance = 0.1});
             callocs_to_failure = -1;
         }
@@ -353,7 +354,10 @@ int main(int argc, char **argv) {
     tw_status status = tw_ranks_join(&world, &error);
     for (int size = 2; size <= RANKS && status == TW_OK; size++)
         status = tw_ranks_split(world, tw_ranks_own(world) < size ? 0 : -1, &groups[size], &error);
-    if (status != TW_OK || tw_ranks_count(world) != RANKS) return puts(error.message), 1;
+    if (status != TW_OK || tw_ranks_count(world) != RANKS) {
+        puts(error.message);
+        return 1;
+    }
     if (tw_ranks_own(world) > 0 && !(freopen("/dev/null", "w", stdout) && freopen("/dev/null", "w", stderr))) return 1;
     takes_every_cut = argc > 1 && !strcmp(argv[1], "all");
     const struct CMUnitTest tests[] = {cmocka_unit_test(multigrid_takes_the_same_steps),

@@ -102,12 +102,12 @@ static void solve_with(const example *problem, const tw_kernels *kernels) {
     tw_band_system system = tw_system_from(&problem->matrix, bands);
     tw_array b = tw_system_view(&problem->b), x = tw_system_view(&problem->x);
     tw_pool pool = {0};
-    tw_lines lines;
+    tw_line_solver lines;
     tw_error error;
     example_reset(problem);
     assert_int_equal(
         tw_lines_prepare(&lines, &system, &(tw_solver_options){.type = x.type}, kernels, true, &pool, &error), TW_OK);
-    assert_int_equal(tw_lines_solve(&(tw_lines *){&lines}, 1, &b, &x, true, &error), TW_OK);
+    assert_int_equal(tw_lines_solve(&(tw_line_solver *){&lines}, 1, &b, &x, true, &error), TW_OK);
     tw_pool_free(&pool);
 }
 

@@ -3,13 +3,22 @@
     TW_GLOBAL const char *band0, TW_GLOBAL const char *band1, TW_GLOBAL const char *band2,                             \
         TW_GLOBAL const char *band3, TW_GLOBAL const char *band4, TW_GLOBAL const char *band5,                         \
         TW_GLOBAL const char *band6, TW_GLOBAL const char *band7
-#define BAND(k)                                                                                                        \
-    (k < 4   ? (k < 2   ? (k ? band1 : band0)                                                                          \
-                : k < 3 ? band2                                                                                        \
-                        : band3)                                                                                       \
-     : k < 6 ? (k < 5 ? band4 : band5)                                                                                 \
-     : k < 7 ? band6                                                                                                   \
-             : band7)
+#define BAND(k) choose_band(k, band0, band1, band2, band3, band4, band5, band6, band7)
+
+/* OpenCL allows no array of pointers among a kernel's arguments. Loops over k are unrolled, which makes it a constant.
+ */
+TW_FUNCTION TW_GLOBAL const char *choose_band(int k, BAND_PARAMETERS) {
+    switch (k) {
+    case 0: return band0;
+    case 1: return band1;
+    case 2: return band2;
+    case 3: return band3;
+    case 4: return band4;
+    case 5: return band5;
+    case 6: return band6;
+    default: return band7;
+    }
+}
 
 /* For TW_KERNEL. Told how many blocks are to share a processor, CUDA's compiler does not spill to make room for more.
  */
@@ -19,9 +28,10 @@ TW_FUNCTION i64 thread_number() {
     return (i64)TW_BLOCK_X * TW_THREADS_X + TW_THREAD_X;
 }
 
-/* The index is less than one turn outside the axis. */
+/* The index is less than one period outside the axis. */
 TW_FUNCTION i64 step_round(i64 i, i64 length) {
-    return i < 0 ? i + length : i >= length ? i - length : i;
+    if (i < 0) return i + length;
+    return i >= length ? i - length : i;
 }
 
 TW_FUNCTION i64 element_at(tw_view_record view, i64 i, i64 j, i64 k) {
@@ -33,11 +43,12 @@ TW_FUNCTION double read_element(TW_GLOBAL const char *base, tw_view_record view,
     return view.is_f32 ? (double)((TW_GLOBAL const float *)base)[at] : ((TW_GLOBAL const double *)base)[at];
 }
 
-/* Returns the value as it was stored. */
-TW_FUNCTION double write_element(TW_GLOBAL char *base, tw_view_record view, i64 i, i64 j, i64 k, double value) {
+TW_FUNCTION void write_element(TW_GLOBAL char *base, tw_view_record view, i64 i, i64 j, i64 k, double value) {
     i64 at = element_at(view, i, j, k);
-    if (view.is_f32) return ((TW_GLOBAL float *)base)[at] = (float)value;
-    return ((TW_GLOBAL double *)base)[at] = value;
+    if (view.is_f32)
+        ((TW_GLOBAL float *)base)[at] = (float)value;
+    else
+        ((TW_GLOBAL double *)base)[at] = value;
 }
 
 TW_FUNCTION double end_weight(int half_ends, i64 i, i64 length) {

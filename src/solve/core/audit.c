@@ -1,3 +1,5 @@
+/* Computes r = b - A x band by band, in pieces that fit the cache, and adds up the norms that an audit reports. The
+ * order of the sums does not depend on the threads. The file also finds the first unknown that is not finite. */
 #include "solve/core/audit.h"
 
 #include "solve/core/pencils.h"
@@ -142,15 +144,16 @@ static double find_base(const measuring *job) {
 }
 
 /* Rounding the solution adds noise to each row's residual. That drops out of their sum, but not of their sizes. */
-tw_solve_audit tw_audit_from(const tw_band_system *system, tw_type type, double residual, const double sums[TW_AUDIT_SUMS]) {
+tw_solve_audit tw_audit_from(const tw_band_system *system, tw_type type, double residual,
+                             const double sums[TW_AUDIT_SUMS]) {
     double rows = (double)tw_system_unknowns(system), right_side = sums[TW_AUDIT_RIGHT_SIDE];
     if (right_side == 0) return (tw_solve_audit){0};
     double noise = (type == TW_F64 ? 4 * DBL_EPSILON : FLT_EPSILON) * sums[TW_AUDIT_PRODUCTS];
     double shift_size = fmax(fabs(sums[TW_AUDIT_SHIFT]), sums[TW_AUDIT_SHIFT_SIZE] - noise);
     return (tw_solve_audit){.residual = residual,
-                      .backward_error = sums[TW_AUDIT_DEFECT] / (sums[TW_AUDIT_PRODUCTS] + right_side),
-                      .amplification = sums[TW_AUDIT_TERMS] / right_side,
-                      .imbalance = {sums[TW_AUDIT_SHIFT] / rows, shift_size / rows, right_side / rows}};
+                            .backward_error = sums[TW_AUDIT_DEFECT] / (sums[TW_AUDIT_PRODUCTS] + right_side),
+                            .amplification = sums[TW_AUDIT_TERMS] / right_side,
+                            .imbalance = {sums[TW_AUDIT_SHIFT] / rows, shift_size / rows, right_side / rows}};
 }
 
 static tw_solve_audit measure(measuring job, int threads) {
@@ -173,13 +176,13 @@ static tw_solve_audit measure(measuring job, int threads) {
     return tw_audit_from(system, job.x->type, sqrt(sums[R_SQUARES] / sums[B_SQUARES]), sums);
 }
 
-tw_solve_audit tw_audit_rows(const tw_band_system *system, const tw_array *b, const tw_array *x, const bool level[TW_AXES],
-                       int threads) {
+tw_solve_audit tw_audit_rows(const tw_band_system *system, const tw_array *b, const tw_array *x,
+                             const bool level[TW_AXES], int threads) {
     return measure((measuring){system, b, (const tw_array[]){*x, *x, *x}, .level = level}, threads);
 }
 
-tw_status tw_audit_with_halos(const tw_band_system *system, const tw_array *b, const tw_array *x, const bool level[TW_AXES],
-                              int threads, tw_solve_audit *audit, tw_error *error) {
+tw_status tw_audit_with_halos(const tw_band_system *system, const tw_array *b, const tw_array *x,
+                              const bool level[TW_AXES], int threads, tw_solve_audit *audit, tw_error *error) {
     tw_pool pool = {0};
     tw_transfer transfers[TW_AXES] = {0};
     tw_array padded[] = {*x, *x, *x};
@@ -224,6 +227,7 @@ tw_status tw_require_finite(const tw_band_system *system, const tw_array *x, int
         tw_each(tw_threads_for(threads, points), shape[0] * shape[1], inspect_line, &(measuring){system, .x = x});
     if (totals.largest == 0) return TW_OK;
     int64_t point = points - (int64_t)totals.largest, row = point / shape[2];
-    return tw_fail(error, TW_DIVERGED, "the solution stopped being finite at unknown %s",
-                   tw_system_index_text(system, (const int64_t[]){row / shape[1], row % shape[1], point % shape[2]}).text);
+    return tw_fail(
+        error, TW_DIVERGED, "the solution stopped being finite at unknown %s",
+        tw_system_index_text(system, (const int64_t[]){row / shape[1], row % shape[1], point % shape[2]}).text);
 }

@@ -1,3 +1,5 @@
+/* Compiles the solvers' kernels for a device, and launches those of arrays.cu, which convert and audit whole arrays.
+ * Their sums are reduced on the device in two stages, so that only the result is read back. */
 #include "solve/core/device.h"
 
 #include <stdlib.h>
@@ -6,17 +8,21 @@
 
 extern const char tw_solver_text[], tw_substitution_text[];
 
-/* The totals of a box are folded twice: from at most MOST_PARTS to FEW_PARTS, and then to the start of the room. */
+/* The totals of a box are folded twice: from at most MOST_PARTS to FEW_PARTS, and then to the start of the buffer. */
 enum { MOST_PARTS = 1 << 16, FEW_PARTS = 256, FIRST_FEW = TW_AUDIT_ROOM, FIRST_PART = FIRST_FEW + FEW_PARTS };
+
+static void add_substitution(tw_text *source, const char *real, const char *suffix) {
+    tw_text_add(source, "#define real %s\n#define TYPED(name) name##_%s\n%s#undef real\n#undef TYPED\n", real, suffix,
+                tw_substitution_text);
+}
 
 static tw_status compile(tw_device *device, tw_module **module, tw_error *error) {
     if (!tw_device_about(device)->has_f64)
         return tw_fail(error, TW_SYSTEM, "solves work in double precision, which this device lacks: use the cpu");
     tw_text source = {0};
     tw_text_add(&source, "%s", tw_solver_text);
-    for (int i = 0; i < 2; i++)
-        tw_text_add(&source, "#define real %s\n#define TYPED(name) name##_%s\n%s#undef real\n#undef TYPED\n",
-                    i ? "float" : "double", i ? "f32" : "f64", tw_substitution_text);
+    add_substitution(&source, "double", "f64");
+    add_substitution(&source, "float", "f32");
     tw_status status =
         source.failed ? tw_fail_memory(error) : tw_device_compile_flushing(device, source.data, module, error);
     free(source.data);
@@ -36,16 +42,17 @@ void tw_solver_device_close(tw_solver_device *gpu) {
     tw_solver_buffer_free(gpu, &gpu->totals);
 }
 
-tw_status tw_solver_buffer_reserve(const tw_solver_device *gpu, tw_solver_buffer *room, int64_t bytes, tw_error *error) {
-    if (room->address && room->bytes >= bytes) return TW_OK;
-    tw_solver_buffer_free(gpu, room);
-    room->bytes = bytes;
-    return tw_device_allocate(gpu->device, (size_t)bytes, &room->address, error);
+tw_status tw_solver_buffer_reserve(const tw_solver_device *gpu, tw_solver_buffer *buffer, int64_t bytes,
+                                   tw_error *error) {
+    if (buffer->address && buffer->bytes >= bytes) return TW_OK;
+    tw_solver_buffer_free(gpu, buffer);
+    buffer->bytes = bytes;
+    return tw_device_allocate(gpu->device, (size_t)bytes, &buffer->address, error);
 }
 
-void tw_solver_buffer_free(const tw_solver_device *gpu, tw_solver_buffer *room) {
-    if (room->address) tw_device_free(gpu->device, room->address);
-    *room = (tw_solver_buffer){0};
+void tw_solver_buffer_free(const tw_solver_device *gpu, tw_solver_buffer *buffer) {
+    if (buffer->address) tw_device_free(gpu->device, buffer->address);
+    *buffer = (tw_solver_buffer){0};
 }
 
 tw_operand tw_operand_like(const tw_array *array, tw_address base, int64_t offset) {
@@ -101,7 +108,7 @@ static void fold_parts(const tw_solver_device *gpu, int64_t parts, int64_t width
 }
 
 void tw_solver_device_convert(const tw_solver_device *gpu, const tw_band_system *system, tw_operand from, tw_operand to,
-                         bool loses_mean) {
+                              bool loses_mean) {
     tw_box_record box = box_of(system);
     double share = loses_mean;
     if (loses_mean) {
@@ -118,8 +125,8 @@ void tw_solver_device_convert(const tw_solver_device *gpu, const tw_band_system 
               TW_VALUE(share));
 }
 
-tw_status tw_solver_device_is_zero(const tw_solver_device *gpu, const tw_band_system *system, tw_operand array, bool *is_zero,
-                              tw_error *error) {
+tw_status tw_solver_device_is_zero(const tw_solver_device *gpu, const tw_band_system *system, tw_operand array,
+                                   bool *is_zero, tw_error *error) {
     unsigned found = 0;
     tw_box_record box = box_of(system);
     tw_launch launch = tw_launch_for(tw_system_points(system), TW_POINT_THREADS);
@@ -130,8 +137,9 @@ tw_status tw_solver_device_is_zero(const tw_solver_device *gpu, const tw_band_sy
     return TW_OK;
 }
 
-tw_status tw_solver_device_audit(const tw_solver_device *gpu, const tw_band_system *system, const tw_operand *bands, tw_operand b,
-                            tw_operand x, const bool level[TW_AXES], tw_solve_audit *audit, tw_error *error) {
+tw_status tw_solver_device_audit(const tw_solver_device *gpu, const tw_band_system *system, const tw_operand *bands,
+                                 tw_operand b, tw_operand x, const bool level[TW_AXES], tw_solve_audit *audit,
+                                 tw_error *error) {
     tw_solver_buffer r = {0};
     TW_TRY(tw_solver_buffer_reserve(gpu, &r, 3 * tw_system_points(system) * (int64_t)sizeof(double), error));
     tw_box_record box = box_of(system);

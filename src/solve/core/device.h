@@ -1,5 +1,5 @@
-/* What the solvers' device parts share: the compiled kernels, memory that outlives a set-up, and the kernels that work
- * on a whole box of points. Functions that return nothing only add to the device's queue. */
+/* The solvers' context on a device: the compiled kernels, buffers that outlive a set-up, and the kernels that work on a
+ * whole box of points. Functions that return nothing only add to the device's queue. */
 #ifndef TW_SOLVE_CORE_DEVICE_H
 #define TW_SOLVE_CORE_DEVICE_H
 
@@ -43,8 +43,9 @@ tw_status tw_solver_device_open(tw_solver_device *gpu, const tw_residence *resid
 void tw_solver_device_close(tw_solver_device *gpu);
 
 /* The contents are lost if it has to grow. */
-tw_status tw_solver_buffer_reserve(const tw_solver_device *gpu, tw_solver_buffer *room, int64_t bytes, tw_error *error);
-void tw_solver_buffer_free(const tw_solver_device *gpu, tw_solver_buffer *room);
+tw_status tw_solver_buffer_reserve(const tw_solver_device *gpu, tw_solver_buffer *buffer, int64_t bytes,
+                                   tw_error *error);
+void tw_solver_buffer_free(const tw_solver_device *gpu, tw_solver_buffer *buffer);
 
 /* An array laid out as the host's `array` is, whose first element is `offset` elements from `base`. */
 tw_operand tw_operand_like(const tw_array *array, tw_address base, int64_t offset);
@@ -71,13 +72,14 @@ tw_operand tw_operand_permuted(tw_operand operand, const int axes[TW_AXES]);
 
 /* Copies, converting the type. To lose its mean, `from` must be packed doubles. */
 void tw_solver_device_convert(const tw_solver_device *gpu, const tw_band_system *system, tw_operand from, tw_operand to,
-                         bool loses_mean);
+                              bool loses_mean);
 
-tw_status tw_solver_device_is_zero(const tw_solver_device *gpu, const tw_band_system *system, tw_operand array, bool *is_zero,
-                              tw_error *error);
+tw_status tw_solver_device_is_zero(const tw_solver_device *gpu, const tw_band_system *system, tw_operand array,
+                                   bool *is_zero, tw_error *error);
 
 /* As tw_audit_rows. */
-tw_status tw_solver_device_audit(const tw_solver_device *gpu, const tw_band_system *system, const tw_operand *bands, tw_operand b,
-                            tw_operand x, const bool level[TW_AXES], tw_solve_audit *audit, tw_error *error);
+tw_status tw_solver_device_audit(const tw_solver_device *gpu, const tw_band_system *system, const tw_operand *bands,
+                                 tw_operand b, tw_operand x, const bool level[TW_AXES], tw_solve_audit *audit,
+                                 tw_error *error);
 
 #endif

@@ -1,5 +1,6 @@
 /* Finds a solver's matrix and the caller's arrays on its device. Coefficients that change at every step and fill the
- * grid stay there if the solver can be chosen and set up without them, and the host then reads only their middle element. */
+ * grid stay there if the solver can be chosen and set up without them, and the host then reads only their middle
+ * element. */
 #include "solve/core/solver.h"
 #include "solve/iterative/stencil.h"
 
@@ -78,5 +79,6 @@ tw_status tw_solver_locate(tw_solver *solver, const tw_array *b, bool writes_b, 
 tw_status tw_solver_audit_on_device(tw_solver *solver, tw_operand x, const bool level[TW_AXES], tw_solve_audit *audit,
                                     tw_error *error) {
     TW_TRY(tw_solver_locate_bands(solver, error));
-    return tw_solver_device_audit(&solver->device.gpu, &solver->system, solver->device.bands, solver->device.b, x, level, audit, error);
+    return tw_solver_device_audit(&solver->device.gpu, &solver->system, solver->device.bands, solver->device.b, x,
+                                  level, audit, error);
 }

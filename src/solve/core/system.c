@@ -1,3 +1,5 @@
+/* Turns a tw_matrix into a tw_band_system: pads it to three axes, drops its bands of zeros, and finds this rank's rows.
+ * Ranks do this together, so that they all end with the same list of bands. */
 #include "solve/core/system.h"
 
 #include <inttypes.h>
@@ -90,8 +92,8 @@ static double middle_value(const tw_band_system *system, const tw_band *band) {
     return tw_array_get(&band->coefficient, centre);
 }
 
-/* Judges by the middle row, whose `values` may be given. A wrong guess only cleans the sums once more than they need.
- */
+/* Looks for a mass (see has_mass) in the middle row, whose `values` may be given, and makes it the last band. A wrong
+ * guess only cleans the sums once more than they need. */
 static void put_mass_last(tw_band_system *system, const double *values) {
     double least = INFINITY, weakest = INFINITY;
     tw_band *mass = NULL, *last = system->bands + system->band_count - 1;

@@ -31,8 +31,8 @@ typedef struct tw_band_system {
 /* `bands` has room for all those of the matrix. */
 tw_band_system tw_system_from(const tw_matrix *matrix, tw_band *bands);
 
-/* That, in two steps. The first reads no value. The second drops the bands of zeros; but if it trusts the bands that
- * fill the grid not to be such, it reads only their middle elements. */
+/* tw_system_from in two steps. The first reads no value, and the second drops the bands of zeros. With `trusts`, it
+ * takes the bands that fill the grid to be nonzero, and reads only their middle elements. */
 tw_band_system tw_system_unread(const tw_matrix *matrix, tw_band *bands);
 void tw_system_read(tw_band_system *system, bool trusts);
 
@@ -71,12 +71,13 @@ static inline int64_t tw_system_points(const tw_band_system *system) {
     return system->shape[0] * system->shape[1] * system->shape[2];
 }
 
-/* The bytes of an array of doubles on this rank's rows. It is a double, since a grid that will be refused may overflow 64 bits. */
+/* The bytes of an array of doubles on this rank's rows. It is a double, since a grid that will be refused may overflow
+ * 64 bits. */
 static inline double tw_system_array_bytes(const tw_band_system *system) {
     return sizeof(double) * (double)system->shape[0] * (double)system->shape[1] * (double)system->shape[2];
 }
 
-/* On all ranks together. */
+/* The points on all ranks together. */
 static inline int64_t tw_system_unknowns(const tw_band_system *system) {
     return system->length[0] * system->length[1] * system->length[2];
 }

@@ -1,3 +1,6 @@
+/* Chooses how to diagonalise one axis's operator, and carries the transform out: by FFTW if its eigenvectors are sines
+ * or cosines, and otherwise as a dense product with eigenvectors from LAPACK. Both libraries are opened on first use.
+ */
 #include "solve/direct/basis.h"
 
 #include <stdlib.h>
@@ -9,9 +12,10 @@ static double entry_at(const tw_axis_operator *line, int64_t row, int64_t column
 
 /* The scales magnify rounding errors by their range, so that is limited. */
 static bool find_scale(const tw_axis_operator *line, double *scale) {
-    for (int64_t i = 0; i < line->length; i++) {
-        double up = i ? entry_at(line, i - 1, i) : 0, down = i ? entry_at(line, i, i - 1) : 0;
-        scale[i] = i ? scale[i - 1] * (up == down ? 1 : sqrt(up / down)) : 1;
+    scale[0] = 1;
+    for (int64_t i = 1; i < line->length; i++) {
+        double up = entry_at(line, i - 1, i), down = entry_at(line, i, i - 1);
+        scale[i] = scale[i - 1] * (up == down ? 1 : sqrt(up / down));
         if (!(scale[i] > 1e-3 && scale[i] < 1e3)) return false;
     }
     for (int64_t i = 0; i < line->length; i++)
@@ -35,7 +39,7 @@ static bool fourier_is_faster(int64_t length, const tw_wave_family *modes) {
 tw_status tw_basis_choose(tw_basis *basis, const tw_axis_operator *line, bool prefers_waves, tw_pool *pool,
                           tw_error *error) {
     enum { LONGEST_DENSE = 20000 }; /* LAPACK counts its workspace in 32 bits */
-    *basis = (tw_basis){line, TW_BASIS_IDENTITY, .spectrum = line->sum, .libraries = basis->libraries};
+    *basis = (tw_basis){.line = line, .kind = TW_BASIS_IDENTITY, .spectrum = line->sum, .libraries = basis->libraries};
     if (!line->reach) return TW_OK;
     basis->scale = tw_pool_take(pool, line->length, sizeof(double));
     if (pool->failed) return tw_fail_memory(error);
@@ -131,8 +135,8 @@ static tw_status prepare_fourier(tw_basis *basis, tw_pool *pool, tw_error *error
 }
 
 /* The least eigenvalue comes back with the rounding error of the greatest, which would swamp a weak loss through a
- * boundary. Its Rayleigh quotient, from the rows' sums and differences, has no such error. If the sums all vanish it must
- * be exactly 0, for the solver to see a singular line. */
+ * boundary. Its Rayleigh quotient, from the rows' sums and differences, has no such error. If the sums all vanish it
+ * must be exactly 0, for the solver to see a singular line. */
 static void refine_least_eigenvalue(const tw_basis *basis) {
     const tw_axis_operator *line = basis->line;
     int64_t n = line->length, least = 0;
@@ -154,8 +158,9 @@ static tw_status prepare_dense(tw_basis *basis, tw_pool *pool, tw_error *error) 
     int64_t n = basis->line->length;
     lapack_int order = (lapack_int)n, reals = 1 + 6 * order + 2 * order * order, integers = 3 + 5 * order, failure = 0;
     basis->spectrum = tw_pool_take(pool, n, sizeof(double));
-    double *vectors = basis->matrix[0] = tw_pool_take(pool, n * n, sizeof(double));
-    double *work = basis->matrix[1] = tw_pool_take(pool, reals, sizeof(double));
+    basis->matrix[0] = tw_pool_take(pool, n * n, sizeof(double));
+    basis->matrix[1] = tw_pool_take(pool, reals, sizeof(double));
+    double *vectors = basis->matrix[0], *work = basis->matrix[1]; /* the inverse is LAPACK's workspace first */
     lapack_int *integer_work = tw_pool_take(pool, integers, sizeof *integer_work);
     if (pool->failed) return tw_fail_memory(error);
     for (int64_t i = 0; i < n; i++)
@@ -221,7 +226,11 @@ tw_status tw_basis_prepare(tw_basis *basis, tw_pool *pool, tw_error *error) {
 
 double *tw_basis_transform(const tw_basis *basis, bool inverse, int64_t count, int64_t pitch, double *lines,
                            double *spare) {
-    (void)basis, (void)inverse, (void)count, (void)pitch, (void)spare;
+    (void)basis;
+    (void)inverse;
+    (void)count;
+    (void)pitch;
+    (void)spare;
     return lines;
 }
 

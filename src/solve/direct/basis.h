@@ -5,12 +5,11 @@
 #include "base/error.h"
 #include "solve/direct/fourier.h"
 
-/* In order of cost. */
 typedef enum tw_basis_kind {
     TW_BASIS_IDENTITY, /* the operator is diagonal */
     TW_BASIS_FOURIER,  /* sines or cosines, through FFTW */
     TW_BASIS_DENSE,    /* any operator that scaling makes symmetric, through BLAS */
-    TW_BASIS_NONE
+    TW_BASIS_NONE      /* neither applies */
 } tw_basis_kind;
 
 typedef struct tw_basis {

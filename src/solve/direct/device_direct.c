@@ -1,3 +1,5 @@
+/* Carries out the host's plan for `direct` on a device. It puts each axis's transform there as a dense matrix, and a
+ * solve is then a product for each axis, the banded solves, and the inverse products. */
 #include "solve/direct/device_direct.h"
 
 #include "solve/direct/waves.h"
@@ -10,14 +12,19 @@ tw_status tw_device_direct_open(tw_device_direct *direct, tw_device *device, con
 static void fill_waves(const tw_solver_device *gpu, const tw_basis *basis, const tw_solver_buffer matrices[2]) {
     const tw_wave_family *family = &tw_wave_families[basis->family];
     int64_t length = basis->line->length;
-    tw_wave_record waves = {length,          length + family->extra, (int)(2 * family->j0), (int)(2 * family->k0),
-                            family->is_sine, family->turns == 2};
+    tw_wave_record waves = {.length = length,
+                            .half_period = length + family->extra,
+                            .point_shift = (int)(2 * family->j0),
+                            .mode_shift = (int)(2 * family->k0),
+                            .is_sine = family->is_sine,
+                            .is_periodic = family->turns == 2};
     tw_launch launch = tw_launch_for(length * length, TW_POINT_THREADS);
     TW_LAUNCH(gpu->fill_waves, &launch, TW_VALUE(waves), TW_ADDRESS(matrices[0].address),
               TW_ADDRESS(matrices[1].address));
 }
 
-static tw_status place_basis(const tw_solver_device *gpu, const tw_basis *basis, tw_solver_buffer matrices[2], tw_error *error) {
+static tw_status place_basis(const tw_solver_device *gpu, const tw_basis *basis, tw_solver_buffer matrices[2],
+                             tw_error *error) {
     int64_t bytes = basis->line->length * basis->line->length * (int64_t)sizeof(double);
     for (int i = 0; i < 2; i++) {
         TW_TRY(tw_solver_buffer_reserve(gpu, &matrices[i], bytes, error));
@@ -54,23 +61,25 @@ tw_status tw_device_direct_prepare(tw_device_direct *direct, const tw_solver_dev
         if (tw_direct_transforms(plan, axis))
             TW_TRY(place_basis(gpu, &plan->bases[axis], direct->matrices[axis], error));
     for (int i = 0; i < 2; i++)
-        TW_TRY(
-            tw_solver_buffer_reserve(gpu, &direct->work[i], tw_system_points(plan->system) * (int64_t)sizeof(double), error));
+        TW_TRY(tw_solver_buffer_reserve(gpu, &direct->work[i], tw_system_points(plan->system) * (int64_t)sizeof(double),
+                                        error));
     return place_modes(direct, pool, error);
 }
 
-/* The data is [outer][n][inner], and a matrix [mode][point]. Each product moves the data to the other room. */
-static tw_status transform(const tw_device_direct *direct, bool inverse, int *room, tw_error *error) {
+/* The data is [outer][n][inner], and a matrix [mode][point]. Each product moves the data to the other work buffer,
+ * which becomes the current one. */
+static tw_status transform(const tw_device_direct *direct, bool inverse, int *current, tw_error *error) {
     const int64_t *shape = direct->plan->system->shape;
     int64_t outer = 1, points = tw_system_points(direct->plan->system);
     for (int axis = 0; axis < TW_AXES; outer *= shape[axis++]) {
         if (!tw_direct_transforms(direct->plan, axis)) continue;
         int64_t n = shape[axis], inner = points / outer / n;
-        tw_address matrix = direct->matrices[axis][inverse].address, from = direct->work[*room].address;
-        tw_product_record of_rows = {outer, n, n, 1, .b_is_transposed = !inverse};
-        tw_product_record of_columns = {n, inner, n, outer, .b_step = n * inner, .a_is_transposed = inverse};
-        *room = 1 - *room;
-        tw_address to = direct->work[*room].address;
+        tw_address matrix = direct->matrices[axis][inverse].address, from = direct->work[*current].address;
+        tw_product_record of_rows = {.m = outer, .n = n, .k = n, .batch = 1, .b_is_transposed = !inverse};
+        tw_product_record of_columns = {
+            .m = n, .n = inner, .k = n, .batch = outer, .b_step = n * inner, .a_is_transposed = inverse};
+        *current = 1 - *current;
+        tw_address to = direct->work[*current].address;
         TW_TRY(inner == 1 ? tw_product(direct->gpu, direct->blas, of_rows, from, matrix, to, error)
                           : tw_product(direct->gpu, direct->blas, of_columns, matrix, from, to, error));
     }
@@ -81,12 +90,12 @@ tw_status tw_device_direct_solve(tw_device_direct *direct, tw_operand b, tw_oper
     const tw_band_system *system = direct->plan->system;
     const tw_operand work[] = {tw_operand_packed(system, TW_F64, direct->work[0].address),
                                tw_operand_packed(system, TW_F64, direct->work[1].address)};
-    int room = 0;
-    tw_solver_device_convert(direct->gpu, system, b, work[room], false);
-    TW_TRY(transform(direct, false, &room, error));
-    TW_TRY(tw_device_lines_solve(&direct->lines, work[room], work[room], false, error));
-    TW_TRY(transform(direct, true, &room, error));
-    tw_solver_device_convert(direct->gpu, system, work[room], x, direct->plan->singular);
+    int current = 0;
+    tw_solver_device_convert(direct->gpu, system, b, work[current], false);
+    TW_TRY(transform(direct, false, &current, error));
+    TW_TRY(tw_device_lines_solve(&direct->lines, work[current], work[current], false, error));
+    TW_TRY(transform(direct, true, &current, error));
+    tw_solver_device_convert(direct->gpu, system, work[current], x, direct->plan->singular);
     return TW_OK;
 }
 

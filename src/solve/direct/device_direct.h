@@ -2,9 +2,9 @@
 #ifndef TW_SOLVE_DIRECT_DEVICE_DIRECT_H
 #define TW_SOLVE_DIRECT_DEVICE_DIRECT_H
 
-#include "solve/lines/device_lines.h"
-#include "solve/direct/product.h"
 #include "solve/direct/direct.h"
+#include "solve/direct/product.h"
+#include "solve/lines/device_lines.h"
 
 /* Starts as {0}. */
 typedef struct tw_device_direct {

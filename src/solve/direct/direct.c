@@ -1,21 +1,30 @@
+/* The fast diagonalisation method on the host. The plan picks the axis that is dearest to transform, and leaves it to
+ * banded solves. A solve transforms b along the other axes, solves along that one, and transforms back. An axis that is
+ * split among ranks is transformed in pencils. */
 #include "solve/direct/direct.h"
 
 #include <string.h>
 
+static int64_t cost_on_device(const tw_basis *basis) {
+    return basis->line->length * (basis->kind == TW_BASIS_DENSE ? 4 : 1);
+}
+
+static bool needs_transform(const tw_basis *basis) {
+    return basis->kind == TW_BASIS_FOURIER || basis->kind == TW_BASIS_DENSE;
+}
+
 /* Of two Fourier axes the earlier is the dearer, since its lines have to be transposed. On a device they are matrix
  * products too, and only save finding the eigenvectors. */
 static bool is_dearer(const tw_basis *a, const tw_basis *b, bool on_device) {
-    bool products =
-        on_device && tw_min(a->kind, b->kind) >= TW_BASIS_FOURIER && tw_max(a->kind, b->kind) <= TW_BASIS_DENSE;
-    if (products)
-        return a->line->length * (a->kind == TW_BASIS_DENSE ? 4 : 1) >
-               b->line->length * (b->kind == TW_BASIS_DENSE ? 4 : 1);
-    if (a->kind != b->kind) return a->kind > b->kind;
+    static const int cost_order[] = {
+        [TW_BASIS_IDENTITY] = 0, [TW_BASIS_FOURIER] = 1, [TW_BASIS_DENSE] = 2, [TW_BASIS_NONE] = 3};
+    if (on_device && needs_transform(a) && needs_transform(b)) return cost_on_device(a) > cost_on_device(b);
+    if (a->kind != b->kind) return cost_order[a->kind] > cost_order[b->kind];
     return a->kind == TW_BASIS_DENSE && a->line->length > b->line->length;
 }
 
-tw_status tw_direct_plan(tw_direct *direct, const tw_band_system *system, const tw_solver_options *options, tw_pool *pool,
-                         tw_error *error) {
+tw_status tw_direct_plan(tw_direct *direct, const tw_band_system *system, const tw_solver_options *options,
+                         tw_pool *pool, tw_error *error) {
     TW_TRY(tw_separate(system, &direct->separation, pool, error));
     direct->system = system;
     direct->line_axis = 0;
@@ -52,7 +61,8 @@ tw_status tw_direct_open(tw_direct *direct, tw_error *error) {
     return TW_OK;
 }
 
-/* Takes over this rank's part of a table along one axis of the whole, or of one number. */
+/* Adds a band to the modes' system. It borrows this rank's part of a table along one axis of the whole, or of one
+ * number. */
 static void add_table(tw_band_system *modes, int axis, int offset, double *values, int64_t count) {
     tw_band *band = &modes->bands[modes->band_count++];
     *band =
@@ -71,8 +81,10 @@ tw_status tw_direct_find_modes(tw_direct *direct, tw_pool *pool, tw_error *error
     if (pool->failed) return tw_fail_memory(error);
     for (int axis = 0; axis < TW_AXES; axis++) {
         if (axis == direct->line_axis) continue;
-        TW_TRY((is_made_on_device(direct, axis) ? tw_basis_prepare_waves : tw_basis_prepare)(&direct->bases[axis], pool,
-                                                                                             error));
+        if (is_made_on_device(direct, axis))
+            TW_TRY(tw_basis_prepare_waves(&direct->bases[axis], pool, error));
+        else
+            TW_TRY(tw_basis_prepare(&direct->bases[axis], pool, error));
         modes->reach[axis] = 0;
     }
     for (int offset = -line->reach; offset <= line->reach; offset++)
@@ -87,7 +99,8 @@ tw_status tw_direct_find_modes(tw_direct *direct, tw_pool *pool, tw_error *error
 
 /* Lines are transformed in blocks, copied to where they are contiguous and aligned. */
 static int64_t block_lines(const tw_direct *direct, int axis) {
-    return direct->bases[axis].kind == TW_BASIS_DENSE ? 96 : axis == 2 ? 2 : 16;
+    if (direct->bases[axis].kind == TW_BASIS_DENSE) return 96;
+    return axis == 2 ? 2 : 16;
 }
 
 static int64_t block_pitch(const tw_direct *direct, int axis) {
@@ -142,24 +155,24 @@ tw_status tw_direct_prepare(tw_direct *direct, const tw_solver_options *options,
     return tw_shared_lines_prepare(&direct->lines, &direct->modes, &in_double, kernels, direct->singular, pool, error);
 }
 
-typedef struct pass {
+typedef struct array_job {
     const tw_direct *direct;
     const tw_array *from, *to;
     int axis;
     bool inverse;
     double mean;
-} pass;
+} array_job;
 
 static int across_axis(int axis) {
     return axis == 2 ? 1 : 2;
 }
 
-static int64_t blocks_per_layer(const pass *job) {
+static int64_t blocks_per_layer(const array_job *job) {
     return (job->to->shape[across_axis(job->axis)] - 1) / block_lines(job->direct, job->axis) + 1;
 }
 
 static void transform_block(const void *context, int64_t block, tw_worker *worker) {
-    const pass *job = context;
+    const array_job *job = context;
     const tw_direct *direct = job->direct;
     int axis = job->axis, across = across_axis(axis);
     int64_t most = block_lines(direct, axis), pitch = block_pitch(direct, axis), index[TW_AXES] = {0};
@@ -175,7 +188,7 @@ static void transform_block(const void *context, int64_t block, tw_worker *worke
     lanes->copy((tw_rows){lines, pitch, 1}, to, count, length, false);
 }
 
-static void transform_lines(const pass *job) {
+static void transform_lines(const array_job *job) {
     if (tw_array_count(job->to) == 0) return;
     int64_t layers = job->to->shape[TW_AXES - job->axis - across_axis(job->axis)];
     tw_each(job->direct->threads, layers * blocks_per_layer(job), transform_block, job);
@@ -189,10 +202,11 @@ static const tw_array *transform(const tw_direct *direct, bool inverse, const tw
         if (tw_transfer_is_planned(transfer)) {
             tw_array pencils = tw_array_packed(direct->pencils, TW_F64, TW_AXES, transfer->shape);
             tw_transfer_forth(transfer, from, &pencils);
-            transform_lines(&(pass){direct, &pencils, &pencils, axis, inverse, 0});
+            transform_lines(
+                &(array_job){.direct = direct, .from = &pencils, .to = &pencils, .axis = axis, .inverse = inverse});
             tw_transfer_back(transfer, &pencils, to, false);
         } else {
-            transform_lines(&(pass){direct, from, to, axis, inverse, 0});
+            transform_lines(&(array_job){.direct = direct, .from = from, .to = to, .axis = axis, .inverse = inverse});
         }
         from = to;
     }
@@ -204,13 +218,14 @@ static void *line_of(const tw_array *array, int64_t line) {
 }
 
 static void integrate_line(const void *context, int64_t line, tw_worker *worker) {
-    const pass *job = context;
+    const array_job *job = context;
     const tw_band_system *system = job->direct->system;
     const double *x = line_of(job->from, line);
     int64_t length = system->shape[2];
     bool halves_first = system->half_ends[2] && system->first[2] == 0,
          halves_last = system->half_ends[2] && system->first[2] + length == system->length[2];
-    double sum = -((halves_first ? x[0] : 0) + (halves_last ? x[length - 1] : 0)) / 2;
+    double first = halves_first ? x[0] : 0, last = halves_last ? x[length - 1] : 0;
+    double sum = -(first + last) / 2;
 #pragma omp simd reduction(+ : sum)
     for (int64_t i = 0; i < length; i++) sum += x[i];
     double weight = tw_system_line_weight(system, line);
@@ -220,7 +235,7 @@ static void integrate_line(const void *context, int64_t line, tw_worker *worker)
 
 static void finish_line(const void *context, int64_t line, tw_worker *worker) {
     (void)worker;
-    const pass *job = context;
+    const array_job *job = context;
     double *x = line_of(job->from, line), mean = job->mean;
 #pragma omp simd
     for (int64_t i = 0; i < job->from->shape[2]; i++) x[i] -= mean;
@@ -237,7 +252,7 @@ tw_status tw_direct_solve(tw_direct *direct, const tw_array *b, const tw_array *
     const tw_array *modes = transform(direct, false, work == x ? b : work, work);
     TW_TRY(tw_shared_lines_solve(&direct->lines, modes, work, error));
     transform(direct, true, work, work);
-    pass last = {direct, work, .to = x};
+    array_job last = {.direct = direct, .from = work, .to = x};
     if (direct->singular) {
         tw_totals totals = tw_each(threads, lines, integrate_line, &last);
         tw_ranks_combine(ranks, TW_REAL_SUM, totals.sum, 2);

@@ -20,7 +20,7 @@ typedef struct tw_direct {
     tw_shared_lines lines;
     const tw_kernels *kernels;
     int threads;
-    tw_transfer transfers[TW_AXES]; /* to pencils, for each axis that is transformed and split; else with no legs */
+    tw_transfer transfers[TW_AXES]; /* to pencils, for each axis that is transformed and split; else {0} */
     double *pencils;
     tw_array work; /* for an f32 problem, which is solved in double */
     double *scratch;
@@ -28,8 +28,8 @@ typedef struct tw_direct {
 } tw_direct;
 
 /* Decides how each axis would be treated. If the method does not apply, TW_INPUT's message is the bare reason. */
-tw_status tw_direct_plan(tw_direct *direct, const tw_band_system *system, const tw_solver_options *options, tw_pool *pool,
-                         tw_error *error);
+tw_status tw_direct_plan(tw_direct *direct, const tw_band_system *system, const tw_solver_options *options,
+                         tw_pool *pool, tw_error *error);
 
 /* Opens the libraries that the plan needs. */
 tw_status tw_direct_open(tw_direct *direct, tw_error *error);
@@ -41,7 +41,7 @@ static inline bool tw_direct_transforms(const tw_direct *direct, int axis) {
 /* Finds the bases, and makes `modes`. That is all that a device needs of the host. */
 tw_status tw_direct_find_modes(tw_direct *direct, tw_pool *pool, tw_error *error);
 
-/* That, and the rest of the host's set-up. This and the next are collective. */
+/* Finds the modes, and does the rest of the host's set-up. This and the next are collective. */
 tw_status tw_direct_prepare(tw_direct *direct, const tw_solver_options *options, const tw_kernels *kernels,
                             tw_pool *pool, tw_error *error);
 

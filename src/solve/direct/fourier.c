@@ -1,3 +1,5 @@
+/* The weights and twiddle factors that turn a real FFT into each kind of sine, cosine or Hartley transform. fourier.h
+ * has the formula. */
 #include "solve/direct/fourier.h"
 
 #include <string.h>
@@ -6,7 +8,8 @@
 static double weight_of(const tw_wave_family *family, int64_t length, int64_t index, bool is_mode) {
     double half_period = (double)(length + family->extra), place = (double)index + (is_mode ? family->k0 : family->j0);
     bool is_end = place == 0 || place == half_period;
-    return is_mode ? (is_end ? 1 : 2) / half_period : is_end ? 0.5 : 1;
+    if (is_mode) return (is_end ? 1 : 2) / half_period;
+    return is_end ? 0.5 : 1;
 }
 
 bool tw_fourier_prepare(tw_fourier *fourier, const tw_wave_family *family, int64_t length, bool inverse,
@@ -15,22 +18,21 @@ bool tw_fourier_prepare(tw_fourier *fourier, const tw_wave_family *family, int64
     bool is_periodic = family->turns == 2, from_complex = m0 == 0.5 && p0 != 0.5;
     int64_t half_period = length + family->extra, step = m0 == 0.5 && p0 == 0.5 ? 2 : 1;
     double bin0 = from_complex ? p0 : m0, shift = from_complex ? m0 : p0;
-    *fourier = (tw_fourier){length,
-                            is_periodic ? length : 2 * half_period * step,
-                            is_periodic,
-                            from_complex,
-                            (int64_t)(bin0 * (double)step),
-                            step,
-                            tw_pool_take(pool, length, sizeof(double)),
-                            tw_pool_take(pool, 2 * length, sizeof(double))};
+    *fourier = (tw_fourier){.length = length,
+                            .fft_length = is_periodic ? length : 2 * half_period * step,
+                            .is_periodic = is_periodic,
+                            .from_complex = from_complex,
+                            .first_bin = (int64_t)(bin0 * (double)step),
+                            .bin_step = step};
+    fourier->weights = tw_pool_take(pool, length, sizeof(double));
+    fourier->twiddles = tw_pool_take(pool, 2 * length, sizeof(double));
     for (int64_t i = 0; i < length && !pool->failed; i++) {
         double bin = (double)i + bin0, angle = M_PI * bin * shift / (double)half_period;
         double size = inverse ? 1 : weight_of(family, length, i, !from_complex);
         if (from_complex && bin != 0 && bin != (double)half_period)
             size /= 2; /* the bin stands for its conjugate too */
-        fourier->weights[i] = inverse       ? 1
-                              : is_periodic ? 1 / (double)length
-                                            : weight_of(family, length, i, from_complex);
+        double weight = is_periodic ? 1 / (double)length : weight_of(family, length, i, from_complex);
+        fourier->weights[i] = inverse ? 1 : weight;
         fourier->twiddles[2 * i] = size * (family->is_sine ? sin(angle) : cos(angle));
         fourier->twiddles[2 * i + 1] = size * (family->is_sine ? -cos(angle) : sin(angle));
     }

@@ -1,3 +1,4 @@
+/* Opens cuBLAS and calls its batched product, or launches the tiled kernel of transform.cu in its place. */
 #include "solve/direct/product.h"
 
 #include <stdlib.h>
@@ -62,8 +63,8 @@ static tw_status call_cublas(const tw_cublas *blas, const tw_product_record *siz
                  "multiply", error);
 }
 
-tw_status tw_product(const tw_solver_device *gpu, const tw_cublas *blas, tw_product_record size, tw_address a, tw_address b,
-                     tw_address c, tw_error *error) {
+tw_status tw_product(const tw_solver_device *gpu, const tw_cublas *blas, tw_product_record size, tw_address a,
+                     tw_address b, tw_address c, tw_error *error) {
     if (blas) {
         TW_IN_CUDA_CONTEXT(scope, gpu->device);
         return call_cublas(blas, &size, a, b, c, error);

@@ -11,7 +11,7 @@ typedef struct tw_cublas tw_cublas;
 tw_status tw_product_open(tw_device *device, double multiplications, tw_cublas **blas, tw_error *error);
 void tw_product_close(tw_device *device, tw_cublas *blas);
 
-tw_status tw_product(const tw_solver_device *gpu, const tw_cublas *blas, tw_product_record size, tw_address a, tw_address b,
-                     tw_address c, tw_error *error);
+tw_status tw_product(const tw_solver_device *gpu, const tw_cublas *blas, tw_product_record size, tw_address a,
+                     tw_address b, tw_address c, tw_error *error);
 
 #endif

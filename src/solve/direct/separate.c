@@ -1,3 +1,5 @@
+/* Tests whether a matrix is separable, and extracts its operators. Each is read off the line through the centre of the
+ * grid, and every coefficient is then checked against what those three lines predict. */
 #include "solve/direct/separate.h"
 
 static int count_set(const bool flags[TW_AXES]) {

@@ -93,7 +93,8 @@ static double bytes(const tw_footprint *footprint) {
     int axis = planned ? planned->line_axis : narrowest_axis(system);
     double doubles = tw_lines_doubles_a_point(system, footprint->options, axis, TW_F64, false);
     if (footprint->options->type != TW_F64) doubles += 1; /* the solution in double */
-    if (footprint->is_shared) doubles += 4; /* the pencils, the messages at both ends, and the audit's copy with halos */
+    if (footprint->is_shared)
+        doubles += 4; /* the pencils, the messages at both ends, and the audit's copy with halos */
     return doubles * tw_system_array_bytes(system) + (planned ? dense_basis_bytes(planned) : 0);
 }
 

@@ -8,8 +8,13 @@ TW_KERNEL(256) fill_waves(tw_wave_record waves, TW_GLOBAL double *forward, TW_GL
     i64 mode = number / waves.length * 2 + waves.mode_shift, place = number % waves.length * 2 + waves.point_shift;
     i64 phase = (waves.is_periodic ? 2 : 1) * mode * place % (4 * period);
     double angle = 0x1.921fb54442d18p+0 * (double)(phase > 2 * period ? phase - 4 * period : phase) / (double)period;
-    double wave = waves.is_periodic ? cos(angle) + sin(angle) : waves.is_sine ? sin(angle) : cos(angle);
-    double weight = waves.is_periodic ? 1 : (place % period ? 1 : 0.5) * (mode % period ? 2 : 1);
+    double wave = waves.is_sine ? sin(angle) : cos(angle);
+    double point_weight = place % period ? 1 : 0.5, mode_weight = mode % period ? 2 : 1;
+    double weight = point_weight * mode_weight;
+    if (waves.is_periodic) {
+        wave = cos(angle) + sin(angle);
+        weight = 1;
+    }
     inverse[number] = wave;
     forward[number] = wave * weight / (double)waves.half_period;
 }
@@ -23,8 +28,8 @@ TW_FUNCTION void load_tile(TW_LOCAL double *tile, TW_GLOBAL const double *matrix
         int depth = rows_run_along_k ? item % TILE_DEPTH : item / TW_PRODUCT_TILE;
         int place = rows_run_along_k ? item / TILE_DEPTH : item % TW_PRODUCT_TILE;
         i64 p = first_place + place, d = first_depth + depth;
-        tile[depth * TILE_PITCH + place] =
-            p < places && d < k ? matrix[rows_run_along_k ? p * k + d : d * places + p] : 0;
+        i64 element = rows_run_along_k ? p * k + d : d * places + p;
+        tile[depth * TILE_PITCH + place] = p < places && d < k ? matrix[element] : 0;
     }
 }
 

@@ -1,14 +1,19 @@
+/* Recognises an operator whose eigenvectors are sines or cosines, by trying a few modes of each family on it. There is
+ * a family for each pair of Dirichlet and Neumann conditions, on grid points or on cell centres, and one for a periodic
+ * axis. */
 #include "solve/direct/waves.h"
 
-const tw_wave_family tw_wave_families[] = {{false, 0, 0, 0, 2},      /* periodic */
-                                           {true, 1, 1, 1, 1},       /* points: value, value */
-                                           {false, 0, 0, -1, 1},     /* points: flux, flux */
-                                           {true, 1, 0.5, 0, 1},     /* points: value, flux */
-                                           {false, 0, 0.5, 0, 1},    /* points: flux, value */
-                                           {true, 0.5, 1, 0, 1},     /* cells: value, value */
-                                           {false, 0.5, 0, 0, 1},    /* cells: flux, flux */
-                                           {true, 0.5, 0.5, 0, 1},   /* cells: value, flux */
-                                           {false, 0.5, 0.5, 0, 1}}; /* cells: flux, value */
+const tw_wave_family tw_wave_families[] = {
+    {.turns = 2},                                                     /* periodic */
+    {.is_sine = true, .j0 = 1, .k0 = 1, .extra = 1, .turns = 1},      /* points: Dirichlet, Dirichlet */
+    {.is_sine = false, .j0 = 0, .k0 = 0, .extra = -1, .turns = 1},    /* points: Neumann, Neumann */
+    {.is_sine = true, .j0 = 1, .k0 = 0.5, .extra = 0, .turns = 1},    /* points: Dirichlet, Neumann */
+    {.is_sine = false, .j0 = 0, .k0 = 0.5, .extra = 0, .turns = 1},   /* points: Neumann, Dirichlet */
+    {.is_sine = true, .j0 = 0.5, .k0 = 1, .extra = 0, .turns = 1},    /* cells: Dirichlet, Dirichlet */
+    {.is_sine = false, .j0 = 0.5, .k0 = 0, .extra = 0, .turns = 1},   /* cells: Neumann, Neumann */
+    {.is_sine = true, .j0 = 0.5, .k0 = 0.5, .extra = 0, .turns = 1},  /* cells: Dirichlet, Neumann */
+    {.is_sine = false, .j0 = 0.5, .k0 = 0.5, .extra = 0, .turns = 1}, /* cells: Neumann, Dirichlet */
+};
 
 /* theta_k x, reduced before it is rounded. */
 static double phase(const tw_wave_family *modes, int64_t length, int64_t k, double x) {

@@ -37,7 +37,7 @@ static int64_t place_of(const tw_vector *vector) {
 }
 
 static void add(tw_device_arena *arena, tw_arena_region region, int64_t doubles) {
-    
+
     if (arena->count == arena->capacity) {
         int capacity = 2 * arena->capacity + 16;
         tw_arena_region *regions = realloc(arena->regions, (size_t)capacity * sizeof *regions);
@@ -157,7 +157,8 @@ static tw_status upload_stencil(const tw_device_arena *arena, const tw_arena_reg
 /* A set-up on the device learns its size level by level. The next will find room enough. */
 static tw_status grow(tw_device_arena *arena, int64_t kept, tw_error *error) {
     int64_t bytes = arena->used * (int64_t)sizeof(double);
-    if (!kept || bytes <= arena->memory.bytes) return tw_solver_buffer_reserve(arena->gpu, &arena->memory, bytes, error);
+    if (!kept || bytes <= arena->memory.bytes)
+        return tw_solver_buffer_reserve(arena->gpu, &arena->memory, bytes, error);
     tw_solver_buffer larger = {0};
     TW_TRY(tw_solver_buffer_reserve(arena->gpu, &larger, bytes + bytes / 4, error));
     tw_device_copy(arena->gpu->device, larger.address, arena->memory.address, (size_t)kept * sizeof(double));
@@ -198,7 +199,8 @@ static tw_stencil_record describe_stencil(const tw_device_arena *arena, const tw
     return record;
 }
 
-/* The kernels apply the matrix to `in` alone, so an operation that applies it to one of the problem's vectors says which. */
+/* The kernels apply the matrix to `in` alone, so an operation that applies it to one of the problem's vectors says
+ * which. */
 static void name_vectors(const tw_device_arena *arena, const tw_vector_op *op, tw_vector_op_record *record) {
     record->in = place_of(op->in);
     record->other = op->table ? place_of_table(arena, op->table) : place_of(op->other);
@@ -231,26 +233,25 @@ static tw_vector_op_record describe_op(const tw_device_arena *arena, const tw_ve
     const tw_problem *problem = arena->problem;
     const bool *half_ends = problem->system->half_ends;
     tw_vector_op_record record = {.matrix = describe_stencil(arena, op->matrix),
-                             .x = place_of(op->x),
-                             .b = place_of(problem->b),
-                             .r = place_of(op->r),
-                             .scale = place_of(problem->scale),
-                             .source = describe_stencil(arena, source_of(arena, op)),
-                             .shades = place_of_table(arena, op->colouring.shades),
-                             .line_totals = LINE_TOTALS,
-                             .given_b = arena->b.view,
-                             .given_x = arena->x.view,
-                             .alpha = op->alpha,
-                             .beta = op->beta,
-                             .unit = problem->unit,
-                             .kind = op->kind,
-                             .colours = op->colouring.count,
-                             .colour = op->colouring.chosen,
-                             .has_pins = problem->has_pins,
-                             .has_x = op->given_x != NULL,
-                             .half_ends = {half_ends[0], half_ends[1], half_ends[2]},
-                             .pieces =
-                                 pieces_in_line(op)};
+                                  .x = place_of(op->x),
+                                  .b = place_of(problem->b),
+                                  .r = place_of(op->r),
+                                  .scale = place_of(problem->scale),
+                                  .source = describe_stencil(arena, source_of(arena, op)),
+                                  .shades = place_of_table(arena, op->colouring.shades),
+                                  .line_totals = LINE_TOTALS,
+                                  .given_b = arena->b.view,
+                                  .given_x = arena->x.view,
+                                  .alpha = op->alpha,
+                                  .beta = op->beta,
+                                  .unit = problem->unit,
+                                  .kind = op->kind,
+                                  .colours = op->colouring.count,
+                                  .colour = op->colouring.chosen,
+                                  .has_pins = problem->has_pins,
+                                  .has_x = op->given_x != NULL,
+                                  .half_ends = {half_ends[0], half_ends[1], half_ends[2]},
+                                  .pieces = pieces_in_line(op)};
     name_vectors(arena, op, &record);
     return record;
 }
@@ -265,7 +266,7 @@ static tw_totals collect_totals(tw_device_arena *arena, int64_t lines) {
     tw_totals parts[TW_CHUNKS], totals = {0};
     static_assert(sizeof totals == TW_OPERATION_TOTALS * sizeof(double), "the device's totals are the host's");
     arena->status = tw_device_read(arena->gpu->device, parts, arena->memory.address, (size_t)chunks * sizeof *parts,
-                                    &arena->failure);
+                                   &arena->failure);
     if (arena->status != TW_OK) return failed_totals;
     for (int64_t i = 0; i < chunks; i++) tw_totals_add(&totals, &parts[i]);
     return totals;
@@ -283,7 +284,10 @@ tw_totals tw_device_arena_run(tw_device_arena *arena, const tw_vector_op *op) {
     int64_t lines = op->matrix->lines, block_lines = TW_POINT_THREADS / TW_DOT_LANES;
     tw_launch launch = tw_launch_for(tw_round_up(lines, block_lines) * record.pieces * TW_DOT_LANES, TW_POINT_THREADS);
     const tw_vector_op_traits *traits = &tw_vector_op_table[op->kind];
-    tw_device_kernel *const kernels[] = {[TW_KERNEL_OPERATION] = gpu->run_operation, [TW_KERNEL_REDUCTION] = gpu->run_reduction, [TW_KERNEL_SETUP] = gpu->run_setup, [TW_KERNEL_SURVEY] = gpu->run_survey};
+    tw_device_kernel *const kernels[] = {[TW_KERNEL_OPERATION] = gpu->run_operation,
+                                         [TW_KERNEL_REDUCTION] = gpu->run_reduction,
+                                         [TW_KERNEL_SETUP] = gpu->run_setup,
+                                         [TW_KERNEL_SURVEY] = gpu->run_survey};
     const tw_argument arguments[] = {TW_ADDRESS(arena->memory.address), TW_VALUE(record), TW_ADDRESS(arena->b.base),
                                      TW_ADDRESS(arena->x.base)};
     tw_device_launch(kernels[traits->kernel], &launch, arguments, traits->kernel == TW_KERNEL_REDUCTION ? 4 : 2);
@@ -297,8 +301,7 @@ static void sum_bands(tw_device_arena *arena, const tw_stencil *stencil) {
     tw_launch launch = tw_launch_for(tw_stencil_points(stencil), TW_POINT_THREADS);
     for (int first = 0; first < system->band_count; first += TW_BATCH_BANDS) {
         tw_batch batch = tw_batch_from(system, arena->bands, first, (const int[]){0, 1, 2});
-        TW_LAUNCH(arena->gpu->sum_bands, &launch, TW_ADDRESS(arena->memory.address), TW_VALUE(record),
-                  TW_BATCH(batch));
+        TW_LAUNCH(arena->gpu->sum_bands, &launch, TW_ADDRESS(arena->memory.address), TW_VALUE(record), TW_BATCH(batch));
     }
 }
 
@@ -312,8 +315,8 @@ static tw_status download_stencil(const tw_device_arena *arena, tw_stencil *sten
                           (size_t)(stencil->lines * size) * sizeof *store, error);
 }
 
-tw_status tw_device_arena_fill(tw_device_arena *arena, tw_stencil *stencil, tw_vector_op filler, double share, tw_pool *pool,
-                         tw_error *error) {
+tw_status tw_device_arena_fill(tw_device_arena *arena, tw_stencil *stencil, tw_vector_op filler, double share,
+                               tw_pool *pool, tw_error *error) {
     bool is_small = tw_stencil_points(stencil) <= TW_SMALL_STENCIL;
     stencil->line = tw_pool_take(pool, is_small ? stencil->lines : 1, sizeof *stencil->line);
     if (!stencil->line) return tw_fail_memory(error);
@@ -323,7 +326,8 @@ tw_status tw_device_arena_fill(tw_device_arena *arena, tw_stencil *stencil, tw_v
         sum_bands(arena, stencil);
     else
         tw_device_arena_run(arena, &filler);
-    tw_totals totals = tw_device_arena_run(arena, &(tw_vector_op){.kind = TW_SETUP_COMPLETE, .alpha = share, .matrix = stencil});
+    tw_totals totals =
+        tw_device_arena_run(arena, &(tw_vector_op){.kind = TW_SETUP_COMPLETE, .alpha = share, .matrix = stencil});
     memcpy(stencil->strength, totals.sum, sizeof totals.sum);
     TW_TRY(tw_device_arena_status(arena, error));
     return is_small ? download_stencil(arena, stencil, pool, error) : TW_OK;

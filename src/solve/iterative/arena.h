@@ -1,6 +1,7 @@
 /* An iterative solver's memory on a device. Its stencils, vectors and tables all lie in one allocation there, the
  * arena, so that a kernel takes one address and finds the rest by their places in it. Those of a steady matrix are made
- * on the host, and are listed here to be copied. Those of a matrix that changes are made in the arena, down to a small grid.
+ * on the host, and are listed here to be copied. Those of a matrix that changes are made in the arena, down to a small
+ * grid.
  *
  * The functions that begin, list and record do nothing if the arena is NULL. */
 #ifndef TW_SOLVE_ITERATIVE_ARENA_H
@@ -36,15 +37,15 @@ void tw_device_arena_add_table(tw_device_arena *arena, const void *table, int64_
 tw_status tw_device_arena_upload(tw_device_arena *arena, tw_error *error);
 
 /* As tw_stencil_fill. A small stencil is then brought to the host, and no longer has an arena. */
-tw_status tw_device_arena_fill(tw_device_arena *arena, tw_stencil *stencil, tw_vector_op filler, double share, tw_pool *pool,
-                         tw_error *error);
+tw_status tw_device_arena_fill(tw_device_arena *arena, tw_stencil *stencil, tw_vector_op filler, double share,
+                               tw_pool *pool, tw_error *error);
 
 /* Waits for the device only if the operation has totals. */
 tw_totals tw_device_arena_run(tw_device_arena *arena, const tw_vector_op *op);
 tw_status tw_device_arena_status(const tw_device_arena *arena, tw_error *error);
 
-/* Runs the operations that were recorded under the key. If there are none it says so, and records what follows, which must
- * have no totals. Ending the recording runs it. */
+/* Runs the operations that were recorded under the key. If there are none it says so, and records what follows, which
+ * must have no totals. Ending the recording runs it. */
 bool tw_device_arena_replay(tw_device_arena *arena, int key);
 void tw_device_arena_end_recording(tw_device_arena *arena, int key);
 

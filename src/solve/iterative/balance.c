@@ -1,8 +1,10 @@
-/* Finds factors for the rows of a matrix that make it symmetric, or as nearly so as simple choices can. */
+/* Finds factors for the rows of a matrix that make it symmetric, or as nearly so as simple choices can. Multigrid's
+ * restriction is the transpose of its interpolation, which suits only such a matrix, and the factors of a singular
+ * matrix are the weights with which its right-hand side must sum to 0. */
 #include <string.h>
 
-#include "solve/iterative/operations.h"
 #include "solve/iterative/halo.h"
+#include "solve/iterative/operations.h"
 
 static int opposite_slot(const tw_stencil *matrix, int k) {
     int back[TW_AXES];
@@ -33,7 +35,8 @@ static bool match_neighbours(const tw_problem *problem, int64_t line, int k, dou
     if (crosses_boundary(matrix, line, k) || other % matrix->shape[1] >= own->hi[1]) return true;
     const double *there = tw_stencil_entries(matrix, line, TW_SLOTS + k),
                  *here = tw_stencil_entries(matrix, other, slot);
-    double *scale = problem->scale->values + line * matrix->pitch, *theirs = problem->scale->values + other * matrix->pitch;
+    double *scale = problem->scale->values + line * matrix->pitch,
+           *theirs = problem->scale->values + other * matrix->pitch;
     for (int64_t i = tw_max(own->lo[2], -along); i < own->hi[2] - tw_max(0, along); i++) {
         double a = there[i], b = here[i + along];
         if (a == 0 && b == 0) continue;
@@ -99,7 +102,8 @@ static void weigh_as_integral(const void *job, int64_t line, tw_worker *worker) 
 static void measure_asymmetry(const void *job, int64_t line, tw_worker *worker) {
     const tw_problem *problem = job;
     const tw_stencil *matrix = &problem->matrix;
-    const double *own[] = {problem->scale->values + line * matrix->pitch, tw_stencil_entries(matrix, line, TW_SLOT_WEIGHT)};
+    const double *own[] = {problem->scale->values + line * matrix->pitch,
+                           tw_stencil_entries(matrix, line, TW_SLOT_WEIGHT)};
     int64_t first = matrix->own.lo[2], end = matrix->own.hi[2];
     for (int64_t i = first; i < end; i++) worker->totals.largest = fmax(worker->totals.largest, fabs(own[1][i]));
     for (int k = 0; k < matrix->count; k++) {
@@ -146,10 +150,11 @@ bool tw_problem_balance(const tw_problem *problem, bool searches) {
     if (searches && symmetrise(problem)) return true;
     if (searches) tw_set_up(integral, weigh_as_integral, problem);
     tw_stencil_exchange_halo(matrix, problem->scale);
-    tw_totals asymmetry = tw_set_up((tw_vector_op){.kind = TW_SETUP_ASYMMETRY, .matrix = matrix}, measure_asymmetry, problem);
+    tw_totals asymmetry =
+        tw_set_up((tw_vector_op){.kind = TW_SETUP_ASYMMETRY, .matrix = matrix}, measure_asymmetry, problem);
     if (asymmetry.sum[1] < asymmetry.sum[0] - 0.1 * sqrt((double)tw_stencil_unknowns(matrix)))
-        tw_set_up((tw_vector_op){.kind = TW_SETUP_EQUALISE, .alpha = asymmetry.largest, .matrix = matrix}, equalise_rows,
-                  &(equalising){problem, asymmetry.largest});
+        tw_set_up((tw_vector_op){.kind = TW_SETUP_EQUALISE, .alpha = asymmetry.largest, .matrix = matrix},
+                  equalise_rows, &(equalising){problem, asymmetry.largest});
     bool is_symmetric = !searches && asymmetry.sum[0] < 0.01;
     for (int k = 0; k < matrix->count; k++) is_symmetric &= opposite_slot(matrix, k) != 0;
     return is_symmetric;

@@ -1,7 +1,8 @@
-/* A solve is one round, or a few. Each finds the residual of the caller's x in double, iterates for the change, and
- * adds that to x. It aims at an error below the tolerance times the smaller of the change and the answer's variation,
- * or below the rounding of the answer, and it takes the error to be |r|/stiffness. If rounding keeps the residual from
- * falling that far, another round follows, as in iterative refinement. */
+/* The outer loop of every iterative solver, with its stopping criterion. A solve is one round, or a few. Each finds the
+ * residual of the caller's x in double, iterates for the change, and adds that to x. It aims at an error below the
+ * tolerance times the smaller of the change and the answer's variation, or below the rounding of the answer, and it
+ * takes the error to be |r|/stiffness (see problem.h). If rounding keeps the residual from falling that far, another
+ * round follows, as in iterative refinement. */
 #include "solve/iterative/iterate.h"
 
 #include <inttypes.h>
@@ -17,8 +18,8 @@
 
 enum { MOST_ROUNDS = 5 };
 
-static tw_status prepare(tw_iteration *iteration, const tw_band_system *system, tw_problem_options options, tw_pool *pool,
-                         tw_error *error) {
+static tw_status prepare(tw_iteration *iteration, const tw_band_system *system, tw_problem_options options,
+                         tw_pool *pool, tw_error *error) {
     const tw_iterative_method *method = iteration->method;
     options.share = method->share;
     options.coarsens = method->coarsens;
@@ -49,10 +50,11 @@ typedef struct progress {
     double first_residual, residual; /* in this round */
     tw_sizes first_sizes, sizes;
     double earlier_change; /* the largest in the rounds before */
-    double earlier_gain;   /* the least gain_of them */
+    double earlier_gain;   /* the least that gain_of gave in those rounds */
 } progress;
 
-/* At most 1, and less if the change shows that the stiffness is too high, as for an equation of fourth order. */
+/* The residual that a unit of error causes. It is at most 1, and less if the change shows that the stiffness is too
+ * high, as for an equation of fourth order. */
 static double gain_of(const progress *now) {
     return fmin(now->earlier_gain, now->first_residual / now->sizes.change);
 }
@@ -173,7 +175,9 @@ tw_status tw_iteration_solve(tw_iteration *iteration, const tw_solver_options *o
                              const tw_array *x, tw_solve_result *result, tw_error *error) {
     tw_problem *problem = &iteration->problem;
     TW_TRY(tw_ranks_agree(tw_system_ranks(problem->system), "iterating", 0, TW_OK, error));
-    progress now = {.tolerance = options->tolerance, .epsilon = options->type == TW_F64 ? DBL_EPSILON : FLT_EPSILON, .earlier_gain = 1};
+    progress now = {.tolerance = options->tolerance,
+                    .epsilon = options->type == TW_F64 ? DBL_EPSILON : FLT_EPSILON,
+                    .earlier_gain = 1};
     outcome end = NEEDS_REFINING;
     for (; end == NEEDS_REFINING && now.round < MOST_ROUNDS; now.round++) {
         TW_TRY(begin_round(problem, b, x, &now, error));

@@ -9,7 +9,7 @@
  * and calls again if that is above `target`. */
 typedef int64_t tw_improver(void *state, int64_t done, double residual, double target);
 
-/* A residual that has grown so many times is a case for the last resort. */
+/* A residual that has grown by this factor makes a method turn to its last resort. */
 enum { TW_SETBACK = 1000 };
 
 typedef struct tw_iterative_method {
@@ -22,7 +22,7 @@ typedef struct tw_iterative_method {
     tw_improver *last_resort; /* if not NULL, it takes over where the solve would give up */
     /* If not NULL, the iterations of this solve that `improve` left out, since they may have gained nothing. */
     int64_t (*uncounted)(const void *state);
-    bool coarsens; /* it is multigrid, which needs other halos than relaxation does */
+    bool coarsens;                              /* it is multigrid, which needs other halos than relaxation does */
     const struct tw_iterative_method *on_ranks; /* if not NULL, it takes over when ranks share the system */
 } tw_iterative_method;
 
@@ -38,7 +38,7 @@ typedef struct tw_iteration {
 tw_status tw_iteration_prepare(tw_iteration *iteration, const tw_iterative_method *method, const tw_band_system *system,
                                tw_problem_options options, tw_pool *pool, tw_error *error);
 
-/* As tw_solver_solve, but the arrays have the system's axes. */
+/* The same as tw_solver_solve, but the arrays have the system's axes. */
 tw_status tw_iteration_solve(tw_iteration *iteration, const tw_solver_options *options, const tw_array *b,
                              const tw_array *x, tw_solve_result *result, tw_error *error);
 

@@ -1,8 +1,8 @@
 /* Every operation that an iterative solver applies to its vectors. This text is also part of the device's kernels.
  *
  * A is the operation's matrix, and w its smoothing weights (see tw_stencil_fill). `in`, `other`, `out`, x and r are the
- * operation's vectors, and b and s (the scale) are the problem's. A point is *free* if its scale is not 0, and otherwise
- * it has a Dirichlet condition. What follows "gives" is the operation's totals.
+ * operation's vectors, and b and s (the scale) are the problem's. A point is *free* if its scale is not 0, and
+ * otherwise it has a Dirichlet condition. What follows "gives" is the operation's totals.
  *
  * The order of the kinds means nothing: the table in operations.c says how each is run. */
 #ifndef TW_SOLVE_ITERATIVE_OPERATION_KINDS_H

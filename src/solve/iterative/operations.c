@@ -51,8 +51,7 @@ static void run_stage(const void *ops, int stage, int64_t line) {
 
 static tw_totals each_line(const tw_vector_op *op, tw_task *task, const void *job) {
     const tw_stencil *matrix = op->matrix;
-    if (tw_vector_op_table[op->kind].covers_halo)
-        return tw_each(matrix->threads, matrix->lines, task, job);
+    if (tw_vector_op_table[op->kind].covers_halo) return tw_each(matrix->threads, matrix->lines, task, job);
     return tw_stencil_each_own(matrix, task, job);
 }
 

@@ -1,6 +1,6 @@
 /* The device's form of each vector operation in operation_kinds.h. The pointwise ones come from pointwise.h, and the
- * others have the arithmetic of kernels_passes.c. TW_DOT_LANES threads share a piece of a line. All vectors and stencils
- * lie in one arena. Vectors are laid out as on the host, but their ghosts are not used. */
+ * others have the arithmetic of kernels_passes.c. TW_DOT_LANES threads share a piece of a line. All vectors and
+ * stencils lie in one arena. Vectors are laid out as on the host, but their ghosts are not used. */
 enum { BLOCK_LINES = TW_POINT_THREADS / TW_DOT_LANES };
 
 typedef struct site {
@@ -62,7 +62,8 @@ TW_FUNCTION i64 along(int axis, i64 first, i64 second, i64 third) {
 /* The place in the other grid of a transfer that lies at `index` along the axis, which wraps. */
 TW_FUNCTION i64 partner_place(tw_vector_op_record op, site at, i64 index) {
     i64 i = step_round(index, ALONG(op.axis, op.source.shape));
-    i64 line = (op.axis == 0 ? i : at.index[0]) * op.source.shape[1] + (op.axis == 1 ? i : at.index[1]);
+    i64 plane = op.axis == 0 ? i : at.index[0], row = op.axis == 1 ? i : at.index[1];
+    i64 line = plane * op.source.shape[1] + row;
     return line * op.source.pitch + (op.axis == 2 ? i : at.index[2]);
 }
 
@@ -81,8 +82,7 @@ TW_FUNCTION double prolonged(TW_GLOBAL const double *arena, tw_vector_op_record 
     TW_GLOBAL const double *coarse = arena + op.in;
     i64 index = ALONG(op.axis, at.index), left = partner_place(op, at, index / 2);
     if (index % 2 == 0) return coarse[left];
-    return arena[op.low + left] * coarse[left] +
-           arena[op.high + left] * coarse[partner_place(op, at, index / 2 + 1)];
+    return arena[op.low + left] * coarse[left] + arena[op.high + left] * coarse[partner_place(op, at, index / 2 + 1)];
 }
 
 TW_FUNCTION double triangle_product(TW_GLOBAL const double *arena, tw_vector_op_record op, site at) {
@@ -90,8 +90,9 @@ TW_FUNCTION double triangle_product(TW_GLOBAL const double *arena, tw_vector_op_
     int row = (int)at.line * length + (int)at.index[2];
     bool is_lower = op.kind == TW_VEC_TRMV_LOWER;
     double sum = 0;
+    int first = is_lower ? 0 : row, end = is_lower ? row : count;
 #pragma unroll 8
-    for (int j = is_lower ? 0 : row; j < (is_lower ? row : count); j++)
+    for (int j = first; j < end; j++)
         sum += arena[op.other + j * count + row] * arena[op.in + j / length * op.matrix.pitch + j % length];
     return is_lower ? sum + arena[op.in + at.place] : sum;
 }
@@ -99,8 +100,7 @@ TW_FUNCTION double triangle_product(TW_GLOBAL const double *arena, tw_vector_op_
 TW_FUNCTION bool has_colour(TW_GLOBAL const double *arena, tw_vector_op_record op, site at) {
     TW_GLOBAL const int *shades = (TW_GLOBAL const int *)(arena + op.shades);
     i64 second = op.matrix.shape[0], third = second + op.matrix.shape[1];
-    return (shades[at.index[0]] + shades[second + at.index[1]] + shades[third + at.index[2]]) % op.colours ==
-           op.colour;
+    return (shades[at.index[0]] + shades[second + at.index[1]] + shades[third + at.index[2]]) % op.colours == op.colour;
 }
 
 #define VECTOR(name) arena[op.name + at.place]
@@ -167,9 +167,10 @@ TW_FUNCTION double pinned_value(double b, double diagonal) {
 
 /* The operations that reach the caller's arrays. Returns 1 for an empty row that cannot hold. */
 TW_FUNCTION double read_or_write(TW_GLOBAL double *arena, tw_vector_op_record op, site at, TW_GLOBAL const char *b,
-                            TW_GLOBAL char *x) {
+                                 TW_GLOBAL char *x) {
     double diagonal = 0;
-    if (op.has_pins) diagonal = site_at(arena, op.source, at.line, at.index[2]).entries[TW_SLOT_DIAGONAL * op.matrix.width];
+    if (op.has_pins)
+        diagonal = site_at(arena, op.source, at.line, at.index[2]).entries[TW_SLOT_DIAGONAL * op.matrix.width];
     i64 i = at.index[0], j = at.index[1], k = at.index[2];
     bool is_free = VECTOR(scale) != 0;
     if (op.kind == TW_VEC_READ) {

@@ -1,4 +1,5 @@
-/* What the iterative solvers share: the system in double with its Dirichlet points eliminated, and its vectors. */
+/* What the iterative solvers work on: the system in double with its Dirichlet points eliminated, and its vectors. A
+ * Dirichlet point, or *pin*, is one whose row has nothing off the diagonal. All other points are *free*. */
 #ifndef TW_SOLVE_ITERATIVE_PROBLEM_H
 #define TW_SOLVE_ITERATIVE_PROBLEM_H
 
@@ -7,8 +8,8 @@
 typedef struct tw_problem {
     const tw_band_system *system;
     struct tw_device_arena *arena; /* if not NULL, the operations run on that device */
-    tw_stencil whole;  /* as it was given */
-    tw_stencil matrix; /* with nothing in the rows and columns of Dirichlet points */
+    tw_stencil whole;              /* as it was given */
+    tw_stencil matrix;             /* with nothing in the rows and columns of Dirichlet points */
     bool has_pins, singular, symmetrisable;
     bool indefinite; /* or likely to be: the row sums oppose the diagonal, as in Helmholtz's equation */
 
@@ -40,7 +41,7 @@ typedef struct tw_problem {
 } tw_problem;
 
 /* How a problem is to be set up. `share` is as in tw_stencil_fill. With an arena it is solved on that device, and if
- * the arena has the bands it is also built there. The subdomains of a shared problem depend on whether it `coarsens`. */
+ * the arena has the bands it is also built there. The halos of a shared problem depend on whether it `coarsens`. */
 typedef struct tw_problem_options {
     const tw_kernels *kernels;
     int threads;

@@ -132,7 +132,8 @@ TW_FUNCTION double compliance(TW_GLOBAL const double *arena, tw_stencil_record m
 
 TW_FUNCTION totals sum_row(TW_GLOBAL double *arena, tw_vector_op_record op, site at) {
     double scale = VECTOR(scale), sum = ENTRY(at, op.matrix, TW_SLOT_SUM);
-    totals sums = {scale * sum, scale * fabs(sum), scale * ENTRY(at, op.matrix, TW_SLOT_DIAGONAL), compliance(arena, op.matrix, at)};
+    totals sums = {scale * sum, scale * fabs(sum), scale * ENTRY(at, op.matrix, TW_SLOT_DIAGONAL),
+                   compliance(arena, op.matrix, at)};
     return sums;
 }
 

@@ -6,7 +6,9 @@
 
 tw_status tw_iterative_create(tw_solver *solver, tw_error *error) {
     tw_iterative_state *self = tw_solver_state(solver);
-    tw_problem_options options = {.kernels = solver->kernels, .threads = solver->options.threads, .matrix_changes = solver->options.matrix_changes};
+    tw_problem_options options = {.kernels = solver->kernels,
+                                  .threads = solver->options.threads,
+                                  .matrix_changes = solver->options.matrix_changes};
     if (tw_solver_is_on_device(solver)) {
         options.arena = &self->arena;
         self->arena.gpu = &solver->device.gpu;
@@ -78,7 +80,9 @@ tw_stencil_census tw_stencil_census_of(const tw_footprint *footprint) {
     const tw_band_system *system = footprint->system;
     double lines = (double)system->shape[0] * (double)system->shape[1];
     double width = (double)tw_round_up(system->shape[2], TW_LINE_PADDING);
-    tw_stencil_census census = {.vector_bytes = sizeof(double) * lines * width, .slots = TW_SLOTS + count_offsets(system), .distinct = footprint->is_heterogeneous};
+    tw_stencil_census census = {.vector_bytes = sizeof(double) * lines * width,
+                                .slots = TW_SLOTS + count_offsets(system),
+                                .distinct = footprint->is_heterogeneous};
     if (footprint->solver) survey_lines(system, &census);
     return census;
 }

@@ -17,8 +17,9 @@ tw_status tw_iterative_solve(tw_solver *solver, const tw_array *b, const tw_arra
 void tw_iterative_destroy(const tw_solver *solver, void *state);
 
 /* The start of an iterative solver's tw_solver_type, to which it adds `name`, `iteration` and `bytes`. */
-#define TW_ITERATIVE_SOLVER \
-    .state_bytes = sizeof(tw_iterative_state), .create = tw_iterative_create, .solve = tw_iterative_solve, .destroy = tw_iterative_destroy
+#define TW_ITERATIVE_SOLVER                                                                                            \
+    .state_bytes = sizeof(tw_iterative_state), .create = tw_iterative_create, .solve = tw_iterative_solve,             \
+    .destroy = tw_iterative_destroy
 
 /* What the size of the finest stencil and of its vectors depends on. */
 typedef struct tw_stencil_census {

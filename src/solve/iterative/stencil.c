@@ -1,3 +1,5 @@
+/* Builds stencils line by line, applies them to vectors, and runs several sweeps over one in a single trip to memory
+ * (temporal blocking). */
 #include "solve/iterative/stencil.h"
 
 #include <stdlib.h>
@@ -6,7 +8,7 @@
 #include "solve/iterative/arena.h"
 #include "solve/iterative/halo.h"
 
-enum {  MOST_OFFSETS = 4096 };
+enum { MOST_OFFSETS = 4096 };
 
 static int64_t ghost_width(const tw_stencil *stencil) {
     return tw_round_up(stencil->reach[2] + 1, TW_LINE_PADDING);
@@ -103,14 +105,14 @@ double tw_stencil_middle(const tw_stencil *stencil, int slot) {
 }
 
 /* No offset is as long as its axis. */
-static int64_t step_round(int64_t i, int64_t length) {
+static int64_t wrap_once(int64_t i, int64_t length) {
     if (i < 0) return i + length;
     return i >= length ? i - length : i;
 }
 
 static int64_t neighbour_of(const tw_stencil *stencil, int64_t i, int64_t j, const int offset[TW_AXES]) {
     const int64_t *shape = stencil->shape;
-    return step_round(i + offset[0], shape[0]) * shape[1] + step_round(j + offset[1], shape[1]);
+    return wrap_once(i + offset[0], shape[0]) * shape[1] + wrap_once(j + offset[1], shape[1]);
 }
 
 int64_t tw_stencil_neighbour(const tw_stencil *stencil, int64_t line, const int offset[TW_AXES]) {
@@ -175,11 +177,11 @@ static void fill_line(const void *context, int64_t line, tw_worker *worker) {
     tw_stencil_keep_line(job->stencil, line, entries, worker);
 }
 
-tw_status tw_stencil_fill(tw_stencil *stencil, tw_line_filler *filler, const void *source, const tw_vector_op *twin,
-                          double share, tw_pool *pool, tw_error *error) {
+tw_status tw_stencil_fill(tw_stencil *stencil, tw_line_filler *filler, const void *source,
+                          const tw_vector_op *device_op, double share, tw_pool *pool, tw_error *error) {
     if (stencil->count > MOST_OFFSETS)
         return tw_fail(error, TW_INPUT, "the stencil of this solve has over %d points: lower `order`", MOST_OFFSETS);
-    if (stencil->arena) return tw_device_arena_fill(stencil->arena, stencil, *twin, share, pool, error);
+    if (stencil->arena) return tw_device_arena_fill(stencil->arena, stencil, *device_op, share, pool, error);
     int64_t size = stencil->lines * (TW_SLOTS + stencil->count) * stencil->width;
     filling job = {stencil, filler, source, share, tw_pool_take(pool, size, sizeof(double))};
     stencil->line = tw_pool_take(pool, stencil->lines, sizeof *stencil->line);
@@ -264,7 +266,15 @@ void tw_stencil_wrap(const tw_stencil *stencil, double *values) {
 void tw_stencil_apply(const tw_stencil *stencil, int64_t line, tw_line_operation operation, double omega,
                       const double *x, const double *b, double *out) {
     int64_t start = line * stencil->pitch, i = line / stencil->shape[1], j = line % stencil->shape[1];
-    tw_line_job job = {.operation = operation, .width = stencil->width, .count = stencil->count, .shift = stencil->shift, .entries = stencil->line[line], .x = x + start, .b = b ? b + start : NULL, .omega = omega, .out = out};
+    tw_line_job job = {.operation = operation,
+                       .width = stencil->width,
+                       .count = stencil->count,
+                       .shift = stencil->shift,
+                       .entries = stencil->line[line],
+                       .x = x + start,
+                       .b = b ? b + start : NULL,
+                       .omega = omega,
+                       .out = out};
     int64_t wrapped[MOST_OFFSETS];
     if (tw_min(i, stencil->shape[0] - 1 - i) < stencil->reach[0] ||
         tw_min(j, stencil->shape[1] - 1 - j) < stencil->reach[1]) {
@@ -331,7 +341,7 @@ static void run_wedge(const void *job, int64_t slab, tw_worker *worker) {
     int64_t seam = pipe->slices.count * slab / pipe->slabs, reach = pipe->slices.reach;
     for (int stage = 1; stage < pipe->depth; stage++)
         for (int64_t slice = seam - stage * reach; slice < seam + stage * reach; slice++)
-            run_slice(pipe, stage, step_round(slice, pipe->slices.count));
+            run_slice(pipe, stage, wrap_once(slice, pipe->slices.count));
 }
 
 void tw_stencil_pipeline(const tw_stencil *stencil, int count, tw_pipeline_stage *stage, const void *job) {

@@ -9,8 +9,8 @@
 #define TW_SOLVE_ITERATIVE_STENCIL_H
 
 #include "base/error.h"
-#include "solve/kernels.h"
 #include "solve/iterative/subdomain.h"
+#include "solve/kernels.h"
 
 struct tw_vector_op;
 
@@ -31,7 +31,7 @@ typedef struct tw_stencil {
     const tw_kernels *kernels;
     int threads;
     struct tw_device_arena *arena; /* if not NULL it is built on that device, and `line` only identifies it there */
-    const tw_subdomain *subdomain;  /* NULL unless it is shared */
+    const tw_subdomain *subdomain; /* NULL unless it is shared */
     int64_t shape[TW_AXES];
     bool periodic[TW_AXES];
     int reach[TW_AXES];
@@ -51,7 +51,7 @@ typedef struct tw_stencil {
  * sets the shape and the periodic axes. */
 tw_status tw_stencil_lay_out(tw_stencil *stencil, tw_pool *pool, tw_error *error);
 
-/* Then add each offset, as often as is convenient. */
+/* Then add each offset. Adding one twice does no harm. */
 void tw_stencil_add_offset(tw_stencil *stencil, const int offset[TW_AXES]);
 
 /* Or take both steps at once, to have the offsets of another in a subdomain, which is NULL if memory ran out. */
@@ -60,11 +60,11 @@ tw_status tw_stencil_like(tw_stencil *stencil, const tw_stencil *pattern, const 
 
 /* Then fill it. The filler adds one line's row sums and off-diagonal entries to zeros, and may use the diagonal and
  * weight slots as scratch. The weight becomes +-1/max(|diagonal|, share * the row's 1-norm), or 0 for an empty row. On
- * a device, `twin` is the operation that does the filler's work. A rank fills its own rows, and the subdomain's halo, if it has
- * one, brings the others. */
+ * a device, `device_op` is the operation that does the filler's work. A rank fills its own rows, and the subdomain's
+ * halo, if it has one, brings the others. */
 typedef void tw_line_filler(const void *source, int64_t line, double *entries);
-tw_status tw_stencil_fill(tw_stencil *stencil, tw_line_filler *filler, const void *source, const struct tw_vector_op *twin,
-                          double share, tw_pool *pool, tw_error *error);
+tw_status tw_stencil_fill(tw_stencil *stencil, tw_line_filler *filler, const void *source,
+                          const struct tw_vector_op *device_op, double share, tw_pool *pool, tw_error *error);
 
 /* In a task that fills lines: a line of zeros in a store with room for all, and then its place in the stencil. */
 double *tw_stencil_new_line(const tw_stencil *stencil, double *store, const tw_worker *worker);
@@ -116,14 +116,14 @@ static inline const double *tw_stencil_entries(const tw_stencil *stencil, int64_
     return stencil->line[line] + slot * stencil->width;
 }
 
-/* In the middle row of the whole; 0 if that is another rank's. */
+/* One slot of the middle row of the whole grid, or 0 if that row is another rank's. */
 double tw_stencil_middle(const tw_stencil *stencil, int slot);
 
 static inline tw_ranks *tw_stencil_ranks(const tw_stencil *stencil) {
     return stencil->subdomain ? stencil->subdomain->ranks : NULL;
 }
 
-/* Of the whole. */
+/* The points along an axis of the whole grid. */
 static inline int64_t tw_stencil_length(const tw_stencil *stencil, int axis) {
     return stencil->subdomain ? stencil->subdomain->axes[axis].length : stencil->shape[axis];
 }
@@ -132,7 +132,7 @@ static inline int64_t tw_stencil_unknowns(const tw_stencil *stencil) {
     return tw_stencil_length(stencil, 0) * tw_stencil_length(stencil, 1) * tw_stencil_length(stencil, 2);
 }
 
-/* Of the first point of its own that this rank has in a line, as the system counts. */
+/* The index in the system of the first point that this rank owns in a line. */
 static inline void tw_stencil_own_index(const tw_stencil *stencil, int64_t line, int64_t index[TW_AXES]) {
     index[0] = line / stencil->shape[1] - stencil->own.lo[0];
     index[1] = line % stencil->shape[1] - stencil->own.lo[1];

@@ -1,3 +1,5 @@
+/* Makes the subdomains of a shared grid. Each rank works out those of all ranks, axis by axis and with no messages,
+ * since an exchange plan needs to know both its ends. */
 #include "solve/iterative/subdomain.h"
 
 #include <string.h>
@@ -31,8 +33,10 @@ tw_subdomain *tw_subdomain_blocks(const tw_band_system *system, tw_pool *pool) {
     int own[TW_AXES];
     tw_partition_place(partition, tw_ranks_own(model.ranks), own);
     for (int axis = 0; axis < TW_AXES; axis++)
-        model.axes[axis] =
-            (tw_division){partition->parts[axis], own[axis], system->length[axis], .periodic = system->periodic[axis]};
+        model.axes[axis] = (tw_division){.parts = partition->parts[axis],
+                                         .place = own[axis],
+                                         .length = system->length[axis],
+                                         .periodic = system->periodic[axis]};
     tw_subdomain *subdomain = new_subdomain(model, pool);
     for (int axis = 0; subdomain && axis < TW_AXES; axis++)
         for (int place[TW_AXES] = {0}; place[axis] < partition->parts[axis]; place[axis]++)

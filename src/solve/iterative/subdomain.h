@@ -1,11 +1,13 @@
-/* What each rank holds of a grid that the iterative solvers share: its own block, and a halo of its neighbours'.
+/* The overlapping subdomains of a grid that ranks share. A rank's subdomain is the block that it owns, and a halo of
+ * its neighbours' points.
  *
- * A subdomain is a grid in its own right, on which the one-rank operations run unchanged. Each application of a stencil spoils
- * the outermost layers that were still good, so a halo several stencils deep gives several sweeps for one exchange.
- * What is spoilt stays finite, and sums leave it out.
+ * A subdomain is a grid in its own right, on which the operations of one rank run unchanged. Each application of a
+ * stencil invalidates the outermost layers that were still valid, so a halo several stencils deep gives several sweeps
+ * for one exchange. The invalid values stay finite, and sums leave them out.
  *
- * Every run of points in a subdomain starts at an even index, so halving a subdomain keeps the points that halving the grid
- * does. One that would cross the seam of a periodic axis is the whole axis with a gap of even length cut out. */
+ * Every run of points in a subdomain starts at an even index, so halving a subdomain keeps the points that halving the
+ * grid does. One that would wrap round a periodic axis is stored as the whole axis, with a gap of even length cut out.
+ */
 #ifndef TW_SOLVE_ITERATIVE_SUBDOMAIN_H
 #define TW_SOLVE_ITERATIVE_SUBDOMAIN_H
 
@@ -28,8 +30,8 @@ typedef struct tw_division {
 typedef struct tw_subdomain {
     tw_ranks *ranks;
     tw_division axes[TW_AXES];
-    int sweeps;            /* that the halo lasts for */
-    bool is_whole;         /* on every rank */
+    int sweeps;                                  /* that the halo lasts for */
+    bool is_whole;                               /* on every rank */
     struct tw_subdomain_exchange *halo_exchange; /* fills the halo; NULL if that is never done */
 } tw_subdomain;
 

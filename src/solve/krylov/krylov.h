@@ -1,9 +1,10 @@
 /* Krylov methods for A x = b, over three interfaces: a vector space, a linear operator and a preconditioner.
  *
- * The methods know nothing of grids, devices or ranks. To them a vector is a handle, which only the callbacks look into.
- * So A need not be stored (it may be a Jacobian that is applied by differences), and a handle may stand for several
- * fields. The callbacks are fused: each returns the dot products that a method needs next, which saves a trip to memory
- * and an allreduce. Dot products are over all ranks, and a callback that fails returns NaN, which stops a method. */
+ * The methods know nothing of grids, devices or ranks. To them a vector is a handle, which only the callbacks look
+ * into. So A need not be stored (it may be a Jacobian that is applied by differences), and a handle may stand for
+ * several fields. The callbacks are fused: each returns the dot products that a method needs next, which saves a trip
+ * to memory and an allreduce. Dot products are over all ranks, and a callback that fails returns NaN, which stops a
+ * method. */
 #ifndef TW_SOLVE_KRYLOV_KRYLOV_H
 #define TW_SOLVE_KRYLOV_KRYLOV_H
 

@@ -34,19 +34,19 @@ static tw_status solve(const tw_tridiagonal_batch *batch, tw_type type, const vo
     tw_band bands[3];
     for (int k = 0; k < 3; k++) bands[k] = (tw_band){{0, 0, k - 1}, view(batch, diagonals[k], type, batch->matrix)};
     tw_band_system system = {.rank = 2,
-                        .shape = {1, batch->systems, batch->rows},
-                        .length = {1, batch->systems, batch->rows},
-                        .periodic = {false, false, batch->cyclic},
-                        .band_count = 3,
-                        .bands = bands,
-                        .reach = {0, 0, 1}};
+                             .shape = {1, batch->systems, batch->rows},
+                             .length = {1, batch->systems, batch->rows},
+                             .periodic = {false, false, batch->cyclic},
+                             .band_count = 3,
+                             .bands = bands,
+                             .reach = {0, 0, 1}};
     tw_solver_options options = {
         .type = type, .matrix_changes = true, .threads = batch->threads ? batch->threads : tw_host_threads()};
     tw_array unknowns = view(batch, x, type, batch->x);
     tw_pool pool = {0};
-    tw_lines lines;
+    tw_line_solver lines;
     tw_status status = tw_lines_prepare(&lines, &system, &options, tw_kernels_for_host(0), false, &pool, error);
-    if (status == TW_OK) status = tw_lines_solve(&(tw_lines *){&lines}, 1, &unknowns, &unknowns, false, error);
+    if (status == TW_OK) status = tw_lines_solve(&(tw_line_solver *){&lines}, 1, &unknowns, &unknowns, false, error);
     tw_pool_free(&pool);
     return status;
 }

@@ -1,3 +1,6 @@
+/* The local steps of the reduced-system method, which chunks.h describes: reducing the matrix at set-up, and for each
+ * solve reducing the right-hand side and then finishing the inner rows. shared_lines.c solves the reduced system
+ * between. */
 #include "solve/lines/chunks.h"
 
 #include <string.h>
@@ -7,7 +10,8 @@
 /* The reduced system's bands. It has each row's sum in place of the diagonal. */
 enum { LOWER, UPPER, SUM, BANDS };
 
-/* Lines in a bundle, when setting up and when solving; and a row's entries and its noise, scratch and weight. */
+/* A bundle has NARROW lines in set-up, and up to WIDE in a solve. In set-up each of its rows needs ROW_DOUBLES: three
+ * entries, the rounding in their sum, scratch and a weight. */
 enum { NARROW = TW_BUNDLE_BYTES / sizeof(double), WIDE = 512, ROW_DOUBLES = 6 };
 
 typedef struct bundle {
@@ -164,8 +168,12 @@ static tw_array inner_rows(const tw_chunks *chunks, const tw_array *array) {
 tw_status tw_chunks_prepare(tw_chunks *chunks, const tw_band_system *system, const tw_solver_options *options,
                             const tw_kernels *kernels, tw_pool *pool, tw_error *error) {
     int along = tw_lines_axis(system), across = along == 2 ? 1 : 2;
-    *chunks = (tw_chunks){system,          kernels, tw_threads_for(options->threads, tw_system_points(system)),
-                          along,           across,  .outer = TW_AXES - along - across,
+    *chunks = (tw_chunks){.system = system,
+                          .kernels = kernels,
+                          .threads = tw_threads_for(options->threads, tw_system_points(system)),
+                          .along = along,
+                          .across = across,
+                          .outer = TW_AXES - along - across,
                           .inner = *system};
     take_arrays(chunks, pool);
     tw_band_system *inner = &chunks->inner;
@@ -184,17 +192,17 @@ tw_status tw_chunks_prepare(tw_chunks *chunks, const tw_band_system *system, con
     return tw_lines_prepare(&chunks->lines, inner, options, kernels, false, pool, error);
 }
 
-typedef struct pass {
+typedef struct solve_job {
     const tw_chunks *chunks;
     const tw_array *b, *x;
     bool add;
-} pass;
+} solve_job;
 
 static int64_t solving_width(const tw_chunks *chunks) {
     return chunks->along == 2 ? NARROW : WIDE;
 }
 
-static tw_totals each_bundle(tw_task *task, const pass *job) {
+static tw_totals each_bundle(tw_task *task, const solve_job *job) {
     const tw_chunks *chunks = job->chunks;
     return tw_each(chunks->threads, count_bundles(chunks, chunks->system->shape, solving_width(chunks)), task, job);
 }
@@ -205,7 +213,7 @@ static bundle solving_bundle(const tw_chunks *chunks, int64_t number) {
 
 static void reduce_bundle(const void *context, int64_t number, tw_worker *worker) {
     (void)worker;
-    const pass *job = context;
+    const solve_job *job = context;
     const tw_chunks *chunks = job->chunks;
     bundle at = solving_bundle(chunks, number);
     int ends = (int)chunks->reduced.shape[chunks->along];
@@ -218,7 +226,7 @@ static void reduce_bundle(const void *context, int64_t number, tw_worker *worker
 }
 
 void tw_chunks_reduce(const tw_chunks *chunks, const tw_array *b) {
-    each_bundle(reduce_bundle, &(pass){chunks, .b = b});
+    each_bundle(reduce_bundle, &(solve_job){chunks, .b = b});
 }
 
 static double get(tw_type type, tw_rows row, int64_t lane) {
@@ -229,17 +237,21 @@ static double get(tw_type type, tw_rows row, int64_t lane) {
 /* Says whether what it stored is finite. */
 static bool set(tw_type type, tw_rows row, int64_t lane, double value) {
     int64_t at = lane * row.lane_stride;
-    if (type == TW_F32) return isfinite(((float *)row.data)[at] = (float)value);
-    return isfinite(((double *)row.data)[at] = value);
+    if (type == TW_F32) {
+        ((float *)row.data)[at] = (float)value;
+        return isfinite((float)value);
+    }
+    ((double *)row.data)[at] = value;
+    return isfinite(value);
 }
 
-static tw_rows row_next_to(const pass *job, bundle at, int end) {
+static tw_rows row_next_to(const solve_job *job, bundle at, int end) {
     return rows_from(job->chunks, job->b, at, end ? chunk_length(job->chunks) - 2 : 1);
 }
 
 /* Stores the ends, and moves their terms to the right-hand sides of the inner rows. Counts what is not finite. */
 static void place_ends(const void *context, int64_t number, tw_worker *worker) {
-    const pass *job = context;
+    const solve_job *job = context;
     const tw_chunks *chunks = job->chunks;
     bundle at = solving_bundle(chunks, number);
     tw_type type = job->x->type;
@@ -262,7 +274,7 @@ static void place_ends(const void *context, int64_t number, tw_worker *worker) {
 /* In the opposite order, since one row may be next to both ends. */
 static void restore_rows(const void *context, int64_t number, tw_worker *worker) {
     (void)worker;
-    const pass *job = context;
+    const solve_job *job = context;
     bundle at = solving_bundle(job->chunks, number);
     for (int end = 1; end >= 0; end--) {
         tw_rows saved = rows_from(job->chunks, &job->chunks->saved, at, end), b = row_next_to(job, at, end);
@@ -271,12 +283,12 @@ static void restore_rows(const void *context, int64_t number, tw_worker *worker)
 }
 
 tw_status tw_chunks_finish(tw_chunks *chunks, const tw_array *b, const tw_array *x, bool add, tw_error *error) {
-    pass job = {chunks, b, x, add};
+    solve_job job = {chunks, b, x, add};
     chunks->has_overflowed = each_bundle(place_ends, &job).sum[0] > 0;
     if (chunk_length(chunks) <= 2) return TW_OK;
     tw_array right = inner_rows(chunks, b), unknowns = inner_rows(chunks, x);
     chunks->lines.is_watched = true;
-    tw_status status = tw_lines_solve(&(tw_lines *){&chunks->lines}, 1, &right, &unknowns, add, error);
+    tw_status status = tw_lines_solve(&(tw_line_solver *){&chunks->lines}, 1, &right, &unknowns, add, error);
     chunks->has_overflowed |= chunks->lines.has_overflowed;
     if (b->data != x->data) each_bundle(restore_rows, &job);
     return status;

@@ -21,12 +21,12 @@ typedef struct tw_chunks {
 
     /* These have the chunks' ends in place of their rows: two, or fewer if a chunk is shorter. All hold doubles. */
     tw_band_system reduced; /* its owner sets `first` and `length` along the lines */
-    tw_array values;   /* its right-hand side, and then its solution */
-    tw_array links;    /* the end's coefficient in the inner row next to it */
-    tw_array saved;    /* that row's right-hand side */
+    tw_array values;        /* its right-hand side, and then its solution */
+    tw_array links;         /* the end's coefficient in the inner row next to it */
+    tw_array saved;         /* that row's right-hand side */
 
     tw_band_system inner;
-    tw_lines lines;
+    tw_line_solver lines;
     bool has_overflowed; /* or may have, in the latest solve */
 } tw_chunks;
 

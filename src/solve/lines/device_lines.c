@@ -1,9 +1,12 @@
+/* Launches the kernels that assemble and factor lines (factor.cu) and solve them: Thomas's algorithm with a thread for
+ * each line (substitute.cu), or for a few long lines its hybrid with parallel cyclic reduction (hybrid.cu). */
 #include "solve/lines/device_lines.h"
 
 #include "solve/lines/lines.h"
 
-static tw_status reserve(tw_device_lines *lines, tw_solver_buffer *room, int64_t count, tw_type type, tw_error *error) {
-    return tw_solver_buffer_reserve(lines->gpu, room, count * (int64_t)tw_type_size(type), error);
+static tw_status reserve(tw_device_lines *lines, tw_solver_buffer *buffer, int64_t count, tw_type type,
+                         tw_error *error) {
+    return tw_solver_buffer_reserve(lines->gpu, buffer, count * (int64_t)tw_type_size(type), error);
 }
 
 static tw_status read_verdict(const tw_device_lines *lines, tw_line_verdict *verdict, tw_error *error) {

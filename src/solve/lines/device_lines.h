@@ -15,7 +15,8 @@ typedef struct tw_device_lines {
     enum { TW_THOMAS, TW_HYBRID, TW_HYBRID_ON_TRIAL } method;
     bool has_singular;
     tw_solver_buffer entries, noises, verdict;
-    tw_solver_buffer between, spare; /* Thomas's forward sweep and its singular lines, or the hybrid's rows and their ends */
+    tw_solver_buffer between,
+        spare; /* Thomas's forward sweep and its singular lines, or the hybrid's rows and their ends */
     tw_solver_buffer reduced;
 } tw_device_lines;
 

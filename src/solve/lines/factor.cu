@@ -4,11 +4,13 @@
 #define SINGULAR_PIVOT tw_bits_as_double((u64)0x7ff << 52)
 
 TW_FUNCTION i64 turn_of(tw_line_set set, i64 i) {
-    return !set.folded ? i : 2 * i < set.length ? 2 * i : 2 * (set.length - i) - 1;
+    if (!set.folded) return i;
+    return 2 * i < set.length ? 2 * i : 2 * (set.length - i) - 1;
 }
 
 TW_FUNCTION i64 point_of(tw_line_set set, i64 turn) {
-    return !set.folded ? turn : turn % 2 ? set.length - 1 - turn / 2 : turn / 2;
+    if (!set.folded) return turn;
+    return turn % 2 ? set.length - 1 - turn / 2 : turn / 2;
 }
 
 /* Where a row's sum or pivot is. The entry j columns on is j * set.matrices further. */

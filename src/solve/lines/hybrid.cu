@@ -100,9 +100,9 @@ expand_chunks(tw_line_set set, TW_GLOBAL const double *rows, TW_GLOBAL const dou
     double first = load_row(ends, set.lines, at.j, 2 * chunk).value;
     double last = load_row(ends, set.lines, at.j, 2 * chunk + 1).value;
     reduced_row row = load_row(rows, set.lines, at.j, at.k);
-    double value = at.k == chunk * TW_CHUNK_ROWS  ? first
-                   : at.k == last_row(set, chunk) ? last
-                                                  : row.value - row.left * first - row.right * last;
+    double value = row.value - row.left * first - row.right * last;
+    if (at.k == last_row(set, chunk)) value = last;
+    if (at.k == chunk * TW_CHUNK_ROWS) value = first;
     i64 layer = at.j / set.across, lane = at.j - layer * set.across;
     if (set.adds) value += read_element(x, unknowns, layer, lane, at.k);
     write_element(x, unknowns, layer, lane, at.k, value);

@@ -1,4 +1,5 @@
-/* Cuts the lines into bundles, and shares the bundles between threads. */
+/* Solves a batch of banded systems on the host. It cuts the lines into bundles, which the SIMD kernels factor and solve
+ * with one line in each lane, and shares the bundles between threads. */
 #include "solve/lines/lines.h"
 
 #include <fenv.h>
@@ -6,15 +7,15 @@
 
 #include "solve/core/audit.h"
 
-static int64_t element_bytes(const tw_lines *lines) {
+static int64_t element_bytes(const tw_line_solver *lines) {
     return (int64_t)tw_type_size(lines->type);
 }
 
-static int64_t factor_count(const tw_lines *lines, int64_t width) {
+static int64_t factor_count(const tw_line_solver *lines, int64_t width) {
     return lines->profile.length * tw_profile_slots(&lines->profile) * width;
 }
 
-static int64_t layer_count(const tw_lines *lines) {
+static int64_t layer_count(const tw_line_solver *lines) {
     return lines->system->shape[lines->outer];
 }
 
@@ -22,7 +23,7 @@ typedef struct position {
     int64_t index[TW_AXES], width;
 } position;
 
-static position locate(const tw_lines *lines, int64_t bundle) {
+static position locate(const tw_line_solver *lines, int64_t bundle) {
     position at = {{0}, 0};
     at.index[lines->outer] = bundle / lines->bundles;
     at.index[lines->across] = bundle % lines->bundles * lines->width;
@@ -30,17 +31,17 @@ static position locate(const tw_lines *lines, int64_t bundle) {
     return at;
 }
 
-static tw_rows rows_of(const tw_lines *lines, const tw_array *array, const position *at) {
+static tw_rows rows_of(const tw_line_solver *lines, const tw_array *array, const position *at) {
     return (tw_rows){tw_array_at(array, at->index), array->stride[lines->along], array->stride[lines->across]};
 }
 
 /* A thread's scratch is two bundles of doubles, and then room to factor one. */
-static char *scratch_of(const tw_lines *lines, const tw_worker *worker) {
+static char *scratch_of(const tw_line_solver *lines, const tw_worker *worker) {
     return lines->scratch + worker->thread * lines->scratch_bytes;
 }
 
 /* A zero pivot is reported as the number of points from it to the end of the box, so that the largest is the first. */
-static void report_pivot(const tw_lines *lines, position at, int64_t place, tw_worker *worker) {
+static void report_pivot(const tw_line_solver *lines, position at, int64_t place, tw_worker *worker) {
     const int64_t *shape = lines->system->shape;
     at.index[lines->along] = tw_profile_point(&lines->profile, place / at.width);
     at.index[lines->across] += place % at.width;
@@ -62,19 +63,21 @@ static tw_status check_pivots(const tw_band_system *system, tw_totals totals, tw
 }
 
 /* The lines of a rank's inner rows stop short of the whole. A given sum must lose the entry that leads out of them. */
-static void drop_outer_entries(const tw_lines *lines, const tw_band *band, position at, const tw_bundle *bundle) {
+static void drop_outer_entries(const tw_line_solver *lines, const tw_band *band, position at, const tw_bundle *bundle) {
     const tw_profile *profile = &lines->profile;
     int offset = band->offset[lines->along];
     int64_t row = offset < 0 ? 0 : profile->length - 1;
     if (profile->folded || !tw_system_has_column(lines->system, lines->along, row + offset)) return;
     double *sums = bundle->entries + (row * tw_profile_slots(profile) + profile->lower) * at.width;
     at.index[lines->along] = row;
-    for (int64_t l = 0; l < at.width; l++, at.index[lines->across]++)
+    for (int64_t l = 0; l < at.width; l++) {
         sums[l] -= tw_array_get(&band->coefficient, at.index);
+        at.index[lines->across]++;
+    }
 }
 
 /* Sums the bands and factors them. The factors go to `store`, or else stay in scratch. NULL after a zero pivot. */
-static const void *factor(const tw_lines *lines, position at, void *store, tw_worker *worker) {
+static const void *factor(const tw_line_solver *lines, position at, void *store, tw_worker *worker) {
     int64_t points = lines->profile.length * at.width, count = factor_count(lines, at.width);
     double *scratch = (double *)scratch_of(lines, worker);
     tw_bundle bundle = {&lines->profile, at.width, scratch + 2 * points, scratch + points, scratch};
@@ -98,24 +101,25 @@ static const void *factor(const tw_lines *lines, position at, void *store, tw_wo
     return store;
 }
 
-static void *stored_factors(const tw_lines *lines, const position *at) {
+static void *stored_factors(const tw_line_solver *lines, const position *at) {
     if (lines->factoring == TW_FACTORS_SHARED) return lines->factors;
     int64_t earlier = at->index[lines->outer] * lines->system->shape[lines->across] + at->index[lines->across];
     return lines->factors + factor_count(lines, earlier) * element_bytes(lines);
 }
 
 static void store_factors(const void *job, int64_t bundle, tw_worker *worker) {
-    const tw_lines *lines = job;
+    const tw_line_solver *lines = job;
     position at = locate(lines, bundle);
     if (lines->factoring == TW_FACTORS_SHARED) at.width = 1;
     factor(lines, at, stored_factors(lines, &at), worker);
 }
 
 int tw_lines_axis(const tw_band_system *system) {
-    return system->reach[1] ? 1 : system->reach[0] ? 0 : 2;
+    if (system->reach[1]) return 1;
+    return system->reach[0] ? 0 : 2;
 }
 
-static void choose_axes(tw_lines *lines) {
+static void choose_axes(tw_line_solver *lines) {
     const tw_band_system *system = lines->system;
     lines->along = tw_lines_axis(system);
     lines->across = lines->along == 2 ? 1 : 2;
@@ -144,7 +148,7 @@ bool tw_lines_are_alike(const tw_band_system *system) {
 
 /* Lanes that are neighbours in memory stream best in long runs, as far as the bundle stays in the second-level cache.
  */
-static int64_t choose_width(const tw_lines *lines) {
+static int64_t choose_width(const tw_line_solver *lines) {
     enum { CACHED_BYTES = 256 << 10, MOST_RUNS = 8 };
     int64_t available = lines->system->shape[lines->across];
     if (lines->factoring != TW_FACTORS_SHARED) return tw_min(TW_BUNDLE_BYTES / sizeof(double), available);
@@ -156,16 +160,18 @@ static int64_t choose_width(const tw_lines *lines) {
     return tw_min(runs * width, available);
 }
 
-tw_status tw_lines_prepare(tw_lines *lines, const tw_band_system *system, const tw_solver_options *options,
+tw_status tw_lines_prepare(tw_line_solver *lines, const tw_band_system *system, const tw_solver_options *options,
                            const tw_kernels *kernels, bool allow_singular, tw_pool *pool, tw_error *error) {
     int64_t points = tw_system_points(system);
-    *lines = (tw_lines){system, kernels, options->type, .threads = tw_threads_for(options->threads, points)};
+    *lines = (tw_line_solver){.system = system,
+                              .kernels = kernels,
+                              .type = options->type,
+                              .threads = tw_threads_for(options->threads, points)};
     choose_axes(lines);
     if (points == 0) return TW_OK;
     lines->profile = tw_lines_profile(system, allow_singular);
-    lines->factoring = tw_lines_are_alike(system) ? TW_FACTORS_SHARED
-                       : options->matrix_changes  ? TW_FACTORS_FRESH
-                                                  : TW_FACTORS_STORED;
+    lines->factoring = options->matrix_changes ? TW_FACTORS_FRESH : TW_FACTORS_STORED;
+    if (tw_lines_are_alike(system)) lines->factoring = TW_FACTORS_SHARED;
     lines->width = choose_width(lines);
     lines->bundles = (system->shape[lines->across] + lines->width - 1) / lines->width;
 
@@ -181,16 +187,16 @@ tw_status tw_lines_prepare(tw_lines *lines, const tw_band_system *system, const 
 }
 
 /* Systems chain[first] to chain[count - 1], in one pass over memory. */
-typedef struct pass {
-    tw_lines *const *chain;
+typedef struct chain_job {
+    tw_line_solver *const *chain;
     int first, count;
     const tw_array *b, *x;
     bool add;
-} pass;
+} chain_job;
 
-static void solve_bundle(const pass *job, int link, int64_t bundle, tw_worker *worker) {
+static void solve_bundle(const chain_job *job, int link, int64_t bundle, tw_worker *worker) {
     enum { FAULTS = FE_OVERFLOW | FE_DIVBYZERO };
-    tw_lines *lines = job->chain[link];
+    tw_line_solver *lines = job->chain[link];
     bool last = link == job->count - 1;
     position at = locate(lines, bundle);
     tw_sweep sweep = {.profile = &lines->profile,
@@ -211,29 +217,29 @@ static void solve_bundle(const pass *job, int link, int64_t bundle, tw_worker *w
 }
 
 static void solve_one_bundle(const void *job, int64_t bundle, tw_worker *worker) {
-    solve_bundle(job, ((const pass *)job)->first, bundle, worker);
+    solve_bundle(job, ((const chain_job *)job)->first, bundle, worker);
 }
 
 static void solve_plane(const void *context, int64_t plane, tw_worker *worker) {
-    const pass *job = context;
+    const chain_job *job = context;
     for (int link = job->first; link < job->count; link++)
         for (int64_t bundle = 0; bundle < job->chain[link]->bundles; bundle++)
             solve_bundle(job, link, plane * job->chain[link]->bundles + bundle, worker);
 }
 
 /* Whether all the remaining systems lie within planes of the first axis, and there are enough planes to share out. */
-static bool fuses(const pass *job) {
+static bool fuses(const chain_job *job) {
     int threads = job->chain[job->first]->threads;
     for (int link = job->first; link < job->count; link++)
         if (job->chain[link]->outer != 0 || job->chain[link]->threads != threads) return false;
     return job->count - job->first > 1 && layer_count(job->chain[job->first]) >= 4 * (int64_t)threads;
 }
 
-tw_status tw_lines_solve(tw_lines *const *chain, int count, const tw_array *b, const tw_array *x, bool add,
+tw_status tw_lines_solve(tw_line_solver *const *chain, int count, const tw_array *b, const tw_array *x, bool add,
                          tw_error *error) {
     for (int link = 0; link < count; link++) chain[link]->has_overflowed = false;
-    for (pass job = {chain, 0, count, b, x, add}; job.first < count; job.first++) {
-        const tw_lines *lines = chain[job.first];
+    for (chain_job job = {.chain = chain, .count = count, .b = b, .x = x, .add = add}; job.first < count; job.first++) {
+        const tw_line_solver *lines = chain[job.first];
         bool fused = fuses(&job);
         tw_totals totals = tw_each(lines->threads, layer_count(lines) * (fused ? 1 : lines->bundles),
                                    fused ? solve_plane : solve_one_bundle, &job);
@@ -244,13 +250,13 @@ tw_status tw_lines_solve(tw_lines *const *chain, int count, const tw_array *b, c
     return TW_OK;
 }
 
-tw_solve_audit tw_lines_audit(const tw_lines *lines, const tw_array *b, const tw_array *x) {
+tw_solve_audit tw_lines_audit(const tw_line_solver *lines, const tw_array *b, const tw_array *x) {
     bool level[TW_AXES] = {false};
     level[lines->along] = lines->has_singular;
     return tw_audit_rows(lines->system, b, x, level, lines->threads);
 }
 
-tw_solve_audit tw_lines_try(const tw_lines *lines, const tw_array *b) {
+tw_solve_audit tw_lines_try(const tw_line_solver *lines, const tw_array *b) {
     enum { MOST_LINES = 64 };
     int64_t shape[] = {1, 1, 1};
     shape[lines->along] = lines->system->shape[lines->along];
@@ -268,11 +274,11 @@ tw_solve_audit tw_lines_try(const tw_lines *lines, const tw_array *b) {
     tw_array right = *b, x = tw_array_packed(values, lines->type, TW_AXES, part.shape);
     right.data = tw_array_at(b, corner);
     tw_solver_options options = {.type = lines->type, .matrix_changes = true, .threads = 1};
-    tw_lines trial;
+    tw_line_solver trial;
     tw_error ignored; /* the whole solve will meet the same fault */
     bool solved = !pool.failed &&
                   tw_lines_prepare(&trial, &part, &options, lines->kernels, true, &pool, &ignored) == TW_OK &&
-                  tw_lines_solve(&(tw_lines *){&trial}, 1, &right, &x, false, &ignored) == TW_OK;
+                  tw_lines_solve(&(tw_line_solver *){&trial}, 1, &right, &x, false, &ignored) == TW_OK;
     tw_solve_audit audit = solved ? tw_lines_audit(&trial, &right, &x) : (tw_solve_audit){.residual = NAN};
     tw_pool_free(&pool);
     return audit;
@@ -287,7 +293,8 @@ double tw_lines_factor_slots(const tw_band_system *system, int axis) {
 }
 
 /* The scratch, which has a bundle for each thread, matters if the lines are few. */
-double tw_lines_doubles_a_point(const tw_band_system *system, const tw_solver_options *options, int axis, tw_type type, bool are_alike) {
+double tw_lines_doubles_a_point(const tw_band_system *system, const tw_solver_options *options, int axis, tw_type type,
+                                bool are_alike) {
     double slots = tw_lines_factor_slots(system, axis), size = type == TW_F64 ? 1 : 0.5;
     double lines = (double)tw_system_points(system) / (double)system->shape[axis];
     double in_scratch = fmin(lines, (double)tw_max(options->threads, 1) * TW_BUNDLE_BYTES / sizeof(double));

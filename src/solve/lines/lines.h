@@ -2,8 +2,8 @@
 #ifndef TW_SOLVE_LINES_LINES_H
 #define TW_SOLVE_LINES_LINES_H
 
-#include "solve/kernels.h"
 #include "solve/core/system.h"
+#include "solve/kernels.h"
 
 typedef enum tw_factoring {
     TW_FACTORS_SHARED, /* one table serves all lines */
@@ -11,7 +11,7 @@ typedef enum tw_factoring {
     TW_FACTORS_FRESH   /* made in cache for each bundle, and forgotten */
 } tw_factoring;
 
-typedef struct tw_lines {
+typedef struct tw_line_solver {
     const tw_band_system *system;
     const tw_kernels *kernels;
     tw_type type;
@@ -25,23 +25,23 @@ typedef struct tw_lines {
     bool is_watched, has_overflowed;
     char *factors, *scratch;
     int64_t scratch_bytes; /* for each thread */
-} tw_lines;
+} tw_line_solver;
 
 /* Borrows the system, and solves only this rank's rows, which may be none. If singular lines are allowed, each loses
  * its own constant and has its own zero integral. */
-tw_status tw_lines_prepare(tw_lines *lines, const tw_band_system *system, const tw_solver_options *options,
+tw_status tw_lines_prepare(tw_line_solver *lines, const tw_band_system *system, const tw_solver_options *options,
                            const tw_kernels *kernels, bool allow_singular, tw_pool *pool, tw_error *error);
 
 /* Solves with each of up to three systems in turn, working in b, and stores or adds the result in x. With one system,
  * b is only read, and x may be b. The arrays have the system's axes. */
-tw_status tw_lines_solve(tw_lines *const *chain, int count, const tw_array *b, const tw_array *x, bool add,
+tw_status tw_lines_solve(tw_line_solver *const *chain, int count, const tw_array *b, const tw_array *x, bool add,
                          tw_error *error);
 
-/* Of the latest solve, as tw_audit_rows. */
-tw_solve_audit tw_lines_audit(const tw_lines *lines, const tw_array *b, const tw_array *x);
+/* Audits the latest solve, as tw_audit_rows does. */
+tw_solve_audit tw_lines_audit(const tw_line_solver *lines, const tw_array *b, const tw_array *x);
 
-/* The audit of a few lines through the middle, which are solved apart so that b is unchanged. */
-tw_solve_audit tw_lines_try(const tw_lines *lines, const tw_array *b);
+/* The audit of a few lines through the middle, which are solved separately so that b is unchanged. */
+tw_solve_audit tw_lines_try(const tw_line_solver *lines, const tw_array *b);
 
 /* What a device's lines have in common with these: their axis, their band, whether one matrix serves them all, and the
  * message for a zero pivot. */
@@ -54,6 +54,7 @@ tw_status tw_lines_fail_at(const tw_band_system *system, const int64_t index[TW_
 double tw_lines_factor_slots(const tw_band_system *system, int axis);
 
 /* And all the memory of such lines, with factors of the given type, in doubles for each point. */
-double tw_lines_doubles_a_point(const tw_band_system *system, const tw_solver_options *options, int axis, tw_type type, bool are_alike);
+double tw_lines_doubles_a_point(const tw_band_system *system, const tw_solver_options *options, int axis, tw_type type,
+                                bool are_alike);
 
 #endif

@@ -1,9 +1,11 @@
+/* Solves lines that may be split among ranks. Diagonally dominant tridiagonal lines go through a reduced system
+ * (chunks.c). Any others are transposed to pencils, in which each rank has whole lines, and are solved there. */
 #include "solve/lines/shared_lines.h"
 
 #include "solve/core/audit.h"
 
-static tw_status agree(const tw_shared_lines *self, const char *errand, tw_status status, tw_error *error) {
-    return tw_ranks_agree(tw_system_ranks(self->system), errand, (uint64_t)tw_lines_axis(self->system), status, error);
+static tw_status agree(const tw_shared_lines *self, const char *tag, tw_status status, tw_error *error) {
+    return tw_ranks_agree(tw_system_ranks(self->system), tag, (uint64_t)tw_lines_axis(self->system), status, error);
 }
 
 static tw_status memory_status(const tw_pool *pool, tw_error *error) {
@@ -58,18 +60,19 @@ static tw_status prepare_reduced(tw_shared_lines *self, const setting *given, tw
     tw_band_system *reduced = &self->chunks.reduced;
     reduced->first[rank_row.axis] = rank_row.starts[rank_row.own];
     reduced->length[rank_row.axis] = rank_row.starts[rank_row.count];
-    setting in_double = {{.type = TW_F64, .threads = self->threads}, given->kernels, false, given->pool};
+    setting in_double = {
+        .options = {.type = TW_F64, .threads = self->threads}, .kernels = given->kernels, .pool = given->pool};
     return prepare_pencils(self, reduced, &rank_row, &in_double, error);
 }
 
 tw_status tw_shared_lines_prepare(tw_shared_lines *self, const tw_band_system *system, const tw_solver_options *options,
                                   const tw_kernels *kernels, bool allow_singular, tw_pool *pool, tw_error *error) {
-    *self = (tw_shared_lines){system, TW_LINES_IN_PLACE, .threads = options->threads};
+    *self = (tw_shared_lines){.system = system, .sharing = TW_LINES_IN_PLACE, .threads = options->threads};
     int along = tw_lines_axis(system);
     if (!system->reach[along] || !tw_system_is_split(system, along))
         return agree(self, "factoring lines",
                      tw_lines_prepare(&self->lines, system, options, kernels, allow_singular, pool, error), error);
-    setting given = {*options, kernels, allow_singular, pool};
+    setting given = {.options = *options, .kernels = kernels, .allow_singular = allow_singular, .pool = pool};
     self->sharing = TW_LINES_REDUCED;
     tw_status status = system->reach[along] == 1 ? prepare_reduced(self, &given, error) : TW_DIVERGED;
     if (status != TW_DIVERGED) return status;
@@ -81,14 +84,15 @@ tw_status tw_shared_lines_prepare(tw_shared_lines *self, const tw_band_system *s
 static tw_status solve_in_pencils(tw_shared_lines *self, const tw_array *b, const tw_array *x, bool add,
                                   tw_error *error) {
     tw_transfer_forth(&self->transfer, b, &self->values);
-    tw_status status = tw_lines_solve(&(tw_lines *){&self->lines}, 1, &self->values, &self->values, false, error);
+    tw_status status = tw_lines_solve(&(tw_line_solver *){&self->lines}, 1, &self->values, &self->values, false, error);
     tw_transfer_back(&self->transfer, &self->values, x, add);
     return status;
 }
 
 /* Within a collective section, so the status is this rank's own. */
 static tw_status solve_one(tw_shared_lines *self, const tw_array *b, const tw_array *x, bool add, tw_error *error) {
-    if (self->sharing == TW_LINES_IN_PLACE) return tw_lines_solve(&(tw_lines *){&self->lines}, 1, b, x, add, error);
+    if (self->sharing == TW_LINES_IN_PLACE)
+        return tw_lines_solve(&(tw_line_solver *){&self->lines}, 1, b, x, add, error);
     if (self->sharing == TW_LINES_TRANSPOSED) return solve_in_pencils(self, b, x, add, error);
     tw_chunks_reduce(&self->chunks, b);
     TW_TRY(solve_in_pencils(self, &self->chunks.values, &self->chunks.values, false, error));
@@ -101,8 +105,8 @@ tw_status tw_shared_lines_solve(tw_shared_lines *self, const tw_array *b, const 
 }
 
 /* A singular line is measured from its first row, so it is measured where it is whole. */
-static tw_status audit_in_pencils(const tw_shared_lines *self, const tw_array *b, const tw_array *x, tw_solve_audit *audit,
-                                  tw_error *error) {
+static tw_status audit_in_pencils(const tw_shared_lines *self, const tw_array *b, const tw_array *x,
+                                  tw_solve_audit *audit, tw_error *error) {
     tw_pool pool = {0};
     tw_array right = tw_array_everywhere(b->type, self->pencils.shape, &pool);
     tw_status status = agree(self, "the residual of pencils", memory_status(&pool, error), error);
@@ -115,15 +119,15 @@ static tw_status audit_in_pencils(const tw_shared_lines *self, const tw_array *b
     return status;
 }
 
-tw_status tw_shared_lines_audit(const tw_shared_lines *self, const tw_array *b, const tw_array *x, tw_solve_audit *audit,
-                                tw_error *error) {
+tw_status tw_shared_lines_audit(const tw_shared_lines *self, const tw_array *b, const tw_array *x,
+                                tw_solve_audit *audit, tw_error *error) {
     if (self->sharing == TW_LINES_TRANSPOSED) return audit_in_pencils(self, b, x, audit, error);
     bool level[TW_AXES] = {false};
     level[self->lines.along] = self->sharing == TW_LINES_IN_PLACE && self->lines.has_singular;
     return tw_audit_with_halos(self->system, b, x, level, self->threads, audit, error);
 }
 
-/* A sweep destroys its right-hand side, so its residual comes from a solve apart. */
+/* A sweep destroys its right-hand side, so its residual comes from a separate solve. */
 static tw_status try_sweep(tw_shared_lines *self, const tw_array *b, tw_solve_audit *audit, tw_error *error) {
     if (!self->system->part) {
         *audit = tw_lines_try(&self->lines, b);
@@ -160,7 +164,7 @@ static tw_status sweep(stretch links, const tw_array *b, const tw_array *x, bool
         *is_suspect |= self->sharing == TW_LINES_TRANSPOSED || self->chunks.has_overflowed;
         return status;
     }
-    tw_lines *lines[TW_AXES];
+    tw_line_solver *lines[TW_AXES];
     for (int i = 0; i < links.count; i++) {
         lines[i] = &links.chain[links.first + i]->lines;
         lines[i]->is_watched = true;

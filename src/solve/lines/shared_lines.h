@@ -2,8 +2,8 @@
 #ifndef TW_SOLVE_LINES_SHARED_LINES_H
 #define TW_SOLVE_LINES_SHARED_LINES_H
 
-#include "solve/lines/chunks.h"
 #include "solve/core/pencils.h"
+#include "solve/lines/chunks.h"
 
 typedef enum tw_sharing {
     TW_LINES_IN_PLACE,  /* no line leaves its rank */
@@ -18,8 +18,8 @@ typedef struct tw_shared_lines {
     tw_chunks chunks;
     tw_transfer transfer;
     tw_band_system pencils;
-    tw_array values; /* in the pencils */
-    tw_lines lines;  /* of the pencils, if there are any */
+    tw_array values;      /* in the pencils */
+    tw_line_solver lines; /* of the pencils, if there are any */
 } tw_shared_lines;
 
 /* As tw_lines_prepare. */
@@ -29,9 +29,9 @@ tw_status tw_shared_lines_prepare(tw_shared_lines *self, const tw_band_system *s
 /* x may be b. If it is not, b ends as it began. */
 tw_status tw_shared_lines_solve(tw_shared_lines *self, const tw_array *b, const tw_array *x, tw_error *error);
 
-/* Of the latest solve. */
-tw_status tw_shared_lines_audit(const tw_shared_lines *self, const tw_array *b, const tw_array *x, tw_solve_audit *audit,
-                                tw_error *error);
+/* Audits the latest solve. */
+tw_status tw_shared_lines_audit(const tw_shared_lines *self, const tw_array *b, const tw_array *x,
+                                tw_solve_audit *audit, tw_error *error);
 
 /* As tw_solver_alternate, with arrays that have the system's axes. */
 tw_status tw_shared_lines_alternate(tw_shared_lines *const *chain, int count, const tw_array *increment,

@@ -24,7 +24,8 @@ TW_KERNEL(BLOCKS_OF(64, 8)) TYPED(thomas)(LINE_PARAMETERS) {
     i64 line = thread_number();
     if (line >= set.lines) return;
     TW_GLOBAL const double *factors = matrices + row_at(set, line, 0);
-    TYPED(line) from = TYPED(line_in)(set, b, right, line), work = TYPED(line_in)(set, y, between, line);
+    TYPED(line) from = TYPED(line_in)(set, b, right, line);
+    TYPED(line) work = TYPED(line_in)(set, y, between, line);
     TYPED(line) to = TYPED(line_in)(set, x, unknowns, line);
     enum { BATCH = 8 };
     real carried = 0, values[BATCH], entries[BATCH], pivots[BATCH], addends[BATCH];
@@ -36,8 +37,11 @@ TW_KERNEL(BLOCKS_OF(64, 8)) TYPED(thomas)(LINE_PARAMETERS) {
             entries[n] = FACTOR(i, -1);
         }
 #pragma unroll
-        for (int n = 0; n < BATCH; n++)
-            if (first + n < set.length) AT(work, first + n) = carried = values[n] - entries[n] * carried;
+        for (int n = 0; n < BATCH; n++) {
+            if (first + n >= set.length) continue;
+            carried = values[n] - entries[n] * carried;
+            AT(work, first + n) = carried;
+        }
     }
     for (i64 last = set.length - 1; last >= 0; last -= BATCH) {
 #pragma unroll
@@ -102,8 +106,10 @@ TW_KERNEL(BLOCKS_OF(64, 8)) TYPED(substitute)(LINE_PARAMETERS, TW_GLOBAL real *s
     i64 line = thread_number();
     if (line >= set.lines) return;
     TW_GLOBAL const double *factors = matrices + row_at(set, line, 0);
-    TYPED(line) from = TYPED(line_in)(set, b, right, line), work = TYPED(line_in)(set, y, between, line);
-    TYPED(line) to = TYPED(line_in)(set, x, unknowns, line), ones = {spare + line, set.lines};
+    TYPED(line) from = TYPED(line_in)(set, b, right, line);
+    TYPED(line) work = TYPED(line_in)(set, y, between, line);
+    TYPED(line) to = TYPED(line_in)(set, x, unknowns, line);
+    TYPED(line) ones = {spare + line, set.lines};
     bool singular = fabs(FACTOR(set.length - 1, 0)) == (real)SINGULAR_PIVOT;
     for (i64 i = 0; i < set.length; i++) AT(work, i) = AT(from, i);
     TYPED(forward)(set, factors, work);

@@ -87,7 +87,8 @@ static tw_status audit_solve(tw_solver *solver, const tw_array *b, const tw_arra
     const tw_tridiagonal_state *self = tw_solver_state(solver);
     bool is_wide = widens(&solver->options);
     if (tw_solver_is_on_device(solver))
-        return audit_on_device(solver, is_wide ? wide_operand(solver, &self->device_wide_x) : solver->device.x, audit, error);
+        return audit_on_device(solver, is_wide ? wide_operand(solver, &self->device_wide_x) : solver->device.x, audit,
+                               error);
     if (is_wide) return tw_shared_lines_audit(&self->lines, &self->wide_b, &self->wide_x, audit, error);
     return tw_shared_lines_audit(&self->lines, b, x, audit, error);
 }

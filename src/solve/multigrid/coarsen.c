@@ -1,10 +1,12 @@
+/* Makes the next coarser level by semicoarsening, in three steps. It relaxes a constant to see what a smooth error
+ * looks like, finds the interpolation P from that and the matrix, and forms the Galerkin product P^T A P. */
 #include "solve/multigrid/coarsen.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#include "solve/iterative/operations.h"
 #include "solve/iterative/halo.h"
+#include "solve/iterative/operations.h"
 
 /* The fine points at `index` along the axis that go with a coarse line: the i-th is at start + i * spacing. */
 typedef struct fine_run {
@@ -20,14 +22,20 @@ typedef struct building {
     tw_coarsening *step;
     tw_vector *const *scratch;
     tw_vector *ones, *sums; /* coarse vectors */
-    bool linear;
+    bool linear;            /* interpolation does not follow the matrix; see is_fourth_order */
 } building;
 
-/* A constant, relaxed towards A v = 0, shows how smooth errors fall off near boundaries and Dirichlet points. It ends in scratch[0]. */
+/* A constant, relaxed towards A v = 0, shows how smooth errors fall off near boundaries and Dirichlet points. It ends
+ * in scratch[0]. */
 static void make_smooth_vector(const tw_stencil *fine, const tw_vector *zeros, tw_vector *const scratch[2]) {
     tw_vector_op ops[5] = {{.kind = TW_VEC_SET, .out = scratch[0], .alpha = 1, .matrix = fine}};
     for (int i = 1; i < TW_COUNT(ops); i++)
-        ops[i] = (tw_vector_op){.kind = TW_VEC_JACOBI, .in = scratch[1 - i % 2], .other = zeros, .out = scratch[i % 2], .alpha = 1, .matrix = fine};
+        ops[i] = (tw_vector_op){.kind = TW_VEC_JACOBI,
+                                .in = scratch[1 - i % 2],
+                                .other = zeros,
+                                .out = scratch[i % 2],
+                                .alpha = 1,
+                                .matrix = fine};
     int run = fine->subdomain ? TW_CYCLE_SWEEPS : TW_COUNT(ops);
     for (int done = 0; done < TW_COUNT(ops); done += run) {
         int count = (int)tw_min(run, TW_COUNT(ops) - done);
@@ -51,8 +59,8 @@ static void set_weights(double *low, double *high, double sink, double left, dou
     *high = (1 - share) * total;
 }
 
-/* A fourth-order operator, known by the vanishing second moment of its middle row, pays dearly for the slightest kink.
- * So between two neighbours it takes linear interpolation. */
+/* A fourth-order operator, known by the vanishing second moment of its middle row, gives a large residual for any kink
+ * in the interpolant. So between two neighbours it takes linear interpolation. */
 static bool is_fourth_order(const tw_stencil *fine, int axis) {
     struct {
         double moment, size;
@@ -76,7 +84,7 @@ static void cut_off_subdomain(const tw_coarsening *step, int64_t index, double *
         memset(high, 0, (size_t)step->fine->shape[2] * sizeof *high);
 }
 
-static void weigh_line(const void *context, int64_t line, tw_worker *worker) {
+static void find_weights(const void *context, int64_t line, tw_worker *worker) {
     (void)worker;
     const building *job = context;
     const tw_stencil *fine = job->step->fine, *coarse = &job->step->coarse;
@@ -86,7 +94,8 @@ static void weigh_line(const void *context, int64_t line, tw_worker *worker) {
     fine_run run = find_run(job->step, line, index);
     int64_t count = fine->shape[2] / run.spacing;
     const double *unit = tw_stencil_entries(fine, run.line, TW_SLOT_WEIGHT) + run.start;
-    double *low = job->step->weight[0]->values + line * coarse->pitch, *high = job->step->weight[1]->values + line * coarse->pitch;
+    double *low = job->step->weight[0]->values + line * coarse->pitch,
+           *high = job->step->weight[1]->values + line * coarse->pitch;
     for (int k = 0; k < fine->count; k++) {
         if (!fine->offset[k][axis]) continue;
         const double *entry = tw_stencil_entries(fine, run.line, TW_SLOTS + k) + run.start;
@@ -95,8 +104,10 @@ static void weigh_line(const void *context, int64_t line, tw_worker *worker) {
     }
     const double *sum = fine->line[run.line] + run.start,
                  *centre = job->scratch[0]->values + run.line * fine->pitch + run.start;
-    const double *left = axis == 2 ? centre - 1 : job->scratch[0]->values + tw_start_in(fine, coarse, line, axis, index - 1);
-    const double *right = axis == 2 ? centre + 1 : job->scratch[0]->values + tw_start_in(fine, coarse, line, axis, index + 1);
+    const double *left =
+        axis == 2 ? centre - 1 : job->scratch[0]->values + tw_start_in(fine, coarse, line, axis, index - 1);
+    const double *right =
+        axis == 2 ? centre + 1 : job->scratch[0]->values + tw_start_in(fine, coarse, line, axis, index + 1);
     for (int64_t i = 0, j = 0; i < count; i++, j += run.spacing)
         set_weights(low + i, high + i, sum[j] * unit[j], left[j], centre[j], right[j]);
     for (int64_t i = 0; i < count && job->linear; i++)
@@ -109,13 +120,16 @@ static void weigh_line(const void *context, int64_t line, tw_worker *worker) {
 /* The coarse row sums are P^T A P 1. Found this way they are free of the cancellation in summing the entries. */
 static void find_row_sums(const building *job) {
     const tw_coarsening *step = job->step;
-    const tw_vector_op on_fine[] = {{.kind = TW_VEC_SET, .out = job->scratch[0], .matrix = step->fine},
-                               {.kind = TW_VEC_PROLONG, .in = job->ones, .out = job->scratch[0], .matrix = step->fine, .step = step},
-                               {.kind = TW_VEC_MATVEC, .in = job->scratch[0], .out = job->scratch[1], .matrix = step->fine}};
+    const tw_vector_op on_fine[] = {
+        {.kind = TW_VEC_SET, .out = job->scratch[0], .matrix = step->fine},
+        {.kind = TW_VEC_PROLONG, .in = job->ones, .out = job->scratch[0], .matrix = step->fine, .step = step},
+        {.kind = TW_VEC_MATVEC, .in = job->scratch[0], .out = job->scratch[1], .matrix = step->fine}};
     tw_set_up_ops(&(tw_vector_op){.kind = TW_VEC_SET, .out = job->ones, .alpha = 1, .matrix = &step->coarse}, 1);
     tw_set_up_ops(on_fine, TW_COUNT(on_fine));
     tw_set_up_ops(
-        &(tw_vector_op){.kind = TW_VEC_RESTRICT, .in = job->scratch[1], .out = job->sums, .matrix = &step->coarse, .step = step}, 1);
+        &(tw_vector_op){
+            .kind = TW_VEC_RESTRICT, .in = job->scratch[1], .out = job->sums, .matrix = &step->coarse, .step = step},
+        1);
 }
 
 /* A fine point is interpolated from one or two coarse points, starting at `left`, with the weights at `index`.
@@ -128,8 +142,8 @@ typedef struct parents {
 static parents find_parents(const tw_coarsening *step, int64_t point) {
     int64_t length = step->fine->shape[step->axis];
     if (!step->fine->periodic[step->axis]) return (parents){point >> 1, point >> 1, 1 + (int)(point & 1)};
-    int64_t turns = point < 0 ? -1 : point >= length, home = point - turns * length;
-    return (parents){turns * step->coarse.shape[step->axis] + home / 2, home / 2, 1 + (int)(home % 2)};
+    int64_t periods = point < 0 ? -1 : point >= length, home = point - periods * length;
+    return (parents){periods * step->coarse.shape[step->axis] + home / 2, home / 2, 1 + (int)(home % 2)};
 }
 
 /* Whether the restriction to coarse point `index` takes in the fine point `side` from it. */
@@ -238,7 +252,8 @@ static int strongest_axis(const tw_stencil *fine) {
 static tw_status lay_out(tw_coarsening *step, tw_pool *pool, tw_error *error) {
     tw_stencil *coarse = &step->coarse;
     int axis = step->axis, reach = step->fine->reach[axis];
-    int64_t length = coarse->shape[axis] = (step->fine->shape[axis] + 1) / 2;
+    int64_t length = (step->fine->shape[axis] + 1) / 2;
+    coarse->shape[axis] = length;
     bool periodic = coarse->periodic[axis], seam = periodic && step->fine->shape[axis] % 2 && reach > 1;
     coarse->reach[axis] = (int)tw_min((reach + 2 + seam) / 2, periodic ? length / 2 : length - 1);
     TW_TRY(tw_stencil_lay_out(coarse, pool, error));
@@ -258,14 +273,14 @@ static tw_status lay_out_shared(tw_coarsening *step, tw_pool *pool, tw_error *er
         grid.shape[axis] = subdomain->axes[axis].length;
         grid.periodic[axis] = subdomain->axes[axis].periodic;
     }
-    tw_coarsening whole = {&grid, grid, .axis = step->axis};
+    tw_coarsening whole = {.fine = &grid, .coarse = grid, .axis = step->axis};
     TW_TRY(lay_out(&whole, pool, error));
     return tw_stencil_like(&step->coarse, &whole.coarse, tw_subdomain_halve(subdomain, step->axis, pool), pool, error);
 }
 
 tw_status tw_coarsen(tw_coarsening *step, const tw_stencil *fine, const tw_vector *zeros, tw_vector *const scratch[2],
                      tw_pool *pool, tw_error *error) {
-    *step = (tw_coarsening){fine, *fine, .axis = strongest_axis(fine)};
+    *step = (tw_coarsening){.fine = fine, .coarse = *fine, .axis = strongest_axis(fine)};
     TW_TRY(fine->subdomain ? lay_out_shared(step, pool, error) : lay_out(step, pool, error));
     for (int i = 0; i < 2; i++) {
         step->weight[i] = tw_stencil_vector(&step->coarse, pool);
@@ -273,10 +288,15 @@ tw_status tw_coarsen(tw_coarsening *step, const tw_stencil *fine, const tw_vecto
     }
     TW_TRY(tw_stencil_agree(fine, pool, error));
 
-    building job = {step, scratch, step->spare[0], step->spare[1], !fine->arena && is_fourth_order(fine, step->axis)};
+    building job = {.step = step,
+                    .scratch = scratch,
+                    .ones = step->spare[0],
+                    .sums = step->spare[1],
+                    .linear = !fine->arena && is_fourth_order(fine, step->axis)};
     make_smooth_vector(fine, zeros, scratch);
-    tw_set_up((tw_vector_op){.kind = TW_SETUP_WEIGHTS, .in = scratch[0], .matrix = &step->coarse, .step = step}, weigh_line, &job);
+    tw_set_up((tw_vector_op){.kind = TW_SETUP_WEIGHTS, .in = scratch[0], .matrix = &step->coarse, .step = step},
+              find_weights, &job);
     find_row_sums(&job);
-    return tw_stencil_fill(&step->coarse, fill_coarse_line, &job, &(tw_vector_op){.kind = TW_SETUP_GALERKIN, .in = job.sums, .step = step},
-                           1, pool, error);
+    return tw_stencil_fill(&step->coarse, fill_coarse_line, &job,
+                           &(tw_vector_op){.kind = TW_SETUP_GALERKIN, .in = job.sums, .step = step}, 1, pool, error);
 }

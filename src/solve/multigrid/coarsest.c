@@ -1,3 +1,5 @@
+/* Expands the coarsest stencil to a dense matrix, factors it as L U without pivoting, and inverts both triangles, so
+ * that each later solve is two matrix-vector products, which a device can do in parallel. */
 #include "solve/multigrid/coarsest.h"
 
 /* The off-diagonal entries are a[row * n + column]. As in the banded solver, pivots come from the rows' sums. */
@@ -57,7 +59,8 @@ static void invert(const dense *m, double *table) {
             subtract_multiple(table + j * n, multiplier, table + i * n, i + 1, n);
         }
     for (int64_t j = 0; j < n; j++) {
-        double reciprocal = table[j * n + j] = m->a[j * n + j];
+        double reciprocal = m->a[j * n + j];
+        table[j * n + j] = reciprocal;
         for (int64_t k = 0; k < j; k++)
             if (m->a[k * n + j] != 0)
                 subtract_multiple(table + j * n, m->a[k * n + j] * reciprocal, table + k * n, 0, k + 1);

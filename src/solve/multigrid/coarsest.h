@@ -1,5 +1,5 @@
-/* The exact solve at the bottom of a multigrid hierarchy, as two dense triangular products. They stand in for the many
- * visits that a W-cycle would pay to tiny grids, each of which costs a device several launches. */
+/* The exact solve on the coarsest grid of multigrid, as two dense triangular products. They replace the many visits
+ * that a W-cycle would pay to tiny grids, each of which costs a device several launches. */
 #ifndef TW_SOLVE_MULTIGRID_COARSEST_H
 #define TW_SOLVE_MULTIGRID_COARSEST_H
 

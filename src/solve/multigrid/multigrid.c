@@ -2,11 +2,11 @@
  * which halves one axis at a time (coarsen.c), down to a grid that is small enough to solve exactly (coarsest.c). The
  * smoother is two weighted Jacobi sweeps. Ranks share the levels until one is small, and then each rank has a copy of
  * the rest. */
-#include "solve/multigrid/coarsest.h"
 #include "solve/iterative/arena.h"
+#include "solve/iterative/halo.h"
 #include "solve/iterative/problem_space.h"
 #include "solve/iterative/solver.h"
-#include "solve/iterative/halo.h"
+#include "solve/multigrid/coarsest.h"
 
 enum { MOST_LEVELS = 64 };
 
@@ -14,11 +14,11 @@ typedef struct level {
     const tw_stencil *matrix;
     tw_coarsening down;
     tw_vector *b;
-    tw_vector *x[2];        /* the answer, and scratch */
+    tw_vector *x[2];     /* the answer, and scratch */
     int visits;          /* to the level below, in each cycle */
     const double *table; /* of the coarsest level only; see coarsest.h */
     /* Below a shared level, whose halved halos are too thin to work in: the same matrix in a subdomain of full depth,
-     * and the ways there and back. */
+     * and the exchanges that move vectors there and back. */
     tw_stencil widened;
     const tw_subdomain_exchange *there, *back;
 } level;
@@ -36,13 +36,20 @@ typedef struct multigrid {
 static const double omega[] = {1.15, 2.3};
 
 static tw_vector_op sweep(const level *at, int number, const tw_vector *b) {
-    return (tw_vector_op){.kind = TW_VEC_JACOBI, .in = at->x[number], .other = b, .out = at->x[1 - number], .alpha = omega[number], .matrix = at->matrix};
+    return (tw_vector_op){.kind = TW_VEC_JACOBI,
+                          .in = at->x[number],
+                          .other = b,
+                          .out = at->x[1 - number],
+                          .alpha = omega[number],
+                          .matrix = at->matrix};
 }
 
 static void restrict_defect(const tw_problem *problem, const level *at) {
     const tw_coarsening *down = &at->down;
     tw_vector *halved = at[1].there ? down->spare[0] : at[1].b;
-    tw_vector_op_run(problem, (tw_vector_op){.kind = TW_VEC_RESTRICT, .in = at->x[1], .out = halved, .matrix = &down->coarse, .step = down});
+    tw_vector_op_run(
+        problem,
+        (tw_vector_op){.kind = TW_VEC_RESTRICT, .in = at->x[1], .out = halved, .matrix = &down->coarse, .step = down});
     if (at[1].there) tw_stencil_move_vector(at[1].there, &down->coarse, halved, at[1].matrix, at[1].b);
 }
 
@@ -53,17 +60,28 @@ static const tw_vector *fetch_correction(const level *at) {
     return at->down.spare[0];
 }
 
-/* If the level is shared, b has its halo. From zero, the way down leaves the defect good for one stencil beyond the
- * block, which restriction needs, and x for two, which the way up needs. */
+/* One cycle from this level down, which leaves its answer in x[0]. If the level is shared, b has its halo. Starting
+ * from zero, the smoothing then leaves the defect valid for one stencil beyond the block, which restriction needs, and
+ * x for two, which the later smoothing needs. So neither needs a halo exchange of its own. */
 static void cycle(const multigrid *self, const level *at, const tw_vector *b, bool from_zero) {
     const tw_problem *problem = self->problem;
     if (at->table) {
-        tw_vector_op_run(problem, (tw_vector_op){.kind = TW_VEC_TRMV_LOWER, .in = b, .out = at->x[1], .table = at->table, .matrix = at->matrix});
-        tw_vector_op_run(problem, (tw_vector_op){.kind = TW_VEC_TRMV_UPPER, .in = at->x[1], .out = at->x[0], .table = at->table, .matrix = at->matrix});
+        tw_vector_op_run(
+            problem,
+            (tw_vector_op){
+                .kind = TW_VEC_TRMV_LOWER, .in = b, .out = at->x[1], .table = at->table, .matrix = at->matrix});
+        tw_vector_op_run(
+            problem,
+            (tw_vector_op){
+                .kind = TW_VEC_TRMV_UPPER, .in = at->x[1], .out = at->x[0], .table = at->table, .matrix = at->matrix});
         return;
     }
-    tw_vector_op down[] = {sweep(at, 0, b), sweep(at, 1, b), {.kind = TW_VEC_DEFECT, .in = at->x[0], .other = b, .out = at->x[1], .matrix = at->matrix}};
-    if (from_zero) down[0] = (tw_vector_op){.kind = TW_VEC_DIAGONAL_SCALE, .in = b, .out = at->x[1], .alpha = omega[0], .matrix = at->matrix};
+    tw_vector_op down[] = {sweep(at, 0, b),
+                           sweep(at, 1, b),
+                           {.kind = TW_VEC_DEFECT, .in = at->x[0], .other = b, .out = at->x[1], .matrix = at->matrix}};
+    if (from_zero)
+        down[0] = (tw_vector_op){
+            .kind = TW_VEC_DIAGONAL_SCALE, .in = b, .out = at->x[1], .alpha = omega[0], .matrix = at->matrix};
     if (from_zero || !at->matrix->subdomain) {
         tw_vector_ops_run(problem, down, TW_COUNT(down));
     } else {
@@ -75,14 +93,15 @@ static void cycle(const multigrid *self, const level *at, const tw_vector *b, bo
     restrict_defect(problem, at);
     int visits = self->v_cycles_only || at[1].table ? 1 : at->visits;
     for (int i = 0; i < visits; i++) cycle(self, at + 1, at[1].b, i == 0);
-    tw_vector_op up[] = {{.kind = TW_VEC_PROLONG, .in = fetch_correction(at), .out = at->x[0], .matrix = at->matrix, .step = &at->down},
-                    sweep(at, 0, b),
-                    sweep(at, 1, b)};
+    tw_vector_op up[] = {
+        {.kind = TW_VEC_PROLONG, .in = fetch_correction(at), .out = at->x[0], .matrix = at->matrix, .step = &at->down},
+        sweep(at, 0, b),
+        sweep(at, 1, b)};
     tw_vector_ops_run(problem, up, TW_COUNT(up));
 }
 
-/* At a free boundary the second difference is that of the next point in, so the diagonal has the wrong sign, which ruins
- * smoothing and the Galerkin product. The cycle sees a boundary with no gradient there instead. */
+/* At a free boundary the second difference is that of the next point in, so the diagonal has the wrong sign, which
+ * ruins smoothing and the Galerkin product. The cycle sees a boundary with no gradient there instead. */
 static void replace_free_boundary(const tw_stencil *matrix, int64_t line, int axis, int inward, double *entries) {
     int offset[TW_AXES] = {0};
     offset[axis] = 2 * inward;
@@ -109,7 +128,8 @@ static void scale_rows(const void *source, int64_t line, double *entries) {
     for (int slot = 0; slot < TW_SLOTS + matrix->count; slot++)
         for (int64_t i = 0; i < matrix->shape[2]; i++)
             entries[slot * matrix->width + i] = scale[i] * tw_stencil_entries(matrix, line, slot)[i];
-    for (int face = 0; face < 2 * TW_AXES; face++) replace_free_boundary(matrix, line, face / 2, face % 2 ? -1 : 1, entries);
+    for (int face = 0; face < 2 * TW_AXES; face++)
+        replace_free_boundary(matrix, line, face / 2, face % 2 ? -1 : 1, entries);
 }
 
 /* Going down twice each time that every axis has been halved once makes a W-cycle. That keeps the iterations from
@@ -145,8 +165,9 @@ static void list_levels_in_arena(const multigrid *self) {
 static tw_status share_level(level *at, const tw_stencil *halved, tw_pool *pool, tw_error *error) {
     bool is_small = tw_stencil_unknowns(halved) <= TW_SMALL_STENCIL;
     tw_subdomain *subdomain =
-        is_small ? tw_subdomain_alone(halved->subdomain, pool)
-                 : tw_subdomain_plan_halo(tw_subdomain_widen(halved->subdomain, TW_CYCLE_SWEEPS, halved->reach, pool), pool);
+        is_small
+            ? tw_subdomain_alone(halved->subdomain, pool)
+            : tw_subdomain_plan_halo(tw_subdomain_widen(halved->subdomain, TW_CYCLE_SWEEPS, halved->reach, pool), pool);
     TW_TRY(tw_stencil_like(&at->widened, halved, subdomain, pool, error));
     at->matrix = &at->widened;
     at->there = tw_subdomain_plan_exchange(halved->subdomain, subdomain, pool);
@@ -159,21 +180,24 @@ static tw_status share_level(level *at, const tw_stencil *halved, tw_pool *pool,
 }
 
 static tw_status prepare(const tw_problem *problem, tw_pool *pool, void **state, tw_error *error) {
-    multigrid *self = *state = tw_pool_zeros(pool, 1, sizeof *self);
+    multigrid *self = tw_pool_zeros(pool, 1, sizeof *self);
     if (!self) return tw_fail_memory(error);
+    *state = self;
     self->problem = problem;
     self->scaled = problem->matrix;
     if (!problem->unscaled || !problem->symmetrisable)
         TW_TRY(tw_stencil_fill(&self->scaled, scale_rows, problem,
-                               &(tw_vector_op){.kind = TW_SETUP_SCALE_ROWS, .source = &problem->matrix}, 1, pool, error));
+                               &(tw_vector_op){.kind = TW_SETUP_SCALE_ROWS, .source = &problem->matrix}, 1, pool,
+                               error));
     level *at = self->levels;
     at->matrix = &self->scaled;
-    tw_vector **vectors[] = {&self->work.shadow, &self->work.p, &self->work.v, &self->work.t, &at->b, &at->x[0], &at->x[1]};
+    tw_vector **vectors[] = {&self->work.shadow, &self->work.p, &self->work.v, &self->work.t, &at->b,
+                             &at->x[0],          &at->x[1]};
     for (int i = 0; i < TW_COUNT(vectors); i++) *vectors[i] = tw_stencil_vector(at->matrix, pool);
     for (int depth = 0; !pool->failed && !is_coarsest(at->matrix); depth++, at++) {
         TW_TRY(tw_coarsen(&at->down, at->matrix, at->b, at->x, pool, error));
         at->visits = count_visits(depth, problem->system->rank);
-        at[1] = (level){&at->down.coarse, .x = {at->down.spare[0], at->down.spare[1]}};
+        at[1] = (level){.matrix = &at->down.coarse, .x = {at->down.spare[0], at->down.spare[1]}};
         if (at->matrix->subdomain) TW_TRY(share_level(at + 1, &at->down.coarse, pool, error));
         at[1].b = tw_stencil_vector(at[1].matrix, pool);
     }
@@ -190,7 +214,8 @@ static const tw_vector *precondition(const void *context, tw_vector *direction) 
     const tw_problem *problem = self->problem;
     int key = 2 * self->v_cycles_only + (direction == self->work.p);
     if (tw_device_arena_replay(problem->arena, key)) return answer;
-    if (!problem->unscaled) tw_vector_op_run(problem, (tw_vector_op){.kind = TW_VEC_ROW_SCALE, .in = direction, .out = self->levels[0].b});
+    if (!problem->unscaled)
+        tw_vector_op_run(problem, (tw_vector_op){.kind = TW_VEC_ROW_SCALE, .in = direction, .out = self->levels[0].b});
     tw_vector *b = problem->unscaled ? direction : self->levels[0].b;
     tw_stencil_exchange_halo(&self->scaled, b);
     cycle(self, self->levels, b, true);
@@ -203,14 +228,16 @@ static const tw_vector *precondition(const void *context, tw_vector *direction) 
  * matrix can creep on for thousands of cycles, and so must make real progress. */
 static tw_krylov_result run_krylov(const multigrid *self, double target, int patience) {
     const tw_problem *problem = self->problem;
-    tw_krylov_system system = {.space = tw_problem_space(problem), .matrix = tw_problem_operator(problem),
+    tw_krylov_system system = {.space = tw_problem_space(problem),
+                               .matrix = tw_problem_operator(problem),
                                .preconditioner = {.context = self, .apply = precondition}};
-    tw_krylov_limits limits = {.target = target, .progress = problem->indefinite ? 0.1 : 1, .patience = patience, .most_iterations = 2000};
+    tw_krylov_limits limits = {
+        .target = target, .progress = problem->indefinite ? 0.1 : 1, .patience = patience, .most_iterations = 2000};
     return tw_bicgstab(&system, &self->work, &limits, problem->x, problem->r);
 }
 
-/* On an indefinite or strongly nonsymmetric matrix a coarse level may amplify some errors, and a W-cycle compounds that. So if it
- * fails, V-cycles get a longer try. The caller finds the true residual, and calls again if need be. */
+/* On an indefinite or strongly nonsymmetric matrix a coarse level may amplify some errors, and a W-cycle compounds
+ * that. So if it fails, V-cycles get a longer try. The caller finds the true residual, and calls again if need be. */
 static int64_t improve(void *state, int64_t done, double residual, double target) {
     multigrid *self = state;
     double enough = pow(fmax(0.9 * target, 1e-12 * residual) * self->problem->b_norm, 2);
@@ -225,7 +252,8 @@ static int64_t improve(void *state, int64_t done, double residual, double target
     return cycles + run_krylov(self, enough, self->problem->indefinite ? 60 : 400).iterations;
 }
 
-const tw_iterative_method tw_iteration_multigrid = {.share = 1, .progress = 0.5, .coarsens = true, .prepare = prepare, .improve = improve};
+const tw_iterative_method tw_iteration_multigrid = {
+    .share = 1, .progress = 0.5, .coarsens = true, .prepare = prepare, .improve = improve};
 
 /* One axis is halved at a time, so the coarse grids together have as many points as the finest. Each has five vectors,
  * and a stencil that fills out along the axes that have been halved. Its lines repeat less, as the boundaries are
@@ -238,8 +266,10 @@ static double bytes(const tw_footprint *footprint) {
     for (int axis = 0; axis < TW_AXES; axis++) box *= 2 * system->reach[axis] + 1;
     double coarse_slots = TW_SLOTS - 1 + (system->rank == 3 ? 0.8 : 1) * box;
     double doubles = FINE_VECTORS + COARSE_VECTORS + SHARED_VECTORS * footprint->is_shared +
-           census.distinct * (2 + census.has_pins) * census.slots + fmin(1, 4 * census.distinct) * coarse_slots;
+                     census.distinct * (2 + census.has_pins) * census.slots +
+                     fmin(1, 4 * census.distinct) * coarse_slots;
     return doubles * census.vector_bytes;
 }
 
-const tw_solver_type tw_solver_multigrid = {TW_ITERATIVE_SOLVER, .name = "multigrid", .iteration = &tw_iteration_multigrid, .bytes = bytes};
+const tw_solver_type tw_solver_multigrid = {TW_ITERATIVE_SOLVER, .name = "multigrid",
+                                            .iteration = &tw_iteration_multigrid, .bytes = bytes};

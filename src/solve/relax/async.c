@@ -21,8 +21,9 @@ typedef struct async {
 } async;
 
 static tw_status prepare_async(const tw_problem *problem, tw_pool *pool, void **state, tw_error *error) {
-    async *self = *state = tw_pool_take(pool, 1, sizeof *self);
+    async *self = tw_pool_take(pool, 1, sizeof *self);
     if (!self) return tw_fail_memory(error);
+    *state = self;
     TW_TRY(tw_jacobi_prepare(&self->jacobi, problem, pool, error));
     tw_slices slices = tw_stencil_slices(&problem->matrix);
     self->slab_count = (int)tw_max(1, tw_min(problem->matrix.threads, slices.count / (2 * slices.reach + 1)));
@@ -38,7 +39,7 @@ static void jacobi_line(const tw_jacobi *self, int sweep, int64_t line) {
                      self->x[1 - sweep % 2]->values + line * matrix->pitch);
 }
 
-/* Copies slices lo to hi, which lie in the slab of `owner`, up to a turn round the axis. */
+/* Copies slices lo to hi, which lie in the slab of `owner`, and may wrap round the axis. */
 static void copy_slices(const async *self, int owner, int64_t lo, int64_t hi, const tw_vector *from, tw_vector *to) {
     const tw_stencil *matrix = &self->jacobi.problem->matrix;
     int64_t lines = tw_stencil_slices(matrix).lines;
@@ -85,7 +86,12 @@ static int64_t improve_async(void *state, int64_t done, double residual, double 
     return tw_jacobi_sweeps_after(done);
 }
 
-static const tw_iterative_method method = {.share = 0.5, .progress = 0.999, .patient = true, .prepare = prepare_async, .improve = improve_async, .on_ranks = &tw_iteration_async_ranks};
+static const tw_iterative_method method = {.share = 0.5,
+                                           .progress = 0.999,
+                                           .patient = true,
+                                           .prepare = prepare_async,
+                                           .improve = improve_async,
+                                           .on_ranks = &tw_iteration_async_ranks};
 
 static double bytes(const tw_footprint *footprint) {
     return tw_iterative_bytes(footprint, 3);

@@ -3,12 +3,12 @@
  * *vote*, which decides whether to stop and compute the true residual.
  *
  * A vote adds up residuals from different moments, so it proves nothing, and only ends a *spell* of sweeps. All ranks
- * learn that from the same vote, send a last message on every link, and receive up to the last. Then x stands still, and
- * the caller finds its true residual. */
+ * learn that from the same vote, send a last message on every link, and receive up to the last. Then x stands still,
+ * and the caller finds its true residual. */
 #include <string.h>
 
-#include "solve/relax/jacobi.h"
 #include "solve/iterative/halo.h"
+#include "solve/relax/jacobi.h"
 
 /* The tags are those of the halo exchange, moved past them. */
 enum { TAG_SHIFT = TW_SUBDOMAIN_TAGS, SWEEPS_BETWEEN_VOTES = 32 };
@@ -28,7 +28,7 @@ typedef struct link {
 typedef struct async {
     tw_jacobi jacobi;
     const tw_exchange_plan *plan; /* whose buffer keeps the latest halo */
-    link *links; /* those that receive, and then those that send */
+    link *links;                  /* those that receive, and then those that send */
     int incoming, count;
     int64_t rounds, uncounted; /* in this spell; of the slowest rank's sweeps in this solve */
 } async;
@@ -86,8 +86,8 @@ static void send(const async *self) {
         if (!tw_request_is_done(self->plan->ranks, &at->request)) continue;
         *at->message = more;
         tw_stencil_pack(&problem->matrix, problem->x, &at->planned->box, at->message + 1);
-        at->request = tw_ranks_hand_over(self->plan->ranks, at->planned->rank, at->planned->tag + TAG_SHIFT, at->message,
-                                         sizeof more + box_bytes(at));
+        at->request = tw_ranks_hand_over(self->plan->ranks, at->planned->rank, at->planned->tag + TAG_SHIFT,
+                                         at->message, sizeof more + box_bytes(at));
     }
 }
 
@@ -111,10 +111,13 @@ enum { SQUARES, SCALED_SUM, RANKS_BEHIND, QUESTIONS };
 
 static void fill_ballot(const async *self, int64_t quota, double ballot[QUESTIONS]) {
     const tw_problem *problem = self->jacobi.problem;
-    ballot[SQUARES] = tw_vector_op_run_local(problem, (tw_vector_op){.kind = TW_VEC_RESIDUAL_DOT, .other = problem->r}).sum[0];
+    ballot[SQUARES] =
+        tw_vector_op_run_local(problem, (tw_vector_op){.kind = TW_VEC_RESIDUAL_DOT, .other = problem->r}).sum[0];
     ballot[SCALED_SUM] = 0;
     if (problem->singular)
-        ballot[SCALED_SUM] = tw_vector_op_run_local(problem, (tw_vector_op){.kind = TW_VEC_RESIDUAL_DOT, .other = problem->scale}).sum[0];
+        ballot[SCALED_SUM] =
+            tw_vector_op_run_local(problem, (tw_vector_op){.kind = TW_VEC_RESIDUAL_DOT, .other = problem->scale})
+                .sum[0];
     ballot[RANKS_BEHIND] = self->rounds < quota;
 }
 
@@ -173,4 +176,10 @@ static int64_t uncounted(const void *state) {
     return ((const async *)state)->uncounted;
 }
 
-const tw_iterative_method tw_iteration_async_ranks = {.share = 0.5, .progress = 0.999, .patient = true, .prepare = prepare, .improve = improve, .last_resort = improve_in_step, .uncounted = uncounted};
+const tw_iterative_method tw_iteration_async_ranks = {.share = 0.5,
+                                                      .progress = 0.999,
+                                                      .patient = true,
+                                                      .prepare = prepare,
+                                                      .improve = improve,
+                                                      .last_resort = improve_in_step,
+                                                      .uncounted = uncounted};

@@ -1,8 +1,8 @@
 /* The solver `jacobi`: weighted Jacobi sweeps between two vectors, several in each trip to memory. */
 #include "solve/relax/jacobi.h"
 
-#include "solve/iterative/solver.h"
 #include "solve/iterative/halo.h"
+#include "solve/iterative/solver.h"
 
 enum { MOST_SWEEPS = 64 };
 
@@ -10,8 +10,6 @@ enum { MOST_SWEEPS = 64 };
 int tw_jacobi_sweeps_after(int64_t done) {
     return (int)tw_min(MOST_SWEEPS, 4 + done / 16 * 2);
 }
-
-
 
 /* Undamped, Jacobi never loses the chequerboard mode of a singular Laplacian, or of a wide stencil. */
 tw_status tw_jacobi_prepare(tw_jacobi *self, const tw_problem *problem, tw_pool *pool, tw_error *error) {
@@ -33,8 +31,11 @@ static tw_status prepare_jacobi(const tw_problem *problem, tw_pool *pool, void *
 void tw_jacobi_sweep(const tw_jacobi *self, int count) {
     tw_vector_op sweeps[MOST_SWEEPS];
     for (int i = 0; i < count; i++)
-        sweeps[i] =
-            (tw_vector_op){.kind = TW_VEC_JACOBI, .in = self->x[i % 2], .other = self->problem->b, .out = self->x[1 - i % 2], .alpha = self->omega};
+        sweeps[i] = (tw_vector_op){.kind = TW_VEC_JACOBI,
+                                   .in = self->x[i % 2],
+                                   .other = self->problem->b,
+                                   .out = self->x[1 - i % 2],
+                                   .alpha = self->omega};
     tw_vector_ops_run(self->problem, sweeps, count);
 }
 
@@ -53,10 +54,12 @@ static int64_t improve_jacobi(void *state, int64_t done, double residual, double
     return count;
 }
 
-const tw_iterative_method tw_iteration_jacobi = {.share = 0.5, .progress = 0.999, .patient = true, .prepare = prepare_jacobi, .improve = improve_jacobi};
+const tw_iterative_method tw_iteration_jacobi = {
+    .share = 0.5, .progress = 0.999, .patient = true, .prepare = prepare_jacobi, .improve = improve_jacobi};
 
 static double bytes(const tw_footprint *footprint) {
     return tw_iterative_bytes(footprint, 1);
 }
 
-const tw_solver_type tw_solver_jacobi = {TW_ITERATIVE_SOLVER, .name = "jacobi", .iteration = &tw_iteration_jacobi, .bytes = bytes};
+const tw_solver_type tw_solver_jacobi = {TW_ITERATIVE_SOLVER, .name = "jacobi", .iteration = &tw_iteration_jacobi,
+                                         .bytes = bytes};

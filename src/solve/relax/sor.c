@@ -18,17 +18,18 @@ typedef struct tuning {
 typedef struct sor {
     const tw_problem *problem;
     tw_colouring colouring;
-    
+
     tuning tune;
 } sor;
 
 static tw_status prepare_sor(const tw_problem *problem, tw_pool *pool, void **state, tw_error *error) {
     const tw_stencil *matrix = &problem->matrix;
-    sor *self = *state = tw_pool_take(pool, 1, sizeof *self);
+    sor *self = tw_pool_take(pool, 1, sizeof *self);
     int64_t shade_count = matrix->shape[0] + matrix->shape[1] + matrix->shape[2];
     int *shade = tw_pool_take(pool, shade_count, sizeof *shade);
     double *lines = tw_pool_take(pool, matrix->threads * matrix->width, sizeof *lines);
     if (pool->failed) return tw_fail_memory(error);
+    *state = self;
     *self = (sor){.problem = problem, .colouring = {.shades = shade, .count = 1, .scratch = lines}};
     tw_device_arena_add_table(problem->arena, shade, shade_count * (int64_t)sizeof *shade);
     bool crossed = tw_stencil_has_cross_terms(matrix);
@@ -61,11 +62,20 @@ static void adapt_omega(tuning *tune, double residual) {
     tune->latest = residual;
     if (residual > 100 * tune->start || (lags && omega > 1)) {
         double lower = omega > 1 ? fmax(1, 2 - 2 * (2 - omega)) : omega * 0.7;
-        *tune = (tuning){.omega = lower, .ceiling = lower, .start = residual, .latest = residual, .rate_to_beat = tune->rate_to_beat, .rate_above = lags ? rate : 1};
+        *tune = (tuning){.omega = lower,
+                         .ceiling = lower,
+                         .start = residual,
+                         .latest = residual,
+                         .rate_to_beat = tune->rate_to_beat,
+                         .rate_above = lags ? rate : 1};
     } else if (steady && (omega < tune->ceiling || rate > tune->rate_above) && rate > pow(omega - 1, 0.7)) {
         double mu = (rate + omega - 1) / (omega * sqrt(rate));
         double best = 2 / (1 + sqrt(fmax(1 - mu * mu, 0)));
-        *tune = (tuning){.omega = fmin(best, 2 - (2 - omega) / 3), .ceiling = 2, .start = residual, .latest = residual, .rate_to_beat = rate};
+        *tune = (tuning){.omega = fmin(best, 2 - (2 - omega) / 3),
+                         .ceiling = 2,
+                         .start = residual,
+                         .latest = residual,
+                         .rate_to_beat = rate};
     }
 }
 
@@ -92,7 +102,8 @@ static int64_t improve_sor(void *state, int64_t done, double residual, double ta
     return tune->sweeps;
 }
 
-static const tw_iterative_method method = {.share = 0, .progress = 0.999, .patient = true, .prepare = prepare_sor, .improve = improve_sor};
+static const tw_iterative_method method = {
+    .share = 0, .progress = 0.999, .patient = true, .prepare = prepare_sor, .improve = improve_sor};
 
 static double bytes(const tw_footprint *footprint) {
     return tw_iterative_bytes(footprint, 0);
