@@ -6,7 +6,7 @@ include(OptionalLibrary)
 add_compile_options(-fno-trapping-math $<$<C_COMPILER_ID:Clang>:-Wno-pass-failed>)
 
 file(GLOB sources CONFIGURE_DEPENDS core/*.c direct/*.c iterative/*.c krylov/*.c lines/*.c multigrid/*.c relax/*.c)
-add_library(tw_solve STATIC kernels.c solve.c work.c ${sources})
+add_library(tw_solve STATIC kernels.c solve.c ${sources})
 target_link_libraries(tw_solve PUBLIC tw_ranks tw_device)
 
 # The device's kernels are one text, in which each file may use those before it.

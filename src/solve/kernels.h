@@ -3,8 +3,8 @@
 #define TW_SOLVE_KERNELS_H
 
 #include "solve/core/sums.h"
+#include "solve/core/work.h"
 #include "solve/iterative/operation_kinds.h"
-#include "solve/work.h"
 
 /* A bundle is `width` lines, solved together with one line in each SIMD lane. Its row i is their i-th points. */
 enum { TW_BUNDLE_BYTES = 256 };
@@ -88,7 +88,7 @@ typedef struct tw_kernels {
     void (*clean_sums)(const tw_bundle *bundle); /* see tw_clean_sum */
     int64_t (*factor)(const tw_bundle *bundle);  /* in place; turn * width + lane of the first zero pivot, or -1 */
     void (*apply)(const tw_line_job *job);
-    tw_task *const *ops; /* by tw_vector_op_kind; the job is a tw_vector_op, and the item a line */
+    tw_loop_body *const *ops; /* by tw_vector_op_kind; the job is a tw_vector_op, and the item a line */
 } tw_kernels;
 
 /* The versions that this processor can run, fastest first; NULL after the last. */

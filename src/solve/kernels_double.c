@@ -138,7 +138,7 @@ static void apply(const tw_line_job *job) {
 }
 
 extern const tw_lane_kernels TW_LANES, TW_SINGLE_LANES;
-extern tw_task *const TW_PASSES[];
+extern tw_loop_body *const TW_PASSES[];
 const tw_kernels TW_KERNELS = {.lanes = {[TW_F64] = &TW_LANES, [TW_F32] = &TW_SINGLE_LANES},
                                .clean_sums = clean_sums,
                                .factor = factor,

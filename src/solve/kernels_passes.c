@@ -100,7 +100,7 @@ SPECIALISED void reduce_point(int kind, int sums, const tw_pointwise_operands *o
 }
 
 /* A pointwise operation with so many sums, on this rank's own points. The sums are added in the order of `dot`. */
-SPECIALISED void reduce_own(int kind, int sums, const tw_vector_op *op, int64_t line, tw_worker *worker) {
+SPECIALISED void reduce_own(int kind, int sums, const tw_vector_op *op, int64_t line, tw_loop_thread *worker) {
     line_view at = view_line(op, line);
     const tw_pointwise_operands operands = operands_of_view(op, line, &at);
     double lanes[3][TW_DOT_LANES];
@@ -116,65 +116,65 @@ static void wrap_x(const tw_vector_op *op, int64_t line) {
     tw_stencil_wrap(op->matrix, op->x->values + line * op->matrix->pitch);
 }
 
-static void set(const void *job, int64_t line, tw_worker *worker) {
+static void set(const void *job, int64_t line, tw_loop_thread *worker) {
     (void)worker;
     const tw_vector_op *op = job;
     map_line(TW_VEC_SET, op, line, op->matrix->shape[2]);
 }
 
 /* The weights in the padding are 0, so this also clears whatever a failed cycle left there. */
-static void diagonal_scale(const void *job, int64_t line, tw_worker *worker) {
+static void diagonal_scale(const void *job, int64_t line, tw_loop_thread *worker) {
     (void)worker;
     const tw_vector_op *op = job;
     map_line(TW_VEC_DIAGONAL_SCALE, op, line, op->matrix->width);
 }
 
-static void row_scale(const void *job, int64_t line, tw_worker *worker) {
+static void row_scale(const void *job, int64_t line, tw_loop_thread *worker) {
     (void)worker;
     map_own(TW_VEC_ROW_SCALE, job, line);
 }
 
-static void axpbypcz(const void *job, int64_t line, tw_worker *worker) {
+static void axpbypcz(const void *job, int64_t line, tw_loop_thread *worker) {
     (void)worker;
     map_own(TW_VEC_AXPBYPCZ, job, line);
 }
 
-static void axpy_row_sums(const void *job, int64_t line, tw_worker *worker) {
+static void axpy_row_sums(const void *job, int64_t line, tw_loop_thread *worker) {
     (void)worker;
     map_own(TW_VEC_AXPY_ROW_SUMS, job, line);
 }
 
-static void axpy_dots(const void *job, int64_t line, tw_worker *worker) {
+static void axpy_dots(const void *job, int64_t line, tw_loop_thread *worker) {
     reduce_own(TW_VEC_AXPY_DOTS, 2, job, line, worker);
     wrap_x(job, line);
 }
 
-static void copy_dot(const void *job, int64_t line, tw_worker *worker) {
+static void copy_dot(const void *job, int64_t line, tw_loop_thread *worker) {
     reduce_own(TW_VEC_COPY_DOT, 1, job, line, worker);
 }
 
-static void normalise(const void *job, int64_t line, tw_worker *worker) {
+static void normalise(const void *job, int64_t line, tw_loop_thread *worker) {
     reduce_own(TW_VEC_NORMALISE, 2, job, line, worker);
     wrap_x(job, line);
 }
 
-static void shift(const void *job, int64_t line, tw_worker *worker) {
+static void shift(const void *job, int64_t line, tw_loop_thread *worker) {
     reduce_own(TW_VEC_SHIFT, 1, job, line, worker);
 }
 
-static void diagonal_norm(const void *job, int64_t line, tw_worker *worker) {
+static void diagonal_norm(const void *job, int64_t line, tw_loop_thread *worker) {
     reduce_own(TW_VEC_DIAGONAL_NORM, 1, job, line, worker);
 }
 
-static void norms(const void *job, int64_t line, tw_worker *worker) {
+static void norms(const void *job, int64_t line, tw_loop_thread *worker) {
     reduce_own(TW_VEC_NORMS, 3, job, line, worker);
 }
 
-static void sum_scales(const void *job, int64_t line, tw_worker *worker) {
+static void sum_scales(const void *job, int64_t line, tw_loop_thread *worker) {
     reduce_own(TW_VEC_SUM_SCALES, 2, job, line, worker);
 }
 
-static void apply(const void *job, int64_t line, tw_worker *worker) {
+static void apply(const void *job, int64_t line, tw_loop_thread *worker) {
     (void)worker;
     const tw_vector_op *op = job;
     tw_line_operation operation = TW_PRODUCT;
@@ -185,7 +185,7 @@ static void apply(const void *job, int64_t line, tw_worker *worker) {
 }
 
 /* Finds the whole line's residual, which SIMD makes cheaper than finding part of it, and uses one colour's. */
-static void relax_colour(const void *job, int64_t line, tw_worker *worker) {
+static void relax_colour(const void *job, int64_t line, tw_loop_thread *worker) {
     const tw_vector_op *op = job;
     const tw_stencil *matrix = op->matrix;
     const int64_t *shape = matrix->shape;
@@ -200,7 +200,7 @@ static void relax_colour(const void *job, int64_t line, tw_worker *worker) {
 }
 
 /* Where a fine point is missing its weight is 0, so any finite value will do for it. */
-static void restrict_line(const void *job, int64_t line, tw_worker *worker) {
+static void restrict_line(const void *job, int64_t line, tw_loop_thread *worker) {
     (void)worker;
     const tw_vector_op *op = job;
     const tw_stencil *fine = op->step->fine, *coarse = &op->step->coarse;
@@ -222,7 +222,7 @@ static void restrict_line(const void *job, int64_t line, tw_worker *worker) {
     EACH_LANE(i, length) out[i] = centre[i] + ahead[i] * next[i] + behind[i] * previous[i];
 }
 
-static void prolong_line(const void *job, int64_t line, tw_worker *worker) {
+static void prolong_line(const void *job, int64_t line, tw_loop_thread *worker) {
     (void)worker;
     const tw_vector_op *op = job;
     const tw_coarsening *step = op->step;
@@ -249,7 +249,7 @@ static void prolong_line(const void *job, int64_t line, tw_worker *worker) {
 }
 
 /* The first line does the work of all, a column of the triangle at a time. */
-static void apply_triangle(const void *job, int64_t line, tw_worker *worker) {
+static void apply_triangle(const void *job, int64_t line, tw_loop_thread *worker) {
     (void)worker;
     if (line > 0) return;
     const tw_vector_op *op = job;
@@ -275,7 +275,7 @@ static double pinned_value(double b, double diagonal) {
     return b == 0 ? 0 : b / diagonal;
 }
 
-static void read_line(const void *job, int64_t line, tw_worker *worker) {
+static void read_line(const void *job, int64_t line, tw_loop_thread *worker) {
     const tw_vector_op *op = job;
     int64_t index[TW_AXES];
     tw_stencil_own_index(op->matrix, line, index);
@@ -294,7 +294,7 @@ static void read_line(const void *job, int64_t line, tw_worker *worker) {
     tw_stencil_wrap(op->matrix, at.r - at.lead);
 }
 
-static void lift_dirichlet(const void *job, int64_t line, tw_worker *worker) {
+static void lift_dirichlet(const void *job, int64_t line, tw_loop_thread *worker) {
     const tw_vector_op *op = job;
     const tw_problem *problem = op->problem;
     line_view at = view_line(op, line);
@@ -310,7 +310,7 @@ static void lift_dirichlet(const void *job, int64_t line, tw_worker *worker) {
     worker->totals.sum[0] += dot(at.b, at.scale, at.length);
 }
 
-static void residual_dot(const void *job, int64_t line, tw_worker *worker) {
+static void residual_dot(const void *job, int64_t line, tw_loop_thread *worker) {
     const tw_vector_op *op = job;
     line_view at = view_line(op, line);
     tw_stencil_apply(op->matrix, line, TW_RESIDUAL, 0, op->x->values, op->problem->b->values, at.r - at.lead);
@@ -318,7 +318,7 @@ static void residual_dot(const void *job, int64_t line, tw_worker *worker) {
 }
 
 /* The weights are powers of 2, so their sum is exact in any order. */
-static void integrate(const void *job, int64_t line, tw_worker *worker) {
+static void integrate(const void *job, int64_t line, tw_loop_thread *worker) {
     const tw_vector_op *op = job;
     const tw_band_system *system = op->problem->system;
     line_view at = view_line(job, line);
@@ -333,7 +333,7 @@ static void integrate(const void *job, int64_t line, tw_worker *worker) {
 }
 
 /* Adding 0 gives every zero one sign, whatever it met beyond the ends of a line. */
-static void write_line(const void *job, int64_t line, tw_worker *worker) {
+static void write_line(const void *job, int64_t line, tw_loop_thread *worker) {
     (void)worker;
     const tw_vector_op *op = job;
     int64_t index[TW_AXES];
@@ -349,7 +349,7 @@ static void write_line(const void *job, int64_t line, tw_worker *worker) {
     tw_encode(op->given_x->type, at.r, tw_array_at(op->given_x, index), at.length);
 }
 
-static void matvec_dots(const void *job, int64_t line, tw_worker *worker) {
+static void matvec_dots(const void *job, int64_t line, tw_loop_thread *worker) {
     const tw_vector_op *op = job;
     line_view at = view_line(op, line);
     double *out = op->out->values + at.start;
@@ -391,7 +391,7 @@ static double greatest_compliance(const tw_stencil *matrix, int64_t line, const 
     return 1 / least;
 }
 
-static void sum_rows(const void *job, int64_t line, tw_worker *worker) {
+static void sum_rows(const void *job, int64_t line, tw_loop_thread *worker) {
     const tw_stencil *matrix = ((const tw_vector_op *)job)->matrix;
     line_view at = view_line(job, line);
     const double *sums = tw_stencil_entries(matrix, line, TW_SLOT_SUM) + at.lead;
@@ -402,7 +402,7 @@ static void sum_rows(const void *job, int64_t line, tw_worker *worker) {
     worker->totals.sum[2] += dot(at.scale, tw_stencil_entries(matrix, line, TW_SLOT_DIAGONAL) + at.lead, at.length);
 }
 
-tw_task *const TW_PASSES[TW_VEC_KINDS] = {
+tw_loop_body *const TW_PASSES[TW_VEC_KINDS] = {
     [TW_VEC_SET] = set,
     [TW_VEC_DIAGONAL_SCALE] = diagonal_scale,
     [TW_VEC_ROW_SCALE] = row_scale,

@@ -80,7 +80,7 @@ static norms norms_of(const double *values, int64_t count, double unit) {
     return (norms){sum, sizes, squares};
 }
 
-static void find_largest(const void *context, int64_t line, tw_worker *worker) {
+static void find_largest(const void *context, int64_t line, tw_loop_thread *worker) {
     const measuring *job = context;
     const int64_t *shape = job->system->shape;
     for (int64_t at[] = {line / shape[1], line % shape[1], 0}; at[2] < shape[2]; at[2] += PIECE) {
@@ -125,7 +125,7 @@ static void measure_piece(const measuring *job, const int64_t at[TW_AXES], int64
     sums[B_SQUARES] += b.squares;
 }
 
-static void measure_run(const void *context, int64_t run, tw_worker *worker) {
+static void measure_run(const void *context, int64_t run, tw_loop_thread *worker) {
     (void)worker;
     const measuring *job = context;
     const int64_t *shape = job->system->shape, lines = shape[0] * shape[1];
@@ -160,7 +160,7 @@ static tw_solve_audit measure(measuring job, int threads) {
     const tw_band_system *system = job.system;
     int64_t lines = system->shape[0] * system->shape[1];
     threads = tw_threads_for(threads, tw_system_points(system));
-    double largest = tw_each(threads, lines, find_largest, &job).largest;
+    double largest = tw_parallel_for(threads, lines, find_largest, &job).largest;
     tw_ranks_combine(tw_system_ranks(system), TW_REAL_MAX, &largest, 1);
     if (largest < DBL_MIN) return (tw_solve_audit){0};
     if (isinf(largest)) return (tw_solve_audit){.residual = NAN};
@@ -169,7 +169,7 @@ static tw_solve_audit measure(measuring job, int threads) {
     job.runs = tw_min(RUNS, lines);
     job.sums = parts;
     if (job.level[0] && job.level[1] && job.level[2]) job.base = find_base(&job);
-    tw_each(threads, job.runs, measure_run, &job);
+    tw_parallel_for(threads, job.runs, measure_run, &job);
     for (int64_t run = 0; run < job.runs; run++)
         for (int i = 0; i < SUMS; i++) sums[i] += parts[run][i];
     tw_ranks_combine(tw_system_ranks(system), TW_REAL_SUM, sums, SUMS);
@@ -207,7 +207,7 @@ tw_status tw_audit_with_halos(const tw_band_system *system, const tw_array *b, c
 }
 
 /* A fault is reported as the number of points from it to the end of the box, so that the largest is the first. */
-static void inspect_line(const void *context, int64_t line, tw_worker *worker) {
+static void inspect_line(const void *context, int64_t line, tw_loop_thread *worker) {
     const measuring *job = context;
     const int64_t *shape = job->system->shape;
     for (int64_t at[] = {line / shape[1], line % shape[1], 0}; at[2] < shape[2]; at[2] += PIECE) {
@@ -223,8 +223,8 @@ static void inspect_line(const void *context, int64_t line, tw_worker *worker) {
 
 tw_status tw_require_finite(const tw_band_system *system, const tw_array *x, int threads, tw_error *error) {
     const int64_t *shape = system->shape, points = tw_system_points(system);
-    tw_totals totals =
-        tw_each(tw_threads_for(threads, points), shape[0] * shape[1], inspect_line, &(measuring){system, .x = x});
+    tw_totals totals = tw_parallel_for(tw_threads_for(threads, points), shape[0] * shape[1], inspect_line,
+                                       &(measuring){system, .x = x});
     if (totals.largest == 0) return TW_OK;
     int64_t point = points - (int64_t)totals.largest, row = point / shape[2];
     return tw_fail(

@@ -35,7 +35,7 @@ void tw_read_line(const tw_array *array, const int64_t index[TW_AXES], int64_t c
     for (int64_t i = distinct; i < count; i++) to[i] = to[0];
 }
 
-static void convert_line(const void *job, int64_t line, tw_worker *worker) {
+static void convert_line(const void *job, int64_t line, tw_loop_thread *worker) {
     (void)worker;
     const tw_array *from = job, *to = from + 1;
     const int64_t index[] = {line / from->shape[1], line % from->shape[1], 0};
@@ -47,7 +47,7 @@ static void convert_line(const void *job, int64_t line, tw_worker *worker) {
 
 void tw_system_convert(const tw_band_system *system, const tw_array *from, const tw_array *to, int threads) {
     int64_t points = tw_system_points(system), lines = points ? points / system->shape[2] : 0;
-    tw_each(tw_threads_for(threads, points), lines, convert_line, (const tw_array[]){*from, *to});
+    tw_parallel_for(tw_threads_for(threads, points), lines, convert_line, (const tw_array[]){*from, *to});
 }
 
 static bool is_zero(const tw_array *array) {

@@ -6,8 +6,8 @@
 #include <float.h>
 #include <math.h>
 
+#include "solve/core/work.h"
 #include "solve/solve.h"
-#include "solve/work.h"
 
 typedef struct tw_band_system {
     int rank;               /* the caller's, for messages */

@@ -171,7 +171,7 @@ static int64_t blocks_per_layer(const array_job *job) {
     return (job->to->shape[across_axis(job->axis)] - 1) / block_lines(job->direct, job->axis) + 1;
 }
 
-static void transform_block(const void *context, int64_t block, tw_worker *worker) {
+static void transform_block(const void *context, int64_t block, tw_loop_thread *worker) {
     const array_job *job = context;
     const tw_direct *direct = job->direct;
     int axis = job->axis, across = across_axis(axis);
@@ -191,7 +191,7 @@ static void transform_block(const void *context, int64_t block, tw_worker *worke
 static void transform_lines(const array_job *job) {
     if (tw_array_count(job->to) == 0) return;
     int64_t layers = job->to->shape[TW_AXES - job->axis - across_axis(job->axis)];
-    tw_each(job->direct->threads, layers * blocks_per_layer(job), transform_block, job);
+    tw_parallel_for(job->direct->threads, layers * blocks_per_layer(job), transform_block, job);
 }
 
 /* Leaves the result in `to`, and returns where the data now is. */
@@ -217,7 +217,7 @@ static void *line_of(const tw_array *array, int64_t line) {
     return tw_array_at(array, (int64_t[]){line / array->shape[1], line % array->shape[1], 0});
 }
 
-static void integrate_line(const void *context, int64_t line, tw_worker *worker) {
+static void integrate_line(const void *context, int64_t line, tw_loop_thread *worker) {
     const array_job *job = context;
     const tw_band_system *system = job->direct->system;
     const double *x = line_of(job->from, line);
@@ -233,7 +233,7 @@ static void integrate_line(const void *context, int64_t line, tw_worker *worker)
     worker->totals.sum[1] += weight * ((double)length - 0.5 * (halves_first + halves_last));
 }
 
-static void finish_line(const void *context, int64_t line, tw_worker *worker) {
+static void finish_line(const void *context, int64_t line, tw_loop_thread *worker) {
     (void)worker;
     const array_job *job = context;
     double *x = line_of(job->from, line), mean = job->mean;
@@ -254,11 +254,11 @@ tw_status tw_direct_solve(tw_direct *direct, const tw_array *b, const tw_array *
     transform(direct, true, work, work);
     array_job last = {.direct = direct, .from = work, .to = x};
     if (direct->singular) {
-        tw_totals totals = tw_each(threads, lines, integrate_line, &last);
+        tw_totals totals = tw_parallel_for(threads, lines, integrate_line, &last);
         tw_ranks_combine(ranks, TW_REAL_SUM, totals.sum, 2);
         last.mean = totals.sum[0] / totals.sum[1];
     }
-    if (direct->singular || work != x) tw_each(threads, lines, finish_line, &last);
+    if (direct->singular || work != x) tw_parallel_for(threads, lines, finish_line, &last);
     return TW_OK;
 }
 

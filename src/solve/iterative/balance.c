@@ -85,7 +85,7 @@ static bool symmetrise(const tw_problem *problem) {
     return !failed;
 }
 
-static void weigh_as_integral(const void *job, int64_t line, tw_worker *worker) {
+static void weigh_as_integral(const void *job, int64_t line, tw_loop_thread *worker) {
     (void)worker;
     const tw_problem *problem = job;
     const tw_band_system *system = problem->system;
@@ -99,7 +99,7 @@ static void weigh_as_integral(const void *job, int64_t line, tw_worker *worker) 
 
 /* Sums the squared relative difference between a_ij and a_ji: with the present scales, and with rows of equal size.
  * Also finds the largest weight. */
-static void measure_asymmetry(const void *job, int64_t line, tw_worker *worker) {
+static void measure_asymmetry(const void *job, int64_t line, tw_loop_thread *worker) {
     const tw_problem *problem = job;
     const tw_stencil *matrix = &problem->matrix;
     const double *own[] = {problem->scale->values + line * matrix->pitch,
@@ -131,7 +131,7 @@ typedef struct equalising {
     double largest;
 } equalising;
 
-static void equalise_rows(const void *context, int64_t line, tw_worker *worker) {
+static void equalise_rows(const void *context, int64_t line, tw_loop_thread *worker) {
     (void)worker;
     const equalising *job = context;
     const tw_stencil *matrix = &job->problem->matrix;

@@ -175,7 +175,7 @@ static const double *local_entries(const tw_stencil *from, const tw_message *mes
 }
 
 /* Puts a line together from its messages. One that is wholly this rank's own is shared, and not copied. */
-static void assemble_line(const void *context, int64_t line, tw_worker *worker) {
+static void assemble_line(const void *context, int64_t line, tw_loop_thread *worker) {
     const row_move *job = context;
     const tw_exchange_plan *plan = &job->exchange.plan;
     const tw_stencil *from = job->from, *to = job->to;
@@ -211,7 +211,7 @@ tw_status tw_stencil_move_rows(const tw_subdomain_exchange *exchange, const tw_s
     TW_TRY(tw_stencil_agree(&source, pool, error));
     tw_exchange_start(plan, &(tw_packer){.point_bytes = point_bytes, .pack = pack_rows, .source = &source});
     tw_exchange_wait(plan);
-    tw_each(to->threads, to->lines, assemble_line, &job);
+    tw_parallel_for(to->threads, to->lines, assemble_line, &job);
     memcpy(to->strength, source.strength, sizeof to->strength);
     return TW_OK;
 }

@@ -49,9 +49,9 @@ static void run_stage(const void *ops, int stage, int64_t line) {
     op->matrix->kernels->ops[op->kind](op, line, NULL);
 }
 
-static tw_totals each_line(const tw_vector_op *op, tw_task *task, const void *job) {
+static tw_totals each_line(const tw_vector_op *op, tw_loop_body *task, const void *job) {
     const tw_stencil *matrix = op->matrix;
-    if (tw_vector_op_table[op->kind].covers_halo) return tw_each(matrix->threads, matrix->lines, task, job);
+    if (tw_vector_op_table[op->kind].covers_halo) return tw_parallel_for(matrix->threads, matrix->lines, task, job);
     return tw_stencil_each_own(matrix, task, job);
 }
 
@@ -97,7 +97,7 @@ void tw_vector_ops_run(const tw_problem *problem, tw_vector_op *ops, int count) 
     run(problem->arena, ops, count);
 }
 
-tw_totals tw_set_up(tw_vector_op op, tw_task *task, const void *job) {
+tw_totals tw_set_up(tw_vector_op op, tw_loop_body *task, const void *job) {
     const tw_stencil *matrix = op.matrix;
     return matrix->arena ? tw_device_arena_run(matrix->arena, &op) : reduce_over_ranks(&op, each_line(&op, task, job));
 }

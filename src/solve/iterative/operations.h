@@ -59,7 +59,7 @@ void tw_vector_ops_run(const tw_problem *problem, tw_vector_op *ops, int count);
 
 /* Runs an operation of set-up where its matrix is being built (see `arena` in tw_stencil). On the host, that means
  * calling `task` on each line. */
-tw_totals tw_set_up(tw_vector_op op, tw_task *task, const void *job);
+tw_totals tw_set_up(tw_vector_op op, tw_loop_body *task, const void *job);
 
 /* Likewise runs ordinary operations during set-up. More than one must suit tw_vector_ops_run. */
 tw_totals tw_set_up_ops(const tw_vector_op *ops, int count);

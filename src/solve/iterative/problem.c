@@ -7,7 +7,7 @@
 #include "solve/iterative/operations.h"
 
 /* Sets the scale to 1 in rows with an off-diagonal entry. Counts the others, and the rows that are not finite. */
-static void mark_pins(const void *job, int64_t line, tw_worker *worker) {
+static void mark_pins(const void *job, int64_t line, tw_loop_thread *worker) {
     const tw_problem *problem = job;
     const tw_stencil *whole = &problem->whole;
     double *scale = problem->scale->values + line * whole->pitch;

@@ -77,20 +77,21 @@ tw_status tw_stencil_like(tw_stencil *stencil, const tw_stencil *pattern, const 
 
 typedef struct owning {
     const tw_stencil *stencil;
-    tw_task *task;
+    tw_loop_body *task;
     const void *job;
 } owning;
 
-static void run_own_line(const void *context, int64_t item, tw_worker *worker) {
+static void run_own_line(const void *context, int64_t item, tw_loop_thread *worker) {
     const owning *loop = context;
     const tw_box *own = &loop->stencil->own;
     int64_t across = own->hi[1] - own->lo[1];
     loop->task(loop->job, (own->lo[0] + item / across) * loop->stencil->shape[1] + own->lo[1] + item % across, worker);
 }
 
-tw_totals tw_stencil_each_own(const tw_stencil *stencil, tw_task *task, const void *job) {
-    if (!stencil->subdomain) return tw_each(stencil->threads, stencil->lines, task, job);
-    return tw_each(stencil->threads, tw_box_rows(&stencil->own, TW_AXES), run_own_line, &(owning){stencil, task, job});
+tw_totals tw_stencil_each_own(const tw_stencil *stencil, tw_loop_body *task, const void *job) {
+    if (!stencil->subdomain) return tw_parallel_for(stencil->threads, stencil->lines, task, job);
+    return tw_parallel_for(stencil->threads, tw_box_rows(&stencil->own, TW_AXES), run_own_line,
+                           &(owning){stencil, task, job});
 }
 
 double tw_stencil_middle(const tw_stencil *stencil, int slot) {
@@ -126,7 +127,7 @@ typedef struct filling {
     double share, *store;
 } filling;
 
-static void complete_line(const filling *job, double *entries, tw_worker *worker) {
+static void complete_line(const filling *job, double *entries, tw_loop_thread *worker) {
     const tw_stencil *stencil = job->stencil;
     int64_t width = stencil->width;
     double *diagonal = entries + TW_SLOT_DIAGONAL * width, *weight = entries + TW_SLOT_WEIGHT * width;
@@ -157,19 +158,19 @@ static void complete_line(const filling *job, double *entries, tw_worker *worker
 }
 
 /* The store has room for every line, but each thread packs the distinct ones at the start of its part. */
-double *tw_stencil_new_line(const tw_stencil *stencil, double *store, const tw_worker *worker) {
+double *tw_stencil_new_line(const tw_stencil *stencil, double *store, const tw_loop_thread *worker) {
     int64_t size = (TW_SLOTS + stencil->count) * stencil->width;
     return memset(store + (worker->first + worker->kept) * size, 0, (size_t)size * sizeof *store);
 }
 
-void tw_stencil_keep_line(const tw_stencil *stencil, int64_t line, const double *entries, tw_worker *worker) {
+void tw_stencil_keep_line(const tw_stencil *stencil, int64_t line, const double *entries, tw_loop_thread *worker) {
     int64_t size = (TW_SLOTS + stencil->count) * stencil->width;
     bool repeats = worker->kept && !memcmp(entries - size, entries, (size_t)size * sizeof *entries);
     stencil->line[line] = repeats ? entries - size : entries;
     worker->kept += !repeats;
 }
 
-static void fill_line(const void *context, int64_t line, tw_worker *worker) {
+static void fill_line(const void *context, int64_t line, tw_loop_thread *worker) {
     const filling *job = context;
     double *entries = tw_stencil_new_line(job->stencil, job->store, worker);
     job->filler(job->source, line, entries);
@@ -326,7 +327,7 @@ static void run_slice(const pipeline *pipe, int stage, int64_t slice) {
         pipe->stage(pipe->job, pipe->first + stage, slice * pipe->slices.lines + line);
 }
 
-static void run_slab(const void *job, int64_t slab, tw_worker *worker) {
+static void run_slab(const void *job, int64_t slab, tw_loop_thread *worker) {
     (void)worker;
     const pipeline *pipe = job;
     int64_t lo = pipe->slices.count * slab / pipe->slabs, hi = pipe->slices.count * (slab + 1) / pipe->slabs;
@@ -335,7 +336,7 @@ static void run_slab(const void *job, int64_t slab, tw_worker *worker) {
             run_slice(pipe, stage, front - stage * reach);
 }
 
-static void run_wedge(const void *job, int64_t slab, tw_worker *worker) {
+static void run_wedge(const void *job, int64_t slab, tw_loop_thread *worker) {
     (void)worker;
     const pipeline *pipe = job;
     int64_t seam = pipe->slices.count * slab / pipe->slabs, reach = pipe->slices.reach;
@@ -354,7 +355,7 @@ void tw_stencil_pipeline(const tw_stencil *stencil, int count, tw_pipeline_stage
     deepest = tw_max(1, tw_min(deepest, pipe.slices.count / pipe.slabs / (2 * reach)));
     for (; pipe.first < count; pipe.first += pipe.depth) {
         pipe.depth = (int)tw_min(deepest, count - pipe.first);
-        tw_each(stencil->threads, pipe.slabs, run_slab, &pipe);
-        if (pipe.depth > 1) tw_each(stencil->threads, pipe.slabs, run_wedge, &pipe);
+        tw_parallel_for(stencil->threads, pipe.slabs, run_slab, &pipe);
+        if (pipe.depth > 1) tw_parallel_for(stencil->threads, pipe.slabs, run_wedge, &pipe);
     }
 }

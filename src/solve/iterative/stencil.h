@@ -67,8 +67,8 @@ tw_status tw_stencil_fill(tw_stencil *stencil, tw_line_filler *filler, const voi
                           const struct tw_vector_op *device_op, double share, tw_pool *pool, tw_error *error);
 
 /* In a task that fills lines: a line of zeros in a store with room for all, and then its place in the stencil. */
-double *tw_stencil_new_line(const tw_stencil *stencil, double *store, const tw_worker *worker);
-void tw_stencil_keep_line(const tw_stencil *stencil, int64_t line, const double *entries, tw_worker *worker);
+double *tw_stencil_new_line(const tw_stencil *stencil, double *store, const tw_loop_thread *worker);
+void tw_stencil_keep_line(const tw_stencil *stencil, int64_t line, const double *entries, tw_loop_thread *worker);
 
 /* All three steps, for the sum of a system's bands. Set the fields up to `subdomain` first. */
 tw_status tw_stencil_from_system(tw_stencil *stencil, const tw_band_system *system, double share, tw_pool *pool,
@@ -97,8 +97,8 @@ bool tw_stencil_has_cross_terms(const tw_stencil *stencil);
  * spacing h it is about (k h)^2 / 8, and for diffusion it is not positive. */
 double tw_stencil_waviness(const tw_stencil *stencil);
 
-/* tw_each, on the lines that have points of this rank's own. */
-tw_totals tw_stencil_each_own(const tw_stencil *stencil, tw_task *task, const void *job);
+/* tw_parallel_for, on the lines that have points of this rank's own. */
+tw_totals tw_stencil_each_own(const tw_stencil *stencil, tw_loop_body *task, const void *job);
 
 /* Slices cut across the first axis that has more than one point, or are the one line of a 1-D grid. */
 typedef struct tw_slices {

@@ -117,7 +117,7 @@ static void reduce_end(const tw_chunks *chunks, bundle at, const tw_bundle *rows
     put_end(chunks, &bands[SUM].coefficient, at, end, sum);
 }
 
-static void reduce_matrix(const void *job, int64_t number, tw_worker *worker) {
+static void reduce_matrix(const void *job, int64_t number, tw_loop_thread *worker) {
     const tw_chunks *chunks = job;
     bundle at = find_bundle(chunks, chunks->distinct, NARROW, number);
     tw_profile profile = {chunk_length(chunks), .lower = 1, .upper = 1};
@@ -179,7 +179,8 @@ tw_status tw_chunks_prepare(tw_chunks *chunks, const tw_band_system *system, con
     tw_band_system *inner = &chunks->inner;
     inner->bands = tw_pool_take(pool, system->band_count, sizeof *inner->bands);
     if (pool->failed) return tw_fail_memory(error);
-    if (tw_each(chunks->threads, count_bundles(chunks, chunks->distinct, NARROW), reduce_matrix, chunks).sum[0] > 0)
+    if (tw_parallel_for(chunks->threads, count_bundles(chunks, chunks->distinct, NARROW), reduce_matrix, chunks)
+            .sum[0] > 0)
         return tw_fail(error, TW_DIVERGED, "a row is not diagonally dominant");
 
     inner->shape[along] = tw_max(0, chunk_length(chunks) - 2);
@@ -202,16 +203,17 @@ static int64_t solving_width(const tw_chunks *chunks) {
     return chunks->along == 2 ? NARROW : WIDE;
 }
 
-static tw_totals each_bundle(tw_task *task, const solve_job *job) {
+static tw_totals each_bundle(tw_loop_body *task, const solve_job *job) {
     const tw_chunks *chunks = job->chunks;
-    return tw_each(chunks->threads, count_bundles(chunks, chunks->system->shape, solving_width(chunks)), task, job);
+    return tw_parallel_for(chunks->threads, count_bundles(chunks, chunks->system->shape, solving_width(chunks)), task,
+                           job);
 }
 
 static bundle solving_bundle(const tw_chunks *chunks, int64_t number) {
     return find_bundle(chunks, chunks->system->shape, solving_width(chunks), number);
 }
 
-static void reduce_bundle(const void *context, int64_t number, tw_worker *worker) {
+static void reduce_bundle(const void *context, int64_t number, tw_loop_thread *worker) {
     (void)worker;
     const solve_job *job = context;
     const tw_chunks *chunks = job->chunks;
@@ -250,7 +252,7 @@ static tw_rows row_next_to(const solve_job *job, bundle at, int end) {
 }
 
 /* Stores the ends, and moves their terms to the right-hand sides of the inner rows. Counts what is not finite. */
-static void place_ends(const void *context, int64_t number, tw_worker *worker) {
+static void place_ends(const void *context, int64_t number, tw_loop_thread *worker) {
     const solve_job *job = context;
     const tw_chunks *chunks = job->chunks;
     bundle at = solving_bundle(chunks, number);
@@ -272,7 +274,7 @@ static void place_ends(const void *context, int64_t number, tw_worker *worker) {
 }
 
 /* In the opposite order, since one row may be next to both ends. */
-static void restore_rows(const void *context, int64_t number, tw_worker *worker) {
+static void restore_rows(const void *context, int64_t number, tw_loop_thread *worker) {
     (void)worker;
     const solve_job *job = context;
     bundle at = solving_bundle(job->chunks, number);

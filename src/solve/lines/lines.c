@@ -36,12 +36,12 @@ static tw_rows rows_of(const tw_line_solver *lines, const tw_array *array, const
 }
 
 /* A thread's scratch is two bundles of doubles, and then room to factor one. */
-static char *scratch_of(const tw_line_solver *lines, const tw_worker *worker) {
+static char *scratch_of(const tw_line_solver *lines, const tw_loop_thread *worker) {
     return lines->scratch + worker->thread * lines->scratch_bytes;
 }
 
 /* A zero pivot is reported as the number of points from it to the end of the box, so that the largest is the first. */
-static void report_pivot(const tw_line_solver *lines, position at, int64_t place, tw_worker *worker) {
+static void report_pivot(const tw_line_solver *lines, position at, int64_t place, tw_loop_thread *worker) {
     const int64_t *shape = lines->system->shape;
     at.index[lines->along] = tw_profile_point(&lines->profile, place / at.width);
     at.index[lines->across] += place % at.width;
@@ -77,7 +77,7 @@ static void drop_outer_entries(const tw_line_solver *lines, const tw_band *band,
 }
 
 /* Sums the bands and factors them. The factors go to `store`, or else stay in scratch. NULL after a zero pivot. */
-static const void *factor(const tw_line_solver *lines, position at, void *store, tw_worker *worker) {
+static const void *factor(const tw_line_solver *lines, position at, void *store, tw_loop_thread *worker) {
     int64_t points = lines->profile.length * at.width, count = factor_count(lines, at.width);
     double *scratch = (double *)scratch_of(lines, worker);
     tw_bundle bundle = {&lines->profile, at.width, scratch + 2 * points, scratch + points, scratch};
@@ -107,7 +107,7 @@ static void *stored_factors(const tw_line_solver *lines, const position *at) {
     return lines->factors + factor_count(lines, earlier) * element_bytes(lines);
 }
 
-static void store_factors(const void *job, int64_t bundle, tw_worker *worker) {
+static void store_factors(const void *job, int64_t bundle, tw_loop_thread *worker) {
     const tw_line_solver *lines = job;
     position at = locate(lines, bundle);
     if (lines->factoring == TW_FACTORS_SHARED) at.width = 1;
@@ -183,7 +183,7 @@ tw_status tw_lines_prepare(tw_line_solver *lines, const tw_band_system *system, 
         tw_pool_take(pool, factor_count(lines, stored ? points / lines->profile.length : 1), tw_type_size(lines->type));
     if (pool->failed) return tw_fail_memory(error);
     int64_t ahead = stored ? layer_count(lines) * lines->bundles : shared;
-    return check_pivots(system, tw_each(lines->threads, ahead, store_factors, lines), error);
+    return check_pivots(system, tw_parallel_for(lines->threads, ahead, store_factors, lines), error);
 }
 
 /* Systems chain[first] to chain[count - 1], in one pass over memory. */
@@ -194,7 +194,7 @@ typedef struct chain_job {
     bool add;
 } chain_job;
 
-static void solve_bundle(const chain_job *job, int link, int64_t bundle, tw_worker *worker) {
+static void solve_bundle(const chain_job *job, int link, int64_t bundle, tw_loop_thread *worker) {
     enum { FAULTS = FE_OVERFLOW | FE_DIVBYZERO };
     tw_line_solver *lines = job->chain[link];
     bool last = link == job->count - 1;
@@ -216,11 +216,11 @@ static void solve_bundle(const chain_job *job, int link, int64_t bundle, tw_work
     }
 }
 
-static void solve_one_bundle(const void *job, int64_t bundle, tw_worker *worker) {
+static void solve_one_bundle(const void *job, int64_t bundle, tw_loop_thread *worker) {
     solve_bundle(job, ((const chain_job *)job)->first, bundle, worker);
 }
 
-static void solve_plane(const void *context, int64_t plane, tw_worker *worker) {
+static void solve_plane(const void *context, int64_t plane, tw_loop_thread *worker) {
     const chain_job *job = context;
     for (int link = job->first; link < job->count; link++)
         for (int64_t bundle = 0; bundle < job->chain[link]->bundles; bundle++)
@@ -241,8 +241,8 @@ tw_status tw_lines_solve(tw_line_solver *const *chain, int count, const tw_array
     for (chain_job job = {.chain = chain, .count = count, .b = b, .x = x, .add = add}; job.first < count; job.first++) {
         const tw_line_solver *lines = chain[job.first];
         bool fused = fuses(&job);
-        tw_totals totals = tw_each(lines->threads, layer_count(lines) * (fused ? 1 : lines->bundles),
-                                   fused ? solve_plane : solve_one_bundle, &job);
+        tw_totals totals = tw_parallel_for(lines->threads, layer_count(lines) * (fused ? 1 : lines->bundles),
+                                           fused ? solve_plane : solve_one_bundle, &job);
         for (int link = job.first; link < count; link++) chain[link]->has_singular = totals.sum[link] > 0;
         TW_TRY(check_pivots(lines->system, totals, error));
         if (fused) break;

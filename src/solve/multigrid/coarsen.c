@@ -84,7 +84,7 @@ static void cut_off_subdomain(const tw_coarsening *step, int64_t index, double *
         memset(high, 0, (size_t)step->fine->shape[2] * sizeof *high);
 }
 
-static void find_weights(const void *context, int64_t line, tw_worker *worker) {
+static void find_weights(const void *context, int64_t line, tw_loop_thread *worker) {
     (void)worker;
     const building *job = context;
     const tw_stencil *fine = job->step->fine, *coarse = &job->step->coarse;

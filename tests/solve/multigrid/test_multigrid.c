@@ -1,7 +1,7 @@
 /* Multigrid's iterations stay under one bound whatever the size of the grid, and its answers are right. */
 #include <string.h>
 
-#include "example.h"
+#include "../example.h"
 
 typedef struct hard_case {
     const char *name;

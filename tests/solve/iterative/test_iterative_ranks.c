@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "example.h"
+#include "../example.h"
 #include "solve/core/audit.h"
 #include "solve/relax/jacobi.h"
 

@@ -1,6 +1,6 @@
 #include <string.h>
 
-#include "example.h"
+#include "../example.h"
 #include "solve/direct/direct.h"
 
 static const tw_solver_options direct = {TW_SOLVER_DIRECT, .threads = 1};

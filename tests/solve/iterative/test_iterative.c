@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "example.h"
+#include "../example.h"
 #include "solve/iterative/iterate.h"
 
 #define EACH_SOLVER(options, limit)                                                                                    \

@@ -1,7 +1,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "example.h"
+#include "../example.h"
 #include "solve/lines/lines.h"
 
 static const tw_solver_options thomas = {TW_SOLVER_TRIDIAGONAL, .threads = 1};

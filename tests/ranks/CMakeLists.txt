@@ -1,0 +1,1 @@
+tilewave_ranks_test(exchange tw_ranks 3)

@@ -1,0 +1,1 @@
+tilewave_test(direct tw_solve ../example.c ../dense.c)

@@ -1,0 +1,1 @@
+tilewave_test(krylov tw_solve)

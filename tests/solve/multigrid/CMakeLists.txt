@@ -1,0 +1,1 @@
+tilewave_test(multigrid tw_solve ../example.c ../dense.c)
