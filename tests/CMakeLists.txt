@@ -23,6 +23,6 @@ function(tilewave_ranks_test name library ranks)
                                          LABELS ranks)
 endfunction()
 
-foreach(part io device solve machine engine plan ising tlr gp python fuzz threads)
+foreach(part io device ranks solve machine engine plan ising tlr gp python fuzz threads)
   add_subdirectory(${part})
 endforeach()
