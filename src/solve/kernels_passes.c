@@ -282,7 +282,7 @@ static void read_line(const void *job, int64_t line, tw_loop_thread *worker) {
     line_view at = view_line(op, line);
     size_t bytes = (size_t)op->matrix->width * sizeof *at.x;
     tw_read_line(op->given_b, index, at.length, at.b);
-    memset(at.x - at.lead, 0, bytes); /* a start that was not finite may have spoilt the padding */
+    memset(at.x - at.lead, 0, bytes); /* a start that was not finite may have left NaN in the padding */
     if (op->given_x) tw_read_line(op->given_x, index, at.length, at.x);
     if (!op->problem->has_pins) return;
     memset(at.r - at.lead, 0, bytes);

@@ -47,9 +47,9 @@ static tw_vector_op sweep(const level *at, int number, const tw_vector *b) {
 static void restrict_defect(const tw_problem *problem, const level *at) {
     const tw_coarsening *down = &at->down;
     tw_vector *halved = at[1].there ? down->spare[0] : at[1].b;
-    tw_vector_op_run(
-        problem,
-        (tw_vector_op){.kind = TW_VEC_RESTRICT, .in = at->x[1], .out = halved, .matrix = &down->coarse, .step = down});
+    tw_vector_op restriction = {
+        .kind = TW_VEC_RESTRICT, .in = at->x[1], .out = halved, .matrix = &down->coarse, .step = down};
+    tw_vector_op_run(problem, restriction);
     if (at[1].there) tw_stencil_move_vector(at[1].there, &down->coarse, halved, at[1].matrix, at[1].b);
 }
 
@@ -60,22 +60,19 @@ static const tw_vector *fetch_correction(const level *at) {
     return at->down.spare[0];
 }
 
-/* One cycle from this level down, which leaves its answer in x[0]. If the level is shared, b has its halo. Starting
- * from zero, the smoothing then leaves the defect valid for one stencil beyond the block, which restriction needs, and
- * x for two, which the later smoothing needs. So neither needs a halo exchange of its own. */
-static void cycle(const multigrid *self, const level *at, const tw_vector *b, bool from_zero) {
-    const tw_problem *problem = self->problem;
-    if (at->table) {
-        tw_vector_op_run(
-            problem,
-            (tw_vector_op){
-                .kind = TW_VEC_TRMV_LOWER, .in = b, .out = at->x[1], .table = at->table, .matrix = at->matrix});
-        tw_vector_op_run(
-            problem,
-            (tw_vector_op){
-                .kind = TW_VEC_TRMV_UPPER, .in = at->x[1], .out = at->x[0], .table = at->table, .matrix = at->matrix});
-        return;
-    }
+static void solve_coarsest(const tw_problem *problem, const level *at, const tw_vector *b) {
+    tw_vector_op lower = {
+        .kind = TW_VEC_TRMV_LOWER, .in = b, .out = at->x[1], .table = at->table, .matrix = at->matrix};
+    tw_vector_op upper = {
+        .kind = TW_VEC_TRMV_UPPER, .in = at->x[1], .out = at->x[0], .table = at->table, .matrix = at->matrix};
+    tw_vector_op_run(problem, lower);
+    tw_vector_op_run(problem, upper);
+}
+
+/* Makes two sweeps on x[0], and leaves its defect in x[1]. If the level is shared, b has its halo. Starting from zero,
+ * that leaves the defect valid for one stencil beyond the block, which restriction needs, and x for two, which
+ * post-smoothing needs. Starting from an earlier answer takes two halo exchanges to do the same. */
+static void presmooth(const tw_problem *problem, const level *at, const tw_vector *b, bool from_zero) {
     tw_vector_op down[] = {sweep(at, 0, b),
                            sweep(at, 1, b),
                            {.kind = TW_VEC_DEFECT, .in = at->x[0], .other = b, .out = at->x[1], .matrix = at->matrix}};
@@ -90,14 +87,29 @@ static void cycle(const multigrid *self, const level *at, const tw_vector *b, bo
         tw_stencil_exchange_halo(at->matrix, at->x[0]);
         tw_vector_op_run(problem, down[2]);
     }
-    restrict_defect(problem, at);
-    int visits = self->v_cycles_only || at[1].table ? 1 : at->visits;
-    for (int i = 0; i < visits; i++) cycle(self, at + 1, at[1].b, i == 0);
+}
+
+/* Adds the correction from the level below to x[0], and makes two sweeps. */
+static void correct_and_postsmooth(const tw_problem *problem, const level *at, const tw_vector *b) {
     tw_vector_op up[] = {
         {.kind = TW_VEC_PROLONG, .in = fetch_correction(at), .out = at->x[0], .matrix = at->matrix, .step = &at->down},
         sweep(at, 0, b),
         sweep(at, 1, b)};
     tw_vector_ops_run(problem, up, TW_COUNT(up));
+}
+
+/* One cycle from this level down, which leaves its answer in x[0]. */
+static void cycle(const multigrid *self, const level *at, const tw_vector *b, bool from_zero) {
+    if (at->table) {
+        solve_coarsest(self->problem, at, b);
+        return;
+    }
+    presmooth(self->problem, at, b, from_zero);
+    restrict_defect(self->problem, at);
+    const level *below = at + 1;
+    int visits = self->v_cycles_only || below->table ? 1 : at->visits;
+    for (int i = 0; i < visits; i++) cycle(self, below, below->b, i == 0);
+    correct_and_postsmooth(self->problem, at, b);
 }
 
 /* At a free boundary the second difference is that of the next point in, so the diagonal has the wrong sign, which
@@ -162,12 +174,16 @@ static void list_levels_in_arena(const multigrid *self) {
     }
 }
 
+/* Moves a level that halving has just made into subdomains of full depth, or if it is small, onto every rank. */
 static tw_status share_level(level *at, const tw_stencil *halved, tw_pool *pool, tw_error *error) {
     bool is_small = tw_stencil_unknowns(halved) <= TW_SMALL_STENCIL;
-    tw_subdomain *subdomain =
-        is_small
-            ? tw_subdomain_alone(halved->subdomain, pool)
-            : tw_subdomain_plan_halo(tw_subdomain_widen(halved->subdomain, TW_CYCLE_SWEEPS, halved->reach, pool), pool);
+    tw_subdomain *subdomain = NULL;
+    if (is_small) {
+        subdomain = tw_subdomain_alone(halved->subdomain, pool);
+    } else {
+        subdomain = tw_subdomain_widen(halved->subdomain, TW_CYCLE_SWEEPS, halved->reach, pool);
+        subdomain = tw_subdomain_plan_halo(subdomain, pool);
+    }
     TW_TRY(tw_stencil_like(&at->widened, halved, subdomain, pool, error));
     at->matrix = &at->widened;
     at->there = tw_subdomain_plan_exchange(halved->subdomain, subdomain, pool);
@@ -179,6 +195,7 @@ static tw_status share_level(level *at, const tw_stencil *halved, tw_pool *pool,
     return tw_stencil_move_rows(at->there, halved, &at->widened, pool, error);
 }
 
+/* Builds the hierarchy. Each coarse level reuses, for its x, the two vectors that its set-up no longer needs. */
 static tw_status prepare(const tw_problem *problem, tw_pool *pool, void **state, tw_error *error) {
     multigrid *self = tw_pool_zeros(pool, 1, sizeof *self);
     if (!self) return tw_fail_memory(error);
