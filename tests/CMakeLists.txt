@@ -72,6 +72,7 @@ function(tilewave_manual_test page library)
   set_tests_properties(manual_${page} PROPERTIES PASS_REGULAR_EXPRESSION "^${printed}\n$")
 endfunction()
 
-foreach(part base ir io array plot device solve machine backend exec sim job converge plan matrix apps python fuzz threads)
+foreach(part base ir io array plot device ranks solve machine backend exec sim job converge plan
+    matrix apps python fuzz threads)
   add_subdirectory(${part})
 endforeach()

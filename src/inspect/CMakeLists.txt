@@ -1,3 +1,3 @@
-file(GLOB sources CONFIGURE_DEPENDS *.c ../run/*.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_library(tw_inspect STATIC ${sources})
 target_link_libraries(tw_inspect PUBLIC tw_sim)

@@ -10,7 +10,7 @@
 #include "exec/memory.h"
 #include "exec/systems.h"
 #include "inspect/write.h"
-#include "run/stencils.h"
+#include "ir/print.h"
 #include "sim/simulation.h"
 
 static void describe_grid(const tw_compiled *compiled, tw_text *text) {
@@ -97,7 +97,8 @@ static tw_status describe(const tw_compiled *compiled, tw_simulation *sim, tw_te
     tw_text_add(text, "%sstencils\n", work.data ? work.data : "");
     text->failed |= work.failed;
     free(work.data);
-    if (status == TW_OK) tw_print_stencils(compiled, compiled->scheme->step, sim ? sim->exec : NULL, text);
+    const double *slots = sim ? sim->exec->slots : NULL;
+    if (status == TW_OK) tw_print_plain_routine(&compiled->scheme->program, compiled->scheme->step, slots, text);
     return status;
 }
 

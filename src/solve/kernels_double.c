@@ -1,7 +1,7 @@
 /* The kernels that always work in double: banded LU of a bundle of lines, and a stencil applied to a line. */
-#include "base/vector.h"
+#include "solve/core/system.h"
 #include "solve/kernels.h"
-#include "solve/system.h"
+#include "solve/vector.h"
 
 /* Where the row's sum, and later its pivot, is. The entry `j` columns on is at [j * width]. */
 static double *row_at(const tw_bundle *bundle, int64_t turn) {
@@ -15,7 +15,7 @@ static void clean_sums(const tw_bundle *bundle) {
     }
 }
 
-/* At a free wall the first row of I - s L is (1 - s, 2s, -s), whose pivot vanishes at s = 1 although the matrix is
+/* At a free boundary the first row of I - s L is (1 - s, 2s, -s), whose pivot vanishes at s = 1 although the matrix is
  * sound. So a first row that reaches past its neighbour and has a small pivot changes places with the second. */
 static void avoid_small_first_pivot(const tw_bundle *bundle) {
     int64_t width = bundle->width, upper = bundle->profile->upper;
@@ -138,6 +138,9 @@ static void apply(const tw_line_job *job) {
 }
 
 extern const tw_lane_kernels TW_LANES, TW_SINGLE_LANES;
-extern tw_task *const TW_PASSES[];
-const tw_kernels TW_KERNELS = {
-    {[TW_F64] = &TW_LANES, [TW_F32] = &TW_SINGLE_LANES}, clean_sums, factor, apply, TW_PASSES};
+extern tw_loop_body *const TW_PASSES[];
+const tw_kernels TW_KERNELS = {.lanes = {[TW_F64] = &TW_LANES, [TW_F32] = &TW_SINGLE_LANES},
+                               .clean_sums = clean_sums,
+                               .factor = factor,
+                               .apply = apply,
+                               .ops = TW_PASSES};

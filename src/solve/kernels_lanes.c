@@ -147,7 +147,7 @@ SPECIALISED const real *factors_at(const tw_sweep *sweep, int64_t turn, int64_t 
 }
 
 /* y_i = b_i - l_i y_(i-1), then x_i = y_i / pivot_i - u_i x_(i+1). The division is outside the recurrence, and gives a
- * pinned row exactly b/diagonal. Other rows that share a pivot multiply by its reciprocal. */
+ * Dirichlet row exactly b/diagonal. Other rows that share a pivot multiply by its reciprocal. */
 SPECIALISED void thomas(const tw_sweep *sweep, tw_rows from, tw_rows to, int64_t width, int64_t step) {
     enum { AHEAD = 4, CACHE_LINE = 64 / sizeof(real) };
     int64_t length = sweep->profile->length;
@@ -298,9 +298,16 @@ static void weigh_line(const real *b, const double *p, const double *q, int64_t 
             parts[1][l] += q[i + l] * b[i + l];
         }
     double sums[] = {0, 0};
-    for (; i < length; i++) sums[0] += p[i] * b[i], sums[1] += q[i] * b[i];
-    for (int l = 0; l < PARTS; l++) sums[0] += parts[0][l], sums[1] += parts[1][l];
-    *first = sums[0], *second = sums[1];
+    for (; i < length; i++) {
+        sums[0] += p[i] * b[i];
+        sums[1] += q[i] * b[i];
+    }
+    for (int l = 0; l < PARTS; l++) {
+        sums[0] += parts[0][l];
+        sums[1] += parts[1][l];
+    }
+    *first = sums[0];
+    *second = sums[1];
 }
 
 static void weigh(tw_rows lines, const tw_rows weights[2], int64_t length, int64_t width, double *first,
@@ -317,4 +324,4 @@ static void weigh(tw_rows lines, const tw_rows weights[2], int64_t length, int64
     }
 }
 
-const tw_lane_kernels TW_LANES = {copy, add_band, substitute, weigh};
+const tw_lane_kernels TW_LANES = {.copy = copy, .add_band = add_band, .substitute = substitute, .weigh = weigh};

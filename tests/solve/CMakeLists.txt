@@ -1,16 +1,14 @@
-foreach(name tridiagonal direct iterative multigrid repeated)
-  tilewave_test(${name} tw_solve example.c dense.c)
+foreach(part direct iterative krylov lines multigrid)
+  add_subdirectory(${part})
 endforeach()
-tilewave_test(tridiagonal_batch tw_solve)
-tilewave_ranks_test(shared_lines tw_solve 6 example.c)
-target_link_options(test_shared_lines PRIVATE LINKER:--wrap=calloc)
-tilewave_ranks_test(shared_models tw_job 6)
+
+tilewave_test(solver_table "tw_solve;tw_lang")
+tilewave_test(repeated tw_solve example.c dense.c)
 target_link_options(test_repeated PRIVATE LINKER:--wrap=calloc)
-tilewave_ranks_test(iterative_ranks tw_solve 6 example.c dense.c)
-target_link_options(test_iterative_ranks PRIVATE LINKER:--wrap=calloc,--wrap=tw_jacobi_sweep)
+tilewave_ranks_test(shared_models tw_job 6)
 
 tilewave_device_test(resident tw_solve example.c dense.c)
-add_library(fibres_cublas SHARED fibres_cublas.c)
+add_library(fibres_cublas SHARED direct/fibres_cublas.c)
 target_include_directories(fibres_cublas PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(fibres_cublas PRIVATE ${CMAKE_DL_LIBS})
 set_target_properties(fibres_cublas PROPERTIES OUTPUT_NAME cublas SOVERSION 13
