@@ -73,6 +73,6 @@ function(tilewave_manual_test page library)
 endfunction()
 
 foreach(part base ir io array plot device ranks solve machine backend exec sim job converge plan
-    matrix apps python fuzz threads)
+    matrix apps fuzz threads)
   add_subdirectory(${part})
 endforeach()

@@ -57,8 +57,8 @@ typedef struct tw_engine_options {
     const tw_notes *notes;
     int device;
     bool matrix_form;
-    struct tw_convoy *convoy; /* null unless the members of a sweep share their launches */
-    tw_watcher watcher;       /* can interrupt a compiler */
+    struct tw_launch_batch *launch_batch; /* null unless the members of a sweep share their launches */
+    tw_watcher watcher;                   /* can interrupt a compiler */
 } tw_engine_options;
 
 /* One constant table for each back end. Code outside src/backend/ asks the table what a back end can do, and never
@@ -80,7 +80,7 @@ typedef struct tw_backend {
     /* The engine is the back end's own state. It is closed even if opening failed. */
     tw_status (*open)(const tw_grid *grid, const tw_engine_options *options, void **engine, tw_error *error);
     /* How many steps it would like to have queued for one `run`. */
-    int64_t (*appetite)(const void *engine);
+    int64_t (*steps_per_flush)(const void *engine);
     /* Runs the calls, and sets `fault` if a watched store was not finite. */
     tw_status (*run)(void *engine, const tw_call *calls, int count, tw_fault *fault, tw_error *error);
     /* Adds the call's points to `total`. */

@@ -1,13 +1,13 @@
 /* The barrier at which the members of a sweep combine their launches, made of a mutex and a condition variable. */
 #include "backend/launch_batch.h"
 
-void tw_convoy_board(tw_convoy *batch) {
+void tw_launch_batch_join(tw_launch_batch *batch) {
     pthread_mutex_lock(&batch->lock);
     batch->joined++;
     pthread_mutex_unlock(&batch->lock);
 }
 
-void tw_convoy_leave(tw_convoy *batch) {
+void tw_launch_batch_leave(tw_launch_batch *batch) {
     pthread_mutex_lock(&batch->lock);
     batch->joined--;
     pthread_cond_broadcast(&batch->changed);
@@ -15,7 +15,7 @@ void tw_convoy_leave(tw_convoy *batch) {
 }
 
 static void serve_group(tw_launch_request *first, tw_launch_server *serve) {
-    void *works[TW_CONVOY_MOST];
+    void *works[TW_LAUNCH_BATCH_MOST];
     int count = 0;
     for (const tw_launch_request *request = first; request; request = request->next)
         if (request->key == first->key) works[count++] = request->work;
@@ -28,7 +28,8 @@ static void serve_group(tw_launch_request *first, tw_launch_server *serve) {
     }
 }
 
-tw_status tw_launch_batch_submit(tw_convoy *batch, uint64_t key, void *work, tw_launch_server *serve, tw_error *error) {
+tw_status tw_launch_batch_submit(tw_launch_batch *batch, uint64_t key, void *work, tw_launch_server *serve,
+                                 tw_error *error) {
     tw_launch_request self = {.key = key, .work = work};
     pthread_mutex_lock(&batch->lock);
     /* The list is sorted, so that the same member is first in its group each time and can replay its recordings. */

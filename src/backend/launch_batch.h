@@ -8,7 +8,7 @@
 
 #include "base/error.h"
 
-enum { TW_CONVOY_MOST = 128 };
+enum { TW_LAUNCH_BATCH_MOST = 128 };
 
 /* One member's request, which lives on its thread's stack while it waits. */
 typedef struct tw_launch_request {
@@ -20,24 +20,25 @@ typedef struct tw_launch_request {
     int is_done;
 } tw_launch_request;
 
-typedef struct tw_convoy {
+typedef struct tw_launch_batch {
     pthread_mutex_t lock;
     pthread_cond_t changed;
     int joined, waiting; /* threads */
     tw_launch_request *requests;
-} tw_convoy;
+} tw_launch_batch;
 
-#define TW_CONVOY_INITIALIZER                                                                                          \
+#define TW_LAUNCH_BATCH_INITIALIZER                                                                                    \
     { .lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER }
 
 /* A thread may submit only between joining and leaving, and during that time the others wait for it. */
-void tw_convoy_board(tw_convoy *batch);
-void tw_convoy_leave(tw_convoy *batch);
+void tw_launch_batch_join(tw_launch_batch *batch);
+void tw_launch_batch_leave(tw_launch_batch *batch);
 
 typedef tw_status tw_launch_server(void *const *works, int count, tw_error *error);
 
 /* Waits until every thread that has joined has submitted. One of them then calls `serve` once for each key, with the
  * work of all the requests that have that key. Each thread gets the status of its own group. */
-tw_status tw_launch_batch_submit(tw_convoy *batch, uint64_t key, void *work, tw_launch_server *serve, tw_error *error);
+tw_status tw_launch_batch_submit(tw_launch_batch *batch, uint64_t key, void *work, tw_launch_server *serve,
+                                 tw_error *error);
 
 #endif

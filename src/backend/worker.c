@@ -44,8 +44,8 @@ tw_fault tw_workers_fault(tw_worker *workers, int count) {
 }
 
 static bool apply_outside_patches(const tw_worker *worker, const tw_call *call, tw_box box, int first) {
-    for (int i = first; i < call->task->patches.count; i++) {
-        tw_box patch = tw_box_intersect(&call->task->patches.items[i], &box);
+    for (int i = first; i < call->task->peeled.count; i++) {
+        tw_box patch = tw_box_intersect(&call->task->peeled.items[i], &box);
         if (tw_box_is_empty(&patch)) continue;
         bool finite = true;
         for (int axis = 0; axis < TW_AXES; axis++) { /* slices off what lies either side of the patch */
@@ -55,14 +55,14 @@ static bool apply_outside_patches(const tw_worker *worker, const tw_call *call, 
             if (!tw_box_is_empty(&below)) finite &= apply_outside_patches(worker, call, below, i + 1);
             if (!tw_box_is_empty(&above)) finite &= apply_outside_patches(worker, call, above, i + 1);
         }
-        return worker->apply(worker, call, TW_PATCH, &patch) && finite;
+        return worker->apply(worker, call, TW_PEELED, &patch) && finite;
     }
-    return worker->apply(worker, call, TW_PLAIN, &box);
+    return worker->apply(worker, call, TW_INTERIOR, &box);
 }
 
 bool tw_apply_patched(const tw_worker *worker, const tw_call *call, const tw_box *box) {
-    return call->task->patches.count ? apply_outside_patches(worker, call, *box, 0)
-                                     : worker->apply(worker, call, TW_PLAIN, box);
+    return call->task->peeled.count ? apply_outside_patches(worker, call, *box, 0)
+                                    : worker->apply(worker, call, TW_INTERIOR, box);
 }
 
 /* Points beyond a periodic axis's ends repeat others, so only the task's own box is searched. */
@@ -88,7 +88,7 @@ static double value_at(const tw_worker *worker, const tw_call *call, const int64
     const tw_program *program = worker->grid->program;
     if (tw_samples_directly(call->task)) return tw_array_get(&worker->grid->storage[call->storage[0]].array, index);
     tw_box point = {{index[0], index[1], index[2]}, {index[0] + 1, index[1] + 1, index[2] + 1}};
-    worker->apply(worker, call, TW_PLAIN, &point);
+    worker->apply(worker, call, TW_INTERIOR, &point);
     int64_t place = tw_block_place(program->domain.rank, index);
     return call->task->exact || program->type == TW_F64 ? ((const double *)worker->block)[place]
                                                         : ((const float *)worker->block)[place];

@@ -17,7 +17,7 @@ static inline int64_t tw_block_place(int rank, const int64_t index[TW_AXES]) {
 
 /* A sample of a plain field needs no formula. */
 static inline bool tw_samples_directly(const tw_task *task) {
-    const tw_node *root = task->roots[TW_PLAIN].items[0];
+    const tw_node *root = task->roots[TW_INTERIOR].items[0];
     return root->op == TW_LOAD && !(root->traits & TW_NEIGHBOUR);
 }
 

@@ -91,7 +91,7 @@ static int newest_first(const void *a, const void *b) {
                                   : (x->tv_nsec < y->tv_nsec) - (x->tv_nsec > y->tv_nsec);
 }
 
-void tw_cache_remove_workshop(const char *path) {
+void tw_cache_remove_build_directory(const char *path) {
     DIR *directory = opendir(path);
     if (!directory) return;
     for (const struct dirent *file = readdir(directory); file; file = readdir(directory))
@@ -103,9 +103,11 @@ void tw_cache_remove_workshop(const char *path) {
 /* Removes a build directory that is over a day old. No compilation takes that long, so its process was killed. */
 static void remove_if_deserted(const char *folder, const char *name, const struct stat *file) {
     char path[PATH_MAX + NAME_MAX + 1];
-    if (strncmp(name, TW_WORKSHOP, strlen(TW_WORKSHOP)) != 0 || time(NULL) - file->st_mtime < DAY) return;
+    if (strncmp(name, TW_BUILD_DIRECTORY_PREFIX, strlen(TW_BUILD_DIRECTORY_PREFIX)) != 0 ||
+        time(NULL) - file->st_mtime < DAY)
+        return;
     snprintf(path, sizeof path, "%s/%s", folder, name);
-    tw_cache_remove_workshop(path);
+    tw_cache_remove_build_directory(path);
 }
 
 /* A process that has loaded an entry keeps its code when the file is removed. */

@@ -14,8 +14,8 @@
 bool tw_cache_folder(char path[PATH_MAX], tw_error *why_not);
 
 /* An entry is built in a directory of its own, whose name starts with this. */
-#define TW_WORKSHOP "tilewave-"
-void tw_cache_remove_workshop(const char *path);
+#define TW_BUILD_DIRECTORY_PREFIX "tilewave-"
+void tw_cache_remove_build_directory(const char *path);
 
 /* Removes the oldest entries beyond 256 MB or 4,096 files, and the build directories of killed processes. */
 void tw_cache_trim(const char *folder);

@@ -38,7 +38,7 @@ static const tw_task *first_wait(const tw_routine *routine) {
 /* Says why steps cannot be queued several at a time, which rules out temporal blocking. Null if they can. */
 static const char *find_obstacle(tw_compiled *compiled) {
     const tw_scheme *scheme = compiled->scheme;
-    if (scheme->method == TW_ADAPTIVE) return "each adaptive step waits for its error estimate";
+    if (scheme->integrator->kind == TW_INTEGRATOR_EMBEDDED) return "each adaptive step waits for its error estimate";
     const tw_task *wait = first_wait(scheme->step);
     if (!wait) wait = first_wait(scheme->step_size);
     if (wait)
@@ -71,7 +71,7 @@ static void compile(void *context) {
 
     compiled->pde = tw_pde_parse(&compiled->graph, &input);
     tw_array_overrides_require_taken(model, &compiled->unit, c->arrays);
-    tw_passes suitable = compiled->backend->wants_loop_fusion ? TW_MERGED : TW_OPTIMISED;
+    tw_ir_level suitable = compiled->backend->wants_loop_fusion ? TW_FUSED : TW_OPTIMISED;
     compiled->scheme = tw_scheme_build(compiled->pde, c->choices->passes ? c->choices->passes : suitable);
     const tw_program *program = &compiled->scheme->program;
     compiled->layout.program = program;
@@ -115,7 +115,7 @@ tw_status tw_compile(const tw_model *model, const tw_options *options, const tw_
     tw_error why;
     if (tw_grid_cut(&compiled->layout, ranks, blocks, &why) != TW_OK)
         return tw_fail_at(compiled, error, TW_INPUT, NULL, "%s", why.message);
-    TW_TRY(tw_shared_plan(&compiled->layout, &compiled->options, error));
+    TW_TRY(tw_distributed_plan(&compiled->layout, &compiled->options, error));
     return compiled->backend->plan ? compiled->backend->plan(&compiled->layout, &compiled->options, error) : TW_OK;
 }
 

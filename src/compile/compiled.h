@@ -24,7 +24,7 @@ typedef struct tw_compiled {
 typedef struct tw_compile_options {
     tw_input_cache *inputs;   /* a shared cache, which outlives the compiled model; null for one of its own */
     const tw_override *extra; /* one more override, such as the value of a swept param */
-    tw_passes passes;         /* 0 for those that suit the back end */
+    tw_ir_level passes;       /* 0 for those that suit the back end */
     tw_ranks *ranks;          /* that share the grid; null if one process has all of it */
     int planned_ranks;        /* without `ranks`: lays out the first of this many blocks, for a prediction */
 } tw_compile_options;

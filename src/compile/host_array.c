@@ -9,7 +9,6 @@
 #include "base/hash.h"
 #include "compile/fit.h"
 #include "lang/matching.h"
-#include "matrix/common/ndarray.h"
 
 /* Unlike tw_ndarray_convert, this lets NaN through. */
 static tw_status copy_values(const tw_ndarray *from, tw_ndarray *to, tw_error *error) {

@@ -80,8 +80,8 @@ static tw_status report_fault(const tw_executor *exec, const tw_fault *fault, tw
 static tw_status run_calls(tw_executor *exec, tw_error *error) {
     tw_queue *queue = &exec->queue;
     tw_fault fault = {0};
-    tw_status status = queue->count ? tw_shared_run(&exec->grid, exec->backend, exec->engine, queue->calls,
-                                                    queue->count, &fault, error)
+    tw_status status = queue->count ? tw_distributed_run(&exec->grid, exec->backend, exec->engine, queue->calls,
+                                                         queue->count, &fault, error)
                                     : TW_OK;
     queue->count = queue->accesses = queue->uniform_count = 0;
     queue->steps = 0;
@@ -142,7 +142,7 @@ static bool is_interpreted(const tw_executor *exec, const tw_task *task) {
 tw_status tw_bind(tw_executor *exec, const tw_task *task, tw_call *call, tw_error *error) {
     TW_TRY(tw_flush(exec, error));
     TW_TRY(make_call(exec, task, call, error));
-    if (!is_interpreted(exec, task) && task->kind != TW_TASK_PROBE) return TW_OK;
+    if (!is_interpreted(exec, task) && task->kind != TW_TASK_EVALUATE) return TW_OK;
     for (int i = 0; i < task->accesses.count; i++)
         tw_grid_to_host(&exec->grid, call->storage[i], task->accesses.items[i].writes);
     return tw_grid_check(&exec->grid, error);
@@ -154,7 +154,7 @@ static tw_status interpret(tw_executor *exec, const tw_task *task, const tw_gath
     tw_fault fault = {0};
     TW_TRY(tw_bind(exec, task, &call, error));
     call.gather = gather;
-    TW_TRY(tw_shared_run(&exec->grid, &tw_backend_reference, exec->interpreter, &call, 1, &fault, error));
+    TW_TRY(tw_distributed_run(&exec->grid, &tw_backend_reference, exec->interpreter, &call, 1, &fault, error));
     return fault.call && !task->exact ? report_fault(exec, &fault, error) : TW_OK;
 }
 
@@ -184,7 +184,8 @@ static tw_status do_reduce(tw_executor *exec, const tw_task *task, tw_error *err
     TW_TRY(tw_bind(exec, task, &call, error));
     const tw_backend *backend = is_interpreted(exec, task) ? &tw_backend_reference : exec->backend;
     void *engine = is_interpreted(exec, task) ? exec->interpreter : exec->engine;
-    TW_TRY(tw_shared_reduce(&exec->grid, backend, engine, exec->interpreter, &call, &exec->slots[task->slot], error));
+    TW_TRY(
+        tw_distributed_reduce(&exec->grid, backend, engine, exec->interpreter, &call, &exec->slots[task->slot], error));
     return tw_grid_check(&exec->grid, error);
 }
 
@@ -213,7 +214,7 @@ static tw_status do_extremes(tw_executor *exec, tw_task *const *tasks, int count
     for (int i = 0; i < count; i++) {
         if (is_skipped(exec, tasks[i])) continue;
         double own = exec->backend->collect(exec->engine, tasks[i]);
-        exec->slots[tasks[i]->slot] = status == TW_OK ? tw_shared_extreme(&exec->grid, tasks[i], own) : own;
+        exec->slots[tasks[i]->slot] = status == TW_OK ? tw_distributed_extreme(&exec->grid, tasks[i], own) : own;
     }
     return status;
 }
@@ -261,7 +262,7 @@ tw_status tw_execute(tw_executor *exec, const tw_routine *routine, tw_error *err
             if (!is_accepted(exec, task)) return TW_OK;
             break;
         case TW_TASK_SOLVE: TW_TRY(tw_solve_task(exec, task, error)); break;
-        case TW_TASK_PROBE: break;
+        case TW_TASK_EVALUATE: break;
         }
     }
     if (routine->rotation) tw_grid_rotate(&exec->grid, routine->rotation);
@@ -274,7 +275,8 @@ void tw_begin_step(tw_executor *exec) {
 }
 
 tw_status tw_flush_if_full(tw_executor *exec, tw_error *error) {
-    int64_t wanted = exec->grid.part.ranks ? tw_shared_appetite(&exec->grid) : exec->backend->appetite(exec->engine);
+    int64_t wanted = exec->grid.part.ranks ? tw_distributed_steps_per_flush(&exec->grid)
+                                           : exec->backend->steps_per_flush(exec->engine);
     return exec->queue.steps >= wanted ? tw_flush(exec, error) : TW_OK;
 }
 

@@ -32,6 +32,7 @@ typedef struct tw_linear_system {
     tw_matrix matrix;
     tw_band *bands;
     tw_solver *solver;
+    tw_solver_kind chosen; /* in the latest solve */
     int64_t solves, iterations;
     double residual;
     double allowed_shift; /* of a singular system's right-hand side: see imbalance.h */

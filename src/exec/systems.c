@@ -130,8 +130,8 @@ tw_status tw_system_open(tw_executor *exec, const tw_task *task, const tw_system
     own->matrix = matrix_of(&exec->grid, task, system, own->bands);
     tw_solver_options options = options_for(exec->compiled, task, system);
     if (!is_shared)
-        options.residence = (tw_residence){exec->grid.device, &exec->systems->kernels, &exec->grid, locate, fetch};
-    if (options.residence.device && options.kind == TW_SOLVER_ASYNC && !own->solves)
+        options.space = (tw_memory_space){exec->grid.device, &exec->systems->kernels, &exec->grid, locate, fetch};
+    if (options.space.device && options.kind == TW_SOLVER_ASYNC && !own->solves)
         tw_note(exec->compiled->options.notes, "a device's workers keep in step, so `async` runs there as `jacobi`");
     tw_error why;
     TW_TRY(blame(exec, task, tw_solver_create(&own->matrix, &options, &own->solver, &why), &why, error));
@@ -206,6 +206,7 @@ tw_status tw_solve_task(tw_executor *exec, const tw_task *task, tw_error *error)
                 tw_ranks_agree(exec->grid.part.ranks, "a solver's memory", 0, tw_require_memory(exec, error), error));
             own->residual = NAN;
         }
+        own->chosen = tw_solver_chosen(own->solver);
         own->solves++;
     }
     tw_array right = view_of(&exec->grid, task->uses.items[0], &task->box, false),

@@ -16,7 +16,7 @@ tw_status tw_export_compile(const tw_model *model, const tw_options *options, co
     TW_TRY(tw_compile(model, &own, NULL, compiled, error));
     const tw_scheme *scheme = (*compiled)->scheme;
     const char *const *at = scheme->pde->settings.at;
-    if (scheme->method == TW_ADAPTIVE)
+    if (scheme->integrator->kind == TW_INTEGRATOR_EMBEDDED)
         return tw_fail_at(
             *compiled, error, TW_INPUT, at[TW_SET_METHOD],
             "target %s needs a constant step, and method `adaptive` varies it: give --method rk4 and --dt", target);
@@ -110,13 +110,13 @@ int tw_export_home(const tw_scheme *scheme, int value) {
 }
 
 bool tw_export_has_rim(const tw_program *program, int value) {
-    TW_EACH (rim, program->rims)
+    TW_EACH (rim, program->fixed_boundaries)
         if (program->values.items[rim->home].form.family == program->values.items[value].form.family) return true;
     return false;
 }
 
 tw_box tw_export_box(const tw_program *program, const tw_task *task) {
-    const tw_node *root = task->kind == TW_TASK_UPDATE ? task->roots[TW_PLAIN].items[0] : NULL;
+    const tw_node *root = task->kind == TW_TASK_UPDATE ? task->roots[TW_INTERIOR].items[0] : NULL;
     bool is_elided = root && root->op == TW_LOAD && tw_box_is_empty(&task->box);
     return is_elided ? program->values.items[root->id].extent : task->box;
 }

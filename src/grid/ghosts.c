@@ -43,7 +43,7 @@ void tw_grid_wrap(const tw_grid *grid, int storage, int axis, int64_t depth, con
     }
 }
 
-tw_box tw_grid_room(const tw_grid *grid, const tw_array *layout) {
+tw_box tw_grid_padded_box(const tw_grid *grid, const tw_array *layout) {
     tw_box room = {.hi = {1, 1, 1}}, window = tw_grid_window(grid);
     for (int axis = 0; axis < layout->rank; axis++)
         if (layout->stride[axis]) {
@@ -56,7 +56,7 @@ tw_box tw_grid_room(const tw_grid *grid, const tw_array *layout) {
 void tw_grid_wrap_whole(const tw_grid *grid, int storage, const int64_t depth[TW_AXES], int threads) {
     tw_domain block = tw_grid_domain(grid);
     const tw_array *array = &grid->storage[storage].array;
-    tw_box all = tw_grid_room(grid, array);
+    tw_box all = tw_grid_padded_box(grid, array);
     for (int axis = 0; axis < block.rank; axis++) {
         if (!block.periodic[axis] || !array->stride[axis] || !depth[axis]) continue;
         int across = !axis, parts = tw_box_count(&all) > 1 << 20 ? threads : 1;
@@ -72,7 +72,7 @@ void tw_grid_wrap_whole(const tw_grid *grid, int storage, const int64_t depth[TW
 static bool copy_rims(const tw_grid *grid, int buffer) {
     const tw_program *program = grid->program;
     bool has_rim = false;
-    TW_EACH (rim, program->rims) {
+    TW_EACH (rim, program->fixed_boundaries) {
         const tw_value *home = &program->values.items[rim->home];
         if (home->form.family != program->buffers.items[buffer].family) continue;
         has_rim = true;
@@ -85,7 +85,7 @@ static bool copy_rims(const tw_grid *grid, int buffer) {
     return has_rim;
 }
 
-tw_status tw_grid_spread(const tw_grid *grid, int threads, tw_error *error) {
+tw_status tw_grid_refresh_ghosts(const tw_grid *grid, int threads, tw_error *error) {
     TW_TRY(tw_ranks_agree(grid->part.ranks, "steady halos", 0, TW_OK, error));
     for (int b = 0; b < grid->program->buffers.count; b++) {
         const tw_buffer *buffer = &grid->program->buffers.items[b];

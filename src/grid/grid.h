@@ -67,13 +67,13 @@ tw_array tw_grid_view(const tw_grid *grid, int value, const tw_box *box);
 void tw_grid_wrap(const tw_grid *grid, int storage, int axis, int64_t depth, const tw_box *box);
 
 /* All the points of an array of this layout, halo included. */
-tw_box tw_grid_room(const tw_grid *grid, const tw_array *layout);
+tw_box tw_grid_padded_box(const tw_grid *grid, const tw_array *layout);
 
 /* Wraps each periodic axis to its depth, with all the ghosts of the other axes. */
 void tw_grid_wrap_whole(const tw_grid *grid, int storage, const int64_t depth[TW_AXES], int threads);
 
 /* Brings the constant Dirichlet points and the steady halos up to date, after a field was written from outside. */
-tw_status tw_grid_spread(const tw_grid *grid, int threads, tw_error *error);
+tw_status tw_grid_refresh_ghosts(const tw_grid *grid, int threads, tw_error *error);
 
 /* The bytes that an array of this layout has before the window's first point, and from there on. */
 void tw_grid_measure(const tw_grid *grid, const tw_array *layout, double *before, double *after);

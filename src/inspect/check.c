@@ -26,15 +26,14 @@ static void describe_grid(const tw_compiled *compiled, tw_text *text) {
     TW_EACH (variable, pde->variables)
         if (!variable->file) tw_text_add(text, "%s %s", shown++ ? "," : "", variable->name);
     tw_text_add(text, "\nmethod   %s, order %d in space, %s\n",
-                compiled->scheme->has_rates ? tw_setting_forms[TW_SET_METHOD].words[compiled->scheme->method]
-                                            : "no rate equations",
+                compiled->scheme->has_rates ? tw_integrator_name(compiled->scheme->integrator) : "no rate equations",
                 compiled->scheme->order, tw_type_name(compiled->scheme->precision));
 }
 
 static void describe_step(const tw_simulation *sim, tw_text *text) {
     const tw_schedule *schedule = &sim->schedule;
     tw_text_add(text, "step     dt %s %.6g", sim->scheme->dt_varies ? "varies, from" : "=", tw_simulation_dt(sim));
-    bool is_explicit = !tw_method_is_implicit(sim->scheme->method);
+    bool is_explicit = sim->scheme->integrator->kind != TW_INTEGRATOR_IMPLICIT;
     if (is_explicit && sim->stability.why_none)
         tw_text_add(text, "; no step is stable: %s", sim->stability.why_none);
     else if (is_explicit && isfinite(sim->stability.bound))

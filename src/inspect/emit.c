@@ -18,7 +18,7 @@ static tw_status emit_opencl(tw_compiled *compiled, tw_text *text, tw_error *err
 tw_status tw_model_emit(const tw_model *model, const tw_options *options, const char *target, char **source,
                         tw_error *error) {
     *source = NULL;
-    if (!strcmp(target, "c")) return tw_write_about(model, options, TW_MERGED, emit_c, source, error);
+    if (!strcmp(target, "c")) return tw_write_about(model, options, TW_FUSED, emit_c, source, error);
     if (!strcmp(target, "cuda")) return tw_write_about(model, options, TW_OPTIMISED, emit_cuda, source, error);
     if (!strcmp(target, "opencl")) return tw_write_about(model, options, TW_OPTIMISED, emit_opencl, source, error);
     return tw_fail(error, TW_INPUT, "there is no target '%s': choose c, cuda or opencl", target);

@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-tw_status tw_write_about(const tw_model *model, const tw_options *options, tw_passes passes, tw_model_writer *write,
+tw_status tw_write_about(const tw_model *model, const tw_options *options, tw_ir_level passes, tw_model_writer *write,
                          char **written, tw_error *error) {
     tw_compiled *compiled = NULL;
     tw_text text = {0};

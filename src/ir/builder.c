@@ -47,7 +47,7 @@ tw_insertion_point tw_insertion_point_for(tw_insertion_point insertion, unsigned
 
 void tw_task_store(tw_builder *builder, tw_task *task, tw_store store, const tw_node *root) {
     TW_PUSH(builder->graph->unit, task->stores, store);
-    TW_PUSH(builder->graph->unit, task->roots[TW_PLAIN], root);
+    TW_PUSH(builder->graph->unit, task->roots[TW_INTERIOR], root);
 }
 
 tw_box tw_shifted_box(const tw_domain *domain, const tw_box *box, const int64_t shift[TW_AXES], unsigned axes) {
@@ -90,17 +90,17 @@ bool tw_is_appended(const tw_builder *builder, const tw_task *task) {
 
 static void describe_task(tw_builder *builder, tw_insertion_point insertion, tw_task *task) {
     tw_graph *graph = builder->graph;
-    if (task->kind == TW_TASK_UPDATE && tw_box_is_empty(&task->box) && task->roots[TW_PLAIN].count) {
+    if (task->kind == TW_TASK_UPDATE && tw_box_is_empty(&task->box) && task->roots[TW_INTERIOR].count) {
         task->box = (tw_box){0}; /* It computes nothing, but it still defines its values. */
-        TW_EACH (root, task->roots[TW_PLAIN]) *root = tw_constant(graph, 0);
+        TW_EACH (root, task->roots[TW_INTERIOR]) *root = tw_constant(graph, 0);
     }
     if (!task->at) task->at = graph->unit->at;
     task->exact |= insertion.routine->exact;
     task->routine = insertion.routine;
     task->state = insertion.state;
     task->group = builder->group;
-    TW_EACH (root, task->roots[TW_PLAIN]) {
-        task->has_regions |= ((*root)->traits & TW_PATCHED) != 0;
+    TW_EACH (root, task->roots[TW_INTERIOR]) {
+        task->has_regions |= ((*root)->traits & TW_HAS_REGION) != 0;
         TW_PUSH(graph->unit, task->as_written, tw_without_regions(graph, *root));
     }
 }

@@ -36,7 +36,7 @@ typedef struct tw_filled_ghosts {
 struct tw_builder {
     tw_graph *graph;
     tw_program *program;
-    tw_passes level;
+    tw_ir_level level;
     tw_boundary_conditions boundary_conditions;
     tw_routine *prepare[2]; /* each new routine gets these as its own `prepare` */
     tw_table regions;
@@ -66,7 +66,7 @@ tw_insertion_point tw_insertion_point_for(tw_insertion_point insertion, unsigned
 
 void tw_task_store(tw_builder *builder, tw_task *task, tw_store store, const tw_node *root);
 
-/* Takes a task with its formulas in roots[TW_PLAIN]. If a pass adds it, it first goes through the passes so far. */
+/* Takes a task with its formulas in roots[TW_INTERIOR]. If a pass adds it, it first goes through the passes so far. */
 tw_task *tw_add_task(tw_builder *builder, tw_insertion_point insertion, tw_task task);
 /* The same for tasks that read none of each other's results, and so can share temporaries. Gives the last. */
 tw_task *tw_add_tasks(tw_builder *builder, tw_insertion_point insertion, tw_task *tasks, int count);

@@ -36,7 +36,7 @@ typedef struct fuser {
 } fuser;
 
 static entry entry_for(tw_graph *graph, tw_task *task) {
-    const tw_nodes *roots = &task->roots[TW_PLAIN];
+    const tw_nodes *roots = &task->roots[TW_INTERIOR];
     return (entry){task, tw_task_loads(graph, task),
                    tw_collect(graph, roots->items, roots->count, tw_is_uniform).count};
 }
@@ -53,8 +53,8 @@ static bool is_fusible(const entry *e) {
 }
 
 static bool has_same_peeled_boxes(const tw_task *a, const tw_task *b) {
-    return a->patches.count == b->patches.count &&
-           !memcmp(a->patches.items, b->patches.items, (size_t)a->patches.count * sizeof(tw_box));
+    return a->peeled.count == b->peeled.count &&
+           !memcmp(a->peeled.items, b->peeled.items, (size_t)a->peeled.count * sizeof(tw_box));
 }
 
 /* A peeled box's formula rounds in its own way, so no point may take it that did not before. */
@@ -65,7 +65,7 @@ static bool fit_together(const entry *first, const entry *second) {
             llabs(a->box.hi[axis] - b->box.hi[axis]) > MOST_TRIM)
             return false;
     return first->length + second->length <= LONGEST_FUSED && a->stores.count + b->stores.count <= MOST_STORES &&
-           (!a->patches.count || !b->patches.count || has_same_peeled_boxes(a, b));
+           (!a->peeled.count || !b->peeled.count || has_same_peeled_boxes(a, b));
 }
 
 /* Where boundary conditions are steady, ghosts that were already filled get the same numbers again. */
@@ -106,8 +106,8 @@ static bool can_pass_on(const fuser *m, const entry *first, const entry *second,
     int root = 0;
     while (task->stores.items[root].value != load->id) root++;
     tw_box stored = tw_store_box(task, &task->stores.items[root]), read = tw_box_intersect(&stored, &second->task->box);
-    bool is_uniform = tw_is_uniform(task->roots[TW_PLAIN].items[root]) ||
-                      (task->patches.count && tw_is_uniform(task->roots[TW_PATCH].items[root]));
+    bool is_uniform = tw_is_uniform(task->roots[TW_INTERIOR].items[root]) ||
+                      (task->peeled.count && tw_is_uniform(task->roots[TW_PEELED].items[root]));
     return !(load->traits & TW_NEIGHBOUR) && !is_uniform && tw_box_count(&read) == tw_box_count(&second->task->box) &&
            m->values[load->id].form.type == m->builder->program->type &&
            first->length + second->length <= LONGEST_CHAINED;
@@ -153,17 +153,17 @@ static tw_task *fuse(tw_builder *builder, const tw_task *a, const tw_task *b) {
     tw_graph *graph = builder->graph;
     tw_task fused = {.kind = TW_TASK_UPDATE, .at = a->at, .label = a->label, .box = tw_box_hull(&a->box, &b->box)};
     fused.routine = a->routine;
-    fused.patches = (a->patches.count ? a : b)->patches;
+    fused.peeled = (a->peeled.count ? a : b)->peeled;
     add_stores(graph->unit, &fused, a);
     add_stores(graph->unit, &fused, b);
-    for (int variant = 0; variant < (fused.patches.count ? TW_VARIANTS : 1); variant++) {
+    for (int variant = 0; variant < (fused.peeled.count ? TW_VARIANTS : 1); variant++) {
         tw_rewriter passing = {.graph = graph, .rule = tw_keep_uniform, .literal = true};
         TW_EACH (store, a->stores) {
-            const tw_node *root = a->roots[a->patches.count ? variant : TW_PLAIN].items[store - a->stores.items];
+            const tw_node *root = a->roots[a->peeled.count ? variant : TW_INTERIOR].items[store - a->stores.items];
             *tw_memo(graph, &passing.memo, tw_load_value(builder, store->value, NULL)) = root;
             TW_PUSH(graph->unit, fused.roots[variant], root);
         }
-        TW_EACH (root, b->roots[b->patches.count ? variant : TW_PLAIN])
+        TW_EACH (root, b->roots[b->peeled.count ? variant : TW_INTERIOR])
             TW_PUSH(graph->unit, fused.roots[variant], tw_rewrite(&passing, *root));
     }
     return tw_unit_copy(graph->unit, &fused, sizeof fused);

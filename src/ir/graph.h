@@ -8,15 +8,15 @@
 
 /* A node has the traits of all its arguments. */
 enum {
-    TW_VARIES = 7,         /* a bit for each axis along which the value changes; with none, the node is uniform */
-    TW_INDEXED = 7 << 3,   /* a bit for each axis whose loop index it reads, other than through an array */
-    TW_UNSTEADY = 1 << 6,  /* changes as the run goes on */
-    TW_TIMED = 1 << 7,     /* depends on dt */
-    TW_NEIGHBOUR = 1 << 8, /* loads at an offset */
-    TW_PATCHED = 1 << 9,   /* holds a special region */
-    TW_VECTOR = 1 << 10,   /* has several elements */
-    TW_UNKNOWN = 1 << 11,  /* holds the unknown of a linear system */
-    TW_DRAWN = 1 << 12,    /* holds a random number */
+    TW_VARIES = 7,          /* a bit for each axis along which the value changes; with none, the node is uniform */
+    TW_INDEXED = 7 << 3,    /* a bit for each axis whose loop index it reads, other than through an array */
+    TW_UNSTEADY = 1 << 6,   /* changes as the run goes on */
+    TW_TIMED = 1 << 7,      /* depends on dt */
+    TW_NEIGHBOUR = 1 << 8,  /* loads at an offset */
+    TW_HAS_REGION = 1 << 9, /* holds a special region */
+    TW_VECTOR = 1 << 10,    /* has several elements */
+    TW_UNKNOWN = 1 << 11,   /* holds the unknown of a linear system */
+    TW_DRAWN = 1 << 12,     /* holds a random number */
     TW_FIRST_FOREIGN_TRAIT = 1 << 13
 };
 

@@ -95,7 +95,7 @@ static const tw_node *hoist(tw_rewriter *rewriter, const tw_node *node) {
 
 void tw_hoist_steady(tw_builder *builder, tw_task *task) {
     for (int variant = 0; variant < TW_VARIANTS; variant++) {
-        bool few_points = variant == TW_PATCH || task->on_wall || task->kind == TW_TASK_SAMPLE;
+        bool few_points = variant == TW_PEELED || task->on_wall || task->kind == TW_TASK_SAMPLE;
         hoister h = {
             .builder = builder, .insertion = tw_insertion_point_of(task), .box = &task->box, .few_points = few_points};
         tw_rewriter rewriter = {.graph = builder->graph, .rule = hoist, .context = &h};

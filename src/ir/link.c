@@ -51,8 +51,8 @@ static void note_size(tw_program *program, const tw_formula *formula) {
 
 /* A copy that was given its source's buffer has nothing to do. */
 static bool copies_onto_itself(const tw_program *program, const tw_task *task) {
-    if (task->kind != TW_TASK_UPDATE || task->stores.count != 1 || task->on_wall || task->patches.count) return false;
-    const tw_node *root = task->roots[TW_PLAIN].items[0];
+    if (task->kind != TW_TASK_UPDATE || task->stores.count != 1 || task->on_wall || task->peeled.count) return false;
+    const tw_node *root = task->roots[TW_INTERIOR].items[0];
     const tw_value *values = program->values.items;
     return root->op == TW_LOAD && values[root->id].buffer == values[task->stores.items->value].buffer;
 }

@@ -22,7 +22,7 @@ typedef enum tw_compiler_pass_id {
 /* A pass works either on one task at a time, or on one routine at a time. */
 typedef struct tw_compiler_pass {
     const char *name;
-    tw_passes level;   /* the lowest at which it runs */
+    tw_ir_level level; /* the lowest at which it runs */
     bool kernels_only; /* it leaves alone the tasks that are interpreted, or that have no formula */
     void (*on_task)(tw_builder *builder, tw_task *task); /* tasks that it adds go before this one */
     void (*on_routine)(tw_builder *builder, tw_routine *routine);
@@ -42,7 +42,7 @@ void tw_catch_up(tw_builder *builder, tw_task *task);
 
 /* Whether back ends compile the task's formulas. */
 static inline bool tw_is_kernel(const tw_task *task) {
-    return !task->exact && task->roots[TW_PLAIN].count;
+    return !task->exact && task->roots[TW_INTERIOR].count;
 }
 
 /* The passes. Each is described at the top of its file. */

@@ -224,17 +224,17 @@ static void dump_task(printer *p, const tw_task *task) {
         dump_store(p, &task->stores.items[i]);
         if (task->kind == TW_TASK_UPDATE) {
             tw_text_add(p->text, " = ");
-            print_formula(p, task->roots[TW_PLAIN].items[i]);
+            print_formula(p, task->roots[TW_INTERIOR].items[i]);
         }
         tw_text_add(p->text, "\n");
     }
-    if (task->kind != TW_TASK_UPDATE) dump_formulas(p, "    of ", &task->roots[TW_PLAIN]);
-    TW_EACH (box, task->patches) {
+    if (task->kind != TW_TASK_UPDATE) dump_formulas(p, "    of ", &task->roots[TW_INTERIOR]);
+    TW_EACH (box, task->peeled) {
         tw_text_add(p->text, "    peeled ");
         print_box(p, box, TW_VARIES);
         tw_text_add(p->text, "\n");
     }
-    dump_formulas(p, "    there ", &task->roots[TW_PATCH]);
+    dump_formulas(p, "    there ", &task->roots[TW_PEELED]);
     dump_formulas(p, "    on the host ", &task->host);
 }
 

@@ -10,7 +10,7 @@ const tw_task_kind_info tw_task_kinds[] = {
     [TW_TASK_GUARD] = {.name = "guard"},
     [TW_TASK_ACCEPT] = {.name = "accept"},
     [TW_TASK_SOLVE] = {.name = "solve"},
-    [TW_TASK_PROBE] = {.name = "evaluate"},
+    [TW_TASK_EVALUATE] = {.name = "evaluate"},
 };
 
 static tw_nodes both_variants(tw_graph *graph, const tw_task *task) {
@@ -36,7 +36,7 @@ bool tw_reads_result_of(const tw_formula *formula, const tw_task *task) {
 double tw_routine_flops(const tw_routine *routine) {
     double flops = 0;
     TW_EACH (task, routine->tasks) {
-        const tw_formula *formula = &(*task)->formulas[TW_PLAIN];
+        const tw_formula *formula = &(*task)->formulas[TW_INTERIOR];
         for (int i = 0; i < formula->count; i++)
             if (!tw_is_uniform(formula->code[i].node))
                 flops += tw_ops[formula->code[i].node->op].flops * (double)tw_box_count(&(*task)->box);

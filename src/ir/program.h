@@ -38,12 +38,12 @@ typedef enum tw_task_kind {
     TW_TASK_WRAP,   /* fills `depth` ghosts along the periodic `axis`, over the box's cross-section */
     TW_TASK_SAMPLE, /* slots = the root, interpolated at the fractional indices in `host` */
     /* The host waits for these. */
-    TW_TASK_REDUCE, /* slot = a reduction of the root over the box */
-    TW_TASK_FOLD,   /* slot = a reduction of the vector in `host` */
-    TW_TASK_GUARD,  /* fails with `label` unless `host` holds */
-    TW_TASK_ACCEPT, /* abandons the step if the estimates in `host` show it to be inaccurate */
-    TW_TASK_SOLVE,  /* solves `systems` for its store */
-    TW_TASK_PROBE   /* its roots are read by whoever asked for it */
+    TW_TASK_REDUCE,  /* slot = a reduction of the root over the box */
+    TW_TASK_FOLD,    /* slot = a reduction of the vector in `host` */
+    TW_TASK_GUARD,   /* fails with `label` unless `host` holds */
+    TW_TASK_ACCEPT,  /* abandons the step if the estimates in `host` show it to be inaccurate */
+    TW_TASK_SOLVE,   /* solves `systems` for its store */
+    TW_TASK_EVALUATE /* its roots are read by whoever asked for it */
 } tw_task_kind;
 
 typedef struct tw_task_kind_info {
@@ -95,7 +95,7 @@ typedef struct tw_system {
 
 /* A task has two variants of its formulas. Points in its peeled boxes take the second, which holds everywhere. The
  * others take the first, which is cheaper. */
-enum { TW_PLAIN, TW_PATCH, TW_VARIANTS };
+enum { TW_INTERIOR, TW_PEELED, TW_VARIANTS };
 
 typedef struct tw_task {
     tw_task_kind kind;
@@ -108,7 +108,7 @@ typedef struct tw_task {
     int64_t depth;
     TW_LIST(tw_store) stores;
     TW_LIST(int) uses; /* values that it needs, other than through loads; a solve's first is the right-hand side */
-    TW_LIST(tw_box) patches;
+    TW_LIST(tw_box) peeled;
     TW_LIST(tw_system) systems;
     bool alternates;     /* the systems act in turn on an increment, which is then added to the store */
     TW_LIST(int) blamed; /* the variable that is solved for */
@@ -199,7 +199,7 @@ typedef struct tw_program {
     TW_LIST(tw_value) values;
     TW_LIST(tw_buffer) buffers;
     TW_LIST(tw_routine *) routines;
-    TW_LIST(tw_fixed_boundary) rims;
+    TW_LIST(tw_fixed_boundary) fixed_boundaries;
     int slot_count, system_count;
     TW_LIST(tw_named_slot) named_slots;
     tw_task_list sequence; /* the tasks of all routines before fusion, in the order in which they were added */
@@ -212,12 +212,12 @@ typedef struct tw_program {
 } tw_program;
 
 /* How far the passes go. Each level includes those before it. */
-typedef enum tw_passes {
+typedef enum tw_ir_level {
     TW_VERBATIM = 1, /* for a target with a compiler of its own: not even functions are expanded */
     TW_EXPANDED,     /* kernels compute the formulas just as they were lowered: a check on the passes */
     TW_OPTIMISED,    /* this fixes the bits */
-    TW_MERGED        /* updates share tasks, in a way that only back ends on the host can run */
-} tw_passes;
+    TW_FUSED         /* updates share tasks, in a way that only back ends on the host can run */
+} tw_ir_level;
 
 /* Gives the value a buffer that it keeps between routines. */
 void tw_value_settle(tw_unit *unit, tw_program *program, int value);

@@ -114,7 +114,7 @@ static int temporary(tw_builder *builder, tw_insertion_point insertion, const tw
 }
 
 static search find_shapes(tw_graph *graph, const tw_task *task) {
-    search s = {.formula = tw_formula_make(graph, &task->roots[TW_PLAIN], tw_is_uniform)};
+    search s = {.formula = tw_formula_make(graph, &task->roots[TW_INTERIOR], tw_is_uniform)};
     s.shapes = TW_NEW(graph->unit, shape, s.formula.count);
     s.needed = TW_NEW(graph->unit, bool, s.formula.count);
     for (int i = 0; i < s.formula.count; i++) find_shape(&s, i);
@@ -147,7 +147,7 @@ static void store_shape(tw_builder *builder, tw_task *task, const search *s, con
         if (member->hash == stored->hash)
             *tw_memo(graph, &rewriter.memo, tw_translate(graph, formula, member->anchor)) =
                 tw_load_value(builder, value, member->anchor);
-    TW_EACH (root, task->roots[TW_PLAIN]) *root = tw_rewrite(&rewriter, *root);
+    TW_EACH (root, task->roots[TW_INTERIOR]) *root = tw_rewrite(&rewriter, *root);
 }
 
 void tw_eliminate_redundancy(tw_builder *builder, tw_task *task) {

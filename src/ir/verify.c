@@ -95,11 +95,11 @@ static void verify_task(verifier *v, const tw_task *task) {
     }
     v->routine = routine;
     v->label = task->label;
-    int count = task->roots[TW_PLAIN].count;
+    int count = task->roots[TW_INTERIOR].count;
     require(v, task->kind != TW_TASK_UPDATE || count == task->stores.count, "lacks a formula for a store");
-    require(v, task->roots[TW_PATCH].count == (task->patches.count ? count : 0),
+    require(v, task->roots[TW_PEELED].count == (task->peeled.count ? count : 0),
             "has peeled boxes and formulas that do not match");
-    require(v, v->last < TW_IR_LINK || task->formulas[TW_PLAIN].root_count == count, "has no instructions");
+    require(v, v->last < TW_IR_LINK || task->formulas[TW_INTERIOR].root_count == count, "has no instructions");
     for (int variant = 0; variant < TW_VARIANTS; variant++) verify_nodes(v, task, &task->roots[variant]);
     verify_nodes(v, NULL, &task->host);
     TW_EACH (use, task->uses) verify_read(v, *use);

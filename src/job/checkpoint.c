@@ -8,7 +8,6 @@
 #include "array/slabs.h"
 #include "base/hash.h"
 #include "io/destination.h"
-#include "io/slabs.h"
 #include "job/collect.h"
 #include "job/job.h"
 #include "sim/fields.h"
@@ -33,8 +32,8 @@ static const char magic[8] = {'T', 'W', 'C', 'H', 'E', 'C', 'K', '\n'};
 /* Everything that the state and its records depend on, apart from when the run ends. */
 tw_status tw_checkpoint_fingerprint(const tw_compiled *compiled, uint64_t *fingerprint, tw_error *error) {
     const tw_scheme *scheme = compiled->scheme;
-    uint64_t hash = tw_hash_text(compiled->pde->fingerprint,
-                                 scheme->has_rates ? tw_setting_forms[TW_SET_METHOD].words[scheme->method] : "");
+    uint64_t hash =
+        tw_hash_text(compiled->pde->fingerprint, scheme->has_rates ? tw_integrator_name(scheme->integrator) : "");
     /* The two zeros are part of the stored format. */
     double numbers[] = {scheme->order, 0, 0, tw_setting_or(&compiled->pde->settings, TW_SET_TOLERANCE, 0)};
     hash = tw_hash(tw_hash_text(hash, tw_type_name(scheme->precision)), numbers, sizeof numbers);
@@ -42,6 +41,14 @@ tw_status tw_checkpoint_fingerprint(const tw_compiled *compiled, uint64_t *finge
         if (param->term->op != TW_TERM_STRING) hash = tw_hash_text(hash, param->text);
     *fingerprint = hash;
     return tw_input_cache_hash(compiled->inputs, fingerprint, error); /* by content, so that files may move */
+}
+
+/* The seed and the start are known only once a simulation has begun. Format 1 did not cover them. */
+static uint64_t stored_fingerprint(const tw_member *member, uint64_t version) {
+    double settings[] = {member->sim->exec->slots[TW_SLOT_SEED], member->sim->schedule.start};
+    bool are_defaults = settings[0] == 0 && settings[1] == 0;
+    if (version == 1 || are_defaults) return member->ensemble->fingerprint;
+    return tw_hash(member->ensemble->fingerprint, settings, sizeof settings);
 }
 
 int64_t tw_checkpoint_least_bytes(const tw_simulation *sim) {
@@ -130,7 +137,7 @@ static tw_status put_all(const tw_member *member, tw_collector *collector, const
     tw_replacement replacement;
     TW_TRY(tw_replacement_open(path, &replacement, error));
     writer w = {.file = replacement.file};
-    header head = {.version = FORMAT_VERSION, .fingerprint = member->ensemble->fingerprint};
+    header head = {.version = FORMAT_VERSION, .fingerprint = stored_fingerprint(member, FORMAT_VERSION)};
     memcpy(head.magic, magic, sizeof magic);
     put(&w, &head, sizeof head);
     double clock[CLOCK_NUMBERS] = {(double)sim->steps,  tw_simulation_time(sim), tw_simulation_dt(sim),
@@ -252,7 +259,7 @@ static tw_status get_numbers(reader *r, const char *kind, const char *name, doub
     return get_piece(r, kind, name, &all.array, &all, error);
 }
 
-static tw_status verify(reader *r, uint64_t fingerprint, uint64_t stored, tw_error *error) {
+static tw_status verify(reader *r, const tw_member *member, uint64_t stored, tw_error *error) {
     header head;
     if (!get(r, 0, &head, sizeof head)) return fail_reading(r, error);
     if (memcmp(head.magic, magic, sizeof magic) != 0)
@@ -269,17 +276,18 @@ static tw_status verify(reader *r, uint64_t fingerprint, uint64_t stored, tw_err
     }
     if (checksum != stored)
         return tw_fail(error, TW_INPUT, "the checkpoint %s is damaged or cut short: its checksum is wrong", r->path);
-    if (head.fingerprint == fingerprint) return TW_OK;
+    if (head.fingerprint == stored_fingerprint(member, head.version)) return TW_OK;
     return tw_fail(
         error, TW_INPUT,
         "the checkpoint %s is from a different model: a statement, param, setting or loaded file has changed", r->path);
 }
 
-static tw_status verify_together(reader *r, const tw_ensemble *ensemble, tw_error *error) {
+static tw_status verify_together(reader *r, const tw_member *member, tw_error *error) {
+    const tw_ensemble *ensemble = member->ensemble;
     uint64_t stored = 0;
     bool is_same = false;
     if (!get(r, r->size, &stored, sizeof stored)) return fail_reading(r, error);
-    if (!tw_ranks_own(ensemble->groups.own)) TW_TRY(verify(r, ensemble->fingerprint, stored, error));
+    if (!tw_ranks_own(ensemble->groups.own)) TW_TRY(verify(r, member, stored, error));
     TW_TRY(tw_ranks_compare(ensemble->groups.own, "resume", tw_hash_word(stored, r->size), &is_same, error));
     return is_same ? TW_OK : tw_fail(error, TW_INPUT, "the checkpoint %s is not the same file on every rank", r->path);
 }
@@ -309,9 +317,10 @@ static void upgrade_control(tw_simulation *sim) {
     control->origin_time = sim->scheme->dt_varies ? tw_simulation_time(sim) : sim->schedule.start;
     control->origin_step = sim->scheme->dt_varies ? (double)sim->steps : 0;
     control->has_landed = false;
-    if (sim->scheme->method == TW_LEAPFROG && sim->steps) sim->exec->slots[TW_SLOT_LAG] = tw_simulation_dt(sim);
+    if (sim->scheme->integrator->kind == TW_INTEGRATOR_TWO_LEVEL && sim->steps)
+        sim->exec->slots[TW_SLOT_LAG] = tw_simulation_dt(sim);
     sim->stale.diagnostics = sim->scheme->diagnose;
-    sim->stale.bound = sim->scheme->probe && !sim->scheme->jacobian_is_steady;
+    sim->stale.bound = sim->scheme->jacobian && !sim->scheme->jacobian_is_steady;
     tw_restart_control(sim);
 }
 
@@ -370,7 +379,7 @@ static tw_status get_clock(reader *r, tw_member *member, tw_error *error) {
 
 static tw_status get_all(reader *r, tw_member *member, tw_error *error) {
     tw_simulation *sim = member->sim;
-    TW_TRY(verify_together(r, member->ensemble, error));
+    TW_TRY(verify_together(r, member, error));
     TW_TRY(get_clock(r, member, error));
     TW_EACH (carried, sim->scheme->carried) {
         if (!tw_is_state(sim, carried)) continue;

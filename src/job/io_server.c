@@ -9,8 +9,8 @@
 #include <string.h>
 #include <time.h>
 
+#include "array/slabs.h"
 #include "base/host.h"
-#include "io/slabs.h"
 #include "job/collect.h"
 #include "job/job.h"
 #include "job/positions.h"
@@ -239,7 +239,7 @@ static void exchange_status(tw_io_server *server) {
     memcpy(server->summed_status, server->own_status, sizeof server->summed_status);
     if (!server->is_over)
         server->allreduce =
-            tw_ranks_combine_later(ensemble->groups.all, TW_REAL_SUM, server->summed_status, STATUS_NUMBERS);
+            tw_ranks_start_allreduce(ensemble->groups.all, TW_ALLREDUCE_SUM, server->summed_status, STATUS_NUMBERS);
 }
 
 /* Gives the number of deliveries. They are limited, so that rank 0's own member is not starved. */

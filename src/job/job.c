@@ -43,7 +43,7 @@ static tw_status compile_member(tw_ensemble *ensemble, int number, tw_compiled *
                              error));
     if (ensemble->job->start_watcher.report) (*compiled)->options.watcher = (tw_watcher){watch_start, ensemble};
     if (ensemble->leader && !(*compiled)->options.obstacle)
-        (*compiled)->options.convoy = ensemble->leader->compiled->options.convoy;
+        (*compiled)->options.launch_batch = ensemble->leader->compiled->options.launch_batch;
     return TW_OK;
 }
 
@@ -99,24 +99,24 @@ static int group_share(const tw_ensemble *ensemble) {
 static double run_side_by_side(tw_ensemble *ensemble, tw_member *leader) {
     tw_engine_options *options = &leader->sim->compiled->options;
     bool shares = leader->sim->compiled->backend->batches_members && !options->obstacle && !options->matrix_form;
-    tw_convoy convoy = TW_CONVOY_INITIALIZER;
+    tw_launch_batch launch_batch = TW_LAUNCH_BATCH_INITIALIZER;
     double busiest = 0;
-    options->convoy = shares ? &convoy : NULL;
-#pragma omp parallel num_threads(shares ? (int)tw_min(group_share(ensemble), TW_CONVOY_MOST)                           \
+    options->launch_batch = shares ? &launch_batch : NULL;
+#pragma omp parallel num_threads(shares ? (int)tw_min(group_share(ensemble), TW_LAUNCH_BATCH_MOST)                     \
                                         : ensemble->options.threads) reduction(max                                     \
                                                                                : busiest)
     {
         double own = 0;
-        tw_convoy_board(&convoy);
+        tw_launch_batch_join(&launch_batch);
 #pragma omp barrier
 #pragma omp for schedule(dynamic) nowait
         for (int number = leader->number + ensemble->groups.number; number < ensemble->members;
              number += ensemble->groups.count)
             own += run_numbered(ensemble, leader, number);
-        tw_convoy_leave(&convoy);
+        tw_launch_batch_leave(&launch_batch);
         busiest = own;
     }
-    options->convoy = NULL;
+    options->launch_batch = NULL;
     return busiest;
 }
 
@@ -225,7 +225,7 @@ static tw_status start_groups(tw_ensemble *ensemble, tw_member *leader, tw_error
     const tw_rank_groups *groups = &ensemble->groups;
     int64_t goes_first = tw_ranks_neighbourhood(groups->all).own == 0;
     TW_TRY(tw_ranks_agree(groups->all, "turns", 0, TW_OK, error));
-    tw_ranks_combine(groups->own, TW_WHOLE_MAX, &goes_first, 1);
+    tw_ranks_allreduce(groups->own, TW_ALLREDUCE_INT_MAX, &goes_first, 1);
     for (int turn = 0; turn < 2; turn++) {
         bool fails = groups->number >= 0 && goes_first != turn && find_leader(ensemble, leader) != TW_OK;
         TW_TRY(tw_ranks_agree(groups->all, "leader", 0, fails ? first_failure(ensemble, error) : TW_OK, error));
@@ -237,7 +237,7 @@ static tw_status start_groups(tw_ensemble *ensemble, tw_member *leader, tw_error
 static tw_status agree_on_leader(tw_ensemble *ensemble, tw_member *leader, tw_error *error) {
     TW_TRY(start_groups(ensemble, leader, error));
     int64_t least = -(ensemble->leader ? leader->number : ensemble->members);
-    tw_ranks_combine(ensemble->groups.all, TW_WHOLE_MAX, &least, 1);
+    tw_ranks_allreduce(ensemble->groups.all, TW_ALLREDUCE_INT_MAX, &least, 1);
     ensemble->leader_number = (int)-least;
     const tw_outcome *outcome = &ensemble->outcomes[ensemble->leader_number];
     if (outcome->status == TW_OK) return TW_OK;

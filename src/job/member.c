@@ -161,7 +161,7 @@ static tw_status decide_together(member_run *run, double now, bool *saves, tw_er
     int64_t wishes[] = {atomic_load(&ensemble->interrupted), *saves, now - run->served_at > 1e-3,
                         now - run->served_at > 4e-3};
     TW_TRY(tw_ranks_agree(ensemble->groups.own, "attend", (uint64_t)run->sim->steps, TW_OK, error));
-    tw_ranks_combine(ensemble->groups.own, TW_WHOLE_MAX, wishes, TW_COUNT(wishes));
+    tw_ranks_allreduce(ensemble->groups.own, TW_ALLREDUCE_INT_MAX, wishes, TW_COUNT(wishes));
     run->is_interrupted = wishes[INTERRUPTS];
     *saves = wishes[SAVES];
     run->served_at = now;

@@ -82,7 +82,7 @@ static int size_possible(sizing *s, int size) {
 static tw_status agree_on_greatest(tw_ranks *ranks, const char *tag, int *value, tw_error *error) {
     int64_t greatest = *value;
     TW_TRY(tw_ranks_agree(ranks, tag, 0, TW_OK, error));
-    tw_ranks_combine(ranks, TW_WHOLE_MAX, &greatest, 1);
+    tw_ranks_allreduce(ranks, TW_ALLREDUCE_INT_MAX, &greatest, 1);
     *value = (int)greatest;
     return TW_OK;
 }
@@ -153,7 +153,7 @@ static tw_status merge_outcomes(tw_ensemble *ensemble, char *rows, int64_t width
     for (int member = 0; member < ensemble->members; member++)
         if (own && own == tw_rank_group_of(ensemble, member) * groups->size)
             pack(&ensemble->outcomes[member], width, row_at(rows, width, member));
-    tw_ranks_combine(groups->all, TW_BITS_OR, rows, ((char *)row_at(rows, width, ensemble->members) - rows) / 8);
+    tw_ranks_allreduce(groups->all, TW_ALLREDUCE_OR, rows, ((char *)row_at(rows, width, ensemble->members) - rows) / 8);
     for (int member = 0; member < ensemble->members; member++) {
         const row *r = row_at(rows, width, member);
         int root = tw_rank_group_of(ensemble, member) * groups->size;
@@ -174,9 +174,9 @@ tw_status tw_rank_groups_merge(tw_ensemble *ensemble, tw_error *error) {
     int64_t width = ensemble->leader ? tw_measures_width(ensemble->leader) : 0;
     double cell_updates = tw_ranks_own(groups->own) ? 0 : ensemble->cell_updates;
     TW_TRY(tw_ranks_agree(groups->all, "totals", 0, TW_OK, error));
-    tw_ranks_combine(groups->all, TW_WHOLE_MAX, &width, 1);
-    tw_ranks_combine(groups->all, TW_REAL_MAX, &ensemble->seconds, 1);
-    tw_ranks_combine(groups->all, TW_REAL_SUM, &cell_updates, 1);
+    tw_ranks_allreduce(groups->all, TW_ALLREDUCE_INT_MAX, &width, 1);
+    tw_ranks_allreduce(groups->all, TW_ALLREDUCE_MAX, &ensemble->seconds, 1);
+    tw_ranks_allreduce(groups->all, TW_ALLREDUCE_SUM, &cell_updates, 1);
     ensemble->cell_updates = cell_updates;
     char *rows = calloc((size_t)ensemble->members, sizeof(row) + (size_t)width * sizeof(double));
     tw_status status = tw_ranks_agree(groups->all, "outcomes", 0, rows ? TW_OK : tw_fail_memory(error), error);

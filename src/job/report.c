@@ -4,10 +4,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/json.h"
 #include "job/job.h"
 
 struct tw_report {
-    tw_text json, summary;
+    tw_json json;
+    tw_text summary;
 };
 
 typedef struct rates {
@@ -28,63 +30,64 @@ static const tw_outcome *first_begun(const tw_ensemble *ensemble) {
     return outcome;
 }
 
-static void add_number(tw_text *json, const char *before, double value) {
-    tw_text_add(json, "%s%s", before, isfinite(value) ? tw_format_number(value).text : "null");
-}
-
-static void add_measure(tw_text *json, const tw_outcome *outcome, int64_t offset, int64_t length) {
-    tw_text_add(json, length ? "[" : "");
+static void add_measure(tw_json *json, const char *key, const tw_outcome *outcome, int64_t offset, int64_t length) {
+    if (length) tw_json_begin_array(json, key);
     for (int64_t i = 0; i < tw_max(length, 1); i++)
-        add_number(json, i ? ", " : "", outcome->measures ? outcome->measures[offset + i] : NAN);
-    tw_text_add(json, length ? "]" : "");
+        tw_json_number(json, length ? NULL : key, outcome->measures ? outcome->measures[offset + i] : NAN);
+    if (length) tw_json_end_array(json);
 }
 
-/* Names are letters, digits and underscores, so they need no escapes. */
-static void add_measures(tw_text *json, const tw_ensemble *ensemble) {
+static void add_measures(tw_json *json, const tw_ensemble *ensemble) {
+    bool is_sweep = ensemble->job->sweep != NULL;
     int64_t offset = 0;
-    tw_text_add(json, ", \"measures\": {");
+    tw_json_begin_object(json, "measures");
     TW_EACH (measure, ensemble->leader->pde->measures) {
-        tw_text_add(json, "%s\"%s\": %s", offset ? ", " : "", measure->name, ensemble->job->sweep ? "[" : "");
-        for (int member = 0; member < ensemble->members; member++) {
-            tw_text_add(json, member ? ", " : "");
-            add_measure(json, &ensemble->outcomes[member], offset, measure->term->length);
-        }
-        tw_text_add(json, ensemble->job->sweep ? "]" : "");
+        if (is_sweep) tw_json_begin_array(json, measure->name);
+        for (int member = 0; member < ensemble->members; member++)
+            add_measure(json, is_sweep ? NULL : measure->name, &ensemble->outcomes[member], offset,
+                        measure->term->length);
+        if (is_sweep) tw_json_end_array(json);
         offset += tw_max(measure->term->length, 1);
     }
-    tw_text_add(json, "}");
+    tw_json_end_object(json);
 }
 
-static void add_clock(tw_text *json, const tw_outcome *outcome) {
-    tw_text_add(json, "\"steps\": %lld", (long long)outcome->steps);
-    add_number(json, ", \"time\": ", outcome->has_begun ? outcome->time : NAN);
-    add_number(json, ", \"dt\": ", outcome->has_begun ? outcome->dt : NAN);
+static void add_clock(tw_json *json, const tw_outcome *outcome) {
+    tw_json_integer(json, "steps", outcome->steps);
+    tw_json_number(json, "time", outcome->has_begun ? outcome->time : NAN);
+    tw_json_number(json, "dt", outcome->has_begun ? outcome->dt : NAN);
 }
 
-static void add_members(tw_text *json, const tw_ensemble *ensemble) {
-    tw_text_add(json, ", \"sweep\": \"%s\", \"members\": [", ensemble->job->sweep);
+static void add_members(tw_json *json, const tw_ensemble *ensemble) {
+    tw_json_string(json, "sweep", ensemble->job->sweep);
+    tw_json_begin_array(json, "members");
     for (int member = 0; member < ensemble->members; member++) {
-        add_number(json, member ? ", {\"value\": " : "{\"value\": ", ensemble->dataset.sweep_values[member]);
-        tw_text_add(json, ", \"status\": %d, ", ensemble->outcomes[member].status);
+        tw_json_begin_object(json, NULL);
+        tw_json_number(json, "value", ensemble->dataset.sweep_values[member]);
+        tw_json_integer(json, "status", ensemble->outcomes[member].status);
         add_clock(json, &ensemble->outcomes[member]);
-        tw_text_add(json, "}");
+        tw_json_end_object(json);
     }
-    tw_text_add(json, "]");
+    tw_json_end_array(json);
 }
 
 static void add_solves(tw_report *report, const tw_simulation *sim) {
+    tw_json *json = &report->json;
     int count = 0;
     TW_EACH (task, sim->scheme->step->tasks)
         TW_EACH (system, (*task)->systems) {
             const tw_linear_system *own = &sim->exec->systems[system->index];
-            if (!own->solver || system->is_repeat) continue;
+            if (!own->solves || system->is_repeat) continue;
             const char *field = sim->pde->variables.items[(*task)->blamed.items[0]].name;
-            const char *solver = tw_setting_forms[TW_SET_SOLVER].words[tw_solver_chosen(own->solver)];
-            tw_text_add(
-                &report->json, "%s{\"field\": \"%s\", \"solver\": \"%s\", \"solves\": %lld, \"iterations\": %lld",
-                count++ ? ", " : ", \"solves\": [", field, solver, (long long)own->solves, (long long)own->iterations);
-            add_number(&report->json, ", \"residual\": ", own->residual);
-            tw_text_add(&report->json, "}");
+            const char *solver = tw_setting_forms[TW_SET_SOLVER].words[own->chosen];
+            if (count++ == 0) tw_json_begin_array(json, "solves");
+            tw_json_begin_object(json, NULL);
+            tw_json_string(json, "field", field);
+            tw_json_string(json, "solver", solver);
+            tw_json_integer(json, "solves", own->solves);
+            tw_json_integer(json, "iterations", own->iterations);
+            tw_json_number(json, "residual", own->residual);
+            tw_json_end_object(json);
             tw_text_add(&report->summary, "%s", field);
             if ((*task)->systems.count > 1)
                 tw_text_add(&report->summary, ", sweep %d", 1 + (int)(system - (*task)->systems.items));
@@ -92,7 +95,7 @@ static void add_solves(tw_report *report, const tw_simulation *sim) {
                         own->solves == 1 ? "" : "s", (long long)own->iterations, own->iterations == 1 ? "" : "s");
             tw_text_add(&report->summary, isfinite(own->residual) ? ", last residual %.2g\n" : "\n", own->residual);
         }
-    tw_text_add(&report->json, count ? "]" : "");
+    if (count) tw_json_end_array(json);
 }
 
 static void summarise_measures(tw_text *summary, const tw_ensemble *ensemble) {
@@ -118,19 +121,20 @@ static void summarise_measures(tw_text *summary, const tw_ensemble *ensemble) {
 }
 
 /* Gives the words for the summary's brackets. */
-static tw_phrase add_ranks(tw_text *json, const tw_ensemble *ensemble) {
+static tw_phrase add_ranks(tw_json *json, const tw_ensemble *ensemble) {
     const tw_simulation *sim = ensemble->leader;
     const tw_rank_groups *groups = &ensemble->groups;
     int ranks = groups->size * groups->count;
     char blocks[64] = "";
-    tw_text_add(json, ", \"ranks\": %d, \"partition\": [", ranks);
+    tw_json_integer(json, "ranks", ranks);
+    tw_json_begin_array(json, "partition");
     for (int axis = 0; axis < sim->pde->rank; axis++) {
         int parts = groups->size > 1 ? sim->exec->grid.part.partition.parts[axis] : 1;
         size_t length = strlen(blocks);
-        tw_text_add(json, "%s%d", axis ? ", " : "", parts);
+        tw_json_integer(json, NULL, parts);
         snprintf(blocks + length, sizeof blocks - length, "%s%d", axis ? " x " : " as ", parts);
     }
-    tw_text_add(json, "]");
+    tw_json_end_array(json);
     tw_phrase phrase = {""};
     if (ranks > 1)
         snprintf(phrase.text, sizeof phrase.text, ", %d ranks%s%s", ranks,
@@ -145,19 +149,20 @@ tw_status tw_report_create(const tw_ensemble *ensemble, tw_report **made, tw_err
     const tw_simulation *sim = ensemble->leader;
     const tw_outcome *first = first_begun(ensemble);
     rates rate = find_rates(ensemble);
-    tw_text *json = &report->json, *summary = &report->summary;
+    tw_json *json = &report->json;
+    tw_text *summary = &report->summary;
 
-    tw_text_add(json, "{");
+    tw_json_begin_object(json, NULL);
     add_clock(json, first);
-    tw_text_add(json, ", \"backend\": \"%s\", \"threads\": %d, \"precision\": \"%s\"", sim->compiled->backend->name,
-                ensemble->options.threads, tw_type_name(sim->scheme->precision));
+    tw_json_string(json, "backend", sim->compiled->backend->name);
+    tw_json_integer(json, "threads", ensemble->options.threads);
+    tw_json_string(json, "precision", tw_type_name(sim->scheme->precision));
     tw_phrase ranks = add_ranks(json, ensemble);
-    if (sim->scheme->has_rates)
-        tw_text_add(json, ", \"method\": \"%s\"", tw_setting_forms[TW_SET_METHOD].words[sim->scheme->method]);
-    add_number(json, ", \"seconds\": ", ensemble->seconds);
-    add_number(json, ", \"cell_updates_per_second\": ", rate.cell_updates);
-    add_number(json, ", \"flops_per_second\": ", rate.flops);
-    add_number(json, ", \"sweep_bytes_per_second\": ", rate.bytes);
+    if (sim->scheme->has_rates) tw_json_string(json, "method", tw_integrator_name(sim->scheme->integrator));
+    tw_json_number(json, "seconds", ensemble->seconds);
+    tw_json_number(json, "cell_updates_per_second", rate.cell_updates);
+    tw_json_number(json, "flops_per_second", rate.flops);
+    tw_json_number(json, "sweep_bytes_per_second", rate.bytes);
     add_measures(json, ensemble);
     if (ensemble->job->sweep) {
         add_members(json, ensemble);
@@ -176,37 +181,37 @@ tw_status tw_report_create(const tw_ensemble *ensemble, tw_report **made, tw_err
     tw_text_add(summary, "\n");
     add_solves(report, sim);
     summarise_measures(summary, ensemble);
-    tw_text_add(json, "}");
-    if (!json->failed && !summary->failed) return TW_OK;
+    tw_json_end_object(json);
+    if (!json->text.failed && !summary->failed) return TW_OK;
     tw_report_destroy(report);
     *made = NULL;
     return tw_fail_memory(error);
 }
 
 tw_status tw_report_share(tw_ranks *ranks, tw_report **report, tw_error *error) {
-    size_t lengths[] = {*report ? (*report)->json.length : 0, *report ? (*report)->summary.length : 0};
+    size_t lengths[] = {*report ? (*report)->json.text.length : 0, *report ? (*report)->summary.length : 0};
     TW_TRY(tw_ranks_agree(ranks, "report", 0, TW_OK, error));
     tw_ranks_broadcast(ranks, 0, lengths, sizeof lengths);
     if (!lengths[0]) return TW_OK;
     tw_report *own = *report ? *report : calloc(1, sizeof *own);
     if (own && !*report) {
-        own->json.data = malloc(lengths[0] + 1);
+        own->json.text.data = malloc(lengths[0] + 1);
         own->summary.data = malloc(lengths[1] + 1);
     }
-    bool has_room = own && own->json.data && own->summary.data;
+    bool has_room = own && own->json.text.data && own->summary.data;
     tw_status status = tw_ranks_agree(ranks, "report's text", 0, has_room ? TW_OK : tw_fail_memory(error), error);
     *report = has_room && status == TW_OK ? own : NULL;
     if (!*report) {
         tw_report_destroy(own);
         return status;
     }
-    tw_ranks_broadcast(ranks, 0, own->json.data, lengths[0] + 1);
+    tw_ranks_broadcast(ranks, 0, own->json.text.data, lengths[0] + 1);
     tw_ranks_broadcast(ranks, 0, own->summary.data, lengths[1] + 1);
     return TW_OK;
 }
 
 const char *tw_report_json(const tw_report *report) {
-    return report->json.data;
+    return report->json.text.data;
 }
 
 const char *tw_report_summary(const tw_report *report) {
@@ -215,7 +220,7 @@ const char *tw_report_summary(const tw_report *report) {
 
 void tw_report_destroy(tw_report *report) {
     if (!report) return;
-    free(report->json.data);
+    free(report->json.text.data);
     free(report->summary.data);
     free(report);
 }

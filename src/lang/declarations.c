@@ -61,7 +61,8 @@ void tw_parse_param(tw_parser *p) {
     symbol.term = parse_param_value(p);
     const tw_override *override = tw_find_override(p, symbol.name, false);
     if (override) symbol.term = parse_override(p, override, symbol.term->op == TW_TERM_STRING);
-    if (p->input->stand_in) symbol.term = p->input->stand_in(p->input->context, p->pde->params.count, symbol.term);
+    if (p->input->symbolic_param)
+        symbol.term = p->input->symbolic_param(p->input->context, p->pde->params.count, symbol.term);
     tw_define(p, symbol);
     tw_param param = {symbol.name, symbol.term->op == TW_TERM_STRING ? symbol.term->payload : NULL, symbol.term,
                       symbol.at};

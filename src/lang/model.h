@@ -153,7 +153,7 @@ typedef struct tw_pde_input {
     tw_status (*load)(void *context, const tw_input_request *request, const tw_file **file, tw_error *error);
     void *context;
     /* If it is not null, it gives the term that stands for a param from there on: `value`, or a slot. */
-    const tw_node *(*stand_in)(void *context, int param, const tw_node *value);
+    const tw_node *(*symbolic_param)(void *context, int param, const tw_node *value);
     tw_refinement refinement;
 } tw_pde_input;
 

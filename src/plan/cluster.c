@@ -71,7 +71,7 @@ static double exchange_seconds(const tw_cluster_plan *plan) {
 static double synchronisation_seconds(const tw_compiled *compiled, const tw_step_work *work,
                                       const tw_cluster *cluster) {
     if (cluster->ranks == 1) return 0;
-    double queues = compiled->options.obstacle ? 1 : 1 / (double)tw_shared_appetite(&compiled->layout);
+    double queues = compiled->options.obstacle ? 1 : 1 / (double)tw_distributed_steps_per_flush(&compiled->layout);
     return (work->reductions + queues) * 2 * ceil(log2(cluster->ranks)) * cluster->latency_seconds;
 }
 

@@ -19,8 +19,9 @@ static int64_t updated_points(const tw_pde *pde, int axis) {
     int64_t lo = INT64_MAX, hi = 0;
     TW_EACH (field, pde->variables) {
         if (!field->updated || !(field->axes >> axis & 1)) continue;
-        lo = tw_min(lo, tw_is_pinned(field, axis, 0));
-        hi = tw_max(hi, tw_pde_extent(pde, field->axes, field->parity).hi[axis] - tw_is_pinned(field, axis, 1));
+        lo = tw_min(lo, tw_has_dirichlet_points(field, axis, 0));
+        hi = tw_max(hi,
+                    tw_pde_extent(pde, field->axes, field->parity).hi[axis] - tw_has_dirichlet_points(field, axis, 1));
     }
     if (lo != INT64_MAX) return tw_max(hi - lo, 0);
     return axis < pde->rank ? pde->axes[axis].count : 1;
@@ -51,7 +52,7 @@ typedef struct footprint {
 } footprint;
 
 static footprint find_footprint(const tw_task *task, int access) {
-    const tw_formula *formula = &task->formulas[TW_PLAIN];
+    const tw_formula *formula = &task->formulas[TW_INTERIOR];
     footprint reads = {0};
     for (int i = 0; i < formula->count; i++) {
         if (formula->code[i].node->op != TW_LOAD || formula->code[i].source != access) continue;

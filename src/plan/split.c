@@ -21,7 +21,7 @@ double tw_volume(const int64_t lengths[TW_AXES]) {
 }
 
 static double instructions_a_point(const tw_task *task) {
-    const tw_formula *formula = &task->formulas[TW_PLAIN];
+    const tw_formula *formula = &task->formulas[TW_INTERIOR];
     double instructions = formula->root_count; /* each is stored, or goes into a reduction */
     for (int i = 0; i < formula->count; i++)
         if (!tw_is_uniform(formula->code[i].node)) instructions += tw_ops[formula->code[i].node->op].cost;

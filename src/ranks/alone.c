@@ -50,7 +50,7 @@ tw_status tw_ranks_conclude(tw_ranks *ranks, tw_status status, tw_error *error) 
     return status;
 }
 
-void tw_ranks_combine(tw_ranks *ranks, tw_combination how, void *values, int64_t count) {}
+void tw_ranks_allreduce(tw_ranks *ranks, tw_allreduce_op how, void *values, int64_t count) {}
 void tw_ranks_least(tw_ranks *ranks, int64_t *key, int length) {}
 void tw_ranks_broadcast(tw_ranks *ranks, int root, void *data, size_t bytes) {}
 void tw_requests_wait(tw_ranks *ranks, tw_request *requests, int count) {}
@@ -59,7 +59,7 @@ tw_request tw_ranks_send(tw_ranks *ranks, int to, int tag, const void *data, siz
     return (tw_request){0};
 }
 
-tw_request tw_ranks_hand_over(tw_ranks *ranks, int to, int tag, const void *data, size_t bytes) {
+tw_request tw_ranks_send_synchronous(tw_ranks *ranks, int to, int tag, const void *data, size_t bytes) {
     return (tw_request){0};
 }
 
@@ -67,7 +67,7 @@ tw_request tw_ranks_receive(tw_ranks *ranks, int from, int tag, void *data, size
     return (tw_request){0};
 }
 
-tw_request tw_ranks_combine_later(tw_ranks *ranks, tw_combination how, void *values, int count) {
+tw_request tw_ranks_start_allreduce(tw_ranks *ranks, tw_allreduce_op how, void *values, int count) {
     return (tw_request){0};
 }
 

@@ -149,7 +149,7 @@ static void allgather(const tw_exchange_plan *plan, const tw_packer *packer) {
         tw_box own = tw_message_partner_box(message);
         packer->pack(packer->source, &own, buffer_at(plan, message->offset, packer->point_bytes));
     }
-    tw_ranks_combine(plan->ranks, TW_REAL_SUM, plan->buffer, (int64_t)(bytes / sizeof(double)));
+    tw_ranks_allreduce(plan->ranks, TW_ALLREDUCE_SUM, plan->buffer, (int64_t)(bytes / sizeof(double)));
 }
 
 void tw_exchange_start(const tw_exchange_plan *plan, const tw_packer *packer) {

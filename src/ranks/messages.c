@@ -27,7 +27,7 @@ tw_status tw_ranks_agree(tw_ranks *ranks, const char *tag, uint64_t detail, tw_s
     int64_t purpose = (int64_t)(tw_hash_text(detail, tag) >> 1);
     int64_t greatest[] = {purpose, -purpose, status == TW_OK ? 0 : ranks->count - ranks->own};
     /* One maximum gives the greatest and the least purpose, and the first rank that has failed. */
-    if (!ranks->is_out_of_step) tw_ranks_combine(ranks, TW_WHOLE_MAX, greatest, TW_COUNT(greatest));
+    if (!ranks->is_out_of_step) tw_ranks_allreduce(ranks, TW_ALLREDUCE_INT_MAX, greatest, TW_COUNT(greatest));
     ranks->is_out_of_step |= greatest[0] != -greatest[1];
     if (ranks->is_out_of_step) return status == TW_OK ? tw_fail(error, TW_SYSTEM, "%s", out_of_step) : status;
     return greatest[2] ? share_failure(ranks, ranks->count - (int)greatest[2], status, error) : TW_OK;
@@ -36,7 +36,7 @@ tw_status tw_ranks_agree(tw_ranks *ranks, const char *tag, uint64_t detail, tw_s
 tw_status tw_ranks_compare(tw_ranks *ranks, const char *tag, uint64_t value, bool *is_same, tw_error *error) {
     uint64_t bits[] = {value, ~value};
     TW_TRY(tw_ranks_agree(ranks, tag, 0, TW_OK, error));
-    tw_ranks_combine(ranks, TW_BITS_OR, bits, TW_COUNT(bits));
+    tw_ranks_allreduce(ranks, TW_ALLREDUCE_OR, bits, TW_COUNT(bits));
     *is_same = !(bits[0] & bits[1]);
     return TW_OK;
 }
@@ -50,11 +50,11 @@ tw_status tw_ranks_conclude(tw_ranks *ranks, tw_status status, tw_error *error) 
     ranks->is_out_of_step = false;
     bool is_cause = error && !strstr(error->message, out_of_step);
     int64_t first = ranks->count - ranks->own + (is_cause ? ranks->count : 0);
-    tw_ranks_combine(ranks, TW_WHOLE_MAX, &first, 1);
+    tw_ranks_allreduce(ranks, TW_ALLREDUCE_INT_MAX, &first, 1);
     return share_failure(ranks, (int)tw_wrap(-first, ranks->count), status, error);
 }
 
-void tw_ranks_combine(tw_ranks *ranks, tw_combination how, void *values, int64_t count) {
+void tw_ranks_allreduce(tw_ranks *ranks, tw_allreduce_op how, void *values, int64_t count) {
     for (int64_t done = 0; tw_ranks_count(ranks) > 1 && done < count; done += MOST_AT_ONCE)
         ranks->mpi.MPI_Allreduce(MPI_IN_PLACE, (int64_t *)values + done, (int)tw_min(count - done, MOST_AT_ONCE),
                                  ranks->types[how], ranks->operations[how], ranks->comm);
@@ -64,7 +64,7 @@ void tw_ranks_least(tw_ranks *ranks, int64_t *key, int length) {
     bool is_level = true;
     for (int i = 0; i < length; i++) {
         int64_t negated = is_level ? -key[i] : INT64_MIN;
-        tw_ranks_combine(ranks, TW_WHOLE_MAX, &negated, 1);
+        tw_ranks_allreduce(ranks, TW_ALLREDUCE_INT_MAX, &negated, 1);
         is_level &= key[i] == -negated;
         key[i] = -negated;
     }
@@ -129,7 +129,7 @@ tw_request tw_ranks_send(tw_ranks *ranks, int to, int tag, const void *data, siz
     return start_send(ranks, ranks->mpi.MPI_Isend, to, tag, data, bytes);
 }
 
-tw_request tw_ranks_hand_over(tw_ranks *ranks, int to, int tag, const void *data, size_t bytes) {
+tw_request tw_ranks_send_synchronous(tw_ranks *ranks, int to, int tag, const void *data, size_t bytes) {
     return start_send(ranks, ranks->mpi.MPI_Issend, to, tag, data, bytes);
 }
 
@@ -141,7 +141,7 @@ tw_request tw_ranks_receive(tw_ranks *ranks, int from, int tag, void *data, size
     return wrapped(handle);
 }
 
-tw_request tw_ranks_combine_later(tw_ranks *ranks, tw_combination how, void *values, int count) {
+tw_request tw_ranks_start_allreduce(tw_ranks *ranks, tw_allreduce_op how, void *values, int count) {
     if (tw_ranks_count(ranks) == 1) return (tw_request){0};
     MPI_Request handle;
     ranks->mpi.MPI_Iallreduce(MPI_IN_PLACE, values, count, ranks->types[how], ranks->operations[how], ranks->comm,

@@ -27,8 +27,8 @@ struct tw_ranks {
         TW_MPI_FUNCTIONS(TW_FUNCTION_POINTER)
     } mpi;
     MPI_Comm comm;
-    MPI_Datatype byte, types[TW_BITS_OR + 1];
-    MPI_Op operations[TW_BITS_OR + 1];
+    MPI_Datatype byte, types[TW_ALLREDUCE_OR + 1];
+    MPI_Op operations[TW_ALLREDUCE_OR + 1];
     int own, count;
     tw_neighbourhood neighbourhood;
     bool finalises, is_out_of_step;

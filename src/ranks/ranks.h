@@ -28,9 +28,15 @@ tw_status tw_ranks_compare(tw_ranks *ranks, const char *tag, uint64_t value, boo
 
 /* The operations of an allreduce. Elements are double for the first two, and 64-bit integers for the rest. A maximum
  * ignores the order of NaNs. */
-typedef enum tw_combination { TW_REAL_SUM, TW_REAL_MAX, TW_WHOLE_SUM, TW_WHOLE_MAX, TW_BITS_OR } tw_combination;
+typedef enum tw_allreduce_op {
+    TW_ALLREDUCE_SUM,
+    TW_ALLREDUCE_MAX,
+    TW_ALLREDUCE_INT_SUM,
+    TW_ALLREDUCE_INT_MAX,
+    TW_ALLREDUCE_OR
+} tw_allreduce_op;
 
-void tw_ranks_combine(tw_ranks *ranks, tw_combination how, void *values, int64_t count);
+void tw_ranks_allreduce(tw_ranks *ranks, tw_allreduce_op how, void *values, int64_t count);
 /* Gives all ranks the key that comes first in dictionary order. */
 void tw_ranks_least(tw_ranks *ranks, int64_t *key, int length);
 void tw_ranks_broadcast(tw_ranks *ranks, int root, void *data, size_t bytes);
@@ -38,7 +44,7 @@ void tw_ranks_broadcast(tw_ranks *ranks, int root, void *data, size_t bytes);
 /* Gives all ranks the greatest size, and of the keys that come with it, the first. No size may be NaN. */
 static inline void tw_ranks_greatest(tw_ranks *ranks, double *size, int64_t *key, int length) {
     double own = *size;
-    tw_ranks_combine(ranks, TW_REAL_MAX, size, 1);
+    tw_ranks_allreduce(ranks, TW_ALLREDUCE_MAX, size, 1);
     if (own < *size) key[0] = INT64_MAX;
     tw_ranks_least(ranks, key, length);
 }
@@ -58,10 +64,10 @@ typedef struct tw_request {
 
 tw_request tw_ranks_send(tw_ranks *ranks, int to, int tag, const void *data, size_t bytes);
 /* A synchronous send, which is done only once the other rank has begun to receive it. */
-tw_request tw_ranks_hand_over(tw_ranks *ranks, int to, int tag, const void *data, size_t bytes);
+tw_request tw_ranks_send_synchronous(tw_ranks *ranks, int to, int tag, const void *data, size_t bytes);
 tw_request tw_ranks_receive(tw_ranks *ranks, int from, int tag, void *data, size_t bytes);
-/* tw_ranks_combine, without waiting. */
-tw_request tw_ranks_combine_later(tw_ranks *ranks, tw_combination how, void *values, int count);
+/* tw_ranks_allreduce, without waiting. */
+tw_request tw_ranks_start_allreduce(tw_ranks *ranks, tw_allreduce_op how, void *values, int count);
 bool tw_request_is_done(tw_ranks *ranks, tw_request *request);
 void tw_requests_wait(tw_ranks *ranks, tw_request *requests, int count);
 /* Whether a message is waiting. If so, it gives its sender, and its size if that is below 2 GB. */

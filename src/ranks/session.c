@@ -11,11 +11,12 @@ static tw_status load(tw_ranks *ranks, tw_error *error) {
     (void)dlopen(TW_MPI_SONAME, RTLD_LAZY | RTLD_GLOBAL); /* for its constants; the next line reports a failure */
     TW_TRY(tw_library_open(TW_MPI_SONAME, "libopenmpi-dev", names, &ranks->mpi, error));
     ranks->byte = MPI_BYTE;
-    ranks->types[TW_REAL_SUM] = ranks->types[TW_REAL_MAX] = MPI_DOUBLE;
-    ranks->types[TW_WHOLE_SUM] = ranks->types[TW_WHOLE_MAX] = ranks->types[TW_BITS_OR] = MPI_INT64_T;
-    ranks->operations[TW_REAL_SUM] = ranks->operations[TW_WHOLE_SUM] = MPI_SUM;
-    ranks->operations[TW_REAL_MAX] = ranks->operations[TW_WHOLE_MAX] = MPI_MAX;
-    ranks->operations[TW_BITS_OR] = MPI_BOR;
+    ranks->types[TW_ALLREDUCE_SUM] = ranks->types[TW_ALLREDUCE_MAX] = MPI_DOUBLE;
+    ranks->types[TW_ALLREDUCE_INT_SUM] = ranks->types[TW_ALLREDUCE_INT_MAX] = ranks->types[TW_ALLREDUCE_OR] =
+        MPI_INT64_T;
+    ranks->operations[TW_ALLREDUCE_SUM] = ranks->operations[TW_ALLREDUCE_INT_SUM] = MPI_SUM;
+    ranks->operations[TW_ALLREDUCE_MAX] = ranks->operations[TW_ALLREDUCE_INT_MAX] = MPI_MAX;
+    ranks->operations[TW_ALLREDUCE_OR] = MPI_BOR;
     return TW_OK;
 }
 

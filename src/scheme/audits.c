@@ -298,15 +298,15 @@ static void add_rounding_audit(const auditor *a, const tw_variable *field, tw_fi
     tw_insertion_point insertion = begin_audit(a);
     const tw_loop_context *loop = tw_loop_intern(
         l, (tw_loop_context){.insertion = insertion, .box = box, .parity = field->parity, .lenient = true});
-    tw_task task = {.kind = TW_TASK_PROBE, .label = "rounding", .box = box};
+    tw_task task = {.kind = TW_TASK_EVALUATE, .label = "rounding", .box = box};
     for (int i = 0; i < TW_ROOTS; i++)
-        TW_PUSH(l->unit, task.roots[TW_PLAIN], tw_lower(l, loop, roots[i], tw_own_points(field->parity)));
-    const tw_node **lowered = task.roots[TW_PLAIN].items;
+        TW_PUSH(l->unit, task.roots[TW_INTERIOR], tw_lower(l, loop, roots[i], tw_own_points(field->parity)));
+    const tw_node **lowered = task.roots[TW_INTERIOR].items;
     if (field->degree == 2) {
         lowered[TW_ROOT_COMPANION] = tw_load_binding(l, &a->rest->bindings[l->count + field->term->id]);
         if (!tw_integrator_is(l, TW_INTEGRATOR_TWO_LEVEL)) lowered[TW_ROOT_RATE] = lowered[TW_ROOT_COMPANION];
     }
-    audit->probe = tw_add_task(&l->builder, insertion, task);
+    audit->rounding_task = tw_add_task(&l->builder, insertion, task);
     audit->rounding = insertion.routine;
 }
 

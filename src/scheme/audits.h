@@ -43,9 +43,9 @@ typedef struct tw_field_audit {
     /* These are null in f64. */
     const tw_routine *intended; /* outputs the greatest size that the model gives it at the start */
     const tw_routine *rounding;
-    const tw_task *probe;     /* the last task of `rounding` */
-    bool is_only_change;      /* that task's rate accounts for all that a step does to the field */
-    const tw_routine *spread; /* outputs the least and greatest initial value, if they may differ */
+    const tw_task *rounding_task; /* the last task of `rounding` */
+    bool is_only_change;          /* that task's rate accounts for all that a step does to the field */
+    const tw_routine *spread;     /* outputs the least and greatest initial value, if they may differ */
 } tw_field_audit;
 
 typedef struct tw_audits {

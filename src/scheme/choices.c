@@ -12,8 +12,8 @@ static void study_boundaries(tw_lowering *l, int variable) {
         const tw_wall *wall = &field->walls[i / 2][i % 2];
         bool moves = varies(l, wall->a) || varies(l, wall->b) || varies(l, wall->g);
         any |= moves;
-        dirichlet_varies |=
-            (moves && tw_is_pinned(field, i / 2, i % 2)) || tw_may_have_dirichlet_points(field, i / 2, i % 2);
+        dirichlet_varies |= (moves && tw_has_dirichlet_points(field, i / 2, i % 2)) ||
+                            tw_may_have_dirichlet_points(field, i / 2, i % 2);
     }
     TW_EACH (inside, field->insides)
         if (field->updated && (varies(l, inside->condition) || varies(l, inside->value))) {

@@ -106,7 +106,7 @@ static inline tw_offset tw_own_points(unsigned parity) {
 
 /* scheme.c */
 /* Builds the plain program, which is ready for the passes. */
-tw_lowering *tw_lower_model(const tw_pde *pde, tw_passes passes);
+tw_lowering *tw_lower_model(const tw_pde *pde, tw_ir_level passes);
 
 /* choices.c */
 /* Settles the method, order and precision, and rejects those that do not suit the equations. */

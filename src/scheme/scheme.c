@@ -307,14 +307,16 @@ static void build_step_control(assembler *a) {
 
 static void list_fixed_boundaries(assembler *a) {
     tw_lowering *l = a->l;
-    l->scheme->pins = tw_add_routine(&l->builder, "pins", true);
+    l->scheme->impose_dirichlet = tw_add_routine(&l->builder, "pins", true);
     for (int v = 0; v < l->count; v++) {
         const tw_variable *field = tw_variable_of(l, v);
         int home = l->scheme->variables[v].value;
-        if (field->updated) tw_impose_dirichlet_in_place(l, (tw_insertion_point){l->scheme->pins, a->rest}, v, home);
+        if (field->updated)
+            tw_impose_dirichlet_in_place(l, (tw_insertion_point){l->scheme->impose_dirichlet, a->rest}, v, home);
         tw_plane planes[2 * TW_AXES];
         for (int i = tw_planes_of(field, planes) - 1; i >= 0 && field->updated && l->dirichlet_is_steady[v]; i--)
-            TW_PUSH(l->unit, l->scheme->program.rims, ((tw_fixed_boundary){home, tw_plane_box(l, field, planes[i])}));
+            TW_PUSH(l->unit, l->scheme->program.fixed_boundaries,
+                    ((tw_fixed_boundary){home, tw_plane_box(l, field, planes[i])}));
     }
 }
 
@@ -352,7 +354,7 @@ static void add_prepare_routines(tw_lowering *l) {
     }
 }
 
-tw_lowering *tw_lower_model(const tw_pde *pde, tw_passes passes) {
+tw_lowering *tw_lower_model(const tw_pde *pde, tw_ir_level passes) {
     tw_graph *graph = pde->graph;
     tw_scheme *scheme = TW_NEW(graph->unit, tw_scheme, 1);
     scheme->pde = pde;
@@ -380,7 +382,7 @@ tw_lowering *tw_lower_model(const tw_pde *pde, tw_passes passes) {
     return l;
 }
 
-tw_scheme *tw_scheme_build(const tw_pde *pde, tw_passes passes) {
+tw_scheme *tw_scheme_build(const tw_pde *pde, tw_ir_level passes) {
     tw_lowering *l = tw_lower_model(pde, passes);
     tw_run_passes(&l->builder);
     return l->scheme;

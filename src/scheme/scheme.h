@@ -15,23 +15,23 @@ typedef struct tw_carried {
 } tw_carried;
 
 /* A derivative of one rate by one point of the state. */
-typedef struct tw_probe_entry {
+typedef struct tw_jacobian_entry {
     int column; /* a row's number; -1 for the row's own d(u,t) */
     int64_t offset[TW_AXES];
-} tw_probe_entry;
+} tw_jacobian_entry;
 
 /* The parts of a row of the Jacobian: the stencil away from walls, the same with the boundary conditions that can
  * stiffen it, and what comes through reductions, point values or lagged variables. */
-enum { TW_PROBE_INTERIOR, TW_PROBE_WALLS, TW_PROBE_DISTANT, TW_PROBE_PARTS };
+enum { TW_JACOBIAN_INTERIOR, TW_JACOBIAN_WALLS, TW_JACOBIAN_DISTANT, TW_JACOBIAN_PARTS };
 
 /* A rate equation, or the equation of a diagnostic field, whose variable has degree 0. */
-typedef struct tw_probe_row {
+typedef struct tw_jacobian_row {
     const tw_variable *variable;
     struct {
         const tw_task *task; /* a root for each entry; null if the part adds nothing */
-        TW_LIST(tw_probe_entry) entries;
-    } parts[TW_PROBE_PARTS];
-} tw_probe_row;
+        TW_LIST(tw_jacobian_entry) entries;
+    } parts[TW_JACOBIAN_PARTS];
+} tw_jacobian_row;
 
 /* One unknown of the first-order system: a variable, or the rate of one with a second-order equation. */
 typedef struct tw_unknown {
@@ -76,11 +76,11 @@ typedef struct tw_scheme {
     tw_carried *variables;       /* where each field and scalar of the model lives */
     TW_LIST(tw_carried) carried; /* the outputs of `start` and the steps are its slots, in order */
     int state_slots;             /* the fixed and the carried slots come first, and are this many */
-    TW_LIST(tw_probe_row) probe_rows;
+    TW_LIST(tw_jacobian_row) jacobian_rows;
     TW_LIST(tw_unknown) unknowns;
     int lookahead_slot; /* of the signals */
 
-    tw_routine *start, *prepare[2], *probe, *first_step, *step;
+    tw_routine *start, *prepare[2], *jacobian, *first_step, *step;
     tw_routine *diagnose; /* solves for the diagnostic fields, from the rest of the state; null if there are none */
     tw_routine *to_rates; /* under leapfrog, puts the rates in place of the older levels */
     tw_routine *verlet;   /* an automatic leapfrog step that starts and ends with the rates */
@@ -89,7 +89,7 @@ typedef struct tw_scheme {
     tw_routine *trial;
     tw_routine
         *signals[TW_SIGNAL_KINDS][2]; /* those that are uniform, and those at sample points; either may be null */
-    tw_routine *pins;                 /* restores the Dirichlet points, after fields were written from outside */
+    tw_routine *impose_dirichlet;     /* restores the Dirichlet points, after fields were written from outside */
     tw_routine *first_step_size;      /* null if dt is not set */
     tw_routine *step_size;            /* the longest next step; null if neither the state nor the time limits it */
     tw_routine *schedule; /* outputs until, steps, every, then each measure's own `every`; 0 for those not set */
@@ -109,9 +109,9 @@ static inline bool tw_dt_is_steady(const tw_scheme *scheme) {
 enum { TW_SCHEDULE_UNTIL, TW_SCHEDULE_STEPS, TW_SCHEDULE_EVERY, TW_SCHEDULE_MEASURES };
 
 /* Whether the field has points on this wall whose values a Dirichlet condition, or `hold`, gives. */
-bool tw_is_pinned(const tw_variable *field, int axis, int side);
+bool tw_has_dirichlet_points(const tw_variable *field, int axis, int side);
 
 /* Lowers the model to a plain program, and runs the passes of this level on it. */
-tw_scheme *tw_scheme_build(const tw_pde *pde, tw_passes passes);
+tw_scheme *tw_scheme_build(const tw_pde *pde, tw_ir_level passes);
 
 #endif

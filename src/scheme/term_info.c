@@ -101,7 +101,7 @@ static void describe_derivative(const tw_lowering *l, const tw_node *term, tw_te
     const tw_variable *field = tw_variable_of(l, operand->id);
     for (int side = 0; side < 2; side++)
         if (!(field->parity >> axis & 1) && field->walls[axis][side].kind == TW_WALL_EQUATION &&
-            !tw_is_pinned(field, axis, side))
+            !tw_has_dirichlet_points(field, axis, side))
             info->flux_walls |= 1U << (2 * axis + side);
 }
 

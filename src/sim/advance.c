@@ -51,7 +51,7 @@ typedef struct pause_watch {
 static tw_status is_past_deadline(const pause_watch *watch, bool *is_late, tw_error *error) {
     TW_TRY(tw_ranks_agree(watch->sim->ranks, "a leg's deadline", 0, TW_OK, error));
     int64_t late = tw_seconds() > watch->deadline;
-    tw_ranks_combine(watch->sim->ranks, TW_WHOLE_MAX, &late, 1);
+    tw_ranks_allreduce(watch->sim->ranks, TW_ALLREDUCE_INT_MAX, &late, 1);
     *is_late = late;
     return TW_OK;
 }

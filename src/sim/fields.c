@@ -104,7 +104,7 @@ tw_interval tw_variable_range(const tw_simulation *sim, int variable) {
                 if (values[i] > greatest[1]) greatest[1] = values[i];
             }
         }
-    tw_ranks_combine(sim->ranks, TW_REAL_MAX, greatest, 2);
+    tw_ranks_allreduce(sim->ranks, TW_ALLREDUCE_MAX, greatest, 2);
     return (tw_interval){-greatest[0], greatest[1]};
 }
 
@@ -191,7 +191,7 @@ static tw_status read_points(const tw_simulation *sim, const char *field, double
     TW_TRY(tw_ranks_agree(ranks, field, 0, TW_OK, error));
     if (ranks) memset(values, 0, (size_t)count * sizeof *values);
     tw_array_copy(&views[0], &views[1]);
-    tw_ranks_combine(ranks, TW_BITS_OR, values, count);
+    tw_ranks_allreduce(ranks, TW_ALLREDUCE_OR, values, count);
     return TW_OK;
 }
 
@@ -207,12 +207,13 @@ static tw_status follow_write(tw_simulation *sim, int variable, tw_error *error)
     const tw_scheme *scheme = sim->scheme;
     sim->stale.tables = true;
     TW_TRY(tw_simulation_ready(sim, error));
-    TW_TRY(tw_execute(sim->exec, scheme->pins, error));
+    TW_TRY(tw_execute(sim->exec, scheme->impose_dirichlet, error));
     TW_TRY(tw_flush(sim->exec, error));
-    TW_TRY(tw_grid_spread(&sim->exec->grid, sim->compiled->options.threads, error));
+    TW_TRY(tw_grid_refresh_ghosts(&sim->exec->grid, sim->compiled->options.threads, error));
     if (!sim->steps) TW_TRY(tw_note_initial_ranges(sim, error));
     sim->stale.diagnostics = scheme->diagnose;
-    sim->stale.bound |= scheme->probe && (!scheme->jacobian_is_steady || !sim->pde->variables.items[variable].updated);
+    sim->stale.bound |=
+        scheme->jacobian && (!scheme->jacobian_is_steady || !sim->pde->variables.items[variable].updated);
     if (scheme->trial || sim->stale.bound) tw_restart_control(sim);
     return tw_simulation_ready(sim, error);
 }

@@ -206,7 +206,9 @@ static tw_status plan_given_step(tw_simulation *sim, tw_error *error) {
 
 static tw_status check_given_step(tw_simulation *sim, tw_error *error) {
     TW_TRY(tw_analyse_stability(sim, false, error));
-    if (sim->scheme->method == TW_ADAPTIVE || tw_method_is_implicit(sim->scheme->method)) return TW_OK;
+    if (sim->scheme->integrator->kind == TW_INTEGRATOR_EMBEDDED ||
+        sim->scheme->integrator->kind == TW_INTEGRATOR_IMPLICIT)
+        return TW_OK;
     if (sim->stability.why_none)
         tw_warn(&sim->compiled->unit, sim->pde->settings.at[TW_SET_DT], "there is no stability bound: %s",
                 sim->stability.why_none);
@@ -217,7 +219,7 @@ static tw_status check_given_step(tw_simulation *sim, tw_error *error) {
 /* ---- A step that is chosen ---- */
 
 static tw_status find_stable_step(tw_simulation *sim, double *dt, tw_error *error) {
-    TW_TRY(tw_analyse_stability(sim, sim->scheme->method != TW_ADAPTIVE, error));
+    TW_TRY(tw_analyse_stability(sim, sim->scheme->integrator->kind != TW_INTEGRATOR_EMBEDDED, error));
     if (!(sim->stability.safe > 0))
         return tw_fail_at(sim->compiled, error, TW_INPUT, tw_first_rate_at(sim->compiled),
                           "no step is stable: %s. To run it all the same, add `set dt = ...`",
@@ -225,7 +227,7 @@ static tw_status find_stable_step(tw_simulation *sim, double *dt, tw_error *erro
     sim->exec->slots[TW_SLOT_DT] = isinf(sim->stability.safe) ? 1 : 0.9 * sim->stability.safe;
     TW_TRY(read_schedule(sim, true, error));
     *dt = tw_longest_step(sim);
-    if (isinf(*dt) && is_set(sim, TW_SET_STEPS) && sim->scheme->method != TW_ADAPTIVE)
+    if (isinf(*dt) && is_set(sim, TW_SET_STEPS) && sim->scheme->integrator->kind != TW_INTEGRATOR_EMBEDDED)
         return tw_fail_at(sim->compiled, error, TW_INPUT, tw_first_rate_at(sim->compiled),
                           "nothing here suggests a step: add `set dt = ...` or `set until = ...`");
     if (isinf(*dt)) *dt = 1;
@@ -233,7 +235,7 @@ static tw_status find_stable_step(tw_simulation *sim, double *dt, tw_error *erro
 }
 
 static void note_chosen_step(const tw_simulation *sim, double dt, bool is_stability_limited) {
-    if (sim->scheme->method == TW_ADAPTIVE)
+    if (sim->scheme->integrator->kind == TW_INTEGRATOR_EMBEDDED)
         tw_note(&sim->compiled->unit.notes, "note: dt adapts to the error, starting from %.6g", dt);
     else
         tw_note(&sim->compiled->unit.notes, "note: chose dt = %.6g%s; the stability bound is %.6g", dt,
@@ -268,5 +270,5 @@ tw_status tw_plan_schedule(tw_simulation *sim, tw_error *error) {
     sim->stale.diagnostics = scheme->diagnose;
     if (scheme->diagnose) TW_TRY(tw_simulation_ready(sim, error));
     if (scheme->dt_is_automatic) return plan_automatic_step(sim, error);
-    return scheme->probe ? check_given_step(sim, error) : TW_OK;
+    return scheme->jacobian ? check_given_step(sim, error) : TW_OK;
 }

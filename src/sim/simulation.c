@@ -119,7 +119,7 @@ tw_status tw_simulation_start(tw_compiled *compiled, const tw_backend *backend, 
 tw_status tw_simulation_prepare(tw_simulation *sim, int first, tw_error *error) {
     tw_forget_steady(sim->exec);
     for (int timed = first; timed < 2; timed++) TW_TRY(tw_execute(sim->exec, sim->scheme->prepare[timed], error));
-    TW_TRY(tw_grid_spread(&sim->exec->grid, sim->compiled->options.threads, error));
+    TW_TRY(tw_grid_refresh_ghosts(&sim->exec->grid, sim->compiled->options.threads, error));
     sim->stale.tables = false;
     return TW_OK;
 }

@@ -41,7 +41,7 @@ tw_status tw_set_step(tw_simulation *sim, double dt, tw_error *error) {
 /* Two levels that are very close have too few digits between them to give the rate. */
 static const tw_routine *step_routine(const tw_simulation *sim) {
     const tw_scheme *scheme = sim->scheme;
-    if (scheme->method != TW_LEAPFROG) return sim->steps ? scheme->step : scheme->first_step;
+    if (scheme->integrator->kind != TW_INTEGRATOR_TWO_LEVEL) return sim->steps ? scheme->step : scheme->first_step;
     if (sim->exec->slots[TW_SLOT_LAG] != 0) return scheme->step;
     double usual = scheme->precision == TW_F64 ? sim->control.wanted : sim->stability.safe / 2;
     return scheme->verlet && tw_simulation_dt(sim) < usual / 4 ? scheme->verlet : scheme->first_step;
@@ -54,7 +54,7 @@ tw_status tw_attempt_step(tw_simulation *sim, tw_error *error) {
     sim->attempt.is_judged = false;
     TW_TRY(tw_execute(sim->exec, routine, error));
     if (sim->attempt.is_judged && sim->accuracy.verdict.ratio > 1) return TW_OK;
-    if (sim->scheme->method == TW_LEAPFROG && routine != sim->scheme->verlet)
+    if (sim->scheme->integrator->kind == TW_INTEGRATOR_TWO_LEVEL && routine != sim->scheme->verlet)
         sim->exec->slots[TW_SLOT_LAG] = tw_simulation_dt(sim);
     if (!routine->outputs.count) return TW_OK;
     tw_carry_slots(sim, routine);
@@ -133,10 +133,10 @@ static tw_status take_varying_step(tw_simulation *sim, double limit, tw_error *e
     double dt = INFINITY;
     if (sim->scheme->step_size) TW_TRY(tw_evaluate(sim->exec, sim->scheme->step_size, &dt, error));
     double time = tw_simulation_time(sim);
-    if (!(time + dt > time) || (isinf(fmin(dt, limit)) && sim->scheme->method != TW_ADAPTIVE))
+    if (!(time + dt > time) || (isinf(fmin(dt, limit)) && sim->scheme->integrator->kind != TW_INTEGRATOR_EMBEDDED))
         return tw_fail_at(sim->compiled, error, TW_DIVERGED, sim->pde->settings.at[TW_SET_DT],
                           "in step %lld, at t = %.9g, dt became %g", (long long)sim->steps + 1, time, dt);
-    if (sim->scheme->method == TW_ADAPTIVE)
+    if (sim->scheme->integrator->kind == TW_INTEGRATOR_EMBEDDED)
         return tw_take_adaptive_step(sim, fmin(dt, sim->schedule.longest_given_step), limit, error);
     TW_TRY(tw_set_step(sim, limit - time <= dt * (1 + 1e-9) ? limit - time : dt, error));
     return tw_attempt_step(sim, error);
@@ -155,7 +155,7 @@ static void note_arrival(tw_simulation *sim, double limit) {
 }
 
 bool tw_has_given_step(const tw_simulation *sim) {
-    return sim->scheme->probe && !sim->scheme->trial;
+    return sim->scheme->jacobian && !sim->scheme->trial;
 }
 
 /* After a write, even a Jacobian that is otherwise steady may have changed. */

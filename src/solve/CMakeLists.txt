@@ -17,7 +17,7 @@ tilewave_embed(tw_solve tw_substitution_text lines/substitute.cu)
 set(avx512_options -mavx512dq -mprefer-vector-width=512)
 tilewave_simd_kernels(tw_solve SUFFIX f32 SOURCES kernels_lanes.c AVX512_OPTIONS ${avx512_options}
   DEFINITIONS TW_REAL=float TW_REAL_BYTES=4 TW_LANES=tw_lanes_<set>_f32)
-tilewave_simd_kernels(tw_solve SUFFIX f64 SOURCES kernels_lanes.c kernels_double.c kernels_passes.c
+tilewave_simd_kernels(tw_solve SUFFIX f64 SOURCES kernels_lanes.c kernels_double.c kernels_operations.c
   AVX512_OPTIONS ${avx512_options}
   DEFINITIONS TW_REAL=double TW_REAL_BYTES=8 TW_LANES=tw_lanes_<set>_f64 TW_SINGLE_LANES=tw_lanes_<set>_f32
-              TW_KERNELS=tw_kernels_<set> TW_PASSES=tw_passes_<set>)
+              TW_KERNELS=tw_kernels_<set> TW_OPERATIONS=tw_operations_<set>)

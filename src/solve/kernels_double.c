@@ -1,7 +1,7 @@
 /* The kernels that always work in double: banded LU of a bundle of lines, and a stencil applied to a line. */
+#include "base/vector.h"
 #include "solve/core/system.h"
 #include "solve/kernels.h"
-#include "solve/vector.h"
 
 /* Where the row's sum, and later its pivot, is. The entry `j` columns on is at [j * width]. */
 static double *row_at(const tw_bundle *bundle, int64_t turn) {
@@ -138,9 +138,9 @@ static void apply(const tw_line_job *job) {
 }
 
 extern const tw_lane_kernels TW_LANES, TW_SINGLE_LANES;
-extern tw_loop_body *const TW_PASSES[];
+extern tw_loop_body *const TW_OPERATIONS[];
 const tw_kernels TW_KERNELS = {.lanes = {[TW_F64] = &TW_LANES, [TW_F32] = &TW_SINGLE_LANES},
                                .clean_sums = clean_sums,
                                .factor = factor,
                                .apply = apply,
-                               .ops = TW_PASSES};
+                               .ops = TW_OPERATIONS};

@@ -53,7 +53,7 @@ bool tw_solver_iterates(tw_solver_kind kind);
 
 /* The memory space of a solver's arrays, if that is not the host's. They are still described by the host's views, and
  * have the same layout on the device. */
-typedef struct tw_residence {
+typedef struct tw_memory_space {
     tw_device *device;  /* NULL for the host */
     tw_module **module; /* NULL at first; solvers on one device keep their kernels there */
     void *context;
@@ -62,7 +62,7 @@ typedef struct tw_residence {
                         tw_error *error);
     /* Brings the host's copy up to date. */
     tw_status (*fetch)(void *context, const tw_array *array, tw_error *error);
-} tw_residence;
+} tw_memory_space;
 
 typedef struct tw_solver_options {
     tw_solver_kind kind;
@@ -71,7 +71,7 @@ typedef struct tw_solver_options {
     bool tolerance_is_default; /* so a solve that stalls a little short of it succeeds */
     bool matrix_changes;       /* between most solves, so that nothing is gained by storing factors */
     int threads;
-    tw_residence residence;
+    tw_memory_space space;
     /* `tridiagonal` substitutes in double whatever the type. ADI, which solves for an increment, has no use for it. */
     bool widens;
 } tw_solver_options;

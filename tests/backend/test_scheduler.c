@@ -46,7 +46,7 @@ static const tw_backend scheduled_backend = {
 static void run_with_random_tiles(uint64_t *seed, const char *text, const trial *expected, int steps) {
     static const int threads[] = {1, 1, 2, 3, 7};
     trial run;
-    assert_true(trial_compile(&run, text, "reference", 1, TW_MERGED));
+    assert_true(trial_compile(&run, text, "reference", 1, TW_FUSED));
     tw_grid *grid = &run.compiled->layout;
     const tw_domain *domain = &grid->program->domain;
     for (int axis = 0; axis < 2; axis++) /* too shallow a halo shortens the bands, or falls back on sweeps */

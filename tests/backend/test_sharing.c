@@ -67,7 +67,7 @@ static void updates_merge_just_where_that_is_safe(void **state) {
         char *text = model_with(cases[i / 3].statements, shapes[i % 3], false, i % 2 ? "f32" : "f64");
         trial run;
         setenv("TILEWAVE_TILE", "3,2,21", 1);
-        assert_true(trial_compile(&run, text, i % 3 == i / 3 % 3 && i < 12 ? "cpu" : "reference", 2, TW_MERGED));
+        assert_true(trial_compile(&run, text, i % 3 == i / 3 % 3 && i < 12 ? "cpu" : "reference", 2, TW_FUSED));
         if (count_updates(run.compiled) != cases[i / 3].updates)
             fail_msg("%d updates in:\n%s", count_updates(run.compiled), text);
         compare_with_reference(&run, text);
@@ -95,7 +95,7 @@ static void fluxes_are_carried_along_rows(void **state) {
         trial run;
         tw_text source = {0};
         setenv("TILEWAVE_TILE", cases[i].tiling, 1);
-        assert_true(trial_compile(&run, text, "cpu", 2, TW_MERGED));
+        assert_true(trial_compile(&run, text, "cpu", 2, TW_FUSED));
         assert_int_equal(tw_emit_c(&run.compiled->layout, &source, NULL, NULL), TW_OK);
         if (!strstr(source.data, "SPLICE(before")) fail_msg("nothing is carried in:\n%s", text);
         compare_with_reference(&run, text);

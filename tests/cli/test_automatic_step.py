@@ -245,3 +245,30 @@ def test_changing_step_has_the_same_bits_everywhere(tilewave, method):
     assert expected["time"][-1] > 1.1
     assert_same_bits(tilewave.arrays(EVENTFUL, "--method", method, "--threads", 2), expected)
     assert_same_bits(tilewave.arrays(EVENTFUL, "--method", method, "--backend", "reference", ranks=3), expected)
+
+
+BRIEF_STOPS = {
+    "a window in time": (f"{RING}field u = 1;d(u,t) = -1e-9*u;stop when 3 < t < 3.01;set until = 1000", 3),
+    "a brief peak": (f"{RING}scalar u;d(u,t) = cos(t);stop when u > 0.9999;set until = 100", np.arcsin(0.9999)),
+}
+
+
+@cases(BRIEF_STOPS)
+def test_brief_stop_is_not_stepped_over(tilewave, case):
+    model, time = case
+    assert run(tilewave, model).json["time"] == pytest.approx(time, rel=1e-3)
+
+
+ROTATION = "axis x from 0 to 1 cells 20;field u = 1;field v;d(v,t) = laplace(v) - u;set dt = 0.1;set until = 170;"
+
+
+@pytest.mark.parametrize("method", ["implicit", "adi"])
+def test_explicit_rotation_that_spirals_out_fails(tilewave, method):
+    model = f"{ROTATION}at walls: dn(u) = 0, dn(v) = 0;d(u,t) = laplace(u) + v"
+    assert "blowing up" in run(tilewave, model, "--method", method, status=3).stderr
+
+
+@pytest.mark.parametrize("method", ["implicit", "adi"])
+def test_forced_rotation_that_the_walls_damp_runs(tilewave, method):
+    model = f"{ROTATION}at walls: u = 0, v = 0;d(u,t) = laplace(u) + v + sin(t);measure size = max(abs(u))"
+    assert run(tilewave, model, "--method", method).json["measures"]["size"] < 0.13

@@ -61,8 +61,10 @@ def checkpoint(tilewave):
         (MODELS["rk4"], ["--set", "k=0.25"]),
         (MODELS["rk4"], ["--order", 4]),
         (MODELS["rk4"], ["--precision", "f32"]),
+        (MODELS["rk4"], ["--seed", 7]),
+        (MODELS["rk4"] + "\nset start = -1", []),
     ],
-    ids=["equation", "param", "order", "precision"],
+    ids=["equation", "param", "order", "precision", "seed", "start"],
 )
 def test_changed_model_is_refused(tilewave, checkpoint, model, arguments):
     assert str(checkpoint) in tilewave.run(model, *arguments, "--until", 5, "--resume", checkpoint, status=2).stderr

@@ -136,7 +136,7 @@ char *random_model_wider(uint64_t *seed, const char *precision, int extra) {
     return a.text.data;
 }
 
-bool trial_compile(trial *run, const char *text, const char *backend, int threads, tw_passes passes) {
+bool trial_compile(trial *run, const char *text, const char *backend, int threads, tw_ir_level passes) {
     return trial_compile_for(run, text, backend, threads, &(tw_compile_options){.passes = passes});
 }
 

@@ -22,7 +22,7 @@ typedef struct trial {
 } trial;
 
 /* False if the model is refused, as when a stencil is too wide for its grid. */
-bool trial_compile(trial *run, const char *text, const char *backend, int threads, tw_passes passes);
+bool trial_compile(trial *run, const char *text, const char *backend, int threads, tw_ir_level passes);
 bool trial_compile_for(trial *run, const char *text, const char *backend, int threads,
                        const tw_compile_options *choices);
 void trial_run(trial *run, int steps);

@@ -6,13 +6,13 @@
 #include "exec/random_model.h"
 #include "unit.h"
 
-static void compare_runs(uint64_t seed, const char *precision, const char *backend, tw_passes passes, double tolerance,
-                         int *accepted) {
+static void compare_runs(uint64_t seed, const char *precision, const char *backend, tw_ir_level passes,
+                         double tolerance, int *accepted) {
     char *text = random_model(&seed, precision);
     int steps = 1 + pick(&seed, MOST_STEPS);
     trial expected, run;
     if (trial_compile(&expected, text, "reference", 1, passes)) {
-        assert_true(trial_compile(&run, text, backend, 1 + pick(&seed, 3), TW_MERGED));
+        assert_true(trial_compile(&run, text, backend, 1 + pick(&seed, 3), TW_FUSED));
         trial_run(&expected, steps);
         trial_run(&run, steps);
         trial_compare(&run, &expected, tolerance, text);

@@ -7,7 +7,6 @@
 #include "base/hash.h"
 #include "compile/fit.h"
 #include "compile/input_cache.h"
-#include "io/slabs.h"
 #include "lang/regridding.h"
 #include "scratch.h"
 

@@ -18,7 +18,7 @@ static void lower_and_examine(void *context) {
     compilation *c = &j->c;
     c->graph.unit = &c->unit;
     tw_pde_input input = {.name = "model", .folder = "", .text = j->model, .length = strlen(j->model)};
-    c->lowering = tw_lower_model(tw_pde_parse(&c->graph, &input), TW_MERGED);
+    c->lowering = tw_lower_model(tw_pde_parse(&c->graph, &input), TW_FUSED);
     c->program = &c->lowering->scheme->program;
     c->step = c->lowering->scheme->step;
     j->examine(c);

@@ -11,7 +11,7 @@ int main(void) {
         return 1;
     }
     int64_t count = 1;
-    tw_ranks_combine(ranks, TW_WHOLE_SUM, &count, 1);
+    tw_ranks_allreduce(ranks, TW_ALLREDUCE_INT_SUM, &count, 1);
     printf("%lld\n", (long long)count);
     tw_ranks_destroy(ranks);
     return 0;

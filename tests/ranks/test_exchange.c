@@ -55,7 +55,7 @@ static void begin(transpose *t) {
 
 /* All ranks pass or fail together, so that none is left waiting. */
 static void assert_none_wrong(int64_t wrong) {
-    tw_ranks_combine(world, TW_WHOLE_SUM, &wrong, 1);
+    tw_ranks_allreduce(world, TW_ALLREDUCE_INT_SUM, &wrong, 1);
     assert_int_equal(wrong, 0);
 }
 

@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "base/half.h"
-#include "ir/philox.h"
+#include "base/philox.h"
 #include "sim/control/eigen.h"
 #include "unit.h"
 

@@ -20,7 +20,7 @@ static bool compare_with_one_rank(const char *text, tw_ranks *group, const char 
     bool is_cut = trial_compile(&expected, text, "reference", 1, TW_OPTIMISED) &&
                   tw_grid_most_ranks(&expected.compiled->layout, tw_ranks_count(group)) == tw_ranks_count(group);
     if (is_cut) {
-        tw_passes passes = strcmp(backend, "opencl") ? TW_MERGED : TW_OPTIMISED;
+        tw_ir_level passes = strcmp(backend, "opencl") ? TW_FUSED : TW_OPTIMISED;
         assert_true(
             trial_compile_for(&run, text, backend, threads, &(tw_compile_options){.ranks = group, .passes = passes}));
         assert_true(tw_grid_is_cut(&run.compiled->layout));
@@ -50,7 +50,7 @@ static void try_random_models(const setting *s, const char *backend, int rounds,
             free(text);
         }
     unsetenv(variable);
-    tw_ranks_combine(s->all, TW_WHOLE_SUM, counts, 2);
+    tw_ranks_allreduce(s->all, TW_ALLREDUCE_INT_SUM, counts, 2);
     assert_true(counts[1] > 2 * counts[0]);
 }
 

@@ -53,12 +53,12 @@ static tw_status fetch(void *context, const tw_array *array, tw_error *error) {
     return tw_device_read(device, copy->host, copy->base + copy->lead, copy->bytes, error);
 }
 
-static tw_residence move_to_device(copies *all, const example *problem) {
+static tw_memory_space move_to_device(copies *all, const example *problem) {
     *all = (copies){0};
     for (int k = 0; k < problem->matrix.band_count; k++) send(all, &problem->bands[k].coefficient);
     send(all, &problem->b);
     send(all, &problem->x);
-    return (tw_residence){device, &module, all, locate, fetch};
+    return (tw_memory_space){device, &module, all, locate, fetch};
 }
 
 static void move_back(copies *all) {
@@ -86,7 +86,7 @@ static outcome solve(const example *problem, tw_solver_options options, bool on_
     options.type = problem->recipe.type;
     for (int repeat = 0; repeat < 2 && got.status == TW_OK; repeat++) {
         example_reset(problem);
-        if (on_device) options.residence = move_to_device(&all, problem);
+        if (on_device) options.space = move_to_device(&all, problem);
         if (!solver) assert_int_equal(tw_solver_create(&problem->matrix, &options, &solver, &got.error), TW_OK);
         if (repeat && options.matrix_changes) tw_solver_invalidate(solver);
         got.status = tw_solver_solve(solver, &problem->b, &problem->x, &got.result, &got.error);
@@ -218,7 +218,7 @@ static void adi_has_the_same_bits(void **state) {
         copies all = {0};
         example_reset(axes[0]);
         for (int64_t point = 0; point < axes[0]->count; point++) example_set(axes[0], &axes[0]->x, point, point % 3);
-        if (on_device) options.residence = move_to_device(&all, axes[0]);
+        if (on_device) options.space = move_to_device(&all, axes[0]);
         for (int axis = 1; axis < TW_AXES && on_device; axis++)
             for (int k = 0; k < axes[axis]->matrix.band_count; k++) send(&all, &axes[axis]->bands[k].coefficient);
         alternate(axes, options, on_device ? audits : NULL);

@@ -169,13 +169,13 @@ static tw_status compile(const compiler *cc, const char *source, const char *par
                          tw_error *error) {
     static const char *const names[] = {"kernels.c", "kernels.so"};
     char folder[PATH_MAX], paths[2][LONGEST_PATH];
-    snprintf(folder, sizeof folder, "%.*s/" TW_WORKSHOP "XXXXXX", PATH_MAX - 32, parent);
+    snprintf(folder, sizeof folder, "%.*s/" TW_BUILD_DIRECTORY_PREFIX "XXXXXX", PATH_MAX - 32, parent);
     if (!mkdtemp(folder)) return tw_fail(error, TW_SYSTEM, "cannot compile in %s: %s", parent, strerror(errno));
     for (int i = 0; i < 2; i++) snprintf(paths[i], sizeof paths[i], "%s/%s", folder, names[i]);
     tw_status status = build(*cc, source, paths, error);
     if (status == TW_OK)
         status = open_library(entry && rename(paths[1], entry) == 0 ? entry : paths[1], library, error);
-    tw_cache_remove_workshop(folder);
+    tw_cache_remove_build_directory(folder);
     return status;
 }
 

@@ -56,7 +56,7 @@ static void count_task(const tw_program *program, const tw_task *task, tw_demand
     if (!tw_backend_can_tile(task) || tw_box_is_empty(&task->box)) return;
     demand->calls += task->on_wall ? 0.2 : 1;
     if (task->kind != TW_TASK_UPDATE || task->on_wall) return;
-    const tw_formula *formula = &task->formulas[TW_PLAIN];
+    const tw_formula *formula = &task->formulas[TW_INTERIOR];
     for (int i = 0; i < formula->count; i++)
         if (!tw_is_uniform(formula->code[i].node)) demand->instructions += tw_ops[formula->code[i].node->op].cost;
     TW_EACH (access, task->accesses) {

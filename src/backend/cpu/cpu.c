@@ -152,7 +152,7 @@ static void close_engine(void *opened) {
 
 /* The queue should hold whole time blocks, and enough of them that the threads seldom start and stop, yet so few
  * that a run can be interrupted promptly. */
-static int64_t appetite(const void *opened) {
+static int64_t steps_per_flush(const void *opened) {
     enum { POINT_UPDATES = 1 << 30, MOST_STEPS = 256 };
     const cpu_engine *engine = opened;
     const int64_t *intervals = engine->workers->grid->program->domain.intervals;
@@ -164,7 +164,7 @@ static int64_t appetite(const void *opened) {
 static double work_in(const tw_call *calls, int count) {
     double work = 1;
     for (int i = 0; i < count; i++)
-        work += (double)tw_box_count(&calls[i].box) * calls[i].task->formulas[TW_PLAIN].count;
+        work += (double)tw_box_count(&calls[i].box) * calls[i].task->formulas[TW_INTERIOR].count;
     return work;
 }
 
@@ -190,7 +190,7 @@ const tw_backend tw_backend_cpu = {
     .plan = deepen_halos,
     .describe = describe,
     .open = open_engine,
-    .appetite = appetite,
+    .steps_per_flush = steps_per_flush,
     .run = run,
     .reduce = reduce,
     .collect = collect,

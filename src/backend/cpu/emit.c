@@ -136,7 +136,7 @@ static int add_kernel(emission *e, const tw_task *task, int variant) {
     p.text = e->source;
     p.named = true;
     tw_text_add(e->source, "\n/* %s%s */\nint kernel_%d", task->label,
-                variant == TW_PATCH ? ", at its special points" : "", number);
+                variant == TW_PEELED ? ", at its special points" : "", number);
     print_kernel(&p, &loops);
     return number;
 }

@@ -18,7 +18,7 @@ static bool reaches_along(const tw_task *task, int axis) {
 /* Neighbouring rows and planes share their loads. That pays while the copies fit in registers and compile quickly.
  * A formula that is mostly one long chain, as polynomials are, would wait on itself, so its copies are interleaved. */
 static void shape_block(const tw_task *task, int last, tw_unrolling *how) {
-    const tw_formula *formula = &task->formulas[TW_PLAIN];
+    const tw_formula *formula = &task->formulas[TW_INTERIOR];
     int copies = 1;
     if (formula->count <= LONGEST_SHARING) copies = 2;
     if (formula->count <= LONGEST_FOURFOLD) copies = 4;
@@ -40,7 +40,7 @@ tw_loops tw_choose_loops(tw_unit *unit, const tw_grid *grid, const tw_task *task
     const tw_formula *formula = &task->formulas[variant];
     tw_domain domain = tw_grid_domain(grid);
     int last = domain.rank - 1;
-    tw_loops loops = {.is_hot = variant == TW_PLAIN && task->kind != TW_TASK_SAMPLE && !task->on_wall};
+    tw_loops loops = {.is_hot = variant == TW_INTERIOR && task->kind != TW_TASK_SAMPLE && !task->on_wall};
     tw_unrolling how = {.planes = 1, .rows = 1};
     if (loops.is_hot) how.row_vectors = fmin(USUAL_STRIP, (double)domain.intervals[last] / (double)tw_grid_line(grid));
     loops.block = loops.single = tw_unroll(unit, formula, last, how);

@@ -10,10 +10,10 @@
 /* ---- halo_depth.c ---- */
 
 /* Sets the steps between exchanges, and deepens the halos for them. */
-tw_status tw_shared_plan(tw_grid *grid, const tw_engine_options *options, tw_error *error);
+tw_status tw_distributed_plan(tw_grid *grid, const tw_engine_options *options, tw_error *error);
 
 /* How many steps to queue for one run. It is the same on every rank, so that all flush together. */
-int64_t tw_shared_appetite(const tw_grid *grid);
+int64_t tw_distributed_steps_per_flush(const tw_grid *grid);
 
 /* What one exchange interval costs a rank that has the most neighbours. */
 typedef struct tw_traffic {
@@ -25,12 +25,12 @@ tw_status tw_halo_traffic(const tw_grid *grid, const tw_routine *step, tw_traffi
 /* ---- queue.c ---- */
 
 /* As the back end's `run`. Every rank gets all the samples, and the earliest fault on any rank. */
-tw_status tw_shared_run(const tw_grid *grid, const tw_backend *backend, void *engine, const tw_call *calls, int count,
-                        tw_fault *fault, tw_error *error);
+tw_status tw_distributed_run(const tw_grid *grid, const tw_backend *backend, void *engine, const tw_call *calls,
+                             int count, tw_fault *fault, tw_error *error);
 
 /* For a call that the caller runs itself: clips it to the block, and exchanges the halos that it reads. The ranks
  * first agree on `status`, so if it is a failure on any rank, all fail and nothing is exchanged. */
-tw_status tw_shared_bind(const tw_grid *grid, tw_call *call, tw_status status, tw_error *error);
+tw_status tw_distributed_bind(const tw_grid *grid, tw_call *call, tw_status status, tw_error *error);
 
 /* Goes backwards through the calls of an exchange interval. It widens each call's box by what later calls read of
  * its results, and sets `needs` to the halo depth that each storage must have at the start. False if that is deeper
@@ -41,10 +41,10 @@ bool tw_find_needs(const tw_grid *grid, tw_call *calls, int count, int64_t (*nee
 
 /* `interpreter` is the reference back end's engine. It takes a device's place for the chunks of a sum that straddle
  * two ranks. */
-tw_status tw_shared_reduce(const tw_grid *grid, const tw_backend *backend, void *engine, void *interpreter,
-                           tw_call *call, double *result, tw_error *error);
+tw_status tw_distributed_reduce(const tw_grid *grid, const tw_backend *backend, void *engine, void *interpreter,
+                                tw_call *call, double *result, tw_error *error);
 
 /* The allreduce of each rank's minimum or maximum. The ranks must have agreed to call it (tw_ranks_agree). */
-double tw_shared_extreme(const tw_grid *grid, const tw_task *task, double own);
+double tw_distributed_extreme(const tw_grid *grid, const tw_task *task, double own);
 
 #endif

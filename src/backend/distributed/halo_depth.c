@@ -22,7 +22,7 @@ static int64_t steps_for(const tw_grid *grid, const tw_demand *demand, int axis)
     return tw_max(1, tw_max(deepest / 16 / reach, tw_min(balanced, deepest / 2 / reach)));
 }
 
-tw_status tw_shared_plan(tw_grid *grid, const tw_engine_options *options, tw_error *error) {
+tw_status tw_distributed_plan(tw_grid *grid, const tw_engine_options *options, tw_error *error) {
     if (!tw_grid_is_cut(grid)) return TW_OK;
     tw_demand demand;
     TW_TRY(tw_find_demand(grid, options->step, &demand, error));
@@ -38,7 +38,7 @@ tw_status tw_shared_plan(tw_grid *grid, const tw_engine_options *options, tw_err
     return TW_OK;
 }
 
-int64_t tw_shared_appetite(const tw_grid *grid) {
+int64_t tw_distributed_steps_per_flush(const tw_grid *grid) {
     enum { MOST_QUEUED = 256 };
     tw_domain block = tw_grid_domain(grid);
     int64_t updates = 1LL << (grid->device ? 34 : 30);
@@ -91,7 +91,7 @@ static double work_of(const tw_call *calls, int count, const tw_grid *own_only) 
     double work = 0;
     for (const tw_call *call = calls; call < calls + count; call++) {
         tw_box box = own_only ? tw_grid_own(own_only, &call->box) : call->box;
-        if (!tw_box_is_empty(&box)) work += (double)tw_box_count(&box) * call->task->formulas[TW_PLAIN].count;
+        if (!tw_box_is_empty(&box)) work += (double)tw_box_count(&box) * call->task->formulas[TW_INTERIOR].count;
     }
     return work;
 }

@@ -91,7 +91,7 @@ bool tw_find_needs(const tw_grid *grid, tw_call *calls, int count, int64_t (*nee
     return fits;
 }
 
-/* Steady arrays have their halos from tw_grid_spread, which comes after the exact tasks that make them. */
+/* Steady arrays have their halos from tw_grid_refresh_ghosts, which comes after the exact tasks that make them. */
 static void exchange_halos(const tw_grid *grid, int64_t (*needs)[TW_AXES], bool steady_too) {
     for (int storage = 0; storage < grid->program->buffers.count; storage++)
         if (steady_too || grid->program->buffers.items[storage].traits & TW_UNSTEADY)
@@ -99,14 +99,14 @@ static void exchange_halos(const tw_grid *grid, int64_t (*needs)[TW_AXES], bool 
     tw_grid_exchange(grid);
 }
 
-tw_status tw_shared_bind(const tw_grid *grid, tw_call *call, tw_status status, tw_error *error) {
+tw_status tw_distributed_bind(const tw_grid *grid, tw_call *call, tw_status status, tw_error *error) {
     if (!grid->part.ranks) return status;
     int64_t(*needs)[TW_AXES] = calloc((size_t)grid->program->buffers.count + 1, sizeof *needs);
     if (!needs && status == TW_OK) status = tw_fail_memory(error);
     status = tw_ranks_agree(grid->part.ranks, "one task", (uint64_t)call->task->index, status, error);
     if (needs && status == TW_OK) {
         tw_find_needs(grid, call, 1, needs);
-        exchange_halos(grid, needs, call->task->exact || call->task->kind == TW_TASK_PROBE);
+        exchange_halos(grid, needs, call->task->exact || call->task->kind == TW_TASK_EVALUATE);
     }
     free(needs);
     return status;
@@ -201,7 +201,7 @@ static bool share_samples(const runner *r, const tw_call *calls, bool has_failed
         for (int64_t n = 0; n < own->gather.count; n++) values[own->places[n]] = own->gather.values[n];
         values += calls[i].gather->count;
     }
-    tw_ranks_combine(r->grid->part.ranks, TW_BITS_OR, r->shared, r->shared_count);
+    tw_ranks_allreduce(r->grid->part.ranks, TW_ALLREDUCE_OR, r->shared, r->shared_count);
     values = r->shared + 1;
     for (const tw_call *call = calls; call < calls + r->count; call++) {
         if (!call->gather) continue;
@@ -221,8 +221,8 @@ static tw_fault share_fault(const runner *r, const tw_call *calls, const tw_faul
     return key[0] < r->count ? (tw_fault){calls + key[0], (int)key[1], {key[2], key[3], key[4]}} : (tw_fault){0};
 }
 
-tw_status tw_shared_run(const tw_grid *grid, const tw_backend *backend, void *engine, const tw_call *calls, int count,
-                        tw_fault *fault, tw_error *error) {
+tw_status tw_distributed_run(const tw_grid *grid, const tw_backend *backend, void *engine, const tw_call *calls,
+                             int count, tw_fault *fault, tw_error *error) {
     tw_ranks *ranks = grid->part.ranks;
     if (!ranks) return backend->run(engine, calls, count, fault, error);
     runner r = {.grid = grid, .count = count};

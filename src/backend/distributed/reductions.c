@@ -10,11 +10,11 @@
 
 enum { SEAM_TAG = 110 };
 
-double tw_shared_extreme(const tw_grid *grid, const tw_task *task, double own) {
+double tw_distributed_extreme(const tw_grid *grid, const tw_task *task, double own) {
     double sign = task->reduction == TW_MINIMUM ? -1 : 1;
     double greatest[] = {isnan(own) ? -INFINITY : sign * own, isnan(own) != 0};
     if (!grid->part.ranks) return own;
-    tw_ranks_combine(grid->part.ranks, TW_REAL_MAX, greatest, TW_COUNT(greatest));
+    tw_ranks_allreduce(grid->part.ranks, TW_ALLREDUCE_MAX, greatest, TW_COUNT(greatest));
     return greatest[1] ? NAN : sign * greatest[0] + 0.0; /* never -0 */
 }
 
@@ -22,7 +22,7 @@ static void add_totals(tw_ranks *ranks, tw_total *total) {
     enum { ABOVE_ALL = TW_TOTAL_LIMBS, BELOW_ALL, UNORDERED, WORDS };
     int64_t words[WORDS] = {[ABOVE_ALL] = total->unbounded > 0, total->unbounded < 0, isnan(total->unbounded) != 0};
     memcpy(words, total->limbs, sizeof total->limbs);
-    tw_ranks_combine(ranks, TW_WHOLE_SUM, words, WORDS);
+    tw_ranks_allreduce(ranks, TW_ALLREDUCE_INT_SUM, words, WORDS);
     memcpy(total->limbs, words, sizeof total->limbs);
     double positive = words[ABOVE_ALL] ? INFINITY : 0;
     double negative = words[BELOW_ALL] ? INFINITY : 0;
@@ -88,15 +88,15 @@ static void add_block(block_sum *s, double *lanes_in, double *lanes_out) {
     tw_requests_wait(part->ranks, requests + 1, 1);
 }
 
-tw_status tw_shared_reduce(const tw_grid *grid, const tw_backend *backend, void *engine, void *interpreter,
-                           tw_call *call, double *result, tw_error *error) {
+tw_status tw_distributed_reduce(const tw_grid *grid, const tw_backend *backend, void *engine, void *interpreter,
+                                tw_call *call, double *result, tw_error *error) {
     const tw_task *task = call->task;
     int rank = grid->program->domain.rank;
     tw_box own = tw_grid_own(grid, &task->box);
     bool has_seams = tw_part_is_cut(&grid->part, rank - 1) && !tw_finds_extreme(task) && !tw_box_is_empty(&own);
     size_t sums = has_seams ? (size_t)tw_box_rows(&own, rank) * TW_SUM_LANES : 0;
     double *lanes = sums ? calloc(2 * sums, sizeof *lanes) : NULL;
-    tw_status status = tw_shared_bind(grid, call, lanes || !sums ? TW_OK : tw_fail_memory(error), error);
+    tw_status status = tw_distributed_bind(grid, call, lanes || !sums ? TW_OK : tw_fail_memory(error), error);
     block_sum s = {.grid = grid,
                    .backend = backend,
                    .engine = engine,
@@ -110,6 +110,6 @@ tw_status tw_shared_reduce(const tw_grid *grid, const tw_backend *backend, void 
     TW_TRY(status);
     if (grid->part.ranks && !tw_finds_extreme(task)) add_totals(grid->part.ranks, &s.total);
     *result = tw_total_result(&s.total, task);
-    if (tw_finds_extreme(task)) *result = tw_shared_extreme(grid, task, *result);
+    if (tw_finds_extreme(task)) *result = tw_distributed_extreme(grid, task, *result);
     return TW_OK;
 }

@@ -10,7 +10,7 @@
 #include "backend/launch_batch.h"
 #include "base/hash.h"
 
-enum { ROW = TW_CONVOY_MOST + 1 };
+enum { ROW = TW_LAUNCH_BATCH_MOST + 1 };
 
 typedef struct tw_gpu_batched {
     tw_gpu_engine engine;
@@ -88,5 +88,5 @@ tw_status tw_gpu_run_batched(tw_gpu_engine *engine, const tw_call *calls, int co
     engine->calls = calls;
     engine->call_count = count;
     TW_TRY(tw_device_wait(engine->device, error));
-    return tw_launch_batch_submit(engine->options->convoy, key, engine, serve, error);
+    return tw_launch_batch_submit(engine->options->launch_batch, key, engine, serve, error);
 }

@@ -42,19 +42,19 @@ static void print_compute(const tw_gpu_printer *p) {
     tw_text_add(p->text, "TW_FUNCTION void OWN(compute)(");
     print_parameters(p);
     tw_text_add(p->text, "TW_GLOBAL const i64 *call, i64 i, i64 j, i64 k, real *out) {\n");
-    if (p->task->patches.count) {
+    if (p->task->peeled.count) {
         tw_text_add(p->text, "  if (0");
-        TW_EACH (patch, p->task->patches) {
+        TW_EACH (patch, p->task->peeled) {
             tw_box used = tw_box_intersect(patch, &p->task->box);
             if (tw_box_is_empty(&used)) continue;
             tw_text_add(p->text, " ||\n      ");
             print_is_inside(p, &used);
         }
         tw_text_add(p->text, ") {\n");
-        print_variant(p, TW_PATCH);
+        print_variant(p, TW_PEELED);
         tw_text_add(p->text, "    return;\n  }\n");
     }
-    print_variant(p, TW_PLAIN);
+    print_variant(p, TW_INTERIOR);
     tw_text_add(p->text, "}\n");
 }
 

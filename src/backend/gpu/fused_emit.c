@@ -39,7 +39,7 @@ static void open_cell(const tw_fused *fused, int lag, int cell, tw_text *text) {
 
 static void print_stage(const tw_fused *fused, const tw_fused_stage *stage, int cell, tw_text *text) {
     const tw_task *task = stage->task;
-    const tw_formula *formula = &task->formulas[TW_PLAIN];
+    const tw_formula *formula = &task->formulas[TW_INTERIOR];
     bool is_steady = !(task->uniforms.traits & TW_UNSTEADY) && !(formula->traits & TW_DRAWN);
     open_cell(fused, stage->lag, cell, text);
     tw_text_add(text, "    TW_GLOBAL const i64 *call = table + at + %d;\n",

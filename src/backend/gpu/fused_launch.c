@@ -108,7 +108,7 @@ static void launch_interior(const tw_gpu_engine *engine, tw_gpu_call at) {
 
 /* Copies the shell into the spare array, which already has the valid region, and swaps the two arrays. */
 static void join_shell(const tw_gpu_engine *engine, tw_storage *storage, tw_address *spare) {
-    tw_box all = tw_grid_room(engine->grid, &storage->array), parts[2 * TW_AXES];
+    tw_box all = tw_grid_padded_box(engine->grid, &storage->array), parts[2 * TW_AXES];
     tw_address joined = *spare;
     for (int i = parts_outside(all, &engine->fast_path->fused.valid, parts) - 1; i >= 0; i--)
         tw_gpu_copy(engine, &storage->array, joined, storage->address, &parts[i]);

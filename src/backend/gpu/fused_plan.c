@@ -65,7 +65,7 @@ static const char *shrink_interior(tw_fused *fused, const tw_task *task) {
             tw_min(fused->interior.hi[task->axis], program->domain.intervals[task->axis] - task->depth);
     } else if (tw_fused_is_bulk(task, &program->domain)) {
         fused->interior = tw_box_intersect(&fused->interior, &task->box);
-        TW_EACH (patch, task->patches) exclude(&fused->interior, patch);
+        TW_EACH (patch, task->peeled) exclude(&fused->interior, patch);
     } else {
         tw_box reached = footprint(task);
         exclude(&fused->interior, &reached);
@@ -102,7 +102,7 @@ static const tw_fused_node *streamed_node(const tw_fused *fused, const tw_fused_
 /* A stage lags far enough that all its inputs are ready. What another thread computes reaches shared memory one
  * plane later. */
 static void find_lag(const tw_fused *fused, tw_fused_stage *stage, int64_t margin[TW_AXES]) {
-    const tw_formula *formula = &stage->task->formulas[TW_PLAIN];
+    const tw_formula *formula = &stage->task->formulas[TW_INTERIOR];
     for (const tw_instruction *step = formula->code; step < formula->code + formula->count; step++) {
         const tw_fused_node *node = streamed_node(fused, stage, step);
         if (!node) continue;
@@ -116,7 +116,7 @@ static void find_lag(const tw_fused *fused, tw_fused_stage *stage, int64_t margi
 
 /* Records how long the stage's inputs must be kept, and which go through shared memory. False if too many do. */
 static bool note_reads(tw_fused *fused, const tw_fused_stage *stage) {
-    const tw_formula *formula = &stage->task->formulas[TW_PLAIN];
+    const tw_formula *formula = &stage->task->formulas[TW_INTERIOR];
     for (const tw_instruction *step = formula->code; step < formula->code + formula->count; step++) {
         if (step->node->op != TW_LOAD) continue;
         tw_fused_node *node = &fused->nodes[stage->sources[step->source]];
@@ -140,7 +140,7 @@ static bool add_stage(tw_fused *fused, tw_fused_stage made, int *holds) {
     tw_fused_node node = {.stage = fused->stage_count, .ages = 1};
     tw_fused_stage *stage = &fused->stages[fused->stage_count++];
     *stage = made;
-    fused->length += task->formulas[TW_PLAIN].count * fused->shape.cells;
+    fused->length += task->formulas[TW_INTERIOR].count * fused->shape.cells;
     stage->first_node = fused->node_count;
     for (int i = 0; i < task->accesses.count; i++)
         stage->sources[i] = (unsigned char)holds[task->accesses.items[i].buffer];
@@ -250,7 +250,7 @@ int tw_fused_registers(const tw_fused *fused) {
     for (const tw_fused_stage *stage = fused->stages; stage < fused->stages + fused->stage_count && !stage->step;
          stage++) {
         numbers += stage->task->uniforms.root_count;
-        temporaries = (int)tw_max(temporaries, tw_min(stage->task->formulas[TW_PLAIN].count, MOST_TEMPORARIES));
+        temporaries = (int)tw_max(temporaries, tw_min(stage->task->formulas[TW_INTERIOR].count, MOST_TEMPORARIES));
     }
     return (planes * fused->shape.cells + 2 * numbers + temporaries) * (int)tw_type_size(fused->grid->program->type) /
            4;

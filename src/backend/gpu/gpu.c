@@ -114,7 +114,7 @@ static void close_engine(void *opened) {
 }
 
 /* A multiple of the steps in every fused kernel, and of the steps after which the buffers are back in their places. */
-static int64_t appetite(const void *opened) {
+static int64_t steps_per_flush(const void *opened) {
     enum { COMMON_MULTIPLE = 48, MOST_MULTIPLES = 5 };
     const int64_t *intervals = ((const tw_gpu_engine *)opened)->grid->program->domain.intervals;
     return COMMON_MULTIPLE * tw_max(1, tw_min(MOST_MULTIPLES, (1LL << 34) / COMMON_MULTIPLE /
@@ -165,7 +165,7 @@ tw_status tw_gpu_replay(tw_gpu_engine *engine, const tw_call *calls, int count, 
 static tw_status run(void *opened, const tw_call *calls, int count, tw_fault *fault, tw_error *error) {
     tw_gpu_engine *engine = opened;
     TW_TRY(tw_gpu_load_calls(engine, calls, count, error));
-    if (engine->options->convoy)
+    if (engine->options->launch_batch)
         TW_TRY(tw_gpu_run_batched(engine, calls, count, error));
     else if (engine->fast_path)
         TW_TRY(tw_gpu_fast_path_run(engine, calls, count, error));
@@ -191,7 +191,7 @@ const tw_backend tw_backend_cuda = {
     .batches_members = true,
     .describe = describe_cuda,
     .open = open_engine,
-    .appetite = appetite,
+    .steps_per_flush = steps_per_flush,
     .run = run,
     .reduce = reduce,
     .close = close_engine,
@@ -203,7 +203,7 @@ const tw_backend tw_backend_opencl = {
     .device_kind = TW_OPENCL,
     .describe = describe_opencl,
     .open = open_engine,
-    .appetite = appetite,
+    .steps_per_flush = steps_per_flush,
     .run = run,
     .reduce = reduce,
     .close = close_engine,

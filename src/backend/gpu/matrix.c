@@ -41,7 +41,7 @@ static bool is_linear(const tw_instruction *step) {
 
 /* The formula's value when one load gives 1, and the others 0. */
 static double weight_of(const tw_call *call, const tw_instruction *load, double *values) {
-    const tw_formula *formula = &call->task->formulas[TW_PLAIN];
+    const tw_formula *formula = &call->task->formulas[TW_INTERIOR];
     for (int i = 0; i < formula->count; i++) {
         const tw_instruction *step = &formula->code[i];
         double arguments[3] = {0};
@@ -57,7 +57,7 @@ static double weight_of(const tw_call *call, const tw_instruction *load, double 
 
 /* Without a call it finds only the bands. False if the stencil is too wide. */
 static bool find_bands(const tw_grid *grid, const tw_task *task, const tw_call *call, double *values, banded *form) {
-    const tw_formula *formula = &task->formulas[TW_PLAIN];
+    const tw_formula *formula = &task->formulas[TW_INTERIOR];
     tw_array layout = tw_gpu_layout(grid, task->accesses.items[0].buffer);
     int last = layout.rank - 1;
     *form = (banded){.origin = tw_grid_device_origin(grid, &layout),
@@ -84,9 +84,9 @@ static bool find_bands(const tw_grid *grid, const tw_task *task, const tw_call *
 }
 
 static bool has_matrix_form(const tw_grid *grid, const tw_task *task) {
-    const tw_formula *formula = &task->formulas[TW_PLAIN];
+    const tw_formula *formula = &task->formulas[TW_INTERIOR];
     const tw_buffer *buffers = grid->program->buffers.items;
-    if (task->patches.count || task->stores.count != 1 || task->accesses.count != 2 || task->accesses.items[0].writes ||
+    if (task->peeled.count || task->stores.count != 1 || task->accesses.count != 2 || task->accesses.items[0].writes ||
         buffers[task->accesses.items[0].buffer].family != buffers[task->accesses.items[1].buffer].family)
         return false;
     for (int i = 0; i < formula->count; i++)
@@ -119,7 +119,7 @@ tw_status tw_gpu_matrices_open(tw_gpu_engine *engine, tw_error *error) {
     if (tw_device_about(engine->device)->capability < 80)
         return tw_fail(error, TW_SYSTEM, "the matrix form needs a CUDA device of compute capability 8.0 or later");
     TW_TRY(find_task(engine, &task, error));
-    engine->matrices = calloc(1, sizeof *engine->matrices + (size_t)task->formulas[TW_PLAIN].count * sizeof(double));
+    engine->matrices = calloc(1, sizeof *engine->matrices + (size_t)task->formulas[TW_INTERIOR].count * sizeof(double));
     if (!engine->matrices) return tw_fail_memory(error);
     engine->matrices->task = task;
     tw_type type = engine->grid->program->buffers.items[task->accesses.items[0].buffer].type;

@@ -107,7 +107,7 @@ void tw_gpu_print_formula(const tw_gpu_printer *printer, const tw_formula *formu
 
 /* Several loads in flight hide the memory's latency, and neighbouring rows share theirs. */
 int tw_gpu_rows_at_once(const tw_task *task) {
-    int length = task->formulas[TW_PLAIN].count + task->formulas[TW_PATCH].count;
+    int length = task->formulas[TW_INTERIOR].count + task->formulas[TW_PEELED].count;
     if (task->on_wall || length > 96) return 1;
     return length > 40 ? 2 : 4;
 }

@@ -34,7 +34,7 @@ static tw_status add_call(tw_gpu_engine *engine, const tw_call *call, tw_error *
     int64_t first = engine->table.count;
     TW_TRY(extend(&engine->table, tw_gpu_call_words(task), error));
     int64_t *words = engine->table.host + first;
-    if ((task->formulas[TW_PLAIN].traits | task->formulas[TW_PATCH].traits) & TW_DRAWN)
+    if ((task->formulas[TW_INTERIOR].traits | task->formulas[TW_PEELED].traits) & TW_DRAWN)
         memcpy(words + TW_WORD_SEED, call->clock, sizeof call->clock);
     for (int i = 0; i < task->uniforms.root_count; i++) {
         float single = (float)call->uniforms[i];

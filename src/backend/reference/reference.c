@@ -40,7 +40,7 @@ static tw_status open_engine(const tw_grid *grid, const tw_engine_options *optio
     return TW_OK;
 }
 
-static int64_t appetite(const void *engine) {
+static int64_t steps_per_flush(const void *engine) {
     (void)engine;
     return 1;
 }
@@ -79,7 +79,7 @@ const tw_backend tw_backend_reference = {
     .name = "reference",
     .describe = describe,
     .open = open_engine,
-    .appetite = appetite,
+    .steps_per_flush = steps_per_flush,
     .run = run,
     .reduce = reduce,
     .close = close_engine,

@@ -165,18 +165,18 @@ const char **tw_print_formula(tw_printer *printer, const tw_formula *formula, bo
 void tw_print_point(tw_printer *printer, const tw_task *task,
                     void (*finish)(tw_printer *, const tw_task *, const char **)) {
     const char *in_patch = "";
-    TW_EACH (patch, task->patches) {
+    TW_EACH (patch, task->peeled) {
         const char *test = box_test(printer, patch, &task->box, true);
         if (strcmp(test, "0") != 0)
             in_patch = tw_unit_format(printer->pipeline->unit, *in_patch ? "%s || (%s)" : "%s(%s)", in_patch, test);
     }
     if (*in_patch) {
         tw_open_block(printer, "if (%s)", in_patch);
-        finish(printer, task, tw_print_formula(printer, &task->formulas[TW_PATCH], task->exact));
+        finish(printer, task, tw_print_formula(printer, &task->formulas[TW_PEELED], task->exact));
         printer->indent -= 4;
         tw_open_block(printer, "} else");
     }
-    finish(printer, task, tw_print_formula(printer, &task->formulas[TW_PLAIN], task->exact));
+    finish(printer, task, tw_print_formula(printer, &task->formulas[TW_INTERIOR], task->exact));
     if (*in_patch) tw_close_block(printer);
 }
 

@@ -72,7 +72,7 @@ static void print_routine(tw_printer *printer, const char *head, const tw_routin
 static void print_rims(tw_printer *printer) {
     const tw_program *program = printer->pipeline->program;
     tw_open_block(printer, "static void spread_rims(void)");
-    TW_EACH (rim, program->rims) {
+    TW_EACH (rim, program->fixed_boundaries) {
         const tw_value *home = &program->values.items[rim->home];
         for (int b = 0; b < program->buffers.count; b++)
             if (b != home->buffer && program->buffers.items[b].family == home->form.family)
@@ -216,7 +216,7 @@ void tw_print_host(tw_printer *printer) {
     printer->load = print_load;
     print_routine(printer, "start(void)", scheme->start, NULL);
     print_routine(printer, "prepare(void)", scheme->prepare[0], scheme->prepare[1]);
-    print_routine(printer, "pin(void)", scheme->pins, NULL);
+    print_routine(printer, "pin(void)", scheme->impose_dirichlet, NULL);
     print_routine(printer, "first_step(real *gathered)", scheme->first_step == scheme->step ? NULL : scheme->first_step,
                   NULL);
     print_rims(printer);

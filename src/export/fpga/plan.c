@@ -76,8 +76,8 @@ static void price_step(planning *g) {
         int moved = 0;
         TW_EACH (stream, segment->streams) moved += (stream->in >= 0) + stream->is_written;
         TW_EACH (stage, segment->stages) {
-            price plain = price_of_formula(p, &stage->task->formulas[TW_PLAIN]);
-            price patch = price_of_formula(p, &stage->task->formulas[TW_PATCH]);
+            price plain = price_of_formula(p, &stage->task->formulas[TW_INTERIOR]);
+            price patch = price_of_formula(p, &stage->task->formulas[TW_PEELED]);
             g->step.dsp_blocks += plain.dsp_blocks + patch.dsp_blocks;
             g->step.clocks += stage->task->on_wall ? 1 : fmax(plain.clocks, patch.clocks);
         }

@@ -25,7 +25,7 @@ static void print_philox(tw_printer *printer) {
     TW_EACH (routine, printer->pipeline->program->routines) {
         is_needed |= draws(&(*routine)->results);
         TW_EACH (task, (*routine)->tasks)
-            is_needed |= draws(&(*task)->formulas[TW_PLAIN]) || draws(&(*task)->formulas[TW_PATCH]) ||
+            is_needed |= draws(&(*task)->formulas[TW_INTERIOR]) || draws(&(*task)->formulas[TW_PEELED]) ||
                          draws(&(*task)->host_formula);
     }
     if (is_needed) tw_text_add(printer->text, "%s", tw_fpga_philox);

@@ -27,7 +27,7 @@ static void find_reaches(tw_jax *jax) {
     const tw_program *program = jax->program;
     for (int v = 0; v < program->values.count; v++) jax->held[v].reach = program->values.items[v].extent;
     TW_EACH (task, program->tasks) {
-        if (tw_box_is_empty(&(*task)->box) || (*task)->kind == TW_TASK_PROBE) continue;
+        if (tw_box_is_empty(&(*task)->box) || (*task)->kind == TW_TASK_EVALUATE) continue;
         tw_nodes loads = tw_task_loads(jax->graph, *task);
         TW_EACH (load, loads) {
             tw_box read = tw_export_moved(&(*task)->box, (*load)->offset, (*load)->traits);
@@ -85,7 +85,7 @@ static void print_tasks(tw_jax *jax, const tw_routine *routine) {
     TW_EACH (each, routine->tasks) {
         const tw_task *task = *each;
         /* Dirichlet values that change in time stay as the latest step left them. */
-        bool is_moving_pin = routine == jax->scheme->pins &&
+        bool is_moving_pin = routine == jax->scheme->impose_dirichlet &&
                              (!task->stores.count || !tw_export_has_rim(jax->program, task->stores.items->value));
         if (is_moving_pin) continue;
         if (task->kind != TW_TASK_GUARD && strcmp(task->label, last) != 0) {
@@ -133,7 +133,7 @@ static void print_routines(module *m) {
 
     jax->in_loop = true;
     bool starts_apart = scheme->first_step != scheme->step;
-    print_inner(jax, "pin", scheme->pins);
+    print_inner(jax, "pin", scheme->impose_dirichlet);
     print_inner(jax, "step", scheme->step);
     if (starts_apart) {
         print_inner(jax, "first_step", scheme->first_step);

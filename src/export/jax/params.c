@@ -21,7 +21,7 @@ static tw_status load_file(void *context, const tw_input_request *request, const
 }
 
 /* A param that is a formula of symbolic ones is symbolic already. */
-static const tw_node *stand_in(void *context, int param, const tw_node *value) {
+static const tw_node *symbolic_param(void *context, int param, const tw_node *value) {
     const attempt *a = context;
     if (!a->is_open[param] || value->op != TW_CONSTANT) return value;
     return tw_node_make(&a->open->graph, (tw_node){.op = TW_SLOT, .id = -1 - param, .value = value->value}, 0);
@@ -48,7 +48,7 @@ static void compile(void *context) {
                                                       .override_count = model->override_count,
                                                       .load = load_file,
                                                       .context = a,
-                                                      .stand_in = stand_in});
+                                                      .symbolic_param = symbolic_param});
     if (a->only_parses) return;
     const tw_node **settings = pde->settings.terms;
     pde->measures.count = pde->stops.count = pde->expects.count = 0;

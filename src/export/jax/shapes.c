@@ -53,7 +53,7 @@ static void note_use(const tw_shape_use *use, const tw_box *box, bool in_loop, b
  * have to read. */
 static bool is_better_in_loop(const tw_node *node) {
     if (tw_is_uniform(node) || tw_ops[node->op].cost > 1 || tw_op_is_logical(node->op)) return false;
-    if (node->traits & TW_PATCHED) return true;
+    if (node->traits & TW_HAS_REGION) return true;
     for (int k = 0; k < node->count; k++)
         if ((node->args[k]->traits & TW_VARIES) == (node->traits & TW_VARIES)) return false;
     return !(node->traits & TW_INDEXED) || node->op == TW_MULTIPLY;

@@ -90,7 +90,7 @@ static void define_nothing(tw_jax *jax, int value) {
 
 static const char **print_roots(tw_jax *jax, const tw_task *task, const tw_box *box, bool is_wide) {
     tw_nodes roots = {0};
-    TW_EACH (root, task->roots[TW_PLAIN]) TW_PUSH(jax->unit, roots, *root);
+    TW_EACH (root, task->roots[TW_INTERIOR]) TW_PUSH(jax->unit, roots, *root);
     if (jax->in_loop) tw_gather_factors(jax->graph, jax->program->type, &roots);
     bool has_products = jax->options.form != TW_JAX_VECTOR && !task->on_wall && task->kind == TW_TASK_UPDATE;
     return tw_jax_formulas(jax, &roots, &(tw_jax_context){*box, jax->in_loop, is_wide, has_products});
@@ -109,11 +109,11 @@ static void print_update(tw_jax *jax, const tw_task *task) {
     for (int i = 0; i < task->stores.count; i++) {
         const tw_store *store = &task->stores.items[i];
         const tw_buffer *form = &value_of(jax, store->value)->form;
-        const tw_node *root = task->roots[TW_PLAIN].items[i];
+        const tw_node *root = task->roots[TW_INTERIOR].items[i];
         tw_box part = tw_export_moved(&box, store->offset, form->traits);
         bool is_ready = form->type == (is_wide ? TW_F64 : working) && !((root->traits ^ form->traits) & TW_VARIES) &&
                         (root->op == TW_LOAD || root->op == TW_ADD || root->op == TW_SUBTRACT) &&
-                        !(root->traits & TW_PATCHED);
+                        !(root->traits & TW_HAS_REGION);
         const char *expression = is_ready ? expressions[i] : filled(jax, expressions[i], &part, form->type);
         if (jax->held[store->value].name)
             change_part(jax, store->value, &part, expression);

@@ -7,7 +7,7 @@ static bool has_point_on_wall(const tw_variable *field, int axis) {
     return !(field->parity >> axis & 1);
 }
 
-bool tw_is_pinned(const tw_variable *field, int axis, int side) {
+bool tw_has_dirichlet_points(const tw_variable *field, int axis, int side) {
     const tw_wall *wall = &field->walls[axis][side];
     return wall->kind == TW_WALL_HOLD ||
            (wall->kind == TW_WALL_EQUATION && has_point_on_wall(field, axis) && tw_is(wall->b, 0));
@@ -83,7 +83,7 @@ static const tw_node *ghost_value(tw_lowering *l, const tw_loop_context *loop, c
     const tw_node *mirror = tw_lower(l, loop, term, tw_moved(edge, plane.axis, (k - !on_wall) * inward));
     const tw_node *odd = tw_subtract(graph, tw_scale(graph, 2, w), mirror);
     if (wall->kind == TW_WALL_NONE) return mirror;
-    if (tw_is_pinned(field, plane.axis, plane.side)) return odd;
+    if (tw_has_dirichlet_points(field, plane.axis, plane.side)) return odd;
 
     tw_offset surface = tw_moved(edge, plane.axis, on_wall ? 0 : -inward / 2);
     const tw_node *a = tw_lower(l, now, wall->a, surface), *b = tw_lower(l, now, wall->b, surface),
@@ -138,7 +138,7 @@ const tw_node *tw_inline_boundaries(tw_lowering *l, const tw_loop_context *loop,
     tw_plane planes[2 * TW_AXES];
     for (int i = tw_planes_of(field, planes) - 1; i >= 0; i--) {
         tw_plane plane = planes[i];
-        if (!tw_is_pinned(field, plane.axis, plane.side) || !is_inlined(l, loop, field, plane) ||
+        if (!tw_has_dirichlet_points(field, plane.axis, plane.side) || !is_inlined(l, loop, field, plane) ||
             ghost_reached(l, loop, field, plane, at.q[plane.axis] >> 1) < 0)
             continue;
         const tw_loop_context *now = tw_loop_at(l, outermost_loop(l, loop, plane), loop->unknown);

@@ -112,7 +112,8 @@ static const tw_node *with_one_sided_slopes(tw_lowering *l, const tw_loop_contex
     for (int side = 0; side < 2 && !(field->parity >> axis & 1); side++) {
         int64_t index = side * l->pde->axes[axis].intervals - at.q[axis] / 2;
         bool partly = tw_may_have_dirichlet_points(field, axis, side);
-        if (!(partly || tw_is_pinned(field, axis, side)) || index < loop->box.lo[axis] || index >= loop->box.hi[axis])
+        if (!(partly || tw_has_dirichlet_points(field, axis, side)) || index < loop->box.lo[axis] ||
+            index >= loop->box.hi[axis])
             continue;
         const tw_loop_context *wall = tw_loop_part(l, loop, axis, index, index + 1);
         const tw_node *special = lopsided_slope(l, wall, operand, at, axis, 3, side ? -4 : 0);

@@ -97,7 +97,7 @@ static void add_mean(tw_lowering *l, tw_insertion_point insertion, const tw_task
     }
     const tw_node *slot = tw_add_slot(&l->builder, TW_UNSTEADY, 0);
     task.slot = slot->id;
-    TW_PUSH(l->unit, task.roots[TW_PLAIN], root);
+    TW_PUSH(l->unit, task.roots[TW_INTERIOR], root);
     tw_add_task(&l->builder, insertion, task);
     TW_PUSH(l->unit, insertion.routine->outputs, tw_scale(l->graph, 1 / volume, slot));
 }

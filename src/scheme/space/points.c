@@ -24,9 +24,9 @@ static const tw_node *add_once(tw_lowering *l, tw_insertion_point insertion, tw_
     } key = {.box = task.box, .kind = 16 * task.kind + task.reduction};
     unsigned traits = 0;
     int count = 0;
-    TW_EACH (root, task.roots[TW_PLAIN]) key.nodes[count++] = *root;
+    TW_EACH (root, task.roots[TW_INTERIOR]) key.nodes[count++] = *root;
     TW_EACH (node, task.host) key.nodes[count++] = *node;
-    TW_EACH (root, task.roots[TW_PLAIN]) traits |= (*root)->traits;
+    TW_EACH (root, task.roots[TW_INTERIOR]) traits |= (*root)->traits;
     TW_EACH (node, task.host) traits |= (*node)->traits;
     for (int axis = 0; axis < TW_AXES; axis++) key.half_ends |= task.half_ends[axis] << axis;
     insertion = tw_insertion_point_for(insertion, traits);
@@ -45,7 +45,7 @@ static const tw_node *add_once(tw_lowering *l, tw_insertion_point insertion, tw_
 
 const tw_node *tw_reduce(tw_lowering *l, const tw_loop_context *loop, tw_reduction reduction, const tw_node *root) {
     tw_task task = {.kind = TW_TASK_REDUCE, .label = "a reduction", .box = loop->box, .reduction = reduction};
-    TW_PUSH(l->unit, task.roots[TW_PLAIN], root);
+    TW_PUSH(l->unit, task.roots[TW_INTERIOR], root);
     for (int axis = 0; axis < l->pde->rank && reduction == TW_INTEGRAL; axis++)
         task.half_ends[axis] = tw_has_half_ends(l->pde, axis, loop->parity >> axis & 1);
     double volume = reduction == TW_INTEGRAL ? tw_cell_volume(l->pde) : 1;
@@ -135,7 +135,7 @@ const tw_node *tw_lower_sample(tw_lowering *l, tw_insertion_point insertion, con
         task.box.lo[axis] = (int64_t)floor(range[0]);
         task.box.hi[axis] = (int64_t)ceil(range[1]) + 1;
     }
-    TW_PUSH(l->unit, task.roots[TW_PLAIN],
+    TW_PUSH(l->unit, task.roots[TW_INTERIOR],
             tw_lower(l, tw_loop_for(l, insertion, &task.box, parity), operand, tw_own_points(parity)));
     return add_once(l, insertion, task, term->length);
 }

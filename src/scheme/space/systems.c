@@ -189,7 +189,7 @@ static void fix_regions(assembly *s, const tw_variable *field, tw_linear *linear
         fix_rows(s, linear, own, tw_lower(l, now, inside->condition, at), tw_lower(l, now, inside->value, at));
     tw_plane planes[2 * TW_AXES];
     for (int i = 0, count = tw_planes_of(field, planes); i < count; i++) {
-        if (tw_is_pinned(field, planes[i].axis, planes[i].side)) continue;
+        if (tw_has_dirichlet_points(field, planes[i].axis, planes[i].side)) continue;
         int axis = planes[i].axis;
         int64_t index = tw_plane_box(l, field, planes[i]).lo[axis];
         const tw_loop_context *wall = tw_loop_part(l, now, axis, index, index + 1);

@@ -7,8 +7,8 @@
 tw_box tw_update_box(const tw_lowering *l, const tw_variable *field) {
     tw_box box = tw_pde_extent(l->pde, field->axes, field->parity);
     for (int axis = 0; axis < l->pde->rank; axis++) {
-        box.lo[axis] += tw_is_pinned(field, axis, 0);
-        box.hi[axis] -= tw_is_pinned(field, axis, 1);
+        box.lo[axis] += tw_has_dirichlet_points(field, axis, 0);
+        box.hi[axis] -= tw_has_dirichlet_points(field, axis, 1);
     }
     return box;
 }
@@ -55,7 +55,8 @@ int tw_copy_value(tw_lowering *l, tw_insertion_point insertion, int from, int to
 int tw_planes_of(const tw_variable *field, tw_plane planes[2 * TW_AXES]) {
     int count = 0;
     for (int i = 0; i < 2 * TW_AXES; i++) {
-        if (!tw_is_pinned(field, i / 2, i % 2) && !tw_may_have_dirichlet_points(field, i / 2, i % 2)) continue;
+        if (!tw_has_dirichlet_points(field, i / 2, i % 2) && !tw_may_have_dirichlet_points(field, i / 2, i % 2))
+            continue;
         /* This is an insertion sort. */
         int position = count++;
         for (; position > 0; position--) {
@@ -111,7 +112,7 @@ void tw_impose_dirichlet(tw_lowering *l, tw_insertion_point insertion, int varia
     const tw_variable *field = tw_variable_of(l, variable);
     tw_plane planes[2 * TW_AXES];
     for (int i = 0, count = tw_planes_of(field, planes); i < count; i++) {
-        bool is_dirichlet = tw_is_pinned(field, planes[i].axis, planes[i].side);
+        bool is_dirichlet = tw_has_dirichlet_points(field, planes[i].axis, planes[i].side);
         if (is_dirichlet && !dirichlet_too) continue;
         tw_box box = tw_plane_box(l, field, planes[i]);
         const tw_node *root =

@@ -170,6 +170,16 @@ static bool is_unlocated_jump(forecast *f, const tw_node *term) {
     return dependence & ON_LOOSE_JUMP || !tw_is_uniform(term);
 }
 
+/* A condition that holds only briefly must not be stepped over. */
+static void follow_stops(forecast *f) {
+    for (int i = 0; i < f->l->pde->stops.count; i++) {
+        if (!f->l->scheme->locates_stop[i]) continue;
+        tw_nodes terms = tw_collect(f->l->graph, &f->l->pde->stops.items[i].term, 1, NULL);
+        TW_EACH (term, terms)
+            if (tw_op_is_pointwise((*term)->op) && tw_is_uniform(*term) && is_forecast(f, *term)) follow(f, *term);
+    }
+}
+
 static void add_routines(forecast *f, const tw_stage_state *rest) {
     tw_lowering *l = f->l;
     for (int kind = 0; kind < TW_SIGNAL_KINDS; kind++)
@@ -198,5 +208,6 @@ void tw_build_signals(tw_lowering *l, const tw_stage_state *rest) {
         l->scheme->has_unlocated_jumps |= is_unlocated_jump(&f, term);
         l->scheme->is_forced |= term->op == TW_TERM_TIME;
     }
+    follow_stops(&f);
     add_routines(&f, rest);
 }

@@ -43,12 +43,4 @@ static inline const char *tw_integrator_name(const tw_integrator *integrator) {
     return tw_setting_forms[TW_SET_METHOD].words[integrator - tw_integrators];
 }
 
-static inline bool tw_method_is_implicit(tw_method method) {
-    return tw_integrators[method].kind == TW_INTEGRATOR_IMPLICIT;
-}
-
-static inline const tw_tableau *tw_method_tableau(tw_method method) {
-    return tw_integrators[method].tableau;
-}
-
 #endif

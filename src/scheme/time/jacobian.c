@@ -69,28 +69,28 @@ static const tw_node *with_channel_marked(tw_lowering *l, const tw_node *force, 
 
 static int column_of(const tw_lowering *l, const tw_node *leaf) {
     int column = 0;
-    for (; column + 1 < l->scheme->probe_rows.count; column++) {
-        const tw_carried *home = &l->scheme->variables[l->scheme->probe_rows.items[column].variable->term->id];
+    for (; column + 1 < l->scheme->jacobian_rows.count; column++) {
+        const tw_carried *home = &l->scheme->variables[l->scheme->jacobian_rows.items[column].variable->term->id];
         if (leaf->id == (leaf->op == TW_LOAD ? home->value : home->slot)) break;
     }
     return column;
 }
 
-static void add_part(tw_lowering *l, tw_probe_row *row, int part, const tw_loop_context *loop,
+static void add_part(tw_lowering *l, tw_jacobian_row *row, int part, const tw_loop_context *loop,
                      const tw_nodes *responses, const tw_node *damping) {
-    tw_task task = {.kind = TW_TASK_PROBE, .label = "the Jacobian", .box = loop->box};
+    tw_task task = {.kind = TW_TASK_EVALUATE, .label = "the Jacobian", .box = loop->box};
     TW_EACH (response, *responses) {
         tw_partials partials = tw_gradient(l->graph, *response, TW_UNKNOWN);
         TW_EACH (partial, partials) {
             const int64_t *offset = partial->leaf->offset;
             TW_PUSH(l->unit, row->parts[part].entries,
-                    ((tw_probe_entry){column_of(l, partial->leaf), {offset[0], offset[1], offset[2]}}));
-            TW_PUSH(l->unit, task.roots[TW_PLAIN], partial->coefficient);
+                    ((tw_jacobian_entry){column_of(l, partial->leaf), {offset[0], offset[1], offset[2]}}));
+            TW_PUSH(l->unit, task.roots[TW_INTERIOR], partial->coefficient);
         }
     }
     if (damping && !tw_is(damping, 0)) {
         TW_APPEND(l->unit, row->parts[part].entries)->column = -1;
-        TW_PUSH(l->unit, task.roots[TW_PLAIN], damping);
+        TW_PUSH(l->unit, task.roots[TW_INTERIOR], damping);
     }
     if (row->parts[part].entries.count && !tw_box_is_empty(&task.box))
         row->parts[part].task = tw_add_task(&l->builder, loop->insertion, task);
@@ -108,7 +108,7 @@ static tw_box box_seen_by_scalars(tw_lowering *l, unsigned parity) {
 }
 
 /* Channels are followed one at a time, or the two places of u(x=0) - u(x=1) would seem to cancel. */
-static void add_channels(tw_lowering *l, tw_probe_row *row, tw_loop_context loop, const tw_node *force) {
+static void add_channels(tw_lowering *l, tw_jacobian_row *row, tw_loop_context loop, const tw_node *force) {
     loop.parity = tw_home_parity(l, row->variable->term);
     loop.lenient = true;
     loop.gridless = false;
@@ -120,7 +120,7 @@ static void add_channels(tw_lowering *l, tw_probe_row *row, tw_loop_context loop
         if (marked != force)
             TW_PUSH(l->unit, responses, tw_lower(l, tw_loop_intern(l, loop), marked, tw_own_points(loop.parity)));
     }
-    add_part(l, row, TW_PROBE_DISTANT, &loop, &responses, NULL);
+    add_part(l, row, TW_JACOBIAN_DISTANT, &loop, &responses, NULL);
 }
 
 /* What the method takes explicitly, or for a diagnostic field what its solve makes zero. */
@@ -149,7 +149,8 @@ static const tw_node *implicit_reactions(tw_lowering *l, const tw_variable *vari
     return sum;
 }
 
-static void fill_row(tw_lowering *l, tw_insertion_point insertion, const tw_stage_state *unknowns, tw_probe_row *row) {
+static void fill_row(tw_lowering *l, tw_insertion_point insertion, const tw_stage_state *unknowns,
+                     tw_jacobian_row *row) {
     int variable = row->variable->term->id;
     tw_equation equation = explicit_equation(l, row->variable);
     tw_rewriter local = {.graph = l->graph, .rule = mark_local, .context = l, .literal = true};
@@ -160,26 +161,26 @@ static void fill_row(tw_lowering *l, tw_insertion_point insertion, const tw_stag
         tw_subtract(l->graph, tw_rewrite(&local, equation.force), implicit_reactions(l, row->variable, equation.force));
     const tw_node *damping = tw_lower_update(l, insertion, variable, equation.damping);
     const tw_node *interior = tw_without_regions(l->graph, tw_lower(l, tw_loop_intern(l, loop), marked, at));
-    add_part(l, row, TW_PROBE_INTERIOR, &loop, &(tw_nodes){&interior, 1, 1}, damping);
+    add_part(l, row, TW_JACOBIAN_INTERIOR, &loop, &(tw_nodes){&interior, 1, 1}, damping);
 
     loop.inlining = TW_INLINE_STIFF;
     const tw_node *with_walls = tw_lower(l, tw_loop_intern(l, loop), marked, at);
-    if (with_walls != interior) add_part(l, row, TW_PROBE_WALLS, &loop, &(tw_nodes){&with_walls, 1, 1}, damping);
+    if (with_walls != interior) add_part(l, row, TW_JACOBIAN_WALLS, &loop, &(tw_nodes){&with_walls, 1, 1}, damping);
     add_channels(l, row, loop, equation.force);
 }
 
 void tw_build_jacobian(tw_lowering *l, const tw_stage_state *rest) {
     tw_scheme *scheme = l->scheme;
-    scheme->probe = tw_add_routine(&l->builder, "probe", true);
+    scheme->jacobian = tw_add_routine(&l->builder, "Jacobian", true);
     tw_stage_state *unknowns = tw_state_draft(l, rest); /* the unknowns' walls read the scalars from here */
     TW_EACH (target, l->rates->targets) {
         tw_binding *binding = &unknowns->bindings[*target];
         if (binding->scalar) binding->scalar = tw_unknown_term(l->graph, binding->scalar);
-        TW_APPEND(l->unit, scheme->probe_rows)->variable = tw_variable_of(l, *target);
+        TW_APPEND(l->unit, scheme->jacobian_rows)->variable = tw_variable_of(l, *target);
     }
     TW_EACH (action, l->pde->actions)
         if (tw_is_diagnostic(l, action))
-            TW_APPEND(l->unit, scheme->probe_rows)->variable = tw_variable_of(l, action->targets.items[0]);
-    TW_EACH (row, scheme->probe_rows)
-        fill_row(l, (tw_insertion_point){scheme->probe, rest}, tw_state_intern(l, unknowns), row);
+            TW_APPEND(l->unit, scheme->jacobian_rows)->variable = tw_variable_of(l, action->targets.items[0]);
+    TW_EACH (row, scheme->jacobian_rows)
+        fill_row(l, (tw_insertion_point){scheme->jacobian, rest}, tw_state_intern(l, unknowns), row);
 }

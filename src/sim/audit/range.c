@@ -179,9 +179,9 @@ static tw_status require_table_in_range(tw_simulation *sim, const tw_task *task,
     TW_TRY(tw_survey_value(sim, task->stores.items->value, false, &stored, error));
     bool overflows = stored.low > FLT_MAX || stored.high < -FLT_MAX;
     if (!overflows && tw_greatest_size(stored.low, stored.high) >= fewest_gaps * FLT_MIN) return TW_OK;
-    table_size size = {task->formulas[TW_PLAIN].roots[0], 0};
+    table_size size = {task->formulas[TW_INTERIOR].roots[0], 0};
     TW_TRY(tw_survey_task(sim, task, INT64_MAX, take_table, &size, error));
-    tw_ranks_combine(sim->ranks, TW_REAL_MAX, &size.greatest, 1);
+    tw_ranks_allreduce(sim->ranks, TW_ALLREDUCE_MAX, &size.greatest, 1);
     if (size.greatest == 0 || isinf(size.greatest)) return TW_OK;
     return tw_fail_at(sim->compiled, error, TW_INPUT, at, "a coefficient here is at most %.3g, which %s %s: %s",
                       size.greatest, fate_of(size.greatest), arithmetic_name(sim), advice);

@@ -114,7 +114,7 @@ static void take_piece(void *context, const tw_row_piece *piece) {
 }
 
 static bool is_leapfrog(const tw_simulation *sim, int variable) {
-    return sim->pde->variables.items[variable].degree == 2 && sim->scheme->method == TW_LEAPFROG;
+    return sim->pde->variables.items[variable].degree == 2 && sim->scheme->integrator->kind == TW_INTEGRATOR_TWO_LEVEL;
 }
 
 static double gap_of(const tw_simulation *sim, const tw_field_history *history) {
@@ -128,7 +128,7 @@ static tw_status take_sample(tw_simulation *sim, int variable, sampling kind, do
     const tw_field_history *history = &sim->audit->fields[variable];
     const tw_survey *now = &history->latest;
     *s = (sample){.sim = sim,
-                  .formula = &audit->probe->formulas[TW_PLAIN],
+                  .formula = &audit->rounding_task->formulas[TW_INTERIOR],
                   .kind = kind,
                   .is_leapfrog = is_leapfrog(sim, variable),
                   .dt = sim->pde->variables.items[variable].degree ? dt : 1,
@@ -138,8 +138,8 @@ static tw_status take_sample(tw_simulation *sim, int variable, sampling kind, do
     sim->exec->slots[audits->perturbation->id] =
         1e-6 * fmax(tw_greatest_size(now->low, now->high), gap_of(sim, history));
     TW_TRY(tw_execute(sim->exec, audit->rounding, error));
-    TW_TRY(tw_survey_task(sim, audit->probe, most, take_piece, s, error));
-    tw_ranks_combine(sim->ranks, TW_REAL_SUM, s->sums, TW_SHAPES * (sizeof(projection) / sizeof(double)));
+    TW_TRY(tw_survey_task(sim, audit->rounding_task, most, take_piece, s, error));
+    tw_ranks_allreduce(sim->ranks, TW_ALLREDUCE_SUM, s->sums, TW_SHAPES * (sizeof(projection) / sizeof(double)));
     return TW_OK;
 }
 
@@ -149,7 +149,7 @@ static tw_status take_sample(tw_simulation *sim, int variable, sampling kind, do
  * between the increments before and after the step is taken to be right, whatever the method. On the whole grid, the
  * increments' noise cancels, so that a field which has stalled is seen at once. */
 static double systematic_loss(const tw_field_audit *audit, const projection *sums, double gap) {
-    bool is_whole = sums->points == (double)tw_box_count(&audit->probe->box);
+    bool is_whole = sums->points == (double)tw_box_count(&audit->rounding_task->box);
     double least = fmin(sums->increments[0], sums->increments[1]),
            most = fmax(sums->increments[0], sums->increments[1]);
     double loss = fmin(fmax(sums->change, least), most) - sums->change, size = fabs(loss);
@@ -221,7 +221,7 @@ static bool could_matter(const tw_simulation *sim, int variable) {
     const tw_field_history *history = &sim->audit->fields[variable];
     double steps = (double)sim->steps, worst = gap_of(sim, history) / 2 * steps;
     if (is_leapfrog(sim, variable)) worst *= steps / 2;
-    return sim->scheme->audits->fields[variable].probe && worst > tolerated_error(sim, history);
+    return sim->scheme->audits->fields[variable].rounding_task && worst > tolerated_error(sim, history);
 }
 
 /* ---- The audits ---- */
@@ -230,7 +230,7 @@ static bool could_matter(const tw_simulation *sim, int variable) {
  * loses most of the initial force, no later state is a guide to what went wrong. */
 tw_status tw_sample_first_leap(tw_simulation *sim, int variable, tw_error *error) {
     tw_field_history *history = &sim->audit->fields[variable];
-    if (!is_leapfrog(sim, variable) || !sim->scheme->audits->fields[variable].probe || sim->steps) return TW_OK;
+    if (!is_leapfrog(sim, variable) || !sim->scheme->audits->fields[variable].rounding_task || sim->steps) return TW_OK;
     sample s;
     if (sim->pde->variables.items[variable].initial_rate) {
         TW_TRY(take_sample(sim, variable, FIRST_LEAP, tw_simulation_dt(sim), SAMPLED_POINTS, &s, error));
@@ -254,7 +254,7 @@ static void allocate_points(void *context) {
     TW_EACH (field, sim->pde->variables) {
         tw_field_history *history = &sim->audit->fields[field->term->id];
         if (!history->is_sampled || history->points) continue;
-        int64_t count = tw_box_count(&sim->scheme->audits->fields[field->term->id].probe->box);
+        int64_t count = tw_box_count(&sim->scheme->audits->fields[field->term->id].rounding_task->box);
         history->points = TW_NEW(&sim->compiled->unit, point, tw_min(count, SAMPLED_POINTS));
     }
 }

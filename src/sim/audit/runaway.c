@@ -11,7 +11,7 @@
 #include "sim/audit/audit.h"
 
 static bool is_watched(const tw_simulation *sim, const tw_variable *field) {
-    bool is_ill_posed = sim->stability.why_none && !tw_method_is_implicit(sim->scheme->method);
+    bool is_ill_posed = sim->stability.why_none && sim->scheme->integrator->kind != TW_INTEGRATOR_IMPLICIT;
     return field->axes && field->updated && (sim->scheme->next_has_stencil || is_ill_posed);
 }
 

@@ -74,8 +74,8 @@ tw_status tw_survey_value(const tw_simulation *sim, int value, bool finds_jump, 
     TW_TRY(tw_ranks_agree(ranks, "a survey", (uint64_t)value, tw_grid_check(&sim->exec->grid, error), error));
     double extremes[] = {-own.low, own.high};
     double sums[] = {own.mean, tw_box_is_empty(&held) ? 0 : (double)tw_box_count(&held)};
-    tw_ranks_combine(ranks, TW_REAL_MAX, extremes, TW_COUNT(extremes));
-    tw_ranks_combine(ranks, TW_REAL_SUM, sums, TW_COUNT(sums));
+    tw_ranks_allreduce(ranks, TW_ALLREDUCE_MAX, extremes, TW_COUNT(extremes));
+    tw_ranks_allreduce(ranks, TW_ALLREDUCE_SUM, sums, TW_COUNT(sums));
     *survey = (tw_survey){-extremes[0], extremes[1], sums[0] / sums[1], is_cut ? extremes[0] + extremes[1] : own.jump};
     return TW_OK;
 }
@@ -88,14 +88,14 @@ tw_status tw_survey_task(tw_simulation *sim, const tw_task *task, int64_t most,
     double *registers = malloc(tw_interpreter_registers(&sim->scheme->program) * sizeof *registers);
     tw_call call = {.task = task};
     tw_status status = registers ? tw_bind(sim->exec, task, &call, error) : tw_fail_memory(error);
-    if (status == TW_OK) status = tw_shared_bind(&sim->exec->grid, &call, TW_OK, error);
+    if (status == TW_OK) status = tw_distributed_bind(&sim->exec->grid, &call, TW_OK, error);
     int64_t chunks = count_chunks(&task->box, rank), points = tw_box_count(&task->box);
     int64_t taken = points <= most ? chunks : most / tw_min(CHUNK, task->box.hi[rank - 1] - task->box.lo[rank - 1]);
     for (int64_t i = 0; i < taken && status == TW_OK; i++) {
         int64_t number = taken == chunks ? i : (int64_t)(fmod(0.5 + (double)i * golden, 1) * (double)chunks);
         tw_box chunk = chunk_of(&task->box, rank, number);
         tw_box own = tw_grid_own(&sim->exec->grid, &chunk);
-        if (!tw_box_is_empty(&own)) tw_interpret(&sim->exec->grid, registers, &call, TW_PLAIN, &own, take, context);
+        if (!tw_box_is_empty(&own)) tw_interpret(&sim->exec->grid, registers, &call, TW_INTERIOR, &own, take, context);
     }
     free(registers);
     return status;

@@ -18,8 +18,7 @@ static const double factorials[] = {1, 1, 2, 6, 24, 120};
 static const double loosest_adaptive_tolerance = 1e-6;
 
 int tw_error_order(const tw_scheme *scheme) {
-    if (scheme->method == TW_LEAPFROG) return 2;
-    return (int)tw_min(4, tw_method_tableau(scheme->method)->stages);
+    return (int)tw_min(4, scheme->integrator->order);
 }
 
 /* ---- The grid's error ---- */
@@ -103,7 +102,7 @@ static double rounding_in_step(const tw_simulation *sim, int unknown, const doub
     for (ptrdiff_t other = 0; other < count; other++)
         if (other != unknown && couplings[other] > 0)
             from_others += tw_simulation_dt(sim) * couplings[other] * size_of(estimates + other * TW_ESTIMATES) / 4;
-    if (sim->scheme->method == TW_LEAPFROG) from_others *= 1 + sqrt((double)sim->steps) / 4;
+    if (sim->scheme->integrator->kind == TW_INTEGRATOR_TWO_LEVEL) from_others *= 1 + sqrt((double)sim->steps) / 4;
     double size = size_of(estimates + (ptrdiff_t)unknown * TW_ESTIMATES) + from_others;
     return isfinite(size) ? rounding_of(sim->scheme, size) : 0;
 }
@@ -228,7 +227,7 @@ static double ratio_to_grid(tw_simulation *sim, int unknown, const motion *m, co
     if (sim->stability.is_damped == 0) in_rate = fmax(in_rate, fmin(past->mean_grid_error, MEMORY * in_rate));
     double allowed = dt * in_rate;
     /* Verlet's error in u swings to and fro. Only that in the rate builds up, and the rate is the next unknown. */
-    if (sim->scheme->method == TW_LEAPFROG && y->index == y->variable && allowed > 0) return 0;
+    if (sim->scheme->integrator->kind == TW_INTEGRATOR_TWO_LEVEL && y->index == y->variable && allowed > 0) return 0;
     /* An error in modes that die out before the next record matters less. */
     double steps_to_record = (tw_next_landing(sim) - tw_simulation_time(sim)) / dt;
     if (sim->stability.is_damped != 0 && m->pace * steps_to_record > LIFETIMES) allowed *= FLEETING;
@@ -238,7 +237,7 @@ static double ratio_to_grid(tw_simulation *sim, int unknown, const motion *m, co
 /* Neither rounding nor the grid's error excuses an error in a uniform oscillation, where the grid makes none. */
 static double ratio_in_oscillation(const tw_simulation *sim, double tolerance) {
     int order = tw_error_order(sim->scheme);
-    double constant = sim->scheme->method == TW_LEAPFROG ? 24 : factorials[order + 1];
+    double constant = sim->scheme->integrator->kind == TW_INTEGRATOR_TWO_LEVEL ? 24 : factorials[order + 1];
     double pace = sim->scheme->jacobian_is_steady ? sim->stability.oscillation * tw_simulation_dt(sim) : 0;
     return pow(pace, order + 1) / constant / tolerance;
 }
@@ -249,7 +248,8 @@ tw_verdict tw_judge_trial(tw_simulation *sim, const double *results) {
     ptrdiff_t count = scheme->unknowns.count;
     const double *estimates = results + count * TW_SURVEYS, *mean_errors = estimates + count * TW_ESTIMATES;
     /* The two half steps have 2^-p of the whole step's error. Less than half of leapfrog's builds up. */
-    double doubling = 1 / (1 - pow(2, -tw_error_order(scheme))), lasting = scheme->method == TW_LEAPFROG ? 0.4 : 1;
+    double doubling = 1 / (1 - pow(2, -tw_error_order(scheme))),
+           lasting = scheme->integrator->kind == TW_INTEGRATOR_TWO_LEVEL ? 0.4 : 1;
     double tolerance = step_tolerance(sim), in_oscillation = ratio_in_oscillation(sim, tolerance);
     tw_verdict verdict = {0};
     tw_take_surveys(sim, results);

@@ -21,7 +21,8 @@ static double longest_for_run(const tw_simulation *sim) {
 }
 
 double tw_longest_step(const tw_simulation *sim) {
-    double share = sim->scheme->method == TW_ADAPTIVE ? 0.96 : 0.9; /* an adaptive step is tested as well */
+    double share =
+        sim->scheme->integrator->kind == TW_INTEGRATOR_EMBEDDED ? 0.96 : 0.9; /* an adaptive step is tested as well */
     double stable = sim->stability.safe > 0 ? share * sim->stability.safe : INFINITY;
     return fmin(stable, longest_for_run(sim));
 }

@@ -12,7 +12,7 @@
 #include "sim/fields.h"
 
 static const char *method_name(const tw_simulation *sim) {
-    return tw_setting_forms[TW_SET_METHOD].words[sim->scheme->method];
+    return tw_integrator_name(sim->scheme->integrator);
 }
 
 tw_status tw_require_stable_step(const tw_simulation *sim, double dt, tw_error *error) {
@@ -56,7 +56,7 @@ static double rounding_in(tw_interval range) {
 static double discrepancy(const tw_simulation *sim, int unknown, tw_interval start, tw_interval given,
                           tw_interval stable) {
     double apart = fmax(fabs(given.lo - stable.lo), fabs(given.hi - stable.hi));
-    if (tw_method_is_implicit(sim->scheme->method))
+    if (sim->scheme->integrator->kind == TW_INTEGRATOR_IMPLICIT)
         apart = fmax(given.hi - fmax(start.hi, stable.hi), fmin(start.lo, stable.lo) - given.lo);
     double variation = fmin(hull_width(start, given), hull_width(start, stable));
     return apart > rounding_in(start) ? apart / fmax(variation, sim->accuracy.variations[unknown].greatest) : 0;
@@ -72,7 +72,7 @@ static int find_unstable(const tw_simulation *sim, const tw_interval *start, con
 
 static tw_status fail_as_unstable(const tw_simulation *sim, int unknown, tw_error *error) {
     char why[200];
-    if (tw_method_is_implicit(sim->scheme->method))
+    if (sim->scheme->integrator->kind == TW_INTEGRATOR_IMPLICIT)
         snprintf(why, sizeof why, "that is too long for the terms that method %s takes explicitly. Give a shorter dt",
                  method_name(sim));
     else if (sim->stability.why_none)
@@ -92,6 +92,18 @@ static void remember_ranges(tw_simulation *sim, const tw_interval *ranges) {
         sim->accuracy.variations[i].greatest = fmax(sim->accuracy.variations[i].greatest, ranges[i].hi - ranges[i].lo);
 }
 
+/* Whether the terms that an implicit method takes explicitly have been amplifying a uniform oscillation. The implicit
+ * terms may hold it down, so some unknown must also have outgrown every variation that it had at earlier rehearsals. */
+static bool is_spiralling_out(const tw_simulation *sim, const tw_interval *start, const tw_interval *given) {
+    double turn = sim->stability.oscillation * tw_simulation_dt(sim);
+    double e_folds = (double)sim->steps * log1p(turn * turn) / 2;
+    for (int i = 0; i < sim->scheme->unknowns.count && e_folds > 1.5; i++) {
+        double earlier = sim->accuracy.variations[i].greatest;
+        if (earlier > 0 && hull_width(start[i], given[i]) > 1.5 * earlier) return true;
+    }
+    return false;
+}
+
 /* `ranges` has room for three for each unknown. Where no step is stable the growth is slow, but has been going on for
  * the whole run. */
 static tw_status compare_rehearsals(tw_simulation *sim, const tw_saved_state *saved, tw_interval *ranges,
@@ -99,13 +111,15 @@ static tw_status compare_rehearsals(tw_simulation *sim, const tw_saved_state *sa
     enum { STABLE_STEPS = 28, FEWEST_PARTS = 4, MOST_PARTS = 64 };
     int count = sim->scheme->unknowns.count;
     tw_interval *start = ranges, *given = start + count, *stable = given + count;
-    bool is_implicit = tw_method_is_implicit(sim->scheme->method);
+    bool is_implicit = sim->scheme->integrator->kind == TW_INTEGRATOR_IMPLICIT;
     double dt = tw_simulation_dt(sim), needed = sim->stability.why_none ? 0 : ceil(1.5 * dt / sim->stability.doubtful);
     int parts = (int)fmin(MOST_PARTS, fmax(FEWEST_PARTS, needed)), steps = (int)tw_max(1, STABLE_STEPS / parts);
-    double tolerated = sim->stability.why_none && !is_implicit ? fmin(0.1, steps / (double)sim->steps) : 0.1;
     TW_TRY(find_ranges(sim, start, error));
     tw_status as_given = rehearse(sim, saved, dt, steps, given, error);
     if (as_given != TW_OK && as_given != TW_DIVERGED) return as_given;
+    bool grows_slowly =
+        sim->stability.why_none && as_given == TW_OK && (!is_implicit || is_spiralling_out(sim, start, given));
+    double tolerated = grows_slowly ? fmin(0.1, steps / (double)sim->steps) : 0.1;
     remember_ranges(sim, start);
     if (is_implicit && as_given == TW_OK && find_unstable(sim, start, given, start, tolerated) < 0) return TW_OK;
     tw_status status = rehearse(sim, saved, dt / parts, steps * parts, stable, error);
@@ -149,6 +163,7 @@ tw_status tw_review_given_step(tw_simulation *sim, bool is_last, tw_error *error
     if (!is_doubtful) control->rehearsal_step = 0;
     if (!is_doubtful || !follows_steps || (!is_last && (double)sim->steps < control->rehearsal_step)) return TW_OK;
     /* An instability that lasts can be caught later. */
-    if (drift < 1.01 || tw_method_is_implicit(scheme->method)) control->rehearsal_step = 2 * (double)sim->steps;
+    if (drift < 1.01 || scheme->integrator->kind == TW_INTEGRATOR_IMPLICIT)
+        control->rehearsal_step = 2 * (double)sim->steps;
     return settle_doubt(sim, error);
 }

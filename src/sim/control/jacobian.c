@@ -24,7 +24,7 @@ typedef struct scan {
     double *sums; /* by unknown: one point's */
     int64_t samples[TW_MOST_SAMPLES][TW_AXES];
     /* The part being scanned. */
-    const tw_probe_row *row;
+    const tw_jacobian_row *row;
     int part;
     tw_box scanned; /* by all ranks */
     bool is_sliced;
@@ -32,16 +32,17 @@ typedef struct scan {
     double *values;
 } scan;
 
-static int column_of(const scan *a, const tw_probe_row *row, const tw_probe_entry *entry) {
-    return tw_jacobian_column(a->jacobian, (int)(row - a->sim->scheme->probe_rows.items), entry);
+static int column_of(const scan *a, const tw_jacobian_row *row, const tw_jacobian_entry *entry) {
+    return tw_jacobian_column(a->jacobian, (int)(row - a->sim->scheme->jacobian_rows.items), entry);
 }
 
 /* Leapfrog centres its damping, which then limits nothing. A derivative that does not exist, as of sqrt at 0, is left
  * out. */
 static double entry_value(const scan *a, const tw_row_piece *piece, int entry, int64_t point) {
     double value =
-        piece->registers[a->row->parts[a->part].task->formulas[TW_PLAIN].roots[entry] * piece->width + point];
-    bool is_centred = a->row->parts[a->part].entries.items[entry].column < 0 && a->sim->scheme->method == TW_LEAPFROG;
+        piece->registers[a->row->parts[a->part].task->formulas[TW_INTERIOR].roots[entry] * piece->width + point];
+    bool is_centred = a->row->parts[a->part].entries.items[entry].column < 0 &&
+                      a->sim->scheme->integrator->kind == TW_INTEGRATOR_TWO_LEVEL;
     return isfinite(value) && !is_centred ? value : 0;
 }
 
@@ -58,12 +59,12 @@ static int64_t order_of(const scan *a, const tw_row_piece *piece, int64_t point)
 
 static double *sizes_in_hand(const scan *a) {
     return a->jacobian->sizes[a->part] +
-           (ptrdiff_t)a->jacobian->equation[a->row - a->sim->scheme->probe_rows.items] * a->jacobian->n;
+           (ptrdiff_t)a->jacobian->equation[a->row - a->sim->scheme->jacobian_rows.items] * a->jacobian->n;
 }
 
 static void take_sizes(void *context, const tw_row_piece *piece) {
     scan *a = context;
-    const tw_probe_entry *entries = a->row->parts[a->part].entries.items;
+    const tw_jacobian_entry *entries = a->row->parts[a->part].entries.items;
     int count = a->row->parts[a->part].entries.count, last = a->sim->pde->rank - 1;
     double *sizes = sizes_in_hand(a);
     bool is_shuffled = tw_part_is_cut(&a->sim->exec->grid.part, last); /* its pieces are not those of one rank */
@@ -98,7 +99,7 @@ static void add_sample(scan *a, const int64_t index[TW_AXES]) {
 
 static void interpret_own(scan *a, const tw_call *call, const tw_box *box, void (*take)(void *, const tw_row_piece *)) {
     tw_box own = tw_grid_own(&a->sim->exec->grid, box);
-    if (!tw_box_is_empty(&own)) tw_interpret(&a->sim->exec->grid, a->registers, call, TW_PLAIN, &own, take, a);
+    if (!tw_box_is_empty(&own)) tw_interpret(&a->sim->exec->grid, a->registers, call, TW_INTERIOR, &own, take, a);
 }
 
 static void share_strongest(scan *a) {
@@ -113,7 +114,7 @@ static void share_strongest(scan *a) {
 
 static tw_status bind_part(scan *a, tw_call *call, tw_error *error) {
     TW_TRY(tw_bind(a->sim->exec, a->row->parts[a->part].task, call, error));
-    return tw_shared_bind(&a->sim->exec->grid, call, TW_OK, error);
+    return tw_distributed_bind(&a->sim->exec->grid, call, TW_OK, error);
 }
 
 static tw_status scan_part(scan *a, tw_error *error) {
@@ -122,7 +123,7 @@ static tw_status scan_part(scan *a, tw_error *error) {
     TW_TRY(bind_part(a, &call, error));
     tw_box box = task->box;
     for (int axis = 0; axis < TW_AXES; axis++)
-        if (!(task->formulas[TW_PLAIN].traits >> axis & 1)) box.hi[axis] = box.lo[axis] + 1;
+        if (!(task->formulas[TW_INTERIOR].traits >> axis & 1)) box.hi[axis] = box.lo[axis] + 1;
     int64_t length = box.hi[0] - box.lo[0];
     bool is_whole = a->sim->pde->rank == 1 || tw_box_count(&box) <= a->most_points;
     int64_t slices = is_whole ? 0 : tw_max(2, length * a->most_points / tw_box_count(&box));
@@ -137,12 +138,12 @@ static tw_status scan_part(scan *a, tw_error *error) {
     }
     share_strongest(a);
     TW_EACH (entry, a->row->parts[a->part].entries)
-        if (a->part == TW_PROBE_INTERIOR) add_sample(a, a->strongest[column_of(a, a->row, entry)].index);
+        if (a->part == TW_JACOBIAN_INTERIOR) add_sample(a, a->strongest[column_of(a, a->row, entry)].index);
     return TW_OK;
 }
 
 static tw_status read_samples(scan *a, double *values, tw_error *error) {
-    a->part = TW_PROBE_INTERIOR;
+    a->part = TW_JACOBIAN_INTERIOR;
     const tw_task *task = a->row->parts[a->part].task;
     tw_call call;
     TW_TRY(bind_part(a, &call, error));
@@ -169,36 +170,36 @@ static tw_status read_jacobian(scan *a, tw_error *error) {
         add_sample(a, index);
     }
     a->jacobian->spread_count = a->jacobian->sample_count;
-    TW_EACH (row, scheme->probe_rows) {
+    TW_EACH (row, scheme->jacobian_rows) {
         a->row = row;
-        for (a->part = 0; a->part < TW_PROBE_PARTS; a->part++)
+        for (a->part = 0; a->part < TW_JACOBIAN_PARTS; a->part++)
             if (row->parts[a->part].task) TW_TRY(scan_part(a, error));
     }
     double *values = a->jacobian->coefficients;
-    TW_EACH (row, scheme->probe_rows) {
+    TW_EACH (row, scheme->jacobian_rows) {
         a->row = row;
-        if (row->parts[TW_PROBE_INTERIOR].task) TW_TRY(read_samples(a, values, error));
-        values += row->parts[TW_PROBE_INTERIOR].entries.count;
+        if (row->parts[TW_JACOBIAN_INTERIOR].task) TW_TRY(read_samples(a, values, error));
+        values += row->parts[TW_JACOBIAN_INTERIOR].entries.count;
     }
     TW_TRY(tw_ranks_agree(a->sim->ranks, "the stable step", 0, TW_OK, error));
-    tw_ranks_combine(a->sim->ranks, TW_BITS_OR, a->jacobian->coefficients,
-                     (int64_t)a->jacobian->entries * a->jacobian->sample_count);
+    tw_ranks_allreduce(a->sim->ranks, TW_ALLREDUCE_OR, a->jacobian->coefficients,
+                       (int64_t)a->jacobian->entries * a->jacobian->sample_count);
     return TW_OK;
 }
 
 static tw_status lay_out(const tw_scheme *scheme, tw_jacobian *jacobian, tw_error *error) {
-    jacobian->n = jacobian->rows = scheme->probe_rows.count;
+    jacobian->n = jacobian->rows = scheme->jacobian_rows.count;
     jacobian->equation = calloc((size_t)jacobian->rows, sizeof *jacobian->equation);
     if (!jacobian->equation) return tw_fail_memory(error);
     for (int i = 0; i < jacobian->rows; i++) {
-        const tw_probe_row *row = &scheme->probe_rows.items[i];
+        const tw_jacobian_row *row = &scheme->jacobian_rows.items[i];
         jacobian->equation[i] = row->variable->degree == 2 ? jacobian->n++ : i;
-        jacobian->entries += row->parts[TW_PROBE_INTERIOR].entries.count;
+        jacobian->entries += row->parts[TW_JACOBIAN_INTERIOR].entries.count;
     }
     size_t matrix = (size_t)jacobian->n * (size_t)jacobian->n, samples = (size_t)jacobian->entries * TW_MOST_SAMPLES;
-    jacobian->coefficients = calloc(samples + TW_PROBE_PARTS * matrix, sizeof(double));
+    jacobian->coefficients = calloc(samples + TW_JACOBIAN_PARTS * matrix, sizeof(double));
     if (!jacobian->coefficients) return tw_fail_memory(error);
-    for (size_t part = 0; part < TW_PROBE_PARTS; part++)
+    for (size_t part = 0; part < TW_JACOBIAN_PARTS; part++)
         jacobian->sizes[part] = jacobian->coefficients + samples + part * matrix;
     return TW_OK;
 }
@@ -206,7 +207,7 @@ static tw_status lay_out(const tw_scheme *scheme, tw_jacobian *jacobian, tw_erro
 tw_status tw_jacobian_read(tw_simulation *sim, int64_t most_points, tw_jacobian *jacobian, tw_error *error) {
     *jacobian = (tw_jacobian){0};
     TW_TRY(lay_out(sim->scheme, jacobian, error));
-    TW_TRY(tw_execute(sim->exec, sim->scheme->probe, error));
+    TW_TRY(tw_execute(sim->exec, sim->scheme->jacobian, error));
     scan a = {.sim = sim, .jacobian = jacobian, .most_points = most_points};
     a.registers = malloc((tw_interpreter_registers(&sim->scheme->program) + 1) * sizeof *a.registers);
     a.sums = calloc((size_t)jacobian->n, sizeof *a.sums);

@@ -23,8 +23,8 @@ enum {
 typedef struct analysis {
     tw_simulation *sim;
     tw_jacobian jacobian;
-    double *sizes, *work; /* room for an n by n matrix, and for 2n numbers */
-    tw_method method;     /* whose region counts: the implicit methods take their explicit terms by Euler's */
+    double *sizes, *work;        /* room for an n by n matrix, and for 2n numbers */
+    const tw_integrator *method; /* whose region counts */
 } analysis;
 
 /* What the symbol at one point says. */
@@ -36,7 +36,7 @@ typedef struct findings {
 } findings;
 
 static bool is_diagnostic(const analysis *a, int unknown) {
-    return unknown < a->jacobian.rows && !a->sim->scheme->probe_rows.items[unknown].variable->degree;
+    return unknown < a->jacobian.rows && !a->sim->scheme->jacobian_rows.items[unknown].variable->degree;
 }
 
 /* ---- Sizes ---- */
@@ -45,7 +45,7 @@ static void sum_sizes(const analysis *a, const double *values, double *sizes) {
     const tw_jacobian *j = &a->jacobian;
     memset(sizes, 0, (size_t)j->n * (size_t)j->n * sizeof *sizes);
     for (int row = 0; row < j->rows; row++)
-        TW_EACH (entry, a->sim->scheme->probe_rows.items[row].parts[TW_PROBE_INTERIOR].entries)
+        TW_EACH (entry, a->sim->scheme->jacobian_rows.items[row].parts[TW_JACOBIAN_INTERIOR].entries)
             sizes[j->equation[row] * j->n + tw_jacobian_column(j, row, entry)] += fabs(*values++);
 }
 
@@ -63,7 +63,7 @@ static double radius_of(const analysis *a, double *sizes) {
 static double whole_radius(const analysis *a) {
     double *const *sizes = a->jacobian.sizes;
     for (int i = 0; i < a->jacobian.n * a->jacobian.n; i++)
-        a->sizes[i] = fmax(sizes[TW_PROBE_WALLS][i], sizes[TW_PROBE_INTERIOR][i]) + sizes[TW_PROBE_DISTANT][i];
+        a->sizes[i] = fmax(sizes[TW_JACOBIAN_WALLS][i], sizes[TW_JACOBIAN_INTERIOR][i]) + sizes[TW_JACOBIAN_DISTANT][i];
     return radius_of(a, a->sizes);
 }
 
@@ -89,7 +89,7 @@ static void make_symbol(const analysis *a, const double *values, const double *k
     for (int i = 0; i < j->n * j->n; i++) symbol[i] = 0;
     for (int row = 0; row < j->rows; row++) {
         if (j->equation[row] != row) symbol[row * j->n + j->equation[row]] = 1;
-        TW_EACH (entry, a->sim->scheme->probe_rows.items[row].parts[TW_PROBE_INTERIOR].entries) {
+        TW_EACH (entry, a->sim->scheme->jacobian_rows.items[row].parts[TW_JACOBIAN_INTERIOR].entries) {
             double phase =
                 k[0] * (double)entry->offset[0] + k[1] * (double)entry->offset[1] + k[2] * (double)entry->offset[2];
             if (entry->column == row) pivot_scales[row] += fabs(*values);
@@ -109,23 +109,25 @@ static bool is_within_unit_circle(double complex factor) {
 /* A step multiplies a mode by the exponential's series, cut off at the method's order. That of Cash and Karp has one
  * more term, which reaches further along the real axis. Near the imaginary one it amplifies by less than its error, so
  * the region of the fourth-order methods serves there. */
-static bool is_stable(tw_method method, int order, double complex z) {
+static bool is_stable(const tw_integrator *method, int order, double complex z) {
     double complex sum = 1;
     for (int k = order; k >= 1; k--) sum = 1 + sum * z / k;
     if (is_within_unit_circle(sum)) return true;
-    return method == TW_ADAPTIVE && is_within_unit_circle(sum + z * z * z * z * z * (1.0 / 120 + z / 800));
+    return method == &tw_integrators[TW_ADAPTIVE] &&
+           is_within_unit_circle(sum + z * z * z * z * z * (1.0 / 120 + z / 800));
 }
 
 /* Growth is the model's own, so it limits the step as decay at that rate would. An oscillation may likewise grow as
  * fast as the reactions act: that is the 1 + O(dt) of von Neumann's condition. */
-static double longest_step(tw_method method, double complex lambda, double reaction, double so_far) {
-    if (method == TW_LEAPFROG) return fmin(so_far, 2 / cabs(lambda));
-    int order = (int)tw_min(4, tw_method_tableau(method)->stages);
+static double longest_step(const tw_integrator *method, double complex lambda, double reaction, double so_far) {
+    if (method->kind == TW_INTEGRATOR_TWO_LEVEL) return fmin(so_far, 2 / cabs(lambda));
+    int order = (int)tw_min(4, method->order);
     double decay = fabs(creal(lambda)), frequency = fabs(cimag(lambda));
     if (order <= 2) decay = fmax(decay, fmin(reaction, frequency) / 2);
     if (order <= 2 && decay < 1e-9 * frequency) return 0;
     lambda = -decay + I * frequency;
-    double stable = 0, unstable = fmin(so_far, (method == TW_ADAPTIVE ? 3.75 : 3) / cabs(lambda));
+    double beyond_region = method->order > 4 ? 3.75 : 3;
+    double stable = 0, unstable = fmin(so_far, beyond_region / cabs(lambda));
     if (is_stable(method, order, unstable * lambda)) return unstable;
     for (int halving = 0; halving < 48; halving++) {
         double middle = (stable + unstable) / 2;
@@ -217,10 +219,10 @@ static int first_twin(const analysis *a, int sample) {
 static double margin_of_certainty(const tw_simulation *sim) {
     double margin = 1 + 1e-6;
     if (!sim->scheme->jacobian_is_steady || !sim->scheme->only_rates_write) return INFINITY;
-    if (tw_method_is_implicit(sim->scheme->method)) return INFINITY;
-    TW_EACH (row, sim->scheme->probe_rows) {
-        if (row->variable->insides.count || row->parts[TW_PROBE_DISTANT].task) return INFINITY;
-        TW_EACH (entry, row->parts[TW_PROBE_INTERIOR].entries)
+    if (sim->scheme->integrator->kind == TW_INTEGRATOR_IMPLICIT) return INFINITY;
+    TW_EACH (row, sim->scheme->jacobian_rows) {
+        if (row->variable->insides.count || row->parts[TW_JACOBIAN_DISTANT].task) return INFINITY;
+        TW_EACH (entry, row->parts[TW_JACOBIAN_INTERIOR].entries)
             for (int axis = 0; axis < sim->pde->rank; axis++)
                 if (entry->offset[axis])
                     margin = fmax(margin, 1 + pow(2 * M_PI / (double)sim->pde->axes[axis].count, 2));
@@ -273,7 +275,7 @@ static double tightened(double bound, double more_radius) {
 static int jacobian_index(const analysis *a, int unknown) {
     const tw_unknown *y = &a->sim->scheme->unknowns.items[unknown];
     int row = 0;
-    while (a->sim->scheme->probe_rows.items[row].variable->term->id != y->variable) row++;
+    while (a->sim->scheme->jacobian_rows.items[row].variable->term->id != y->variable) row++;
     return y->index == y->variable ? row : a->jacobian.equation[row];
 }
 
@@ -287,7 +289,7 @@ static void keep_couplings(const analysis *a) {
 }
 
 static void conclude(const analysis *a, tw_stability *result) {
-    double everything = whole_radius(a), radius = radius_of(a, a->jacobian.sizes[TW_PROBE_INTERIOR]);
+    double everything = whole_radius(a), radius = radius_of(a, a->jacobian.sizes[TW_JACOBIAN_INTERIOR]);
     keep_couplings(a);
     summary all = analyse_samples(a);
     double bound = fmin(all.worst.decaying, all.worst.growing);
@@ -311,7 +313,9 @@ static void conclude(const analysis *a, tw_stability *result) {
 /* Gives the whole radius, and if there is a `result`, the full analysis. */
 static tw_status analyse(tw_simulation *sim, int64_t most_points, double *radius, tw_stability *result,
                          tw_error *error) {
-    analysis a = {.sim = sim, .method = tw_method_is_implicit(sim->scheme->method) ? TW_EULER : sim->scheme->method};
+    analysis a = {.sim = sim, .method = sim->scheme->integrator};
+    /* The implicit methods take their explicit terms by Euler's. */
+    if (a.method->kind == TW_INTEGRATOR_IMPLICIT) a.method = &tw_integrators[TW_EULER];
     tw_status status = tw_jacobian_read(sim, most_points, &a.jacobian, error);
     size_t n = (size_t)a.jacobian.n;
     a.sizes = status == TW_OK ? malloc((n + 2) * n * sizeof *a.sizes) : NULL;

@@ -139,7 +139,7 @@ static double find_base(const measuring *job) {
     piece first = {0};
     if (tw_system_points(system) > 0 && !system->first[0] && !system->first[1] && !system->first[2])
         find_piece(job, system->first, 1, &first);
-    tw_ranks_combine(tw_system_ranks(system), TW_REAL_SUM, first.r, 1);
+    tw_ranks_allreduce(tw_system_ranks(system), TW_ALLREDUCE_SUM, first.r, 1);
     return first.r[0];
 }
 
@@ -161,7 +161,7 @@ static tw_solve_audit measure(measuring job, int threads) {
     int64_t lines = system->shape[0] * system->shape[1];
     threads = tw_threads_for(threads, tw_system_points(system));
     double largest = tw_parallel_for(threads, lines, find_largest, &job).largest;
-    tw_ranks_combine(tw_system_ranks(system), TW_REAL_MAX, &largest, 1);
+    tw_ranks_allreduce(tw_system_ranks(system), TW_ALLREDUCE_MAX, &largest, 1);
     if (largest < DBL_MIN) return (tw_solve_audit){0};
     if (isinf(largest)) return (tw_solve_audit){.residual = NAN};
     double parts[RUNS][SUMS] = {{0}}, sums[SUMS] = {0};
@@ -172,7 +172,7 @@ static tw_solve_audit measure(measuring job, int threads) {
     tw_parallel_for(threads, job.runs, measure_run, &job);
     for (int64_t run = 0; run < job.runs; run++)
         for (int i = 0; i < SUMS; i++) sums[i] += parts[run][i];
-    tw_ranks_combine(tw_system_ranks(system), TW_REAL_SUM, sums, SUMS);
+    tw_ranks_allreduce(tw_system_ranks(system), TW_ALLREDUCE_SUM, sums, SUMS);
     return tw_audit_from(system, job.x->type, sqrt(sums[R_SQUARES] / sums[B_SQUARES]), sums);
 }
 

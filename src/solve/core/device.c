@@ -29,11 +29,11 @@ static tw_status compile(tw_device *device, tw_module **module, tw_error *error)
     return status;
 }
 
-tw_status tw_solver_device_open(tw_solver_device *gpu, const tw_residence *residence, tw_error *error) {
+tw_status tw_solver_device_open(tw_solver_device *gpu, const tw_memory_space *space, tw_error *error) {
     if (gpu->totals.address) return TW_OK;
-    gpu->device = residence->device;
-    if (!*residence->module) TW_TRY(compile(gpu->device, residence->module, error));
-#define FIND_KERNEL(name) TW_TRY(tw_module_kernel(*residence->module, #name, &gpu->name, error));
+    gpu->device = space->device;
+    if (!*space->module) TW_TRY(compile(gpu->device, space->module, error));
+#define FIND_KERNEL(name) TW_TRY(tw_module_kernel(*space->module, #name, &gpu->name, error));
     TW_SOLVER_KERNELS(FIND_KERNEL)
     return tw_solver_buffer_reserve(gpu, &gpu->totals, (FIRST_PART + 2 * MOST_PARTS) * sizeof(double), error);
 }

@@ -39,7 +39,7 @@ typedef struct tw_operand {
 #define TW_OPERAND(operand) TW_ADDRESS((operand).base), TW_VALUE((operand).view)
 
 /* Does nothing if it is open already. */
-tw_status tw_solver_device_open(tw_solver_device *gpu, const tw_residence *residence, tw_error *error);
+tw_status tw_solver_device_open(tw_solver_device *gpu, const tw_memory_space *space, tw_error *error);
 void tw_solver_device_close(tw_solver_device *gpu);
 
 /* The contents are lost if it has to grow. */

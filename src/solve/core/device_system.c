@@ -6,9 +6,9 @@
 
 static tw_status locate(const tw_solver *solver, const tw_array *array, bool will_write, tw_operand *operand,
                         tw_error *error) {
-    const tw_residence *residence = &solver->options.residence;
+    const tw_memory_space *space = &solver->options.space;
     *operand = tw_operand_like(array, 0, 0);
-    return residence->locate(residence->context, array, will_write, &operand->base, &operand->view.offset, error);
+    return space->locate(space->context, array, will_write, &operand->base, &operand->view.offset, error);
 }
 
 /* Brings the middle element to the host, and leaves the rest of the host's copy as it was. A band of zeros is then cut
@@ -21,7 +21,7 @@ static tw_status read_middle_element(tw_solver *solver, tw_array *coefficient, t
     char *element = tw_array_at(coefficient, middle);
     tw_address place =
         copy.base + (tw_address)copy.view.offset * size + (tw_address)(element - (char *)coefficient->data);
-    TW_TRY(tw_device_read(solver->options.residence.device, element, place, size, error));
+    TW_TRY(tw_device_read(solver->options.space.device, element, place, size, error));
     bool is_zero = tw_array_get(coefficient, middle) == 0;
     if (is_zero) TW_TRY(tw_solver_device_is_zero(&solver->device.gpu, &solver->system, copy, &is_zero, error));
     if (is_zero) *coefficient = (tw_array){element, coefficient->type, TW_AXES, .shape = {1, 1, 1}};
@@ -44,23 +44,23 @@ tw_status tw_solver_read_device_system(tw_solver *solver, tw_error *error) {
     tw_band *bands = tw_pool_take(&solver->pool, solver->matrix->band_count, sizeof *bands);
     solver->device.bands = tw_pool_take(&solver->pool, solver->matrix->band_count, sizeof(tw_operand));
     if (solver->pool.failed) return tw_fail_memory(error);
-    const tw_residence *residence = &solver->options.residence;
+    const tw_memory_space *space = &solver->options.space;
     tw_band_system *system = &solver->system;
     bool changes = solver->options.matrix_changes;
-    TW_TRY(tw_solver_device_open(&solver->device.gpu, residence, error));
+    TW_TRY(tw_solver_device_open(&solver->device.gpu, space, error));
     *system = tw_system_unread(solver->matrix, bands);
     for (int k = 0; k < system->band_count; k++) {
         if (changes && tw_band_is_whole(system, &bands[k]))
             TW_TRY(read_middle_element(solver, &bands[k].coefficient, error));
         else
-            TW_TRY(residence->fetch(residence->context, &bands[k].coefficient, error));
+            TW_TRY(space->fetch(space->context, &bands[k].coefficient, error));
     }
     tw_system_read(system, changes);
     solver->device.is_unread = false;
     for (int k = 0; k < system->band_count && changes; k++) {
         if (!tw_band_is_whole(system, &bands[k])) continue;
         solver->device.is_unread = may_stay_on_device(solver);
-        if (!solver->device.is_unread) TW_TRY(residence->fetch(residence->context, &bands[k].coefficient, error));
+        if (!solver->device.is_unread) TW_TRY(space->fetch(space->context, &bands[k].coefficient, error));
     }
     return TW_OK;
 }

@@ -74,7 +74,7 @@ static inline void *tw_solver_state(const tw_solver *solver) {
 }
 
 static inline bool tw_solver_is_on_device(const tw_solver *solver) {
-    return solver->options.residence.device != NULL;
+    return solver->options.space.device != NULL;
 }
 
 /* The audit of x, straight from the bands, on the host or the device. `level` is as in tw_audit_rows. */

@@ -227,7 +227,7 @@ static void read_together(tw_band_system *system, double *values) {
         values[k] = middle_value(system, &system->bands[k]);
         users[k] = tw_system_points(system) > 0 && !is_zero(&system->bands[k].coefficient);
     }
-    tw_ranks_combine(system->part->ranks, TW_REAL_SUM, values, 2 * (int64_t)count);
+    tw_ranks_allreduce(system->part->ranks, TW_ALLREDUCE_SUM, values, 2 * (int64_t)count);
     system->band_count = 0;
     for (int k = 0; k < count; k++) {
         if (users[k] == 0) continue;

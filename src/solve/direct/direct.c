@@ -29,7 +29,7 @@ tw_status tw_direct_plan(tw_direct *direct, const tw_band_system *system, const 
     direct->system = system;
     direct->line_axis = 0;
     direct->longest_dense = direct->longest_transformed = 0;
-    direct->on_device = options->residence.device != NULL;
+    direct->on_device = options->space.device != NULL;
     bool prefers_waves = options->matrix_changes || direct->on_device;
     direct->singular = direct->separation.constant == 0;
     for (int axis = 0; axis < TW_AXES; axis++) {
@@ -255,7 +255,7 @@ tw_status tw_direct_solve(tw_direct *direct, const tw_array *b, const tw_array *
     array_job last = {.direct = direct, .from = work, .to = x};
     if (direct->singular) {
         tw_totals totals = tw_parallel_for(threads, lines, integrate_line, &last);
-        tw_ranks_combine(ranks, TW_REAL_SUM, totals.sum, 2);
+        tw_ranks_allreduce(ranks, TW_ALLREDUCE_SUM, totals.sum, 2);
         last.mean = totals.sum[0] / totals.sum[1];
     }
     if (direct->singular || work != x) tw_parallel_for(threads, lines, finish_line, &last);

@@ -44,7 +44,7 @@ static tw_status gather(cross *lines, tw_pool *pool, tw_error *error) {
         tw_ranks_agree(system->part->ranks, "separating axes", 0, pool->failed ? tw_fail_memory(error) : TW_OK, error));
     for (int k = 0; k < system->band_count; k++)
         for (int axis = 0; axis < TW_AXES; axis++) give_own_values(lines, &system->bands[k], axis);
-    tw_ranks_combine(system->part->ranks, TW_REAL_SUM, lines->gathered, count);
+    tw_ranks_allreduce(system->part->ranks, TW_ALLREDUCE_SUM, lines->gathered, count);
     return TW_OK;
 }
 
@@ -87,7 +87,7 @@ static const char *find_obstacle(const cross *lines) {
         const bool allowed[] = {diagonal || offset[0], diagonal || offset[1], diagonal || offset[2]};
         if (is_mixed(band) || !is_additive(lines, band, allowed)) break;
     }
-    tw_ranks_combine(tw_system_ranks(system), TW_WHOLE_MAX, &left, 1);
+    tw_ranks_allreduce(tw_system_ranks(system), TW_ALLREDUCE_INT_MAX, &left, 1);
     if (left == 0) return NULL;
     return is_mixed(&system->bands[system->band_count - left])
                ? "the equation has mixed derivatives"

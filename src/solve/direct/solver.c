@@ -30,7 +30,7 @@ static tw_status plan_on_this_rank(tw_solver *solver, tw_error *error) {
         return tw_fail(error, TW_INPUT, "`direct` would be slower, with dense eigenvectors on so long an axis");
     TW_TRY(tw_direct_open(&self->host, error));
     if (!tw_solver_is_on_device(solver)) return TW_OK;
-    return tw_device_direct_open(&self->device, solver->options.residence.device, &self->host, error);
+    return tw_device_direct_open(&self->device, solver->options.space.device, &self->host, error);
 }
 
 /* One rank may lack a library, or memory. */
@@ -100,7 +100,7 @@ static double bytes(const tw_footprint *footprint) {
 
 static void destroy(const tw_solver *solver, void *state) {
     direct_state *self = state;
-    tw_device_direct_destroy(&self->device, solver->options.residence.device);
+    tw_device_direct_destroy(&self->device, solver->options.space.device);
     tw_direct_destroy(&self->host);
 }
 

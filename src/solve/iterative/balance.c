@@ -79,7 +79,7 @@ static bool symmetrise(const tw_problem *problem) {
     int64_t failed = 0;
     for (int turn = 0; turn <= last_turn && !failed; turn++) {
         failed = turn == own_turn && !symmetrise_block(problem);
-        tw_ranks_combine(subdomain->ranks, TW_BITS_OR, &failed, 1);
+        tw_ranks_allreduce(subdomain->ranks, TW_ALLREDUCE_OR, &failed, 1);
         tw_stencil_exchange_halo(&problem->matrix, problem->scale);
     }
     return !failed;

@@ -58,8 +58,8 @@ static tw_totals each_line(const tw_vector_op *op, tw_loop_body *task, const voi
 static tw_totals reduce_over_ranks(const tw_vector_op *op, tw_totals totals) {
     tw_ranks *ranks = tw_stencil_ranks(op->matrix);
     const tw_vector_op_traits *traits = &tw_vector_op_table[op->kind];
-    if (traits->has_sums) tw_ranks_combine(ranks, TW_REAL_SUM, totals.sum, TW_COUNT(totals.sum));
-    if (traits->has_largest) tw_ranks_combine(ranks, TW_REAL_MAX, &totals.largest, 1);
+    if (traits->has_sums) tw_ranks_allreduce(ranks, TW_ALLREDUCE_SUM, totals.sum, TW_COUNT(totals.sum));
+    if (traits->has_largest) tw_ranks_allreduce(ranks, TW_ALLREDUCE_MAX, &totals.largest, 1);
     return totals;
 }
 

@@ -1,5 +1,5 @@
 /* The device's form of each vector operation in operation_kinds.h. The pointwise ones come from pointwise.h, and the
- * others have the arithmetic of kernels_passes.c. TW_DOT_LANES threads share a piece of a line. All vectors and
+ * others have the arithmetic of kernels_operations.c. TW_DOT_LANES threads share a piece of a line. All vectors and
  * stencils lie in one arena. Vectors are laid out as on the host, but their ghosts are not used. */
 enum { BLOCK_LINES = TW_POINT_THREADS / TW_DOT_LANES };
 

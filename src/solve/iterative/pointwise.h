@@ -1,5 +1,5 @@
 /* The vector operations that work on each point alone, written once for the host and for a device. The host's compiler
- * puts them inside SIMD loops (kernels_passes.c), and a device's gives each point a thread (operations.cu). The
+ * puts them inside SIMD loops (kernels_operations.c), and a device's gives each point a thread (operations.cu). The
  * includer defines TW_FUNCTION and TW_GLOBAL. operation_kinds.h states what each operation does. */
 #ifndef TW_SOLVE_ITERATIVE_POINTWISE_H
 #define TW_SOLVE_ITERATIVE_POINTWISE_H

@@ -188,7 +188,7 @@ tw_status tw_stencil_fill(tw_stencil *stencil, tw_line_filler *filler, const voi
     stencil->line = tw_pool_take(pool, stencil->lines, sizeof *stencil->line);
     TW_TRY(tw_stencil_agree(stencil, pool, error));
     tw_totals totals = tw_stencil_each_own(stencil, fill_line, &job);
-    tw_ranks_combine(tw_stencil_ranks(stencil), TW_REAL_SUM, totals.sum, TW_AXES);
+    tw_ranks_allreduce(tw_stencil_ranks(stencil), TW_ALLREDUCE_SUM, totals.sum, TW_AXES);
     memcpy(stencil->strength, totals.sum, sizeof totals.sum);
     if (!stencil->subdomain || !stencil->subdomain->halo_exchange) return TW_OK;
     return tw_stencil_move_rows(stencil->subdomain->halo_exchange, stencil, stencil, pool, error);

@@ -98,7 +98,7 @@ static tw_status was_singular(const tw_solver *solver, bool *is_found, tw_error 
     tw_ranks *ranks = tw_system_ranks(&solver->system);
     int64_t found = self->lines.lines.has_singular || self->device_lines.has_singular;
     TW_TRY(tw_ranks_agree(ranks, "singular lines", 0, TW_OK, error));
-    tw_ranks_combine(ranks, TW_BITS_OR, &found, 1);
+    tw_ranks_allreduce(ranks, TW_ALLREDUCE_OR, &found, 1);
     *is_found = found;
     return TW_OK;
 }
@@ -153,14 +153,14 @@ static tw_status audit_sweep_on_device(tw_solver *solver, tw_solve_audit *audit,
 
 /* The residual of a matrix with no bands is |u| / |u|, which shows on the device whether u is finite. */
 static tw_status require_finite_on_device(tw_solver *solver, const tw_array *u, tw_error *error) {
-    const tw_residence *residence = &solver->options.residence;
+    const tw_memory_space *space = &solver->options.space;
     tw_band_system bare = solver->system;
     bare.band_count = 0;
     tw_solve_audit audit;
     TW_TRY(tw_solver_device_audit(&solver->device.gpu, &bare, solver->device.bands, solver->device.x, solver->device.x,
                                   (const bool[TW_AXES]){false}, &audit, error));
     if (audit.residual > 0.5 && audit.residual < 2) return TW_OK;
-    TW_TRY(residence->fetch(residence->context, u, error));
+    TW_TRY(space->fetch(space->context, u, error));
     return tw_require_finite(&solver->system, u, solver->options.threads, error);
 }
 

@@ -70,7 +70,7 @@ static bool is_fourth_order(const tw_stencil *fine, int axis) {
         row.moment += term;
         row.size += fabs(term);
     }
-    tw_ranks_combine(tw_stencil_ranks(fine), TW_REAL_SUM, &row, 2);
+    tw_ranks_allreduce(tw_stencil_ranks(fine), TW_ALLREDUCE_SUM, &row, 2);
     return fabs(row.moment) < 0.1 * row.size;
 }
 

@@ -86,8 +86,8 @@ static void send(const async *self) {
         if (!tw_request_is_done(self->plan->ranks, &at->request)) continue;
         *at->message = more;
         tw_stencil_pack(&problem->matrix, problem->x, &at->planned->box, at->message + 1);
-        at->request = tw_ranks_hand_over(self->plan->ranks, at->planned->rank, at->planned->tag + TAG_SHIFT,
-                                         at->message, sizeof more + box_bytes(at));
+        at->request = tw_ranks_send_synchronous(self->plan->ranks, at->planned->rank, at->planned->tag + TAG_SHIFT,
+                                                at->message, sizeof more + box_bytes(at));
     }
 }
 
@@ -145,7 +145,7 @@ static int64_t relax_for_spell(async *self, int64_t done, double residual, doubl
             return made;
         if (vote.is_active || made - voted_at < tw_min(done, SWEEPS_BETWEEN_VOTES)) continue;
         fill_ballot(self, quota, ballot);
-        vote = tw_ranks_combine_later(ranks, TW_REAL_SUM, ballot, QUESTIONS);
+        vote = tw_ranks_start_allreduce(ranks, TW_ALLREDUCE_SUM, ballot, QUESTIONS);
         voted_at = made;
     }
 }
@@ -162,7 +162,7 @@ static int64_t improve(void *state, int64_t done, double residual, double target
     int64_t made = relax_for_spell(self, done, residual, target);
     drain(self);
     int64_t negated[] = {-self->rounds, -made};
-    tw_ranks_combine(self->plan->ranks, TW_WHOLE_MAX, negated, TW_COUNT(negated));
+    tw_ranks_allreduce(self->plan->ranks, TW_ALLREDUCE_INT_MAX, negated, TW_COUNT(negated));
     int64_t counted = tw_max(1, -negated[0]) * problem->matrix.subdomain->sweeps, fewest = -negated[1];
     self->uncounted = (done > 0 ? self->uncounted : 0) + fewest - counted;
     return counted;

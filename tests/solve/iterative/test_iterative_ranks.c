@@ -125,7 +125,7 @@ static outcome solve_shared(const example *problem, cut how, tw_solver_options o
     }
     tw_ranks_broadcast(world, 0, &got, sizeof got);
     double *x = example_answer(problem);
-    tw_ranks_combine(world, TW_REAL_SUM, x, problem->count);
+    tw_ranks_allreduce(world, TW_ALLREDUCE_SUM, x, problem->count);
     for (int64_t point = 0; point < problem->count; point++) example_set(problem, &problem->x, point, x[point]);
     free(x);
     return got;
@@ -136,7 +136,7 @@ static int64_t count_stray_messages(void) {
     for (int size = 2; size <= RANKS; size++)
         for (int tag = 200; groups[size] && tag < 220; tag++)
             strays += tw_ranks_peek(groups[size], &(int){TW_ANY_RANK}, tag, &(size_t){0});
-    tw_ranks_combine(world, TW_WHOLE_SUM, &strays, 1);
+    tw_ranks_allreduce(world, TW_ALLREDUCE_INT_SUM, &strays, 1);
     return strays;
 }
 
@@ -344,7 +344,7 @@ static void memory_is_shared_out(void **state) {
     take_share(&own, problem, cuts[1][1]);
     largest_calloc = 0;
     assert_int_equal(solve_share(&own, options).status, TW_OK);
-    tw_ranks_combine(world, TW_WHOLE_MAX, &largest_calloc, 1);
+    tw_ranks_allreduce(world, TW_ALLREDUCE_INT_MAX, &largest_calloc, 1);
     assert_below(largest_calloc, 1.2 * (TW_SLOTS + 4) * sizeof(double) * problem->count / RANKS);
     example_destroy(problem);
 }

@@ -3,8 +3,8 @@
  */
 #include <string.h>
 
+#include "base/vector.h"
 #include "solve/iterative/operations.h"
-#include "solve/vector.h"
 
 typedef int64_t i64;
 #define TW_FUNCTION SPECIALISED
@@ -402,7 +402,7 @@ static void sum_rows(const void *job, int64_t line, tw_loop_thread *worker) {
     worker->totals.sum[2] += dot(at.scale, tw_stencil_entries(matrix, line, TW_SLOT_DIAGONAL) + at.lead, at.length);
 }
 
-tw_loop_body *const TW_PASSES[TW_VEC_KINDS] = {
+tw_loop_body *const TW_OPERATIONS[TW_VEC_KINDS] = {
     [TW_VEC_SET] = set,
     [TW_VEC_DIAGONAL_SCALE] = diagonal_scale,
     [TW_VEC_ROW_SCALE] = row_scale,
