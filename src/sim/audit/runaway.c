@@ -10,6 +10,8 @@
 #include "exec/execute.h"
 #include "sim/audit/audit.h"
 
+static const double least_growth = 0.1; /* in the logarithm of the range, over half of a rehearsal */
+
 static bool is_watched(const tw_simulation *sim, const tw_variable *field) {
     bool is_ill_posed = sim->stability.why_none && sim->scheme->integrator->kind != TW_INTEGRATOR_IMPLICIT;
     return field->axes && field->updated && (sim->scheme->next_has_stencil || is_ill_posed);
@@ -36,6 +38,7 @@ static tw_status rehearse_growth(tw_simulation *sim, const tw_variable *field, d
     enum { STEPS = 24 };
     for (int half = 0; half < 2; half++) {
         tw_survey found;
+        if (half == 1 && growth[0] <= least_growth) break;
         for (int i = 0; i < STEPS; i++) TW_TRY(tw_force_step(sim, tw_simulation_dt(sim), error));
         TW_TRY(survey(sim, field, false, &found, error));
         growth[half] = log((found.high - found.low) / range);
@@ -51,7 +54,7 @@ static tw_status is_growing_exponentially(tw_simulation *sim, const tw_variable 
     tw_status status = tw_state_save(sim, &saved, error);
     if (status == TW_OK) {
         tw_status rehearsed = rehearse_growth(sim, field, range, growth, error);
-        *grows = rehearsed != TW_INPUT && growth[0] > 0.1 && growth[1] >= 0.85 * growth[0];
+        *grows = rehearsed != TW_INPUT && growth[0] > least_growth && growth[1] >= 0.85 * growth[0];
         status = rehearsed == TW_SYSTEM ? rehearsed : tw_state_restore(sim, &saved, error);
     }
     tw_state_release(sim, &saved);
@@ -62,7 +65,7 @@ tw_status tw_require_no_runaway(tw_simulation *sim, tw_error *error) {
     TW_EACH (field, sim->pde->variables) {
         tw_survey found;
         bool grows = false;
-        if (!is_watched(sim, field) || !sim->steps) continue;
+        if (!is_watched(sim, field) || sim->steps < 2) continue; /* one step is a steady problem */
         TW_TRY(survey(sim, field, true, &found, error));
         double range = found.high - found.low;
         if (!(range > 3 * sim->initial_ranges[field->term->id] && found.jump > 0.6 * range)) continue;
