@@ -1,7 +1,7 @@
 include(Embed)
 add_library(tw_export STATIC
   export.c
-  jax/formula.c jax/line_axis.c jax/module.c jax/params.c jax/shapes.c jax/tasks.c
+  jax/formula.c jax/module.c jax/params.c jax/shapes.c jax/tasks.c
   fpga/formula.c fpga/host.c fpga/kernel.c fpga/plan.c fpga/program.c fpga/schedule.c fpga/segments.c)
 tilewave_embed(tw_export tw_jax_runtime jax/runtime.py)
 tilewave_embed(tw_export tw_fpga_runtime fpga/runtime.cl)

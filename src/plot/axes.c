@@ -49,7 +49,7 @@ void tw_draw_x_axis(tw_canvas *canvas, tw_rectangle area, const tw_plot_axis *ax
 }
 
 /* The ticks of an upright axis, with their fractions counted from the top, as the canvas counts rows. */
-static tw_ticks ticks_from_top(tw_scale scale, double intervals) {
+static tw_ticks ticks_from_top(tw_axis_scale scale, double intervals) {
     scale.range = (tw_range){scale.range.hi, scale.range.lo};
     return tw_ticks_for_scale(&scale, intervals);
 }

@@ -7,9 +7,9 @@
 #include "plot/ticks.h"
 
 typedef struct tw_plot_axis {
-    tw_scale scale;    /* `lo` is at the left, or at the bottom */
-    const char *label; /* may be null */
-    int overhang;      /* the pixels by which the label may be longer than the axis */
+    tw_axis_scale scale; /* `lo` is at the left, or at the bottom */
+    const char *label;   /* may be null */
+    int overhang;        /* the pixels by which the label may be longer than the axis */
     bool has_grid;
     bool is_bare;       /* it has no ticks or text, because a neighbouring panel shows them */
     bool has_neighbour; /* another panel lies close to its left end, so a number there would collide */

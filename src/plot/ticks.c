@@ -39,7 +39,7 @@ tw_ticks tw_ticks_choose(tw_range range, double intervals) {
     return ticks;
 }
 
-static void add_log_tick(tw_ticks *ticks, const tw_scale *scale, int digit, int exponent) {
+static void add_log_tick(tw_ticks *ticks, const tw_axis_scale *scale, int digit, int exponent) {
     double value = digit * pow(10, exponent), fraction = tw_scale_fraction(scale, value);
     if (!(fraction >= -1e-3 && fraction <= 1 + 1e-3) || ticks->count == TW_MOST_TICKS) return;
     char *label = ticks->labels[ticks->count];
@@ -50,7 +50,7 @@ static void add_log_tick(tw_ticks *ticks, const tw_scale *scale, int digit, int 
     ticks->fractions[ticks->count++] = fraction;
 }
 
-tw_ticks tw_ticks_for_scale(const tw_scale *scale, double intervals) {
+tw_ticks tw_ticks_for_scale(const tw_axis_scale *scale, double intervals) {
     if (!scale->log) return tw_ticks_choose(scale->range, intervals);
     double lo = fmin(scale->range.lo, scale->range.hi), hi = fmax(scale->range.lo, scale->range.hi);
     tw_ticks ticks = {0};

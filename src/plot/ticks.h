@@ -13,19 +13,19 @@ typedef struct tw_range {
 } tw_range;
 
 /* The range holds logarithms on a log scale. */
-typedef struct tw_scale {
+typedef struct tw_axis_scale {
     tw_range range;
     bool log;
-} tw_scale;
+} tw_axis_scale;
 
 /* A value in the units of a scale's range, or NaN if it cannot be drawn. */
-static inline double tw_scale_units(const tw_scale *scale, double value) {
+static inline double tw_scale_units(const tw_axis_scale *scale, double value) {
     double units = scale->log ? log10(value) : value;
     return fabs(units) < 1e300 ? units : NAN;
 }
 
 /* How far a value lies along a scale: 0 at `lo` and 1 at `hi`. */
-static inline double tw_scale_fraction(const tw_scale *scale, double value) {
+static inline double tw_scale_fraction(const tw_axis_scale *scale, double value) {
     return (tw_scale_units(scale, value) - scale->range.lo) / (scale->range.hi - scale->range.lo);
 }
 
@@ -41,6 +41,6 @@ tw_ticks tw_ticks_choose(tw_range range, double intervals);
 
 /* The same on a linear scale. A logarithmic one gets powers of ten, with their doubles and quintuples if there is room,
  * or round numbers if it lies within one decade. */
-tw_ticks tw_ticks_for_scale(const tw_scale *scale, double intervals);
+tw_ticks tw_ticks_for_scale(const tw_axis_scale *scale, double intervals);
 
 #endif

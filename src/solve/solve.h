@@ -135,6 +135,10 @@ bool tw_solver_is_indefinite(const tw_solver *solver);
 /* Whether the latest solve by `tridiagonal` or `direct` took a constant from the right-hand side, on any rank. */
 tw_status tw_solver_was_singular(const tw_solver *solver, bool *was_singular, tw_error *error);
 
+/* The axis that `direct` would leave to banded solves. If that solver does not apply, TW_INPUT's message is the bare
+ * reason. */
+tw_status tw_direct_line_axis(const tw_matrix *matrix, int *axis, tw_error *error);
+
 /* One step of ADI: solves with each of `count` tridiagonal solvers in turn, in place in `increment`, and adds the
  * result to `u`. Operations over memory are shared where the axes allow, unless `audits` asks for that of each solve.
  * One rank alone makes those on a few lines through the middle. An overflow in `u` is TW_DIVERGED; a device looks for

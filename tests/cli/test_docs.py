@@ -10,7 +10,7 @@ import pytest
 
 from harness import BINARY, ROOT, TIMEOUT
 
-PAGES = [*ROOT.glob("README.md"), *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
 
 
 def documented_models():

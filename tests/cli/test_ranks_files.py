@@ -267,7 +267,7 @@ def test_file_that_is_cut_short_gives_the_message_of_one_rank(tilewave, name, lo
 @pytest.mark.parametrize(
     ("members", "ranks", "partition", "working"),
     [("k=2:-2:9", 3, [1], 3), ("k=0.25:-2:2", 5, [2], 4)],
-    ids=["a rank each", "crews"],
+    ids=["a rank each", "rank groups"],
 )
 def test_sweep_is_shared_among_ranks(tilewave, members, ranks, partition, working):
     arguments = [BLOW_UP, *INTERPRETED, "--sweep", members, "--threads", 2]
@@ -366,7 +366,7 @@ def test_signal_to_one_rank_stops_all_at_one_step(tilewave, points):
 @pytest.mark.parametrize(
     ("ranks", "statuses", "progress"),
     [(2, [5, 0, 5, 0, 5, 0], "member 4 of 6"), (4, [5, 0], "member 2 of 2")],
-    ids=["a rank each", "crews"],
+    ids=["a rank each", "rank groups"],
 )
 def test_others_get_on_while_rank_0_steps_and_a_signal_stops_the_sweep(tilewave, ranks, statuses, progress):
     """The first member never ends, and the others need rank 0 to write their frames."""

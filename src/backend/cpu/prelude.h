@@ -188,9 +188,12 @@ INLINE wide random_bits(const whole *clock, int stream, whole i, whole j, whole 
 #pragma GCC unroll 10
     for (int round = 0; round < 10; round++) {
         wide first = times(a, 0xd2511f53), second = times(c, 0xcd9e8d57);
-        a = second >> 32 ^ (b ^ key0), b = second;
-        c = first >> 32 ^ (d ^ key1), d = first;
-        key0 += 0x9e3779b9, key1 += 0xbb67ae85;
+        a = second >> 32 ^ (b ^ key0);
+        b = second;
+        c = first >> 32 ^ (d ^ key1);
+        d = first;
+        key0 += 0x9e3779b9;
+        key1 += 0xbb67ae85;
     }
     return a << 32 | (b & 0xffffffff);
 }
@@ -249,7 +252,8 @@ INLINE void keep_greatest(extreme *greatest, vec value, edge lanes) {
 }
 
 INLINE void save_extreme(extreme *to, extreme from) {
-    to->value = from.value, to->unordered = from.unordered; /* the host reads the padding too */
+    to->value = from.value;
+    to->unordered = from.unordered; /* the host reads the padding too */
 }
 
 INLINE int all_finite(vec watched) {

@@ -33,7 +33,7 @@ char tw_axis_letter(const tw_printer *printer, int axis) {
     return (char)('i' + axis + TW_AXES - printer->pipeline->program->domain.rank);
 }
 
-const char *tw_index_text(const tw_printer *printer, int axis, int64_t offset) {
+const char *tw_fpga_index(const tw_printer *printer, int axis, int64_t offset) {
     tw_unit *unit = printer->pipeline->unit;
     char letter = tw_axis_letter(printer, axis);
     if (!offset) return tw_unit_format(unit, "%c", letter);
@@ -94,7 +94,7 @@ static const char *print_random(const tw_printer *printer, const tw_node *node, 
     const char *words[TW_AXES] = {"0", "0", "0"};
     for (int axis = 0; axis < program->domain.rank && !tw_is_uniform(node); axis++) {
         int word = axis == program->domain.rank - 1 ? 2 : axis;
-        const char *index = tw_index_text(printer, axis, node->offset[axis]);
+        const char *index = tw_fpga_index(printer, axis, node->offset[axis]);
         words[word] = tw_unit_format(unit, "wrap_%c(%s)", tw_axis_letter(printer, axis), index);
     }
     return tw_unit_format(unit, "tw_random_%s(tw_random_bits(SEED, step, %d, %s, %s, %s))",
@@ -107,7 +107,7 @@ static const char *print_leaf(tw_printer *printer, const tw_node *node, bool is_
     switch (node->op) {
     case TW_LOAD: return printer->load(printer, node);
     case TW_INDEX:
-        return tw_unit_format(unit, "(%s)(%s)", type, tw_index_text(printer, node->id, node->offset[node->id]));
+        return tw_unit_format(unit, "(%s)(%s)", type, tw_fpga_index(printer, node->id, node->offset[node->id]));
     default: {
         const int64_t far = (int64_t)1 << 40;
         tw_box everywhere = {{-far, -far, -far}, {far, far, far}};

@@ -120,7 +120,7 @@ void tw_open_block(tw_printer *printer, const char *format, ...) TW_PRINTF(2);
 void tw_close_block(tw_printer *printer);
 char tw_axis_letter(const tw_printer *printer, int axis);
 /* "i - 1", for that axis at that offset. */
-const char *tw_index_text(const tw_printer *printer, int axis, int64_t offset);
+const char *tw_fpga_index(const tw_printer *printer, int axis, int64_t offset);
 /* "{0, 1, 2}": numbers for the model's axes, after `spare` for those that it lacks. */
 const char *tw_triple(const tw_printer *printer, const int64_t numbers[TW_AXES], int64_t spare);
 const char *tw_literal_text(const tw_printer *printer, double value, bool is_double);

@@ -9,7 +9,7 @@ static const char *print_point(const tw_printer *printer, int value, const int64
     const tw_pipeline *p = printer->pipeline;
     const char *text = tw_unit_format(p->unit, "%d", p->program->values.items[value].buffer);
     for (int axis = p->program->domain.rank - TW_AXES; axis < p->program->domain.rank; axis++)
-        text = tw_unit_format(p->unit, "%s, %s", text, axis < 0 ? "0" : tw_index_text(printer, axis, offset[axis]));
+        text = tw_unit_format(p->unit, "%s, %s", text, axis < 0 ? "0" : tw_fpga_index(printer, axis, offset[axis]));
     return text;
 }
 

@@ -33,7 +33,7 @@ static const char *table_entry(const tw_printer *printer, const tw_fixed *table,
     const char *index = "";
     for (int axis = 0; axis < p->program->domain.rank; axis++) {
         if (!(p->program->values.items[table->value].form.traits >> axis & 1)) continue;
-        const char *own = tw_index_text(printer, axis, offset[axis] - table->box.lo[axis]);
+        const char *own = tw_fpga_index(printer, axis, offset[axis] - table->box.lo[axis]);
         if (p->program->domain.periodic[axis])
             own = tw_unit_format(p->unit, "wrap_%c(%s)", tw_axis_letter(printer, axis), own);
         index = *index ? tw_unit_format(p->unit, "(%s) * %lld + %s", index,

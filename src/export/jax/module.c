@@ -8,7 +8,6 @@
 #include "exec/memory.h"
 #include "exec/systems.h"
 #include "export/jax/jax.h"
-#include "export/jax/line_axis.h"
 #include "sim/control/automatic.h"
 
 enum { DEFAULT_TILE = 512 };
@@ -264,7 +263,7 @@ static tw_status choose_solver(tw_simulation *sim, const tw_task *task, const tw
     if (!system->steady) TW_TRY(tw_preview_coefficients(sim->exec, task, error));
     TW_TRY(tw_system_open(sim->exec, task, system, error));
     tw_error why;
-    tw_status status = tw_find_line_axis(&sim->exec->systems[system->index].matrix, line_axis, &why);
+    tw_status status = tw_direct_line_axis(&sim->exec->systems[system->index].matrix, line_axis, &why);
     if (status == TW_OK) return TW_OK;
     return tw_fail_at(sim->compiled, error, status, task->at,
                       "target jax has no `multigrid`, and the solver `direct` does not fit: %s", why.message);

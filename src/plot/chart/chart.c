@@ -18,7 +18,7 @@ typedef struct page {
 } page;
 
 static bool is_sound_axis(const tw_chart_axis *axis) {
-    tw_scale scale = {.log = axis->log};
+    tw_axis_scale scale = {.log = axis->log};
     double span = tw_scale_units(&scale, axis->to) - tw_scale_units(&scale, axis->from);
     return axis->from == axis->to || isnormal(span);
 }

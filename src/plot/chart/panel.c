@@ -17,17 +17,17 @@ bool tw_panel_has_colours(const tw_chart_panel *panel) {
     return has_image(panel);
 }
 
-static tw_scale empty_scale(const tw_chart_axis *axis) {
-    return (tw_scale){{INFINITY, -INFINITY}, axis->log};
+static tw_axis_scale empty_scale(const tw_chart_axis *axis) {
+    return (tw_axis_scale){{INFINITY, -INFINITY}, axis->log};
 }
 
-static void widen(tw_scale *scale, double value) {
+static void widen(tw_axis_scale *scale, double value) {
     double units = tw_scale_units(scale, value);
     scale->range = (tw_range){fmin(scale->range.lo, units), fmax(scale->range.hi, units)};
 }
 
 /* Takes the caller's range if there is one, and otherwise leaves a margin, a share of the span, around the data. */
-static void settle(tw_scale *scale, const tw_chart_axis *axis, double margin) {
+static void settle(tw_axis_scale *scale, const tw_chart_axis *axis, double margin) {
     tw_range r = scale->range;
     if (axis->from != axis->to) {
         scale->range = (tw_range){tw_scale_units(scale, axis->from), tw_scale_units(scale, axis->to)};
@@ -136,7 +136,7 @@ static uint32_t raster_colour(const void *context, int x, int y) {
     return tw_plot_shade(r->plot, r->pixels[row * r->columns + column]);
 }
 
-static tw_plot_axis axis_of(tw_scale scale, const tw_chart_axis *given) {
+static tw_plot_axis axis_of(tw_axis_scale scale, const tw_chart_axis *given) {
     return (tw_plot_axis){.scale = scale, .label = given->label, .overhang = OVERHANG, .has_grid = true};
 }
 

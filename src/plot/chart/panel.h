@@ -11,7 +11,7 @@ typedef struct tw_plot {
     const tw_chart_panel *panel;
     tw_canvas *canvas;
     tw_rectangle area;
-    tw_scale x, y, colour;
+    tw_axis_scale x, y, colour;
     tw_colour_map map;
 } tw_plot;
 

@@ -1,8 +1,7 @@
-#include "export/jax/line_axis.h"
-
+/* Tells a caller how the `direct` solver would treat a matrix, without solving anything. */
 #include "solve/direct/direct.h"
 
-tw_status tw_find_line_axis(const tw_matrix *matrix, int *axis, tw_error *error) {
+tw_status tw_direct_line_axis(const tw_matrix *matrix, int *axis, tw_error *error) {
     tw_pool pool = {0};
     tw_direct direct = {0};
     tw_band *bands = tw_pool_take(&pool, matrix->band_count, sizeof *bands);
