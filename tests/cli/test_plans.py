@@ -1,6 +1,7 @@
 """The plan that `check` reports, and the tuned path on grids that do not fit in the cache."""
 
 import platform
+import re
 import shutil
 
 import pytest
@@ -93,8 +94,7 @@ set steps = 3
 
 
 def test_fields_on_different_points_share_a_temporary(tilewave):
-    report = tilewave.call("check", tilewave.save(ACOUSTICS)).stdout
-    assert "shared'1 =" in report
-    assert "shared'2 =" not in report
+    report = tilewave.call("check", tilewave.save(ACOUSTICS), env={"TILEWAVE_DUMP_IR": "redundancy"}).stderr
+    assert len(re.findall(r"^ +shared\.\d+ = ", report, re.M)) == 1
     expected = tilewave.arrays(ACOUSTICS, "--backend", "reference")
     assert_same_bits(tilewave.arrays(ACOUSTICS, env={"TILEWAVE_TILE": "3,2,5"}), expected)

@@ -15,9 +15,10 @@ PLANS = [(1, "off"), (3, "off"), (1, "4,8,16"), (2, "4,8,16"), (3, "7,5,33"), (7
 @pytest.mark.parametrize("name", SIDES)
 def test_every_plan_gives_the_bits_of_the_reference(tilewave, name, precision):
     run = [ROOT / f"bench/{name}.pde", "--set", f"n={SIDES[name]}", "--steps", 23, "--precision", precision]
-    expected = tilewave.arrays(*run, "--backend", "reference")
+    status = 3 if (name, precision) == ("heat3d", "f16") else 0  # rounding swallows its updates, and the run says so
+    expected = tilewave.arrays(*run, "--backend", "reference", status=status)
     for threads in (1, 2, 3, 7):
-        assert_same_bits(tilewave.arrays(*run, "--threads", threads), expected, f"on {threads} threads")
+        assert_same_bits(tilewave.arrays(*run, "--threads", threads, status=status), expected, f"on {threads} threads")
     for threads, tile in PLANS:
-        actual = tilewave.arrays(*run, "--threads", threads, env={"TILEWAVE_TILE": tile})
+        actual = tilewave.arrays(*run, "--threads", threads, env={"TILEWAVE_TILE": tile}, status=status)
         assert_same_bits(actual, expected, f"on {threads} threads with tile {tile}")

@@ -92,11 +92,24 @@ static void remember_ranges(tw_simulation *sim, const tw_interval *ranges) {
         sim->accuracy.variations[i].greatest = fmax(sim->accuracy.variations[i].greatest, ranges[i].hi - ranges[i].lo);
 }
 
+/* The logarithm of the factor by which Euler's steps so far have amplified an oscillation of this frequency. */
+static double e_folds_so_far(const tw_simulation *sim, double frequency) {
+    double turn = frequency * tw_simulation_dt(sim);
+    return (double)sim->steps * log1p(turn * turn) / 2;
+}
+
+/* An implicit method can overshoot with no instability, as ADI rings after a jump. So the terms that it takes
+ * explicitly are blamed only if they can have amplified something. */
+static bool can_have_grown(const tw_simulation *sim) {
+    if (sim->scheme->integrator->kind != TW_INTEGRATOR_IMPLICIT || !sim->stability.why_none) return true;
+    double elapsed = (double)sim->steps * tw_simulation_dt(sim);
+    return e_folds_so_far(sim, sim->stability.radius) + sim->stability.growth * elapsed > 0.5;
+}
+
 /* Whether the terms that an implicit method takes explicitly have been amplifying a uniform oscillation. The implicit
  * terms may hold it down, so some unknown must also have outgrown every variation that it had at earlier rehearsals. */
 static bool is_spiralling_out(const tw_simulation *sim, const tw_interval *start, const tw_interval *given) {
-    double turn = sim->stability.oscillation * tw_simulation_dt(sim);
-    double e_folds = (double)sim->steps * log1p(turn * turn) / 2;
+    double e_folds = e_folds_so_far(sim, sim->stability.oscillation);
     for (int i = 0; i < sim->scheme->unknowns.count && e_folds > 1.5; i++) {
         double earlier = sim->accuracy.variations[i].greatest;
         if (earlier > 0 && hull_width(start[i], given[i]) > 1.5 * earlier) return true;
@@ -126,7 +139,7 @@ static tw_status compare_rehearsals(tw_simulation *sim, const tw_saved_state *sa
     remember_ranges(sim, start);
     if (status != TW_OK) return status == TW_DIVERGED ? TW_OK : status; /* the equations themselves end here */
     int unstable = as_given == TW_OK ? find_unstable(sim, start, given, stable, tolerated) : 0;
-    if (unstable >= 0) return fail_as_unstable(sim, unstable, error);
+    if (unstable >= 0 && (as_given != TW_OK || can_have_grown(sim))) return fail_as_unstable(sim, unstable, error);
     for (int i = 0; i < count; i++)
         sim->accuracy.variations[i].greatest =
             fmax(sim->accuracy.variations[i].greatest, hull_width(start[i], stable[i]));
