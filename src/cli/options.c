@@ -7,8 +7,8 @@
 
 /* Goes through the options of a group that a command takes. */
 #define EACH_OPTION(option, group, syntax)                                                                             \
-    for (const cli_option *option = next_taken(syntax, (group)->options); option;                                      \
-         option = next_taken(syntax, (option) + 1))
+    for (const cli_option *(option) = next_taken(syntax, (group)->options); (option);                                  \
+         (option) = next_taken(syntax, (option) + 1))
 
 static const cli_option *next_taken(const cli_syntax *syntax, const cli_option *option) {
     for (; option && option->name; option++)

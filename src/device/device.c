@@ -13,7 +13,8 @@
 
 extern const char tw_device_prelude[];
 
-static const tw_driver *const drivers[] = {[TW_CUDA] = &tw_driver_cuda, [TW_OPENCL] = &tw_driver_opencl};
+enum { DEVICE_KINDS = TW_OPENCL + 1 };
+static const tw_driver *const drivers[DEVICE_KINDS] = {[TW_CUDA] = &tw_driver_cuda, [TW_OPENCL] = &tw_driver_opencl};
 
 struct tw_device {
     const tw_driver *driver;
@@ -50,7 +51,7 @@ struct tw_recording {
 
 /* For each kind of device, the process in which its driver started, or 0. A driver's threads do not pass to a forked
  * child, which would wait for them for ever. */
-static _Atomic pid_t driver_processes[TW_COUNT(drivers)];
+static _Atomic pid_t driver_processes[DEVICE_KINDS];
 
 static tw_status require_own_driver(tw_device_kind kind, tw_error *error) {
     pid_t starter = 0;
@@ -67,7 +68,7 @@ const char *tw_device_kind_name(tw_device_kind kind) {
 }
 
 bool tw_device_kind_named(const char *name, tw_device_kind *kind) {
-    for (int i = 0; i < TW_COUNT(drivers); i++)
+    for (int i = 0; i < DEVICE_KINDS; i++)
         if (!strcmp(name, drivers[i]->name)) {
             *kind = (tw_device_kind)i;
             return true;

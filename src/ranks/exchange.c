@@ -50,14 +50,21 @@ static void copy_rows(row_cursor from, row_cursor to, int64_t count, int64_t byt
     for (int64_t row = 0; row < count; row++) memcpy(take_row(&to), take_row(&from), (size_t)bytes);
 }
 
+static void add_doubles(const double *from, double *to, int64_t length) {
+#pragma omp simd
+    for (int64_t i = 0; i < length; i++) to[i] += from[i];
+}
+
+static void add_floats(const float *from, float *to, int64_t length) {
+#pragma omp simd
+    for (int64_t i = 0; i < length; i++) to[i] += from[i];
+}
+
 static void add_row(tw_type type, const void *from, void *to, int64_t length) {
-    if (type == TW_F64) {
-#pragma omp simd
-        for (int64_t i = 0; i < length; i++) ((double *)to)[i] += ((const double *)from)[i];
-    } else {
-#pragma omp simd
-        for (int64_t i = 0; i < length; i++) ((float *)to)[i] += ((const float *)from)[i];
-    }
+    if (type == TW_F64)
+        add_doubles(from, to, length);
+    else
+        add_floats(from, to, length);
 }
 
 /* Denormals are flushed to zero, as in all arithmetic on fields. */

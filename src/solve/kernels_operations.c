@@ -53,10 +53,11 @@ static double *values_from(const tw_vector *handle, int64_t start) {
     return handle ? handle->values + start : NULL;
 }
 
-/* The operands for a whole line of any grid, which do not include the problem's vectors. */
+/* The operands for a whole line of any grid, which do not include the problem's vectors. An operation
+ * with no input works in place. */
 SPECIALISED tw_pointwise_operands operands_of_line(const tw_vector_op *op, int64_t line) {
     int64_t start = line * op->matrix->pitch;
-    return (tw_pointwise_operands){.in = values_from(op->in, start),
+    return (tw_pointwise_operands){.in = (op->in ? op->in : op->out)->values + start,
                                    .out = op->out->values + start,
                                    .weight = tw_stencil_entries(op->matrix, line, TW_SLOT_WEIGHT),
                                    .alpha = op->alpha};

@@ -37,9 +37,9 @@ static bool is_own(int axis, int index) {
 }
 
 #define EACH_POINT(i, j, k)                                                                                            \
-    for (int i = 0; i < PLANES; i++)                                                                                   \
-        for (int j = 0; j < ROWS; j++)                                                                                 \
-            for (int k = 0; k < COLUMNS; k++)
+    for (int(i) = 0; (i) < PLANES; (i)++)                                                                              \
+        for (int(j) = 0; (j) < ROWS; (j)++)                                                                            \
+            for (int(k) = 0; (k) < COLUMNS; (k)++)
 
 static void begin(transpose *t) {
     int own = tw_ranks_own(world);

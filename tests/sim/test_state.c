@@ -53,7 +53,7 @@ static void a_restored_simulation_repeats_its_bits(void **state) {
 }
 
 #define CASE(title, text)                                                                                              \
-    { .name = title, .test_func = a_restored_simulation_repeats_its_bits, .initial_state = AXIS text }
+    { .name = (title), .test_func = a_restored_simulation_repeats_its_bits, .initial_state = AXIS text }
 
 #define REACTION                                                                                                       \
     "field u = 0.2 + 0.1*sin(2*pi*x)\nfield v = 1\n"                                                                   \

@@ -160,8 +160,10 @@ static bool is_coarsest(const tw_stencil *matrix) {
 
 static void list_levels_in_arena(const multigrid *self) {
     tw_device_arena *arena = self->problem->arena;
-    tw_vector *vectors[] = {self->work.shadow, self->work.p, self->work.v, self->work.t};
-    for (int i = 0; i < TW_COUNT(vectors); i++) tw_device_arena_add_vector(arena, &self->scaled, vectors[i], false);
+    tw_device_arena_add_vector(arena, &self->scaled, self->work.shadow, false);
+    tw_device_arena_add_vector(arena, &self->scaled, self->work.p, false);
+    tw_device_arena_add_vector(arena, &self->scaled, self->work.v, false);
+    tw_device_arena_add_vector(arena, &self->scaled, self->work.t, false);
     for (const level *at = self->levels; at->matrix; at++) {
         int64_t points = tw_stencil_points(at->matrix);
         tw_device_arena_add_stencil(arena, at->matrix);
