@@ -10,4 +10,4 @@ let F = s*s[y+1] + h
 next u = u - dt*d(h,x)
 next v = v - dt*d(h,y)
 next h = h - dt*(F - F[y-1] + F[y-2]/9 + d(u,x) + d(v,y))
-set dt = 0.01
+set dt = 0.001
