@@ -55,6 +55,8 @@ endfunction()
 
 tilewave_device_test(device tw_device)
 tilewave_embed(test_device test_device_kernels kernels.cu)
+tilewave_device_test(division tw_backend CUDA_ONLY)
+tilewave_embed(test_division test_division_kernel division_check.cu)
 # It forces shapes of fused kernel on random models, past the planner's budget of registers.
 tilewave_device_test(random_on_device tw_sim CUDA_ONLY MAY_SPILL ../exec/random_model.c)
 tilewave_device_test(speculation tw_sim CUDA_ONLY MAY_SPILL ../exec/random_model.c)

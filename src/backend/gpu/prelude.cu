@@ -115,7 +115,9 @@ TW_FUNCTION i64 within(i64 index, i64 lo, i64 hi) {
 
 /* results[0] keeps the complement of the least (call, variable, place) that stored a value which is not finite. */
 TW_FUNCTION void watch(TW_GLOBAL u64 *results, real value, int number, int variable, i64 place) {
-    if (!(fabs(value) <= LARGEST)) atomic_max_64(results, ~((u64)number << 50 | (u64)variable << 40 | (u64)place));
+    if (fabs(value) <= LARGEST) return;
+    const u64 key = ~((u64)number << 50 | (u64)variable << 40 | (u64)place);
+    if (key > *(TW_GLOBAL volatile u64 *)results) atomic_max_64(results, key); /* a whole grid may be not finite */
 }
 
 /* ---- Reductions, in the order that backend/reduce.c has: 16 lanes take each aligned run of 512 points of a row. ---- */

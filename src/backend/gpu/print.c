@@ -75,6 +75,8 @@ void tw_gpu_print_operation(tw_text *text, const tw_instruction *step) {
     switch (op) {
     case TW_NEGATE: tw_text_add(text, "-v%d", a); break;
     case TW_ABS: tw_text_add(text, "fabs(v%d)", a); break;
+    case TW_DIVIDE: tw_text_add(text, "quotient(v%d, v%d)", a, b); break;
+    case TW_SQRT: tw_text_add(text, "square_root(v%d)", a); break;
     case TW_FMA: tw_text_add(text, "fma(v%d, v%d, v%d)", a, b, c); break;
     case TW_WHERE: tw_text_add(text, "v%d != 0 ? v%d : v%d", a, b, c); break;
     case TW_NOT: tw_text_add(text, "v%d == 0", a); break;

@@ -1,6 +1,7 @@
 /* The PTX instructions that kernels write as inline assembly, after the PTX ISA's own description of each. An `asm`
  * holds one instruction, and lists its operands in the order that the instruction takes them; an accumulator may be
  * listed once, with "+". To support another instruction, add a row to the table at the end. */
+#include <math.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -189,6 +190,22 @@ static void widen_f16(const instruction *call) {
     *(float *)call->operands[0] = tw_f16_decode(*(const unsigned short *)call->operands[1]);
 }
 
+static void estimate_float(const instruction *call) {
+    double a = single(call, 1);
+    *(float *)call->operands[0] = (float)(1 / (strstr(call->text, "rsqrt") ? sqrt(a) : a));
+}
+
+/* It reads and writes only the upper 32 bits. */
+static void estimate_double(const instruction *call) {
+    const uint64_t upper = ~(uint64_t)UINT32_MAX;
+    union {
+        uint64_t bits;
+        double value;
+    } a = {*(const uint64_t *)call->operands[1] & upper};
+    a.value = 1 / (strstr(call->text, "rsqrt") ? sqrt(a.value) : a.value);
+    *(uint64_t *)call->operands[0] = a.bits & upper;
+}
+
 static void multiply_add_wide(const instruction *call) {
     *(uint64_t *)call->operands[0] = *(const uint64_t *)call->operands[3] + (uint64_t)word(call, 1) * word(call, 2);
 }
@@ -207,6 +224,10 @@ void fibre_ptx(const char *text, void *const *operands, int count) {
         void (*run)(const instruction *);
     } known[] = {{"mad.wide.u32", multiply_add_wide},
                  {"add.u64", add_wide},
+                 {"rcp.approx.ftz.f32", estimate_float},
+                 {"rsqrt.approx.ftz.f32", estimate_float},
+                 {"rcp.approx.ftz.f64", estimate_double},
+                 {"rsqrt.approx.ftz.f64", estimate_double},
                  {"m16n8k16.row.col.f32.bf16.bf16.f32", multiply_halves},
                  {"m16n8k16.row.col.f32.f16.f16.f32", multiply_halves},
                  {"m16n8k8.row.col.f32.tf32.tf32.f32", multiply_tf32},
