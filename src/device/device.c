@@ -231,9 +231,9 @@ void tw_device_add_prelude(tw_text *text) {
     tw_text_add(text, "%s\n", tw_device_prelude);
 }
 
-static tw_status compile(tw_device *device, const char *source, bool flushing, tw_module **module, tw_error *error) {
-    *module = NULL;
-    TW_TRY(outcome(device, error));
+/* It changes nothing in the device, so several threads may call it at once. */
+static tw_status build_module(const tw_device *device, const char *source, bool flushing, tw_module **module,
+                              tw_error *error) {
     tw_text text = {0};
     tw_device_add_prelude(&text);
     tw_text_add(&text, "#line 1\n%s", source);
@@ -242,22 +242,45 @@ static tw_status compile(tw_device *device, const char *source, bool flushing, t
                            ? tw_fail_memory(error)
                            : device->driver->compile(device->queue, text.data, flushing, &made->handle, error);
     free(text.data);
-    if (status != TW_OK) {
+    if (status == TW_OK)
+        *module = made;
+    else
         free(made);
-        return status;
+    return status;
+}
+
+static tw_status compile(tw_device *device, const char *const *sources, int count, bool flushing, tw_module **modules,
+                         tw_error *error) {
+    for (int i = 0; i < count; i++) modules[i] = NULL;
+    TW_TRY(outcome(device, error));
+    tw_status status = TW_OK;
+#pragma omp parallel for num_threads(count) if (count > 1)
+    for (int i = 0; i < count; i++) {
+        tw_error why;
+        tw_status built = build_module(device, sources[i], flushing, &modules[i], &why);
+#pragma omp critical(tw_device_compile)
+        if (built != TW_OK) status = tw_fail(error, built, "%s", why.message);
     }
-    made->device = device;
-    made->next = device->modules;
-    *module = device->modules = made;
-    return TW_OK;
+    for (int i = 0; i < count; i++) {
+        if (!modules[i]) continue;
+        modules[i]->device = device;
+        modules[i]->next = device->modules;
+        device->modules = modules[i];
+    }
+    return status;
 }
 
 tw_status tw_device_compile(tw_device *device, const char *source, tw_module **module, tw_error *error) {
-    return compile(device, source, false, module, error);
+    return compile(device, &source, 1, false, module, error);
 }
 
 tw_status tw_device_compile_flushing(tw_device *device, const char *source, tw_module **module, tw_error *error) {
-    return compile(device, source, true, module, error);
+    return compile(device, &source, 1, true, module, error);
+}
+
+tw_status tw_device_compile_each(tw_device *device, const char *const *sources, int count, tw_module **modules,
+                                 tw_error *error) {
+    return compile(device, sources, count, true, modules, error);
 }
 
 tw_status tw_module_kernel(tw_module *module, const char *name, tw_device_kernel **kernel, tw_error *error) {

@@ -99,6 +99,9 @@ void tw_device_add_prelude(tw_text *text);
 tw_status tw_device_compile(tw_device *device, const char *source, tw_module **module, tw_error *error);
 /* The same, but denormal floats count as zero, as they do in the CPU's kernels. Denormal doubles may not. */
 tw_status tw_device_compile_flushing(tw_device *device, const char *source, tw_module **module, tw_error *error);
+/* As tw_device_compile_flushing, for several sources at once, with a thread for each. */
+tw_status tw_device_compile_each(tw_device *device, const char *const *sources, int count, tw_module **modules,
+                                 tw_error *error);
 tw_status tw_module_kernel(tw_module *module, const char *name, tw_device_kernel **kernel, tw_error *error);
 
 typedef struct tw_kernel_facts {

@@ -139,9 +139,11 @@ static void print_reduction(const tw_gpu_printer *p) {
                 "    for (i64 group = TW_BLOCK_X; group * (THREADS / LANES) < run_count(box); group += TW_BLOCKS_X) {\n"
                 "        const region run = run_of(box, group * (THREADS / LANES) + TW_THREAD_X / LANES);\n"
                 "        const i64 i = run.lo[0], j = run.lo[1];\n%s"
+                "#pragma unroll %d\n"
                 "        for (i64 k = run.lo[2] + TW_THREAD_X %% LANES; k < run.hi[2]; k += LANES) {\n"
                 "            real out[1];\n",
-                adds ? "TW_SHARED double lanes[THREADS]" : "u64 key = 0", adds ? "        double sum = 0;\n" : "");
+                adds ? "TW_SHARED double lanes[THREADS]" : "u64 key = 0", adds ? "        double sum = 0;\n" : "",
+                2 * tw_gpu_rows_at_once(p->task));
     print_call(p, "            OWN(compute)", "call, i, j, k, out");
     if (adds) {
         tw_text_add(p->text, "            sum += (double)out[0]");

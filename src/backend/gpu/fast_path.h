@@ -7,7 +7,7 @@
 #include "backend/gpu/fused.h"
 #include "base/cache.h"
 
-enum { TW_FUSED_CANDIDATES = 24 };
+enum { TW_FUSED_CANDIDATES = 24, TW_FUSED_MOST_TRIALS = 8 };
 
 typedef struct tw_fused_candidate {
     tw_fused_shape shape;
@@ -19,12 +19,14 @@ typedef struct tw_fused_candidate {
 typedef struct tw_fused_ranking {
     tw_fused_candidate candidates[TW_FUSED_CANDIDATES];
     int count;
+    double general_cycles; /* the estimate for the general path */
     const char *why_none;
 } tw_fused_ranking;
 
 /* A fused kernel that is ready to launch. It is {0} for the general path. */
 typedef struct tw_fused_kernel {
     tw_fused *fused;
+    int candidate;
     tw_device_kernel *kernel;
     tw_address tiles[TW_FUSED_PARTS];
     int tile_counts[TW_FUSED_PARTS]; /* only the whole has any, unless overlapping an exchange should pay */
@@ -34,7 +36,7 @@ typedef struct tw_fused_kernel {
 typedef struct tw_fused_progress {
     int best;       /* among the candidates; their count stands for the general path */
     int next;       /* the candidate to try next */
-    int trials;     /* so far */
+    int trials;     /* of fused kernels so far; one more than the most once the general path has had its turn */
     double spilled; /* the least pressure at which a candidate has spilled */
 } tw_fused_progress;
 
@@ -45,8 +47,10 @@ typedef struct tw_gpu_fast_path {
     tw_fused_progress progress;
     tw_cache_key name;
     tw_fused_kernel best;
+    tw_fused_kernel rivals[TW_FUSED_MOST_TRIALS]; /* that are compiled, and wait for their trials, in order */
+    int rival_count;
     double best_seconds_a_step; /* 0 until it is timed */
-    double stepping, tuning;    /* the seconds spent on each */
+    double stepping, compiling; /* the seconds spent on each */
     tw_address *spares;         /* by buffer: the second array that an output is written to */
     tw_address *maps;           /* by task */
     tw_address starts;

@@ -1,17 +1,20 @@
-/* Estimates a fused kernel's registers and time, to rank shapes before any is compiled. The figures are an H100's.
- * They only give the order in which shapes are tried: the compiler says whether one spills, and the clock whether it
- * is fast. */
+/* Estimates a fused kernel's registers and time, to rank shapes before any is compiled. The figures were fitted
+ * to the times of some 700 kernels on an H100. They only give the order in which shapes are tried: the compiler says
+ * whether one spills, and the clock whether it is fast. */
 #include <math.h>
 
 #include "backend/gpu/fused.h"
 
 enum { PROCESSORS = 132, REGISTER_FILE = 65536, SHARED_BYTES = 227 << 10, MOST_THREADS = 1024, SCHEDULERS = 4 };
-enum { BASE_REGISTERS = 32, MOST_TEMPORARIES = 24, CACHED_INSTRUCTIONS = 2000 };
+enum { BASE_REGISTERS = 32, MOST_TEMPORARIES = 24, CACHED_INSTRUCTIONS = 1600 };
 
 /* In bytes a cycle, and the bytes that the second cache keeps. */
-static const double memory_rate = 1450, cache_rate = 2800, cache_bytes = 24e6;
-/* In cycles: a launch of a fused kernel, one in a graph, and the wait at a barrier. */
-static const double launch_cycles = 7000, replay_cycles = 4000, barrier_cycles = 60;
+static const double memory_rate = 1200, cache_rate = 2800, cache_bytes = 24e6;
+/* In cycles: a launch of a fused kernel, one in a graph, and what a block loses at a barrier and in the loads after it.
+ */
+static const double launch_cycles = 4500, replay_cycles = 4000, barrier_cycles = 560;
+/* In slots of a scheduler: an exchange, a move between registers, and an operation on doubles. */
+static const double exchange_slots = 3.2, move_slots = 1.9, double_slots = 2.5;
 
 static double operations_in(const tw_task *task) {
     const tw_formula *formula = &task->formulas[TW_INTERIOR];
@@ -22,7 +25,7 @@ static double operations_in(const tw_task *task) {
         if (op == TW_RANDOM)
             count += 80;
         else
-            count += op == TW_DIVIDE || op == TW_SQRT ? 10 : 1;
+            count += op == TW_DIVIDE ? 17 : op == TW_SQRT ? 12 : 1;
     }
     return count;
 }
@@ -45,15 +48,15 @@ static double exchanges_of(const tw_fused *fused, const tw_fused_stage *stage) {
 }
 
 typedef struct work {
-    double arithmetic, exchanges, others; /* instructions of a thread, for a plane or a resident step */
-    int kept, temporaries;                /* values of each cell, and of the thread */
+    double arithmetic, exchanges, moves, others; /* instructions of a thread, for a plane or a resident step */
+    int kept, temporaries;                       /* values of each cell, and of the thread */
     int rings;
 } work;
 
 static work work_of(const tw_fused *fused) {
     const tw_fused_shape *shape = &fused->shape;
     int points = shape->rows * shape->cells;
-    work sum = {.others = 30.0 / fused->batch};
+    work sum = {.others = 26.0 / fused->batch};
     TW_EACH (stage, fused->stages) {
         if (!stage->is_bulk || stage->routine) continue;
         sum.arithmetic += operations_in(stage->task) * points;
@@ -63,12 +66,12 @@ static work work_of(const tw_fused *fused) {
     TW_EACH (node, fused->nodes) {
         int queued = __builtin_popcountll(node->queue);
         sum.kept += queued + (shape->is_resident && tw_fused_is_loaded(node));
-        if (queued >= shape->unroll) sum.others += (double)queued * points * words_in(fused->grid) / shape->unroll;
+        if (queued >= shape->unroll) sum.moves += (double)queued * points * words_in(fused->grid) / shape->unroll;
         if (!node->ring.rows) continue;
         sum.rings++;
         sum.exchanges +=
             (shape->is_resident ? 1.0 : 2.0) * __builtin_popcount(node->ring.rows) * shape->cells / fused->vector;
-        sum.others += 6.0 / fused->batch;
+        sum.others += 11.0 / fused->batch;
     }
     return sum;
 }
@@ -120,21 +123,28 @@ int tw_fused_blocks_at_once(const tw_fused *fused, int registers, int64_t shared
     return (int)tw_max(1, tw_min(tw_min(by_registers, by_shared), tw_min(MOST_THREADS / threads, MOST_BLOCKS)));
 }
 
+/* The cycles in which so many warps on a multiprocessor take a plane. With few, the latency of each one shows. */
+static double plane_cycles(const tw_fused *fused, const work *sum, double warps) {
+    double slots = sum->arithmetic + exchange_slots * sum->exchanges + move_slots * sum->moves + sum->others;
+    if (words_in(fused->grid) == 2) slots = fmax(slots, double_slots * sum->arithmetic);
+    double instructions = sum->arithmetic + sum->exchanges + sum->moves + sum->others;
+    if (instructions * fused->shape.unroll > CACHED_INSTRUCTIONS) slots *= 1.25;
+    double throughput = warps * hypot(slots / SCHEDULERS, 0.73 * sum->exchanges);
+    return hypot(throughput, 1.1 * slots + barrier_cycles / fused->batch);
+}
+
 void tw_fused_estimate(tw_fused *fused) {
     const tw_fused_shape *shape = &fused->shape;
     work sum = work_of(fused);
-    int threads = tw_fused_threads(shape);
     fused->registers = registers_of(fused, &sum);
     fused->blocks = tw_fused_blocks_at_once(fused, fused->registers, SHARED_BYTES);
 
-    double planes = 0, instructions = sum.arithmetic + sum.exchanges + sum.others;
+    double planes = 0;
     int tiles = tw_fused_list_tiles(fused, TW_FUSED_WHOLE, PROCESSORS * fused->blocks, NULL, &planes);
-    double warps = (double)tw_min(fused->blocks, tw_blocks_for(tiles, PROCESSORS)) * threads / TW_WARP;
-    double issue = fmax(fmax(instructions, sum.arithmetic * words_in(fused->grid)), 2 * SCHEDULERS * sum.exchanges);
-    if (instructions * shape->unroll > CACHED_INSTRUCTIONS) issue *= 1.2;
-    double plane = issue * fmax(warps / SCHEDULERS, 2) + barrier_cycles / fused->batch;
-    double memory = cycles_to_move(fused->grid, bytes_of_pass(fused)) * (shape->ahead > 1 ? 1 : 1.1);
-    double pass = shape->is_resident ? plane * planes * shape->steps + memory : overlapped(plane * planes, memory);
+    double blocks = (double)tw_min(fused->blocks, tw_blocks_for(tiles, PROCESSORS));
+    double compute = planes * plane_cycles(fused, &sum, blocks * tw_fused_threads(shape) / TW_WARP);
+    double memory = cycles_to_move(fused->grid, bytes_of_pass(fused)) * (shape->ahead > 1 ? 1 : 1.13);
+    double pass = shape->is_resident ? compute * shape->steps + memory : overlapped(compute, memory);
     fused->cycles = (pass + launch_cycles) / shape->steps;
 }
 
@@ -152,7 +162,7 @@ double tw_fused_general_cycles(const tw_grid *grid, const tw_routine *step) {
         }
         double issue = fmax(operations_in(task) * words_in(grid), 20 + 2 * task->formulas[TW_INTERIOR].count);
         cycles += replay_cycles + overlapped(issue * points / (TW_WARP * SCHEDULERS * PROCESSORS),
-                                             1.2 * cycles_to_move(grid, bytes * points));
+                                             cycles_to_move(grid, bytes * points));
     }
     return cycles;
 }

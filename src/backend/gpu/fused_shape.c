@@ -23,7 +23,6 @@ typedef struct search {
     tw_fused_ranking *ranking;
     int vector; /* cells in 16 bytes */
     int64_t step_length;
-    double general_cycles;
     int nearest; /* how many of the hurdles the best failure has passed */
     tw_status status;
     tw_error *error;
@@ -106,7 +105,7 @@ static bool consider(search *s, tw_fused_shape shape) {
     if (!fits) return refuse(s, 2, "the step's planes do not fit in shared memory");
     if (candidate.pressure > 1 && !tw_fused_shape_is_forced())
         return refuse(s, 2, "the step's planes do not fit in registers");
-    if (candidate.cycles < general_advantage * s->general_cycles || tw_fused_has_setting())
+    if (candidate.cycles < general_advantage * s->ranking->general_cycles || tw_fused_has_setting())
         add_candidate(s->ranking, candidate);
     else
         refuse(s, 3, "the tiles that fit would overlap too much to pay");
@@ -244,12 +243,12 @@ tw_status tw_fused_rank_shapes(const tw_grid *grid, const tw_engine_options *opt
     const tw_program *program = grid->program;
     *ranking = (tw_fused_ranking){.why_none = tw_fused_obstacle(grid, options)};
     if (ranking->why_none) return TW_OK;
+    ranking->general_cycles = tw_fused_general_cycles(grid, options->step);
     search s = {.grid = grid,
                 .options = options,
                 .device = device,
                 .ranking = ranking,
                 .vector = 16 / (int)tw_type_size(program->type),
-                .general_cycles = tw_fused_general_cycles(grid, options->step),
                 .error = error};
     TW_EACH (task, options->step->tasks)
         if (!(*task)->on_wall && !tw_box_is_empty(&(*task)->box)) s.step_length += (*task)->formulas[TW_INTERIOR].count;

@@ -9,7 +9,7 @@
 enum { MOST_WAVES = 12 };
 
 /* Roughly what a plane costs, against one in the interior, if it meets a side wall, or a source or a receiver. */
-static const double side_cost = 1.1, island_cost = 1.6;
+static const double side_cost = 1.1, side_cost_3d = 1.3, island_cost = 3;
 
 static int column_count(const tw_fused *fused) {
     return fused->tiles[0].count * fused->tiles[1].count * fused->tiles[2].count;
@@ -27,13 +27,16 @@ static double share_of_planes(const tw_box *column, const tw_box *box) {
     return tw_box_is_empty(&both) ? 0 : (double)(both.hi[0] - both.lo[0]) / (double)(column->hi[0] - column->lo[0]);
 }
 
-/* On three axes all columns are cut alike, so that neighbours read their overlap together and the cache serves it. */
+/* On three axes the columns at the walls are cut like the rest, so that neighbours read their overlap together and the
+ * cache serves it. */
 static double cost_of(const tw_fused *fused, int column) {
-    if (fused->rank != 2) return 1;
     tw_box box = fused->cover;
-    box.lo[1] = origin_along(fused, 1, column);
-    box.hi[1] = box.lo[1] + fused->tiles[1].size;
-    double share = 0, cost = box.lo[1] < fused->interior.lo[1] || box.hi[1] > fused->interior.hi[1] ? side_cost : 1;
+    for (int axis = 1; axis < fused->rank; axis++) {
+        box.lo[axis] = origin_along(fused, axis, column);
+        box.hi[axis] = box.lo[axis] + fused->tiles[axis].size;
+    }
+    bool is_side = box.lo[1] < fused->interior.lo[1] || box.hi[1] > fused->interior.hi[1];
+    double share = 0, cost = is_side && fused->rank == 2 ? side_cost : 1;
     TW_EACH (island, fused->islands) share += share_of_planes(&box, island);
     TW_EACH (receiver, fused->receivers) share += share_of_planes(&box, &receiver->box);
     return share > 0.1 ? island_cost : cost;
@@ -119,6 +122,11 @@ static int list_resident(const tw_fused *fused, int slots, tw_fused_tile *tiles,
     return count;
 }
 
+static bool has_side_walls(const tw_fused *fused) {
+    const bool *periodic = fused->grid->program->domain.periodic;
+    return !periodic[1] || !periodic[2];
+}
+
 int tw_fused_list_tiles(const tw_fused *fused, tw_fused_part part, int slots, tw_fused_tile *tiles, double *planes) {
     if (fused->shape.is_resident) return part == TW_FUSED_INNER ? 0 : list_resident(fused, slots, tiles, planes);
     double total = 0, best = 0, least = INFINITY, longest = 0;
@@ -126,11 +134,14 @@ int tw_fused_list_tiles(const tw_fused *fused, tw_fused_part part, int slots, tw
         ranges own = planes_in(fused, part, column);
         total += cost_of(fused, column) * (double)(own.length[0] + own.length[1]);
     }
+    /* The last wave lasts as long as its slowest tile, which on three axes is one at a wall. */
+    double straggler = fused->rank == 3 && has_side_walls(fused) ? side_cost_3d - 1 : 0;
     for (int waves = 1; waves <= MOST_WAVES && total > 0; waves++) {
         double density = (double)waves * slots / total;
         int count = cut(fused, part, density, NULL, &longest);
-        if (tw_blocks_for(count, slots) * longest >= least) continue;
-        least = tw_blocks_for(count, slots) * longest;
+        double time = (tw_blocks_for(count, slots) + straggler) * longest;
+        if (time >= least) continue;
+        least = time;
         best = density;
     }
     if (planes) *planes = least;

@@ -1,6 +1,7 @@
-/* Compiles the fused kernel, and autotunes its shape. A run starts with the first of the ranked shapes that does not
- * spill. Every shape gives the same bits, so it then times others on its own steps. The cache folder remembers the
- * fastest, and how far the trials have come, for that model, grid and device. */
+/* Compiles the fused kernel, and autotunes its shape. The best of the ranked shapes are compiled side by side, one on
+ * each of the host's threads, and a run starts with the first that does not spill. Every shape gives the same bits, so
+ * it then times the others on its own steps. The cache folder remembers the fastest, and how far the trials have come,
+ * for that model, grid and device. */
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,11 +10,12 @@
 #include "base/hash.h"
 #include "base/host.h"
 
-enum { LONG_QUEUE = 48, STEPS_BEFORE_COMPILING = 200, MOST_TRIALS = 6, SLOTS_FOR_ONE_FREE = 16 };
+enum { LONG_QUEUE = 48, STEPS_BEFORE_COMPILING = 200, SLOTS_FOR_ONE_FREE = 16 };
+enum { ALL_TRIED = TW_FUSED_MOST_TRIALS + 1 };
 
-/* The first trial comes after so much stepping. Later ones wait until the steps have taken twice as long as the
- * trials' compilations. */
-static const double seconds_before_tuning = 0.25, stepping_over_tuning = 2;
+/* Trials begin after so much stepping. More shapes are compiled only once the steps have taken twice as long as all the
+ * compilations so far. The general path is tried only if it is estimated to take less than twice as long. */
+static const double seconds_before_trials = 0.02, stepping_over_compiling = 2, general_chance = 2;
 
 static void release(const tw_gpu_engine *engine, tw_fused_kernel *kernel) {
     tw_fused_destroy(kernel->fused);
@@ -40,15 +42,23 @@ static void free_spares(const tw_gpu_engine *engine) {
     }
 }
 
-static tw_status compile(const tw_gpu_engine *engine, tw_fused_kernel *kernel, tw_error *error) {
-    tw_text source = {0};
-    tw_module *module = NULL;
-    tw_gpu_print_prelude(engine->grid, &source);
-    tw_fused_print(kernel->fused, &source);
-    tw_status status =
-        source.failed ? tw_fail_memory(error) : tw_device_compile_flushing(engine->device, source.data, &module, error);
-    free(source.data);
-    return status == TW_OK ? tw_module_kernel(module, "fused_steps", &kernel->kernel, error) : status;
+static tw_status compile(const tw_gpu_engine *engine, tw_fused_kernel *kernels, int count, tw_error *error) {
+    tw_text texts[TW_FUSED_MOST_TRIALS] = {0};
+    const char *sources[TW_FUSED_MOST_TRIALS] = {0};
+    tw_module *modules[TW_FUSED_MOST_TRIALS];
+    tw_status status = TW_OK;
+    for (int i = 0; i < count; i++) {
+        tw_gpu_print_prelude(engine->grid, &texts[i]);
+        tw_fused_print(kernels[i].fused, &texts[i]);
+        sources[i] = texts[i].data;
+        if (texts[i].failed) status = tw_fail_memory(error);
+    }
+    if (status == TW_OK) status = tw_device_compile_each(engine->device, sources, count, modules, error);
+    for (int i = 0; i < count; i++) {
+        free(texts[i].data);
+        if (status == TW_OK) status = tw_module_kernel(modules[i], "fused_steps", &kernels[i].kernel, error);
+    }
+    return status;
 }
 
 static tw_status load_part(const tw_gpu_engine *engine, tw_fused_kernel *kernel, tw_fused_part part, int slots,
@@ -81,41 +91,73 @@ static tw_status load_tiles(const tw_gpu_engine *engine, tw_fused_kernel *kernel
     return load_part(engine, kernel, TW_FUSED_SHELL, slots, error);
 }
 
-/* Gives null, or why the candidate cannot be used. The caller releases the kernel in any case. */
-static tw_status build(const tw_gpu_engine *engine, int index, tw_fused_kernel *kernel, const char **obstacle,
-                       tw_error *error) {
-    tw_gpu_fast_path *fast_path = engine->fast_path;
-    const tw_fused_candidate *candidate = &fast_path->ranking.candidates[index];
-    tw_error why;
-    TW_TRY(tw_fused_create(engine->grid, engine->options, candidate->shape, &kernel->fused, obstacle, error));
-    if (allocate_spares(engine, kernel->fused, &why) != TW_OK) {
-        *obstacle = "the device has no room for a second copy of the fields";
-        fast_path->progress.spilled = 0;
-        return TW_OK;
-    }
-    TW_TRY(compile(engine, kernel, error));
+/* Why a compiled kernel cannot be used, or null. */
+static const char *flaw_of(const tw_fused_kernel *kernel) {
     const tw_kernel_facts *facts = tw_device_kernel_about(kernel->kernel);
-    if (facts->block_threads < tw_fused_threads(&candidate->shape))
-        *obstacle = "a tile does not fit the device";
-    else if (facts->local_bytes && !tw_fused_shape_is_forced())
-        *obstacle = "every shape of tile spills registers";
-    else
-        return load_tiles(engine, kernel, error);
-    fast_path->progress.spilled = candidate->pressure;
+    if (facts->block_threads < tw_fused_threads(&kernel->fused->shape)) return "a tile does not fit the device";
+    return facts->local_bytes && !tw_fused_shape_is_forced() ? "every shape of tile spills registers" : NULL;
+}
+
+static tw_fused_kernel take_rival(tw_gpu_fast_path *fast_path, int place) {
+    tw_fused_kernel *rival = &fast_path->rivals[place], taken = *rival;
+    fast_path->rival_count--;
+    memmove(rival, rival + 1, (size_t)(fast_path->rival_count - place) * sizeof *rival);
+    return taken;
+}
+
+/* Plans up to `most` candidates from *index on, as rivals, and moves the index past them. */
+static tw_status plan_rivals(const tw_gpu_engine *engine, int *index, int most, const char **obstacle,
+                             tw_error *error) {
+    tw_gpu_fast_path *fast_path = engine->fast_path;
+    const tw_fused_ranking *ranking = &fast_path->ranking;
+    for (; fast_path->rival_count < most; ++*index) {
+        *index = tw_fused_next_candidate(ranking, *index, fast_path->progress.spilled);
+        if (*index >= ranking->count) break;
+        tw_fused *fused = NULL;
+        tw_error why;
+        const char *why_none = NULL;
+        TW_TRY(tw_fused_create(engine->grid, engine->options, ranking->candidates[*index].shape, &fused, &why_none,
+                               error));
+        if (allocate_spares(engine, fused, &why) == TW_OK) {
+            fast_path->rivals[fast_path->rival_count++] = (tw_fused_kernel){.fused = fused, .candidate = *index};
+        } else {
+            tw_fused_destroy(fused);
+            *obstacle = "the device has no room for a second copy of the fields";
+            fast_path->progress.spilled = 0;
+        }
+    }
     return TW_OK;
 }
 
-/* Builds the first usable candidate from *index on, and says which. After the last comes the general path. */
-static tw_status build_from(const tw_gpu_engine *engine, int *index, tw_fused_kernel *kernel, const char **obstacle,
-                            tw_error *error) {
-    const tw_gpu_fast_path *fast_path = engine->fast_path;
-    while (*index < fast_path->ranking.count) {
-        tw_status status = build(engine, *index, kernel, obstacle, error);
-        if (status == TW_OK && !*obstacle) break;
-        release(engine, kernel);
-        TW_TRY(status);
-        *index = tw_fused_next_candidate(&fast_path->ranking, *index + 1, fast_path->progress.spilled);
+static tw_status drop_flawed_rivals(const tw_gpu_engine *engine, const char **obstacle, tw_error *error) {
+    tw_gpu_fast_path *fast_path = engine->fast_path;
+    for (int place = fast_path->rival_count - 1; place >= 0; place--) {
+        const char *flaw = flaw_of(&fast_path->rivals[place]);
+        if (!flaw) {
+            TW_TRY(load_tiles(engine, &fast_path->rivals[place], error));
+            continue;
+        }
+        tw_fused_kernel flawed = take_rival(fast_path, place);
+        double pressure = fast_path->ranking.candidates[flawed.candidate].pressure;
+        fast_path->progress.spilled = fmin(fast_path->progress.spilled, pressure);
+        *obstacle = flaw;
+        release(engine, &flawed);
     }
+    return TW_OK;
+}
+
+/* Compiles candidates from `index` on, up to `most` at once, until there is a rival or there are none left. */
+static tw_status build_rivals(const tw_gpu_engine *engine, int index, int most, const char **obstacle,
+                              tw_error *error) {
+    tw_gpu_fast_path *fast_path = engine->fast_path;
+    double begun = tw_seconds();
+    most = (int)tw_max(1, tw_min(most, engine->options->threads));
+    while (!fast_path->rival_count && index < fast_path->ranking.count) {
+        TW_TRY(plan_rivals(engine, &index, most, obstacle, error));
+        TW_TRY(compile(engine, fast_path->rivals, fast_path->rival_count, error));
+        TW_TRY(drop_flawed_rivals(engine, obstacle, error));
+    }
+    fast_path->compiling += tw_seconds() - begun;
     return TW_OK;
 }
 
@@ -144,10 +186,14 @@ static tw_status start(const tw_gpu_engine *engine, tw_error *error) {
                                 error));
     *progress = (tw_fused_progress){.spilled = INFINITY};
     recall(engine);
-    TW_TRY(build_from(engine, &progress->best, &fast_path->best, &obstacle, error));
+    bool is_new = !progress->next && !tw_fused_shape_is_forced();
+    TW_TRY(build_rivals(engine, progress->best, is_new ? TW_FUSED_MOST_TRIALS : 1, &obstacle, error));
+    if (fast_path->rival_count) fast_path->best = take_rival(fast_path, 0);
+    progress->best = fast_path->best.fused ? fast_path->best.candidate : fast_path->ranking.count;
     progress->next = (int)tw_max(progress->next, progress->best + 1);
-    if (tw_fused_shape_is_forced() || !fast_path->best.fused) progress->trials = MOST_TRIALS;
-    if (!obstacle) return TW_OK;
+    progress->trials = (int)tw_max(progress->trials, 1);
+    if (tw_fused_shape_is_forced() || !fast_path->best.fused) progress->trials = ALL_TRIED;
+    if (fast_path->best.fused || !obstacle) return TW_OK;
     tw_note(engine->options->notes, "note: not time-tiled: %s", obstacle);
     free_spares(engine);
     return TW_OK;
@@ -174,6 +220,7 @@ tw_status tw_gpu_fast_path_open(tw_gpu_engine *engine, tw_error *error) {
 void tw_gpu_fast_path_close(tw_gpu_fast_path *fast_path) {
     if (!fast_path) return;
     tw_fused_destroy(fast_path->best.fused);
+    for (int i = 0; i < fast_path->rival_count; i++) tw_fused_destroy(fast_path->rivals[i].fused);
     free(fast_path->spares);
     free(fast_path->maps);
     free(fast_path);
@@ -190,36 +237,45 @@ static tw_status run_timed(tw_gpu_engine *engine, const tw_fused_kernel *kernel,
     return TW_OK;
 }
 
-/* Runs the calls with the next candidate, or last of all on the general path, and keeps the faster. */
-static tw_status run_trial(tw_gpu_engine *engine, const tw_call *calls, int count, int steps, tw_error *error) {
+/* The next kernel to try, and last of all the general path, if that has a chance. Otherwise it gives false. */
+static tw_status choose_rival(const tw_gpu_engine *engine, tw_fused_kernel *rival, bool *is_chosen, tw_error *error) {
     tw_gpu_fast_path *fast_path = engine->fast_path;
     tw_fused_progress *progress = &fast_path->progress;
-    tw_fused_kernel rival = {0};
+    const tw_fused_ranking *ranking = &fast_path->ranking;
     const char *obstacle = NULL;
-    double begun = tw_seconds(), seconds = 0;
-    int index = tw_fused_next_candidate(&fast_path->ranking, progress->next, progress->spilled);
-    if (++progress->trials == MOST_TRIALS) index = fast_path->ranking.count;
-    TW_TRY(build_from(engine, &index, &rival, &obstacle, error));
-    fast_path->tuning += tw_seconds() - begun;
-    progress->next = index + 1;
-    if (!rival.fused) progress->trials = MOST_TRIALS;
-    tw_status status = run_timed(engine, &rival, calls, count, &seconds, error);
-    if (status == TW_OK && seconds / steps < fast_path->best_seconds_a_step) {
+    int left = TW_FUSED_MOST_TRIALS - progress->trials;
+    if (left) TW_TRY(build_rivals(engine, progress->next, left, &obstacle, error));
+    *rival = fast_path->rival_count ? take_rival(fast_path, 0) : (tw_fused_kernel){.candidate = ranking->count};
+    *is_chosen = rival->fused || ranking->general_cycles < general_chance * ranking->candidates[progress->best].cycles;
+    progress->next = rival->candidate + 1;
+    progress->trials = rival->fused ? progress->trials + 1 : ALL_TRIED;
+    return TW_OK;
+}
+
+/* Runs the calls with a rival, and keeps the faster. */
+static tw_status run_trial(tw_gpu_engine *engine, const tw_call *calls, int count, int steps, tw_error *error) {
+    tw_gpu_fast_path *fast_path = engine->fast_path;
+    tw_fused_kernel rival;
+    bool is_chosen = false;
+    double seconds = 0;
+    TW_TRY(choose_rival(engine, &rival, &is_chosen, error));
+    tw_status status = run_timed(engine, is_chosen ? &rival : &fast_path->best, calls, count, &seconds, error);
+    if (status == TW_OK && is_chosen && seconds / steps < fast_path->best_seconds_a_step) {
         tw_fused_kernel loser = fast_path->best;
         fast_path->best = rival;
         fast_path->best_seconds_a_step = seconds / steps;
-        progress->best = index;
+        fast_path->progress.best = rival.candidate;
         rival = loser;
     }
     release(engine, &rival);
-    if (status == TW_OK) tw_cache_store(&fast_path->name, progress, sizeof *progress);
+    if (status == TW_OK) tw_cache_store(&fast_path->name, &fast_path->progress, sizeof fast_path->progress);
     return status;
 }
 
 static bool is_trial_due(const tw_gpu_fast_path *fast_path) {
-    return fast_path->best_seconds_a_step > 0 &&
-           (tw_fused_tunes_at_once() ||
-            fast_path->stepping >= seconds_before_tuning + stepping_over_tuning * fast_path->tuning);
+    bool must_compile = !fast_path->rival_count && fast_path->progress.trials < TW_FUSED_MOST_TRIALS;
+    double wait = seconds_before_trials + (must_compile ? stepping_over_compiling * fast_path->compiling : 0);
+    return fast_path->best_seconds_a_step > 0 && (tw_fused_tunes_at_once() || fast_path->stepping >= wait);
 }
 
 static int steps_in(const tw_call *calls, int count) {
@@ -230,7 +286,7 @@ static int steps_in(const tw_call *calls, int count) {
 
 bool tw_fused_is_timed(const tw_gpu_engine *engine, const tw_call *calls, int count) {
     int64_t fewest = engine->grid->steps_a_pass ? tw_min(engine->grid->steps_a_pass, LONG_QUEUE) : LONG_QUEUE;
-    return engine->fast_path->has_started && engine->fast_path->progress.trials < MOST_TRIALS &&
+    return engine->fast_path->has_started && engine->fast_path->progress.trials < ALL_TRIED &&
            steps_in(calls, count) >= fewest;
 }
 

@@ -86,6 +86,8 @@ static tw_status open_engine(const tw_grid *grid, const tw_engine_options *optio
     if (!engine) return tw_fail_memory(error);
     *engine = (tw_gpu_engine){.grid = grid, .options = options, .device = grid->device, .members = 1};
     TW_TRY(tw_gpu_compile(engine, "", error));
+    for (int b = 0; b < grid->program->buffers.count; b++) /* so that the first steps run at the pace of the rest */
+        if (tw_routine_touches(options->step, b)) tw_grid_to_device(grid, grid->binding[b], false);
     if (options->matrix_form) return tw_gpu_matrices_open(engine, error);
     return tw_gpu_fast_path_open(engine, error);
 }
