@@ -4,13 +4,14 @@
 #include <string.h>
 
 #include "base/half.h"
+#include "base/host.h"
 
 const char *tw_type_name(tw_type type) {
     static const char *const names[] = {"f64", "f32", "bf16", "f16"};
     return names[type];
 }
 
-void tw_decode(tw_type type, const void *from, double *to, int64_t count) {
+TW_SIMD_CLONES void tw_decode(tw_type type, const void *from, double *to, int64_t count) {
     const float *singles = from;
     const unsigned short *halves = from;
     switch (type) {
@@ -27,7 +28,7 @@ void tw_decode(tw_type type, const void *from, double *to, int64_t count) {
     }
 }
 
-void tw_encode(tw_type type, const double *from, void *to, int64_t count) {
+TW_SIMD_CLONES void tw_encode(tw_type type, const double *from, void *to, int64_t count) {
     float *singles = to;
     unsigned short *halves = to;
     switch (type) {

@@ -5,9 +5,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Compiles a function once more for AVX with FMA, and picks between the two when the library is loaded. */
+/* Compiles a function also for AVX with FMA, and for AVX-512, and picks among them when the library is loaded. */
 #if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__) && !defined(__SANITIZE_THREAD__)
-#define TW_SIMD_CLONES __attribute__((target_clones("default", "fma")))
+#define TW_SIMD_CLONES __attribute__((target_clones("default", "fma", "avx512f")))
 #else
 #define TW_SIMD_CLONES
 #endif

@@ -81,7 +81,9 @@ bool tw_find_worst_of(const tw_simulation *sim, int value, int64_t index[TW_AXES
     tw_box held = tw_grid_held(&sim->exec->grid, value, tw_ranks_own(sim->ranks));
     tw_array array = tw_value_array(sim, value);
     int64_t at[TW_AXES] = {0};
-    bool has_points = !tw_box_is_empty(&held), is_faulty = has_points && tw_find_worst(&array, at, only_faults);
+    bool has_points = !tw_box_is_empty(&held);
+    bool is_sound = only_faults && isfinite(tw_survey_array(&array, false, sim->compiled->options.threads).mean);
+    bool is_faulty = has_points && !is_sound && tw_find_worst(&array, at, only_faults);
     double size = has_points && !only_faults ? fabs(tw_array_get(&array, at)) : 0;
     if (is_faulty) size = INFINITY;
     for (int axis = 0; axis < TW_AXES; axis++) index[axis] = held.lo[axis] + at[axis];
@@ -90,22 +92,11 @@ bool tw_find_worst_of(const tw_simulation *sim, int value, int64_t index[TW_AXES
 }
 
 tw_interval tw_variable_range(const tw_simulation *sim, int variable) {
-    enum { CHUNK = 512 };
     const tw_carried *home = &sim->scheme->variables[variable];
     if (home->value < 0) return (tw_interval){sim->exec->slots[home->slot], sim->exec->slots[home->slot]};
     tw_array array = tw_value_array(sim, home->value);
-    tw_box box = tw_array_box(&array);
-    int last = array.rank - 1;
-    double greatest[2] = {-INFINITY, -INFINITY}, values[CHUNK]; /* of the negated values, and of the values */
-    for (int64_t row = 0, rows = tw_box_rows(&box, array.rank), at[TW_AXES]; row < rows; row++)
-        for (tw_box_row_start(&box, array.rank, row, at); at[last] < box.hi[last]; at[last] += CHUNK) {
-            int64_t count = tw_min(CHUNK, box.hi[last] - at[last]);
-            tw_decode(array.type, tw_array_at(&array, at), values, count);
-            for (int64_t i = 0; i < count; i++) {
-                if (-values[i] > greatest[0]) greatest[0] = -values[i];
-                if (values[i] > greatest[1]) greatest[1] = values[i];
-            }
-        }
+    tw_survey own = tw_survey_array(&array, false, sim->compiled->options.threads);
+    double greatest[] = {-own.low, own.high};
     tw_ranks_allreduce(sim->ranks, TW_ALLREDUCE_MAX, greatest, 2);
     return (tw_interval){-greatest[0], greatest[1]};
 }

@@ -29,17 +29,30 @@ size_t tw_interpreter_registers(const tw_program *program) {
     return (size_t)tw_min(longest * WIDEST, tw_max(USUAL_REGISTERS, longest * NARROWEST));
 }
 
-static double random_at(const machine *m, const tw_node *node, int64_t lane) {
+/* Draws for `count` points of a row, from the index `first`. */
+TW_SIMD_CLONES static void draw_run(const machine *m, int stream, const int64_t row[2], int64_t first, double *out,
+                                    int64_t count) {
+    int64_t seed = m->call->clock[0], step = m->call->clock[1], i = row[0], j = row[1];
+    unsigned long bits[WIDEST];
+    for (int64_t p = 0; p < count; p++) bits[p] = tw_random_bits(seed, step, stream, i, j, first + p);
+    for (int64_t p = 0; p < count; p++) out[p] = m->single ? tw_random_f32(bits[p]) : tw_random_f64(bits[p]);
+}
+
+static void draw(const machine *m, const tw_node *node, double *out, int64_t count) {
     const tw_domain *domain = &m->grid->program->domain;
-    int64_t counter[TW_AXES] = {0};
-    for (int axis = 0; axis <= m->last; axis++) {
-        int64_t index = m->piece.index[axis] + node->offset[axis] + (axis == m->last ? lane : 0);
-        if (domain->periodic[axis]) index = tw_wrap(index, domain->intervals[axis]);
-        counter[axis == m->last ? 2 : axis] = index;
+    int64_t row[2] = {0};
+    for (int axis = 0; axis < m->last && axis < TW_COUNT(row); axis++) {
+        row[axis] = m->piece.index[axis] + node->offset[axis];
+        if (domain->periodic[axis]) row[axis] = tw_wrap(row[axis], domain->intervals[axis]);
     }
-    unsigned long long bits =
-        tw_random_bits(m->call->clock[0], m->call->clock[1], node->id, counter[0], counter[1], counter[2]);
-    return m->single ? tw_random_f32(bits) : tw_random_f64(bits);
+    for (int64_t done = 0, run = count; done < count; done += run) {
+        int64_t first = m->piece.index[m->last] + node->offset[m->last] + done;
+        if (domain->periodic[m->last]) {
+            first = tw_wrap(first, domain->intervals[m->last]);
+            run = tw_min(count - done, domain->intervals[m->last] - first);
+        }
+        draw_run(m, node->id, row, first, out + done, run);
+    }
 }
 
 static void mark_region(const machine *m, const tw_box *region, double *out, int64_t count) {
@@ -63,7 +76,7 @@ static void evaluate_leaf(const machine *m, const tw_instruction *step, double *
     } else if (node->op == TW_INDEX) {
         for (int64_t p = 0; p < count; p++) out[p] = (double)(index[node->id] + node->offset[node->id] + p);
     } else if (node->op == TW_RANDOM) {
-        for (int64_t p = 0; p < count; p++) out[p] = random_at(m, node, p);
+        draw(m, node, out, count);
     } else {
         mark_region(m, node->payload, out, count);
     }
@@ -95,6 +108,12 @@ TW_SIMD_CLONES static void evaluate_op(tw_op op, bool single, double *restrict o
         for (int64_t p = 0; p < count; p++) out[p] = choose(a[p] != 0, b[p], c[p]);
     else if (op == TW_AND)
         for (int64_t p = 0; p < count; p++) out[p] = choose((a[p] != 0) & (b[p] != 0), 1, 0);
+    else if (op == TW_MIN)
+        for (int64_t p = 0; p < count; p++) out[p] = choose(isless(a[p], b[p]) | (a[p] != a[p]), a[p], b[p]);
+    else if (op == TW_MAX)
+        for (int64_t p = 0; p < count; p++) out[p] = choose(isless(b[p], a[p]) | (a[p] != a[p]), a[p], b[p]);
+    else if (op == TW_EQUAL)
+        for (int64_t p = 0; p < count; p++) out[p] = choose(a[p] == b[p], 1, 0);
     else if (op == TW_LESS)
         for (int64_t p = 0; p < count; p++) out[p] = choose(isless(a[p], b[p]), 1, 0);
     else if (op == TW_LESS_EQUAL)

@@ -67,6 +67,8 @@ void tw_audit_restore(tw_simulation *sim, const tw_audit *copy);
 
 /* ---- survey.c ---- */
 
+/* Of one array on the host. In place of the mean it gives the sum. */
+tw_survey tw_survey_array(const tw_array *array, bool finds_jump, int threads);
 tw_status tw_survey_value(const tw_simulation *sim, int value, bool finds_jump, tw_survey *survey, tw_error *error);
 /* Interprets a task on this rank's share of its points, or of at most `most` of them, and stores nothing. It
  * leaves an exchange open. */

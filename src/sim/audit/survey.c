@@ -4,6 +4,7 @@
 
 #include "backend/distributed/distributed.h"
 #include "backend/reference/interpreter.h"
+#include "base/host.h"
 #include "exec/execute.h"
 #include "sim/audit/audit.h"
 #include "sim/fields.h"
@@ -27,7 +28,7 @@ static tw_box chunk_of(const tw_box *box, int rank, int64_t number) {
     return chunk;
 }
 
-static double greatest_jump(const tw_array *array, const tw_box *chunk, const double *values) {
+TW_SIMD_CLONES static double greatest_jump(const tw_array *array, const tw_box *chunk, const double *values) {
     int last = array->rank - 1;
     double jump = 0, next[CHUNK];
     for (int axis = 0; axis < array->rank && axis < TW_AXES; axis++) {
@@ -41,8 +42,20 @@ static double greatest_jump(const tw_array *array, const tw_box *chunk, const do
     return jump;
 }
 
-/* Its mean is still the sum. */
-static tw_survey survey_array(const tw_array *array, bool finds_jump, int threads) {
+TW_SIMD_CLONES static tw_survey survey_chunk(const tw_array *array, const tw_box *chunk, bool finds_jump) {
+    int64_t count = tw_box_count(chunk);
+    double low = INFINITY, high = -INFINITY, sum = 0, values[CHUNK];
+    tw_decode(array->type, tw_array_at(array, chunk->lo), values, count);
+#pragma omp simd reduction(min : low) reduction(max : high) reduction(+ : sum)
+    for (int64_t i = 0; i < count; i++) {
+        low = values[i] < low ? values[i] : low;
+        high = values[i] > high ? values[i] : high;
+        sum += values[i];
+    }
+    return (tw_survey){low, high, sum, finds_jump ? greatest_jump(array, chunk, values) : 0};
+}
+
+tw_survey tw_survey_array(const tw_array *array, bool finds_jump, int threads) {
     tw_box box = tw_array_box(array);
     int64_t chunks = count_chunks(&box, array->rank);
     double low = INFINITY, high = -INFINITY, sum = 0, jump = 0;
@@ -50,16 +63,11 @@ static tw_survey survey_array(const tw_array *array, bool finds_jump, int thread
     reduction(min : low) reduction(max : high, jump) reduction(+ : sum)
     for (int64_t number = 0; number < chunks; number++) {
         tw_box chunk = chunk_of(&box, array->rank, number);
-        int64_t count = tw_box_count(&chunk);
-        double values[CHUNK];
-        tw_decode(array->type, tw_array_at(array, chunk.lo), values, count);
-#pragma omp simd reduction(min : low) reduction(max : high) reduction(+ : sum)
-        for (int64_t i = 0; i < count; i++) {
-            low = values[i] < low ? values[i] : low;
-            high = values[i] > high ? values[i] : high;
-            sum += values[i];
-        }
-        if (finds_jump) jump = fmax(jump, greatest_jump(array, &chunk, values));
+        tw_survey own = survey_chunk(array, &chunk, finds_jump);
+        low = fmin(low, own.low);
+        high = fmax(high, own.high);
+        sum += own.mean;
+        jump = fmax(jump, own.jump);
     }
     return (tw_survey){low, high, sum, jump};
 }
@@ -70,7 +78,7 @@ tw_status tw_survey_value(const tw_simulation *sim, int value, bool finds_jump, 
     tw_array array = tw_value_array(sim, value);
     bool is_cut = tw_grid_is_cut(&sim->exec->grid);
     tw_survey own = {INFINITY, -INFINITY, 0, 0};
-    if (!tw_box_is_empty(&held)) own = survey_array(&array, finds_jump && !is_cut, sim->compiled->options.threads);
+    if (!tw_box_is_empty(&held)) own = tw_survey_array(&array, finds_jump && !is_cut, sim->compiled->options.threads);
     TW_TRY(tw_ranks_agree(ranks, "a survey", (uint64_t)value, tw_grid_check(&sim->exec->grid, error), error));
     double extremes[] = {-own.low, own.high};
     double sums[] = {own.mean, tw_box_is_empty(&held) ? 0 : (double)tw_box_count(&held)};

@@ -11,7 +11,7 @@
 #include "backend/reference/interpreter.h"
 #include "exec/execute.h"
 
-enum { SUMMED_POINTS = 128 };
+enum { SUMMED_POINTS = 128, POINTS_A_THREAD = 1 << 12 };
 
 /* Where a coupling is strongest. Of equals it is the first in the order that one rank would scan them in. */
 typedef struct peak {
@@ -30,6 +30,7 @@ typedef struct scan {
     int part;
     tw_box scanned; /* by all ranks */
     bool is_sliced;
+    double *sizes;   /* by column: the greatest so far */
     peak *strongest; /* by column */
     double *values;
 } scan;
@@ -81,7 +82,7 @@ static void take_column(scan *a, const tw_row_piece *piece, int column, int64_t 
     }
     int last = a->sim->pde->rank - 1;
     bool is_shuffled = tw_part_is_cut(&a->sim->exec->grid.part, last); /* its pieces are not those of one rank */
-    double *size = &sizes_in_hand(a)[column];
+    double *size = &a->sizes[column];
     peak *best = &a->strongest[column];
     for (int64_t k = 0; k < count; k++) {
         if (sums[k] > *size ||
@@ -123,11 +124,10 @@ static void interpret_own(scan *a, const tw_call *call, const tw_box *box, void 
 }
 
 static void share_strongest(scan *a) {
-    double *sizes = sizes_in_hand(a);
     for (int column = 0; a->sim->ranks && column < a->jacobian->n; column++) {
         peak *best = &a->strongest[column];
         int64_t key[] = {best->order, best->index[0], best->index[1], best->index[2]};
-        tw_ranks_greatest(a->sim->ranks, &sizes[column], key, TW_COUNT(key));
+        tw_ranks_greatest(a->sim->ranks, &a->sizes[column], key, TW_COUNT(key));
         *best = (peak){key[0], {key[1], key[2], key[3]}};
     }
 }
@@ -135,6 +135,61 @@ static void share_strongest(scan *a) {
 static tw_status bind_part(scan *a, tw_call *call, tw_error *error) {
     TW_TRY(tw_bind(a->sim->exec, a->row->parts[a->part].task, call, error));
     return tw_distributed_bind(&a->sim->exec->grid, call, TW_OK, error);
+}
+
+static bool take_room(scan *a) {
+    a->registers = malloc((tw_interpreter_registers(&a->sim->scheme->program) + 1) * sizeof *a->registers);
+    a->is_taken = calloc((size_t)a->jacobian->n, sizeof *a->is_taken);
+    a->strongest = calloc((size_t)a->jacobian->n, sizeof *a->strongest);
+    return a->registers && a->is_taken && a->strongest;
+}
+
+static void free_room(const scan *a) {
+    free(a->registers);
+    free(a->is_taken);
+    free(a->strongest);
+}
+
+/* Scans one of several shares of the box, or of its slices. */
+static void scan_share(scan *a, const tw_call *call, int64_t slices, int share, int shares) {
+    tw_box part = tw_box_share(&a->scanned, 0, share, shares);
+    int64_t length = a->scanned.hi[0] - a->scanned.lo[0];
+    if (!a->is_sliced) interpret_own(a, call, &part, take_sizes);
+    for (int64_t i = share; a->is_sliced && i < slices; i += shares) {
+        part.lo[0] = a->scanned.lo[0] + i * (length - 1) / (slices - 1);
+        part.hi[0] = part.lo[0] + 1;
+        interpret_own(a, call, &part, take_sizes);
+    }
+}
+
+static void keep_strongest(scan *a, const scan *share) {
+    for (int column = 0; column < a->jacobian->n; column++) {
+        double size = share->sizes[column];
+        bool is_earlier = size == a->sizes[column] && share->strongest[column].order < a->strongest[column].order;
+        if (size == 0 || (size <= a->sizes[column] && !is_earlier)) continue;
+        a->sizes[column] = size;
+        a->strongest[column] = share->strongest[column];
+    }
+}
+
+/* False if there is no memory. */
+static bool scan_on_threads(scan *a, const tw_call *call, int64_t slices) {
+    int64_t points = tw_min(tw_box_count(&a->scanned), a->most_points);
+    int shares = (int)tw_min(a->sim->compiled->options.threads, 1 + points / POINTS_A_THREAD);
+    bool has_room = true;
+#pragma omp parallel for num_threads(shares) if (shares > 1) reduction(&& : has_room)
+    for (int share = 0; share < shares; share++) {
+        scan own = *a;
+        own.sizes = calloc((size_t)a->jacobian->n, sizeof *own.sizes);
+        bool is_ready = take_room(&own) && own.sizes;
+        if (is_ready) scan_share(&own, call, slices, share, shares);
+#pragma omp critical(tw_jacobian_scan)
+        if (is_ready) keep_strongest(a, &own);
+        has_room = has_room && is_ready;
+        free_room(&own);
+        free(own.sizes);
+    }
+    return has_room;
 }
 
 static tw_status scan_part(scan *a, tw_error *error) {
@@ -149,13 +204,8 @@ static tw_status scan_part(scan *a, tw_error *error) {
     int64_t slices = is_whole ? 0 : tw_max(2, length * a->most_points / tw_box_count(&box));
     a->scanned = box;
     a->is_sliced = slices && slices < length;
-    if (!a->is_sliced) interpret_own(a, &call, &box, take_sizes);
-    for (int64_t i = 0; a->is_sliced && i < slices; i++) {
-        tw_box slice = box;
-        slice.lo[0] = box.lo[0] + i * (length - 1) / (slices - 1);
-        slice.hi[0] = slice.lo[0] + 1;
-        interpret_own(a, &call, &slice, take_sizes);
-    }
+    a->sizes = sizes_in_hand(a);
+    if (!scan_on_threads(a, &call, slices)) return tw_fail_memory(error);
     share_strongest(a);
     TW_EACH (entry, a->row->parts[a->part].entries)
         if (a->part == TW_JACOBIAN_INTERIOR) add_sample(a, a->strongest[column_of(a, a->row, entry)].index);
@@ -229,13 +279,8 @@ tw_status tw_jacobian_read(tw_simulation *sim, int64_t most_points, tw_jacobian 
     TW_TRY(lay_out(sim->scheme, jacobian, error));
     TW_TRY(tw_execute(sim->exec, sim->scheme->jacobian, error));
     scan a = {.sim = sim, .jacobian = jacobian, .most_points = most_points};
-    a.registers = malloc((tw_interpreter_registers(&sim->scheme->program) + 1) * sizeof *a.registers);
-    a.is_taken = calloc((size_t)jacobian->n, sizeof *a.is_taken);
-    a.strongest = calloc((size_t)jacobian->n, sizeof *a.strongest);
-    tw_status status = a.registers && a.is_taken && a.strongest ? read_jacobian(&a, error) : tw_fail_memory(error);
-    free(a.registers);
-    free(a.is_taken);
-    free(a.strongest);
+    tw_status status = take_room(&a) ? read_jacobian(&a, error) : tw_fail_memory(error);
+    free_room(&a);
     return status;
 }
 
