@@ -221,7 +221,7 @@ static void print_store(const tw_cpu_printer *p, int root, int copy, bool is_ins
 /* Stores retire in order, so one that misses the L1 cache holds up the rest: written arrays are prefetched. In 3-D
  * the leading plane of every array misses too, so all are. */
 static void print_near_prefetches(const tw_cpu_printer *p, int copy) {
-    enum { BYTES_AHEAD = 128 };
+    enum { BYTES_AHEAD = 384 };
     for (int i = 0; i < p->task->accesses.count; i++) {
         const tw_access *access = &p->task->accesses.items[i];
         tw_array layout = tw_layout_of(p, i);

@@ -1,16 +1,11 @@
-/* The cost model for temporal blocking. It measures what a step asks of the processor (tw_demand), and estimates the
- * cycles that a tiling would take from how much of its working set fits in each cache. The constants are empirical. */
+/* The cost model for temporal blocking. It counts what a step asks of the processor (tw_demand), and estimates the time
+ * that a tiling would take from how much of its working set fits in each cache. The speeds are this computer's own
+ * (hierarchy.h). The other constants were fitted together to some 3,000 timings on a Zen 5 and on a Xeon. */
 #include "backend/cpu/cost.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-
-#include "base/host.h"
-
-/* Cycles on a typical core: to move a cache line to or from L2, to bring one from memory and write it back, and to
- * start a call. */
-static const double cache_line = 1.5, memory_line = 20, call_start = 120;
 
 /* Finds how far one step carries an influence along an axis, by following it from buffer to buffer. */
 static void find_reach(const tw_routine *step, int axis, int64_t *reach, tw_demand *demand) {
@@ -85,55 +80,111 @@ tw_status tw_find_demand(const tw_grid *grid, const tw_routine *step, tw_demand 
     return TW_OK;
 }
 
-/* Where the L3 cache is close to the core, as on AMD's Zen, it keeps up with the arithmetic along rows that are long
- * enough to be prefetched. Its size may be reported for the whole package, of which a core has 4 MB at most. */
-tw_caches tw_find_caches(void) {
-    double second = (double)tw_host_cache_bytes(2), third_share = fmin((double)tw_host_cache_bytes(3) / 8, 4 << 20);
-    if (tw_host_has_near_third_cache()) return (tw_caches){.outer_bytes = fmax(second, third_share), .row_ends = 15};
-    return (tw_caches){.inner_bytes = (double)tw_host_cache_bytes(1), .outer_bytes = second, .row_ends = 5};
+/* ---- Parallelism ---- */
+
+static int64_t parts_along(const tw_demand *demand, int axis, int64_t size) {
+    return axis < demand->domain.rank ? (demand->domain.intervals[axis] + size - 1) / size : 1;
 }
+
+static int64_t strips_in_block(const tw_demand *demand, const tw_tiling *tiling) {
+    return parts_along(demand, 1, tiling->width) * parts_along(demand, 2, tiling->length);
+}
+
+/* With a periodic axis, time blocks run one after another, except where each has only one strip (tiles.c). */
+int64_t tw_blocks_to_queue(const tw_demand *demand, const tw_tiling *tiling) {
+    enum { STRIPS_A_THREAD = 4 };
+    int64_t strips = strips_in_block(demand, tiling);
+    if (strips == 1) return tiling->threads;
+    if (demand->domain.periodic[0] || demand->domain.periodic[1] || strips >= tiling->threads) return 1;
+    return tw_max(1, tw_min(STRIPS_A_THREAD * tiling->threads / strips, demand->steps_at_once / tiling->steps));
+}
+
+/* The width that the scheduler gives the strips, once it has evened them out. */
+static double even_width(const tw_demand *demand, const tw_tiling *tiling) {
+    int64_t span = demand->domain.intervals[1] + (int64_t)(tiling->steps * demand->lag[1]);
+    int64_t blocks = tw_blocks_to_queue(demand, tiling);
+    return (double)span / (double)tw_count_strips(span, tiling->width, tiling->threads, blocks);
+}
+
+/* The time that a queue takes, over that in which no thread would wait. Both are counted in tiles. A strip starts one
+ * tile behind its neighbour, and a time block starts once the one before has passed all that it reads. */
+static double slowness_of_pipeline(const tw_demand *demand, const tw_tiling *tiling, double width) {
+    double blocks = (double)tw_blocks_to_queue(demand, tiling), threads = tiling->threads;
+    double across = ceil((double)demand->domain.intervals[1] / width);
+    double strips = blocks * across * (double)parts_along(demand, 2, tiling->length);
+    double tiles = (double)demand->domain.intervals[0] / (double)tiling->rows;
+    double lead = (tiling->steps * demand->lag[0] + 2 * (double)demand->radius[0]) / (double)tiling->rows;
+    double between_blocks = lead + 2 + ceil(tiling->steps * demand->lag[1] / width);
+    double critical_path = (blocks - 1) * between_blocks + across + tiles;
+    double busy = strips / threads * tiles, filling = 0.3 * (fmin(threads, across) + lead);
+    return fmax(critical_path, busy + filling + (blocks > 1 ? threads / across * between_blocks : 0)) / busy;
+}
+
+/* ---- Time ---- */
 
 /* The share of accesses that miss, which grows from 0 when `bytes` fill the cache to 1 at `times` as many. */
 static double spill(double bytes, double cache, double times) {
     return fmin(1, fmax(0, (bytes / cache - 1) / (times - 1)));
 }
 
-/* The working set of a strip (tiles.c) is one cross-section of every array, a slice, for each row between its first
- * call and its last. `repeats` is the factor of redundant work, `revisits` that of traffic to memory, and `reads`
- * that of loads from L2. */
-double tw_tiling_cost(const tw_demand *demand, const tw_tiling *tiling, const tw_caches *caches) {
+/* What follows from the shape of a tile alone. */
+typedef struct shape {
+    double lines, row;     /* in a call, and along one of its rows */
+    double slice;          /* the bytes in one cross-section of every array */
+    double boundary_share; /* of a call's reads, which lie outside its box */
+    double reads;          /* the factor of loads, for the rows beside a strip */
+    double revisits;       /* the factor of traffic to memory */
+    double repeats;        /* the factor of redundant work */
+} shape;
+
+static shape shape_of(const tw_demand *demand, const tw_tiling *tiling, double width) {
     const tw_domain *domain = &demand->domain;
-    const int64_t sizes[] = {tiling->rows, tiling->width, tiling->length};
+    const double sizes[] = {(double)tiling->rows, width, (double)tiling->length};
     int last = domain->rank - 1;
-    double steps = tiling->steps, lines = 1 / demand->lanes, slice = demand->arrays * TW_ROW_ALIGNMENT / demand->lanes;
-    double revisits = 1, repeats = 1, reads = 1, boundary_share = 0, row = 1;
+    shape s = {.lines = 1 / demand->lanes, .slice = demand->arrays * TW_ROW_ALIGNMENT / demand->lanes};
+    s.reads = s.revisits = s.repeats = 1;
     for (int axis = 0; axis <= last && axis < TW_AXES; axis++) {
-        double n = (double)domain->intervals[axis], size = fmin((double)sizes[axis], n);
-        double radius = (double)demand->radius[axis], lag = steps * demand->lag[axis];
+        double n = (double)domain->intervals[axis], size = fmin(sizes[axis], n), radius = (double)demand->radius[axis];
         double ragged = axis == last ? demand->lanes : 0;
-        lines *= size, boundary_share += radius / size, row = size / demand->lanes;
-        if (axis) reads *= 1 + radius / size;
-        if (axis) slice *= size + radius / 2 + ragged;
-        /* A strip reads again the edge of the strip before it, from some cache. A short row also loses the
-         * hardware's prefetching. */
-        if (axis && size < n) revisits *= 1 + ((axis == last ? lag / 2 : lag) + 12 * ragged) / size;
+        s.lines *= size;
+        s.row = size / demand->lanes;
+        s.boundary_share += radius / size;
+        if (axis) s.reads *= 1 + radius / size;
+        if (axis) s.slice *= size + radius / 2 + ragged;
+        /* A strip reads again the edge of the strip before it. A short row also loses the hardware's prefetching. */
+        if (axis && size < n)
+            s.revisits *= 1 + (tiling->steps * demand->lag[axis] * (ragged > 0 ? 0.25 : 1) + 11 * ragged) / size;
         if (axis < 2 && domain->periodic[axis]) /* the halo is copied, and computed */
-            repeats *= 1 + 1.3 * steps * (double)demand->reach[axis] / n;
+            s.repeats *= 1 + 1.3 * tiling->steps * (double)demand->reach[axis] / n;
     }
-    double thickness = (double)(tiling->rows + demand->radius[0]), depth = steps * demand->lag[0];
-    /* In 3-D, a strip that fits L1 is so narrow that it gains nothing. Nor is there much to choose between a narrow
-     * strip in L2 and a wider one that spills a little into L3. */
-    bool is_3d = last == 2;
-    double from_second = is_3d || !caches->inner_bytes
-                             ? 1
-                             : fmin(1, boundary_share + spill(slice * thickness, 0.75 * caches->inner_bytes, 2));
-    double bytes = slice * (thickness + depth);
-    /* In 2-D a time block is long anyway, so it gains less from filling the cache than it loses if the cache is
-     * shared. */
-    double lost = spill(bytes, (is_3d ? 1 : 0.4) * caches->outer_bytes, is_3d ? 5 : 4);
-    /* If no tile fits, a smaller one still does better in L3. */
-    double from_memory = revisits * ((1 - lost) / steps + lost) + lost * log2(1 + bytes / caches->outer_bytes) / 2;
-    double core = demand->instructions / 3 + cache_line * demand->transfers * reads * from_second;
-    return repeats * (core * (1 + caches->row_ends / row) + demand->calls * call_start / lines +
-                      memory_line * demand->arrays * from_memory);
+    return s;
+}
+
+/* The working set of a strip (tiles.c) is a slice for each row between its first call and its last. What a cache does
+ * not keep comes from the next at every step, and the rest only once in a time block. */
+double tw_tiling_cost(const tw_demand *demand, const tw_tiling *tiling, const tw_hierarchy *hierarchy) {
+    /* In times of a line from the first cache. The ends of a row cost as much as so many lines more. */
+    const double instruction = 0.55, call_start = 45, row_ends = 3.8;
+    const double *time = hierarchy->nanoseconds, *cache = hierarchy->bytes;
+    double width = even_width(demand, tiling), steps = tiling->steps;
+    shape s = shape_of(demand, tiling, width);
+    double thickness = (double)(tiling->rows + demand->radius[0]),
+           bytes = s.slice * (thickness + steps * demand->lag[0]);
+
+    /* In 3-D, a strip that fits the first cache is so narrow that it gains nothing. */
+    double past_first = fmin(1, s.boundary_share + spill(s.slice * thickness, 0.83 * cache[TW_FIRST_CACHE], 2));
+    if (demand->domain.rank == 3) past_first = 1;
+    double past_second = spill(bytes, 0.4 * cache[TW_SECOND_CACHE], 4.7);
+    double past_third = spill(bytes, 0.9 * cache[TW_THIRD_CACHE], 5);
+
+    double core = instruction * demand->instructions * time[TW_FIRST_CACHE] +
+                  0.25 * time[TW_SECOND_CACHE] * demand->transfers * s.reads * past_first;
+    double rows_read = 1 + s.reads * 2 * (double)demand->radius[0] / (double)tiling->rows;
+    double from_third = 0.24 * (s.revisits * (1 - past_second) / steps + rows_read * past_second);
+    double from_memory = 1.5 * (s.revisits * (1 - past_third) / steps + past_third);
+    double transfers = demand->arrays * (from_third * (time[TW_THIRD_CACHE] - time[TW_SECOND_CACHE]) +
+                                         from_memory * (time[TW_MEMORY] - time[TW_THIRD_CACHE]));
+    double starts = demand->calls * call_start * time[TW_FIRST_CACHE] / s.lines;
+    return s.repeats * (core * (1 + row_ends / s.row) + starts + transfers) *
+           slowness_of_pipeline(demand, tiling, width);
 }

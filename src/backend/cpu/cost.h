@@ -2,6 +2,7 @@
 #ifndef TW_BACKEND_CPU_COST_H
 #define TW_BACKEND_CPU_COST_H
 
+#include "backend/cpu/hierarchy.h"
 #include "backend/cpu/schedule.h"
 
 /* What one step asks for, at each point. */
@@ -14,20 +15,15 @@ typedef struct tw_demand {
     double arrays;           /* whole arrays that it touches, in units of the working precision */
     double transfers;        /* reads and writes of them, over all tasks, counting each plane that a task reads */
     double instructions, calls;
+    int64_t steps_at_once; /* the most that are queued together */
 } tw_demand;
 
 tw_status tw_find_demand(const tw_grid *grid, const tw_routine *step, tw_demand *demand, tw_error *error);
 
-/* What one core has to keep a strip in. */
-typedef struct tw_caches {
-    double inner_bytes; /* that a tile gains from fitting in; 0 if long rows gain more */
-    double outer_bytes; /* that hold a strip through a time block */
-    double row_ends;    /* the ragged ends and the start of a row cost as much as this many lines more */
-} tw_caches;
+/* Nanoseconds of a thread's time for a line of points to take a step. */
+double tw_tiling_cost(const tw_demand *demand, const tw_tiling *tiling, const tw_hierarchy *hierarchy);
 
-tw_caches tw_find_caches(void);
-
-/* Processor cycles for a line of points to take a step. */
-double tw_tiling_cost(const tw_demand *demand, const tw_tiling *tiling, const tw_caches *caches);
+/* How many time blocks should be queued together, so that every thread has strips to take. */
+int64_t tw_blocks_to_queue(const tw_demand *demand, const tw_tiling *tiling);
 
 #endif

@@ -18,6 +18,7 @@
 enum { EXTREME_BYTES = 2 * TW_ROW_ALIGNMENT };
 
 typedef struct cpu_engine {
+    tw_demand demand;
     tw_tuner tuner;
     tw_crowding crowding;
     uint64_t tuning_key; /* 0 if the tiling is not to be tuned */
@@ -28,7 +29,7 @@ typedef struct cpu_engine {
     char *gathered_extremes; /* by call and worker, for the calls that give their results to gathers */
     int gathered_room;       /* in calls */
     const tw_call *calls;    /* that are running */
-    bool tiles_bands;
+    bool tiles_bands, fits_in_cache;
     int threads;
 } cpu_engine;
 
@@ -38,11 +39,12 @@ static tw_status deepen_halos(tw_grid *grid, const tw_engine_options *options, t
     tw_cpu_plan plan;
     const tw_domain *domain = &plan.demand.domain;
     TW_TRY(tw_choose_plan(grid, options, &plan, error));
-    for (int axis = 0; axis < 2 && plan.tiling.steps; axis++)
-        if (domain->periodic[axis])
-            grid->halo[axis] =
-                tw_max(grid->halo[axis],
-                       tw_min(domain->intervals[axis], grid->halo[axis] + plan.tiling.steps * plan.demand.reach[axis]));
+    bool has_one_strip = tw_has_one_strip(&plan.tiling, grid);
+    int64_t steps = (int64_t)plan.tiling.steps * (has_one_strip ? plan.tiling.threads : 1);
+    for (int axis = 0; axis < (has_one_strip ? 1 : 2) && steps; axis++) {
+        int64_t depth = tw_min(domain->intervals[axis], grid->halo[axis] + steps * plan.demand.reach[axis]);
+        if (domain->periodic[axis]) grid->halo[axis] = tw_max(grid->halo[axis], depth);
+    }
     return TW_OK;
 }
 
@@ -148,7 +150,7 @@ static void start_tuning(cpu_engine *engine, const tw_cpu_plan *plan, const char
     const tw_tiling *tiling = &plan->tiling;
     engine->tuner = tw_tuner_start(tiling, &plan->largest);
     engine->crowding = tw_crowding_start(tiling->threads, tw_seconds(), cpu_seconds());
-    if (plan->forced || !tiling->steps) return;
+    if (plan->forced || plan->fits_in_cache || !tiling->steps) return;
     const int64_t facts[] = {plan->demand.domain.intervals[0], plan->largest.steps, tiling->steps, tiling->width,
                              tiling->threads};
     engine->tuning_key = tw_hash_text(tw_hash(0, facts, sizeof facts), source) | 1;
@@ -161,6 +163,8 @@ static tw_status open_engine(const tw_grid *grid, const tw_engine_options *optio
     if (!engine) return tw_fail_memory(error);
     tw_cpu_plan plan;
     TW_TRY(tw_choose_plan(grid, options, &plan, error));
+    engine->demand = plan.demand;
+    engine->fits_in_cache = plan.fits_in_cache;
     engine->threads = options->threads;
     engine->kernels = calloc((size_t)count + 1, sizeof *engine->kernels);
     engine->workers = tw_workers_create((tw_worker){.apply = apply, .context = engine, .grid = grid}, engine->threads);
@@ -193,13 +197,15 @@ static void close_engine(void *opened) {
 /* The queue should hold whole time blocks, and enough of them that the threads seldom start and stop, yet so few
  * that a run can be interrupted promptly. */
 static int64_t steps_per_flush(const void *opened) {
-    enum { POINT_UPDATES = 1 << 30, MOST_STEPS = 256 };
+    enum { MOST_STEPS = 256 };
+    const double instructions_a_thread = 0x1p32; /* counted for each point */
     const cpu_engine *engine = opened;
-    const int64_t *intervals = engine->workers->grid->program->domain.intervals;
-    int64_t block_steps = tw_max(engine->tuner.now.steps, 1);
-    int64_t steps = tw_min(MOST_STEPS, POINT_UPDATES / (intervals[0] * intervals[1] * intervals[2]));
-    bool has_one_strip = engine->tuner.now.steps && tw_has_one_strip(&engine->tuner.now, engine->workers->grid);
-    return tw_max(has_one_strip ? engine->tuner.now.threads : 1, steps / block_steps) * block_steps;
+    const tw_tiling *tiling = &engine->tuner.now;
+    const int64_t *intervals = engine->demand.domain.intervals;
+    double work = (double)(intervals[0] * intervals[1] * intervals[2]) * fmax(engine->demand.instructions, 4);
+    int64_t steps = (int64_t)fmax(1, fmin(MOST_STEPS, instructions_a_thread * tiling->threads / work));
+    if (!tiling->steps) return steps;
+    return tw_max(tw_blocks_to_queue(&engine->demand, tiling), steps / tiling->steps) * tiling->steps;
 }
 
 static double work_in(const tw_call *calls, int count) {
@@ -222,11 +228,22 @@ static bool make_room_to_gather(cpu_engine *engine, const tw_call *calls, int co
     return engine->gathered_extremes != NULL;
 }
 
-static bool run_sweeps(cpu_engine *engine, const tw_call *calls, int count) {
+/* On a grid in the cache, a pipeline of time blocks pays only if it is long. */
+static bool run_on(const cpu_engine *engine, int threads, const tw_call *calls, int count) {
+    enum { STEPS_A_THREAD = 4 };
+    tw_tiling tiling = engine->tuner.now;
+    tiling.threads = threads;
+    bool is_short = engine->fits_in_cache && tw_count_steps(calls, count) < STEPS_A_THREAD * threads;
+    return tiling.steps && !is_short ? tw_run_tiles(engine->workers, &tiling, calls, count)
+                                     : tw_run_sweeps(engine->workers, threads, calls, count);
+}
+
+/* Threads that often wait for one another suffer most from other programs, so they may be thinned out. */
+static bool run_minding_crowding(cpu_engine *engine, const tw_call *calls, int count) {
     tw_crowding *crowding = &engine->crowding;
-    if (crowding->most_threads == 1) return tw_run_sweeps(engine->workers, 1, calls, count);
+    if (crowding->most_threads == 1) return run_on(engine, 1, calls, count);
     double start = tw_seconds();
-    bool done = tw_run_sweeps(engine->workers, crowding->threads, calls, count);
+    bool done = run_on(engine, crowding->threads, calls, count);
     double now = tw_seconds();
     if (tw_crowding_add(crowding, now - start, work_in(calls, count))) tw_crowding_judge(crowding, now, cpu_seconds());
     return done;
@@ -238,7 +255,8 @@ static tw_status run(void *opened, const tw_call *calls, int count, tw_fault *fa
     if (!make_room_to_gather(engine, calls, count)) return tw_fail_memory(error);
     engine->calls = calls;
     double start = engine->tuning_key ? tw_seconds() : 0;
-    bool done = tiling->steps ? tw_run_tiles(engine->workers, tiling, calls, count) : run_sweeps(engine, calls, count);
+    bool done = tiling->steps && !engine->fits_in_cache ? run_on(engine, tiling->threads, calls, count)
+                                                        : run_minding_crowding(engine, calls, count);
     bool is_typical = !engine->tiles_bands || tw_count_steps(calls, count) > 1;
     if (engine->tuning_key && is_typical) tw_tuner_observe(&engine->tuner, tw_seconds() - start, work_in(calls, count));
     for (int i = 0; i < count; i++)

@@ -8,6 +8,7 @@
 
 /* The longest formulas, in instructions, that are unrolled four times, twice, and twice if the copies share work. */
 enum { LONGEST_FOURFOLD = 40, LONGEST_TWOFOLD = 100, LONGEST_SHARING = 400 };
+enum { LONGEST_FOURFOLD_IN_32_REGISTERS = 64 }; /* on two axes */
 
 static bool reaches_along(const tw_task *task, int axis) {
     bool reaches = false;
@@ -21,14 +22,15 @@ static void shape_block(const tw_task *task, int last, tw_unrolling *how) {
     const tw_formula *formula = &task->formulas[TW_INTERIOR];
     int copies = 1;
     if (formula->count <= LONGEST_SHARING) copies = 2;
-    if (formula->count <= LONGEST_FOURFOLD) copies = 4;
+    bool has_room = last == 1 && tw_host_simd() >= TW_SIMD_AVX512;
+    if (formula->count <= (has_room ? LONGEST_FOURFOLD_IN_32_REGISTERS : LONGEST_FOURFOLD)) copies = 4;
     if (reaches_along(task, last - 2)) how->planes = (int)tw_min(copies, 2);
     /* Under AVX2, which has half the registers, two planes run faster with one row than with two. */
     if (how->planes > 1 && tw_host_simd() == TW_SIMD_AVX2) copies = how->planes;
     if (reaches_along(task, last - 1)) how->rows = copies / how->planes;
     int count = 0;
     for (int i = 0; i < formula->count; i++) count += !tw_is_uniform(formula->code[i].node);
-    how->interleaves = last && count > 40 && count <= 300 && count < 5 * formula->depth;
+    how->interleaves = last && count > 40 && count <= 300 && count < 4.5 * formula->depth;
     if (how->interleaves) {
         how->planes = 1;
         how->rows = count <= 160 ? 4 : 2;

@@ -6,10 +6,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Vector instructions in a thread's share of a call. Below this, a barrier costs more than another thread gains. */
-enum { INSTRUCTIONS_A_THREAD = 3000 };
+#include "base/host.h"
 
-enum { MOST_STEPS = 128, MOST_ROWS = 32 };
+/* Vector instructions in a thread's share of a call. Below the first, a barrier costs more than another thread gains.
+ */
+enum { INSTRUCTIONS_A_THREAD = 3000, INSTRUCTIONS_THAT_HIDE_A_BARRIER = 60000 };
+
+enum { MOST_STEPS = 128, MOST_ROWS = 32, MOST_QUEUED_STEPS = 256 };
 
 /* 1, 2, 3, 4, 6, 8, 12, 16, 24... */
 static int64_t next_size(int64_t size) {
@@ -18,37 +21,41 @@ static int64_t next_size(int64_t size) {
     return is_power_of_two ? size / 2 * 3 : size / 3 * 4;
 }
 
-/* Every thread needs a strip, and a periodic axis's halo must stay a small part of the memory. */
-static tw_tiling find_largest(const tw_demand *demand, const tw_engine_options *options, int threads) {
+/* A periodic axis's halo must stay a small part of the memory. */
+static int most_steps(const tw_demand *demand, int periodic_axes, int blocks) {
+    int64_t steps = tw_min(MOST_STEPS, demand->steps_at_once);
+    for (int axis = 0; axis < periodic_axes; axis++)
+        if (demand->domain.periodic[axis])
+            steps = tw_min(steps, demand->domain.intervals[axis] / 16 / tw_max(demand->reach[axis], 1) / blocks);
+    return (int)tw_max(1, steps);
+}
+
+static tw_tiling find_largest(const tw_demand *demand, int threads) {
     const tw_domain *domain = &demand->domain;
-    int64_t steps = options->obstacle && !options->has_bands ? 1 : MOST_STEPS,
-            across = domain->intervals[domain->rank > 1];
-    for (int axis = 0; axis < 2; axis++)
-        if (domain->periodic[axis])
-            steps = tw_min(steps, tw_max(1, domain->intervals[axis] / 16 / tw_max(demand->reach[axis], 1)));
-    return (tw_tiling){.steps = (int)steps,
+    return (tw_tiling){.steps = most_steps(demand, 2, 1),
                        .rows = domain->rank > 1 ? MOST_ROWS : 1,
-                       .width = (across + threads - 1) / threads,
+                       .width = (domain->intervals[domain->rank > 1] + 1) / tw_min(threads, 2),
                        .length = domain->intervals[2],
                        .threads = threads};
 }
 
-static tw_tiling cheapest(const tw_demand *demand, const tw_tiling *largest, const tw_caches *caches) {
+/* A tile has as many rows as a kernel takes at once, or more if a wide stencil would read them again too often. */
+static tw_tiling cheapest(const tw_demand *demand, const tw_tiling *largest, const tw_hierarchy *hierarchy) {
     int64_t most_layers = demand->domain.periodic[2] ? 1 : tw_max(1, largest->length / (4 * (int64_t)demand->lanes));
+    int64_t fewest_rows = demand->domain.rank == 3 ? 2 : 4;
+    int64_t most_rows = tw_max(fewest_rows, demand->radius[0] * (demand->domain.rank == 3 ? 1 : 4));
     tw_tiling best = *largest, t = best;
     double least = INFINITY;
-    t.rows = demand->domain.rank == 3 ? 2 : 4; /* as many as a kernel takes at once */
     for (int64_t layers = 1; layers <= most_layers; layers = next_size(layers))
-        for (int64_t width = 4; width < 3 * largest->width / 2 + 5; width = width < 8 ? 8 : next_size(width))
-            for (t.steps = 1; t.steps <= largest->steps; t.steps = (int)next_size(t.steps)) {
-                t.width = width;
-                t.length = (largest->length + layers - 1) / layers;
-                double cost = tw_tiling_cost(demand, &t, caches);
-                if (cost < least) {
+        for (t.width = 4; t.width < 3 * largest->width / 2 + 5; t.width = t.width < 8 ? 8 : next_size(t.width))
+            for (t.steps = 1; t.steps <= largest->steps; t.steps = (int)next_size(t.steps))
+                for (t.rows = fewest_rows; t.rows <= most_rows; t.rows *= 2) {
+                    t.length = (largest->length + layers - 1) / layers;
+                    double cost = tw_tiling_cost(demand, &t, hierarchy);
+                    if (cost >= least) continue;
                     least = cost;
                     best = t;
                 }
-            }
     return best;
 }
 
@@ -70,8 +77,7 @@ static bool has_costly_halos(const tw_domain *domain, const tw_routine *step) {
 static bool has_short_rows(const tw_demand *demand) {
     enum { MOST_VECTORS = 16 };
     const tw_domain *domain = &demand->domain;
-    if (domain->rank != 2 || domain->periodic[0] || domain->periodic[1]) return false;
-    return (double)domain->intervals[1] <= MOST_VECTORS * demand->lanes;
+    return domain->rank == 2 && (double)domain->intervals[1] <= MOST_VECTORS * demand->lanes;
 }
 
 /* A call takes enough whole rows to fill about half the first cache, and a time block stays in `cache_points`. */
@@ -79,7 +85,7 @@ static void plan_whole_rows(tw_cpu_plan *plan, double cache_points) {
     enum { VECTORS_A_CALL = 128 };
     const tw_demand *demand = &plan->demand;
     double row_points = (double)demand->domain.intervals[1] * padding_factor(demand);
-    double steps = 0.25 * cache_points / row_points / fmax(demand->lag[0], 1);
+    double steps = cache_points / row_points / fmax(demand->lag[0], 1);
     plan->tiling = plan->largest;
     plan->tiling.steps = (int)fmax(1, fmin(steps, plan->largest.steps));
     plan->tiling.rows = 4 * (int64_t)ceil(VECTORS_A_CALL * demand->lanes / row_points / 4);
@@ -87,25 +93,44 @@ static void plan_whole_rows(tw_cpu_plan *plan, double cache_points) {
     plan->largest.rows = 8 * plan->tiling.rows;
 }
 
+/* The steps in a time block, if the threads are to follow one another down the rows with room to spare. */
+static int pipelined_steps(const tw_demand *demand, int threads) {
+    double room = (double)demand->domain.intervals[0] / 4 / threads / fmax(demand->lag[0], 1);
+    return (int)fmin(room, (double)tw_min(most_steps(demand, 1, threads), demand->steps_at_once / threads));
+}
+
+/* Plain sweeps meet at a barrier in every step, which on a small grid can take as long as the arithmetic. */
+static bool has_room_for_pipeline(const tw_demand *demand, int threads) {
+    enum { FEWEST_STEPS = 8 };
+    return threads > 1 && demand->domain.rank == 2 && pipelined_steps(demand, threads) >= FEWEST_STEPS;
+}
+
 static void plan_by_model(const tw_grid *grid, const tw_engine_options *options, tw_cpu_plan *plan) {
     const tw_demand *demand = &plan->demand;
     const int64_t *intervals = demand->domain.intervals;
     double points = (double)intervals[0] * (double)intervals[1] * (double)intervals[2];
-    const tw_caches caches = tw_find_caches();
-    double cache_points = caches.outer_bytes / TW_ROW_ALIGNMENT * demand->lanes / demand->arrays;
+    double cache_points = (double)tw_host_cache_bytes(2) / TW_ROW_ALIGNMENT * demand->lanes / demand->arrays;
     double call_instructions = points / demand->lanes * demand->instructions / fmax(demand->calls, 1);
     int threads = (int)fmin(options->threads, fmax(1, call_instructions / INSTRUCTIONS_A_THREAD));
-    plan->largest = find_largest(demand, options, threads);
-    if (grid->steps_a_pass) plan->largest.steps = (int)tw_min(plan->largest.steps, grid->steps_a_pass);
+    bool has_one_strip = demand->domain.rank == 1 || has_short_rows(demand);
+    plan->largest = find_largest(demand, threads);
+    if (has_one_strip) plan->largest.steps = most_steps(demand, 1, threads);
     plan->has_costly_halos = has_costly_halos(&demand->domain, options->step);
-    if (plan->has_costly_halos || points * padding_factor(demand) <= 1.25 * cache_points * threads)
+    plan->fits_in_cache = points * padding_factor(demand) <= cache_points * threads;
+    bool barriers_matter = call_instructions / threads < INSTRUCTIONS_THAT_HIDE_A_BARRIER;
+    if (plan->fits_in_cache && barriers_matter && has_room_for_pipeline(demand, threads)) {
+        plan->largest.steps = pipelined_steps(demand, threads);
+        plan_whole_rows(plan, INFINITY);
+    } else if (plan->fits_in_cache || plan->has_costly_halos) {
         plan->tiling.threads = threads;
-    else if (demand->domain.rank == 1)
+    } else if (demand->domain.rank == 1) {
         plan->tiling = (tw_tiling){plan->largest.steps, 1, (int64_t)(cache_points / 32) + 64, 1, threads};
-    else if (has_short_rows(demand))
-        plan_whole_rows(plan, cache_points);
-    else
-        plan->tiling = cheapest(demand, &plan->largest, &caches);
+    } else if (has_one_strip) {
+        plan_whole_rows(plan, cache_points / 2);
+    } else {
+        tw_hierarchy hierarchy = tw_find_hierarchy(threads, tw_grid_bytes(grid));
+        plan->tiling = cheapest(demand, &plan->largest, &hierarchy);
+    }
 }
 
 static tw_status read_forced(const char *text, tw_tiling *tiling, tw_error *error) {
@@ -129,6 +154,8 @@ tw_status tw_choose_plan(const tw_grid *grid, const tw_engine_options *options, 
     const char *forced = getenv("TILEWAVE_TILE");
     *plan = (tw_cpu_plan){.tiling.threads = options->threads, .forced = forced && *forced};
     TW_TRY(tw_find_demand(grid, options->step, &plan->demand, error));
+    plan->demand.steps_at_once = options->obstacle && !options->has_bands ? 1 : MOST_QUEUED_STEPS;
+    if (grid->steps_a_pass) plan->demand.steps_at_once = tw_min(plan->demand.steps_at_once, grid->steps_a_pass);
     if (forced && *forced) return read_forced(forced, &plan->tiling, error);
     plan_by_model(grid, options, plan);
     /* Halos are made once, as deep as the first plan needs. */

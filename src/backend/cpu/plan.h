@@ -8,6 +8,7 @@ typedef struct tw_cpu_plan {
     tw_demand demand;
     tw_tiling tiling, largest; /* the second bounds the tuning */
     bool has_costly_halos;     /* so it takes plain sweeps */
+    bool fits_in_cache;        /* so a queue of few steps takes plain sweeps, whatever the tiling */
     bool forced;               /* by TILEWAVE_TILE */
 } tw_cpu_plan;
 

@@ -402,31 +402,50 @@ INLINE void stream_real(real *to, vec value, edge lanes) {
 typedef unsigned short half;
 typedef short halves __attribute__((vector_size(VECTOR_BYTES / 2), aligned(1)));
 
+#if BY_BUILTIN == 64 && defined(__AVX512BW__) && defined(__AVX512VL__)
+#define PERMUTES_HALVES 1
+#else
+#define PERMUTES_HALVES 0
+#endif
+
 INLINE void store_halves(half *to, halves value, edge lanes) {
     if (lanes == ALL_LANES)
         *(halves *)to = value;
     else
+#if PERMUTES_HALVES
+        __builtin_ia32_storedquhi256_mask((void *)to, value, lanes);
+#else
         for (int lane = 0; lane < LANES; lane++)
             if (lanes >> lane & 1) to[lane] = (half)value[lane];
+#endif
 }
 
 typedef unsigned singles __attribute__((vector_size(VECTOR_BYTES)));
 
 INLINE vec load_bf16(const half *from) {
-#ifdef __aarch64__
     vec value;
+#if PERMUTES_HALVES
+    __asm__("vpermw %g1, %2, %0%{%3%}%{z%}"
+            : "=v"(value)
+            : "v"(*(const halves *)from), "v"((singles){LANES_FROM(0)} << 16), "Yk"(0xaaaaaaaa));
+#elif VECTOR_BYTES > 16
+    __asm__("vpmovzxwd %1, %0" : "=v"(value) : "vm"(*(const halves *)from));
+    value = (vec)((singles)value << 16);
+#elif defined(__aarch64__)
     __asm__("shll %0.4s, %1.4h, #16" : "=w"(value) : "w"(*(const halves *)from));
-    return value;
 #else
-    return (vec)(__builtin_convertvector(*(const halves *)from, singles) << 16);
+    value = (vec)(__builtin_convertvector(*(const halves *)from, singles) << 16);
 #endif
+    return value;
 }
 
 INLINE void store_bf16(half *to, vec value, edge lanes) {
     singles rounded = (singles)value + 0x7fff + ((singles)value >> 16 & 1);
     rounded = (singles)where(is_equal(value, value), (vec)rounded, splat(__builtin_nanf("")));
     halves upper;
-#ifdef __aarch64__
+#if VECTOR_BYTES == 64
+    __asm__("vpmovdw %1, %0" : "=v"(upper) : "v"(rounded >> 16));
+#elif defined(__aarch64__)
     __asm__("shrn %0.4h, %1.4s, #16" : "=w"(upper) : "w"(rounded));
 #else
     upper = __builtin_convertvector(rounded >> 16, halves);

@@ -20,6 +20,14 @@ static inline bool tw_has_one_strip(const tw_tiling *tiling, const tw_grid *grid
     return grid->program->domain.rank == 1 || tiling->width == TW_WHOLE_ROWS;
 }
 
+/* How many strips cover `span` points, if each is to be about `width` wide. They are a multiple of the threads, so that
+ * all finish together. If that would make them much narrower, several time blocks share the threads. */
+static inline int64_t tw_count_strips(int64_t span, int64_t width, int threads, int64_t blocks) {
+    int64_t strips = (span + width - 1) / width;
+    int64_t group = 3 * strips < 2 * threads ? (threads + blocks - 1) / blocks : threads;
+    return width >= span ? 1 : (strips + group - 1) / group * group;
+}
+
 static inline int tw_count_steps(const tw_call *calls, int count) {
     int steps = 0;
     for (int i = 0; i < count; i++) steps += calls[i].opens_step;

@@ -7,11 +7,13 @@
  *     call 0      |_______|_______|_______|        So all that a tile needs comes from tiles before it on each axis.
  *
  * All points within the margin of a wall count as one place, so filling ghosts adds no lag. A periodic axis has no
- * first tile: its halo is copied deep enough for the whole block, and early calls compute the halo's points too.
+ * first tile: its halo is copied deep enough for the whole block, and early calls compute the halo's points too. One
+ * that is not cut into tiles is wrapped by the queue's own calls.
  *
  * A *strip* is a column of tiles along the first axis. Threads take strips in order, block after block, and a tile
  * waits only for its neighbours in the strips before and for the block before to be far enough ahead. A grid with one
  * axis, or with short rows, has one strip in each block, and so its threads follow one another a block apart. */
+#include <limits.h>
 #include <omp.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -57,8 +59,8 @@ typedef struct schedule {
     atomic_int next_strip;
 } schedule;
 
-static bool is_replaced_wrap(const tw_task *task) {
-    return task->kind == TW_TASK_WRAP && (task->axis == STREAM || task->axis == STRIP);
+static bool is_replaced_wrap(const schedule *s, const tw_task *task) {
+    return task->kind == TW_TASK_WRAP && s->wraps[task->axis];
 }
 
 int64_t tw_take_lag(const tw_task *task, const int *storage, int axis, tw_lags *lags) {
@@ -125,7 +127,7 @@ static bool deepen_halos(schedule *s, const time_block *b) {
             s->later_reads[item->call->storage[i]].is_needed = !task->accesses.items[i].defines;
         for (int axis = 0; axis < TILED_AXES; axis++) {
             int64_t *halo = &s->later_reads[task->accesses.count ? item->call->storage[0] : 0].halo[axis];
-            if (is_replaced_wrap(task))
+            if (is_replaced_wrap(s, task))
                 *halo = tw_max(*halo, task->axis == axis ? task->depth : 0);
             else if (s->wraps[axis] && !widen(s, item, axis))
                 return false;
@@ -212,15 +214,13 @@ static int64_t parts_of(int64_t span, int64_t size) {
     return (span + size - 1) / size;
 }
 
-/* Strips are evened out, and as many as a multiple of the threads, so that all threads finish together. Kernels take
- * up to four rows at once, so a size that is a multiple of four stays one. */
+/* Strips are evened out. Kernels take up to four rows at once, so a size that is a multiple of four stays one. */
 static void count_tiles(schedule *s) {
     bool is_line = s->grid->program->domain.rank == 1;
     const int64_t sizes[] = {is_line ? s->tiling->width : s->tiling->rows, s->tiling->width, s->tiling->length};
     for (int axis = 0; axis < TILED_AXES; axis++) {
         int64_t span = s->last[axis] - s->first[axis] + 1 + s->longest_lag[axis], grain = sizes[axis] % 4 ? 1 : 4;
-        int64_t group = axis == STRIP && sizes[axis] < span ? s->tiling->threads : 1;
-        int64_t tiles = parts_of(parts_of(span, sizes[axis]), group) * group;
+        int64_t tiles = tw_count_strips(span, sizes[axis], axis == STRIP ? s->tiling->threads : 1, s->block_count);
         /* A layer that would hold only the lag is not worth having. */
         if (axis == LAYER)
             tiles = tw_grid_domain(s->grid).periodic[2] ? 1 : parts_of(span - s->longest_lag[axis], sizes[axis]);
@@ -257,8 +257,8 @@ static bool run_blocks(schedule *s, tw_worker *workers) {
 }
 
 /* Receivers usually lie along a line, and so most strips need not look for them. */
-static tw_box box_of(const tw_call *call) {
-    if (is_replaced_wrap(call->task)) return (tw_box){.lo = {0}};
+static tw_box box_of(const schedule *s, const tw_call *call) {
+    if (is_replaced_wrap(s, call->task)) return (tw_box){.lo = {0}};
     if (call->task->kind != TW_TASK_SAMPLE || !call->gather || !call->gather->count) return call->box;
     tw_box box = {{INT64_MAX, INT64_MAX, INT64_MAX}, {INT64_MIN, INT64_MIN, INT64_MIN}};
     for (const tw_gather_point *point = call->gather->points; point < call->gather->points + call->gather->count;
@@ -276,7 +276,7 @@ static time_block take_steps(schedule *s, const tw_call *calls, int first, int c
     for (; end < count; end++) {
         if (end > first && calls[end].opens_step) steps--;
         if (!steps) break;
-        s->instances[end] = (instance){.call = &calls[end], .box = box_of(&calls[end])};
+        s->instances[end] = (instance){.call = &calls[end], .box = box_of(s, &calls[end])};
     }
     return (time_block){s->instances + first, s->instances + end};
 }
@@ -287,34 +287,41 @@ static int steps_for_pipeline(const tw_tiling *tiling, int total) {
     return total ? (int)parts_of(total, blocks) : tiling->steps;
 }
 
-/* With a periodic axis, each time block runs on its own after its halos are copied. Otherwise all run in one
- * pipeline. False if there is no memory. */
+/* Lists the instances of `all` as time blocks of `steps` steps each. */
+static void add_blocks(schedule *s, time_block all, int steps) {
+    int taken = 0;
+    for (instance *item = all.first; item < all.end; item++) {
+        if (item == all.first || (item->call->opens_step && ++taken % steps == 0))
+            s->blocks[s->block_count++].first = item;
+        s->blocks[s->block_count - 1].end = item + 1;
+    }
+}
+
+/* With a periodic axis, each time block runs on its own after its halos are copied. But if a block has only one strip,
+ * the copy serves a block for each thread. Otherwise all run in one pipeline. False if there is no memory. */
 static bool run_all(schedule *s, tw_worker *workers, const tw_call *calls, int count) {
     bool periodic = s->wraps[STREAM] || s->wraps[STRIP], enough = true;
-    int steps = s->tiling->steps;
-    if (!periodic && tw_has_one_strip(s->tiling, s->grid)) {
-        int total = tw_count_steps(calls, count);
-        if (s->tiling->threads > 2 * tw_max(total, 1)) return tw_run_sweeps(workers, s->tiling->threads, calls, count);
+    int steps = s->tiling->steps, threads = s->tiling->threads, total = tw_count_steps(calls, count), together = 1;
+    if (tw_has_one_strip(s->tiling, s->grid)) {
+        if (threads > 2 * tw_max(total, 1)) return tw_run_sweeps(workers, threads, calls, count);
         steps = steps_for_pipeline(s->tiling, total);
+        together = threads;
     }
     for (int first = 0; first < count && enough;) {
-        time_block b = take_steps(s, calls, first, count, steps);
-        bool fits = !periodic || deepen_halos(s, &b);
-        if (!fits && steps > 1) {
-            steps--;
+        time_block all = take_steps(s, calls, first, count, periodic ? together * steps : INT_MAX);
+        bool fits = !periodic || deepen_halos(s, &all);
+        if (!fits && together * steps > 1) {
+            together -= steps == 1;
+            steps -= steps > 1;
             continue;
         }
-        if (fits)
-            s->blocks[s->block_count++] = b;
-        else
-            enough = tw_run_sweeps(workers, s->tiling->threads, calls + first, (int)(b.end - b.first));
-        if (fits && periodic) {
-            copy_halos(s);
-            enough = run_blocks(s, workers);
-        }
-        first += (int)(b.end - b.first);
+        if (fits) add_blocks(s, all, steps);
+        if (fits && periodic) copy_halos(s);
+        enough =
+            fits ? run_blocks(s, workers) : tw_run_sweeps(workers, threads, calls + first, (int)(all.end - all.first));
+        first += (int)(all.end - all.first);
     }
-    return enough && (!s->block_count || run_blocks(s, workers));
+    return enough;
 }
 
 bool tw_run_tiles(tw_worker *workers, const tw_tiling *tiling, const tw_call *calls, int count) {
@@ -323,7 +330,8 @@ bool tw_run_tiles(tw_worker *workers, const tw_tiling *tiling, const tw_call *ca
     int rank = block.rank;
     schedule s = {.grid = workers->grid, .tiling = tiling};
     for (int axis = 0; axis < TILED_AXES; axis++) {
-        s.wraps[axis] = axis != LAYER && block.periodic[axis];
+        bool is_cut = axis == STREAM || (axis == STRIP && tiling->width != TW_WHOLE_ROWS);
+        s.wraps[axis] = is_cut && block.periodic[axis];
         int64_t images = s.wraps[axis] ? s.grid->halo[axis] : 0;
         s.first[axis] = tw_cuttable(s.grid, axis, 0) - images;
         s.last[axis] = axis < rank ? tw_max(s.first[axis], tw_cuttable(s.grid, axis, 1) + images) : 0;

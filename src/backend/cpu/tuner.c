@@ -16,7 +16,7 @@ static const struct move {
 
 enum { MOVES = TW_COUNT(moves), WINS_NEEDED = 2 };
 
-static const double shortest_sample = 0.03, shortest_run = 1, least_gain = 0.03;
+static const double shortest_sample = 0.03, shortest_run = 0.25, least_gain = 0.03;
 
 tw_tuner tw_tuner_start(const tw_tiling *tiling, const tw_tiling *largest) {
     return (tw_tuner){.now = *tiling, .found.best = *tiling, .largest = *largest, .last_pace = INFINITY};

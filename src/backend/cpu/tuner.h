@@ -1,4 +1,4 @@
-/* Tuning on the real steps. The cost model knows the sizes of the caches and not their speeds, so a long run tries
+/* Tuning on the real steps. The cost model is rough, and other programs may be using the caches, so a run tries
  * the neighbours of its tiling, one at a time, and the kernel cache remembers how far it got. */
 #ifndef TW_BACKEND_CPU_TUNER_H
 #define TW_BACKEND_CPU_TUNER_H

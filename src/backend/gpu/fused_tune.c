@@ -14,7 +14,8 @@ enum { LONG_QUEUE = 48, STEPS_BEFORE_COMPILING = 200, SLOTS_FOR_ONE_FREE = 16 };
 enum { ALL_TRIED = TW_FUSED_MOST_TRIALS + 1 };
 
 /* Trials begin after so much stepping. More shapes are compiled only once the steps have taken twice as long as all the
- * compilations so far. The general path is tried only if it is estimated to take less than twice as long. */
+ * compilations so far, and two seconds at least. The general path is tried only if it is estimated to take less than
+ * twice as long. */
 static const double seconds_before_trials = 0.02, stepping_over_compiling = 2, general_chance = 2;
 
 static void release(const tw_gpu_engine *engine, tw_fused_kernel *kernel) {
@@ -274,7 +275,7 @@ static tw_status run_trial(tw_gpu_engine *engine, const tw_call *calls, int coun
 
 static bool is_trial_due(const tw_gpu_fast_path *fast_path) {
     bool must_compile = !fast_path->rival_count && fast_path->progress.trials < TW_FUSED_MOST_TRIALS;
-    double wait = seconds_before_trials + (must_compile ? stepping_over_compiling * fast_path->compiling : 0);
+    double wait = seconds_before_trials + (must_compile ? stepping_over_compiling * fmax(fast_path->compiling, 1) : 0);
     return fast_path->best_seconds_a_step > 0 && (tw_fused_tunes_at_once() || fast_path->stepping >= wait);
 }
 
