@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "io/destination.h"
-#include "job/job.h"
+#include "job/frame_writer.h"
 
 /* A checkpoint that this run does not carry on from may have taken longer to reach than this run will. It is kept
  * until the run has got as far, and so are the outputs, which have the frames that lead up to it. */
@@ -54,6 +54,7 @@ static tw_status open_checkpoint_folder(tw_ensemble *ensemble, bool carries_on, 
 
 tw_status tw_member_save(const tw_member *member, tw_error *error) {
     const char *path = member->ensemble->job->checkpoint;
+    tw_frame_writer_wait(member->frame_writer);
     if (!tw_is_sweep(member->ensemble)) return tw_checkpoint_save(member, path, error);
     return tw_checkpoint_save(member, member_path(path, member->number).text, error);
 }

@@ -12,7 +12,7 @@
 #include "array/slabs.h"
 #include "base/host.h"
 #include "job/collect.h"
-#include "job/job.h"
+#include "job/frame_writer.h"
 #include "job/positions.h"
 #include "sim/shown.h"
 
@@ -86,19 +86,6 @@ void tw_io_server_destroy(tw_io_server *server) {
     free(server);
 }
 
-static tw_status write_outputs(const tw_ensemble *ensemble, const tw_snapshot *snapshot, bool is_finish,
-                               tw_error *error) {
-    tw_status status = TW_OK;
-#pragma omp critical(tw_files)
-    for (int i = 0; i < ensemble->job->output_count; i++) {
-        tw_error *why = status == TW_OK ? error : NULL;
-        tw_status own = is_finish ? tw_output_finish(ensemble->outputs[i], snapshot, why)
-                                  : tw_output_frame(ensemble->outputs[i], snapshot, why);
-        if (status == TW_OK) status = own;
-    }
-    return status;
-}
-
 static void collect_numbers(tw_io_server *server, int array, int64_t first, int64_t end, double *numbers) {
     for (; first < end; first += TW_MOST_FETCHED) {
         tw_box box = {{first, 0, 0}, {tw_min(end, first + TW_MOST_FETCHED), 1, 1}};
@@ -141,7 +128,7 @@ static tw_status collect_and_write(tw_io_server *server, int first, const write_
     collect_numbers(server, server->collector.arrays - 1, 0, server->ensemble->dataset.position_count,
                     server->positions);
     tw_status status = series ? TW_OK : collect_series(server, n->member, &why);
-    if (status == TW_OK) status = write_outputs(server->ensemble, &snapshot, n->is_finish, &why);
+    if (status == TW_OK) status = tw_write_outputs(server->ensemble, &snapshot, n->is_finish, &why);
     tw_collect_end(&server->collector, status, &why);
     if (n->is_finish) forget(server, n->member);
     return status == TW_OK ? TW_OK : tw_fail(error, status, "%s", why.message);
@@ -190,10 +177,11 @@ tw_status tw_deliver(tw_member *member, bool is_finish, tw_error *error) {
     TW_TRY(tw_ranks_agree(ensemble->groups.own, is_finish ? "finish" : "frame", (uint64_t)sim->steps, status, error));
     if (!ensemble->job->output_count) return TW_OK;
     write_request n = {member->number, is_finish, tw_simulation_time(sim)};
-    if (ensemble->groups.size == 1 && !ensemble->groups.number)
-        return write_outputs(
-            ensemble, &(tw_snapshot){n.member, n.time, member->fields, member->series, NULL, NULL, member->positions},
-            is_finish, error);
+    if (ensemble->groups.size == 1 && !ensemble->groups.number) {
+        tw_snapshot snapshot = {n.member, n.time, member->fields, member->series, NULL, NULL, member->positions};
+        if (!is_finish && ensemble->members == 1) return tw_write_frame(member, &snapshot, error);
+        return tw_write_outputs(ensemble, &snapshot, is_finish, error);
+    }
     pthread_mutex_lock(&ensemble->server->mpi_lock);
     status = send_to_server(ensemble->server, member, &n, error);
     pthread_mutex_unlock(&ensemble->server->mpi_lock);

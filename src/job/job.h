@@ -73,6 +73,7 @@ typedef struct tw_member {
     double frame_time;
     bool stopped; /* by a `stop` */
     tw_outcome *outcome;
+    struct tw_frame_writer *frame_writer; /* null until the first frame */
 } tw_member;
 
 /* The group that runs a member. */

@@ -6,7 +6,7 @@
 
 #include "base/host.h"
 #include "exec/execute.h"
-#include "job/job.h"
+#include "job/frame_writer.h"
 #include "sim/queries.h"
 #include "sim/time_loop.h"
 
@@ -325,6 +325,8 @@ tw_status tw_member_run(tw_member *member, tw_error *error) {
         keep_outcome(&run);
     }
     free(run.ticks);
+    tw_frame_writer_destroy(member->frame_writer);
+    member->frame_writer = NULL;
     tw_error second, *next = status == TW_OK ? error : &second;
     tw_status finished = settle(&run, member->frames ? tw_deliver(member, true, next) : TW_OK, next);
     if (status == TW_DIVERGED && require_numbers(member, &second) != TW_OK)

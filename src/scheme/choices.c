@@ -128,6 +128,20 @@ static bool has_steady_jacobian(tw_lowering *l) {
     return !l->has_diagnostics;
 }
 
+/* The unknowns that the rate of `y` reads. */
+static void list_sources(tw_lowering *l, tw_unknown *y) {
+    const tw_variable *variable = tw_variable_of(l, y->variable);
+    tw_nodes terms = tw_collect(l->graph, &variable->rate, 1, NULL);
+    bool *is_read = TW_NEW(l->unit, bool, l->count);
+    TW_EACH (term, terms)
+        if ((*term)->op == TW_TERM_VARIABLE) is_read[(*term)->id] = true;
+    bool reads_itself = is_read[y->variable];
+    is_read[y->variable] = true;
+    for (int i = 0; i < l->scheme->unknowns.count; i++)
+        if (is_read[l->scheme->unknowns.items[i].variable]) TW_PUSH(l->unit, y->sources, i);
+    y->is_quadrature = variable->degree == 1 && !reads_itself && y->sources.count > 1;
+}
+
 static void study_rates(tw_lowering *l) {
     tw_scheme *scheme = l->scheme;
     scheme->jacobian_is_steady = has_steady_jacobian(l);
@@ -139,6 +153,7 @@ static void study_rates(tw_lowering *l) {
         for (int level = 0; level < tw_variable_of(l, *target)->degree; level++)
             TW_PUSH(l->unit, scheme->unknowns,
                     ((tw_unknown){.index = level * l->count + *target, .variable = *target}));
+    TW_EACH (y, scheme->unknowns) list_sources(l, y);
 }
 
 static bool has_stencil(tw_lowering *l, const tw_action *action) {

@@ -96,7 +96,6 @@ static void start(tw_simulation *sim) {
 tw_status tw_take_band(tw_simulation *sim, const tw_time_loop *loop, double limit, tw_error *error) {
     tw_bands *bands = &sim->bands;
     if (!sim->compiled->options.has_bands || !(adapts(sim) || loop->stopped)) return TW_OK;
-    if (sim->exec->observer.observe) return TW_OK; /* It would see steps that are then undone. */
     if (!bands->length) start(sim);
     if (!bands->results || !tw_plain_step_routine(sim, limit)) return TW_OK;
     int64_t most = tw_min(bands->length, steps_with_room(sim, loop, limit));

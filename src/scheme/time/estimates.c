@@ -44,26 +44,10 @@ static void add_estimates(tw_lowering *l, tw_insertion_point insertion, const tw
     for (int i = 0; i < TW_ESTIMATES; i++) TW_PUSH(l->unit, *estimates, nodes[i]);
 }
 
-/* The unknowns that the rate of `y` reads. */
-static void list_sources(tw_lowering *l, tw_unknown *y) {
-    if (y->sources.count) return;
-    const tw_variable *variable = tw_variable_of(l, y->variable);
-    tw_nodes terms = tw_collect(l->graph, &variable->rate, 1, NULL);
-    bool *is_read = TW_NEW(l->unit, bool, l->count);
-    TW_EACH (term, terms)
-        if ((*term)->op == TW_TERM_VARIABLE) is_read[(*term)->id] = true;
-    bool reads_itself = is_read[y->variable];
-    is_read[y->variable] = true;
-    for (int i = 0; i < l->scheme->unknowns.count; i++)
-        if (is_read[l->scheme->unknowns.items[i].variable]) TW_PUSH(l->unit, y->sources, i);
-    y->is_quadrature = variable->degree == 1 && !reads_itself && y->sources.count > 1;
-}
-
 /* The TW_ESTIMATES numbers of each unknown. */
 static tw_nodes estimate_all(tw_lowering *l, tw_insertion_point start, const tw_stage_state *end,
                              const tw_node *const *errors) {
     tw_nodes estimates = {0};
-    TW_EACH (y, l->scheme->unknowns) list_sources(l, y);
     TW_EACH (y, l->scheme->unknowns)
         add_estimates(l, (tw_insertion_point){start.routine, end}, y,
                       tw_load_binding(l, &start.state->bindings[y->index]), errors[y->index], &estimates);
@@ -206,7 +190,6 @@ static void add_trial(tw_lowering *l, tw_insertion_point insertion) {
 
 tw_routine *tw_build_trial(tw_lowering *l, const tw_stage_state *rest) {
     tw_insertion_point insertion = {tw_add_routine(&l->builder, "trial", false), rest};
-    TW_EACH (y, l->scheme->unknowns) list_sources(l, y);
     if (tw_integrator_is(l, TW_INTEGRATOR_EMBEDDED))
         add_surveys(l, insertion);
     else

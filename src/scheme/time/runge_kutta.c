@@ -1,6 +1,8 @@
 /* One step of an explicit Runge-Kutta method, from its tableau. Each stage is one update of all the unknowns. To save
  * memory the slopes are not all kept: linear equations use Horner's rule, a *chain* keeps one running sum, and any
- * other tableau keeps the slopes or their sums, whichever are fewer. */
+ * other tableau keeps the slopes or their sums, whichever are fewer, or in f64 only the stages themselves. */
+#include <string.h>
+
 #include "scheme/time/courant.h"
 #include "scheme/time/projection.h"
 #include "scheme/time/response.h"
@@ -34,6 +36,8 @@ typedef struct unknown {
     const tw_node *slope; /* of the stage in hand */
     /* Of the weighted slopes so far: for each stage, then for the whole step, then for its error. */
     const tw_node *sums[TW_MOST_STAGES + 2];
+    bool reads_stages;                    /* it keeps no slopes, and its last sum includes dt */
+    const tw_node *moves[TW_MOST_STAGES]; /* if so: each stage's result, less the start */
 } unknown;
 
 typedef TW_LIST(unknown) unknowns;
@@ -136,14 +140,49 @@ static bool store_long_slopes(tw_lowering *l, tw_insertion_point insertion, cons
     return true;
 }
 
+static const double *weights_of(const tw_tableau *tableau, int sum) {
+    if (sum < tableau->stages) return tableau->a[sum];
+    return sum == tableau->stages ? tableau->weights : tableau->error;
+}
+
 /* One of an unknown's sums, with this stage's slope in it. */
 static const tw_node *extended_sum(tw_lowering *l, const unknown *y, int sum, int stage) {
-    const tw_tableau *tableau = l->scheme->integrator->tableau;
-    const double *weights = tableau->error;
-    if (sum < tableau->stages) weights = tableau->a[sum];
-    if (sum == tableau->stages) weights = tableau->weights;
-    const tw_node *share = tw_scale(l->graph, weights[stage], y->slope);
+    const tw_node *share = tw_scale(l->graph, weights_of(l->scheme->integrator->tableau, sum)[stage], y->slope);
     return stage ? tw_add(l->graph, y->sums[sum], share) : share;
+}
+
+/* The same times dt, in the form of Shu and Osher: the earlier slopes follow from the stages that they led to, by back
+ * substitution in the tableau. */
+static const tw_node *sum_from_stages(tw_lowering *l, const unknown *y, int sum, int stage) {
+    const tw_tableau *tableau = l->scheme->integrator->tableau;
+    double left[TW_MOST_STAGES];
+    memcpy(left, weights_of(tableau, sum), sizeof left);
+    const tw_node *past = tw_constant(l->graph, 0);
+    for (int earlier = stage - 1; earlier >= 0; earlier--) {
+        double share = left[earlier] / tableau->a[earlier + 1][earlier];
+        for (int slope = 0; slope < earlier; slope++) left[slope] -= share * tableau->a[earlier + 1][slope];
+        past = tw_add(l->graph, past, tw_scale(l->graph, share, y->moves[earlier]));
+    }
+    return tw_add(l->graph, past, tw_multiply(l->graph, tw_scale(l->graph, left[stage], l->dt), y->slope));
+}
+
+/* Whether a wall may hold some of the points that an update writes, as one that is Dirichlet only in part does. */
+static bool is_held_within_update(const tw_lowering *l, const tw_variable *field) {
+    tw_plane planes[2 * TW_AXES];
+    tw_box updated = tw_update_box(l, field);
+    for (int i = 0, count = tw_planes_of(field, planes); i < count; i++) {
+        tw_box wall = tw_plane_box(l, field, planes[i]), both = tw_box_intersect(&wall, &updated);
+        if (!tw_box_is_empty(&both)) return true;
+    }
+    return false;
+}
+
+/* That form stores half as many arrays in a step, and rounds about three times as much, which f64 can afford. It needs
+ * stages that nothing has pinned or projected. */
+static bool can_read_stages(tw_lowering *l, const unknown *y) {
+    const tw_variable *variable = tw_variable_of(l, y->variable);
+    return tw_integrator_is(l, TW_INTEGRATOR_EMBEDDED) && l->scheme->precision == TW_F64 && variable->axes &&
+           !variable->insides.count && !l->pde->constraints.count && !is_held_within_update(l, variable);
 }
 
 /* One stage of any tableau. Early stages store their slopes. Once fewer sums are open than there are slopes, the sums
@@ -157,7 +196,14 @@ static const tw_stage_state *general_stage(tw_lowering *l, tw_insertion_point in
     bool keeps_sums = open <= stage + 1;
     bool keeps_slope = !store_long_slopes(l, insertion, base, ys) && !keeps_sums;
     tw_updates updates = {0};
+    bool is_last = stage + 1 == tableau->stages;
     TW_EACH (y, *ys) {
+        if (y->reads_stages) {
+            const tw_node *result = tw_add(l->graph, y->start, sum_from_stages(l, y, stage + 1, stage));
+            TW_PUSH(l->unit, updates, ((tw_update){y->index, y->variable, result, 0}));
+            if (is_last) TW_PUSH(l->unit, updates, ((tw_update){-1, y->variable, sum_from_stages(l, y, first_open, stage), 0}));
+            continue;
+        }
         TW_PUSH(l->unit, updates,
                 ((tw_update){y->index, y->variable, advanced(l, y, extended_sum(l, y, stage + 1, stage)), 0}));
         if (keeps_slope) TW_PUSH(l->unit, updates, ((tw_update){-1, y->variable, y->slope, 0}));
@@ -165,11 +211,13 @@ static const tw_stage_state *general_stage(tw_lowering *l, tw_insertion_point in
             TW_PUSH(l->unit, updates, ((tw_update){-1, y->variable, extended_sum(l, y, first_open + i, stage), 0}));
     }
     /* An embedded method tries a shorter step if the result is not finite, so its result is not watched. */
-    bool is_watched = !is_embedded && stage + 1 == tableau->stages;
+    bool is_watched = !is_embedded && is_last;
     const tw_stage_state *after = tw_commit(l, insertion, base, &updates, time_after(l, tableau, stage), is_watched);
     const tw_update *update = updates.items;
     TW_EACH (y, *ys) {
-        update++;
+        y->moves[stage] = tw_subtract(l->graph, stored(l, update++), y->start);
+        if (y->reads_stages && is_last) y->sums[first_open] = stored(l, update++);
+        if (y->reads_stages) continue;
         if (keeps_slope) y->slope = stored(l, update++);
         for (int sum = first_open; sum < first_open + open; sum++)
             y->sums[sum] = keeps_sums ? stored(l, update++) : extended_sum(l, y, sum, stage);
@@ -196,7 +244,7 @@ static const tw_stage_state *by_horner(tw_lowering *l, tw_insertion_point insert
 static void add_acceptance(tw_lowering *l, tw_insertion_point start, const tw_stage_state *end, const unknowns *ys) {
     int error_sum = l->scheme->integrator->tableau->stages + 1;
     const tw_node **errors = tw_new_vector(l);
-    TW_EACH (y, *ys) errors[y->index] = tw_multiply(l->graph, l->dt, y->sums[error_sum]);
+    TW_EACH (y, *ys) errors[y->index] = y->reads_stages ? y->sums[error_sum] : tw_multiply(l->graph, l->dt, y->sums[error_sum]);
     tw_add_acceptance(l, start, tw_state_at(l, end, tw_add(l->graph, l->time, l->dt)), errors);
 }
 
@@ -207,6 +255,7 @@ const tw_stage_state *tw_runge_kutta(tw_lowering *l, tw_insertion_point insertio
     unknowns ys = {0};
     TW_EACH (y, l->scheme->unknowns)
         TW_PUSH(l->unit, ys, ((unknown){y, y->index, y->variable, tw_load_binding(l, &base->bindings[y->index])}));
+    TW_EACH (y, ys) y->reads_stages = can_read_stages(l, y);
     if (tw_suits_horner(l, l->rates)) return by_horner(l, insertion, &ys);
     tw_insertion_point start = {insertion.routine, tw_state_at(l, base, l->time)};
     bool needs_pressures = tw_stages_need_pressures(l, start);

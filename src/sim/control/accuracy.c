@@ -315,10 +315,10 @@ static double adaptive_allowance(tw_simulation *sim, int unknown, const motion *
                 loosest_adaptive_tolerance * m->variation);
 }
 
-/* An explicit method's estimate is a small difference of slopes. That of `stiff` is one of states, with large weights,
- * and f64 can afford a wide margin for it. */
+/* An explicit method's estimate is a small difference of slopes, or in f64 of stages. That of `stiff` is one of
+ * states, with large weights, and f64 can afford a wide margin for it. */
 static double roundings_in_estimate(const tw_scheme *scheme) {
-    if (!scheme->rosenbrock) return 0.25;
+    if (!scheme->rosenbrock) return scheme->precision == TW_F64 ? 1 : 0.25;
     return scheme->precision == TW_F64 ? 256 : 32;
 }
 
@@ -340,8 +340,9 @@ tw_verdict tw_judge_adaptive(tw_simulation *sim, const double *estimates) {
             if (m.change > 0 && m.pace > 0) verdict.lasts = fmin(verdict.lasts, floor(0.25 * m.variation / m.change));
         }
         double ratio = ratio_of(m.error, record->allowed + jump_allowance(sim, &m));
-        if (!sim->exec->skips_optional_tasks && ratio > greatest_ratio(sim, i, estimates)) {
-            ratio = greatest_ratio(sim, i, estimates);
+        double greatest = sim->exec->skips_optional_tasks ? INFINITY : greatest_ratio(sim, i, estimates);
+        if (ratio > greatest) {
+            ratio = greatest;
             verdict.lasts = 0;
         }
         add_to_verdict(&verdict, &sim->scheme->unknowns.items[i], &m, ratio);
