@@ -5,7 +5,6 @@ that of the synthetic instrument, cut to 1377 actuators and 2480 slopes.
 """
 
 import functools
-import importlib
 import sys
 import time
 from collections.abc import Callable
@@ -24,8 +23,7 @@ ACTUATORS, SLOPES, FRAMES, GAIN, LEAK = 1377, 2480, 2000, 0.4, 0.99
 @functools.cache
 def package(bench: Bench) -> Any:
     threadpoolctl.threadpool_limits(bench.threads)
-    sys.path.insert(0, str(bench.binary.parent / "python"))
-    return importlib.import_module("tilewave.ao")
+    return bench.package("tilewave.ao")
 
 
 @functools.cache

@@ -12,7 +12,6 @@ import sys
 import time
 from collections.abc import Callable, Sequence
 from functools import cache, partial
-from importlib import import_module
 from pathlib import Path
 
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
@@ -61,8 +60,7 @@ def in_c(bench: Bench, shape: Shape, dtype: str = "f32", streaming: bool = False
 
 
 def in_python(bench: Bench, shape: Shape, dtype: str, transposed: bool = False) -> Rates:
-    sys.path.insert(0, str(bench.binary.parent / "python"))
-    gemm, (m, n, k) = import_module("tilewave.batch").gemm, shape
+    gemm, (m, n, k) = bench.package("tilewave.batch").gemm, shape
     count = items_in(8 << 20, shape, np.dtype(dtype).itemsize)
     draw, is_complex = np.random.default_rng(0).integers, np.dtype(dtype).kind == "c"
     a, b = (draw(-3, 4, (count, *sides, 2)) @ [1, 1j if is_complex else 0] for sides in ((m, k), (k, n)))

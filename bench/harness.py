@@ -4,6 +4,7 @@ Taking turns exposes both sides to the same load from the rest of the machine, s
 """
 
 import argparse
+import importlib
 import json
 import os
 import shlex
@@ -14,8 +15,9 @@ import tempfile
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 MODELS = Path(__file__).resolve().parent
 RATE = "million cell updates/s"
@@ -42,6 +44,17 @@ class Bench:
 
     def side(self, full: int) -> int:
         return max(full // self.shrink, 32)
+
+    def earlier(self) -> "Bench":
+        """With the earlier release's program, which TILEWAVE_BASELINE names. Without it, this one stands in."""
+        return replace(self, binary=Path(os.environ.get("TILEWAVE_BASELINE", self.binary)).resolve())
+
+    def package(self, module: str) -> Any:
+        """Imports a module of the Python package that was built beside the program."""
+        folder = str(self.binary.parent / "python")
+        if folder not in sys.path:
+            sys.path.insert(0, folder)
+        return importlib.import_module(module)
 
     def execute(self, *command: object, cache: Path | None = None) -> Finished:
         words = [str(word) for word in command]

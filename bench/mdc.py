@@ -6,7 +6,6 @@ Making the operators is not timed. Rows that end in `dense` keep the kernel whol
 """
 
 import functools
-import importlib
 import sys
 import time
 from collections.abc import Callable
@@ -28,8 +27,7 @@ LEAST_SECONDS, LONG_SECONDS = 0.2, 2
 @functools.cache
 def package(bench: Bench) -> Any:
     threadpoolctl.threadpool_limits(bench.threads)
-    sys.path.insert(0, str(bench.binary.parent / "python"))
-    return importlib.import_module("tilewave.mdc")
+    return bench.package("tilewave.mdc")
 
 
 @functools.cache

@@ -7,7 +7,7 @@ import sys
 import time
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from harness import MODELS, RATE, Bench, Row, main
 
@@ -20,15 +20,8 @@ SHORT_STEPS = 10
 MODEL = MODELS / "heat2d.pde"
 
 
-def package(bench: Bench) -> Any:
-    sys.path.insert(0, str(bench.binary.parent / "python"))
-    import tilewave
-
-    return tilewave
-
-
 def load(bench: Bench, n: int, **keywords: object) -> "Simulation":
-    sim: Simulation = package(bench).load(MODEL, n=n, threads=bench.threads, **keywords)
+    sim: Simulation = bench.package("tilewave").load(MODEL, n=n, threads=bench.threads, **keywords)
     return sim
 
 
@@ -82,7 +75,9 @@ def step_and_read(bench: Bench) -> list[float]:
 
 
 def run_dataset(bench: Bench, n: int, **keywords: object) -> object:
-    return package(bench).run(MODEL, n=n, steps=SHORT_STEPS, threads=bench.threads, as_dataset=True, **keywords)
+    return bench.package("tilewave").run(
+        MODEL, n=n, steps=SHORT_STEPS, threads=bench.threads, as_dataset=True, **keywords
+    )
 
 
 # Each call is made on a simulation that has taken its steps. Beside it are the options with which the command gives a
@@ -129,7 +124,7 @@ TOOLS: dict[str, tuple[Callable[..., object], list[str]]] = {
 def beside_tool(name: str, side: int, bench: Bench) -> list[float]:
     n, (work, words) = bench.side(side), TOOLS[name]
     theirs = milliseconds(lambda: bench.execute(bench.binary, *words, MODEL, "--set", f"n={n}"))
-    return [milliseconds(partial(work, package(bench), n)), theirs]
+    return [milliseconds(partial(work, bench.package("tilewave"), n)), theirs]
 
 
 ROWS = {

@@ -4,11 +4,8 @@ These are rows of solvers.py. TILEWAVE_BASELINE names the earlier release's prog
 """
 
 import json
-import os
 import sys
-from dataclasses import replace
 from functools import cache, partial
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -58,10 +55,9 @@ def against_cvode(axes: int, bench: Bench) -> tuple[float, float]:
 
 
 def flow_step(model: str, bench: Bench) -> tuple[float, float]:
-    earlier = replace(bench, binary=Path(os.environ.get("TILEWAVE_BASELINE", bench.binary)).resolve())
     runs = [
         bench.run(model, bench.side(128), "--out", "none"),
-        earlier.run("navier_stokes_split", bench.side(128), "--out", "none"),
+        bench.earlier().run("navier_stokes_split", bench.side(128), "--out", "none"),
     ]
     energies = [json.loads(run.stdout)["measures"]["energy"] for run in runs]
     if not abs(energies[0] / energies[1] - 1) < 1e-4:

@@ -48,10 +48,12 @@ static void find_shape(const search *s, int i) {
 
 /* The cost of some instructions, if those of shape `stored` were loads. */
 static int64_t cost_of(const search *s, const int *roots, int count, const shape *stored) {
-    memset(s->needed, 0, (size_t)s->formula.count * sizeof *s->needed);
+    int end = 0;
+    for (int i = 0; i < count; i++) end = (int)tw_max(end, roots[i] + 1);
+    memset(s->needed, 0, (size_t)end * sizeof *s->needed);
     for (int i = 0; i < count; i++) s->needed[roots[i]] = true;
     int64_t cost = 0;
-    for (int i = s->formula.count - 1; i >= 0; i--) {
+    for (int i = end - 1; i >= 0; i--) {
         const tw_instruction *step = &s->formula.code[i];
         if (!s->needed[i] || tw_is_uniform(step->node)) continue;
         bool loaded = stored && s->shapes[i].hash == stored->hash;

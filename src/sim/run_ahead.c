@@ -13,7 +13,10 @@
 #include "sim/control/courant.h"
 #include "sim/control/forcing.h"
 
-enum { FEWEST_STEPS = 2, FIRST_STEPS = 16, MOST_STEPS = 128, LONGEST_PAUSE = 4096 };
+/* The host and the device work in turn, and a long trace is slow to record as a graph and seldom repeats. On an H100,
+ * traces of 128 steps were a tenth slower than these. */
+enum { FEWEST_STEPS = 2, FIRST_STEPS = 16, MOST_STEPS = 32 };
+enum { PAUSE_FOR_HOST = 128, LONGEST_PAUSE = 4096 };
 
 typedef struct prediction {
     tw_tracer *tracer;
@@ -245,7 +248,7 @@ tw_status tw_run_ahead(tw_simulation *sim, const tw_time_loop *loop, double limi
     int64_t steps = 0;
     TW_TRY(predict(sim, loop, limit, &steps, error));
     if (steps < FEWEST_STEPS) {
-        if (state->tracer->needs_host) state->next_step = sim->steps + MOST_STEPS;
+        if (state->tracer->needs_host) state->next_step = sim->steps + PAUSE_FOR_HOST;
         return TW_OK;
     }
     state->is_under_way = true;

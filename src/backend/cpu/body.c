@@ -84,7 +84,7 @@ static void print_operand(const tw_cpu_printer *p, const tw_term *term, bool as_
     bool converts = as_mask != is_mask;
     if (converts) tw_text_add(p->text, as_mask ? "is_unequal(" : "where(");
     if (uniform)
-        tw_text_add(p->text, "s%d", term->step->source);
+        tw_text_add(p->text, p->rereads_uniforms ? "splat((real)uniforms[%d])" : "s%d", term->step->source);
     else
         tw_text_add(p->text, "v%d", term->number);
     if (converts) tw_text_add(p->text, as_mask ? ", splat(0))" : ", splat(1), splat(0))");

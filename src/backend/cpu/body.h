@@ -15,6 +15,7 @@ typedef struct tw_cpu_printer {
     bool one_lane; /* the box is one point wide along the rows */
     int last;
     bool prefetches;
+    bool rereads_uniforms; /* each use reads its number, in place of a variable that is set before the loops */
     const tw_body *body;
 } tw_cpu_printer;
 

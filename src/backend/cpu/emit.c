@@ -94,7 +94,7 @@ static void print_kernel(const tw_cpu_printer *p, const tw_loops *loops) {
     for (int access = 0; access < p->task->accesses.count; access++)
         tw_text_add(p->text, "    char *const base%d = arrays[%d];\n", access, access);
     for (const tw_instruction *step = p->formula->code; step < p->formula->code + p->formula->count; step++)
-        if (tw_is_uniform(step->node))
+        if (tw_is_uniform(step->node) && !p->rereads_uniforms)
             tw_text_add(p->text, "    const vec s%d = splat((real)uniforms[%d]);\n", step->source, step->source);
     bool watches = false;
     TW_EACH (store, p->task->stores) watches |= store->watched;
@@ -115,6 +115,14 @@ typedef struct emission {
     int *kernel_numbers;
 } emission;
 
+/* A compiler's time grows as the square of the variables that live throughout a loop. */
+static bool has_many_uniforms(const tw_formula *formula) {
+    enum { MOST_HELD = 256 };
+    int count = 0;
+    for (int i = 0; i < formula->count; i++) count += tw_is_uniform(formula->code[i].node);
+    return count > MOST_HELD;
+}
+
 /* The number of the kernel for this formula, which is printed unless an equal one already was. */
 static int add_kernel(emission *e, const tw_task *task, int variant) {
     int last = e->grid->program->domain.rank - 1;
@@ -124,6 +132,7 @@ static int add_kernel(emission *e, const tw_task *task, int variant) {
                         .formula = &task->formulas[variant],
                         .text = &e->nameless,
                         .one_lane = one_lane,
+                        .rereads_uniforms = has_many_uniforms(&task->formulas[variant]),
                         .last = last};
     tw_loops loops = tw_choose_loops(&e->unit, e->grid, task, variant);
     e->nameless.length = 0;
