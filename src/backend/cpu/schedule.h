@@ -21,11 +21,13 @@ static inline bool tw_has_one_strip(const tw_tiling *tiling, const tw_grid *grid
 }
 
 /* How many strips cover `span` points, if each is to be about `width` wide. They are a multiple of the threads, so that
- * all finish together. If that would make them much narrower, several time blocks share the threads. */
+ * all finish together. If that would make them much narrower, several time blocks share the threads, and then the strips
+ * of all the blocks are at most such a multiple: one more would take a round of its own. */
 static inline int64_t tw_count_strips(int64_t span, int64_t width, int threads, int64_t blocks) {
-    int64_t strips = (span + width - 1) / width;
-    int64_t group = 3 * strips < 2 * threads ? (threads + blocks - 1) / blocks : threads;
-    return width >= span ? 1 : (strips + group - 1) / group * group;
+    if (width >= span) return 1;
+    int64_t strips = (span + width - 1) / width, sharers = 3 * strips < 2 * threads ? blocks : 1;
+    int64_t rounds = (strips * sharers + threads - 1) / threads;
+    return rounds * threads / sharers;
 }
 
 static inline int tw_count_steps(const tw_call *calls, int count) {
