@@ -24,7 +24,7 @@ typedef struct tw_gpu_engine {
     const tw_engine_options *options;
     tw_device *device;
     tw_device_kernel **kernels; /* by task */
-    tw_device_kernel *copy;
+    tw_device_kernel *wrap;
     tw_gpu_words table;                     /* the numbers of the calls being run */
     tw_gpu_words results;                   /* the flags, and then what was sampled or reduced */
     uint64_t table_hash;                    /* of the device's copy of the table */
@@ -110,6 +110,9 @@ tw_gpu_region tw_gpu_region_of(const tw_grid *grid, const tw_box *box);
 
 /* launch.c. An update or a wrap does the part of its work that lies in `box`. */
 void tw_gpu_launch(const tw_gpu_engine *engine, tw_gpu_call at, const tw_box *box);
+/* Launches a whole call. An array's wraps along several axes take one launch, so it gives the next call that is left,
+ * which is at most number `end`. */
+tw_gpu_call tw_gpu_launch_from(const tw_gpu_engine *engine, tw_gpu_call at, int end);
 
 /* fused_inspect.c. The plan line of `check`, and the fused kernel if the model has one on such a device. */
 void tw_gpu_describe_plan(const tw_grid *grid, const tw_engine_options *options, const tw_device_facts *device,

@@ -50,7 +50,7 @@ static tw_status find_kernels(tw_gpu_engine *engine, const char *source, const i
         snprintf(name, sizeof name, "kernel_%d", numbers[i]);
         TW_TRY(tw_module_kernel(module, name, &engine->kernels[i], error));
     }
-    return tw_module_kernel(module, "copy_box", &engine->copy, error);
+    return tw_module_kernel(module, "wrap_axes", &engine->wrap, error);
 }
 
 static uint64_t hash_tasks(uint64_t hash, const tw_program *program, const int *numbers) {
@@ -116,8 +116,8 @@ static int64_t steps_per_flush(const void *opened) {
 
 static void launch_each(const tw_gpu_engine *engine, const tw_call *calls, int count, const void *unused) {
     (void)unused;
-    for (tw_gpu_call at = {calls, 0, 0}; at.number < count; at = tw_gpu_next(at))
-        if (!tw_gpu_matrices_launch(engine, at)) tw_gpu_launch(engine, at, &at.call->box);
+    for (tw_gpu_call at = {calls, 0, 0}; at.number < count;)
+        at = tw_gpu_matrices_launch(engine, at) ? tw_gpu_next(at) : tw_gpu_launch_from(engine, at, count);
 }
 
 /* A hash of all that the launches depend on. */

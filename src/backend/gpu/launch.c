@@ -1,12 +1,19 @@
 /* The general path: launches one kernel for each call, over a grid of thread blocks that covers its box. */
+#include <string.h>
+
 #include "backend/gpu/engine.h"
 
 enum { MOST_BLOCKS = 65535, WARP = 32 };
 
-/* This must have the same layout as in gpu/prelude.cu. */
-typedef struct copying {
-    int64_t origin, stride[TW_AXES], size, axis, period, depth;
-} copying;
+/* These must have the same layout as in gpu/prelude.cu. */
+typedef struct wrapping {
+    int64_t lo[TW_AXES], count[TW_AXES], axis, depth, period[TW_AXES];
+} wrapping;
+
+typedef struct wrappings {
+    int64_t origin, stride[TW_AXES], size;
+    wrapping each[TW_AXES];
+} wrappings;
 
 /* Blocks are no wider than the box. Where they are a warp wide, they start at whole cache lines. */
 tw_gpu_region tw_gpu_region_of(const tw_grid *grid, const tw_box *box) {
@@ -43,25 +50,34 @@ static void cover(const tw_gpu_engine *engine, tw_device_kernel *kernel, const t
     arguments[count] = (tw_argument){0};
 }
 
-static void copy(const tw_gpu_engine *engine, const tw_array *layout, tw_address to, tw_address from, copying how,
-                 const tw_box *box) {
-    how.origin = tw_grid_device_origin(engine->grid, layout);
-    how.size = (int64_t)tw_type_size(layout->type);
-    for (int axis = 0; axis < layout->rank; axis++) how.stride[tw_gpu_axis(engine->grid, axis)] = layout->stride[axis];
-    tw_argument arguments[4] = {TW_ADDRESS(to), TW_ADDRESS(from), TW_VALUE(how)};
-    cover(engine, engine->copy, box, 1, arguments, 3);
+/* `periods` has those of the wraps before it in the launch, and gains its own. */
+static wrapping describe_wrap(const tw_grid *grid, const tw_task *task, const tw_box *box, int64_t *periods) {
+    wrapping made = {.count = {1, 1, 1}, .axis = tw_gpu_axis(grid, task->axis), .depth = task->depth};
+    for (int axis = 0; axis < grid->program->domain.rank; axis++) {
+        made.lo[tw_gpu_axis(grid, axis)] = axis == task->axis ? 0 : box->lo[axis];
+        made.count[tw_gpu_axis(grid, axis)] = axis == task->axis ? 2 * task->depth : box->hi[axis] - box->lo[axis];
+    }
+    periods[made.axis] = grid->program->domain.intervals[task->axis];
+    memcpy(made.period, periods, sizeof made.period);
+    return made;
 }
 
-static void wrap(const tw_gpu_engine *engine, const tw_call *call, const tw_box *box) {
-    const tw_task *task = call->task;
-    const tw_storage *storage = &engine->grid->storage[call->storage[0]];
-    copying how = {.axis = tw_gpu_axis(engine->grid, task->axis),
-                   .period = engine->grid->program->domain.intervals[task->axis],
-                   .depth = task->depth};
-    tw_box ghosts = *box;
-    ghosts.lo[task->axis] = 0;
-    ghosts.hi[task->axis] = 2 * task->depth;
-    if (task->depth) copy(engine, &storage->array, storage->address, storage->address, how, &ghosts);
+/* Does `count` wraps of one array. The first is limited to `box`. */
+static void wrap(const tw_gpu_engine *engine, const tw_call *calls, int count, const tw_box *box) {
+    const tw_grid *grid = engine->grid;
+    const tw_storage *storage = &grid->storage[calls->storage[0]];
+    wrappings all = {.origin = tw_grid_device_origin(grid, &storage->array),
+                     .size = (int64_t)tw_type_size(storage->array.type)};
+    for (int axis = 0; axis < storage->array.rank; axis++)
+        all.stride[tw_gpu_axis(grid, axis)] = storage->array.stride[axis];
+    int64_t periods[TW_AXES] = {0}, most_points = 0;
+    for (int i = 0; i < count; i++) {
+        all.each[i] = describe_wrap(grid, calls[i].task, i ? &calls[i].box : box, periods);
+        most_points = tw_max(most_points, all.each[i].count[0] * all.each[i].count[1] * all.each[i].count[2]);
+    }
+    tw_launch launch = {.blocks = {tw_blocks_for(most_points, TW_GPU_THREADS) * engine->members, (unsigned)count},
+                        .threads = {TW_GPU_THREADS}};
+    if (most_points) TW_LAUNCH(engine->wrap, &launch, TW_ADDRESS(storage->address), TW_VALUE(all));
 }
 
 /* Lists all of a kernel's arguments but the region, and gives their count. They point into `at` and `results`. */
@@ -100,7 +116,7 @@ void tw_gpu_launch(const tw_gpu_engine *engine, tw_gpu_call at, const tw_box *bo
     tw_argument arguments[TW_GPU_MOST_ARRAYS + 5];
     if (tw_box_is_empty(box) || (task->kind == TW_TASK_SAMPLE && !at.call->gather->count)) return;
     if (task->kind == TW_TASK_WRAP)
-        wrap(engine, at.call, box);
+        wrap(engine, at.call, 1, box);
     else if (task->kind == TW_TASK_SAMPLE)
         launch_blocks(engine, at, engine->results.address, tw_blocks_for(at.call->gather->count, TW_GPU_THREADS));
     else if (task->kind == TW_TASK_REDUCE)
@@ -108,4 +124,21 @@ void tw_gpu_launch(const tw_gpu_engine *engine, tw_gpu_call at, const tw_box *bo
     else
         cover(engine, engine->kernels[task->index], box, tw_gpu_rows_at_once(task), arguments,
               list_arguments(engine, &at, &engine->results.address, arguments));
+}
+
+/* An array's wraps come in the order of their axes (ir/ghosts.c). A rank's boxes may reach into its neighbours'. */
+static bool wraps_next_axis(const tw_grid *grid, const tw_call *call, const tw_call *next) {
+    if (call->task->kind != TW_TASK_WRAP || next->task->kind != TW_TASK_WRAP || tw_grid_is_cut(grid)) return false;
+    if (tw_box_is_empty(&call->box) || tw_box_is_empty(&next->box)) return false;
+    return next->storage[0] == call->storage[0] && next->task->axis > call->task->axis;
+}
+
+tw_gpu_call tw_gpu_launch_from(const tw_gpu_engine *engine, tw_gpu_call at, int end) {
+    tw_gpu_call next = tw_gpu_next(at);
+    while (next.number < end && wraps_next_axis(engine->grid, next.call - 1, next.call)) next = tw_gpu_next(next);
+    if (next.number > at.number + 1)
+        wrap(engine, at.call, next.number - at.number, &at.call->box);
+    else
+        tw_gpu_launch(engine, at, &at.call->box);
+    return next;
 }

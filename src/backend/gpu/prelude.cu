@@ -178,32 +178,38 @@ TW_FUNCTION void give_total(TW_GLOBAL u64 *results, TW_LOCAL u64 *total) {
     if (at == GREATEST) atomic_max_64(results + at, total[at]);
 }
 
-/* ---- Copies ---- */
+/* ---- Periodic ghosts ---- */
 
-typedef struct copying {
+/* The ghosts at both ends of one axis. Along it, the box's 2 depth points stand for them. */
+typedef struct wrapping {
+    i64 lo[3], count[3], axis, depth;
+    i64 period[3]; /* of each axis along which a ghost is taken back to the point that it repeats; otherwise 0 */
+} wrapping;
+
+typedef struct wrappings {
     i64 origin, stride[3], size;
-    i64 axis, period, depth; /* with a period, the box's 2 depth points along the axis stand for its ghosts */
-} copying;
+    wrapping each[3];
+} wrappings;
 
-TW_KERNEL(THREADS) copy_box(TW_GLOBAL narrow *to, TW_GLOBAL const narrow *from, copying how, region box) {
-    COUNT_MEMBERS(from);
-    OWN_POINTER(to);
-    OWN_POINTER(from);
-    i64 i = box.lo[0] + TW_BLOCK_Z, j = box.lo[1] + (i64)TW_BLOCK_Y * (THREADS >> box.shift) + (TW_THREAD_X >> box.shift);
-    i64 k = box.k_start + ((i64)TW_BLOCK_X << box.shift) + (TW_THREAD_X & ((1 << box.shift) - 1));
-    if (j >= box.hi[1] || k < box.lo[2] || k >= box.hi[2]) return;
-    i64 target = how.origin + i * how.stride[0] + j * how.stride[1] + k * how.stride[2], source = target;
-    if (how.period) {
-        i64 index = how.axis == 0 ? i : how.axis == 1 ? j : k;
-        i64 stride = how.axis == 0 ? how.stride[0] : how.axis == 1 ? how.stride[1] : how.stride[2];
-        i64 ghost = index - how.depth + (index < how.depth ? 0 : how.period);
-        target += (ghost - index) * stride;
-        source += (wrap(ghost, how.period) - index) * stride;
+/* Each row of blocks does one wrapping. All read only points that none writes. */
+TW_KERNEL(THREADS) wrap_axes(TW_GLOBAL narrow *array, wrappings all) {
+    COUNT_MEMBERS(array);
+    OWN_POINTER(array);
+    const wrapping own = TW_BLOCK_Y == 0 ? all.each[0] : TW_BLOCK_Y == 1 ? all.each[1] : all.each[2];
+    i64 rest = (i64)TW_BLOCK_X * THREADS + TW_THREAD_X, target = all.origin, source = all.origin;
+    if (rest >= own.count[0] * own.count[1] * own.count[2]) return;
+#pragma unroll
+    for (int axis = 2; axis >= 0; axis--) {
+        i64 index = own.lo[axis] + rest % own.count[axis];
+        rest /= own.count[axis];
+        if (axis == own.axis) index += (index < own.depth ? 0 : own.period[axis]) - own.depth;
+        target += index * all.stride[axis];
+        source += (own.period[axis] ? wrap(index, own.period[axis]) : index) * all.stride[axis];
     }
-    if (how.size == 8)
-        ((TW_GLOBAL u64 *)to)[target] = ((TW_GLOBAL const u64 *)from)[source];
-    else if (how.size == 4)
-        ((TW_GLOBAL unsigned *)to)[target] = ((TW_GLOBAL const unsigned *)from)[source];
+    if (all.size == 8)
+        ((TW_GLOBAL u64 *)array)[target] = ((TW_GLOBAL const u64 *)array)[source];
+    else if (all.size == 4)
+        ((TW_GLOBAL unsigned *)array)[target] = ((TW_GLOBAL const unsigned *)array)[source];
     else
-        to[target] = from[source];
+        array[target] = array[source];
 }

@@ -111,11 +111,9 @@ static void roll_back(void *opened) {
 static void launch_trace(const tw_gpu_engine *engine, const tw_call *calls, int count, const void *context) {
     const tw_gpu_scalars *scalars = context;
     int next = 0;
-    for (tw_gpu_call at = {calls, 0, 0}; at.number < count; at = tw_gpu_next(at)) {
-        while (next < scalars->stretch_count && scalars->stretches[next].position == at.number)
+    for (tw_gpu_call at = {calls, 0, 0}; at.number < count; at = tw_gpu_launch_from(engine, at, count))
+        while (next < scalars->stretch_count && scalars->stretches[next].position <= at.number)
             tw_gpu_scalars_launch(scalars, engine, &scalars->stretches[next++]);
-        tw_gpu_launch(engine, at, &at.call->box);
-    }
 }
 
 static tw_status load_trace(tw_gpu_engine *engine, const tw_trace *trace, tw_error *error) {
