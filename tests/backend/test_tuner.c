@@ -24,14 +24,26 @@ static void observe(tw_tuner *tuner, int samples) {
 static void it_finds_the_best_and_then_stays_there(void **state) {
     (void)state;
     tw_tuner tuner = tw_tuner_start(&start, &largest);
-    observe(&tuner, 200);
+    observe(&tuner, 400);
     for (int i = 0; i < 10; i++, observe(&tuner, 1)) assert_true(pace_of(&tuner.now) == 1);
 }
 
 static void a_short_run_is_left_alone(void **state) {
     (void)state;
     tw_tuner tuner = tw_tuner_start(&start, &largest);
-    for (int i = 0; i < 8; i++, observe(&tuner, 1)) assert_true(pace_of(&tuner.now) == pace_of(&start));
+    observe(&tuner, 2);
+    assert_false(tuner.is_trying);
+    observe(&tuner, 1);
+    assert_true(tuner.is_trying);
+}
+
+static void slow_trials_cost_a_small_share_of_a_run(void **state) {
+    (void)state;
+    enum { SAMPLES = 100 };
+    tw_tuner tuner = tw_tuner_start(&start, &largest);
+    for (int i = 0; i < SAMPLES; i++) tw_tuner_observe(&tuner, tuner.is_trying ? 0.2 : 0.1, 1);
+    assert_true(tuner.found.failures > 2);
+    assert_true(tuner.age < 1.06 * 0.1 * SAMPLES);
 }
 
 static void one_lucky_sample_changes_nothing(void **state) {
@@ -47,7 +59,7 @@ static void one_lucky_sample_changes_nothing(void **state) {
 static void the_next_run_starts_from_what_was_found(void **state) {
     (void)state;
     tw_tuner tuner = tw_tuner_start(&start, &largest), same = tuner, other = tuner;
-    observe(&tuner, 200);
+    observe(&tuner, 400);
     tw_tuner_remember(&tuner, 1);
     tw_tuner_recall(&same, 1);
     tw_tuner_recall(&other, 2);
@@ -57,7 +69,7 @@ static void the_next_run_starts_from_what_was_found(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(it_finds_the_best_and_then_stays_there), cmocka_unit_test(a_short_run_is_left_alone),
+        cmocka_unit_test(it_finds_the_best_and_then_stays_there), cmocka_unit_test(a_short_run_is_left_alone), cmocka_unit_test(slow_trials_cost_a_small_share_of_a_run),
         cmocka_unit_test(one_lucky_sample_changes_nothing), cmocka_unit_test(the_next_run_starts_from_what_was_found)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

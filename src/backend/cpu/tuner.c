@@ -16,7 +16,7 @@ static const struct move {
 
 enum { MOVES = TW_COUNT(moves), WINS_NEEDED = 2 };
 
-static const double shortest_sample = 0.03, shortest_run = 0.25, least_gain = 0.03;
+static const double shortest_sample = 0.03, shortest_run = 0.25, least_gain = 0.03, most_lost_share = 0.04;
 
 tw_tuner tw_tuner_start(const tw_tiling *tiling, const tw_tiling *largest) {
     return (tw_tuner){.now = *tiling, .found.best = *tiling, .largest = *largest, .last_pace = INFINITY};
@@ -80,13 +80,14 @@ static void judge_trial(tw_tuner *tuner, double pace) {
 }
 
 /* Trials take turns with the best so far. Noise only ever slows a sample, so a trial must beat the faster of the best's
- * last two, and do it twice. */
+ * last two, and do it twice. After a slow trial, the next waits until the loss is a small share of the run. */
 void tw_tuner_observe(tw_tuner *tuner, double seconds, double work) {
     tuner->seconds += seconds;
     tuner->work += work;
     tuner->age += seconds;
     if (tuner->found.failures >= MOVES || tuner->seconds < shortest_sample) return;
     double pace = tuner->seconds / tuner->work;
+    if (tuner->is_trying) tuner->lost_seconds += fmax(0, pace - tuner->best_pace) * tuner->work;
     tuner->seconds = tuner->work = 0;
     if (tuner->is_trying) {
         judge_trial(tuner, pace);
@@ -94,7 +95,7 @@ void tw_tuner_observe(tw_tuner *tuner, double seconds, double work) {
     }
     tuner->best_pace = fmin(pace, tuner->last_pace);
     tuner->last_pace = pace;
-    if (tuner->age >= shortest_run) start_trial(tuner);
+    if (tuner->age >= shortest_run && tuner->lost_seconds <= most_lost_share * tuner->age) start_trial(tuner);
 }
 
 static tw_cache_key entry_for(uint64_t key) {

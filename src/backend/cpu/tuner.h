@@ -19,6 +19,7 @@ typedef struct tw_tuner {
     int wins;
     double best_pace, last_pace; /* seconds for a unit of work */
     double seconds, work, age;
+    double lost_seconds; /* by trials that were slower than the best */
 } tw_tuner;
 
 tw_tuner tw_tuner_start(const tw_tiling *tiling, const tw_tiling *largest);
