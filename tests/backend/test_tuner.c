@@ -69,7 +69,8 @@ static void the_next_run_starts_from_what_was_found(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(it_finds_the_best_and_then_stays_there), cmocka_unit_test(a_short_run_is_left_alone), cmocka_unit_test(slow_trials_cost_a_small_share_of_a_run),
-        cmocka_unit_test(one_lucky_sample_changes_nothing), cmocka_unit_test(the_next_run_starts_from_what_was_found)};
+        cmocka_unit_test(it_finds_the_best_and_then_stays_there), cmocka_unit_test(a_short_run_is_left_alone),
+        cmocka_unit_test(slow_trials_cost_a_small_share_of_a_run), cmocka_unit_test(one_lucky_sample_changes_nothing),
+        cmocka_unit_test(the_next_run_starts_from_what_was_found)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -39,6 +39,26 @@ def test_netcdf_has_frames_coordinates_measures_and_the_model(tilewave):
     assert data.attrs["Conventions"].startswith("CF-")
 
 
+def test_frames_that_are_written_behind_the_steps_hold_their_own_time(tilewave):
+    """Compressing for ParaView takes far longer than a step, so the fields have moved on while a frame is written."""
+    model = """axis x from 0 by 1 points 300
+    axis y from 0 by 1 points 201
+    field u = x + 1000*y
+    next u = u + 1
+    measure corner = u(x=0, y=0) every 1
+    show u, ramp = x + t, level = y + t, now = t + 0*x
+    set dt = 1
+    set steps = 40
+    set every = 4"""
+    tilewave.run(model, "--out", "result.pvd", "--checkpoint", "run.state", out="result.nc")
+    data = xr.load_dataset(tilewave.folder / "result.nc")
+    np.testing.assert_array_equal(data.time, np.arange(0, 41, 4))
+    expected = {"u": data.time + data.x + 1000 * data.y, "ramp": data.time + data.x, "level": data.time + data.y}
+    for name, values in (expected | {"now": data.time}).items():
+        assert (data[name] == values).all(), name
+    np.testing.assert_array_equal(data.corner, np.arange(41))
+
+
 def test_csv_has_a_row_for_each_record(tilewave):
     tilewave.run(MODEL, out="result.csv")
     with open(tilewave.folder / "result.csv", newline="") as file:

@@ -21,8 +21,8 @@ static inline bool tw_has_one_strip(const tw_tiling *tiling, const tw_grid *grid
 }
 
 /* How many strips cover `span` points, if each is to be about `width` wide. They are a multiple of the threads, so that
- * all finish together. If that would make them much narrower, several time blocks share the threads, and then the strips
- * of all the blocks are at most such a multiple: one more would take a round of its own. */
+ * all finish together. If that would make them much narrower, several time blocks share the threads, and then the
+ * strips of all the blocks are at most such a multiple: one more would take a round of its own. */
 static inline int64_t tw_count_strips(int64_t span, int64_t width, int threads, int64_t blocks) {
     if (width >= span) return 1;
     int64_t strips = (span + width - 1) / width, sharers = 3 * strips < 2 * threads ? blocks : 1;

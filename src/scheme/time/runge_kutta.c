@@ -201,7 +201,8 @@ static const tw_stage_state *general_stage(tw_lowering *l, tw_insertion_point in
         if (y->reads_stages) {
             const tw_node *result = tw_add(l->graph, y->start, sum_from_stages(l, y, stage + 1, stage));
             TW_PUSH(l->unit, updates, ((tw_update){y->index, y->variable, result, 0}));
-            if (is_last) TW_PUSH(l->unit, updates, ((tw_update){-1, y->variable, sum_from_stages(l, y, first_open, stage), 0}));
+            if (is_last)
+                TW_PUSH(l->unit, updates, ((tw_update){-1, y->variable, sum_from_stages(l, y, first_open, stage), 0}));
             continue;
         }
         TW_PUSH(l->unit, updates,
@@ -244,7 +245,8 @@ static const tw_stage_state *by_horner(tw_lowering *l, tw_insertion_point insert
 static void add_acceptance(tw_lowering *l, tw_insertion_point start, const tw_stage_state *end, const unknowns *ys) {
     int error_sum = l->scheme->integrator->tableau->stages + 1;
     const tw_node **errors = tw_new_vector(l);
-    TW_EACH (y, *ys) errors[y->index] = y->reads_stages ? y->sums[error_sum] : tw_multiply(l->graph, l->dt, y->sums[error_sum]);
+    TW_EACH (y, *ys)
+        errors[y->index] = y->reads_stages ? y->sums[error_sum] : tw_multiply(l->graph, l->dt, y->sums[error_sum]);
     tw_add_acceptance(l, start, tw_state_at(l, end, tw_add(l->graph, l->time, l->dt)), errors);
 }
 
