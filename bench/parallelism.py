@@ -62,7 +62,7 @@ def busy_share(queue: Queue, threads: int) -> float:
         if block:
             before = ends[block - 1, min(layer + queue.leads[2], layers - 1), min(strip + queue.leads[1], across - 1)]
             ready = np.maximum(ready, before[np.minimum(order + queue.leads[0], tiles - 1)])
-        ends[block, layer, strip] = np.maximum.accumulate(ready - order) + order + 1
+        ends[block, layer, strip] = np.maximum.accumulate(ready - order) + order + 1.0
         heapq.heappush(free_at, ends[block, layer, strip][-1])
     return len(ends) * tiles / (threads * max(free_at))
 
