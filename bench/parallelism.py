@@ -53,8 +53,8 @@ def plan_queue(bench: Bench, name: str, threads: int) -> Queue:
 def busy_share(queue: Queue, threads: int) -> float:
     tiles, across, layers = queue.counts
     order = np.arange(tiles)
-    free_at = [0.0] * threads
-    ends: dict[tuple[int, ...], NDArray[np.float64]] = {}  # when each tile of each strip is done
+    free_at = [0] * threads
+    ends: dict[tuple[int, ...], NDArray[np.int64]] = {}  # when each tile of each strip is done
     for block, layer, strip in np.ndindex(queue.blocks, layers, across):
         ready = np.full(tiles, heapq.heappop(free_at))
         for neighbour in (block, layer, strip - 1), (block, layer - 1, strip):
@@ -62,8 +62,8 @@ def busy_share(queue: Queue, threads: int) -> float:
         if block:
             before = ends[block - 1, min(layer + queue.leads[2], layers - 1), min(strip + queue.leads[1], across - 1)]
             ready = np.maximum(ready, before[np.minimum(order + queue.leads[0], tiles - 1)])
-        ends[block, layer, strip] = np.maximum.accumulate(ready - order) + order + 1.0
-        heapq.heappush(free_at, ends[block, layer, strip][-1])
+        ends[block, layer, strip] = np.maximum.accumulate(ready - order) + order + 1
+        heapq.heappush(free_at, int(ends[block, layer, strip][-1]))
     return len(ends) * tiles / (threads * max(free_at))
 
 
