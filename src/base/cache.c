@@ -154,6 +154,15 @@ bool tw_cache_load(const tw_cache_key *name, char **bytes, size_t *size) {
     return locate(name, folder, path) && tw_cache_read(path, bytes, size);
 }
 
+bool tw_cache_load_value(const tw_cache_key *name, void *value, size_t size) {
+    char *bytes = NULL;
+    size_t stored = 0;
+    bool is_known = tw_cache_load(name, &bytes, &stored) && stored == size;
+    if (is_known) memcpy(value, bytes, size);
+    free(bytes);
+    return is_known;
+}
+
 void tw_cache_store(const tw_cache_key *name, const void *bytes, size_t size) {
     char folder[PATH_MAX], path[LONGEST_ENTRY_PATH];
     tw_replacement replacement;

@@ -43,6 +43,8 @@ tw_cache_key tw_cache_make_key(uint64_t context, const char *text, const char *e
 
 /* False if the entry is missing or damaged. Otherwise the caller frees *bytes. */
 bool tw_cache_load(const tw_cache_key *name, char **bytes, size_t *size);
+/* For an entry of a known size. False, with `value` unchanged, if it is missing, damaged or of another size. */
+bool tw_cache_load_value(const tw_cache_key *name, void *value, size_t size);
 
 /* Does nothing if the cache cannot be written. */
 void tw_cache_store(const tw_cache_key *name, const void *bytes, size_t size);

@@ -57,12 +57,8 @@ void tw_frame_writer_destroy(tw_frame_writer *writer) {
     tw_frame_writer_wait(writer);
     const tw_dataset *dataset = &writer->ensemble->dataset;
     for (int i = 0; writer->fields && i < tw_dataset_arrays(dataset); i++) free(writer->fields[i].data);
-    for (int i = 0; writer->histories && i < dataset->measure_count; i++) {
-        free(writer->histories[i].times);
-        free(writer->histories[i].values);
-    }
     free(writer->fields);
-    free(writer->histories);
+    tw_histories_free(writer->histories, dataset->measure_count);
     free(writer->series);
     free(writer);
 }

@@ -64,12 +64,7 @@ tw_status tw_io_server_create(tw_ensemble *ensemble, tw_error *error) {
 }
 
 static void forget(tw_io_server *server, int member) {
-    tw_history *histories = server->remote_histories[member];
-    for (int i = 0; histories && i < server->ensemble->dataset.measure_count; i++) {
-        free(histories[i].times);
-        free(histories[i].values);
-    }
-    free(histories);
+    tw_histories_free(server->remote_histories[member], server->ensemble->dataset.measure_count);
     server->remote_histories[member] = NULL;
 }
 

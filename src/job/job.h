@@ -101,6 +101,8 @@ tw_status tw_member_run(tw_member *member, tw_error *error);
 tw_status tw_member_record(tw_member *member, int measure, tw_error *error);
 tw_status tw_member_record_frame(tw_member *member, tw_error *error);
 tw_status tw_history_reserve(tw_history *history, int64_t count, tw_error *error);
+/* Frees a list of histories, and their records. Accepts null. */
+void tw_histories_free(tw_history *histories, int count);
 /* The values in one record of every measure. */
 int64_t tw_measures_width(const tw_simulation *sim);
 /* Completes `own`, which has the fraction and the updates of one member, and shows it. */

@@ -36,6 +36,14 @@ tw_status tw_history_reserve(tw_history *history, int64_t count, tw_error *error
     return TW_OK;
 }
 
+void tw_histories_free(tw_history *histories, int count) {
+    for (int i = 0; histories && i < count; i++) {
+        free(histories[i].times);
+        free(histories[i].values);
+    }
+    free(histories);
+}
+
 int64_t tw_measures_width(const tw_simulation *sim) {
     int64_t width = 0;
     TW_EACH (measure, sim->pde->measures) width += tw_max(measure->term->length, 1);
@@ -54,11 +62,7 @@ tw_status tw_member_create(tw_member *member, tw_error *error) {
 }
 
 void tw_member_release(tw_member *member) {
-    for (int i = 0; member->histories && i < member->sim->pde->measures.count; i++) {
-        free(member->histories[i].times);
-        free(member->histories[i].values);
-    }
-    free(member->histories);
+    if (member->histories) tw_histories_free(member->histories, member->sim->pde->measures.count);
     free(member->series);
     free(member->fields);
     tw_simulation_destroy(member->sim);

@@ -24,7 +24,7 @@ static void observe(tw_tuner *tuner, int samples) {
 static void it_finds_the_best_and_then_stays_there(void **state) {
     (void)state;
     tw_tuner tuner = tw_tuner_start(&start, &largest);
-    observe(&tuner, 400);
+    observe(&tuner, 200);
     for (int i = 0; i < 10; i++, observe(&tuner, 1)) assert_true(pace_of(&tuner.now) == 1);
 }
 
@@ -59,7 +59,7 @@ static void one_lucky_sample_changes_nothing(void **state) {
 static void the_next_run_starts_from_what_was_found(void **state) {
     (void)state;
     tw_tuner tuner = tw_tuner_start(&start, &largest), same = tuner, other = tuner;
-    observe(&tuner, 400);
+    observe(&tuner, 200);
     tw_tuner_remember(&tuner, 1);
     tw_tuner_recall(&same, 1);
     tw_tuner_recall(&other, 2);

@@ -197,13 +197,12 @@ static void close_engine(void *opened) {
 /* The queue should hold whole time blocks, and enough of them that the threads seldom start and stop, yet so few
  * that a run can be interrupted promptly. */
 static int64_t steps_per_flush(const void *opened) {
-    enum { MOST_STEPS = 256 };
     const double instructions_a_thread = 0x1p32; /* counted for each point */
     const cpu_engine *engine = opened;
     const tw_tiling *tiling = &engine->tuner.now;
     const int64_t *intervals = engine->demand.domain.intervals;
     double work = (double)(intervals[0] * intervals[1] * intervals[2]) * fmax(engine->demand.instructions, 4);
-    int64_t steps = (int64_t)fmax(1, fmin(MOST_STEPS, instructions_a_thread * tiling->threads / work));
+    int64_t steps = (int64_t)fmax(1, fmin(TW_MOST_QUEUED_STEPS, instructions_a_thread * tiling->threads / work));
     if (!tiling->steps) return steps;
     return tw_max(tw_blocks_to_queue(&engine->demand, tiling), steps / tiling->steps) * tiling->steps;
 }

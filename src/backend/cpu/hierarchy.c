@@ -60,15 +60,6 @@ static bool measure(tw_hierarchy *found, int threads) {
     return true;
 }
 
-static bool recall(const tw_cache_key *name, tw_hierarchy *found) {
-    char *kept = NULL;
-    size_t size = 0;
-    bool is_known = tw_cache_load(name, &kept, &size) && size == sizeof found->nanoseconds;
-    if (is_known) memcpy(found->nanoseconds, kept, size);
-    free(kept);
-    return is_known;
-}
-
 /* The third cache's size may be reported for a whole package, or for a host of which this is a virtual part. So a
  * thread counts on half of its share, and on no more than 8 MB. */
 tw_hierarchy tw_find_hierarchy(int threads, double most_bytes) {
@@ -77,7 +68,8 @@ tw_hierarchy tw_find_hierarchy(int threads, double most_bytes) {
     found.bytes[TW_THIRD_CACHE] = found.bytes[TW_SECOND_CACHE] + third;
     memcpy(found.nanoseconds, typical_nanoseconds, sizeof found.nanoseconds);
     tw_cache_key name = tw_cache_make_key(tw_cache_hash_processor((uint64_t)threads), "", "speeds");
-    if (recall(&name, &found) || (double)memory_share(threads) * threads > most_bytes) return found;
+    if (tw_cache_load_value(&name, found.nanoseconds, sizeof found.nanoseconds)) return found;
+    if ((double)memory_share(threads) * threads > most_bytes) return found;
     if (measure(&found, threads)) tw_cache_store(&name, found.nanoseconds, sizeof found.nanoseconds);
     return found;
 }

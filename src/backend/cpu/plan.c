@@ -12,7 +12,7 @@
  */
 enum { INSTRUCTIONS_A_THREAD = 3000, INSTRUCTIONS_THAT_HIDE_A_BARRIER = 60000 };
 
-enum { MOST_STEPS = 128, MOST_ROWS = 32, MOST_QUEUED_STEPS = 256 };
+enum { MOST_STEPS = 128, MOST_ROWS = 32 };
 
 /* 1, 2, 3, 4, 6, 8, 12, 16, 24... */
 static int64_t next_size(int64_t size) {
@@ -154,7 +154,7 @@ tw_status tw_choose_plan(const tw_grid *grid, const tw_engine_options *options, 
     const char *forced = getenv("TILEWAVE_TILE");
     *plan = (tw_cpu_plan){.tiling.threads = options->threads, .forced = forced && *forced};
     TW_TRY(tw_find_demand(grid, options->step, &plan->demand, error));
-    plan->demand.steps_at_once = options->obstacle && !options->has_bands ? 1 : MOST_QUEUED_STEPS;
+    plan->demand.steps_at_once = options->obstacle && !options->has_bands ? 1 : TW_MOST_QUEUED_STEPS;
     if (grid->steps_a_pass) plan->demand.steps_at_once = tw_min(plan->demand.steps_at_once, grid->steps_a_pass);
     if (forced && *forced) return read_forced(forced, &plan->tiling, error);
     plan_by_model(grid, options, plan);

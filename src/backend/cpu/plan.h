@@ -4,6 +4,8 @@
 
 #include "backend/cpu/cost.h"
 
+enum { TW_MOST_QUEUED_STEPS = 256 };
+
 typedef struct tw_cpu_plan {
     tw_demand demand;
     tw_tiling tiling, largest; /* the second bounds the tuning */

@@ -311,14 +311,19 @@ static bool run_all(schedule *s, tw_worker *workers, const tw_call *calls, int c
         time_block all = take_steps(s, calls, first, count, periodic ? together * steps : INT_MAX);
         bool fits = !periodic || deepen_halos(s, &all);
         if (!fits && together * steps > 1) {
-            together -= steps == 1;
-            steps -= steps > 1;
+            if (steps > 1)
+                steps--;
+            else
+                together--;
             continue;
         }
-        if (fits) add_blocks(s, all, steps);
-        if (fits && periodic) copy_halos(s);
-        enough =
-            fits ? run_blocks(s, workers) : tw_run_sweeps(workers, threads, calls + first, (int)(all.end - all.first));
+        if (fits) {
+            add_blocks(s, all, steps);
+            if (periodic) copy_halos(s);
+            enough = run_blocks(s, workers);
+        } else {
+            enough = tw_run_sweeps(workers, threads, calls + first, (int)(all.end - all.first));
+        }
         first += (int)(all.end - all.first);
     }
     return enough;

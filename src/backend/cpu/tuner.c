@@ -3,8 +3,6 @@
 #include "backend/cpu/tuner.h"
 
 #include <math.h>
-#include <stdlib.h>
-#include <string.h>
 
 #include "base/cache.h"
 
@@ -104,11 +102,8 @@ static tw_cache_key entry_for(uint64_t key) {
 
 void tw_tuner_recall(tw_tuner *tuner, uint64_t key) {
     tw_cache_key name = entry_for(key);
-    char *bytes = NULL;
-    size_t size = 0;
-    if (tw_cache_load(&name, &bytes, &size) && size == sizeof tuner->found) memcpy(&tuner->found, bytes, size);
+    tw_cache_load_value(&name, &tuner->found, sizeof tuner->found);
     tuner->now = tuner->found.best;
-    free(bytes);
 }
 
 void tw_tuner_remember(const tw_tuner *tuner, uint64_t key) {

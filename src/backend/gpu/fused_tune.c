@@ -169,12 +169,8 @@ static void recall(const tw_gpu_engine *engine) {
     for (int i = 0; i < fast_path->ranking.count; i++)
         context = tw_hash(context, &fast_path->ranking.candidates[i].cycles, sizeof(double));
     fast_path->name = tw_cache_make_key(context, device->name, "tile");
-    char *kept = NULL;
-    size_t size = 0;
     tw_fused_progress known = {.best = -1};
-    if (!tw_fused_has_setting() && tw_cache_load(&fast_path->name, &kept, &size) && size == sizeof known)
-        memcpy(&known, kept, size);
-    free(kept);
+    if (!tw_fused_has_setting()) tw_cache_load_value(&fast_path->name, &known, sizeof known);
     if (known.best >= 0 && known.best <= fast_path->ranking.count && known.next >= 0) fast_path->progress = known;
 }
 
