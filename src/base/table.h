@@ -16,4 +16,7 @@ const void **tw_table_slot(tw_unit *unit, tw_table *table, const void *key, size
 /* The one lasting copy of these bytes, so that equal contents have equal addresses. */
 const void *tw_table_intern(tw_unit *unit, tw_table *table, const void *key, size_t size);
 
+/* Empties a table, and keeps its memory for later ones. Its slots and interned keys are no longer good. */
+void tw_table_clear(tw_unit *unit, tw_table *table);
+
 #endif

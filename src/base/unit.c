@@ -29,6 +29,7 @@ void tw_unit_release(tw_unit *unit) {
         free(unit->blocks);
         unit->blocks = next;
     }
+    memset(unit->spares, 0, sizeof unit->spares);
 }
 
 void *tw_unit_allocate(tw_unit *unit, size_t size) {

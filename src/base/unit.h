@@ -39,6 +39,7 @@ typedef struct tw_source {
 /* Starts as {0}. A position is a pointer into one of its sources. */
 typedef struct tw_unit {
     struct tw_block *blocks;
+    struct tw_spare *spares[64]; /* free lists of what tables gave back, by the logarithm of the size */
     TW_LIST(tw_source) sources;
     const char *at; /* the statement in hand, for messages with no better position */
     tw_notes notes;

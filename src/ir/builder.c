@@ -74,7 +74,9 @@ static const tw_node *translate_leaf(tw_rewriter *rewriter, const tw_node *node)
 const tw_node *tw_translate(tw_graph *graph, const tw_node *node, const int64_t shift[TW_AXES]) {
     int64_t by[TW_AXES] = {shift[0], shift[1], shift[2]};
     tw_rewriter rewriter = {.graph = graph, .rule = translate_leaf, .context = by};
-    return tw_rewrite(&rewriter, node);
+    const tw_node *moved = tw_rewrite(&rewriter, node);
+    tw_table_clear(graph->unit, &rewriter.memo);
+    return moved;
 }
 
 void tw_append_task(tw_builder *builder, tw_task *task) {

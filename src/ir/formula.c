@@ -28,6 +28,7 @@ tw_formula tw_formula_make(tw_graph *graph, const tw_nodes *roots, bool (*is_lea
         formula.traits |= roots->items[i]->traits;
         formula.depth = (int)tw_max(formula.depth, roots->items[i]->depth);
     }
+    tw_table_clear(graph->unit, &instructions);
     return formula;
 }
 

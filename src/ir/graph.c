@@ -7,10 +7,12 @@
 
 #include "ir/lists.h"
 
-enum {
-    MOST_NODES = 3000000, /* a model's 10^6 operations, and what the passes make of them */
-    DEEPEST = 3000        /* the passes recurse this far */
-};
+#ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
+enum { MOST_NODES = 300000 }; /* under the sanitizers, the usual limit takes minutes to reach */
+#else
+enum { MOST_NODES = 3000000 }; /* a model's 10^6 operations, and what the passes make of them */
+#endif
+enum { DEEPEST = 3000 }; /* the passes recurse this far */
 
 const tw_node *tw_node_make(tw_graph *graph, tw_node prototype, unsigned hidden) {
     tw_unit *unit = graph->unit;
@@ -149,6 +151,7 @@ tw_nodes tw_collect(tw_graph *graph, const tw_node *const *roots, int count, boo
     tw_table seen = {0};
     tw_nodes order = {0};
     for (int i = 0; i < count; i++) visit(graph, roots[i], is_leaf, &seen, &order);
+    tw_table_clear(graph->unit, &seen);
     return order;
 }
 

@@ -79,6 +79,8 @@ static int find_candidates(tw_unit *unit, const search *s, int *candidates) {
         if (!*again) candidates[count++] = ((const shape *)*first)->instruction;
         *again = *first;
     }
+    tw_table_clear(unit, &firsts);
+    tw_table_clear(unit, &listed);
     return count;
 }
 
@@ -151,6 +153,7 @@ static void store_shape(tw_builder *builder, tw_task *task, const search *s, con
             *tw_memo(graph, &rewriter.memo, tw_translate(graph, formula, member->anchor)) =
                 tw_load_value(builder, value, member->anchor);
     TW_EACH (root, task->roots[TW_INTERIOR]) *root = tw_rewrite(&rewriter, *root);
+    tw_table_clear(graph->unit, &rewriter.memo);
 }
 
 void tw_eliminate_redundancy(tw_builder *builder, tw_task *task) {

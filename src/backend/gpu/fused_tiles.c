@@ -127,8 +127,17 @@ static bool has_side_walls(const tw_fused *fused) {
     return !periodic[1] || !periodic[2];
 }
 
+/* Columns that fill all the waves need no cutting. There may be millions, so they are counted without a visit. */
+static int count_whole_columns(const tw_fused *fused, int slots, double *planes) {
+    int64_t length = fused->cover.hi[0] - fused->cover.lo[0];
+    if (planes) *planes = (double)tw_blocks_for(column_count(fused), slots) * (double)(length + filling(fused));
+    return column_count(fused);
+}
+
 int tw_fused_list_tiles(const tw_fused *fused, tw_fused_part part, int slots, tw_fused_tile *tiles, double *planes) {
     if (fused->shape.is_resident) return part == TW_FUSED_INNER ? 0 : list_resident(fused, slots, tiles, planes);
+    int most_waves = part == TW_FUSED_WHOLE && column_count(fused) > MOST_WAVES * slots ? 0 : MOST_WAVES;
+    if (!most_waves && !tiles) return count_whole_columns(fused, slots, planes);
     double total = 0, best = 0, least = INFINITY, longest = 0;
     for (int column = 0; column < column_count(fused); column++) {
         ranges own = planes_in(fused, part, column);
@@ -136,7 +145,7 @@ int tw_fused_list_tiles(const tw_fused *fused, tw_fused_part part, int slots, tw
     }
     /* The last wave lasts as long as its slowest tile, which on three axes is one at a wall. */
     double straggler = fused->rank == 3 && has_side_walls(fused) ? side_cost_3d - 1 : 0;
-    for (int waves = 1; waves <= MOST_WAVES && total > 0; waves++) {
+    for (int waves = 1; waves <= most_waves && total > 0; waves++) {
         double density = (double)waves * slots / total;
         int count = cut(fused, part, density, NULL, &longest);
         double time = (tw_blocks_for(count, slots) + straggler) * longest;
