@@ -239,7 +239,8 @@ def check_spills(path):
 
 @SLOW
 @pytest.mark.parametrize(
-    ("name", "precision"), [("heat2d", "f32"), ("heat3d", "f64"), ("aliev", "f32"), ("swe", "f32"), ("shot3d", "f32")]
+    ("name", "precision"),
+    [("heat2d", "f32"), ("heat3d", "f64"), ("aliev", "f32"), ("swe", "f32"), ("shot3d", "f32"), ("radiating", "f64")],
 )
 def test_benchmark_models_compile_for_an_h100_without_spills(tilewave, tmp_path, name, precision):
     source = tilewave.call("emit", ROOT / f"bench/{name}.pde", "--target", "cuda", "--precision", precision).stdout

@@ -195,6 +195,19 @@ def test_the_plan_suits_the_model(tilewave, name, side, kind):
     assert plan(tilewave, "cuda", bench(name, side, 10), "").startswith(kind)
 
 
+def test_a_slab_with_more_columns_of_tiles_than_the_device_has_room_for(tilewave):
+    slab = BAR.replace("points 120", "points 4").replace("points 9", "points 130").replace("points 20", "points 800")
+    run = [slab.replace("x=59.5", "x=1.5"), "--steps", 2]
+    assert plan(tilewave, "cuda", run, "1,64,1,8").startswith("streamed")
+    assert_same_bits(counted(tilewave, "1,64,1,8", *run)[0], tilewave.arrays(*run))
+
+
+def test_a_wall_that_takes_many_newton_steps_is_not_spelt_out_at_every_ghost(tilewave):
+    radiating = (ROOT / "bench/radiating.pde").read_text()
+    assert plan(tilewave, "cuda", [radiating], "").startswith("time-tiled")
+    assert "boundary conditions are too long" in plan(tilewave, "cuda", [radiating.replace("T^4", "sinh(T)")], "")
+
+
 def test_a_step_that_waits_says_so(tilewave):
     model = ROD.replace("- u*v", "- mean(u)*v")
     assert "every step waits for" in plan(tilewave, "cuda", [model], "")

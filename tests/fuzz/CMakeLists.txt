@@ -16,7 +16,8 @@ tilewave_test(fuzz_targets "fuzz_targets;io_fixtures")
 if(CMAKE_C_FLAGS MATCHES fuzzer-no-link)
   add_executable(fuzzer fuzzer.c)
   target_link_libraries(fuzzer PRIVATE fuzz_targets)
-  target_link_options(fuzzer PRIVATE -fsanitize=fuzzer LINKER:--wrap=tw_host_memory_bytes,--wrap=mmap,--wrap=munmap)
+  target_link_options(fuzzer PRIVATE -fsanitize=fuzzer LINKER:--wrap=tw_host_memory_bytes,--wrap=tw_cuda_kernel_spills
+                      LINKER:--wrap=mmap,--wrap=munmap)
 endif()
 
 # The solvers' and products' micro-kernels read no file and need no scheduler, and would be half of the time to build.

@@ -12,6 +12,14 @@ int64_t __wrap_tw_host_memory_bytes(void) {
     return 1 << 17;
 }
 
+/* NVIDIA's compiler is not under test, and takes seconds for each kernel. */
+bool __wrap_tw_cuda_kernel_spills(const char *source, const char *name, int capability) {
+    (void)source;
+    (void)name;
+    (void)capability;
+    return false;
+}
+
 /* Readers map their files, and AddressSanitizer would not see one read beyond the end, within the last page. */
 void *__real_mmap(void *address, size_t size, int protection, int flags, int file, off_t offset);
 int __real_munmap(void *address, size_t size);

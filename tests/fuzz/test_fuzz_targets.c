@@ -12,6 +12,7 @@ static const struct {
     const char *target, *name;
     const char *refusal; /* null if it is sound */
 } findings[] = {
+    {"model", "many_columns_of_tiles", NULL},
     {"checkpoint", "steps_out_of_range", "its clock is impossible"},
 #ifdef HAS_NETCDF
     {"resume", "classic_format", NULL},

@@ -148,6 +148,8 @@ typedef struct tw_fused {
     tw_boxes islands; /* the parts of it where a stage is special, as at a source */
     int delay;        /* the lag of the steps of one warp of a pipeline */
     int longest_lag;
+    int64_t wall_length; /* instructions of the boundary conditions, counted each time that a stage spells one out */
+    int longest_wall;    /* those of the longest one */
 
     /* Set by fused_layout.c. */
     tw_box cover; /* the points that the tiles own */

@@ -22,12 +22,19 @@ static double operations_in(const tw_task *task) {
     for (const tw_instruction *step = formula->code; step < formula->code + formula->count; step++) {
         int op = step->node->op;
         if (tw_is_uniform(step->node) || op == TW_LOAD || op == TW_NEGATE || op == TW_ABS) continue;
-        if (op == TW_RANDOM)
+        if (op == TW_RANDOM || op == TW_FMOD)
             count += 80;
         else
             count += op == TW_DIVIDE ? 17 : op == TW_SQRT ? 12 : 1;
     }
     return count;
+}
+
+static bool has_remainder(const tw_task *task) {
+    const tw_formula *formula = &task->formulas[TW_INTERIOR];
+    for (const tw_instruction *step = formula->code; step < formula->code + formula->count; step++)
+        if (step->node->op == TW_FMOD && !tw_is_uniform(step->node)) return true;
+    return false;
 }
 
 static int words_in(const tw_grid *grid) {
@@ -61,7 +68,8 @@ static work work_of(const tw_fused *fused) {
         if (!stage->is_bulk || stage->routine) continue;
         sum.arithmetic += operations_in(stage->task) * points;
         sum.exchanges += exchanges_of(fused, stage);
-        sum.temporaries = (int)tw_max(sum.temporaries, tw_min(stage->reads.count / 2, MOST_TEMPORARIES));
+        int temporaries = has_remainder(stage->task) ? MOST_TEMPORARIES : stage->reads.count / 2;
+        sum.temporaries = (int)tw_max(sum.temporaries, tw_min(temporaries, MOST_TEMPORARIES));
     }
     TW_EACH (node, fused->nodes) {
         int queued = __builtin_popcountll(node->queue);
@@ -76,9 +84,16 @@ static work work_of(const tw_fused *fused) {
     return sum;
 }
 
+/* The values that are live within a long boundary condition, such as Newton's method for a nonlinear one. The
+ * compiler interleaves those of successive steps. */
+static int wall_temporaries(const tw_fused *fused) {
+    enum { SHORT_WALL = 16 };
+    return (int)tw_min(tw_max(fused->longest_wall - SHORT_WALL, 0), MOST_TEMPORARIES) * (2 + fused->group) / 2;
+}
+
 static int registers_of(const tw_fused *fused, const work *sum) {
     const tw_fused_shape *shape = &fused->shape;
-    int values = sum->kept * shape->rows * shape->cells + sum->temporaries, outputs = 0;
+    int values = sum->kept * shape->rows * shape->cells + sum->temporaries + wall_temporaries(fused), outputs = 0;
     TW_EACH (state, fused->states) outputs += state->is_output;
     values += shape->cells * (shape->is_resident ? 2 * outputs : (outputs + 1) * shape->rows);
     return BASE_REGISTERS + values * words_in(fused->grid) + (shape->is_resident ? 0 : sum->rings);

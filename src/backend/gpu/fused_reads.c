@@ -69,14 +69,20 @@ static void read_formula(tw_fused *fused, tw_fused_stage *reader, const tw_fused
                          const int64_t shift[TW_AXES], const tw_box *points) {
     const tw_formula *formula = &stage->task->formulas[variant];
     bool *is_needed = TW_NEW(&fused->unit, bool, formula->count + 1);
+    int length = 0;
     mark_needed(formula, formula->roots[root], is_needed);
     for (int i = 0; i < formula->count; i++) {
         const tw_instruction *step = &formula->code[i];
-        if (!is_needed[i] || step->node->op != TW_LOAD || tw_is_uniform(step->node)) continue;
+        if (!is_needed[i] || tw_is_uniform(step->node)) continue;
+        length++;
+        if (step->node->op != TW_LOAD) continue;
         int64_t offset[TW_AXES];
         for (int axis = 0; axis < TW_AXES; axis++) offset[axis] = shift[axis] + step->node->offset[axis];
         read_node(fused, reader, stage->sources[step->source], offset, points);
     }
+    if (stage == reader) return;
+    fused->wall_length += length;
+    fused->longest_wall = (int)tw_max(fused->longest_wall, length);
 }
 
 /* Notes that the reader's `points` evaluate one root of a stage, at `shift` from themselves. */

@@ -11,7 +11,7 @@ enum { LARGE_GRID = 1 << 22, MOST_SMALL_POINTS = 1 << 20, MOST_RESIDENT_POINTS =
 enum { MOST_REGISTERS = 255, REGISTER_FILE = 65536 };
 
 /* In instructions of the formulas, for one thread. A longer loop is slow to compile, and outgrows the cache. */
-enum { LONGEST_LOOP = 4000 };
+enum { LONGEST_LOOP = 4000, LONGEST_WALLS = 2000 };
 
 /* The estimates are rough, so a shape stays a candidate until the general path is this much faster. */
 static const double general_advantage = 1.25;
@@ -101,7 +101,9 @@ static bool consider(search *s, tw_fused_shape shape) {
     double most_registers = (double)tw_min(MOST_REGISTERS, REGISTER_FILE / threads);
     tw_fused_candidate candidate = {shape, fused->cycles, fused->registers / most_registers};
     bool fits = threads <= s->device->block_threads && fused->shared_bytes <= s->device->shared_bytes;
+    bool has_long_walls = fused->wall_length > LONGEST_WALLS && !tw_fused_shape_is_forced();
     tw_fused_destroy(fused);
+    if (has_long_walls) return refuse(s, 1, "the boundary conditions are too long for one kernel");
     if (!fits) return refuse(s, 2, "the step's planes do not fit in shared memory");
     if (candidate.pressure > 1 && !tw_fused_shape_is_forced())
         return refuse(s, 2, "the step's planes do not fit in registers");
