@@ -4,7 +4,7 @@
 #include "backend/cpu/tuner.h"
 #include "unit.h"
 
-static const tw_tiling start = {8, 2, 16, 100, 2}, largest = {64, 32, 200, 100, 2};
+static const tw_tiling start = {8, 2, 16, 100, 2}, largest = {64, 32, 200, 100, 2}, no_rival = {0};
 
 static double pace_of(const tw_tiling *tiling) {
     return 1 + fabs(log2(tiling->steps / 32.0)) + fabs(log2((double)tiling->rows)) +
@@ -23,14 +23,14 @@ static void observe(tw_tuner *tuner, int samples) {
 
 static void it_finds_the_best_and_then_stays_there(void **state) {
     (void)state;
-    tw_tuner tuner = tw_tuner_start(&start, &largest);
+    tw_tuner tuner = tw_tuner_start(&start, &no_rival, &largest);
     observe(&tuner, 200);
     for (int i = 0; i < 10; i++, observe(&tuner, 1)) assert_true(pace_of(&tuner.now) == 1);
 }
 
 static void a_short_run_is_left_alone(void **state) {
     (void)state;
-    tw_tuner tuner = tw_tuner_start(&start, &largest);
+    tw_tuner tuner = tw_tuner_start(&start, &no_rival, &largest);
     observe(&tuner, 2);
     assert_false(tuner.is_trying);
     observe(&tuner, 1);
@@ -40,7 +40,7 @@ static void a_short_run_is_left_alone(void **state) {
 static void slow_trials_cost_a_small_share_of_a_run(void **state) {
     (void)state;
     enum { SAMPLES = 100 };
-    tw_tuner tuner = tw_tuner_start(&start, &largest);
+    tw_tuner tuner = tw_tuner_start(&start, &no_rival, &largest);
     for (int i = 0; i < SAMPLES; i++) tw_tuner_observe(&tuner, tuner.is_trying ? 0.2 : 0.1, 1);
     assert_true(tuner.found.failures > 2);
     assert_true(tuner.age < 1.06 * 0.1 * SAMPLES);
@@ -48,7 +48,7 @@ static void slow_trials_cost_a_small_share_of_a_run(void **state) {
 
 static void one_lucky_sample_changes_nothing(void **state) {
     (void)state;
-    tw_tuner tuner = tw_tuner_start(&start, &largest);
+    tw_tuner tuner = tw_tuner_start(&start, &no_rival, &largest);
     for (int i = 0; i < 100; i++) {
         bool is_lucky = tuner.is_trying && !tuner.wins;
         tw_tuner_observe(&tuner, 0.1, is_lucky ? 2 : 1);
@@ -58,7 +58,7 @@ static void one_lucky_sample_changes_nothing(void **state) {
 
 static void the_next_run_starts_from_what_was_found(void **state) {
     (void)state;
-    tw_tuner tuner = tw_tuner_start(&start, &largest), same = tuner, other = tuner;
+    tw_tuner tuner = tw_tuner_start(&start, &no_rival, &largest), same = tuner, other = tuner;
     observe(&tuner, 200);
     tw_tuner_remember(&tuner, 1);
     tw_tuner_recall(&same, 1);

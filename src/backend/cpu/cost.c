@@ -101,6 +101,7 @@ int64_t tw_blocks_to_queue(const tw_demand *demand, const tw_tiling *tiling) {
 
 /* The width that the scheduler gives the strips, once it has evened them out. */
 static double even_width(const tw_demand *demand, const tw_tiling *tiling) {
+    if (tiling->width == TW_WHOLE_ROWS) return (double)demand->domain.intervals[1];
     int64_t span = demand->domain.intervals[1] + (int64_t)(tiling->steps * demand->lag[1]);
     int64_t blocks = tw_blocks_to_queue(demand, tiling);
     return (double)span / (double)tw_count_strips(span, tiling->width, tiling->threads, blocks);
@@ -154,8 +155,10 @@ static shape shape_of(const tw_demand *demand, const tw_tiling *tiling, double w
         /* A strip reads again the edge of the strip before it. A short row also loses the hardware's prefetching. */
         if (axis && size < n)
             s.revisits *= 1 + (tiling->steps * demand->lag[axis] * (ragged > 0 ? 0.25 : 1) + 11 * ragged) / size;
-        if (axis < 2 && domain->periodic[axis]) /* the halo is copied, and computed */
-            s.repeats *= 1 + 1.3 * tiling->steps * (double)demand->reach[axis] / n;
+        /* The halo is copied, and computed. With whole rows, one copy serves a time block of each thread. */
+        int blocks = tiling->width != TW_WHOLE_ROWS ? 1 : axis ? 0 : tiling->threads;
+        if (axis < 2 && domain->periodic[axis])
+            s.repeats *= 1 + 1.3 * blocks * tiling->steps * (double)demand->reach[axis] / n;
     }
     return s;
 }
@@ -187,4 +190,13 @@ double tw_tiling_cost(const tw_demand *demand, const tw_tiling *tiling, const tw
     double starts = demand->calls * call_start * time[TW_FIRST_CACHE] / s.lines;
     return s.repeats * (core * (1 + row_ends / s.row) + starts + transfers) *
            slowness_of_pipeline(demand, tiling, width);
+}
+
+/* A line from another core takes about as long as ten of a stream from memory. The more strips each thread has, the
+ * further apart the threads drift, and the fewer lines are still in the other core. */
+double tw_sharing_cost(const tw_demand *demand, const tw_tiling *tiling, const tw_hierarchy *hierarchy) {
+    double width = even_width(demand, tiling);
+    double closeness = fmin(1, tiling->threads * width / (double)demand->domain.intervals[1]);
+    double edge = demand->lag[1] + (demand->domain.rank == 2 ? demand->lanes : 0);
+    return 10 * hierarchy->nanoseconds[TW_MEMORY] * closeness * closeness * edge / width;
 }

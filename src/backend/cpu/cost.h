@@ -23,6 +23,10 @@ tw_status tw_find_demand(const tw_grid *grid, const tw_routine *step, tw_demand 
 /* Nanoseconds of a thread's time for a line of points to take a step. */
 double tw_tiling_cost(const tw_demand *demand, const tw_tiling *tiling, const tw_hierarchy *hierarchy);
 
+/* What strips cost besides, in the same units: in each step, a strip's edge comes from the core that has the strip
+ * before. Threads that take whole rows pass each line on only once in a time block. */
+double tw_sharing_cost(const tw_demand *demand, const tw_tiling *tiling, const tw_hierarchy *hierarchy);
+
 /* How many time blocks should be queued together, so that every thread has strips to take. */
 int64_t tw_blocks_to_queue(const tw_demand *demand, const tw_tiling *tiling);
 

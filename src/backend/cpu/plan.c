@@ -39,24 +39,56 @@ static tw_tiling find_largest(const tw_demand *demand, int threads) {
                        .threads = threads};
 }
 
+/* The steps in a time block, if the threads are to follow one another down the rows with room to spare. */
+static int pipelined_steps(const tw_demand *demand, int threads) {
+    double room = (double)demand->domain.intervals[0] / 4 / threads / fmax(demand->lag[0], 1);
+    return (int)fmin(room, (double)tw_min(most_steps(demand, 1, threads), demand->steps_at_once / threads));
+}
+
+typedef struct search {
+    const tw_demand *demand;
+    tw_hierarchy hierarchy;
+    tw_tiling best;
+    double least; /* its cost */
+} search;
+
 /* A tile has as many rows as a kernel takes at once, or more if a wide stencil would read them again too often. */
-static tw_tiling cheapest(const tw_demand *demand, const tw_tiling *largest, const tw_hierarchy *hierarchy) {
-    int64_t most_layers = demand->domain.periodic[2] ? 1 : tw_max(1, largest->length / (4 * (int64_t)demand->lanes));
+static void search_steps_and_rows(search *s, tw_tiling t, int most_steps) {
+    const tw_demand *demand = s->demand;
     int64_t fewest_rows = demand->domain.rank == 3 ? 2 : 4;
     int64_t most_rows = tw_max(fewest_rows, demand->radius[0] * (demand->domain.rank == 3 ? 1 : 4));
-    tw_tiling best = *largest, t = best;
-    double least = INFINITY;
-    for (int64_t layers = 1; layers <= most_layers; layers = next_size(layers))
+    for (t.steps = 1; t.steps <= most_steps; t.steps = (int)next_size(t.steps))
+        for (t.rows = fewest_rows; t.rows <= most_rows; t.rows *= 2) {
+            double cost = tw_tiling_cost(demand, &t, &s->hierarchy);
+            if (cost >= s->least) continue;
+            s->least = cost;
+            s->best = t;
+        }
+}
+
+static void search_strips(search *s, const tw_tiling *largest) {
+    const tw_demand *demand = s->demand;
+    int64_t most_layers = demand->domain.periodic[2] ? 1 : tw_max(1, largest->length / (4 * (int64_t)demand->lanes));
+    tw_tiling t = *largest;
+    for (int64_t layers = 1; layers <= most_layers; layers = next_size(layers)) {
+        t.length = (largest->length + layers - 1) / layers;
         for (t.width = 4; t.width < 3 * largest->width / 2 + 5; t.width = t.width < 8 ? 8 : next_size(t.width))
-            for (t.steps = 1; t.steps <= largest->steps; t.steps = (int)next_size(t.steps))
-                for (t.rows = fewest_rows; t.rows <= most_rows; t.rows *= 2) {
-                    t.length = (largest->length + layers - 1) / layers;
-                    double cost = tw_tiling_cost(demand, &t, hierarchy);
-                    if (cost >= least) continue;
-                    least = cost;
-                    best = t;
-                }
-    return best;
+            search_steps_and_rows(s, t, largest->steps);
+    }
+}
+
+/* The threads either take strips side by side, or whole rows in successive time blocks. */
+static void plan_cheapest(tw_cpu_plan *plan, tw_hierarchy hierarchy) {
+    search strips = {&plan->demand, hierarchy, plan->largest, INFINITY};
+    search whole = {&plan->demand, hierarchy, {0}, INFINITY};
+    tw_tiling uncut = plan->largest;
+    uncut.width = TW_WHOLE_ROWS;
+    search_strips(&strips, &plan->largest);
+    if (uncut.threads > 1) search_steps_and_rows(&whole, uncut, pipelined_steps(&plan->demand, uncut.threads));
+    strips.least += tw_sharing_cost(&plan->demand, &strips.best, &hierarchy); 
+    bool is_whole = whole.least < strips.least;
+    plan->tiling = is_whole ? whole.best : strips.best;
+    plan->rival = is_whole ? strips.best : whole.best;
 }
 
 /* A short row's ghosts and padding take a large share of the cache. */
@@ -93,12 +125,6 @@ static void plan_whole_rows(tw_cpu_plan *plan, double cache_points) {
     plan->largest.rows = 8 * plan->tiling.rows;
 }
 
-/* The steps in a time block, if the threads are to follow one another down the rows with room to spare. */
-static int pipelined_steps(const tw_demand *demand, int threads) {
-    double room = (double)demand->domain.intervals[0] / 4 / threads / fmax(demand->lag[0], 1);
-    return (int)fmin(room, (double)tw_min(most_steps(demand, 1, threads), demand->steps_at_once / threads));
-}
-
 /* Plain sweeps meet at a barrier in every step, which on a small grid can take as long as the arithmetic. */
 static bool has_room_for_pipeline(const tw_demand *demand, int threads) {
     enum { FEWEST_STEPS = 8 };
@@ -128,8 +154,7 @@ static void plan_by_model(const tw_grid *grid, const tw_engine_options *options,
     } else if (has_one_strip) {
         plan_whole_rows(plan, cache_points / 2);
     } else {
-        tw_hierarchy hierarchy = tw_find_hierarchy(threads, tw_grid_bytes(grid));
-        plan->tiling = cheapest(demand, &plan->largest, &hierarchy);
+        plan_cheapest(plan, tw_find_hierarchy(threads, tw_grid_bytes(grid)));
     }
 }
 
@@ -159,6 +184,7 @@ tw_status tw_choose_plan(const tw_grid *grid, const tw_engine_options *options, 
     if (forced && *forced) return read_forced(forced, &plan->tiling, error);
     plan_by_model(grid, options, plan);
     /* Halos are made once, as deep as the first plan needs. */
-    if (plan->demand.domain.periodic[0] || plan->demand.domain.periodic[1]) plan->largest.steps = plan->tiling.steps;
+    if (plan->demand.domain.periodic[0] || plan->demand.domain.periodic[1])
+        plan->largest.steps = (int)tw_max(plan->tiling.steps, plan->rival.steps);
     return TW_OK;
 }

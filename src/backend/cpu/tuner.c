@@ -6,18 +6,19 @@
 
 #include "base/cache.h"
 
-/* Each doubles (1) or halves (-1) some sizes. The first two keep the tile's bytes the same. */
+/* The first goes to the rival. Each of the others doubles (1) or halves (-1) some sizes, and the first two of those keep
+ * the tile's bytes the same. */
 static const struct move {
     int steps, rows, width, length;
-} moves[] = {{1, 0, -1, 0}, {-1, 0, 1, 0}, {0, 0, 1, 0},  {0, 0, -1, 0}, {1, 0, 0, 0},
+} moves[] = {{0}, {1, 0, -1, 0}, {-1, 0, 1, 0}, {0, 0, 1, 0},  {0, 0, -1, 0}, {1, 0, 0, 0},
              {-1, 0, 0, 0}, {0, 1, 0, 0},  {0, -1, 0, 0}, {0, 0, 0, 1},  {0, 0, 0, -1}};
 
 enum { MOVES = TW_COUNT(moves), WINS_NEEDED = 2 };
 
 static const double shortest_sample = 0.03, shortest_run = 0.25, least_gain = 0.03, most_lost_share = 0.04;
 
-tw_tuner tw_tuner_start(const tw_tiling *tiling, const tw_tiling *largest) {
-    return (tw_tuner){.now = *tiling, .found.best = *tiling, .largest = *largest, .last_pace = INFINITY};
+tw_tuner tw_tuner_start(const tw_tiling *tiling, const tw_tiling *rival, const tw_tiling *largest) {
+    return (tw_tuner){.now = *tiling, .found = {*tiling, *rival}, .largest = *largest, .last_pace = INFINITY};
 }
 
 static bool resize(int64_t *size, int direction, int64_t largest) {
@@ -36,6 +37,10 @@ static bool resize(int64_t *size, int direction, int64_t largest) {
 static bool make_move(const tw_tuner *tuner, tw_tiling *tiling) {
     const struct move *move = &moves[tuner->found.move];
     const tw_tiling *largest = &tuner->largest;
+    if (move == moves) {
+        *tiling = tuner->found.rival;
+        return tiling->steps;
+    }
     if (move->width && tiling->width == TW_WHOLE_ROWS) return false;
     int64_t steps = tiling->steps;
     bool is_made = resize(&steps, move->steps, largest->steps) && resize(&tiling->rows, move->rows, largest->rows) &&
@@ -68,6 +73,7 @@ static void judge_trial(tw_tuner *tuner, double pace) {
         tuner->wins++;
     }
     if (tuner->wins == WINS_NEEDED) {
+        if (!tuner->found.move) tuner->found.rival = tuner->found.best;
         tuner->found.best = tuner->now;
         tuner->found.failures = tuner->wins = 0;
         tuner->last_pace = pace;

@@ -8,6 +8,7 @@
 /* What is remembered between runs. */
 typedef struct tw_tuning {
     tw_tiling best;
+    tw_tiling rival;    /* of another kind, which no change of size leads to. It has no steps if there is none */
     int move, failures; /* the next to try; how many in a row have not helped */
 } tw_tuning;
 
@@ -22,7 +23,7 @@ typedef struct tw_tuner {
     double lost_seconds; /* by trials that were slower than the best */
 } tw_tuner;
 
-tw_tuner tw_tuner_start(const tw_tiling *tiling, const tw_tiling *largest);
+tw_tuner tw_tuner_start(const tw_tiling *tiling, const tw_tiling *rival, const tw_tiling *largest);
 
 /* Says how long some work took under `now`, which it may then change. */
 void tw_tuner_observe(tw_tuner *tuner, double seconds, double work);
