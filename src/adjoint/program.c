@@ -344,5 +344,6 @@ tw_scheme *tw_adjoint_build(tw_pde *pde, const tw_adjoint_request *request, tw_i
     tw_run_passes(&l->builder);
     tw_find_late_scalars(l->unit, l->scheme);
     TW_EACH (reversal, made->reversals) make_replay(l->unit, l->scheme, reversal);
+    l->scheme->backward_step = made->reversals.items->backward;
     return l->scheme;
 }

@@ -59,7 +59,8 @@ typedef struct tw_engine_options {
     const tw_notes *notes;
     int device;
     bool matrix_form;
-    bool moves_arrays; /* the host binds buffers to other memory from step to step, as an adjoint's tape needs */
+    /* Null unless the run has an adjoint. If it has, the host binds the tape's buffers to other memory at each step. */
+    const tw_routine *backward_step;
     struct tw_launch_batch *launch_batch; /* null unless the members of a sweep share their launches */
     tw_watcher watcher;                   /* can interrupt a compiler */
 } tw_engine_options;

@@ -74,7 +74,7 @@ static bool only_gathers(const tw_scheme *scheme, const tw_routine *routine) {
 /* Across a jump that is not located, steps are often rejected, and the error that is allowed changes with each. */
 static bool can_take_bands(const tw_compiled *compiled) {
     const tw_scheme *scheme = compiled->scheme;
-    if (compiled->options.moves_arrays) return false;
+    if (compiled->options.backward_step) return false;
     if (!compiled->options.obstacle || compiled->layout.part.ranks || first_wait(scheme->step_size)) return false;
     if (scheme->integrator->kind != TW_INTEGRATOR_EMBEDDED) {
         if (scheme->dt_varies || first_wait(scheme->step)) return false;
@@ -99,7 +99,7 @@ static void build_program(tw_compiled *compiled, tw_pde *pde, const tw_compile_o
     if (choices->passes) passes = choices->passes;
     const tw_program_maker *maker = choices->maker;
     compiled->scheme = maker ? maker->build(maker->context, pde, passes) : tw_scheme_build(pde, passes);
-    compiled->options.moves_arrays = maker;
+    compiled->options.backward_step = compiled->scheme->backward_step;
     const tw_program *program = &compiled->scheme->program;
     compiled->layout.program = program;
     memcpy(compiled->layout.halo, program->halo, sizeof program->halo);

@@ -53,7 +53,7 @@ void tw_compiled_match_halos(tw_compiled *a, tw_compiled *b);
 
 /* Whether a step that can finish late does so. A device runs ahead of the host instead, where it can. */
 static inline bool tw_defers_samples(const tw_compiled *compiled) {
-    return !compiled->backend->has_device || compiled->options.moves_arrays;
+    return !compiled->backend->has_device || compiled->options.backward_step;
 }
 
 /* The number of points in the whole grid. */

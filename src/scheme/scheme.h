@@ -94,6 +94,7 @@ typedef struct tw_scheme {
     int lookahead_slot; /* of the signals */
 
     tw_routine *start, *prepare[2], *jacobian, *first_step, *step;
+    tw_routine *backward_step; /* null unless the scheme has an adjoint */
     tw_routine *diagnose;  /* solves for the diagnostic fields, from the rest of the state; null if there are none */
     tw_routine *project;   /* makes the state meet its constraints; null if there are none */
     tw_routine *pressures; /* finds the pressures, which steps leave out of date; null likewise */

@@ -57,6 +57,7 @@ static void count_task(const tw_program *program, const tw_task *task, tw_demand
     TW_EACH (access, task->accesses) {
         int64_t planes = program->domain.rank == 3 ? access->hi[0] - access->lo[0] : 0;
         demand->transfers += share_of_line(program, access->buffer) * (double)(1 + planes + access->writes);
+        demand->writes += share_of_line(program, access->buffer) * access->writes;
     }
 }
 
@@ -73,8 +74,11 @@ tw_status tw_find_demand(const tw_grid *grid, const tw_routine *step, tw_demand 
     free(reach);
     free(lags);
     if (!is_ready) return tw_fail_memory(error);
-    for (int buffer = 0; buffer < program->buffers.count; buffer++)
-        if (tw_routine_touches(step, buffer)) demand->arrays += share_of_line(program, buffer);
+    for (int buffer = 0; buffer < program->buffers.count; buffer++) {
+        double share = tw_routine_touches(step, buffer) ? share_of_line(program, buffer) : 0;
+        demand->arrays += share;
+        if (program->buffers.items[buffer].is_streamed) demand->tapes += share;
+    }
     demand->arrays = fmax(demand->arrays, 1);
     TW_EACH (task, step->tasks) count_task(program, *task, demand);
     return TW_OK;
@@ -192,11 +196,23 @@ double tw_tiling_cost(const tw_demand *demand, const tw_tiling *tiling, const tw
            slowness_of_pipeline(demand, tiling, width);
 }
 
-/* A line from another core takes about as long as ten of a stream from memory. The more strips each thread has, the
+/* A line from another core takes about as long as ten of a stream from memory, and half that if several come
+ * together. The more strips each thread has, the
  * further apart the threads drift, and the fewer lines are still in the other core. */
 double tw_sharing_cost(const tw_demand *demand, const tw_tiling *tiling, const tw_hierarchy *hierarchy) {
     double width = even_width(demand, tiling);
     double closeness = fmin(1, tiling->threads * width / (double)demand->domain.intervals[1]);
     double edge = demand->lag[1] + (demand->domain.rank == 2 ? demand->lanes : 0);
-    return 10 * hierarchy->nanoseconds[TW_MEMORY] * closeness * closeness * edge / width;
+    return 5 * (1 + demand->writes) * hierarchy->nanoseconds[TW_MEMORY] * closeness * closeness * edge / width;
+}
+
+/* Tiles cut a tape into streams that are too short for the hardware's prefetching, and take about 0.6 times as long
+ * again to read it. */
+bool tw_tape_favours_sweeps(const tw_demand *demand, const tw_hierarchy *hierarchy, int threads) {
+    const int64_t *intervals = demand->domain.intervals;
+    const double *time = hierarchy->nanoseconds;
+    double lines = (double)intervals[0] * (double)intervals[1] * (double)intervals[2] / demand->lanes;
+    double bytes = lines * TW_ROW_ALIGNMENT * (demand->arrays - demand->tapes);
+    double loss_of_sweeps = 0.24 * demand->transfers * (time[TW_THIRD_CACHE] - time[TW_SECOND_CACHE]);
+    return bytes < threads * hierarchy->bytes[TW_THIRD_CACHE] && loss_of_sweeps < 0.6 * demand->tapes * time[TW_MEMORY];
 }

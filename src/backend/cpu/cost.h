@@ -13,7 +13,9 @@ typedef struct tw_demand {
     int64_t radius[TW_AXES]; /* how far any one task reads */
     double lanes;            /* points in a cache line */
     double arrays;           /* whole arrays that it touches, in units of the working precision */
+    double tapes;            /* those of them that are new in each step, and so always come from memory */
     double transfers;        /* reads and writes of them, over all tasks, counting each plane that a task reads */
+    double writes;           /* those of them that are writes */
     double instructions, calls;
     int64_t steps_at_once; /* the most that are queued together */
 } tw_demand;
@@ -26,6 +28,9 @@ double tw_tiling_cost(const tw_demand *demand, const tw_tiling *tiling, const tw
 /* What strips cost besides, in the same units: in each step, a strip's edge comes from the core that has the strip
  * before. Threads that take whole rows pass each line on only once in a time block. */
 double tw_sharing_cost(const tw_demand *demand, const tw_tiling *tiling, const tw_hierarchy *hierarchy);
+
+/* Whether the step reads a tape, and would lose more on that in tiles than tiles would save on the other arrays. */
+bool tw_tape_favours_sweeps(const tw_demand *demand, const tw_hierarchy *hierarchy, int threads);
 
 /* How many time blocks should be queued together, so that every thread has strips to take. */
 int64_t tw_blocks_to_queue(const tw_demand *demand, const tw_tiling *tiling);

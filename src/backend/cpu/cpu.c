@@ -151,11 +151,13 @@ static double cpu_seconds(void) {
     return (double)clock() / CLOCKS_PER_SEC;
 }
 
-static void start_tuning(cpu_engine *engine, const tw_cpu_plan *plan, const char *source) {
+/* A run with an adjoint is not tuned, since its forward, repeated and backward steps cannot be compared. */
+static void start_tuning(cpu_engine *engine, const tw_cpu_plan *plan, const tw_engine_options *options,
+                         const char *source) {
     const tw_tiling *tiling = &plan->tiling;
     engine->tuner = tw_tuner_start(tiling, &plan->rival, &plan->largest);
     engine->crowding = tw_crowding_start(tiling->threads, tw_seconds(), cpu_seconds());
-    if (plan->forced || plan->fits_in_cache || !tiling->steps) return;
+    if (plan->forced || plan->fits_in_cache || !tiling->steps || options->backward_step) return;
     const int64_t facts[] = {plan->demand.domain.intervals[0], plan->largest.steps, tiling->steps, tiling->width,
                              tiling->threads};
     engine->tuning_key = tw_hash_text(tw_hash(0, facts, sizeof facts), source) | 1;
@@ -181,7 +183,7 @@ static tw_status open_engine(const tw_grid *grid, const tw_engine_options *optio
     tw_status status = engine->kernels && numbers ? tw_emit_c(grid, &source, numbers, error) : tw_fail_memory(error);
     if (status == TW_OK) status = find_kernels(engine, source.data, numbers, count, options, error);
     if (status == TW_OK) tw_grid_touch(grid, options->step, plan.tiling.threads);
-    if (status == TW_OK) start_tuning(engine, &plan, source.data);
+    if (status == TW_OK) start_tuning(engine, &plan, options, source.data);
     free(source.data);
     free(numbers);
     return status;
@@ -237,7 +239,8 @@ static bool is_short(int threads, const tw_call *calls, int count) {
     return tw_count_steps(calls, count) < STEPS_A_THREAD * threads;
 }
 
-/* A pipeline of time blocks pays only if it is long. Otherwise the threads take strips, or sweep a grid in the cache. */
+/* A pipeline of time blocks pays only if it is long. Otherwise the threads take strips, or sweep a grid in the cache.
+ */
 static bool run_on(const cpu_engine *engine, int threads, const tw_call *calls, int count) {
     const tw_tuning *found = &engine->tuner.found;
     tw_tiling tiling = engine->tuner.now;

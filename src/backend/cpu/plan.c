@@ -79,13 +79,15 @@ static void search_strips(search *s, const tw_tiling *largest) {
 
 /* The threads either take strips side by side, or whole rows in successive time blocks. */
 static void plan_cheapest(tw_cpu_plan *plan, tw_hierarchy hierarchy) {
+    plan->tiling.threads = plan->largest.threads;
+    if (tw_tape_favours_sweeps(&plan->demand, &hierarchy, plan->tiling.threads)) return;
     search strips = {&plan->demand, hierarchy, plan->largest, INFINITY};
     search whole = {&plan->demand, hierarchy, {0}, INFINITY};
     tw_tiling uncut = plan->largest;
     uncut.width = TW_WHOLE_ROWS;
     search_strips(&strips, &plan->largest);
     if (uncut.threads > 1) search_steps_and_rows(&whole, uncut, pipelined_steps(&plan->demand, uncut.threads));
-    strips.least += tw_sharing_cost(&plan->demand, &strips.best, &hierarchy); 
+    strips.least += tw_sharing_cost(&plan->demand, &strips.best, &hierarchy);
     bool is_whole = whole.least < strips.least;
     plan->tiling = is_whole ? whole.best : strips.best;
     plan->rival = is_whole ? strips.best : whole.best;
@@ -178,7 +180,8 @@ static tw_status read_forced(const char *text, tw_tiling *tiling, tw_error *erro
 tw_status tw_choose_plan(const tw_grid *grid, const tw_engine_options *options, tw_cpu_plan *plan, tw_error *error) {
     const char *forced = getenv("TILEWAVE_TILE");
     *plan = (tw_cpu_plan){.tiling.threads = options->threads, .forced = forced && *forced};
-    TW_TRY(tw_find_demand(grid, options->step, &plan->demand, error));
+    const tw_routine *heaviest = options->backward_step ? options->backward_step : options->step;
+    TW_TRY(tw_find_demand(grid, heaviest, &plan->demand, error));
     plan->demand.steps_at_once = options->obstacle && !options->has_bands ? 1 : TW_MOST_QUEUED_STEPS;
     if (grid->steps_a_pass) plan->demand.steps_at_once = tw_min(plan->demand.steps_at_once, grid->steps_a_pass);
     if (forced && *forced) return read_forced(forced, &plan->tiling, error);

@@ -6,12 +6,12 @@
 
 #include "base/cache.h"
 
-/* The first goes to the rival. Each of the others doubles (1) or halves (-1) some sizes, and the first two of those keep
- * the tile's bytes the same. */
+/* The first goes to the rival. Each of the others doubles (1) or halves (-1) some sizes, and the first two of those
+ * keep the tile's bytes the same. */
 static const struct move {
     int steps, rows, width, length;
-} moves[] = {{0}, {1, 0, -1, 0}, {-1, 0, 1, 0}, {0, 0, 1, 0},  {0, 0, -1, 0}, {1, 0, 0, 0},
-             {-1, 0, 0, 0}, {0, 1, 0, 0},  {0, -1, 0, 0}, {0, 0, 0, 1},  {0, 0, 0, -1}};
+} moves[] = {{0},           {1, 0, -1, 0}, {-1, 0, 1, 0}, {0, 0, 1, 0}, {0, 0, -1, 0}, {1, 0, 0, 0},
+             {-1, 0, 0, 0}, {0, 1, 0, 0},  {0, -1, 0, 0}, {0, 0, 0, 1}, {0, 0, 0, -1}};
 
 enum { MOVES = TW_COUNT(moves), WINS_NEEDED = 2 };
 

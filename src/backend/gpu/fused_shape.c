@@ -52,7 +52,7 @@ bool tw_fused_grid_is_large(const tw_grid *grid) {
 /* If the host waits at every step, fusing its stages pays only where the stages take longer than the wait. */
 const char *tw_fused_obstacle(const tw_grid *grid, const tw_engine_options *options) {
     if (options->matrix_form) return "the matrix form was asked for";
-    if (options->moves_arrays) return "the run keeps a tape for its adjoint";
+    if (options->backward_step) return "the run keeps a tape for its adjoint";
     if (!strcmp(setting(), "off")) return "TILEWAVE_GPU_TILE is off";
     bool can_fuse_stages = options->obstacle && (tw_fused_grid_is_large(grid) || tw_fused_has_setting());
     TW_EACH (task, options->step->tasks)

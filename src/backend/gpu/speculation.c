@@ -28,7 +28,7 @@ typedef struct tw_gpu_speculation {
 static bool is_allowed(const tw_grid *grid, const tw_engine_options *options, const tw_device_facts *device) {
     const char *setting = getenv("TILEWAVE_GPU_AHEAD");
     if (options->matrix_form || options->launch_batch || grid->part.ranks || tw_grid_is_cut(grid)) return false;
-    if (options->moves_arrays) return false;
+    if (options->backward_step) return false;
     bool has_room = !device->memory_bytes || 4 * tw_grid_bytes(grid) <= (double)device->memory_bytes;
     return has_room && !(setting && !strcmp(setting, "off"));
 }
