@@ -41,11 +41,15 @@ def plan_queue(bench: Bench, name: str, threads: int) -> Queue:
     steps, (rows, width, length) = int(found[1]), [*map(int, found[2].split(" x ")), side][:3]
     span, layers = side + steps * lag, math.ceil((side - 1) / length) if rank == 3 else 1
     blocks = MOST_QUEUED_STEPS // steps
+    reach = (steps + 2) * lag
+    if width >= side - 1:  # Each thread takes whole rows, in a time block of its own.
+        return Queue(
+            math.ceil(blocks / threads) * threads, (math.ceil(span / rows), 1, 1), (math.ceil(reach / rows), 0, 0)
+        )
     strips = math.ceil(span / width)
     sharers = blocks if 3 * strips < 2 * threads else 1
     strips = math.ceil(strips * sharers / threads) * threads // sharers
     width = 4 * math.ceil(span / strips / 4)
-    reach = (steps + 2) * lag
     leads = (math.ceil(reach / rows), math.ceil(reach / width), math.ceil(reach * layers / span))
     return Queue(blocks, (math.ceil(span / rows), math.ceil(span / width), layers), leads)
 

@@ -55,7 +55,7 @@ static void run_with_random_tiles(uint64_t *seed, const char *text, const trial 
     scheduled s = {{pick(seed, 7), 1 + pick(seed, 9), 1 + pick(seed, domain->rank == 1 ? 60 : 14), 1 + pick(seed, 12),
                     threads[pick(seed, TW_COUNT(threads))]},
                    NULL};
-    if (domain->rank == 2 && !pick(seed, 4)) s.tiling.width = TW_WHOLE_ROWS;
+    if (domain->rank > 1 && !pick(seed, 4)) s.tiling.width = TW_WHOLE_ROWS;
     size_t size = tw_interpreter_registers(grid->program);
     double *registers = calloc((size_t)s.tiling.threads * size, sizeof *registers);
     s.workers = tw_workers_create((tw_worker){.apply = tw_interpreter_apply}, s.tiling.threads);

@@ -28,6 +28,18 @@ static void it_finds_the_best_and_then_stays_there(void **state) {
     for (int i = 0; i < 10; i++, observe(&tuner, 1)) assert_true(pace_of(&tuner.now) == 1);
 }
 
+static void a_faster_rival_is_taken_and_a_slower_one_is_not(void **state) {
+    (void)state;
+    const tw_tiling whole = {8, 2, TW_WHOLE_ROWS, 100, 2};
+    for (int is_faster = 0; is_faster < 2; is_faster++) {
+        tw_tuner tuner = tw_tuner_start(&start, &whole, &largest);
+        for (int i = 0; i < 200; i++)
+            tw_tuner_observe(&tuner, 0.1, tuner.now.width != TW_WHOLE_ROWS ? 1 : is_faster ? 2 : 0.5);
+        assert_int_equal(tuner.now.width, is_faster ? TW_WHOLE_ROWS : start.width);
+        assert_int_equal(tuner.found.rival.width, is_faster ? start.width : TW_WHOLE_ROWS);
+    }
+}
+
 static void a_short_run_is_left_alone(void **state) {
     (void)state;
     tw_tuner tuner = tw_tuner_start(&start, &no_rival, &largest);
@@ -68,9 +80,11 @@ static void the_next_run_starts_from_what_was_found(void **state) {
 }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(it_finds_the_best_and_then_stays_there), cmocka_unit_test(a_short_run_is_left_alone),
-        cmocka_unit_test(slow_trials_cost_a_small_share_of_a_run), cmocka_unit_test(one_lucky_sample_changes_nothing),
-        cmocka_unit_test(the_next_run_starts_from_what_was_found)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(it_finds_the_best_and_then_stays_there),
+                                       cmocka_unit_test(a_short_run_is_left_alone),
+                                       cmocka_unit_test(slow_trials_cost_a_small_share_of_a_run),
+                                       cmocka_unit_test(one_lucky_sample_changes_nothing),
+                                       cmocka_unit_test(a_faster_rival_is_taken_and_a_slower_one_is_not),
+                                       cmocka_unit_test(the_next_run_starts_from_what_was_found)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

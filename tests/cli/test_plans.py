@@ -122,3 +122,39 @@ def test_fields_on_different_points_share_a_temporary(tilewave):
     assert len(re.findall(r"^ +shared\.\d+ = ", report, re.M)) == 1
     expected = tilewave.arrays(ACOUSTICS, "--backend", "reference")
     assert_same_bits(tilewave.arrays(ACOUSTICS, env={"TILEWAVE_TILE": "3,2,5"}), expected)
+
+
+PIPE = """
+axis x from 0 by 1 points 15
+axis y from 0 by 1 cells 13
+axis z from 0 by 1 points 1501
+field c = 0.3 + 0.1*uniform()
+field p = uniform()
+at x: p = 0
+at y: dn(p) = 0
+at z: p = sin(t)
+d(p,t,t) = c^2*laplace(p) + sin(t)*delta(x=6.5, y=4, z=700)
+set dt = 0.5
+set steps = 5
+"""
+
+
+@pytest.mark.parametrize(("order", "precision"), [(6, "f64"), (8, "f32"), (8, "bf16")])
+def test_long_rows_under_a_wide_stencil_are_taken_in_segments(tilewave, order, precision):
+    run = [PIPE, "--order", order, "--precision", precision]
+    assert "segment" in tilewave.call("emit", tilewave.save(PIPE), *run[1:], "--target", "c").stdout
+    expected = tilewave.arrays(*run, "--backend", "reference")
+    for tile in "", "off", "3,5,7,333":
+        assert_same_bits(tilewave.arrays(*run, env={"TILEWAVE_TILE": tile}), expected, f"with the tile {tile}")
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("ends", ["\nat walls: dn(u) = 0", " periodic\nat x: u = 1"])
+def test_rows_of_middling_length_give_the_same_bits_in_long_and_short_queues(tilewave, ends):
+    axes, walls = ends.split("\n")
+    model = f"axis x from 0 by 1 cells 5003\naxis y from 0 by 1 cells 301{axes}\nfield u = uniform()\n{walls}\n"
+    model += "next u = u + laplace(u)/5\nset dt = 1\nset steps = 90\n"
+    expected = tilewave.arrays(model, env={"TILEWAVE_TILE": "off"})["u"]
+    for interval in 90, 3:
+        recorded = model + f"measure total = sum(u) every {interval}\n"
+        assert_same_bits({"u": tilewave.arrays(recorded, "--threads", 2)["u"]}, {"u": expected})

@@ -235,11 +235,26 @@ static void print_near_prefetches(const tw_cpu_printer *p, int copy) {
     }
 }
 
+/* A segment is too short for the hardware to learn a stream, so the rows that the next block adds are prefetched. */
+static void print_row_prefetches(const tw_cpu_printer *p) {
+    TW_EACH (use, p->prefetches->planes) {
+        if (use->writes && is_streamed(p, use->access)) continue;
+        for (int row = 0; row < p->body->rows; row++) {
+            tw_text_add(p->text, "                __builtin_prefetch(");
+            print_address(p, use->access, (int64_t[TW_AXES]){use->plane, use->last_row + 1 + row}, 0);
+            tw_text_add(p->text, ", %d);\n", use->writes);
+        }
+    }
+}
+
 /* A tile is too small for the hardware to learn a stream from memory. So the points of the strip's next tile are
  * fetched to the outer caches, long before they are needed. */
 static void print_prefetches(const tw_cpu_printer *p, int copy) {
     static const int64_t next_tile[TW_AXES] = {512, 4, 2}; /* along the first axis, by the grid's rank */
-    print_near_prefetches(p, copy);
+    if (!p->prefetches->segment)
+        print_near_prefetches(p, copy);
+    else if (!copy)
+        print_row_prefetches(p);
     TW_EACH (access, p->task->accesses) {
         if (access->writes || !is_streamed(p, (int)(access - p->task->accesses.items))) continue;
         tw_text_add(p->text, "                __builtin_prefetch(");

@@ -2,7 +2,7 @@
 #ifndef TW_BACKEND_CPU_BODY_H
 #define TW_BACKEND_CPU_BODY_H
 
-#include "backend/cpu/unroll.h"
+#include "backend/cpu/loops.h"
 #include "base/text.h"
 #include "grid/grid.h"
 
@@ -14,8 +14,8 @@ typedef struct tw_cpu_printer {
     bool named;    /* arrays bear the model's names; without them, equal kernels have equal text */
     bool one_lane; /* the box is one point wide along the rows */
     int last;
-    bool prefetches;
-    bool rereads_uniforms; /* each use reads its number, in place of a variable that is set before the loops */
+    const tw_loops *prefetches; /* the loops to prefetch for, or null */
+    bool rereads_uniforms;      /* each use reads its number, in place of a variable that is set before the loops */
     const tw_body *body;
 } tw_cpu_printer;
 

@@ -7,6 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "backend/cpu/loops.h"
+
 /* Finds how far one step carries an influence along an axis, by following it from buffer to buffer. */
 static void find_reach(const tw_routine *step, int axis, int64_t *reach, tw_demand *demand) {
     TW_EACH (task, step->tasks) {
@@ -191,6 +193,9 @@ double tw_tiling_cost(const tw_demand *demand, const tw_tiling *tiling, const tw
     double from_memory = 1.5 * (s.revisits * (1 - past_third) / steps + past_third);
     double transfers = demand->arrays * (from_third * (time[TW_THIRD_CACHE] - time[TW_SECOND_CACHE]) +
                                          from_memory * (time[TW_MEMORY] - time[TW_THIRD_CACHE]));
+    /* Each segment of a wide stencil's rows (loops.h) starts with rows that were not prefetched. */
+    if (demand->domain.rank == 3 && demand->radius[1] >= TW_WIDE_RADIUS)
+        core *= 1 + 0.6 * (double)demand->radius[1] / width;
     double starts = demand->calls * call_start * time[TW_FIRST_CACHE] / s.lines;
     return s.repeats * (core * (1 + row_ends / s.row) + starts + transfers) *
            slowness_of_pipeline(demand, tiling, width);

@@ -69,12 +69,21 @@ static void print_loops(const tw_cpu_printer *p, const tw_loops *loops) {
     const tw_body *block = &loops->block;
     tw_cpu_printer blocked = *p, single = *p;
     blocked.body = block;
-    blocked.prefetches = loops->is_hot;
+    blocked.prefetches = loops->is_hot ? loops : NULL;
     single.body = &loops->single;
+    if (loops->segment) tw_text_add(p->text, "    const whole row_lo = k_lo, row_hi = k_hi;\n");
     if (p->last == 2) tw_text_add(p->text, "    const whole i_end = i_hi - (i_hi - i_lo) %% %d;\n", block->planes);
     if (p->last) tw_text_add(p->text, "    const whole j_end = j_hi - (j_hi - j_lo) %% %d;\n", block->rows);
     if (p->last == 2) tw_text_add(p->text, "    for (whole i = i_lo; i < i_end; i += %d)\n", block->planes);
+    if (loops->segment)
+        tw_text_add(p->text, "    for (whole segment = row_lo & -LANES; segment < row_hi; segment += %lld)\n",
+                    (long long)loops->segment);
     tw_text_add(p->text, p->last ? "    for (whole j = j_lo; j < j_end; j += %d) {\n" : "    {\n", block->rows);
+    if (loops->segment)
+        tw_text_add(p->text,
+                    "        const whole k_lo = segment < row_lo ? row_lo : segment;\n"
+                    "        const whole k_hi = segment + %lld < row_hi ? segment + %lld : row_hi;\n",
+                    (long long)loops->segment, (long long)loops->segment);
     print_row(&blocked, loops->is_hot && p->formula->count <= LONGEST_PRINTED_TWICE);
     tw_text_add(p->text, "    }\n");
     if (block->planes * block->rows == 1) return;

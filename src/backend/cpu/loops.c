@@ -37,6 +37,63 @@ static void shape_block(const tw_task *task, int last, tw_unrolling *how) {
     }
 }
 
+static void note_use(tw_unit *unit, const tw_grid *grid, const tw_task *task, tw_loops *loops, tw_plane_use use) {
+    if ((grid->program->buffers.items[task->accesses.items[use.access].buffer].traits & TW_VARIES) != TW_VARIES) return;
+    TW_EACH (known, loops->planes) {
+        if (known->access != use.access || known->plane != use.plane) continue;
+        known->first_row = tw_min(known->first_row, use.first_row);
+        known->last_row = tw_max(known->last_row, use.last_row);
+        known->writes |= use.writes;
+        return;
+    }
+    TW_PUSH(unit, loops->planes, use);
+}
+
+static void list_planes(tw_unit *unit, const tw_grid *grid, const tw_task *task, tw_loops *loops) {
+    const tw_body *block = &loops->block;
+    loops->planes.count = 0;
+    TW_EACH (each, block->terms) {
+        const tw_term *term = *each;
+        if (term->step->node->op != TW_LOAD || term->leader) continue;
+        note_use(unit, grid, task, loops,
+                 (tw_plane_use){term->step->source, term->offset[0], term->offset[1], term->offset[1], false});
+    }
+    TW_EACH (store, task->stores)
+        for (int plane = 0; plane < block->planes; plane++)
+            note_use(unit, grid, task, loops, (tw_plane_use){store->access, plane, 0, block->rows - 1, true});
+}
+
+/* The bytes in one point of each row that the block uses. */
+static double bytes_across(const tw_grid *grid, const tw_task *task, const tw_loops *loops) {
+    double bytes = 0;
+    TW_EACH (use, loops->planes) {
+        tw_type type = grid->program->buffers.items[task->accesses.items[use->access].buffer].type;
+        bytes += (double)(use->last_row - use->first_row + 1) * (double)tw_type_size(type);
+    }
+    return bytes;
+}
+
+static bool has_wide_star(const tw_task *task) {
+    TW_EACH (access, task->accesses)
+        if (tw_min(access->hi[0] - access->lo[0], access->hi[1] - access->lo[1]) >= 2 * TW_WIDE_RADIUS) return true;
+    return false;
+}
+
+/* A narrower stencil gains less from the first cache than it loses on the prefetches. Segments leave room there for
+ * more planes, which share more of what they load from the second. */
+static void cut_rows(tw_unit *unit, const tw_grid *grid, const tw_task *task, tw_loops *loops) {
+    enum { LONGEST_IN_FOUR_PLANES = 160, FEWEST_LINES = 3 };
+    const tw_formula *formula = &task->formulas[TW_INTERIOR];
+    double cache = (double)tw_host_cache_bytes(1), line = (double)tw_grid_line(grid);
+    list_planes(unit, grid, task, loops);
+    if (bytes_across(grid, task, loops) * (double)tw_grid_domain(grid).intervals[2] < 0.7 * cache) return;
+    if (formula->count <= LONGEST_IN_FOUR_PLANES) {
+        loops->block = tw_unroll(unit, formula, 2, (tw_unrolling){.planes = 4, .rows = 1, .row_vectors = 4});
+        list_planes(unit, grid, task, loops);
+    }
+    loops->segment = (int64_t)(line * fmax(FEWEST_LINES, floor(0.33 * cache / bytes_across(grid, task, loops) / line)));
+}
+
 tw_loops tw_choose_loops(tw_unit *unit, const tw_grid *grid, const tw_task *task, int variant) {
     enum { USUAL_STRIP = 48 }; /* vectors */
     const tw_formula *formula = &task->formulas[variant];
@@ -46,11 +103,14 @@ tw_loops tw_choose_loops(tw_unit *unit, const tw_grid *grid, const tw_task *task
     tw_unrolling how = {.planes = 1, .rows = 1};
     if (loops.is_hot) how.row_vectors = fmin(USUAL_STRIP, (double)domain.intervals[last] / (double)tw_grid_line(grid));
     loops.block = loops.single = tw_unroll(unit, formula, last, how);
-    if (loops.is_hot && (task->stores.count || tw_finds_extreme(task))) shape_block(task, last, &how);
-    if (how.planes * how.rows == 1) return loops;
-    /* A long formula is copied only if the copies share much of their arithmetic. */
-    tw_body block = tw_unroll(unit, formula, last, how);
-    if (formula->count <= LONGEST_TWOFOLD || how.interleaves || block.cost < 0.92 * loops.single.cost)
-        loops.block = block;
+    if (!loops.is_hot || !(task->stores.count || tw_finds_extreme(task))) return loops;
+    shape_block(task, last, &how);
+    if (how.planes * how.rows > 1) {
+        /* A long formula is copied only if the copies share much of their arithmetic. */
+        tw_body block = tw_unroll(unit, formula, last, how);
+        if (formula->count <= LONGEST_TWOFOLD || how.interleaves || block.cost < 0.92 * loops.single.cost)
+            loops.block = block;
+    }
+    if (last == 2 && has_wide_star(task)) cut_rows(unit, grid, task, &loops);
     return loops;
 }

@@ -5,10 +5,25 @@
 #include "backend/cpu/unroll.h"
 #include "grid/grid.h"
 
+/* A stencil of this radius, on three axes, may be unrolled over four planes. */
+enum { TW_WIDE_RADIUS = 3 };
+
+/* The rows of one plane of an array that a block reads or writes, counted from the block's first point. */
+typedef struct tw_plane_use {
+    int access;
+    int64_t plane, first_row, last_row;
+    bool writes;
+} tw_plane_use;
+
 typedef struct tw_loops {
     tw_body block;
     tw_body single; /* for the rows that whole blocks leave */
     bool is_hot;    /* it covers most of the grid, and so is worth more code */
+    /* On three axes, the rows that a block uses may overflow the first cache before the next block can use them again.
+     * The rows are then cut into segments of so many points, and each segment is taken through all the rows (loop
+     * blocking). Otherwise this is 0. */
+    int64_t segment;
+    TW_LIST(tw_plane_use) planes; /* of the block, if there are segments */
 } tw_loops;
 
 tw_loops tw_choose_loops(tw_unit *unit, const tw_grid *grid, const tw_task *task, int variant);
