@@ -54,6 +54,7 @@ static void count_task(const tw_program *program, const tw_task *task, tw_demand
     demand->calls += task->on_wall ? 0.2 : 1;
     if (task->kind != TW_TASK_UPDATE || task->on_wall) return;
     const tw_formula *formula = &task->formulas[TW_INTERIOR];
+    demand->has_wide_star |= program->domain.rank == 3 && tw_has_wide_star(task);
     for (int i = 0; i < formula->count; i++)
         if (!tw_is_uniform(formula->code[i].node)) demand->instructions += tw_ops[formula->code[i].node->op].cost;
     TW_EACH (access, task->accesses) {
@@ -194,7 +195,7 @@ double tw_tiling_cost(const tw_demand *demand, const tw_tiling *tiling, const tw
     double transfers = demand->arrays * (from_third * (time[TW_THIRD_CACHE] - time[TW_SECOND_CACHE]) +
                                          from_memory * (time[TW_MEMORY] - time[TW_THIRD_CACHE]));
     /* Each segment of a wide stencil's rows (loops.h) starts with rows that were not prefetched. */
-    if (demand->domain.rank == 3 && demand->radius[1] >= TW_WIDE_RADIUS)
+    if (demand->has_wide_star)
         core *= 1 + 0.6 * (double)demand->radius[1] / width;
     double starts = demand->calls * call_start * time[TW_FIRST_CACHE] / s.lines;
     return s.repeats * (core * (1 + row_ends / s.row) + starts + transfers) *

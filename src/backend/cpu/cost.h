@@ -17,6 +17,7 @@ typedef struct tw_demand {
     double transfers;        /* reads and writes of them, over all tasks, counting each plane that a task reads */
     double writes;           /* those of them that are writes */
     double instructions, calls;
+    bool has_wide_star;      /* on three axes: see loops.h */
     int64_t steps_at_once; /* the most that are queued together */
 } tw_demand;
 

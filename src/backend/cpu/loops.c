@@ -73,9 +73,10 @@ static double bytes_across(const tw_grid *grid, const tw_task *task, const tw_lo
     return bytes;
 }
 
-static bool has_wide_star(const tw_task *task) {
+bool tw_has_wide_star(const tw_task *task) {
+    enum { WIDE = 6 };
     TW_EACH (access, task->accesses)
-        if (tw_min(access->hi[0] - access->lo[0], access->hi[1] - access->lo[1]) >= 2 * TW_WIDE_RADIUS) return true;
+        if (tw_min(access->hi[0] - access->lo[0], access->hi[1] - access->lo[1]) >= WIDE) return true;
     return false;
 }
 
@@ -111,6 +112,6 @@ tw_loops tw_choose_loops(tw_unit *unit, const tw_grid *grid, const tw_task *task
         if (formula->count <= LONGEST_TWOFOLD || how.interleaves || block.cost < 0.92 * loops.single.cost)
             loops.block = block;
     }
-    if (last == 2 && has_wide_star(task)) cut_rows(unit, grid, task, &loops);
+    if (last == 2 && tw_has_wide_star(task)) cut_rows(unit, grid, task, &loops);
     return loops;
 }

@@ -5,9 +5,6 @@
 #include "backend/cpu/unroll.h"
 #include "grid/grid.h"
 
-/* A stencil of this radius, on three axes, may be unrolled over four planes. */
-enum { TW_WIDE_RADIUS = 3 };
-
 /* The rows of one plane of an array that a block reads or writes, counted from the block's first point. */
 typedef struct tw_plane_use {
     int access;
@@ -25,6 +22,10 @@ typedef struct tw_loops {
     int64_t segment;
     TW_LIST(tw_plane_use) planes; /* of the block, if there are segments */
 } tw_loops;
+
+/* Whether the task reads one array far along both of the first two axes. On three axes its loops may then have segments,
+ * and be unrolled over four planes. */
+bool tw_has_wide_star(const tw_task *task);
 
 tw_loops tw_choose_loops(tw_unit *unit, const tw_grid *grid, const tw_task *task, int variant);
 

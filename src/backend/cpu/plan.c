@@ -6,7 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "backend/cpu/loops.h"
 #include "base/host.h"
 
 /* Vector instructions in a thread's share of a call. Below the first, a barrier costs more than another thread gains.
@@ -56,7 +55,7 @@ typedef struct search {
 /* A tile has as many rows as a kernel takes at once, or more if a wide stencil would read them again too often. */
 static void search_steps_and_rows(search *s, tw_tiling t, int most_steps) {
     const tw_demand *demand = s->demand;
-    int64_t fewest_rows = demand->domain.rank == 3 && demand->radius[0] < TW_WIDE_RADIUS ? 2 : 4;
+    int64_t fewest_rows = demand->domain.rank == 3 && !demand->has_wide_star ? 2 : 4;
     int64_t most_rows = tw_max(fewest_rows, demand->radius[0] * (demand->domain.rank == 3 ? 1 : 4));
     for (t.steps = 1; t.steps <= most_steps; t.steps = (int)next_size(t.steps))
         for (t.rows = fewest_rows; t.rows <= most_rows; t.rows *= 2) {
