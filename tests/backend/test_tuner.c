@@ -30,7 +30,7 @@ static void it_finds_the_best_and_then_stays_there(void **state) {
 
 static void a_faster_rival_is_taken_and_a_slower_one_is_not(void **state) {
     (void)state;
-    const tw_tiling whole = {8, 2, TW_WHOLE_ROWS, 100, 2};
+    const tw_tiling whole = {8, 2, TW_WHOLE_ROWS, 100, 2, true};
     for (int is_faster = 0; is_faster < 2; is_faster++) {
         tw_tuner tuner = tw_tuner_start(&start, &whole, &largest);
         for (int i = 0; i < 200; i++)

@@ -33,7 +33,7 @@ static double find_lag(const tw_program *program, const tw_routine *step, int ax
     for (int b = 0; b < count; b++) lags[b] = (tw_lags){0};
     for (int number = 0; number <= STEPS; number++) {
         TW_EACH (task, step->tasks)
-            if (!tw_box_is_empty(&(*task)->box)) longest = tw_max(longest, tw_take_lag(*task, NULL, axis, lags));
+            if (!tw_box_is_empty(&(*task)->box)) longest = tw_max(longest, tw_take_lag(*task, NULL, axis, false, lags));
         if (!number) first = longest;
         memcpy(lags + count, lags, (size_t)count * sizeof *lags);
         for (int b = 0; b < count && step->rotation; b++) lags[b] = lags[count + step->rotation[b]];
@@ -97,11 +97,11 @@ static int64_t strips_in_block(const tw_demand *demand, const tw_tiling *tiling)
     return parts_along(demand, 1, tiling->width) * parts_along(demand, 2, tiling->length);
 }
 
-/* With a periodic axis, time blocks run one after another, except where each has only one strip (tiles.c). */
+/* In slabs, or with a periodic axis, time blocks run one after another. */
 int64_t tw_blocks_to_queue(const tw_demand *demand, const tw_tiling *tiling) {
     enum { STRIPS_A_THREAD = 4 };
     int64_t strips = strips_in_block(demand, tiling);
-    if (strips == 1) return tiling->threads;
+    if (tiling->in_slabs) return 1;
     if (demand->domain.periodic[0] || demand->domain.periodic[1] || strips >= tiling->threads) return 1;
     return tw_max(1, tw_min(STRIPS_A_THREAD * tiling->threads / strips, demand->steps_at_once / tiling->steps));
 }
@@ -111,7 +111,7 @@ static double even_width(const tw_demand *demand, const tw_tiling *tiling) {
     if (tiling->width == TW_WHOLE_ROWS) return (double)demand->domain.intervals[1];
     int64_t span = demand->domain.intervals[1] + (int64_t)(tiling->steps * demand->lag[1]);
     int64_t blocks = tw_blocks_to_queue(demand, tiling);
-    return (double)span / (double)tw_count_strips(span, tiling->width, tiling->threads, blocks);
+    return (double)span / (double)tw_count_strips(span, tiling->width, tw_threads_abreast(tiling), blocks);
 }
 
 /* The time that a queue takes, over that in which no thread would wait. Both are counted in tiles. A strip starts one
@@ -126,6 +126,18 @@ static double slowness_of_pipeline(const tw_demand *demand, const tw_tiling *til
     double critical_path = (blocks - 1) * between_blocks + across + tiles;
     double busy = strips / threads * tiles, filling = 0.3 * (fmin(threads, across) + lead);
     return fmax(critical_path, busy + filling + (blocks > 1 ? threads / across * between_blocks : 0)) / busy;
+}
+
+/* How far a face between slabs leans in a time block, as a share of a slab's thickness. */
+static double lean_of(const tw_demand *demand, const tw_tiling *tiling) {
+    double thickness = (double)demand->domain.intervals[0] / tiling->threads;
+    return tiling->in_slabs && tiling->threads > 1 ? tiling->steps * demand->lag[0] / thickness : 0;
+}
+
+/* A slab that is thinner than its two faces' leans waits for the next. A barrier also shows up any unevenness. */
+static double slowness_of_slabs(const tw_demand *demand, const tw_tiling *tiling) {
+    double lean = lean_of(demand, tiling);
+    return 1 + 0.1 * lean + fmax(0, lean - 0.5) * (tiling->threads - 1);
 }
 
 /* ---- Time ---- */
@@ -150,7 +162,8 @@ static shape shape_of(const tw_demand *demand, const tw_tiling *tiling, double w
     const double sizes[] = {(double)tiling->rows, width, (double)tiling->length};
     int last = domain->rank - 1;
     shape s = {.lines = 1 / demand->lanes, .slice = demand->arrays * TW_ROW_ALIGNMENT / demand->lanes};
-    s.reads = s.revisits = s.repeats = 1;
+    s.reads = s.repeats = 1;
+    s.revisits = 1 + lean_of(demand, tiling);
     for (int axis = 0; axis <= last && axis < TW_AXES; axis++) {
         double n = (double)domain->intervals[axis], size = fmin(sizes[axis], n), radius = (double)demand->radius[axis];
         double ragged = axis == last ? demand->lanes : 0;
@@ -162,10 +175,9 @@ static shape shape_of(const tw_demand *demand, const tw_tiling *tiling, double w
         /* A strip reads again the edge of the strip before it. A short row also loses the hardware's prefetching. */
         if (axis && size < n)
             s.revisits *= 1 + (tiling->steps * demand->lag[axis] * (ragged > 0 ? 0.25 : 1) + 11 * ragged) / size;
-        /* The halo is copied, and computed. With whole rows, one copy serves a time block of each thread. */
-        int blocks = tiling->width != TW_WHOLE_ROWS ? 1 : axis ? 0 : tiling->threads;
-        if (axis < 2 && domain->periodic[axis])
-            s.repeats *= 1 + 1.3 * blocks * tiling->steps * (double)demand->reach[axis] / n;
+        bool has_halo = domain->periodic[axis] && (axis == 0 || (axis == 1 && tiling->width != TW_WHOLE_ROWS));
+        if (has_halo) /* it is copied, and computed */
+            s.repeats *= 1 + 1.3 * tiling->steps * (double)demand->reach[axis] / n;
     }
     return s;
 }
@@ -198,8 +210,8 @@ double tw_tiling_cost(const tw_demand *demand, const tw_tiling *tiling, const tw
     if (demand->has_wide_star)
         core *= 1 + 0.6 * (double)demand->radius[1] / width;
     double starts = demand->calls * call_start * time[TW_FIRST_CACHE] / s.lines;
-    return s.repeats * (core * (1 + row_ends / s.row) + starts + transfers) *
-           slowness_of_pipeline(demand, tiling, width);
+    double slowness = tiling->in_slabs ? slowness_of_slabs(demand, tiling) : slowness_of_pipeline(demand, tiling, width);
+    return s.repeats * (core * (1 + row_ends / s.row) + starts + transfers) * slowness;
 }
 
 /* A line from another core takes about as long as ten of a stream from memory, and half that if several come
@@ -209,7 +221,8 @@ double tw_sharing_cost(const tw_demand *demand, const tw_tiling *tiling, const t
     double width = even_width(demand, tiling);
     double closeness = fmin(1, tiling->threads * width / (double)demand->domain.intervals[1]);
     double edge = demand->lag[1] + (demand->domain.rank == 2 ? demand->lanes : 0);
-    return 5 * (1 + demand->writes) * hierarchy->nanoseconds[TW_MEMORY] * closeness * closeness * edge / width;
+    double share = tiling->in_slabs ? lean_of(demand, tiling) / tiling->steps : closeness * closeness * edge / width;
+    return 5 * (1 + demand->writes) * hierarchy->nanoseconds[TW_MEMORY] * share;
 }
 
 /* Tiles cut a tape into streams that are too short for the hardware's prefetching, and take about 0.6 times as long

@@ -26,8 +26,7 @@ tw_status tw_find_demand(const tw_grid *grid, const tw_routine *step, tw_demand 
 /* Nanoseconds of a thread's time for a line of points to take a step. */
 double tw_tiling_cost(const tw_demand *demand, const tw_tiling *tiling, const tw_hierarchy *hierarchy);
 
-/* What strips cost besides, in the same units: in each step, a strip's edge comes from the core that has the strip
- * before. Threads that take whole rows pass each line on only once in a time block. */
+/* What it costs besides, in the same units, that in each step the edge of a strip or a slab comes from another core. */
 double tw_sharing_cost(const tw_demand *demand, const tw_tiling *tiling, const tw_hierarchy *hierarchy);
 
 /* Whether the step reads a tape, and would lose more on that in tiles than tiles would save on the other arrays. */

@@ -36,9 +36,8 @@ typedef struct cpu_engine {
 /* A time block's first call computes as far beyond the ends of a periodic axis as the rest of the block reaches, so
  * the halos must be that deep. */
 static void deepen_for(tw_grid *grid, const tw_demand *demand, const tw_tiling *tiling, const int64_t least[TW_AXES]) {
-    bool has_one_strip = tw_has_one_strip(tiling, grid);
-    int64_t steps = (int64_t)tiling->steps * (has_one_strip ? tiling->threads : 1);
-    for (int axis = 0; axis < (has_one_strip ? 1 : 2) && steps; axis++) {
+    int64_t steps = tiling->steps;
+    for (int axis = 0; axis < (tiling->width == TW_WHOLE_ROWS ? 1 : 2) && steps; axis++) {
         int64_t depth = tw_min(demand->domain.intervals[axis], least[axis] + steps * demand->reach[axis]);
         if (demand->domain.periodic[axis]) grid->halo[axis] = tw_max(grid->halo[axis], depth);
     }
@@ -76,6 +75,7 @@ static void describe(const tw_grid *grid, const tw_engine_options *options, tw_t
     if (tiling->steps && options->has_bands)
         tw_text_add(text, "; a band of steps is taken again if a test in it fails");
     tw_text_add(text, "; %d thread%s", tiling->threads, tiling->threads == 1 ? "" : "s");
+    if (tiling->in_slabs && tiling->threads > 1) tw_text_add(text, ", with a slab each");
 }
 
 static char *extreme_at(const cpu_engine *engine, char *extremes, int64_t index, int64_t thread) {
@@ -234,23 +234,14 @@ static bool make_room_to_gather(cpu_engine *engine, const tw_call *calls, int co
     return engine->gathered_extremes != NULL;
 }
 
-static bool is_short(int threads, const tw_call *calls, int count) {
-    enum { STEPS_A_THREAD = 4 };
-    return tw_count_steps(calls, count) < STEPS_A_THREAD * threads;
-}
-
-/* A pipeline of time blocks pays only if it is long. Otherwise the threads take strips, or sweep a grid in the cache.
- */
+/* On a grid in the cache, time blocks pay only if they are long. */
 static bool run_on(const cpu_engine *engine, int threads, const tw_call *calls, int count) {
-    const tw_tuning *found = &engine->tuner.found;
+    enum { FEWEST_STEPS = 4 };
     tw_tiling tiling = engine->tuner.now;
-    if (is_short(threads, calls, count) && engine->fits_in_cache)
-        tiling.steps = 0;
-    else if (is_short(threads, calls, count) && tiling.width == TW_WHOLE_ROWS && found->rival.steps)
-        tiling = found->best.width == TW_WHOLE_ROWS ? found->rival : found->best;
     tiling.threads = threads;
-    return tiling.steps ? tw_run_tiles(engine->workers, &tiling, calls, count)
-                        : tw_run_sweeps(engine->workers, threads, calls, count);
+    bool is_short = engine->fits_in_cache && tw_count_steps(calls, count) < FEWEST_STEPS;
+    return tiling.steps && !is_short ? tw_run_tiles(engine->workers, &tiling, calls, count)
+                                     : tw_run_sweeps(engine->workers, threads, calls, count);
 }
 
 /* Threads that often wait for one another suffer most from other programs, so they may be thinned out. */
@@ -273,8 +264,6 @@ static tw_status run(void *opened, const tw_call *calls, int count, tw_fault *fa
     bool done = tiling->steps && !engine->fits_in_cache ? run_on(engine, tiling->threads, calls, count)
                                                         : run_minding_crowding(engine, calls, count);
     bool is_typical = !engine->tiles_bands || tw_count_steps(calls, count) > 1;
-    if (tiling->width == TW_WHOLE_ROWS && engine->tuner.found.rival.steps)
-        is_typical &= !is_short(tiling->threads, calls, count);
     if (engine->tuning_key && is_typical) tw_tuner_observe(&engine->tuner, tw_seconds() - start, work_in(calls, count));
     for (int i = 0; i < count; i++)
         if (gathers_extreme(&calls[i]))

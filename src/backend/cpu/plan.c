@@ -3,6 +3,7 @@
 #include "backend/cpu/plan.h"
 
 #include <math.h>
+#include <stdio.h> /*LAB*/
 #include <stdlib.h>
 #include <string.h>
 
@@ -22,27 +23,27 @@ static int64_t next_size(int64_t size) {
 }
 
 /* A periodic axis's halo must stay a small part of the memory. */
-static int most_steps(const tw_demand *demand, int periodic_axes, int blocks) {
+static int most_steps(const tw_demand *demand, int periodic_axes) {
     int64_t steps = tw_min(MOST_STEPS, demand->steps_at_once);
     for (int axis = 0; axis < periodic_axes; axis++)
         if (demand->domain.periodic[axis])
-            steps = tw_min(steps, demand->domain.intervals[axis] / 16 / tw_max(demand->reach[axis], 1) / blocks);
+            steps = tw_min(steps, demand->domain.intervals[axis] / 16 / tw_max(demand->reach[axis], 1));
     return (int)tw_max(1, steps);
 }
 
 static tw_tiling find_largest(const tw_demand *demand, int threads) {
     const tw_domain *domain = &demand->domain;
-    return (tw_tiling){.steps = most_steps(demand, 2, 1),
+    return (tw_tiling){.steps = most_steps(demand, 2),
                        .rows = domain->rank > 1 ? MOST_ROWS : 1,
                        .width = (domain->intervals[domain->rank > 1] + 1) / tw_min(threads, 2),
                        .length = domain->intervals[2],
                        .threads = threads};
 }
 
-/* The steps in a time block, if the threads are to follow one another down the rows with room to spare. */
-static int pipelined_steps(const tw_demand *demand, int threads) {
-    double room = (double)demand->domain.intervals[0] / 4 / threads / fmax(demand->lag[0], 1);
-    return (int)fmin(room, (double)tw_min(most_steps(demand, 1, threads), demand->steps_at_once / threads));
+/* The steps in a time block, if the faces between slabs are to lean by no more than half a slab. */
+static int steps_in_slabs(const tw_demand *demand, int threads) {
+    double room = (double)demand->domain.intervals[0] / 2 / threads / fmax(demand->lag[0], 1);
+    return (int)fmax(1, fmin(room, most_steps(demand, 1)));
 }
 
 typedef struct search {
@@ -77,20 +78,27 @@ static void search_strips(search *s, const tw_tiling *largest) {
     }
 }
 
-/* The threads either take strips side by side, or whole rows in successive time blocks. */
 static void plan_cheapest(tw_cpu_plan *plan, tw_hierarchy hierarchy) {
+    const tw_demand *demand = &plan->demand;
     plan->tiling.threads = plan->largest.threads;
-    if (tw_tape_favours_sweeps(&plan->demand, &hierarchy, plan->tiling.threads)) return;
-    search strips = {&plan->demand, hierarchy, plan->largest, INFINITY};
-    search whole = {&plan->demand, hierarchy, {0}, INFINITY};
-    tw_tiling uncut = plan->largest;
-    uncut.width = TW_WHOLE_ROWS;
-    search_strips(&strips, &plan->largest);
-    if (uncut.threads > 1) search_steps_and_rows(&whole, uncut, pipelined_steps(&plan->demand, uncut.threads));
-    strips.least += tw_sharing_cost(&plan->demand, &strips.best, &hierarchy);
-    bool is_whole = whole.least < strips.least;
-    plan->tiling = is_whole ? whole.best : strips.best;
-    plan->rival = is_whole ? strips.best : whole.best;
+    if (tw_tape_favours_sweeps(demand, &hierarchy, plan->tiling.threads)) return;
+    tw_tiling largest = plan->largest;
+    search strips = {demand, hierarchy, largest, INFINITY}, slabs = strips;
+    search_strips(&strips, &largest);
+    plan->tiling = strips.best;
+    if (largest.threads == 1) return;
+    largest.in_slabs = true;
+    search_strips(&slabs, &largest);
+    largest.width = TW_WHOLE_ROWS;
+    search_steps_and_rows(&slabs, largest, most_steps(demand, 1));
+    strips.least += tw_sharing_cost(demand, &strips.best, &hierarchy);
+    slabs.least += tw_sharing_cost(demand, &slabs.best, &hierarchy);
+    bool is_in_slabs = slabs.least < strips.least;
+    const char *lab = getenv("LAB"); /*LAB*/
+    if (lab) is_in_slabs = *lab == 'w'; /*LAB*/
+    if (lab && *lab == 'p') dprintf(2, "strips %d,%ld,%ld,%ld %.2f slabs %d,%ld,%ld %.2f ratio %.2f\n", strips.best.steps, strips.best.rows, strips.best.width, strips.best.length, strips.least, slabs.best.steps, slabs.best.rows, slabs.best.width % 1073741824, slabs.least, strips.least / slabs.least); /*LAB*/
+    plan->tiling = is_in_slabs ? slabs.best : strips.best;
+    plan->rival = is_in_slabs ? strips.best : slabs.best;
 }
 
 /* A short row's ghosts and padding take a large share of the cache. */
@@ -120,6 +128,8 @@ static void plan_whole_rows(tw_cpu_plan *plan, double cache_points) {
     const tw_demand *demand = &plan->demand;
     double row_points = (double)demand->domain.intervals[1] * padding_factor(demand);
     double steps = cache_points / row_points / fmax(demand->lag[0], 1);
+    plan->largest.steps = steps_in_slabs(demand, plan->largest.threads);
+    plan->largest.in_slabs = true;
     plan->tiling = plan->largest;
     plan->tiling.steps = (int)fmax(1, fmin(steps, plan->largest.steps));
     plan->tiling.rows = 4 * (int64_t)ceil(VECTORS_A_CALL * demand->lanes / row_points / 4);
@@ -128,9 +138,9 @@ static void plan_whole_rows(tw_cpu_plan *plan, double cache_points) {
 }
 
 /* Plain sweeps meet at a barrier in every step, which on a small grid can take as long as the arithmetic. */
-static bool has_room_for_pipeline(const tw_demand *demand, int threads) {
+static bool has_room_for_slabs(const tw_demand *demand, int threads) {
     enum { FEWEST_STEPS = 8 };
-    return threads > 1 && demand->domain.rank == 2 && pipelined_steps(demand, threads) >= FEWEST_STEPS;
+    return threads > 1 && demand->domain.rank == 2 && steps_in_slabs(demand, threads) >= FEWEST_STEPS;
 }
 
 static void plan_by_model(const tw_grid *grid, const tw_engine_options *options, tw_cpu_plan *plan) {
@@ -140,20 +150,17 @@ static void plan_by_model(const tw_grid *grid, const tw_engine_options *options,
     double cache_points = (double)tw_host_cache_bytes(2) / TW_ROW_ALIGNMENT * demand->lanes / demand->arrays;
     double call_instructions = points / demand->lanes * demand->instructions / fmax(demand->calls, 1);
     int threads = (int)fmin(options->threads, fmax(1, call_instructions / INSTRUCTIONS_A_THREAD));
-    bool has_one_strip = demand->domain.rank == 1 || has_short_rows(demand);
     plan->largest = find_largest(demand, threads);
-    if (has_one_strip) plan->largest.steps = most_steps(demand, 1, threads);
     plan->has_costly_halos = has_costly_halos(&demand->domain, options->step);
     plan->fits_in_cache = points * padding_factor(demand) <= cache_points * threads;
     bool barriers_matter = call_instructions / threads < INSTRUCTIONS_THAT_HIDE_A_BARRIER;
-    if (plan->fits_in_cache && barriers_matter && has_room_for_pipeline(demand, threads)) {
-        plan->largest.steps = pipelined_steps(demand, threads);
+    if (plan->fits_in_cache && barriers_matter && has_room_for_slabs(demand, threads)) {
         plan_whole_rows(plan, INFINITY);
     } else if (plan->fits_in_cache || plan->has_costly_halos) {
         plan->tiling.threads = threads;
     } else if (demand->domain.rank == 1) {
-        plan->tiling = (tw_tiling){plan->largest.steps, 1, (int64_t)(cache_points / 32) + 64, 1, threads};
-    } else if (has_one_strip) {
+        plan->tiling = (tw_tiling){plan->largest.steps, 1, (int64_t)(cache_points / 32) + 64, 1, threads, true};
+    } else if (has_short_rows(demand)) {
         plan_whole_rows(plan, cache_points / 2);
     } else {
         plan_cheapest(plan, tw_find_hierarchy(threads, tw_grid_bytes(grid)));
@@ -162,18 +169,21 @@ static void plan_by_model(const tw_grid *grid, const tw_engine_options *options,
 
 static tw_status read_forced(const char *text, tw_tiling *tiling, tw_error *error) {
     if (!strcmp(text, "off")) return TW_OK;
+    static const char slabs[] = "slabs,";
+    bool in_slabs = !strncmp(text, slabs, strlen(slabs));
+    const char *first = in_slabs ? text + strlen(slabs) : text;
     int64_t numbers[] = {0, 0, 0, INT32_MAX};
     int count = 0;
     bool is_valid = true;
     char *end = NULL;
     do {
-        numbers[count] = strtoll(end ? end + 1 : text, &end, 10);
+        numbers[count] = strtoll(end ? end + 1 : first, &end, 10);
         is_valid &= numbers[count] >= 1 && numbers[count] <= (count ? INT32_MAX : 1024);
     } while (++count < TW_COUNT(numbers) && *end == ',');
     if (!is_valid || count < 3 || *end)
         return tw_fail(error, TW_INPUT,
-                       "TILEWAVE_TILE must be STEPS,ROWS,WIDTH[,LENGTH] (at most 1024 steps) or off, not '%s'", text);
-    *tiling = (tw_tiling){(int)numbers[0], numbers[1], numbers[2], numbers[3], tiling->threads};
+                       "TILEWAVE_TILE must be [slabs,]STEPS,ROWS,WIDTH[,LENGTH] (at most 1024 steps) or off, not '%s'", text);
+    *tiling = (tw_tiling){(int)numbers[0], numbers[1], numbers[2], numbers[3], tiling->threads, in_slabs};
     return TW_OK;
 }
 

@@ -11,13 +11,15 @@ typedef struct tw_tiling {
     int steps;
     int64_t rows, width, length;
     int threads;
+    bool in_slabs; /* each thread takes a slab of the first axis. Otherwise they take strips side by side */
 } tw_tiling;
 
 /* The width of a tile that takes whole rows. */
 enum { TW_WHOLE_ROWS = 1 << 30 };
 
-static inline bool tw_has_one_strip(const tw_tiling *tiling, const tw_grid *grid) {
-    return grid->program->domain.rank == 1 || tiling->width == TW_WHOLE_ROWS;
+/* How many threads are at work on strips that lie side by side. */
+static inline int tw_threads_abreast(const tw_tiling *tiling) {
+    return tiling->in_slabs ? 1 : tiling->threads;
 }
 
 /* How many strips cover `span` points, if each is to be about `width` wide. They are a multiple of the threads, so that
@@ -45,8 +47,8 @@ typedef struct tw_lags {
 } tw_lags;
 
 /* Gives the least lag for the task's next call, and records that call in `lags`. They are indexed by storage, or by
- * buffer if `storage` is null. */
-int64_t tw_take_lag(const tw_task *task, const int *storage, int axis, tw_lags *lags);
+ * buffer if `storage` is null. A mirrored lag is for tiles that would be taken in the opposite order. */
+int64_t tw_take_lag(const tw_task *task, const int *storage, int axis, bool is_mirrored, tw_lags *lags);
 
 /* One slab a thread, and a barrier wherever a call needs its neighbours' results. False if there is no memory. */
 bool tw_run_sweeps(tw_worker *workers, int threads, const tw_call *calls, int count);
