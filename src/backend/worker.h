@@ -27,6 +27,7 @@ typedef struct tw_worker {
     bool (*apply)(const struct tw_worker *worker, const tw_call *call, int variant, const tw_box *box);
     void *context;
     const tw_grid *grid;
+    char **arrays; /* if set, the grid's arrays are not where the calls say, and this is room to list them */
     void *block;
     tw_fault fault;
     char apart[64]; /* padding against false sharing with the next worker */

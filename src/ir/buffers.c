@@ -101,5 +101,8 @@ void tw_assign_buffers(tw_builder *builder, tw_routine *routine) {
                 assign(&s, routine->tasks.items[i], &loads, i, store->value);
                 store->defines = true;
             }
+        for (int b = 0; b < s.holder.count; b++)
+            if (s.holder.items[b] >= 0 && s.last_use[s.holder.items[b]] == i)
+                TW_PUSH(graph->unit, routine->tasks.items[i]->freed, b);
     }
 }

@@ -88,6 +88,8 @@ static void finish_task(tw_graph *graph, tw_program *program, tw_task *task) {
         access->reads |= task->kind == TW_TASK_WRAP;
         access->defines = store->defines && !access->reads;
     }
+    TW_EACH (access, task->accesses)
+        TW_EACH (buffer, task->freed) access->uses_up |= access->buffer == *buffer;
     if (task->kind == TW_TASK_WRAP) program->halo[task->axis] = tw_max(program->halo[task->axis], task->depth);
     task->host_formula = tw_formula_make(graph, &task->host, NULL);
     task->length = tw_max(task->length, 1);

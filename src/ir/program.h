@@ -81,6 +81,7 @@ typedef struct tw_access {
     int buffer;
     bool reads, writes;
     bool defines;                     /* nothing that the buffer held before matters */
+    bool uses_up;                     /* nor does anything that it holds afterwards */
     int64_t lo[TW_AXES], hi[TW_AXES]; /* the range of offsets, 0 included */
 } tw_access;
 
@@ -151,7 +152,10 @@ typedef struct tw_task {
     tw_formula formulas[TW_VARIANTS], uniforms, host_formula;
     TW_LIST(tw_access) accesses;
     TW_LIST(tw_list_use) lists;
-    TW_LIST(int) supplies; /* the supplied values that it reads; the pass before the last sets them */
+
+    /* Set by the pass before the last. */
+    TW_LIST(int) supplies; /* the supplied values that it reads */
+    TW_LIST(int) freed;    /* the buffers whose values have their last use in it */
 } tw_task;
 
 static inline tw_box tw_store_box(const tw_task *task, const tw_store *store) {

@@ -53,7 +53,7 @@ static void run_with_random_tiles(uint64_t *seed, const char *text, const trial 
         if (domain->periodic[axis]) grid->halo[axis] += pick(seed, 4) ? domain->intervals[axis] : pick(seed, 6);
 
     scheduled s = {{pick(seed, 7), 1 + pick(seed, 9), 1 + pick(seed, domain->rank == 1 ? 60 : 14), 1 + pick(seed, 12),
-                    threads[pick(seed, TW_COUNT(threads))], pick(seed, 2)},
+                    threads[pick(seed, TW_COUNT(threads))], pick(seed, 2), pick(seed, 2)},
                    NULL};
     if (domain->rank > 1 && !pick(seed, 4)) s.tiling.width = TW_WHOLE_ROWS;
     size_t size = tw_interpreter_registers(grid->program);

@@ -148,13 +148,32 @@ def test_long_rows_under_a_wide_stencil_are_taken_in_segments(tilewave, order, p
         assert_same_bits(tilewave.arrays(*run, env={"TILEWAVE_TILE": tile}), expected, f"with the tile {tile}")
 
 
-@pytest.mark.long
-@pytest.mark.parametrize("ends", ["\nat walls: dn(u) = 0", " periodic\nat x: u = 1"])
-def test_rows_of_middling_length_give_the_same_bits_in_long_and_short_queues(tilewave, ends):
-    axes, walls = ends.split("\n")
-    model = f"axis x from 0 by 1 cells 5003\naxis y from 0 by 1 cells 301{axes}\nfield u = uniform()\n{walls}\n"
-    model += "next u = u + laplace(u)/5\nset dt = 1\nset steps = 90\n"
-    expected = tilewave.arrays(model, env={"TILEWAVE_TILE": "off"})["u"]
-    for interval in 90, 3:
-        recorded = model + f"measure total = sum(u) every {interval}\n"
-        assert_same_bits({"u": tilewave.arrays(recorded, "--threads", 2)["u"]}, {"u": expected})
+CHANNEL = """
+axis x from 0 by 1 cells 331{}
+axis y from 0 by 1 {}
+field u = 1 + uniform()
+field v staggered x = uniform()
+{}
+d(u,t) = transport(u, u^2/2, u, x) + d(v,x)/9 + laplace(u)/9 + sin(t)*delta(x=100.2, y=7)
+d(v,t) = d(u,x)/9 + laplace(v)/9
+measure probe = u(x=250, y=3) every 0.2
+set dt = 0.2/max(abs(u))
+set steps = 7
+"""
+
+
+@pytest.mark.parametrize(
+    "ends",
+    [
+        ("", "cells 19", "at walls: dn(u) = 0, v = 0"),
+        (" periodic", "cells 19 periodic", ""),
+        ("", "points 19", "at walls: u = 1 + sin(x)/2, dn(v) = 0"),
+    ],
+    ids=["closed", "periodic", "values that vary along a side"],
+)
+def test_stages_that_take_turns_in_a_ring_of_rows_give_the_bits_of_the_reference(tilewave, ends):
+    model = CHANNEL.format(*ends)
+    expected = tilewave.arrays(model, "--backend", "reference")
+    for threads in 1, 2:
+        actual = tilewave.arrays(model, "--threads", threads, env={"TILEWAVE_TILE": "slabs,1,4,1073741824"})
+        assert_same_bits(actual, expected, f"on {threads} threads")

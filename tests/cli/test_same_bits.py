@@ -7,8 +7,9 @@ from harness import ROOT, assert_same_bits
 SIDES = {"heat2d": 67, "aliev": 61, "swe": 53, "heat3d": 23, "wave3d": 21}
 SIDES |= {"heat2d_periodic": 45, "heat3d_periodic": 19, "shot": 59}
 
-# TILEWAVE_TILE is STEPS,ROWS,WIDTH. None of these divides the grid or the 23 steps, and the last outgrows both.
+# TILEWAVE_TILE is [slabs,]STEPS,ROWS,WIDTH. Some of these outgrow the grid, and hardly any divide it or the 23 steps.
 PLANS = [(1, "off"), (3, "off"), (1, "4,8,16"), (2, "4,8,16"), (3, "7,5,33"), (7, "3,2,8"), (2, "32,100,100")]
+PLANS += [(2, "slabs,4,8,16"), (7, "slabs,3,2,8"), (2, "slabs,1,2,1000")]
 
 
 @pytest.mark.parametrize("precision", ["f32", "f64", "bf16", pytest.param("f16", marks=pytest.mark.slow)])

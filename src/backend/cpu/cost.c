@@ -137,7 +137,7 @@ static double lean_of(const tw_demand *demand, const tw_tiling *tiling) {
 /* A slab that is thinner than its two faces' leans waits for the next. A barrier also shows up any unevenness. */
 static double slowness_of_slabs(const tw_demand *demand, const tw_tiling *tiling) {
     double lean = lean_of(demand, tiling);
-    return 1 + 0.1 * lean + fmax(0, lean - 0.5) * (tiling->threads - 1);
+    return 1 + 0.05 * lean + fmax(0, lean - 0.5) * (tiling->threads - 1);
 }
 
 /* ---- Time ---- */
@@ -207,10 +207,10 @@ double tw_tiling_cost(const tw_demand *demand, const tw_tiling *tiling, const tw
     double transfers = demand->arrays * (from_third * (time[TW_THIRD_CACHE] - time[TW_SECOND_CACHE]) +
                                          from_memory * (time[TW_MEMORY] - time[TW_THIRD_CACHE]));
     /* Each segment of a wide stencil's rows (loops.h) starts with rows that were not prefetched. */
-    if (demand->has_wide_star)
-        core *= 1 + 0.6 * (double)demand->radius[1] / width;
+    if (demand->has_wide_star) core *= 1 + 0.6 * (double)demand->radius[1] / width;
     double starts = demand->calls * call_start * time[TW_FIRST_CACHE] / s.lines;
-    double slowness = tiling->in_slabs ? slowness_of_slabs(demand, tiling) : slowness_of_pipeline(demand, tiling, width);
+    double slowness =
+        tiling->in_slabs ? slowness_of_slabs(demand, tiling) : slowness_of_pipeline(demand, tiling, width);
     return s.repeats * (core * (1 + row_ends / s.row) + starts + transfers) * slowness;
 }
 
@@ -221,7 +221,7 @@ double tw_sharing_cost(const tw_demand *demand, const tw_tiling *tiling, const t
     double width = even_width(demand, tiling);
     double closeness = fmin(1, tiling->threads * width / (double)demand->domain.intervals[1]);
     double edge = demand->lag[1] + (demand->domain.rank == 2 ? demand->lanes : 0);
-    double share = tiling->in_slabs ? lean_of(demand, tiling) / tiling->steps : closeness * closeness * edge / width;
+    double share = closeness * closeness * edge / width;
     return 5 * (1 + demand->writes) * hierarchy->nanoseconds[TW_MEMORY] * share;
 }
 

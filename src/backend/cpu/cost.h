@@ -17,7 +17,7 @@ typedef struct tw_demand {
     double transfers;        /* reads and writes of them, over all tasks, counting each plane that a task reads */
     double writes;           /* those of them that are writes */
     double instructions, calls;
-    bool has_wide_star;      /* on three axes: see loops.h */
+    bool has_wide_star;    /* on three axes: see loops.h */
     int64_t steps_at_once; /* the most that are queued together */
 } tw_demand;
 
@@ -26,7 +26,7 @@ tw_status tw_find_demand(const tw_grid *grid, const tw_routine *step, tw_demand 
 /* Nanoseconds of a thread's time for a line of points to take a step. */
 double tw_tiling_cost(const tw_demand *demand, const tw_tiling *tiling, const tw_hierarchy *hierarchy);
 
-/* What it costs besides, in the same units, that in each step the edge of a strip or a slab comes from another core. */
+/* What strips cost besides, if they are taken side by side: in each step, a strip's edge comes from another core. */
 double tw_sharing_cost(const tw_demand *demand, const tw_tiling *tiling, const tw_hierarchy *hierarchy);
 
 /* Whether the step reads a tape, and would lose more on that in tiles than tiles would save on the other arrays. */

@@ -129,8 +129,10 @@ static bool apply(const tw_worker *worker, const tw_call *call, int variant, con
         block = extreme_at(engine, engine->gathered_extremes, call - engine->calls, worker - engine->workers);
     else if (tw_finds_extreme(call->task))
         block = extreme_at(engine, engine->extremes, call->task->index, worker - engine->workers);
-    return engine->kernels[call->task->index * TW_VARIANTS + variant](box, call->data, call->uniforms, call->clock,
-                                                                      block);
+    for (int i = 0; worker->arrays && i < call->task->accesses.count; i++)
+        worker->arrays[i] = call->data[i] ? worker->grid->storage[call->storage[i]].array.data : NULL;
+    tw_kernel *kernel = engine->kernels[call->task->index * TW_VARIANTS + variant];
+    return kernel(box, worker->arrays ? worker->arrays : call->data, call->uniforms, call->clock, block);
 }
 
 static tw_status find_kernels(cpu_engine *engine, const char *source, const int *numbers, int count,
@@ -158,8 +160,12 @@ static void start_tuning(cpu_engine *engine, const tw_cpu_plan *plan, const tw_e
     engine->tuner = tw_tuner_start(tiling, &plan->rival, &plan->largest);
     engine->crowding = tw_crowding_start(tiling->threads, tw_seconds(), cpu_seconds());
     if (plan->forced || plan->fits_in_cache || !tiling->steps || options->backward_step) return;
-    const int64_t facts[] = {plan->demand.domain.intervals[0], plan->largest.steps, tiling->steps, tiling->width,
-                             tiling->threads};
+    const int64_t facts[] = {plan->demand.domain.intervals[0],
+                             plan->largest.steps,
+                             tiling->steps,
+                             tiling->width,
+                             tiling->threads,
+                             tiling->ring};
     engine->tuning_key = tw_hash_text(tw_hash(0, facts, sizeof facts), source) | 1;
     tw_tuner_recall(&engine->tuner, engine->tuning_key);
 }

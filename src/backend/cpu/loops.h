@@ -23,8 +23,8 @@ typedef struct tw_loops {
     TW_LIST(tw_plane_use) planes; /* of the block, if there are segments */
 } tw_loops;
 
-/* Whether the task reads one array far along both of the first two axes. On three axes its loops may then have segments,
- * and be unrolled over four planes. */
+/* Whether the task reads one array far along both of the first two axes. On three axes its loops may then have
+ * segments, and be unrolled over four planes. */
 bool tw_has_wide_star(const tw_task *task);
 
 tw_loops tw_choose_loops(tw_unit *unit, const tw_grid *grid, const tw_task *task, int variant);

@@ -3,7 +3,6 @@
 #include "backend/cpu/plan.h"
 
 #include <math.h>
-#include <stdio.h> /*LAB*/
 #include <stdlib.h>
 #include <string.h>
 
@@ -13,7 +12,7 @@
  */
 enum { INSTRUCTIONS_A_THREAD = 3000, INSTRUCTIONS_THAT_HIDE_A_BARRIER = 60000 };
 
-enum { MOST_STEPS = 128, MOST_ROWS = 32 };
+enum { MOST_STEPS = 128, MOST_ROWS = 32, RING = 6 };
 
 /* 1, 2, 3, 4, 6, 8, 12, 16, 24... */
 static int64_t next_size(int64_t size) {
@@ -78,27 +77,40 @@ static void search_strips(search *s, const tw_tiling *largest) {
     }
 }
 
+/* With one step in a block, the stages' arrays cost most of the traffic to memory, unless they are contracted. */
+static bool gains_by_contraction(const tw_demand *demand, const tw_hierarchy *hierarchy, int threads) {
+    const int64_t *intervals = demand->domain.intervals;
+    double row_bytes = (double)(intervals[1] * intervals[2]) / demand->lanes * TW_ROW_ALIGNMENT * demand->arrays;
+    double ring_rows = (RING + 1) * (double)(demand->reach[0] + demand->radius[0]);
+    double cache = hierarchy->bytes[TW_THIRD_CACHE];
+    return demand->steps_at_once == 1 && row_bytes * (double)intervals[0] > threads * cache &&
+           row_bytes * ring_rows < 2 * cache;
+}
+
+static search search_slabs(const tw_demand *demand, tw_tiling largest, tw_hierarchy hierarchy) {
+    search slabs = {demand, hierarchy, largest, INFINITY};
+    largest.in_slabs = true;
+    largest.ring = gains_by_contraction(demand, &hierarchy, largest.threads) ? RING : 0;
+    if (!largest.ring) search_strips(&slabs, &largest);
+    largest.width = TW_WHOLE_ROWS;
+    search_steps_and_rows(&slabs, largest, most_steps(demand, 1));
+    return slabs;
+}
+
+/* The cost model knows nothing of contraction, which wins wherever it applies. */
 static void plan_cheapest(tw_cpu_plan *plan, tw_hierarchy hierarchy) {
     const tw_demand *demand = &plan->demand;
     plan->tiling.threads = plan->largest.threads;
     if (tw_tape_favours_sweeps(demand, &hierarchy, plan->tiling.threads)) return;
-    tw_tiling largest = plan->largest;
-    search strips = {demand, hierarchy, largest, INFINITY}, slabs = strips;
-    search_strips(&strips, &largest);
+    search slabs = search_slabs(demand, plan->largest, hierarchy),
+           strips = {demand, hierarchy, plan->largest, INFINITY};
+    plan->tiling = slabs.best;
+    if (plan->largest.threads == 1) return;
+    search_strips(&strips, &plan->largest);
+    plan->rival = strips.best;
+    if (slabs.best.ring || slabs.least < strips.least + tw_sharing_cost(demand, &strips.best, &hierarchy)) return;
     plan->tiling = strips.best;
-    if (largest.threads == 1) return;
-    largest.in_slabs = true;
-    search_strips(&slabs, &largest);
-    largest.width = TW_WHOLE_ROWS;
-    search_steps_and_rows(&slabs, largest, most_steps(demand, 1));
-    strips.least += tw_sharing_cost(demand, &strips.best, &hierarchy);
-    slabs.least += tw_sharing_cost(demand, &slabs.best, &hierarchy);
-    bool is_in_slabs = slabs.least < strips.least;
-    const char *lab = getenv("LAB"); /*LAB*/
-    if (lab) is_in_slabs = *lab == 'w'; /*LAB*/
-    if (lab && *lab == 'p') dprintf(2, "strips %d,%ld,%ld,%ld %.2f slabs %d,%ld,%ld %.2f ratio %.2f\n", strips.best.steps, strips.best.rows, strips.best.width, strips.best.length, strips.least, slabs.best.steps, slabs.best.rows, slabs.best.width % 1073741824, slabs.least, strips.least / slabs.least); /*LAB*/
-    plan->tiling = is_in_slabs ? slabs.best : strips.best;
-    plan->rival = is_in_slabs ? strips.best : slabs.best;
+    plan->rival = slabs.best;
 }
 
 /* A short row's ghosts and padding take a large share of the cache. */
@@ -126,21 +138,25 @@ static bool has_short_rows(const tw_demand *demand) {
 static void plan_whole_rows(tw_cpu_plan *plan, double cache_points) {
     enum { VECTORS_A_CALL = 128 };
     const tw_demand *demand = &plan->demand;
-    double row_points = (double)demand->domain.intervals[1] * padding_factor(demand);
+    double row_points = (double)(demand->domain.intervals[1] * demand->domain.intervals[2]) * padding_factor(demand);
     double steps = cache_points / row_points / fmax(demand->lag[0], 1);
     plan->largest.steps = steps_in_slabs(demand, plan->largest.threads);
     plan->largest.in_slabs = true;
     plan->tiling = plan->largest;
     plan->tiling.steps = (int)fmax(1, fmin(steps, plan->largest.steps));
     plan->tiling.rows = 4 * (int64_t)ceil(VECTORS_A_CALL * demand->lanes / row_points / 4);
+    if (demand->domain.rank == 2) plan->tiling.rows = tw_max(plan->tiling.rows, 4 * demand->radius[0]);
     plan->tiling.width = plan->largest.width = TW_WHOLE_ROWS;
     plan->largest.rows = 8 * plan->tiling.rows;
 }
 
-/* Plain sweeps meet at a barrier in every step, which on a small grid can take as long as the arithmetic. */
-static bool has_room_for_slabs(const tw_demand *demand, int threads) {
-    enum { FEWEST_STEPS = 8 };
-    return threads > 1 && demand->domain.rank == 2 && steps_in_slabs(demand, threads) >= FEWEST_STEPS;
+/* Even in the second cache, tiles make better use of the first. They also spare the barrier that plain sweeps have in
+ * every step, which on a small grid can take as long as the arithmetic. Only that is worth a periodic axis's halo. */
+static bool has_use_for_tiles_in_cache(const tw_demand *demand, int threads, double bytes, bool barriers_matter) {
+    int rank = demand->domain.rank;
+    if (rank == 1 || steps_in_slabs(demand, threads) < (rank == 2 ? 8 : 4)) return false;
+    if (threads > 1 && barriers_matter) return true;
+    return !demand->domain.periodic[0] && bytes > 1.5 * (double)tw_host_cache_bytes(1);
 }
 
 static void plan_by_model(const tw_grid *grid, const tw_engine_options *options, tw_cpu_plan *plan) {
@@ -153,8 +169,9 @@ static void plan_by_model(const tw_grid *grid, const tw_engine_options *options,
     plan->largest = find_largest(demand, threads);
     plan->has_costly_halos = has_costly_halos(&demand->domain, options->step);
     plan->fits_in_cache = points * padding_factor(demand) <= cache_points * threads;
+    double bytes = points / demand->lanes * TW_ROW_ALIGNMENT * demand->arrays;
     bool barriers_matter = call_instructions / threads < INSTRUCTIONS_THAT_HIDE_A_BARRIER;
-    if (plan->fits_in_cache && barriers_matter && has_room_for_slabs(demand, threads)) {
+    if (plan->fits_in_cache && has_use_for_tiles_in_cache(demand, threads, bytes, barriers_matter)) {
         plan_whole_rows(plan, INFINITY);
     } else if (plan->fits_in_cache || plan->has_costly_halos) {
         plan->tiling.threads = threads;
@@ -182,8 +199,9 @@ static tw_status read_forced(const char *text, tw_tiling *tiling, tw_error *erro
     } while (++count < TW_COUNT(numbers) && *end == ',');
     if (!is_valid || count < 3 || *end)
         return tw_fail(error, TW_INPUT,
-                       "TILEWAVE_TILE must be [slabs,]STEPS,ROWS,WIDTH[,LENGTH] (at most 1024 steps) or off, not '%s'", text);
-    *tiling = (tw_tiling){(int)numbers[0], numbers[1], numbers[2], numbers[3], tiling->threads, in_slabs};
+                       "TILEWAVE_TILE must be [slabs,]STEPS,ROWS,WIDTH[,LENGTH] (at most 1024 steps) or off, not '%s'",
+                       text);
+    *tiling = (tw_tiling){(int)numbers[0], numbers[1], numbers[2], numbers[3], tiling->threads, in_slabs, RING};
     return TW_OK;
 }
 

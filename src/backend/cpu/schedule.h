@@ -12,6 +12,7 @@ typedef struct tw_tiling {
     int64_t rows, width, length;
     int threads;
     bool in_slabs; /* each thread takes a slab of the first axis. Otherwise they take strips side by side */
+    int ring;      /* if not 0, slabs of one strip contract arrays, to so many windows and one more (contraction.h) */
 } tw_tiling;
 
 /* The width of a tile that takes whole rows. */

@@ -1,21 +1,22 @@
-/* Threads that each keep one *slab* of the first axis, and take all its strips in turn. The faces between slabs lean the
- * other way from those between tiles, so a slab depends only on the one after it:
+/* Threads that each keep one *slab* of the first axis, and take all its strips in turn. The faces between slabs lean
+ * the other way from those between tiles, so a slab depends only on the one after it:
  *
  *     call 2    |________|___|___|_____/__|___|___|______|        A thread starts at once, on the left of its slab. By
- *     call 1    |_________|___|___|___/|___|___|___|_____|        the time that it comes to the right, its neighbour has
- *     call 0    |__________|___|___|_/_|___|___|___|_____|        long since passed there.
+ *     call 1    |_________|___|___|___/|___|___|___|_____|        the time that it comes to the right, its neighbour
+ * has call 0    |__________|___|___|_/_|___|___|___|_____|        long since passed there.
  *
  * So most points stay with one core from step to step. The threads meet at a barrier after each time block. */
 #include <omp.h>
 #include <stdlib.h>
 
-#include "backend/cpu/time_block.h"
+#include "backend/cpu/contraction.h"
 #include "base/counter.h"
 #include "base/host.h"
 
 typedef struct slab {
     int64_t start, end;           /* of a call with no lag */
     int64_t first_tile, end_tile; /* that have any part in it */
+    tw_contraction contraction;   /* it has no grid if there is none */
     tw_counter progress;          /* in tiles, over all strips and blocks */
 } slab;
 
@@ -41,15 +42,27 @@ static void clip_to_slab(const tw_tiled_blocks *t, const slab *own, tw_time_bloc
     }
 }
 
+/* Keeps clear of the rows that the neighbours use, of the walls, and of the halos. */
+static void begin_contraction(const tw_tiled_blocks *t, slab *own, tw_time_block strip) {
+    const tw_grid *grid = own->contraction.grid;
+    int64_t clearance = t->reach[TW_STREAM] + grid->program->margin[TW_STREAM];
+    tw_box rows = tw_grid_own(grid, &(tw_box){.hi = {grid->program->domain.intervals[TW_STREAM], 1, 1}});
+    int64_t first = tw_max(own->start + t->longest_mirrored_lag, rows.lo[TW_STREAM]);
+    int64_t end = tw_min(own->end, rows.hi[TW_STREAM]);
+    tw_contraction_begin(&own->contraction, t, strip, first + clearance, end - clearance);
+}
+
 /* `next` is null for the last slab. `passed` is how many strips each slab has had before this one. */
 static void run_strip(const tw_tiled_blocks *t, slab *own, slab *next, tw_time_block strip, int64_t passed,
                       tw_worker *worker) {
     clip_to_slab(t, own, strip);
+    if (own->contraction.grid) begin_contraction(t, own, strip);
     for (int64_t tile = own->first_tile; tile < own->end_tile; tile++) {
         if (next && tile >= next->first_tile) {
             int64_t before = passed * (next->end_tile - next->first_tile);
             tw_counter_await(&next->progress, (uint32_t)(before + tile - next->first_tile + 1));
         }
+        if (own->contraction.grid) tw_contraction_advance(&own->contraction, t, tile, worker);
         tw_run_tile(t, strip, tile, worker);
         tw_counter_increment(&own->progress);
     }
@@ -62,6 +75,8 @@ bool tw_run_slabs(const tw_tiled_blocks *t, tw_worker *workers, int threads) {
     tw_instance *room = calloc((size_t)threads * calls, sizeof *room);
     tw_counter arrivals = {0};
     bool is_ready = slabs && room;
+    for (int i = 0; i < threads && is_ready && t->ring && strips == 1; i++)
+        is_ready = tw_contraction_create(&slabs[i].contraction, workers->grid);
 #pragma omp parallel num_threads(threads)
     {
         int own = omp_get_thread_num(), count = omp_get_num_threads();
@@ -78,6 +93,7 @@ bool tw_run_slabs(const tw_tiled_blocks *t, tw_worker *workers, int threads) {
         }
         tw_denormals_restore(mode);
     }
+    for (int i = 0; i < threads && slabs; i++) tw_contraction_release(&slabs[i].contraction);
     free(slabs);
     free(room);
     return is_ready;

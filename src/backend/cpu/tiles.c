@@ -76,7 +76,8 @@ static void skew(schedule *s, tw_time_block b) {
     tw_tiled_blocks *t = &s->tiled;
     for (int axis = 0; axis < s->grid->program->domain.rank; axis++)
         t->longest_lag[axis] = tw_max(t->longest_lag[axis], find_lags(s, b, axis, false));
-    if (s->tiling->in_slabs) t->longest_mirrored_lag = tw_max(t->longest_mirrored_lag, find_lags(s, b, TW_STREAM, true));
+    if (s->tiling->in_slabs)
+        t->longest_mirrored_lag = tw_max(t->longest_mirrored_lag, find_lags(s, b, TW_STREAM, true));
     t->longest = (int)tw_max(t->longest, b.end - b.first);
 }
 
@@ -239,6 +240,7 @@ bool tw_run_tiles(tw_worker *workers, const tw_tiling *tiling, const tw_call *ca
     tw_domain block = tw_grid_domain(workers->grid);
     schedule s = {.grid = workers->grid, .tiling = tiling};
     tw_tiled_blocks *t = &s.tiled;
+    t->ring = block.rank > 1 ? tiling->ring : 0;
     for (int axis = 0; axis < TW_AXES; axis++) {
         bool is_cut = axis == TW_STREAM || (axis == TW_STRIP && tiling->width != TW_WHOLE_ROWS);
         s.wraps[axis] = is_cut && block.periodic[axis];

@@ -24,6 +24,7 @@ typedef struct tw_time_block {
 typedef struct tw_tiled_blocks {
     tw_time_block *blocks;
     int count, longest; /* of the blocks; in calls */
+    int ring;           /* as in tw_tiling */
     int64_t size[TW_AXES], tiles[TW_AXES];
     int64_t first[TW_AXES], last[TW_AXES]; /* the places outside the margins */
     int64_t longest_lag[TW_AXES], longest_mirrored_lag, reach[TW_AXES];
