@@ -2,21 +2,25 @@
 
 The rows `once` time the whole commands `gradient` and `run`. The rows `again` time one more evaluation through the C
 library, as `fit` makes it, against the stepping of `run`. In those, `fits` has all its tape in memory, and `tenth` may
-keep a tenth of that."""
+keep a tenth of that. The rows `c` and `python` time one whole gradient through those interfaces, from reading the model
+to having the derivative, against the command."""
 
 import ctypes
 import json
 import math
 import os
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache, partial
 
 import numpy as np
+from numpy.typing import NDArray
 
 from harness import MODELS, Bench, Finished, Row, main
+
+Array = NDArray[np.float64]
 
 MOST_EVALUATIONS = 60
 
@@ -30,6 +34,7 @@ class Shot:
 
 
 SHOTS = {
+    "small": Shot("gradient2d.pde", (("nx", 128), ("nz", 96)), 400, 12),
     "2d": Shot("gradient2d.pde", (("nx", 2301), ("nz", 751)), 400, 575),
     "3d": Shot("gradient3d.pde", (("n", 200),), 80, 160),
 }
@@ -65,7 +70,7 @@ def params(bench: Bench, shot: Shot) -> Mapping[str, object]:
     """Saves a record of noise for the shot to match, and gives the model's params."""
     record = np.random.default_rng(0).normal(scale=1e-3, size=(shot.steps + 1, 1 + shot.receivers))
     record[:, 0] = np.linspace(0, 1, shot.steps + 1)
-    path = bench.folder / f"{shot.model}.npy"
+    path = bench.folder / f"traces{shot.receivers}.npy"
     np.save(path, record)
     sides = {name: max(bench.side(side), 96) for name, side in shot.sides}
     return {**sides, "steps": shot.steps, "receivers": shot.receivers, "traces": path}
@@ -127,9 +132,39 @@ def again(shot: Shot, share: float, bench: Bench) -> tuple[float, float]:
     raise RuntimeError("the adjoint never kept its whole tape")
 
 
+def through_c(shot: Shot, bench: Bench) -> tuple[float, Array]:
+    sides = [int(str(params(bench, shot)[name])) for name, _ in shot.sides]
+    value, derivative = ctypes.c_double(), np.empty(sides if len(sides) > 1 else 3 * sides)
+    with adjoint_of(bench, shot, 0) as (library, adjoint):
+        assert library.tw_adjoint_evaluate(adjoint, ctypes.byref(value), None) == 0
+        count = ctypes.c_int64(derivative.size)
+        assert library.tw_adjoint_derivative(adjoint, b"c", ctypes.c_void_p(derivative.ctypes.data), count, None) == 0
+    return value.value, derivative
+
+
+def through_python(shot: Shot, bench: Bench) -> tuple[float, Array]:
+    os.environ["XDG_CACHE_HOME"] = str(bench.folder / "cache")
+    given = {name: str(value) for name, value in params(bench, shot).items()}
+    find = bench.package("tilewave").gradient
+    value, derivatives = find(MODELS / shot.model, of="misfit", wrt="c", params=given, threads=bench.threads)
+    return value, derivatives["c"]
+
+
+def against_command(shot: Shot, find: Callable[[Shot, Bench], tuple[float, Array]], bench: Bench) -> Sequence[float]:
+    whole_tape(bench, shot)
+    start = time.perf_counter()
+    value, derivative = find(shot, bench)
+    seconds = time.perf_counter() - start
+    expected = gradient(bench, shot)
+    assert value == expected.summary("value") and derivative.any()
+    return seconds, expected.seconds
+
+
 ROWS = {}
 for key, each in SHOTS.items():
     ROWS[f"{key}-once"] = Row(partial(once, each), "s", "run", "")
+    ROWS[f"{key}-c"] = Row(partial(against_command, each, through_c), "s", "the command", "")
+    ROWS[f"{key}-python"] = Row(partial(against_command, each, through_python), "s", "the command", "")
     ROWS[f"{key}-again-fits"] = Row(partial(again, each, 1.1), "s", "run's steps", "ratio ≤ 3")
     ROWS[f"{key}-again-tenth"] = Row(partial(again, each, 0.1), "s", "run's steps", "ratio ≤ 5")
 

@@ -10,7 +10,7 @@
 
 /* Updates, wraps and samples need nothing from the host, so they can be queued and tiled. */
 static inline bool tw_backend_can_tile(const tw_task *task) {
-    return task->kind == TW_TASK_UPDATE || task->kind == TW_TASK_WRAP || task->kind == TW_TASK_SAMPLE;
+    return tw_task_kinds[task->kind].is_local;
 }
 
 /* Those, and reductions, are all the tasks that a back end is given. */

@@ -5,6 +5,7 @@
 #include <omp.h>
 #include <pthread.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -28,6 +29,12 @@ static void dismiss_threads(void) {
 
 __attribute__((constructor)) static void prepare_for_forks(void) {
     pthread_atfork(dismiss_threads, NULL, NULL);
+}
+
+void tw_advise_huge_pages(void *memory, size_t bytes) {
+    size_t skipped = -(uintptr_t)memory % TW_HUGE_PAGE;
+    if (bytes >= skipped + TW_HUGE_PAGE)
+        madvise((char *)memory + skipped, (bytes - skipped) / TW_HUGE_PAGE * TW_HUGE_PAGE, MADV_HUGEPAGE);
 }
 
 double tw_seconds(void) {

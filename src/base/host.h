@@ -3,6 +3,7 @@
 #define TW_BASE_HOST_H
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 /* Compiles a function also for AVX with FMA, and for AVX-512, and picks among them when the library is loaded. */
@@ -33,6 +34,10 @@ bool tw_host_has_near_third_cache(void);
 
 /* Bytes of memory that a process may use. */
 int64_t tw_host_memory_bytes(void);
+
+/* Asks for huge pages, for as many as lie wholly within the memory. */
+enum { TW_HUGE_PAGE = 2 << 20 };
+void tw_advise_huge_pages(void *memory, size_t bytes);
 
 /* The default number of threads: OpenMP's, but no more than a quota of processor time can keep running. */
 int tw_host_threads(void);

@@ -65,8 +65,7 @@ static bool only_gathers(const tw_scheme *scheme, const tw_routine *routine) {
         bool gathers = tw_finds_extreme(task) || (task->kind == TW_TASK_SAMPLE && !is_step);
         if (!gathers || tw_box_is_empty(&task->box)) return false;
         if (is_step && tw_reads_result_of(&routine->results, task)) return false;
-        TW_EACH (other, routine->tasks)
-            if (tw_needs_result_of(&scheme->program, *other, task)) return false;
+        if (tw_is_awaited_in(&scheme->program, routine, task)) return false;
     }
     return true;
 }

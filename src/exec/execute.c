@@ -324,11 +324,8 @@ static bool is_accepted(tw_executor *exec, const tw_task *task) {
     return exec->hooks.accept(exec->hooks.context, exec->results);
 }
 
-static tw_status defer(tw_executor *exec, const tw_routine *routine, double *const *base, int64_t offset,
-                       tw_error *error);
-
 tw_status tw_execute(tw_executor *exec, const tw_routine *routine, tw_error *error) {
-    if (tw_finishes_late(exec, routine)) return defer(exec, routine, NULL, 0, error);
+    if (tw_finishes_late(exec, routine)) return tw_defer(exec, routine, NULL, 0, error);
     if (routine->tasks_read_late || routine->outputs_read_late) TW_TRY(tw_await_scalars(exec, error));
     TW_TRY(observe(exec, routine, TW_ROUTINE_BEGINS, error));
     TW_EACH (each, routine->tasks) {
@@ -405,10 +402,8 @@ static bool can_defer(const tw_executor *exec, const tw_routine *routine) {
     if (routine->deferrable) return true;
     if (exec->grid.part.ranks) return false;
     TW_EACH (task, routine->tasks) {
-        bool is_local = tw_backend_can_tile(*task) && !(*task)->exact && !((*task)->host_formula.traits & TW_UNSTEADY);
-        if (!is_local && (!can_queue_reduction(exec, *task) || tw_box_is_empty(&(*task)->box))) return false;
-        TW_EACH (other, routine->tasks)
-            if (has_gather(*task) && tw_needs_result_of(exec->grid.program, *other, *task)) return false;
+        if (!tw_can_queue(*task) && (!can_queue_reduction(exec, *task) || tw_box_is_empty(&(*task)->box))) return false;
+        if (has_gather(*task) && tw_is_awaited_in(exec->grid.program, routine, *task)) return false;
     }
     return true;
 }
@@ -450,9 +445,7 @@ static tw_status queue_tasks(tw_executor *exec, tw_pending *pending, tw_error *e
     return TW_OK;
 }
 
-/* Queues all the routine's calls, and leaves its folds and outputs to be collected. */
-static tw_status defer(tw_executor *exec, const tw_routine *routine, double *const *base, int64_t offset,
-                       tw_error *error) {
+tw_status tw_defer(tw_executor *exec, const tw_routine *routine, double *const *base, int64_t offset, tw_error *error) {
     TW_TRY(observe(exec, routine, TW_ROUTINE_BEGINS, error));
     tw_pending *pending = NULL;
     TW_TRY(make_pending(exec, routine, &pending, error));
@@ -471,10 +464,5 @@ tw_status tw_evaluate_later(tw_executor *exec, const tw_routine *routine, double
                             tw_error *error) {
     if (!can_defer(exec, routine)) return tw_evaluate(exec, routine, *base + offset, error);
     if (routine->tasks_read_late) TW_TRY(tw_await_scalars(exec, error));
-    return defer(exec, routine, base, offset, error);
-}
-
-tw_status tw_execute_untested(tw_executor *exec, const tw_routine *routine, double *const *base, int64_t offset,
-                              tw_error *error) {
-    return defer(exec, routine, base, offset, error);
+    return tw_defer(exec, routine, base, offset, error);
 }

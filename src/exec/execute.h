@@ -20,11 +20,10 @@ static inline bool tw_finishes_late(const tw_executor *exec, const tw_routine *r
 }
 /* Flushes, if the late scalars are out of date. */
 tw_status tw_await_scalars(tw_executor *exec, tw_error *error);
-/* Queues a step as if its ACCEPT task had passed, without its optional tasks. The task's estimates are at *base +
- * offset after the next flush. The step's other tasks must be local ones, or extremes that only the ACCEPT task reads.
+/* Queues all a routine's calls but its optional ones, and leaves its results at *base + offset after the next flush.
+ * No task may need another's result. A step goes on as if its ACCEPT task had passed, and gives that task's estimates.
  */
-tw_status tw_execute_untested(tw_executor *exec, const tw_routine *routine, double *const *base, int64_t offset,
-                              tw_error *error);
+tw_status tw_defer(tw_executor *exec, const tw_routine *routine, double *const *base, int64_t offset, tw_error *error);
 /* Runs the calls in the queue, and collects the results that waited for them. */
 tw_status tw_flush(tw_executor *exec, tw_error *error);
 /* Says that the calls which follow begin a step. A back end blocks in time by whole steps. */

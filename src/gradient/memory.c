@@ -6,9 +6,10 @@
 #include <sys/mman.h>
 #include <time.h>
 
+#include "base/host.h"
 #include "exec/execute.h"
 
-enum { HUGE_PAGE = 2 << 20, CHUNK_BYTES = 64 << 20, LEAST_STAGGERED = 64 << 10 };
+enum { CHUNK_BYTES = 64 << 20, LEAST_STAGGERED = 64 << 10 };
 
 static tw_storage blank_storage(const tw_tape_memory *memory) {
     const tw_grid *grid = &memory->exec->grid;
@@ -16,7 +17,7 @@ static tw_storage blank_storage(const tw_tape_memory *memory) {
 }
 
 static void unmap_chunks(tw_tape_memory *memory) {
-    for (int64_t i = 0; i < memory->chunk_count; i++) munmap(memory->chunks[i], memory->chunk_bytes + HUGE_PAGE);
+    for (int64_t i = 0; i < memory->chunk_count; i++) munmap(memory->chunks[i], memory->chunk_bytes + TW_HUGE_PAGE);
     memory->chunk_count = 0;
     memory->touched = 0;
 }
@@ -71,9 +72,9 @@ static bool add_chunk(tw_tape_memory *memory) {
     if (!chunks) return false;
     memory->chunks = chunks;
     void *chunk =
-        mmap(NULL, memory->chunk_bytes + HUGE_PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        mmap(NULL, memory->chunk_bytes + TW_HUGE_PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (chunk == MAP_FAILED) return false;
-    madvise(chunk, memory->chunk_bytes + HUGE_PAGE, MADV_HUGEPAGE);
+    tw_advise_huge_pages(chunk, memory->chunk_bytes + TW_HUGE_PAGE);
     chunks[memory->chunk_count++] = chunk;
     return true;
 }
@@ -102,7 +103,7 @@ static tw_status add_array(tw_tape_memory *memory, tw_error *error) {
         return tw_fail(error, TW_SYSTEM, "%s, with %.3g GB kept for the backward run: allow it less memory",
                        why.message, (double)number * (double)memory->pitch / 1e9);
     char *chunk = memory->chunks[number / per_chunk];
-    storage.block = chunk + -(uintptr_t)chunk % HUGE_PAGE + (size_t)(number % per_chunk) * memory->pitch;
+    storage.block = chunk + -(uintptr_t)chunk % TW_HUGE_PAGE + (size_t)(number % per_chunk) * memory->pitch;
     tw_grid_place(grid, &storage, memory->staggers ? number : 0);
     memory->arrays[memory->count++] = (tw_tape_array_record){storage, -1};
     memory->touched = tw_max(memory->touched, memory->count);

@@ -6,7 +6,9 @@
 #include <string.h>
 #include <sys/mman.h>
 
-enum { HUGE_PAGE = 2 << 20, SLACK = 256 };
+#include "base/host.h"
+
+enum { SLACK = 256 };
 
 /* A stride of an odd number of cache lines puts neighbouring rows in different cache sets. */
 static int64_t padded(int64_t elements, int64_t line) {
@@ -65,8 +67,8 @@ static size_t rounded_up(size_t bytes, size_t unit) {
 size_t tw_grid_place(const tw_grid *grid, tw_storage *storage, int64_t index) {
     double before = 0, after = 0;
     tw_grid_measure(grid, &storage->array, &before, &after);
-    size_t period = after > HUGE_PAGE ? 65536 : 4096;
-    size_t origin = rounded_up((size_t)before, 128) + (size_t)index * (after > HUGE_PAGE ? 21120 : 1152) % period;
+    size_t period = after > TW_HUGE_PAGE ? 65536 : 4096;
+    size_t origin = rounded_up((size_t)before, 128) + (size_t)index * (after > TW_HUGE_PAGE ? 21120 : 1152) % period;
     storage->bytes = rounded_up(origin + (size_t)after, 128);
     int64_t skipped = tw_grid_window_offset(grid, &storage->array) * (int64_t)tw_type_size(storage->array.type);
     if (storage->block) storage->array.data = (char *)storage->block + origin - skipped;
@@ -76,12 +78,12 @@ size_t tw_grid_place(const tw_grid *grid, tw_storage *storage, int64_t index) {
 /* Arrays lie one after another in huge pages, even those that are smaller than one. Small pages are scattered, so that
  * some sets of the second cache would overflow while others stood empty. */
 static char *open_arena(tw_grid *grid, size_t bytes) {
-    grid->arena_bytes = rounded_up(bytes, HUGE_PAGE) + HUGE_PAGE;
+    grid->arena_bytes = rounded_up(bytes, TW_HUGE_PAGE) + TW_HUGE_PAGE;
     void *arena = mmap(NULL, grid->arena_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (arena == MAP_FAILED) return NULL;
     grid->arena = arena;
-    madvise(arena, grid->arena_bytes, MADV_HUGEPAGE);
-    return (char *)arena + -(uintptr_t)arena % HUGE_PAGE;
+    tw_advise_huge_pages(arena, grid->arena_bytes);
+    return (char *)arena + -(uintptr_t)arena % TW_HUGE_PAGE;
 }
 
 static bool allocate_arrays(tw_grid *grid) {
@@ -146,7 +148,7 @@ void tw_grid_touch(const tw_grid *grid, const tw_routine *routine, int threads) 
         const tw_storage *storage = &grid->storage[grid->binding[b]];
         volatile char *bytes = storage->block;
         if (!grid->arena || !tw_routine_touches(routine, b)) continue;
-#pragma omp parallel for num_threads(threads) schedule(static) if (storage->bytes >= HUGE_PAGE)
+#pragma omp parallel for num_threads(threads) schedule(static) if (storage->bytes >= TW_HUGE_PAGE)
         for (size_t at = 0; at < storage->bytes; at += PAGE) __atomic_fetch_or(&bytes[at], 0, __ATOMIC_RELAXED);
     }
 }

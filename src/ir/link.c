@@ -100,20 +100,26 @@ static void finish_task(tw_graph *graph, tw_program *program, tw_task *task) {
     TW_PUSH(graph->unit, program->tasks, task);
 }
 
-bool tw_needs_result_of(const tw_program *program, const tw_task *task, const tw_task *earlier) {
+static bool needs_result_of(const tw_program *program, const tw_task *task, const tw_task *earlier) {
     TW_EACH (value, task->supplies)
         if (tw_reads_result_of(&program->values.items[*value].supply->inputs, earlier)) return true;
     return tw_reads_result_of(&task->uniforms, earlier);
 }
 
+bool tw_is_awaited_in(const tw_program *program, const tw_routine *routine, const tw_task *task) {
+    TW_EACH (other, routine->tasks)
+        if (needs_result_of(program, *other, task)) return true;
+    return false;
+}
+
+bool tw_can_queue(const tw_task *task) {
+    return tw_task_kinds[task->kind].is_local && !task->exact && !(task->host_formula.traits & TW_UNSTEADY);
+}
+
 static bool is_deferrable(const tw_program *program, const tw_routine *routine) {
-    TW_EACH (task, routine->tasks) {
-        if ((*task)->exact || !tw_task_kinds[(*task)->kind].is_local || (*task)->host_formula.traits & TW_UNSTEADY)
+    TW_EACH (task, routine->tasks)
+        if (!tw_can_queue(*task) || ((*task)->kind == TW_TASK_SAMPLE && tw_is_awaited_in(program, routine, *task)))
             return false;
-        if ((*task)->kind != TW_TASK_SAMPLE) continue;
-        TW_EACH (other, routine->tasks)
-            if (tw_needs_result_of(program, *other, *task)) return false;
-    }
     return true;
 }
 

@@ -258,8 +258,11 @@ tw_nodes tw_task_loads(tw_graph *graph, const tw_task *task);
 /* Whether the formula reads the result of a sample or a reduction. */
 bool tw_reads_result_of(const tw_formula *formula, const tw_task *task);
 
-/* Whether the task needs that result before it can be queued. */
-bool tw_needs_result_of(const tw_program *program, const tw_task *task, const tw_task *earlier);
+/* Whether some task of the routine needs this one's result before it can be queued. */
+bool tw_is_awaited_in(const tw_program *program, const tw_routine *routine, const tw_task *task);
+
+/* Whether the task is local and compiled, and any points that it samples stay put. */
+bool tw_can_queue(const tw_task *task);
 
 /* Reduces the elements of a vector formula. `scratch` is as for tw_formula_evaluate. */
 double tw_fold(const tw_formula *formula, tw_reduction reduction, int64_t length, const double *slots, double *scratch);

@@ -21,9 +21,7 @@ static bool is_late_work(const tw_task *task) {
 }
 
 static bool can_be_queued(const tw_program *program, const tw_task *task, const bool *marked) {
-    if (task->kind == TW_TASK_FOLD) return true;
-    bool moves = task->host_formula.traits & TW_UNSTEADY;
-    return tw_task_kinds[task->kind].is_local && !task->exact && !moves && !task_reads(program, task, marked);
+    return task->kind == TW_TASK_FOLD || (tw_can_queue(task) && !task_reads(program, task, marked));
 }
 
 /* Marks the scalars whose new values read a marked slot, and gives whether there were any more. */

@@ -61,7 +61,7 @@ tw_status tw_attempt_step(tw_simulation *sim, tw_error *error) {
     sim->stale.pressures = sim->scheme->pressures;
     tw_deferred_estimates later = sim->attempt.deferred;
     if (later.base && sim->exec->skips_optional_tasks)
-        TW_TRY(tw_execute_untested(sim->exec, routine, later.base, later.offset, error));
+        TW_TRY(tw_defer(sim->exec, routine, later.base, later.offset, error));
     else
         TW_TRY(tw_execute(sim->exec, routine, error));
     if (sim->attempt.is_judged && sim->accuracy.verdict.ratio > 1) return TW_OK;

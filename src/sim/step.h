@@ -4,7 +4,7 @@
 
 #include "sim/state.h"
 
-/* Where a step of a band puts its estimates: see tw_execute_untested. `base` is null for any other step. */
+/* Where a step of a band puts its estimates: see tw_defer. `base` is null for any other step. */
 typedef struct tw_deferred_estimates {
     double *const *base;
     int64_t offset;

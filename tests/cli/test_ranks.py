@@ -5,6 +5,7 @@ import re
 import pytest
 
 from harness import ROOT, assert_same_bits
+from test_plans import CHANNEL
 from test_gpu import BLOWS_UP, ENVIRONMENTS, EVERYTHING, FORCED
 
 SLOW = pytest.mark.slow
@@ -31,6 +32,11 @@ def assert_like_one_rank(tilewave, run, counts, *options, env=None):
 )
 def test_tiles_and_threads_within_ranks(tilewave, name, side, ranks):
     assert_like_one_rank(tilewave, benchmark(name, side), [ranks], "--threads", 2, env={"TILEWAVE_TILE": "3,5,9"})
+
+
+def test_slabs_and_contracted_stages_within_ranks(tilewave):
+    run = [CHANNEL.format("", "cells 19", "at walls: dn(u) = 0, v = 0").replace("cells 331", "cells 701")]
+    assert_like_one_rank(tilewave, run, [2], "--threads", 2, env={"TILEWAVE_TILE": "slabs,1,4,99"})
 
 
 @SLOW

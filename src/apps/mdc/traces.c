@@ -6,6 +6,7 @@
 #include "apps/mdc/operator.h"
 #include "array/ndarray.h"
 #include "array/scale.h"
+#include "base/host.h"
 
 enum { SPECTRA_TAG = 1 };
 

@@ -4,13 +4,12 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 
 #include "base/array.h"
 #include "base/cache.h"
 #include "base/host.h"
 
-enum { LINE = 64, HUGE_PAGE = 2 << 20, ROUNDS = 4, BYTES_A_ROUND = 16 << 20 };
+enum { LINE = 64, ROUNDS = 4, BYTES_A_ROUND = 16 << 20 };
 
 static const double typical_nanoseconds[TW_LEVELS] = {0.2, 0.6, 1.5, 4};
 
@@ -39,15 +38,16 @@ static double time_level(char *memory, size_t share, size_t bytes, int threads) 
 
 /* Each thread's share of an array that is too large for the third cache. */
 static size_t memory_share(int threads) {
-    return (size_t)tw_min(tw_max(4 * tw_host_cache_bytes(3) / threads, 16 << 20), 64 << 20) / HUGE_PAGE * HUGE_PAGE;
+    return (size_t)tw_min(tw_max(4 * tw_host_cache_bytes(3) / threads, 16 << 20), 64 << 20) / TW_HUGE_PAGE *
+           TW_HUGE_PAGE;
 }
 
 /* False if there is no memory. */
 static bool measure(tw_hierarchy *found, int threads) {
     size_t share = memory_share(threads), all = share * (size_t)threads;
-    char *memory = aligned_alloc(HUGE_PAGE, all);
+    char *memory = aligned_alloc(TW_HUGE_PAGE, all);
     if (!memory) return false;
-    madvise(memory, all, MADV_HUGEPAGE);
+    tw_advise_huge_pages(memory, all);
 #pragma omp parallel for num_threads(threads) schedule(static)
     for (int thread = 0; thread < threads; thread++) memset(memory + (size_t)thread * share, 0, share);
     const double sizes[TW_LEVELS] = {found->bytes[TW_FIRST_CACHE] / 2, found->bytes[TW_SECOND_CACHE] / 3,

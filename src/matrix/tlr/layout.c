@@ -5,21 +5,12 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 
 #include "array/scale.h"
 #include "base/host.h"
 
-enum { HUGE_PAGE = 2 << 20 };
-
-void tw_advise_huge_pages(void *memory, size_t bytes) {
-    size_t skipped = -(uintptr_t)memory % HUGE_PAGE;
-    if (bytes >= skipped + HUGE_PAGE)
-        madvise((char *)memory + skipped, (bytes - skipped) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
-}
-
 float *tw_floats_allocate(int64_t count) {
-    int64_t bytes = tw_max(count, 1) * (int64_t)sizeof(float), alignment = bytes >= HUGE_PAGE ? HUGE_PAGE : 64;
+    int64_t bytes = tw_max(count, 1) * (int64_t)sizeof(float), alignment = bytes >= TW_HUGE_PAGE ? TW_HUGE_PAGE : 64;
     bytes = tw_parts_covering(bytes, alignment) * alignment;
     float *floats = aligned_alloc((size_t)alignment, (size_t)bytes);
     if (floats) tw_advise_huge_pages(floats, (size_t)bytes);

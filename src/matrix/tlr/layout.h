@@ -107,8 +107,6 @@ tw_status tw_tlr_keep_if(tw_status status, tw_tlr **tlr);
 
 /* Aligned to a cache line, on huge pages if it is large, and not set. Free it with free(). */
 float *tw_floats_allocate(int64_t count);
-/* Asks for huge pages wherever they fit in some memory that has not been touched yet. */
-void tw_advise_huge_pages(void *memory, size_t bytes);
 
 static inline int64_t tw_parts_covering(int64_t total, int64_t part) {
     return (total + part - 1) / part;

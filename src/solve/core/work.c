@@ -5,13 +5,12 @@
 #include <omp.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 
 #include "base/counter.h"
 #include "base/host.h"
 #include "solve/core/sums.h"
 
-enum { ALIGNMENT = 64, HUGE_PAGE = 2 << 20 };
+enum { ALIGNMENT = 64 };
 
 typedef struct tw_pool_block {
     struct tw_pool_block *next;
@@ -28,9 +27,7 @@ static void renew(tw_pool_block *block, size_t bytes) {
     free(block->memory);
     block->memory = calloc(bytes + ALIGNMENT, 1);
     block->bytes = block->memory ? bytes : 0;
-    if (block->bytes < (size_t)2 * HUGE_PAGE) return;
-    char *start = align(block->memory, HUGE_PAGE);
-    madvise(start, (size_t)(block->memory + bytes - start) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+    tw_advise_huge_pages(block->memory, block->bytes);
 }
 
 static void *take(tw_pool *pool, size_t bytes, bool zeros) {
