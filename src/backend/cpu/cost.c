@@ -60,6 +60,7 @@ static void count_task(const tw_program *program, const tw_task *task, tw_demand
     TW_EACH (access, task->accesses) {
         int64_t planes = program->domain.rank == 3 ? access->hi[0] - access->lo[0] : 0;
         demand->transfers += share_of_line(program, access->buffer) * (double)(1 + planes + access->writes);
+        demand->visits += share_of_line(program, access->buffer);
         demand->writes += share_of_line(program, access->buffer) * access->writes;
     }
 }
@@ -203,7 +204,8 @@ double tw_tiling_cost(const tw_demand *demand, const tw_tiling *tiling, const tw
                   0.25 * time[TW_SECOND_CACHE] * demand->transfers * s.reads * past_first;
     double rows_read = 1 + s.reads * 2 * (double)demand->radius[0] / (double)tiling->rows;
     double from_third = 0.24 * (s.revisits * (1 - past_second) / steps + rows_read * past_second);
-    double from_memory = 1.5 * (s.revisits * (1 - past_third) / steps + past_third);
+    double trips = fmax(1, demand->visits / demand->arrays / 2); /* in a step, if nothing stays in the cache */
+    double from_memory = 1.5 * (s.revisits * (1 - past_third) / steps + trips * past_third);
     double transfers = demand->arrays * (from_third * (time[TW_THIRD_CACHE] - time[TW_SECOND_CACHE]) +
                                          from_memory * (time[TW_MEMORY] - time[TW_THIRD_CACHE]));
     /* Each segment of a wide stencil's rows (loops.h) starts with rows that were not prefetched. */
@@ -225,13 +227,17 @@ double tw_sharing_cost(const tw_demand *demand, const tw_tiling *tiling, const t
     return 5 * (1 + demand->writes) * hierarchy->nanoseconds[TW_MEMORY] * share;
 }
 
-/* Tiles cut a tape into streams that are too short for the hardware's prefetching, and take about 0.6 times as long
- * again to read it. */
-bool tw_tape_favours_sweeps(const tw_demand *demand, const tw_hierarchy *hierarchy, int threads) {
+/* There are two cases, both on grids that nearly fit in the third cache. One step may reach across much of a slab, so
+ * that the threads would wait for one another. Or the step reads a tape, which tiles cut into streams that are too
+ * short for the hardware's prefetching, and which then takes about 0.6 times as long again. */
+bool tw_favours_sweeps(const tw_demand *demand, const tw_hierarchy *hierarchy, int threads) {
     const int64_t *intervals = demand->domain.intervals;
     const double *time = hierarchy->nanoseconds;
     double lines = (double)intervals[0] * (double)intervals[1] * (double)intervals[2] / demand->lanes;
-    double bytes = lines * TW_ROW_ALIGNMENT * (demand->arrays - demand->tapes);
+    double fullness =
+        lines * TW_ROW_ALIGNMENT * (demand->arrays - demand->tapes) / threads / hierarchy->bytes[TW_THIRD_CACHE];
+    if (fullness < 3 && lean_of(demand, &(tw_tiling){.steps = 1, .threads = threads, .in_slabs = true}) > 0.3)
+        return true;
     double loss_of_sweeps = 0.24 * demand->transfers * (time[TW_THIRD_CACHE] - time[TW_SECOND_CACHE]);
-    return bytes < threads * hierarchy->bytes[TW_THIRD_CACHE] && loss_of_sweeps < 0.6 * demand->tapes * time[TW_MEMORY];
+    return fullness < 1 && loss_of_sweeps < 0.6 * demand->tapes * time[TW_MEMORY];
 }

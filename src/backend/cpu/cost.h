@@ -16,6 +16,7 @@ typedef struct tw_demand {
     double tapes;            /* those of them that are new in each step, and so always come from memory */
     double transfers;        /* reads and writes of them, over all tasks, counting each plane that a task reads */
     double writes;           /* those of them that are writes */
+    double visits;           /* of a task to an array, over all tasks */
     double instructions, calls;
     bool has_wide_star;    /* on three axes: see loops.h */
     int64_t steps_at_once; /* the most that are queued together */
@@ -29,8 +30,8 @@ double tw_tiling_cost(const tw_demand *demand, const tw_tiling *tiling, const tw
 /* What strips cost besides, if they are taken side by side: in each step, a strip's edge comes from another core. */
 double tw_sharing_cost(const tw_demand *demand, const tw_tiling *tiling, const tw_hierarchy *hierarchy);
 
-/* Whether the step reads a tape, and would lose more on that in tiles than tiles would save on the other arrays. */
-bool tw_tape_favours_sweeps(const tw_demand *demand, const tw_hierarchy *hierarchy, int threads);
+/* Whether plain sweeps would beat any tiling, on a grid that is too large for the second cache. */
+bool tw_favours_sweeps(const tw_demand *demand, const tw_hierarchy *hierarchy, int threads);
 
 /* How many time blocks should be queued together, so that every thread has strips to take. */
 int64_t tw_blocks_to_queue(const tw_demand *demand, const tw_tiling *tiling);

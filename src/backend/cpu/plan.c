@@ -101,7 +101,7 @@ static search search_slabs(const tw_demand *demand, tw_tiling largest, tw_hierar
 static void plan_cheapest(tw_cpu_plan *plan, tw_hierarchy hierarchy) {
     const tw_demand *demand = &plan->demand;
     plan->tiling.threads = plan->largest.threads;
-    if (tw_tape_favours_sweeps(demand, &hierarchy, plan->tiling.threads)) return;
+    if (tw_favours_sweeps(demand, &hierarchy, plan->tiling.threads)) return;
     search slabs = search_slabs(demand, plan->largest, hierarchy),
            strips = {demand, hierarchy, plan->largest, INFINITY};
     plan->tiling = slabs.best;
