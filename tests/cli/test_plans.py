@@ -139,7 +139,7 @@ set steps = 5
 """
 
 
-@pytest.mark.parametrize(("order", "precision"), [(6, "f64"), (8, "f32"), (8, "bf16")])
+@pytest.mark.parametrize(("order", "precision"), [(6, "f64"), (8, "f32"), (8, "bf16"), (8, "f16")])
 def test_long_rows_under_a_wide_stencil_are_taken_in_segments(tilewave, order, precision):
     run = [PIPE, "--order", order, "--precision", precision]
     assert "segment" in tilewave.call("emit", tilewave.save(PIPE), *run[1:], "--target", "c").stdout

@@ -43,10 +43,10 @@ static void print_load(const tw_cpu_printer *p, const tw_term *term) {
     tw_array layout = tw_layout_of(p, access);
     bool single = p->one_lane || !layout.stride[p->last];
     long long along = term->offset[p->last];
-    if (!single && along && tw_type_size(layout.type) > 2) {
+    if (!single && along && layout.type != TW_BF16) { /* which is widened as fast as it could be spliced */
         int64_t offset[TW_AXES] = {term->offset[0], term->offset[1], term->offset[2]};
         offset[p->last] = 0;
-        tw_text_add(p->text, "LOAD_SHIFTED(");
+        tw_text_add(p->text, "LOAD_SHIFTED(load_%s, ", element_name(layout.type));
         print_address(p, access, offset, 0);
         tw_text_add(p->text, ", %lld)", along);
         return;

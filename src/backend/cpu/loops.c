@@ -80,19 +80,26 @@ bool tw_has_wide_star(const tw_task *task) {
     return false;
 }
 
+static bool reads_f16(const tw_grid *grid, const tw_task *task) {
+    TW_EACH (access, task->accesses)
+        if (grid->program->buffers.items[access->buffer].type == TW_F16) return true;
+    return false;
+}
+
 /* A narrower stencil gains less from the first cache than it loses on the prefetches. Segments leave room there for
- * more planes, which share more of what they load from the second. */
-static void cut_rows(tw_unit *unit, const tw_grid *grid, const tw_task *task, tw_loops *loops) {
+ * more planes, which share more of what they load from the second. In f16 they also share the conversions. */
+static void shape_wide_star(tw_unit *unit, const tw_grid *grid, const tw_task *task, tw_loops *loops) {
     enum { LONGEST_IN_FOUR_PLANES = 160, FEWEST_LINES = 3 };
     const tw_formula *formula = &task->formulas[TW_INTERIOR];
     double cache = (double)tw_host_cache_bytes(1), line = (double)tw_grid_line(grid);
     list_planes(unit, grid, task, loops);
-    if (bytes_across(grid, task, loops) * (double)tw_grid_domain(grid).intervals[2] < 0.7 * cache) return;
-    if (formula->count <= LONGEST_IN_FOUR_PLANES) {
+    bool overflows = bytes_across(grid, task, loops) * (double)tw_grid_domain(grid).intervals[2] > 0.7 * cache;
+    if (formula->count <= LONGEST_IN_FOUR_PLANES && (overflows || reads_f16(grid, task))) {
         loops->block = tw_unroll(unit, formula, 2, (tw_unrolling){.planes = 4, .rows = 1, .row_vectors = 4});
         list_planes(unit, grid, task, loops);
     }
-    loops->segment = (int64_t)(line * fmax(FEWEST_LINES, floor(0.33 * cache / bytes_across(grid, task, loops) / line)));
+    double lines = floor(0.33 * cache / bytes_across(grid, task, loops) / line);
+    if (overflows) loops->segment = (int64_t)(line * fmax(lines, FEWEST_LINES));
 }
 
 tw_loops tw_choose_loops(tw_unit *unit, const tw_grid *grid, const tw_task *task, int variant) {
@@ -112,6 +119,6 @@ tw_loops tw_choose_loops(tw_unit *unit, const tw_grid *grid, const tw_task *task
         if (formula->count <= LONGEST_TWOFOLD || how.interleaves || block.cost < 0.92 * loops.single.cost)
             loops.block = block;
     }
-    if (last == 2 && tw_has_wide_star(task)) cut_rows(unit, grid, task, &loops);
+    if (last == 2 && tw_has_wide_star(task)) shape_wide_star(unit, grid, task, &loops);
     return loops;
 }

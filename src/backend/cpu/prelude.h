@@ -344,10 +344,10 @@ INLINE vec load_real(const real *from) {
 /* A load of 64 bytes that is not aligned straddles two cache lines, and costs more than picking its lanes out of two
  * aligned ones, which its neighbours share. */
 #if VECTOR_BYTES == 64
-#define LOAD_SHIFTED(from, shift)                                                                                      \
-    SPLICE(load_real(from + (shift & -LANES)), load_real(from + (shift & -LANES) + LANES), shift &(LANES - 1))
+#define LOAD_SHIFTED(load, from, shift)                                                                                \
+    SPLICE(load(from + (shift & -LANES)), load(from + (shift & -LANES) + LANES), shift &(LANES - 1))
 #else
-#define LOAD_SHIFTED(from, shift) load_real(from + shift)
+#define LOAD_SHIFTED(load, from, shift) load(from + shift)
 #endif
 
 /* gcc loads a value again for each of its uses, unless it cannot tell where the value came from. */
