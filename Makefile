@@ -130,7 +130,7 @@ bench:
 	@$(MAKE) all
 	.venv-peers/bin/python bench/run.py $(ARGS)
 
-# bench/NAME.py, for compilers, defaults, models, parallelism, ranks, ranks_async, growth, solvers, ocean, tlr, ao, mdc, gemm, gp, gp_vecchia, mimo, ising or jax_forms. The peers get an environment of their own.
+# bench/NAME.py, such as bench-solvers; docs/performance.md names the rest. The peers get an environment of their own.
 bench-%:
 	@scripts/setup build peers
 	@$(MAKE) all

@@ -93,9 +93,16 @@ static void start(tw_simulation *sim) {
     bands->length = FIRST_STEPS;
 }
 
+/* The system takes as long as dozens of steps to supply a snapshot's memory. */
+static bool is_long_enough(const tw_simulation *sim, const tw_time_loop *loop) {
+    double by_time = (double)sim->steps + (loop->end.time - tw_simulation_time(sim)) / sim->control.wanted;
+    return fmin(loop->end.step, by_time) >= FIRST_STEPS;
+}
+
 tw_status tw_take_band(tw_simulation *sim, const tw_time_loop *loop, double limit, tw_error *error) {
     tw_bands *bands = &sim->bands;
     if (!sim->compiled->options.has_bands || !(adapts(sim) || loop->stopped)) return TW_OK;
+    if (!is_long_enough(sim, loop)) return TW_OK;
     if (!bands->length) start(sim);
     if (!bands->results || !tw_plain_step_routine(sim, limit)) return TW_OK;
     int64_t most = tw_min(bands->length, steps_with_room(sim, loop, limit));
