@@ -156,7 +156,8 @@ def against_command(shot: Shot, find: Callable[[Shot, Bench], tuple[float, Array
     value, derivative = find(shot, bench)
     seconds = time.perf_counter() - start
     expected = gradient(bench, shot)
-    assert value == expected.summary("value") and derivative.any()
+    assert value == expected.summary("value")
+    assert derivative.any()
     return seconds, expected.seconds
 
 

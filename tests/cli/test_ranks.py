@@ -5,8 +5,8 @@ import re
 import pytest
 
 from harness import ROOT, assert_same_bits
-from test_plans import CHANNEL
 from test_gpu import BLOWS_UP, ENVIRONMENTS, EVERYTHING, FORCED
+from test_plans import CHANNEL
 
 SLOW = pytest.mark.slow
 

@@ -217,8 +217,8 @@ double tw_tiling_cost(const tw_demand *demand, const tw_tiling *tiling, const tw
 }
 
 /* A line from another core takes about as long as ten of a stream from memory, and half that if several come
- * together. The more strips each thread has, the
- * further apart the threads drift, and the fewer lines are still in the other core. */
+ * together. The more strips each thread has, the further apart the threads drift, and the fewer lines are still in the
+ * other core. */
 double tw_sharing_cost(const tw_demand *demand, const tw_tiling *tiling, const tw_hierarchy *hierarchy) {
     double width = even_width(demand, tiling);
     double closeness = fmin(1, tiling->threads * width / (double)demand->domain.intervals[1]);

@@ -102,8 +102,8 @@ static void plan_cheapest(tw_cpu_plan *plan, tw_hierarchy hierarchy) {
     const tw_demand *demand = &plan->demand;
     plan->tiling.threads = plan->largest.threads;
     if (tw_favours_sweeps(demand, &hierarchy, plan->tiling.threads)) return;
-    search slabs = search_slabs(demand, plan->largest, hierarchy),
-           strips = {demand, hierarchy, plan->largest, INFINITY};
+    search slabs = search_slabs(demand, plan->largest, hierarchy);
+    search strips = {demand, hierarchy, plan->largest, INFINITY};
     plan->tiling = slabs.best;
     if (plan->largest.threads == 1) return;
     search_strips(&strips, &plan->largest);
