@@ -56,8 +56,7 @@ static const char *find_obstacle(tw_compiled *compiled) {
 }
 
 /* Whether the host waits for nothing in the routine but numbers that the tiles can gather for a test. */
-static bool only_gathers(const tw_scheme *scheme, const tw_routine *routine) {
-    bool is_step = routine == scheme->step;
+static bool only_gathers(const tw_scheme *scheme, const tw_routine *routine, bool is_step) {
     TW_EACH (each, routine->tasks) {
         const tw_task *task = *each;
         if (task->exact) return false;
@@ -77,11 +76,12 @@ static bool can_take_bands(const tw_compiled *compiled) {
     if (!compiled->options.obstacle || compiled->layout.part.ranks || first_wait(scheme->step_size)) return false;
     if (scheme->integrator->kind != TW_INTEGRATOR_EMBEDDED) {
         if (scheme->dt_varies || first_wait(scheme->step)) return false;
-    } else if (scheme->rosenbrock || scheme->has_unlocated_jumps || !only_gathers(scheme, scheme->step)) {
+    } else if (scheme->rosenbrock || scheme->has_unlocated_jumps || !only_gathers(scheme, scheme->step, true)) {
         return false;
     }
     for (int i = 0; i < compiled->pde->stops.count; i++)
-        if (tw_is(compiled->pde->stops.items[i].every, 1) && !only_gathers(scheme, scheme->stops[i])) return false;
+        if (tw_is(compiled->pde->stops.items[i].every, 1) && !only_gathers(scheme, scheme->stops[i], false))
+            return false;
     return true;
 }
 
